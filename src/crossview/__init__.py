@@ -1,0 +1,42 @@
+"""Find photos and moments in videos from a description in your own language."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+# These are read when the libraries are imported, so they come before anything else.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from crossview.errors import CrossviewError as CrossviewError
+    from crossview.errors import UsageError as UsageError
+    from crossview.evaluation.classify import classify as classify
+    from crossview.evaluation.tasks import evaluate as evaluate
+    from crossview.index.index import Index as Index
+    from crossview.index.scan import AddReport as AddReport
+    from crossview.index.search import Hit as Hit
+    from crossview.index.search import Moment as Moment
+    from crossview.models.encoder import Encoder as Encoder
+    from crossview.models.encoder import load_model as load_model
+
+# Loaded on first use: a search should not pay for the imports of anything else.
+_HOMES = {
+    "AddReport": "index.scan",
+    "CrossviewError": "errors",
+    "Encoder": "models.encoder",
+    "Hit": "index.search",
+    "Index": "index.index",
+    "Moment": "index.search",
+    "UsageError": "errors",
+    "classify": "evaluation.classify",
+    "evaluate": "evaluation.tasks",
+    "load_model": "models.encoder",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crossview' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"crossview.{_HOMES[name]}"), name)

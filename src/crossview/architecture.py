@@ -1,0 +1,40 @@
+"""The shapes of the two towers and of their inputs. Plain data, so that reading it costs no torch import."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class TowerConfig:
+    width: int
+    layers: int
+    heads: int
+    ffn_width: int
+    output_width: int
+    activation: str = "quick_gelu"
+    norm_eps: float = 1e-5
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageConfig(TowerConfig):
+    """A Vision Transformer. The defaults are those of CLIP and KELIP."""
+
+    image_size: int = 224
+    patch_size: int = 32
+    # "class": read a class token and project it. "attention": SigLIP's learned probe over the patches.
+    readout: Literal["class", "attention"] = "class"
+    # The short side is resized to this and the centre is cut out; None squashes the whole picture.
+    short_side: int | None = 224
+    resample: int = 3  # Pillow's numbering: 2 is bilinear, 3 is bicubic
+    mean: tuple[float, ...] = (0.48145466, 0.4578275, 0.40821073)
+    std: tuple[float, ...] = (0.26862954, 0.26130258, 0.27577711)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextConfig(TowerConfig):
+    """A text Transformer. The defaults are those of CLIP and KELIP."""
+
+    vocabulary: int
+    length: int = 77
+    # "end": causal, read at the end-of-text token. "last": SigLIP's, unmasked, read at the last position.
+    readout: Literal["end", "last"] = "end"

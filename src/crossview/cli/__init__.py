@@ -1,0 +1,47 @@
+"""The command line, thin over the public API. Exit codes: 0 done, 1 could not finish, 2 wrong usage."""
+
+import io
+import os
+import sys
+
+import typer
+
+from crossview.cli import library, measuring
+from crossview.cli.output import note
+from crossview.errors import CrossviewError, UsageError
+from crossview.progress import show_progress
+
+app = typer.Typer(
+    help="Find photos and moments in videos from a description in your own language.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(library.search)
+app.command()(library.index)
+app.command()(library.status)
+app.command()(library.forget)
+app.command()(measuring.classify)
+app.command("eval")(measuring.evaluate)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    show_progress()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # in a pipe on Windows too
+    try:
+        app(arguments, prog_name="crossview")
+    except CrossviewError as error:
+        note(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        subject = f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
+        note(f"Could not finish{subject and ':' + subject}: {error.strerror or error}.")
+        sys.exit(1)
+    except SystemExit as stop:
+        if stop.code != 130:  # what Typer makes of Ctrl-C
+            raise
+        note("Stopped. What was done is kept; run the command again to go on.")
+        sys.exit(1)
+    finally:
+        show_progress(False)

@@ -1,0 +1,62 @@
+"""The commands that label files and measure models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import crossview
+from crossview.cli.options import AsJson, IndexFolder, ModelName
+from crossview.cli.output import note_failures, show_json, show_table
+
+
+def classify(
+    paths: Annotated[list[Path], Argument(help="Photos, videos or folders.")],
+    labels: Annotated[str, Option("--labels", metavar="LABELS", help="A file, or a comma-separated list.")],
+    model: ModelName = None,
+    index_folder: IndexFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each file the label that fits it best. Labels can be in any language."""
+    result = crossview.classify(paths, labels, model, index_folder)
+    note_failures(result.failed)
+    if as_json:
+        for prediction in result.predictions:
+            show_json(prediction)
+    else:
+        show_table([(f"{each.score:.2f}", each.label, each.path) for each in result.predictions])
+
+
+def evaluate(
+    data: Annotated[Path, Argument(help="A manifest of captions or labels, or a folder.")],
+    model: ModelName = None,
+    task: Annotated[str | None, Option("--task", metavar="TASK", help="retrieval or classification.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")
+    ] = None,
+    reference: Annotated[
+        bool, Option("--reference", help="Compute everything in float32 with torch.")
+    ] = False,
+    index_folder: IndexFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a model, for each language: recall on captions, accuracy on labels."""
+    result = crossview.evaluate(data, model, task, reference, labels, index_folder)
+    note_failures(result.failed)
+    if as_json:
+        for line in [*result.retrieval.values(), *result.classification.values()]:
+            show_json(line)
+        return
+    if result.retrieval:
+        rows = [
+            (each.lang, each.count, direction, way.r1, way.r5, way.r10, way.median_rank)
+            for direction in ("text → media", "media → text")
+            for each in result.retrieval.values()
+            for way in [each if direction == "text → media" else each.to_text]
+        ]
+        show_table([("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows])
+    if result.classification:
+        scores = [
+            (each.lang, each.count, each.accuracy, each.top5) for each in result.classification.values()
+        ]
+        show_table([("lang", "files", "accuracy", "top 5"), *scores])

@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+IndexFolder = Annotated[
+    Path | None,
+    Option(
+        "--index", metavar="DIR", help="The index to use. Default: $CROSSVIEW_INDEX, else your data folder."
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+ModelName = Annotated[
+    str | None, Option("--model", metavar="MODEL", help="A hub name or a folder. Default: the index's model.")
+]
+Exclusions = Annotated[
+    list[str] | None,
+    Option(
+        "--exclude", metavar="GLOB", help="Leave out matching files and folders. Repeatable, and remembered."
+    ),
+]

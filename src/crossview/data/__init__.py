@@ -1,0 +1,1 @@
+"""Manifests, folders and benchmark layouts, read into typed rows."""

@@ -1,0 +1,100 @@
+"""Label lists, and the prompts that turn a label into sentences."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossview.data.rows import UNKNOWN_LANGUAGE, language_code
+from crossview.data.tables import read_table, read_text
+from crossview.errors import UsageError
+from crossview.storage import PathLike, absolute
+
+MAX_LABELS = 50_000
+
+PROMPTS = {
+    "en": ["{}", "a photo of {}", "a close-up photo of {}"],
+    "ko": ["{}", "{} 사진", "가까이서 찍은 {} 사진"],
+    "zh": ["{}", "一张{}的照片", "{}的特写照片"],
+    "ja": ["{}", "{}の写真", "{}のアップの写真"],
+    "de": ["{}", "ein Foto von {}", "eine Nahaufnahme von {}"],
+    "fr": ["{}", "une photo de {}", "un gros plan de {}"],
+    "es": ["{}", "una foto de {}", "un primer plano de {}"],
+    "cs": ["{}", "na fotografii je {}", "{} zblízka"],
+    "ru": ["{}", "на фото {}", "{} крупным планом"],
+}
+_SCRIPTS = {"HANGUL": "ko", "HIRAGANA": "ja", "KATAKANA": "ja", "CJK": "zh", "LATIN": "en"}
+
+
+@dataclass(frozen=True)
+class Label:
+    label: str
+    names: dict[str, str] = field(default_factory=dict)  # by language
+
+    def prompts(self, lang: str | None = None) -> list[str]:
+        """Sentences for the name in one language, or for the label and all its names."""
+        if lang:
+            return prompts_for(self.names.get(lang, self.label), lang)
+        named = [sentence for lang in self.names for sentence in self.prompts(lang)]
+        return list(dict.fromkeys([*prompts_for(self.label), *named]))
+
+
+def prompts_for(name: str, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
+    """With no language given, the script decides. A language without prompts gets the bare name."""
+    if lang == UNKNOWN_LANGUAGE:
+        scripts = {
+            unicodedata.name(letter, " ").split(" ")[0] for letter in unicodedata.normalize("NFKC", name)
+        }
+        lang = next((code for script, code in _SCRIPTS.items() if script in scripts), lang)
+    return [prompt.format(name) for prompt in PROMPTS.get(lang, ["{}"])]
+
+
+def read_labels(given: PathLike | Sequence[str]) -> list[Label]:
+    """From a list, a comma-separated string, a file with a label a line, or a table with a `label` column."""
+    if not isinstance(given, str | os.PathLike):
+        labels = [Label(name) for name in _tidy(given)]
+    elif os.path.isfile(os.path.expanduser(given)):
+        labels = _from_file(absolute(given))
+    elif not isinstance(given, str) or re.fullmatch(r"[^,]*\.(txt|csv|tsv|jsonl?)", given, re.IGNORECASE):
+        raise UsageError(f"There is no file {given}.")
+    else:
+        labels = [Label(name) for name in _split(given)]
+    labels = list({label.label: label for label in labels}.values())
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise UsageError(f"Give from 2 to {MAX_LABELS:,} labels to choose among, not {len(labels):,}.")
+    return labels
+
+
+def _from_file(path: Path) -> list[Label]:
+    records = read_table(path, ["label"])
+    if records is None:
+        lines = _tidy(read_text(path).splitlines())
+        # A spreadsheet puts quotes around a label with a comma, and delimiters after it for empty columns.
+        names = (
+            _split(lines[0]) if len(lines) == 1 else _tidy([line.rstrip(",;").strip('"') for line in lines])
+        )
+        return [Label(name) for name in names]
+    labels = []
+    for line, cells in records:
+        if "label" not in cells:
+            raise UsageError(f"{path}, line {line}: the label is empty.")
+        names = {
+            language_code(key): str(name)
+            for key, name in cells.items()
+            if re.fullmatch(r"[a-z]{2}([-_][a-z]+)?", key)
+        }
+        names = {
+            lang: name for lang, name in names.items() if not name.isdigit()
+        }  # "id" or "no" as a row number
+        labels.append(Label(_tidy([str(cells["label"])])[0], names))
+    return labels
+
+
+def _split(text: str) -> list[str]:
+    return _tidy(re.split("[,，、،]", text))
+
+
+def _tidy(names: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", name.strip()) for name in names if name.strip()]

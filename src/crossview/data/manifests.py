@@ -1,0 +1,115 @@
+"""Reading DATA: a manifest, or a folder."""
+
+import os
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
+from crossview.data.tables import read_table, read_text
+from crossview.errors import UsageError
+from crossview.media.walk import Walk
+from crossview.storage import PathLike, absolute
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def read_rows(data: PathLike) -> list[Row]:
+    """All rows, with media that exists. Any fault is named with its file and line."""
+    path = absolute(data)
+    if not path.exists():
+        raise UsageError(f"There is no file or folder {data}.")
+    rows = _folder_rows(path) if path.is_dir() else _manifest_rows(path)
+    if not rows:
+        raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
+    if missing := [row for row in rows if row.media and not os.path.isfile(row.media)]:
+        others = f" ({len(missing)} rows name a missing file)" if len(missing) > 1 else ""
+        raise UsageError(f"{missing[0].source}: there is no file {missing[0].media}{others}.")
+    return rows
+
+
+def _manifest_rows(path: Path) -> list[Row]:
+    records = read_table(path, ["media"])
+    if records is None:
+        raise UsageError(f"{path} has no header with a column named media.")
+    has_words = any("text" in cells or "label" in cells for _, cells in records)
+    return [_row(cells, path, f"{path}, line {line}", has_words) for line, cells in records]
+
+
+def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) -> Row:
+    def words(column: str) -> str | None:
+        if isinstance(cells.get(column), list | dict):
+            raise UsageError(f"{source}: {column} has to be a single value; give each its own row.")
+        return unicodedata.normalize("NFC", str(cells[column])) if column in cells else None
+
+    if not words("media"):
+        raise UsageError(f"{source}: the row names no media.")
+    if needs_words and not (words("text") or words("label")):
+        raise UsageError(f"{source}: the caption or label is empty.")
+    relevant = _TRUTHS.get((words("relevant") or "true").lower())
+    if relevant is None:
+        raise UsageError(f"{source}: relevant has to be true or false, not {cells['relevant']!r}.")
+    start, end = (_seconds(words(column), source) for column in ("start", "end"))
+    if end is not None and end < (start or 0):
+        raise UsageError(f"{source}: the span ends before it starts.")
+    return Row(
+        source,
+        media=_media_path(manifest.parent, str(cells["media"])),
+        text=words("text"),
+        label=words("label"),
+        lang=language_code(words("lang") or words("language") or UNKNOWN_LANGUAGE),
+        group=words("group"),
+        start=start,
+        end=end,
+        relevant=relevant,
+        split=(words("split") or "").lower() or None,
+        content_id=words("content_id"),
+    )
+
+
+def _media_path(folder: Path, written: str) -> Path:
+    """A manifest made on Windows has backslashes, and a name that came through macOS may be decomposed."""
+    slashed = written.replace("\\", "/")
+    spellings = (
+        written,
+        slashed,
+        unicodedata.normalize("NFC", slashed),
+        unicodedata.normalize("NFD", slashed),
+    )
+    paths = (Path(os.path.normpath(folder / os.path.expanduser(spelling))) for spelling in spellings)
+    return next((path for path in paths if os.path.exists(path)), folder / slashed)
+
+
+def _seconds(written: str | None, source: str) -> float | None:
+    """12.5, 12,5 or 1:02.5"""
+    if written is None:
+        return None
+    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", written) or re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
+        raise UsageError(f"{source}: {written!r} is not a clear time; write seconds as 12.5, or 1:02.5.")
+    return sum(
+        float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":")))
+    )
+
+
+def _folder_rows(folder: Path) -> list[Row]:
+    """Captions from .txt files beside the media if there are any, else labels from a folder of folders."""
+    files = [folder / found.relative for found in Walk(folder)]
+    captioned = [
+        Row(f"{sidecar}, line {number}", file, text=line.strip())
+        for file in files
+        if (sidecar := file.with_suffix(".txt")).is_file()
+        for number, line in enumerate(read_text(sidecar).splitlines(), 1)
+        if line.strip()
+    ]
+    if captioned:
+        return captioned
+    has_classes = all(file.parent != folder for file in files)
+    return [
+        Row(
+            str(file),
+            file,
+            label=unicodedata.normalize("NFC", file.relative_to(folder).parts[0]) if has_classes else None,
+        )
+        for file in files
+    ]

@@ -1,0 +1,27 @@
+"""The one type that every manifest and layout is read into."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+UNKNOWN_LANGUAGE = "und"
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str  # the file and line, for messages
+    media: Path | None = None
+    text: str | None = None
+    label: str | None = None
+    lang: str = UNKNOWN_LANGUAGE
+    group: str | None = None
+    start: float | None = None
+    end: float | None = None
+    relevant: bool = True
+    split: str | None = None
+    content_id: str | None = None
+
+
+def language_code(written: str) -> str:
+    """EN, ko-KR and pt_BR give en, ko and pt."""
+    return re.split("[-_]", written.strip().lower())[0]

@@ -1,0 +1,125 @@
+"""Tables as people save them: JSON Lines, or CSV and TSV from a spreadsheet."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from crossview.errors import UsageError
+
+MAX_TABLE_BYTES = 1 << 30
+_HEADER_WITHIN_LINES = 30
+
+Record = tuple[int, dict[str, Any]]  # a line's number, and its cells by column
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GB; split it.")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.'
+        ) from None
+
+
+def lines_of(text: str) -> io.StringIO:
+    """Unlike `splitlines`, this does not break at separators that a caption may hold."""
+    return io.StringIO(text, newline="")
+
+
+def read_table(path: Path, key_columns: Collection[str]) -> list[Record] | None:
+    """The records, without empty cells; None if no header names one of key_columns."""
+    text = read_text(path)
+    records = _json_records(path, text) if text.lstrip()[:1] == "{" else _csv_records(path, text, key_columns)
+    if records is None:
+        return None
+    tidy = (
+        (
+            line,
+            {_column(name): value for name, raw in cells.items() if (value := _cell(raw)) not in ("", None)},
+        )
+        for line, cells in records
+    )
+    return [(line, cells) for line, cells in tidy if cells]
+
+
+def _column(name: str) -> str:
+    return re.sub(r"\s+", "_", name.strip().lower())
+
+
+def _cell(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _json_records(path: Path, text: str) -> Iterator[Record]:
+    for number, line in enumerate(lines_of(text), 1):
+        if line.strip():
+            try:
+                cells = json.loads(line.lstrip("\ufeff"))  # files joined with `cat` keep their marks
+            except (ValueError, RecursionError) as error:
+                raise UsageError(
+                    f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)})."
+                ) from None
+            if not isinstance(cells, dict):
+                raise UsageError(f"{path}, line {number}: each line has to be one JSON object.")
+            yield number, cells
+
+
+def _csv_records(path: Path, text: str, key_columns: Collection[str]) -> Iterator[Record] | None:
+    """The header tells the delimiter. Whatever stands above it is a title."""
+    lines = list(lines_of(text))
+    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
+        headers = {
+            mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), [])
+            for mark in ",;\t|"
+        }
+        delimiter = max(headers, key=lambda mark: len(headers[mark]))
+        header = [_column(name) for name in headers[delimiter]]
+        if set(header) & set(key_columns):
+            if twice := [name for name in header if name and header.count(name) > 1]:
+                raise UsageError(f"{path}, line {number}: the column {twice[0]} is there twice.")
+            return _csv_body(path, lines[number:], number, header, delimiter)
+    return None
+
+
+def _csv_body(
+    path: Path, lines: list[str], skipped: int, header: list[str], delimiter: str
+) -> Iterator[Record]:
+    def parse(quoting: Any) -> Iterator[tuple[int, list[str]]]:
+        # A space after a closing quote is an error to a strict reader, and nothing to a person.
+        spaced = re.compile(rf'" +(?=[{re.escape(delimiter)}]|\r?\n|$)')
+        tidy = (spaced.sub('"', line) for line in lines)
+        reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+        number = skipped + 1
+        try:
+            for cells in reader:
+                yield number, cells
+                number = skipped + reader.line_num + 1
+        except csv.Error as error:
+            raise UsageError(f"{path}, line {number}: check its quotation marks ({error}).") from None
+
+    try:
+        rows = list(parse(csv.QUOTE_MINIMAL))
+    except UsageError:
+        if delimiter != "\t":
+            raise
+        rows = list(parse(csv.QUOTE_NONE))  # in TSV from a script, quotation marks are just text
+    for number, cells in rows:
+        if [_column(cell) for cell in cells] == header:  # tables pasted together repeat it
+            continue
+        named = max(place for place, name in enumerate(header) if name)
+        if any(cell.strip() for cell in cells[named + 1 :]):
+            raise UsageError(
+                f"{path}, line {number}: more cells than the header has columns; put quotes around text "
+                f"that holds {delimiter!r}."
+            )
+        yield number, {name: cell for name, cell in zip(header, cells) if name}

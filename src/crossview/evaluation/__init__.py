@@ -1,0 +1,1 @@
+"""Measuring a model on captions and labels, through the ranking that search uses."""

@@ -1,0 +1,73 @@
+"""Zero-shot classification: each label is a query, and a file gets the label that ranks it highest."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crossview.data.labels import read_labels
+from crossview.errors import UsageError
+from crossview.evaluation.items import gather_items
+from crossview.index.index import Index
+from crossview.index.ranking import Gallery, score_matrix
+from crossview.index.scan import Failure
+from crossview.media.walk import Walk
+from crossview.models.encoder import Encoder, unit
+from crossview.models.text import clean_text
+from crossview.storage import PathLike, absolute
+
+
+@dataclass(frozen=True)
+class Prediction:
+    path: Path
+    label: str
+    score: float  # the label's share among those given, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Classification:
+    predictions: list[Prediction]
+    failed: list[Failure]
+
+
+def label_vectors(encoder: Encoder, prompts: Sequence[Sequence[str]]) -> np.ndarray:
+    """The mean of each label's prompts → (labels, D)."""
+    vectors = encoder.encode_text([prompt for ensemble in prompts for prompt in ensemble])
+    starts = np.cumsum([0, *map(len, prompts[:-1])])
+    return unit(np.add.reduceat(vectors, starts))
+
+
+def classify(
+    paths: PathLike | Iterable[PathLike],
+    labels: PathLike | Sequence[str],
+    model: PathLike | Encoder | None = None,
+    index: PathLike | None = None,
+) -> Classification:
+    """Label files, and the files in folders. The index lends its model and its vectors, and is not changed."""
+    choices = read_labels(labels)
+    if empty := [choice.label for choice in choices if not clean_text(choice.label)]:
+        raise UsageError(f"The label {empty[0]!r} has no words in it.")
+    files, failed = [], []
+    for path in map(absolute, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        walk = Walk(path)
+        found = [path / file.relative for file in walk]
+        if not found:
+            raise UsageError(f"There is no photo or video at {path}.")
+        files += found
+        failed += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
+
+    library = Index(index, model)
+    encoder = library.encoder
+    items = gather_items(encoder, files, library.store)
+    predictions = []
+    if items.contents:
+        gallery = Gallery.of([items.by_content[content] for content in items.contents.values()])
+        scores = score_matrix(gallery, label_vectors(encoder, [choice.prompts() for choice in choices])).T
+        shares = 1 / np.exp(np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))).sum(
+            1
+        )
+        for path, best, share in zip(items.contents, scores.argmax(1), shares):
+            predictions.append(Prediction(path, choices[best].label, float(share)))
+    return Classification(predictions, failed + items.failed)

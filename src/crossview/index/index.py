@@ -1,0 +1,174 @@
+"""The public face of an index."""
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from PIL import Image
+
+from crossview.errors import CrossviewError, UsageError
+from crossview.index.catalog import Catalog
+from crossview.index.filters import DateLike, Filters
+from crossview.index.roots import Root, is_within
+from crossview.index.scan import AddReport, Scan
+from crossview.index.search import Hit, check_query, encode_query, find_hits
+from crossview.index.snapshot import Snapshot
+from crossview.index.status import Status, read_status
+from crossview.index.store import Settings, Store, one_of
+from crossview.media.facts import Facts
+from crossview.media.files import media_kind
+from crossview.models.encoder import Encoder, load_model
+from crossview.storage import PathLike, absolute, default_index_folder
+
+
+class Index:
+    """Photos and videos, searchable. Nothing is written before the first `add`.
+
+    folder: None is $CROSSVIEW_INDEX, else the user's data folder.
+    model: a hub name, a folder or an `Encoder`; None is the index's own model, else the default one.
+    """
+
+    def __init__(self, folder: PathLike | None = None, model: PathLike | Encoder | None = None) -> None:
+        self.folder = default_index_folder() if folder is None else absolute(folder)
+        self.store = Store(self.folder)
+        self.store.settings()  # refuses a newer format at once
+        self._model = model
+        self._snapshot: tuple[object, Snapshot] | None = None
+        self._reading = threading.Lock()
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        if isinstance(self._model, Encoder):
+            return self._model
+        settings = self.store.settings()
+        return load_model(self._model or (settings.model if settings else None))
+
+    def add(
+        self, paths: PathLike | Iterable[PathLike] = (), exclude: Sequence[str] | None = None
+    ) -> AddReport:
+        """Bring folders or files up to date, or with none, all that were added before.
+
+        exclude replaces the globs that these folders were given earlier; None keeps them.
+        """
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        wanted = sorted({absolute(path) for path in paths})
+        exclude = [exclude] if isinstance(exclude, str) else exclude
+        if exclude and not wanted:
+            raise UsageError("Name the folder that the exclusions are for.")
+        self._check_paths(wanted)
+        model = self.encoder.model
+        with self.store.writing():
+            settings = self.store.settings() or Settings(model.name, model.image.fingerprint)
+            self._check_model(settings)
+            self.store.create_tables(settings.fingerprint, self.encoder.width)
+            catalog = Catalog(self.store, settings)
+            before = {root.id: root.path for root in settings.roots}
+            targets = [catalog.admit(path, exclude) for path in wanted] or [
+                (root, "") for root in settings.roots
+            ]
+            moved_roots = {root.id for root in settings.roots if before.get(root.id, root.path) != root.path}
+            return Scan(catalog, self.encoder).run(_distinct(targets, settings.roots), moved_roots)
+
+    def search(
+        self,
+        text: str | None = None,
+        k: int = 20,
+        *,
+        like: PathLike | Image.Image | None = None,
+        kind: str | None = None,
+        under: PathLike | None = None,
+        after: DateLike | None = None,
+        before: DateLike | None = None,
+    ) -> list[Hit]:
+        """The best k files for a description, a picture, or both. `after` is inclusive, `before` is not."""
+        check_query(text, like, k)
+        filters = Filters.parse(kind, under, after, before)
+        if self.store.settings() is None:
+            return []
+        return find_hits(self._current(), encode_query(self.encoder, text, like), filters, k)
+
+    def forget(self, path: PathLike) -> int:
+        """Drop a file or folder from the index, and keep it out of later scans. Returns the number of files."""
+        if self.store.settings() is None:
+            raise UsageError(f"{absolute(path)} is not in the index.")
+        path = Path(path).expanduser()
+        with self.store.writing():
+            catalog = Catalog(self.store, self._settings())
+            # A link inside a root is known by its own name, anything else by its real one.
+            as_typed = absolute(path.parent) / path.name
+            in_a_root = path.is_symlink() and any(root.relative(as_typed) for root in catalog.settings.roots)
+            return catalog.forget(as_typed if in_a_root else absolute(path))
+
+    def status(self) -> Status:
+        return read_status(self.store)
+
+    def facts(self, hit: Hit) -> Facts:
+        """What the file says of itself: size, date, place, camera, keywords, duration and timecode."""
+        row = self._rows("contents", hit, None)[0]
+        del row["content"]
+        return Facts(**row | {"keywords": tuple(row["keywords"])})
+
+    def thumbnail(self, hit: Hit) -> bytes:
+        """A small JPEG of the photo, or of the matching frame. It is there when the drive is not."""
+        times = [row["time_s"] for row in self._rows("previews", hit, ["time_s"])]
+        nearest = min(times, key=lambda time_s: abs(time_s - (hit.time or 0)))
+        return self._rows("previews", hit, ["thumbnail"], f" AND time_s = {nearest!r}")[0]["thumbnail"]
+
+    def _rows(self, table: str, hit: Hit, columns: list[str] | None, condition: str = "") -> list[dict]:
+        rows = self.store.read(table, columns, one_of("content", [hit.content_id]) + condition).to_pylist()
+        if not rows:
+            raise CrossviewError(f"{hit.path} is no longer in the index.")
+        return rows
+
+    def _settings(self) -> Settings:
+        settings = self.store.settings()
+        assert settings is not None
+        return settings
+
+    def _current(self) -> Snapshot:
+        with self._reading:
+            revision = self.store.revision()
+            while self._snapshot is None or self._snapshot[0] != revision:
+                settings = self._settings()
+                self._check_model(settings)
+                try:
+                    self._snapshot = revision, Snapshot(self.store, settings, settings.fingerprint)
+                except (RuntimeError, OSError):  # `forget` erases old files at once, even under a reader
+                    if revision == (revision := self.store.revision()):
+                        raise
+            return self._snapshot[1]
+
+    def _check_paths(self, paths: list[Path]) -> None:
+        settings = self.store.settings()
+        roots = settings.roots if settings else []
+        if not paths and not roots:
+            raise UsageError("The index has no folders yet; name one to add.")
+        for path in paths:
+            if path.is_file() and not media_kind(path):
+                raise UsageError(f"{path} is not a photo or a video, going by its extension.")
+            # A folder on a drive that is away is no mistake.
+            if not path.exists() and not any(_is_unplugged(root, path) for root in roots):
+                raise UsageError(f"There is no folder or file {path}.")
+
+    def _check_model(self, settings: Settings) -> None:
+        if self.encoder.model.image.fingerprint != settings.fingerprint:
+            raise CrossviewError(
+                f"The index {self.folder} was made with {settings.model}, whose picture vectors differ from "
+                f"those of {self.encoder.model.name}; give that model an index of its own."
+            )
+
+
+def _is_unplugged(root: Root, path: Path) -> bool:
+    return root.relative(path) is not None and not any(root.walk())
+
+
+def _distinct(targets: list[tuple[Root, str]], roots: list[Root]) -> list[tuple[Root, str]]:
+    """Without the roots that were absorbed meanwhile, and the paths that lie inside another."""
+    kept: list[tuple[Root, str]] = []
+    for root in roots:
+        belows = {below for owner, below in targets if owner is root}
+        folders = [below for below in belows if not media_kind(below)]
+        kept += [(root, b) for b in sorted(belows) if not any(b != f and is_within(b, f) for f in folders)]
+    return kept

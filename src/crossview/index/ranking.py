@@ -1,0 +1,149 @@
+"""From cosines to one ranked list of photos and videos. Shapes: R frames, I items, D width."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossview.models.encoder import unit
+
+POOL_TEMPERATURE = 0.03
+WINDOW_S = 10.0  # on each side of a moment
+WINDOW_FRAMES = 5  # likewise; as many as the sampler keeps in that time
+LONGEST_MOMENT_S = 10.0
+SAME_MOMENT_DROP = 0.015  # a neighbouring frame that scores within this of the best is part of its moment
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Puts videos on the photos' scale, for one kind of query. benchmarks/calibrate.py fits the numbers."""
+
+    pooled: bool
+    pooling_discount: float = 0.0
+    length_penalty: float = 0.0  # for each factor of e in the number of frames
+
+
+TEXT_SCALE = Scale(pooled=True, pooling_discount=0.0, length_penalty=0.003)
+PICTURE_SCALE = Scale(pooled=False, length_penalty=0.003)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One file's vectors (T, D) and their spans (T, 3): time, start and end in seconds. T is 1 for a photo."""
+
+    vectors: np.ndarray
+    spans: np.ndarray
+
+    def during(self, start_s: float | None, end_s: float | None) -> "Item":
+        """The frames that stand for some of that span, or else the nearest one."""
+        end_s = np.inf if end_s is None else end_s
+        gaps = np.maximum(self.spans[:, 1] - end_s, (start_s or 0) - self.spans[:, 2])  # negative: overlap
+        rows = np.flatnonzero(gaps < 0) if gaps.min() < 0 else gaps.argmin(keepdims=True)
+        return Item(self.vectors[rows], self.spans[rows])
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Many items in one array. Item i has the rows from bounds[i] to bounds[i + 1], in order of time."""
+
+    vectors: np.ndarray  # (R, D), unit rows
+    spans: np.ndarray  # (R, 3)
+    bounds: np.ndarray  # (I + 1,)
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> "Gallery":
+        return cls(
+            np.concatenate([item.vectors for item in items]),
+            np.concatenate([item.spans for item in items]),
+            np.cumsum([0, *(len(item.vectors) for item in items)]),
+        )
+
+    def item(self, number: int) -> Item:
+        rows = slice(*self.bounds[number : number + 2])
+        return Item(self.vectors[rows], self.spans[rows])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.bounds)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The item of each row: (R,)."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+
+class Ranking:
+    """One query against a gallery."""
+
+    def __init__(self, gallery: Gallery, query: np.ndarray, scale: Scale = TEXT_SCALE) -> None:
+        self.gallery, self.query, self.scale = gallery, query, scale
+        # Not `@`: BLAS leaves its threads spinning, and they would slow the model's next query.
+        self.cosines = np.einsum("rd,d->r", gallery.vectors, query)  # (R,)
+        best = np.maximum.reduceat(self.cosines, gallery.bounds[:-1])  # (I,)
+        rows = np.flatnonzero(self.cosines == best[gallery.owners])
+        self.best_rows = rows[np.unique(gallery.owners[rows], return_index=True)[1]]  # (I,)
+
+    def scores(self) -> np.ndarray:
+        """Every item at its best moment: (I,)."""
+        return self.score_at(self.best_rows)
+
+    def top(self, allowed: np.ndarray, k: int) -> np.ndarray:
+        """The best k of the allowed items (I,), in order. Only those that stand a chance are pooled."""
+        items = np.flatnonzero(allowed)
+        order = np.argsort(-self.cosines[self.best_rows[items]], kind="stable")
+        is_clip = self.gallery.counts[items[order]] > 1
+        items = items[np.concatenate([order[~is_clip][:k], order[is_clip][: max(4 * k, 200)]])]
+        return items[np.argsort(-self.score_at(self.best_rows[items]), kind="stable")[:k]]
+
+    def score_at(self, rows: np.ndarray) -> np.ndarray:
+        """The score of the moment around each row. An item of one frame scores its cosine."""
+        scores = self.cosines[rows]
+        counts = self.gallery.counts[self.gallery.owners[rows]]
+        if self.scale.pooled and (many := counts > 1).any():
+            pooled = self._pool(rows[many])
+            scores[many] = pooled - self.scale.pooling_discount * (pooled - scores[many])
+        # The best of many frames is higher by chance alone, by about the logarithm of their number.
+        return scores - self.scale.length_penalty * np.log(counts)
+
+    def moments(self, item: int, limit: int) -> list[tuple[int, float, float]]:
+        """An item's best frames, each with the span of its moment: (row, start, end). They do not touch."""
+        first, stop = self.gallery.bounds[item : item + 2]
+        cosines, spans = self.cosines[first:stop], self.gallery.spans[first:stop]
+        taken = np.zeros(stop - first, bool)
+        found: list[tuple[int, float, float]] = []
+        for peak in np.argsort(-cosines, kind="stable"):
+            if len(found) == limit:
+                break
+            if taken[peak]:
+                continue
+            low = high = peak
+            for step in (-1, 1):
+                edge = peak + step
+                while (
+                    0 <= edge < len(cosines)
+                    and not taken[edge]
+                    and cosines[edge] >= cosines[peak] - SAME_MOMENT_DROP
+                ):
+                    if spans[max(high, edge), 2] - spans[min(low, edge), 1] > LONGEST_MOMENT_S:
+                        break
+                    low, high, edge = min(low, edge), max(high, edge), edge + step
+            taken[max(low - 1, 0) : high + 2] = True
+            found.append((int(first + peak), float(spans[low, 1]), float(spans[high, 2])))
+        return found
+
+    def _pool(self, rows: np.ndarray) -> np.ndarray:
+        """Sum the frames near each row, weighted by how well they match, and take the cosine of the sum."""
+        gallery, centres = self.gallery, rows[:, None]
+        reach = centres + np.arange(-WINDOW_FRAMES, WINDOW_FRAMES + 1)  # (n, K)
+        near = reach.clip(0, len(self.cosines) - 1)
+        inside = (near == reach) & (gallery.owners[near] == gallery.owners[centres])
+        inside &= np.abs(gallery.spans[near, 0] - gallery.spans[centres, 0]) <= WINDOW_S
+        weights = inside * np.exp((self.cosines[near] - self.cosines[centres]) / POOL_TEMPERATURE)
+        summed = np.einsum("nk,nkd->nd", weights.astype(np.float32), gallery.vectors[near])
+        return np.einsum("nd,d->n", unit(summed), self.query)
+
+
+def score_matrix(gallery: Gallery, queries: np.ndarray) -> np.ndarray:
+    """What search would score every item, for text queries (Q, D) → (Q, I)."""
+    return np.stack([Ranking(gallery, query).scores() for query in queries])

@@ -1,0 +1,87 @@
+"""The rows of the index's tables, as docs/formats.md describes them."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from crossview.storage import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a file is, or was."""
+
+    root: str
+    relative: str
+    size: int
+    mtime_ns: int
+    inode: int
+    content: str | None = None
+    state: Literal["present", "gone", "failed"] = "present"
+    error: str | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.root, self.relative)
+
+    def to_row(self) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in PLACES.names}
+        return row | {"relative": os.fsencode(self.relative)}  # a name need not be valid UTF-8
+
+
+PLACES = pa.schema(
+    {
+        "id": pa.string(),
+        "root": pa.string(),
+        "relative": pa.binary(),
+        "size": pa.int64(),
+        "mtime_ns": pa.int64(),
+        "inode": pa.int64(),
+        "content": pa.string(),
+        "state": pa.string(),
+        "error": pa.string(),
+    }
+)
+
+# A row for each distinct file: its `Facts`.
+CONTENTS = pa.schema(
+    {
+        "content": pa.string(),
+        "kind": pa.string(),
+        "width": pa.int32(),
+        "height": pa.int32(),
+        "taken_at": pa.timestamp("us"),
+        "utc_offset_s": pa.int32(),
+        "taken_source": pa.string(),
+        "latitude": pa.float64(),
+        "longitude": pa.float64(),
+        "camera": pa.string(),
+        "keywords": pa.list_(pa.string()),
+        "duration_s": pa.float64(),
+        "frame_rate": pa.string(),
+        "start_timecode": pa.string(),
+    }
+)
+
+# A row for each photo and each sampled frame, whatever the model.
+PREVIEWS = pa.schema(
+    {"content": pa.string(), "time_s": pa.float64(), "perceptual_hash": pa.uint64(), "thumbnail": pa.binary()}
+)
+
+
+def vectors_schema(width: int) -> pa.Schema:
+    """The same rows under one image fingerprint. A file counts once the row marked `last` is there."""
+    return pa.schema(
+        {
+            "content": pa.string(),
+            "time_s": pa.float64(),
+            "start_s": pa.float64(),
+            "end_s": pa.float64(),
+            "last": pa.bool_(),
+            "runtime": pa.string(),
+            "sampler": pa.string(),  # null for a photo
+            "vector": pa.list_(pa.float16(), width),
+        }
+    )

@@ -1,0 +1,112 @@
+"""A folder that the user added: what is left out of it, and whether its drive is here."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from crossview.index.records import Place
+from crossview.media.walk import Walk, is_passed_over
+
+_SAMPLE_SIZE = 32
+
+
+def is_within(relative: str, folder: str) -> bool:
+    """Both are relative to a root, which is itself ""."""
+    return not folder or relative == folder or relative.startswith(folder + "/")
+
+
+def joined(folder: str, relative: str) -> str:
+    return "/".join(filter(None, (folder, relative)))
+
+
+def folder_identity(path: Path) -> list[int]:
+    """Survives a rename and, on most file systems, a remount."""
+    volume = os.statvfs(path).f_fsid if hasattr(os, "statvfs") else path.stat().st_dev
+    return [volume, path.stat().st_ino]
+
+
+@dataclass
+class Root:
+    """Paths in it are relative, so that all of it holds when the folder turns up somewhere else."""
+
+    id: str
+    path: str
+    identity: list[int]
+    only: list[str] | None = None  # when single files were added, and not their folder
+    exclude: dict[str, list[str]] = field(default_factory=dict)  # by the folder that they were given for
+    forgotten: list[str] = field(default_factory=list)
+    mounts: list[str] = field(default_factory=list)
+
+    def relative(self, path: Path) -> str | None:
+        return "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
+
+    def walk(self, below: str = "") -> Walk:
+        return Walk(Path(self.path), self.is_excluded, below)
+
+    def is_excluded(self, relative: str) -> bool:
+        if relative in self.forgotten or (self.only is not None and relative not in self.only):
+            return True
+        return any(
+            _matches(glob, relative.removeprefix(folder).lstrip("/"), f"{self.path}/{relative}")
+            for folder, globs in self.exclude.items()
+            if relative != folder and is_within(relative, folder)
+            for glob in globs
+        )
+
+    def reaches(self, relative: str) -> bool:
+        """Whether a walk of the root gets to this path."""
+        names = relative.split("/") if relative else []
+        steps = ("/".join(names[: count + 1]) for count in range(len(names)))
+        return not any(map(is_passed_over, names)) and not any(map(self.is_excluded, steps))
+
+    def is_same_folder(self, path: Path, places: Sequence[Place]) -> bool:
+        """Whether what stands at path is this root. Nothing is written to a drive to mark it, so its
+        files have to vouch for it where the system's word is not enough."""
+        if not path.is_dir():
+            return False
+        sample = places[:: max(1, len(places) // _SAMPLE_SIZE)]
+        found = sum(has_file(path, place) for place in sample)
+        if folder_identity(path) != self.identity:
+            return 2 * found >= len(sample)
+        # Memory cards all have one identity, so on them at least one file has to be there still.
+        return found > 0 or not _is_card(path) or not places or any(has_file(path, place) for place in places)
+
+    def is_online(self, places: Sequence[Place]) -> bool:
+        """An emptied folder is what an unplugged drive leaves behind. places: the root's present files."""
+        path = Path(self.path)
+        return self.is_same_folder(path, places) and (not places or any(Walk(path)))
+
+    def away_mounts(self) -> list[str]:
+        """Folders inside the root that are drives of their own, and are unplugged."""
+        return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount))]
+
+
+def has_file(folder: Path, place: Place) -> bool:
+    try:
+        return (folder / place.relative).stat().st_size == place.size
+    except OSError:
+        return False
+
+
+def _is_card(path: Path) -> bool:
+    """Whether the file system may be FAT, whose identity on Linux is merely the slot that it is in."""
+    return hasattr(os, "statvfs") and os.statvfs(path).f_fsid in (0, path.stat().st_dev)
+
+
+def _matches(glob: str, relative: str, absolute: str) -> bool:
+    """A glob without a slash names a file or folder at any depth; one with a slash names a path."""
+    glob, relative, absolute = (
+        unicodedata.normalize("NFC", text).replace("\\", "/").casefold()
+        for text in (os.path.expanduser(glob), relative, absolute)
+    )
+    glob = glob.removeprefix("./").rstrip("/")
+    if "/" not in glob:
+        relative = relative.rpartition("/")[2]
+    # Equality too, for a name with brackets in it that was typed as it is.
+    return any(
+        text == glob or fnmatchcase(text, glob) or fnmatchcase(text, glob.replace("**/", ""))
+        for text in ((relative, absolute) if os.path.isabs(glob) else (relative, "/" + relative))
+    )

@@ -1,0 +1,243 @@
+"""Bring the index up to date with folders: compare, identify, encode what is new, notice what is gone."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from crossview.errors import UnreadableError
+from crossview.index.catalog import Catalog
+from crossview.index.pipeline import Finished, Frame, InThreads, decode, encode
+from crossview.index.records import Place
+from crossview.index.roots import Root, folder_identity, is_within
+from crossview.index.writer import ContentWriter
+from crossview.media.files import content_id
+from crossview.models.encoder import Encoder
+from crossview.progress import Bar
+
+_SAVE_EVERY_S = 10
+
+
+class Failure(NamedTuple):
+    path: Path
+    cause: str
+
+
+@dataclass
+class AddReport:
+    added: int = 0  # new and edited files, copies too
+    unchanged: int = 0
+    moved: int = 0
+    removed: int = 0  # deleted, or now excluded
+    encoded: int = 0  # files that went through the model
+    failed: list[Failure] = field(default_factory=list)
+    offline: list[Path] = field(default_factory=list)
+
+
+class Scan:
+    def __init__(self, catalog: Catalog, encoder: Encoder) -> None:
+        self.catalog, self.encoder, self.report = catalog, encoder, AddReport()
+        self._writer = ContentWriter(catalog.store, encoder)
+        self._roots = {root.id: root for root in catalog.settings.roots}
+        self._to_put: list[Place] = []
+        self._to_drop: list[Place] = []
+        self._missing: set[Place] = set()
+        self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
+        self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
+        self._errors: dict[str | None, str] = {}
+        self._by_stamp: dict[tuple[int, int, int], Place] = {}
+        self._by_content: dict[str | None, list[Place]] = defaultdict(list)
+
+    def run(self, targets: Sequence[tuple[Root, str]], moved_roots: set[str]) -> AddReport:
+        changed = [place for root, below in targets for place in self._compare(root, below, moved_roots)]
+        self.catalog.save()
+        try:
+            if changed:
+                self._take_in(
+                    sorted(changed, key=lambda place: -place.mtime_ns)
+                )  # the newest are sought first
+            self.report.removed = sum(place.state == "present" for place in self._missing)
+            self._to_put += [
+                replace(place, state="gone") for place in self._missing if place.state == "present"
+            ]
+            self._to_drop += [place for place in self._missing if place.state == "failed"]
+        finally:
+            self._save()
+        for root in self._roots.values():
+            if not self.catalog.places[root.id] and not Path(root.path).exists():  # all its files moved on
+                self.catalog.remove_root(root)
+        return self.report
+
+    def _compare(self, root: Root, below: str, moved_roots: set[str]) -> Iterator[Place]:
+        """Walk, and yield the files that are not as the index remembers them."""
+        if not self.catalog.is_online(root):
+            self.report.offline.append(Path(root.path))
+            return
+        known, walk = self.catalog.places[root.id], root.walk(below)
+        unseen = {relative for relative in known if is_within(relative, below)}
+        for found in Bar(walk, desc="Looking for files", unit=" files"):
+            unseen.discard(found.relative)
+            old = known.get(found.relative)
+            is_same = old and (old.size, old.mtime_ns, old.state) == (found.size, found.mtime_ns, "present")
+            # Where inodes are stable, a new one means that another file was moved over this one.
+            is_same = (
+                is_same and old and (old.inode == found.inode or folder_identity(walk.top) != root.identity)
+            )
+            if not (is_same and old and old.content in self._writer.encoded):
+                yield Place(root.id, *found)
+            elif root.id in moved_roots:
+                self.report.moved += 1
+            else:
+                self.report.unchanged += 1
+
+        away = [
+            mount for mount in root.away_mounts() if any(is_within(relative, mount) for relative in unseen)
+        ]
+        self.report.offline += [Path(root.path, mount) for mount in away]
+        self.report.failed += [
+            Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()
+        ]
+        hidden = [*away, *walk.blocked]
+        self._missing |= {known[r] for r in unseen if not any(is_within(r, folder) for folder in hidden)}
+        root.mounts = sorted(
+            {*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts}
+        )
+        root.identity = folder_identity(walk.top)
+
+    def _take_in(self, changed: list[Place]) -> None:
+        for places in self.catalog.places.values():
+            for place in places.values():
+                if place.state != "failed":
+                    self._by_stamp[place.inode, place.size, place.mtime_ns] = place
+                    self._by_content[place.content].append(place)
+        saved_at, frames = time.monotonic(), 0
+        with (
+            InThreads(self._read, changed) as events,
+            Bar(desc="Indexing", total=len(changed), unit="file") as bar,
+        ):
+            for event in encode(self.encoder, events):
+                if isinstance(event, Frame):
+                    self._writer.add(event)
+                    frames += 1
+                    bar.set_postfix_str(f"{frames} pictures", refresh=False)
+                    bar.update(0)
+                elif isinstance(event, Finished):
+                    self._finish(event)
+                    bar.update(self._settle(event.content))
+                else:
+                    self._waiting[event.content].append(event)
+                    bar.update(self._settle(event.content))
+                if time.monotonic() - saved_at > _SAVE_EVERY_S:
+                    self._save()
+                    saved_at = time.monotonic()
+
+    def _read(self, place: Place) -> Iterator[Place | Frame | Finished]:
+        """In a decoding thread: the place with its content, then the frames if nobody has them."""
+        path = self._path(place)
+        renamed = self._by_stamp.get((place.inode, place.size, place.mtime_ns))
+        try:
+            is_renamed = renamed and place.inode and renamed in self._missing
+            content = (renamed and is_renamed and renamed.content) or content_id(path)
+        except UnreadableError as error:
+            yield replace(place, state="failed", error=error.cause)
+            return
+        yield replace(place, content=content)
+        with self._claiming:
+            if content in self._writer.encoded or content in self._claimed:
+                return
+            self._claimed.add(content)
+        for event in decode(self.encoder, path, content):
+            if isinstance(event, Frame):
+                if not self._writer.has_vector(event):
+                    yield event
+            elif isinstance(event.outcome, UnreadableError) or _is_as_found(path, place):
+                yield event
+            else:
+                yield Finished(content, UnreadableError(path, "it changed while being read"))
+
+    def _finish(self, event: Finished) -> None:
+        if isinstance(event.outcome, UnreadableError):
+            self._writer.abandon(event.content)
+            self._errors[event.content] = event.outcome.cause
+        else:
+            self._writer.finish(event.content, event.outcome)
+            self.report.encoded += 1
+
+    def _settle(self, content: str | None) -> int:
+        """Record the places of a content whose fate is known, and count them."""
+        if content is not None and content not in self._writer.encoded and content not in self._errors:
+            return 0
+        places = self._waiting.pop(content, [])
+        for place in places:
+            old = self.catalog.places[place.root].get(place.relative)
+            if cause := place.error or self._errors.get(content):
+                self.report.failed.append(Failure(self._path(place), cause))
+                if (
+                    old
+                    and old.state == "present"
+                    and (old.size, old.mtime_ns) == (place.size, place.mtime_ns)
+                ):
+                    continue  # a passing fault should not cost a file its place
+                place = replace(place, content=None, state="failed", error=cause)
+            elif old and (old.state, old.content) == ("present", content):
+                self.report.unchanged += 1
+            elif source := self._source_of(place):
+                self._by_content[content].remove(source)
+                self._missing.discard(source)
+                self._to_drop.append(source)
+                self.report.moved += 1
+            else:
+                self.report.added += 1
+            self._to_put.append(place)
+        return len(places)
+
+    def _source_of(self, place: Place) -> Place | None:
+        """Where the file was moved from. A copy on a drive that is merely away is not that."""
+        for old in self._by_content.get(place.content, ()):
+            path = self._path(old)
+            if old in self._missing or (
+                not os.path.lexists(path)
+                and (old.state == "gone" or (old.inode, old.mtime_ns) == (place.inode, place.mtime_ns))
+            ):
+                return old
+        return None
+
+    def _path(self, place: Place) -> Path:
+        return Path(self._roots[place.root].path, place.relative)
+
+    def _save(self) -> None:
+        with _interrupt_deferred():
+            self._writer.flush()
+            self.catalog.put(self._to_put)
+            self.catalog.drop(self._to_drop)
+            self._to_put, self._to_drop = [], []
+        self.catalog.store.upkeep()
+
+
+def _is_as_found(path: Path, place: Place) -> bool:
+    try:
+        return (path.stat().st_size, path.stat().st_mtime_ns) == (place.size, place.mtime_ns)
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Ctrl-C in the middle of a write would leave us not knowing whether to write those rows again."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if caught:
+        signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,60 @@
+"""A summary of an index."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossview.index.scan import Failure
+from crossview.index.store import Store
+
+
+@dataclass(frozen=True)
+class RootStatus:
+    path: Path
+    online: bool
+    files: int
+    exclude: list[str]
+    forgotten: list[Path]
+
+
+@dataclass(frozen=True)
+class Status:
+    index: Path
+    model: str | None = None
+    fingerprint: str | None = None
+    photos: int = 0
+    videos: int = 0
+    bytes: int = 0
+    roots: list[RootStatus] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+
+
+def read_status(store: Store) -> Status:
+    settings = store.settings()
+    if settings is None:
+        return Status(store.folder)
+    places, roots, failed, counts = store.places(), [], [], Counter[str]()
+    kinds = dict(zip(*store.read("contents", ["content", "kind"]).to_pydict().values()))
+    for root in settings.roots:
+        own = [place for place in places if place.root == root.id]
+        present = [place for place in own if place.state == "present"]
+        counts.update(kinds.get(place.content, "") for place in present)
+        failed += [Failure(Path(root.path, place.relative), place.error) for place in own if place.error]
+        globs = [
+            f"{glob} in {folder}" if folder else glob
+            for folder in root.exclude
+            for glob in root.exclude[folder]
+        ]
+        forgotten = [Path(root.path, relative) for relative in root.forgotten]
+        roots.append(RootStatus(Path(root.path), root.is_online(present), len(present), globs, forgotten))
+    size = sum(file.stat().st_size for file in store.folder.rglob("*.lance") if file.is_file())
+    return Status(
+        store.folder,
+        settings.model,
+        settings.fingerprint,
+        counts["photo"],
+        counts["video"],
+        size,
+        roots,
+        failed,
+    )

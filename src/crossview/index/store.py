@@ -1,0 +1,205 @@
+"""The index's folder: a settings file and LanceDB tables. One writer, any number of readers."""
+
+import contextlib
+import os
+import platform
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from crossview.errors import CrossviewError, UsageError
+from crossview.index.records import CONTENTS, PLACES, PREVIEWS, Place, vectors_schema
+from crossview.index.roots import Root
+from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
+
+FORMAT = 1
+_WRITES_BETWEEN_UPKEEP = 20
+_READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
+
+
+class BusyError(CrossviewError):
+    """Another writer holds the index."""
+
+
+@dataclass
+class Settings:
+    model: str
+    fingerprint: str  # of that model's image part
+    roots: list[Root] = field(default_factory=list)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = folder / "index.json"
+        self._tables: dict[str, Any] = {}
+
+    def settings(self) -> Settings | None:
+        """None until the first scan."""
+        if not self._file.exists():
+            return None
+        try:
+            saved = read_json(self._file)
+            if saved["format"] > FORMAT:
+                raise CrossviewError(
+                    f"The index {self.folder} has format {saved['format']}, and this crossview reads "
+                    f"format {FORMAT}; upgrade crossview."
+                )
+            return Settings(saved["model"], saved["fingerprint"], [Root(**root) for root in saved["roots"]])
+        except (ValueError, KeyError, TypeError):
+            raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
+
+    def save_settings(self, settings: Settings) -> None:
+        write_json(self._file, {"format": FORMAT, **asdict(settings)})
+
+    def revision(self) -> object:
+        """Changes whenever a search could give another result: places are always written last."""
+        return self._file.read_bytes(), self._table("places").version
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the writer's lock. The system releases it if we are killed."""
+        self._claim_folder()
+        lock = FileLock(self.folder / "writer.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise BusyError(
+                f"Another crossview is writing to {self.folder}; try again when it is done."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def create_tables(self, fingerprint: str, width: int) -> None:
+        schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS}
+        for name, schema in {**schemas, vectors_table(fingerprint): vectors_schema(width)}.items():
+            if name not in self._tables:
+                self._tables[name] = self._database.create_table(name, schema=schema, exist_ok=True)
+
+    def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
+        query = self._table(table).search().limit(None)
+        query = query.select(columns) if columns else query
+        return (query.where(where) if where else query).to_arrow()
+
+    def places(self) -> list[Place]:
+        columns = self.read("places", PLACES.names[1:]).to_pydict()
+        columns["relative"] = list(map(os.fsdecode, columns["relative"]))
+        return list(map(Place, *columns.values()))
+
+    def encoded(self, fingerprint: str) -> set[str]:
+        """The contents that have all their vectors."""
+        return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_pylist())
+
+    def append(self, table: str, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self._table(table).add(pa.Table.from_pylist(rows, self._table(table).schema))
+
+    def put_places(self, places: Collection[Place]) -> None:
+        if places:
+            rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
+            self._table("places").merge_insert(
+                "id"
+            ).when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def drop_places(self, places: Collection[Place]) -> None:
+        self._delete("places", "id", {place.id for place in places})
+
+    def drop_contents(self, contents: Collection[str]) -> None:
+        """Vectors go first, so that a kill never leaves a file that counts as encoded without its facts."""
+        for table in reversed(self._content_tables()):
+            self._delete(table, "content", contents)
+
+    def stored_contents(self) -> set[str]:
+        return {
+            id
+            for table in self._content_tables()
+            for id in self.read(table, ["content"])["content"].to_pylist()
+        }
+
+    def upkeep(self, force: bool = False) -> None:
+        """Merge the small files that writes leave, and delete those that no version needs."""
+        for name in ["places", *self._content_tables()]:
+            table = self._table(name)
+            # Versions, not a count in memory, so that many short runs add up too.
+            if force or table.version - self._tidied.get(name, 0) >= _WRITES_BETWEEN_UPKEEP:
+                table.optimize(cleanup_older_than=timedelta(0) if force else _READER_GRACE)
+                self._tidied[name] = table.version
+                write_json(self.folder / "upkeep.json", self._tidied)
+
+    @cached_property
+    def _tidied(self) -> dict[str, int]:
+        file = self.folder / "upkeep.json"
+        return read_json(file) if file.exists() else {}
+
+    def _content_tables(self) -> list[str]:
+        return ["contents", "previews", *(path.stem for path in self.folder.glob("vectors_*.lance"))]
+
+    def _delete(self, table: str, column: str, ids: Collection[str]) -> None:
+        ids = sorted(ids)
+        for start in range(0, len(ids), 5000):
+            self._table(table).delete(one_of(column, ids[start : start + 5000]))
+
+    def _table(self, name: str) -> Any:
+        if name not in self._tables:
+            self._tables[name] = self._database.open_table(name)
+        return self._tables[name]
+
+    @cached_property
+    def _database(self) -> Any:
+        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+        if (
+            platform.machine().lower() in ("x86_64", "amd64")
+            and not features["AVX2"]
+            and not _has_compat_build()
+        ):
+            raise CrossviewError(
+                "This CPU lacks AVX2, which LanceDB needs; install lancedb-compat in its place."
+            )
+        os.environ.setdefault("LANCEDB_LOG", "error")
+        import lancedb
+
+        return lancedb.connect(self.folder, read_consistency_interval=timedelta(0))
+
+    def _claim_folder(self) -> None:
+        mark, link = self.folder / OWN_FOLDER_MARK, self.folder / f".link-{os.getpid()}"
+        if not mark.exists() and not self._file.exists() and self.folder.exists():
+            if self.folder.is_file() or any(not name.startswith(".") for name in os.listdir(self.folder)):
+                raise UsageError(f"{self.folder} holds other files; give the index a folder of its own.")
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # thumbnails and places are private
+            mark.touch()
+        except OSError as error:
+            raise CrossviewError(f"Cannot write the index {self.folder}: {error.strerror}.") from None
+        if not self._file.exists():
+            try:
+                os.link(mark, link)
+                link.unlink()
+            except OSError:
+                raise CrossviewError(
+                    f"{self.folder} is on a file system without hard links, such as exFAT, which the index "
+                    "needs; choose another place with --index."
+                ) from None
+
+
+def vectors_table(fingerprint: str) -> str:
+    return f"vectors_{fingerprint}"
+
+
+def one_of(column: str, ids: Collection[str]) -> str:
+    """A filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
+    return f"{column} IN ({', '.join(repr(bytes.fromhex(id).hex()) for id in ids)})"
+
+
+def _has_compat_build() -> bool:
+    from importlib.metadata import distributions
+
+    return any(distributions(name="lancedb-compat"))

@@ -1,0 +1,58 @@
+"""Media files of any kind: telling what they are, knowing them again, and reading their views."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from crossview.errors import UnreadableError
+from crossview.media.facts import Facts, fallback_date
+from crossview.media.photos import read_photo
+from crossview.media.sampling import View
+from crossview.media.videos import Video
+
+_EXTENSIONS = {
+    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp",
+    "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts m2t "
+    "3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
+}
+_KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()}
+
+_WHOLE_VIDEO_BYTES = 8 << 20
+
+
+def media_kind(name: str | Path) -> str | None:
+    """ "photo" or "video" by the extension, or None for any other file."""
+    return _KINDS.get(os.path.splitext(name)[1].lower())
+
+
+def content_id(path: Path) -> str:
+    """A name for the file's bytes. A large video is known by its size and 4 MB from all over it."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= _WHOLE_VIDEO_BYTES or media_kind(path) != "video":
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            hasher = hashlib.sha256(str(size).encode())
+            # Tags and the table of frames, which any edit changes, sit at one of the ends.
+            middle = [(size * place // 17, 64 << 10) for place in range(1, 17)]
+            for offset, length in [(0, 1 << 20), *middle, (size - (2 << 20), 2 << 20)]:
+                file.seek(offset)
+                hasher.update(file.read(length))
+            return hasher.hexdigest()[:32]
+    except OSError as error:
+        raise UnreadableError(path, error.strerror or str(error)) from None
+
+
+def read_views(path: Path, short_side: int) -> Iterator[View | Facts]:
+    """A photo's one view, or a video's sampled frames; then, last, the file's facts."""
+    if media_kind(path) == "video":
+        with Video(path) as video:
+            yield from video.sample(short_side)
+        facts = video.facts
+    else:
+        photo = read_photo(path, short_side)
+        yield View(photo.picture)
+        facts = photo.facts
+    yield facts if facts.taken_at else replace(facts, **fallback_date(path.name, path.stat().st_mtime))

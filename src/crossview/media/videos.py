@@ -1,0 +1,146 @@
+"""Videos as upright pictures at a player's times."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import av
+from av.video.reformatter import VideoReformatter
+from PIL import Image
+
+from crossview.errors import UnreadableError
+from crossview.media.facts import Facts, video_facts
+from crossview.media.sampling import Shown, View, sample_views
+
+_MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
+_OPEN_OPTIONS: dict[str, Any] = {
+    # A playlist dressed up as a video must not make FFmpeg open other files or the network.
+    "container_options": {"protocol_whitelist": "none"},
+    **({"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}),
+}
+
+
+class Video:
+    """An open video file. `facts` is complete once `sample` has run to its end."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._scaler = VideoReformatter()
+        with self._naming_errors(), contextlib.ExitStack() as opened:
+            file = opened.enter_context(_Source(path))
+            if not path.stat().st_size:
+                raise UnreadableError(path, "the file is empty")
+            self._container = opened.enter_context(av.open(file, "r", **_OPEN_OPTIONS))
+            self._stream = self._main_stream()
+            self._stream.thread_type = "AUTO"
+            self._opened = opened.pop_all()
+        stream, container = self._stream, self._container
+        self._rate = stream.guessed_rate or stream.average_rate
+        tags = {
+            key: value for source in (*container.streams, container) for key, value in source.metadata.items()
+        }
+        self.facts = Facts(
+            "video",
+            stream.width,
+            stream.height,
+            duration_s=container.duration / av.time_base if container.duration else None,
+            frame_rate=str(self._rate) if self._rate else None,
+            **video_facts(tags),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def sample(self, short_side: int) -> Iterator[View]:
+        """The frames worth encoding, in order. Holds a few frames at a time, whatever the length."""
+        with self._naming_errors():
+            yield from sample_views(self._timeline(short_side), self.facts.duration_s)
+
+    def _main_stream(self) -> av.VideoStream:
+        streams = [
+            s
+            for s in self._container.streams.video
+            if av.stream.Disposition.attached_pic not in s.disposition
+        ]
+        if not streams:
+            raise UnreadableError(
+                self.path, "it has sound only" if self._container.streams.audio else "it has no video"
+            )
+        best = self._container.streams.best("video")
+        stream = next((stream for stream in streams if stream is best), streams[0])
+        if stream.codec_context is None:
+            raise UnreadableError(self.path, "there is no decoder for its video")
+        return stream
+
+    def _timeline(self, short_side: int) -> Iterator[Shown]:
+        """Every frame with the span for which a player shows it, counted from the start of the file."""
+        step_s = 1 / float(self._rate or 25)
+        origin_s = (self._container.start_time or 0) / av.time_base
+        has_splices = av.format.Flags.ts_discont in av.format.Flags(self._container.format.flags)
+        last, last_s = None, -step_s
+        for frame in self._decode():
+            time_s = last_s + step_s if frame.time is None else frame.time - origin_s
+            if last is not None and has_splices and not -1 < time_s - last_s < _MAX_TIME_JUMP_S:
+                origin_s, time_s = origin_s + time_s - last_s - step_s, last_s + step_s
+            time_s = max(time_s, last_s, 0)
+            if last is None:
+                width, height = self._shown_size(frame)[:: -1 if frame.rotation % 180 else 1]
+                self.facts = replace(self.facts, width=width, height=height)
+            else:
+                yield self._shown(last, last_s, time_s, short_side)
+            last, last_s = frame, time_s
+        if last is None:
+            raise UnreadableError(self.path, "none of its frames can be decoded")
+        end_s = last_s + (
+            float(last.duration * last.time_base) if last.duration and last.time_base else step_s
+        )
+        self.facts = replace(self.facts, duration_s=max(end_s, self.facts.duration_s or 0))
+        yield self._shown(last, last_s, end_s, short_side)
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        """Like a player, go on past a damaged packet, and stop where a cut file ends."""
+        with contextlib.suppress(av.InvalidDataError, av.EOFError):
+            for packet in self._container.demux(self._stream):
+                with contextlib.suppress(av.FFmpegError):
+                    yield from packet.decode()
+
+    def _shown_size(self, frame: av.VideoFrame) -> tuple[int, int]:
+        return max(1, round(frame.width * (self._stream.sample_aspect_ratio or 1))), frame.height
+
+    def _shown(self, frame: av.VideoFrame, start_s: float, end_s: float, short_side: int) -> Shown:
+        def picture() -> Image.Image:
+            size = self._shown_size(frame)
+            width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
+            scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
+            return Image.fromarray(scaled.to_ndarray()).rotate(frame.rotation, expand=True)
+
+        return Shown(start_s, end_s, picture)
+
+    @contextlib.contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (av.InvalidDataError, av.EOFError):
+            raise UnreadableError(self.path, "it is damaged, or not a video in a known format") from None
+        except (av.FFmpegError, OSError, ValueError) as error:
+            raise UnreadableError(self.path, getattr(error, "strerror", None) or str(error)) from None
+
+
+class _Source(io.FileIO):
+    """A file whose name FFmpeg never takes for a URL or a pattern, and whose seeks fail in FFmpeg's way."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.name = "video" + (path.suffix if path.suffix.isascii() else "")
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1

@@ -1,0 +1,99 @@
+"""The OpenVINO runtime: the fast path on a CPU. It runs graphs that `prepare` left in the cache."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+from filelock import FileLock
+
+from crossview.errors import CrossviewError
+from crossview.models.parts import ImagePart, Part
+from crossview.progress import Bar
+from crossview.storage import cache_folder, digest, read_json
+
+GRAPH_VERSION = 1  # raise it when the towers' code changes what is traced
+PREPARATION_STEPS = 4
+
+# Each is stated in full, since some CPUs otherwise drop to half precision unasked.
+PRECISIONS: dict[str, dict[str, str]] = {
+    "f32": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
+    "bf16": {"INFERENCE_PRECISION_HINT": "bf16", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
+    "f16": {"INFERENCE_PRECISION_HINT": "f16", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
+    # int8 weights; activations are rounded to int8 on the fly, in groups of this size.
+    "int8-128": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"},
+    "int8-32": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
+}
+
+
+class OpenVinoRuntime:
+    def __init__(self, graph: Path | ov.Model, precision: str, for_pictures: bool) -> None:
+        self.name = f"openvino-{precision}"
+        # Pictures come in bulk, so each core takes its own. A query is waited for, so all cores share it.
+        hint = "THROUGHPUT" if for_pictures else "LATENCY"
+        settings = {**PRECISIONS[precision], "PERFORMANCE_HINT": hint, "ENABLE_CPU_PINNING": "NO"}
+        self._compiled = ov.Core().compile_model(graph, "CPU", settings)
+        self._requests = ov.AsyncInferQueue(self._compiled)
+        self._rows_per_request = 1 if for_pictures else 8
+        self._lock = threading.Lock()
+        self.batch_size = 8 * len(self._requests)
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        step = self._rows_per_request
+        outputs: dict[int, np.ndarray] = {}
+
+        def keep(request: ov.InferRequest, start: int) -> None:
+            outputs[start] = request.get_output_tensor().data.copy()
+
+        with self._lock:
+            self._requests.set_callback(keep)
+            try:
+                for start in range(0, len(inputs[0]), step):
+                    self._requests.start_async([array[start : start + step] for array in inputs], start)
+            finally:  # after Ctrl-C too, nothing may still be running when the caller moves on
+                self._requests.wait_all()
+        return np.concatenate([outputs[start] for start in sorted(outputs)])
+
+
+def open_prepared(part: Part, depth: int | None) -> OpenVinoRuntime:
+    """The part's graph for this CPU, prepared now if this is its first use."""
+    cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    folder = cache_folder("graphs") / digest(part.fingerprint, depth, cpu, ov.__version__, GRAPH_VERSION)
+    choice = folder / "choice.json"  # written last, so it marks a finished preparation
+    if not choice.exists():
+        with FileLock(folder.with_suffix(".lock")):
+            if not choice.exists():
+                _prepare(part, depth, folder)
+    return OpenVinoRuntime(folder / "graph.xml", read_json(choice)["precision"], isinstance(part, ImagePart))
+
+
+def _prepare(part: Part, depth: int | None, folder: Path) -> None:
+    """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
+    folder.mkdir(exist_ok=True)
+    kind = "image" if isinstance(part, ImagePart) else "text"
+    log = folder / "prepare.log"
+    command = [sys.executable, "-P", "-m", "crossview.models.prepare"]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    with (
+        log.open("w") as errors,
+        Bar(desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0) as bar,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=environment
+        ) as child,
+    ):
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump((part, depth, folder), child.stdin)
+            child.stdin.close()
+            for line in child.stdout:
+                bar.update(line.strip() == b"step")
+        except BaseException:
+            child.kill()
+            raise
+    if child.returncode:
+        last_line = ["the process was killed", *log.read_text(errors="replace").strip().splitlines()][-1]
+        raise CrossviewError(f"Cannot prepare the {kind} model ({last_line}); the details are in {log}.")

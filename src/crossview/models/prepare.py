@@ -1,0 +1,120 @@
+"""Convert a part to OpenVINO, and keep the fastest precision that this CPU runs accurately."""
+
+import pickle
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+import torch
+from PIL import Image, ImageDraw, ImageFilter
+
+from crossview.models.openvino_runtime import OpenVinoRuntime
+from crossview.models.parts import ImagePart, Part
+from crossview.models.text import Tokenizer
+from crossview.models.torch_runtime import Graph
+from crossview.storage import write_json
+
+MIN_MEAN_COSINE, MIN_COSINE = 0.995, 0.99  # to the float32 reference, on the probes
+MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
+SMALL_GRAPH_WEIGHTS = 5_000_000  # below this, timings are noise and float32 is fast enough
+
+PROBE_TEXTS = [
+    "a dog",
+    "two children building a sandcastle at sunset",
+    "ein rotes fahrrad vor einer alten kirche",
+    "une femme qui lit dans le train",
+    "눈 덮인 산 위의 등산객",
+    "夜晚的城市街道",
+    "babička peče koláč",
+    "सड़क पर रंगीन बाज़ार",
+]
+
+
+def prepare(part: Part, depth: int | None, folder: Path) -> Iterator[None]:
+    """Write graph.xml, then choice.json. Yields after each of its steps."""
+    for_pictures = isinstance(part, ImagePart)
+    graph, probes = Graph(part, depth).eval(), probe_inputs(part)
+    with torch.no_grad():
+        reference = graph(*map(torch.tensor, probes)).numpy()
+        yield
+        shapes = [ov.PartialShape([1 if for_pictures else -1, *array.shape[1:]]) for array in probes]
+        example = tuple(torch.tensor(array[:2]) for array in probes)
+        full = ov.convert_model(graph, example_input=example, input=shapes)
+    yield
+
+    candidates = {"f32": full}
+    if sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS:
+        candidates |= reduced_precisions(full)
+    yield
+
+    trials = {}
+    for precision, model in candidates.items():
+        try:
+            trials[precision] = trial(OpenVinoRuntime(model, precision, for_pictures), probes, reference)
+        except RuntimeError:  # this CPU has no kernels for it
+            if precision == "f32":
+                raise
+    precision = choose_precision(trials)
+    ov.save_model(candidates[precision], folder / "graph.xml", compress_to_fp16=False)
+    write_json(folder / "choice.json", {"precision": precision, "trials": trials})
+    yield
+
+
+def reduced_precisions(full: ov.Model) -> dict[str, ov.Model]:
+    import nncf
+
+    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    halves = {name: full for name, flag in [("bf16", "BF16"), ("f16", "FP16")] if flag in capabilities}
+    compressed = nncf.compress_weights(full.clone(), mode=nncf.CompressWeightsMode.INT8_ASYM)
+    return {**halves, "int8-32": compressed, "int8-128": compressed}
+
+
+def trial(
+    runtime: OpenVinoRuntime, probes: tuple[np.ndarray, ...], reference: np.ndarray
+) -> dict[str, float]:
+    """Accuracy on the probes, and the time of a typical call: a batch of pictures, or one query."""
+    ours, theirs = (rows.reshape(len(rows), -1) for rows in (runtime(*probes), reference))
+    cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
+    is_text = len(probes) == 2
+    seconds = []
+    for _ in range(8 if is_text else 3):
+        started = time.perf_counter()
+        runtime(*(array[: 1 if is_text else runtime.batch_size // 4] for array in probes))
+        seconds.append(time.perf_counter() - started)
+    return {"seconds": min(seconds), "mean_cosine": float(cosines.mean()), "min_cosine": float(cosines.min())}
+
+
+def choose_precision(trials: dict[str, dict[str, float]]) -> str:
+    """trials are ordered from the most exact precision to the least."""
+    best = "f32"
+    for precision, result in trials.items():
+        accurate = result["mean_cosine"] >= MIN_MEAN_COSINE and result["min_cosine"] >= MIN_COSINE
+        if accurate and result["seconds"] * MIN_GAIN < trials[best]["seconds"]:
+            best = precision
+    return best
+
+
+def probe_inputs(part: Part) -> tuple[np.ndarray, ...]:
+    if isinstance(part, ImagePart):
+        return (np.stack([dead_leaves(part.config.image_size, seed) for seed in range(8)]),)
+    ids, ends = Tokenizer(part.tokenizer_file, part.config)(PROBE_TEXTS)
+    return part.weights["tokens"].read(ids), ends
+
+
+def dead_leaves(size: int, seed: int) -> np.ndarray:
+    """Discs of all sizes on top of each other, which have the edges and flat areas of a photo → (S, S, 3)."""
+    random = np.random.default_rng(seed)
+    picture = Image.new("RGB", (size, size), "grey")
+    draw, palette = ImageDraw.Draw(picture), random.integers(30, 225, (4, 3))
+    for radius in np.sort(size * 0.4 * random.random(300) ** 6 + 2)[::-1]:
+        colour = palette[random.integers(4)] + random.integers(-30, 30)
+        draw.circle(tuple(random.random(2) * size), radius, tuple(map(int, colour)))
+    return np.asarray(picture.filter(ImageFilter.GaussianBlur(0.7)))
+
+
+if __name__ == "__main__":
+    for _ in prepare(*pickle.load(sys.stdin.buffer)):  # sent by the parent process, never read from a file
+        print("\nstep", flush=True)

@@ -1,0 +1,53 @@
+"""The interface of a runtime, and the choice among them."""
+
+import ctypes.util
+import os
+import platform
+import sys
+from typing import Protocol
+
+import numpy as np
+
+from crossview.errors import UsageError
+from crossview.models.parts import ImagePart, Part
+
+RUNTIMES = ("auto", "openvino", "torch", "reference")
+
+
+class Runtime(Protocol):
+    """Runs a part's graph (see `torch_runtime.Graph`) on a batch. Safe to call from several threads."""
+
+    name: str
+    batch_size: int  # enough rows to keep it busy
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray: ...
+
+
+def runtime_choice(choice: str | None) -> str:
+    choice = choice or os.environ.get("CROSSVIEW_RUNTIME") or "auto"
+    if choice not in RUNTIMES:
+        raise UsageError(f"There is no runtime {choice!r}; choose one of {', '.join(RUNTIMES)}.")
+    return choice
+
+
+def open_runtime(part: Part, choice: str, depth: int | None = None) -> Runtime:
+    # Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported.
+    try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
+    if try_gpu or choice in ("torch", "reference"):
+        from crossview.models.torch_runtime import TorchRuntime, best_device
+
+        device = "cpu" if choice == "reference" else best_device()
+        if device != "cpu" or not try_gpu:
+            return TorchRuntime(part, depth, device)
+    from crossview.models.openvino_runtime import open_prepared
+
+    return open_prepared(part, depth)
+
+
+def _may_have_gpu() -> bool:
+    """Whether asking torch is worth its import."""
+    if sys.platform == "darwin":
+        return platform.machine() == "arm64"
+    if sys.platform == "win32":
+        return ctypes.util.find_library("nvcuda") is not None
+    return any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))  # NVIDIA, WSL, AMD

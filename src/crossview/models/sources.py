@@ -1,0 +1,92 @@
+"""From a name that a user gives to a model on disk."""
+
+import re
+from pathlib import Path
+
+from crossview.errors import CrossviewError
+from crossview.models.checkpoints import TOKENIZER_FILES, read_checkpoint
+from crossview.models.parts import Model
+from crossview.progress import Bar, say
+from crossview.storage import PathLike, absolute, cache_folder, digest, read_json, write_json
+
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
+_HUB_FILES = ["config.json", "*processor_config.json", "model*.safetensors", *TOKENIZER_FILES]
+
+
+def find_model(name: PathLike | None = None) -> Model:
+    """Open a folder, or a hub name with an optional @revision. Only the first use of a name goes online."""
+    name = DEFAULT_MODEL if name is None else name
+    folder = absolute(name)
+    if folder.is_dir():
+        name = str(folder)
+    elif isinstance(name, str) and _HUB_NAME.fullmatch(name) and not Path(name).parent.exists():
+        folder = _snapshot(name)
+        name = f"{name.partition('@')[0]}@{folder.name}"
+    else:
+        raise CrossviewError(
+            f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
+        )
+    try:
+        return read_checkpoint(folder, name)
+    except FileNotFoundError as error:
+        raise CrossviewError(
+            f"{name} is not a whole model: {Path(error.filename).name} is missing."
+        ) from None
+    except (KeyError, ValueError) as error:
+        raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
+
+
+def _snapshot(name: str) -> Path:
+    """The hub's files for a name. A receipt marks a finished download, and spares importing the hub client."""
+    receipts = cache_folder("downloads")
+    if (receipts / digest(name)).exists():
+        files = [Path(file) for file in read_json(receipts / digest(name))]
+        if all(file.exists() for file in files):
+            return files[0].parent
+    folder = _download(name)
+    if files := [file for file in folder.iterdir() if file.is_file()]:
+        for alias in (name, f"{name.partition('@')[0]}@{folder.name}"):
+            write_json(receipts / digest(alias), [str(file) for file in files])
+    return folder
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+    from huggingface_hub.utils import logging
+
+    logging.set_verbosity_error()
+    repository, _, revision = name.partition("@")
+
+    def fetch(offline: bool) -> Path:
+        return Path(
+            snapshot_download(
+                repository,
+                revision=revision or None,
+                allow_patterns=_HUB_FILES,
+                local_files_only=offline,
+                tqdm_class=Bar,
+            )
+        )
+
+    try:
+        folder = fetch(offline=True)
+        read_checkpoint(folder, name)
+        return folder
+    except (OSError, KeyError, CrossviewError):  # absent, or a download that was cut short
+        say(f"Downloading {repository}, once.")
+    try:
+        folder = fetch(offline=False)
+    except Exception as error:  # the client passes on the errors of its transports too
+        if isinstance(error, HfHubHTTPError) and not isinstance(error, LocalEntryNotFoundError):
+            cause = "the hub has no such model, or refuses it"
+        elif isinstance(error, OSError) and error.strerror:
+            cause = error.strerror.lower()
+        else:
+            cause = "the hub cannot be reached"
+        raise CrossviewError(f"Cannot download {name}: {cause}; a model folder works too.") from None
+    # With no connection, the client hands back whatever part of the snapshot it has.
+    read_checkpoint(folder, name)
+    return folder

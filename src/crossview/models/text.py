@@ -1,0 +1,68 @@
+"""From text as people type it to token ids."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from crossview.architecture import TextConfig
+
+_APOSTROPHES = str.maketrans("’‘ʼ´`", "'''''")
+_JOINERS = "\u200c\u200d"  # invisible, yet part of the spelling in Persian and Indic scripts
+# Marks that belong to a word or a number: l'herbe, t-shirt, 3.5, 10:30.
+_INNER_MARK = re.compile(r"(?<=\w)['-](?=\w)|(?<=\d)[.,:/](?=\d)")
+
+
+def clean_text(text: str) -> str:
+    """Lower case, composed, normal width, without punctuation between words. Combining marks stay.
+
+    SigLIP was trained on such text; German with its capitals loses most of its accuracy.
+    """
+    text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
+    inner = {match.start() for match in _INNER_MARK.finditer(text)}
+    kept = []
+    for place, character in enumerate(text):
+        category = unicodedata.category(character)
+        if category == "Cf" and character not in _JOINERS:
+            continue
+        is_gap = (category[0] == "P" and place not in inner) or category in ("Cc", "Cs")
+        kept.append(" " if is_gap else character)
+    return " ".join("".join(kept).split())
+
+
+class Tokenizer:
+    """Cleans text, and pads or cuts it to the tower's length. The end token always survives."""
+
+    def __init__(self, file: Path, config: TextConfig) -> None:
+        self.config = config
+        if file.suffix == ".model":
+            from sentencepiece import SentencePieceProcessor
+
+            pieces = SentencePieceProcessor(model_proto=file.read_bytes())
+            self._encode = lambda text: [*pieces.encode(text), pieces.eos_id()]
+            # The first SigLIP pads with its end token, SigLIP 2 with a token of its own.
+            self._pad = pieces.eos_id() if file.name == "spiece.model" else pieces.pad_id()
+        else:
+            import tokenizers
+
+            bpe = tokenizers.Tokenizer.from_file(str(file))
+            bpe.no_padding()
+            bpe.no_truncation()
+            bpe.encode_special_tokens = True  # a typed "<eos>" is just text
+            self._encode = lambda text: bpe.encode(text).ids
+            self._pad = 0
+
+    def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Ids (B, N), and the position (B,) at which the tower reads each row."""
+        length = self.config.length
+        ids = np.full((len(texts), length), self._pad, np.int64)
+        ends = np.full(len(texts), length - 1, np.int64)
+        for row, text in enumerate(texts):
+            *body, end = self._encode(clean_text(text))
+            body = body[: length - 1]
+            ids[row, : len(body) + 1] = [*body, end]
+            if self.config.readout == "end":
+                ends[row] = len(body)
+        return ids, ends

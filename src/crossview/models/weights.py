@@ -1,0 +1,70 @@
+"""Tensors in safetensors files, mapped from disk as arrays: no torch, and only the rows touched are read."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crossview.errors import CrossviewError
+from crossview.storage import cache_folder, digest, read_json, write_json
+
+_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8"}
+
+
+@dataclass(frozen=True)
+class StoredTensor:
+    file: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: str
+
+    def read(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """The tensor, or some rows of it, as float32. Writing to the result never reaches the file."""
+        stored = np.memmap(self.file, _DTYPES[self.dtype], "c", self.offset, self.shape or (1,))
+        values = np.asarray(stored if rows is None else stored[rows])
+        if self.dtype == "BF16":  # the upper half of a float32
+            values = (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32, copy=False)
+
+    def chunks(self, count: int) -> list["StoredTensor"]:
+        """Equal parts along the first axis."""
+        shape = (self.shape[0] // count, *self.shape[1:])
+        size = int(np.prod(shape)) * np.dtype(_DTYPES[self.dtype]).itemsize
+        return [StoredTensor(self.file, self.offset + i * size, shape, self.dtype) for i in range(count)]
+
+
+Weights = dict[str, StoredTensor]
+
+
+def open_weights(file: Path) -> Weights:
+    try:
+        with file.open("rb") as stream:
+            header_size = int.from_bytes(stream.read(8), "little")
+            header = json.loads(stream.read(min(header_size, 100 << 20)))
+        header.pop("__metadata__", None)
+        start = 8 + header_size
+        if start + max(entry["data_offsets"][1] for entry in header.values()) > file.stat().st_size:
+            raise ValueError("cut short")
+    except ValueError:
+        raise CrossviewError(f"{file} is damaged or incomplete; delete it and fetch it again.") from None
+    return {
+        name: StoredTensor(file, start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"])
+        for name, entry in header.items()
+        if entry["dtype"] in _DTYPES
+    }
+
+
+def hash_weights(weights: Weights) -> str:
+    """A hash of the values alone, whichever files hold them. Remembered, as it reads them all."""
+    files = {tensor.file for tensor in weights.values()}
+    stamps = sorted((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    memo = cache_folder("hashes") / digest(stamps, [(name, t.file, t.offset) for name, t in weights.items()])
+    if not memo.exists():
+        hasher = hashlib.sha256()
+        for name, tensor in sorted(weights.items()):
+            hasher.update(name.encode())
+            hasher.update(tensor.read().data)
+        write_json(memo, hasher.hexdigest())
+    return read_json(memo)

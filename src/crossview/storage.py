@@ -1,0 +1,54 @@
+"""Where crossview keeps its own files, and how it writes them so that a kill leaves no half file."""
+
+import hashlib
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+# Every folder that crossview writes holds this file, so that a scan can pass over it.
+OWN_FOLDER_MARK = ".crossview"
+
+PathLike = str | os.PathLike[str]
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def default_index_folder() -> Path:
+    return absolute(os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index")
+
+
+def cache_folder(name: str) -> Path:
+    """A folder for things that can be computed again."""
+    root = absolute(os.environ.get("CROSSVIEW_CACHE") or platformdirs.user_cache_path("crossview"))
+    if not (root / name).is_dir():
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (root / name).mkdir(exist_ok=True)
+        (root / name / OWN_FOLDER_MARK).touch()
+    return root / name
+
+
+def digest(*values: Any) -> str:
+    """A short, stable name for JSON-like values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("w") as file:
+            json.dump(value, file, indent=1)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,89 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from samples import save_photo, tiny_checkpoint
+
+import crossview
+from crossview.cli import main
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory, pytestconfig):
+    """An empty cache, but for prepared graphs: those of the real model take a minute to make."""
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "graphs").symlink_to(pytestconfig.cache.mkdir("graphs"))
+    os.environ["CROSSVIEW_CACHE"] = str(folder)
+    os.environ["CROSSVIEW_INDEX"] = str(tmp_path_factory.mktemp("unused") / "index")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def own_index(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSVIEW_INDEX", str(tmp_path / "index"))
+    monkeypatch.setenv("CROSSVIEW_RUNTIME", "reference")  # small models start sooner on torch
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A SigLIP folder with random weights. It tells pictures apart, but knows no words."""
+    return tiny_checkpoint(tmp_path_factory.mktemp("siglip"), "siglip")
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    return crossview.load_model(runtime="openvino")
+
+
+@pytest.fixture
+def index(tiny_model):
+    return crossview.Index(model=tiny_model)
+
+
+@pytest.fixture
+def photos(tmp_path):
+    folder = tmp_path / "photos"
+    for seed, name in enumerate(["a.jpg", "b.JPG", "trip/c.png", "trip/d.webp"]):
+        save_photo(folder / name, seed)
+    return folder
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def command():
+    """Starts crossview as a process of its own."""
+    started = []
+
+    def start(*arguments):
+        line = [sys.executable, "-m", "crossview", *map(str, arguments)]
+        started.append(subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

@@ -1,0 +1,88 @@
+import signal
+import time
+
+import pytest
+from samples import picture, save_photo, save_video
+
+import crossview
+from crossview.index import scan
+from crossview.index.store import Store
+
+
+class Killed(BaseException):
+    pass
+
+
+def stored(index):
+    """Every row that describes content, so that a row lost or written twice shows."""
+    vectors = f"vectors_{index.status().fingerprint}"
+    tables = {
+        "contents": ["content"],
+        "previews": ["content", "time_s"],
+        vectors: ["content", "time_s", "last"],
+    }
+    return [
+        sorted(zip(*index.store.read(name, columns).to_pydict().values())) for name, columns in tables.items()
+    ]
+
+
+@pytest.mark.parametrize("writes", [0, 1, 2, 3, 20, 45])
+def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
+    index, photos, tmp_path, monkeypatch, writes
+):
+    save_video(photos / "long.mp4", [(picture(seed), 2) for seed in range(50)], fps=2)
+    whole = crossview.Index(tmp_path / "whole", index.encoder)
+    whole.add([photos])
+
+    append, left = Store.append, iter(range(writes))
+
+    def dying_append(store, table, rows):
+        if rows and next(left, None) is None:
+            raise Killed
+        append(store, table, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Store, "append", dying_append)
+        patch.setattr(scan, "_SAVE_EVERY_S", 0)
+        index.add([photos])
+    assert len(crossview.Index().search("anything")) < 5
+    crossview.Index().add()
+    assert stored(index) == stored(whole)
+    assert len(index.search("anything")) == 5
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_leaves_an_index_that_answers_and_resumes(command, tiny_model, tmp_path, how):
+    for seed in range(1500):
+        save_photo(tmp_path / f"many/{seed}.jpg", seed)
+    process = command("index", tmp_path / "many", "--model", tiny_model)
+    while not (tmp_path / "index/index.json").exists():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.01)
+    with pytest.raises(crossview.CrossviewError, match="Another crossview is writing"):
+        crossview.Index().add()
+    process.send_signal(how)
+    _, errors = process.communicate()
+    assert "Traceback" not in errors
+    assert ("Stopped" in errors) == (how == signal.SIGINT)
+
+    index = crossview.Index()
+    kept = len(index.search("anything", k=2000))
+    assert index.add().encoded == 1500 - kept
+    assert index.status().photos == 1500
+
+
+def test_ctrl_c_keeps_what_was_encoded(index, tmp_path, monkeypatch):
+    for seed in range(80):
+        save_photo(tmp_path / f"many/{seed}.jpg", seed)
+    encode, calls = index.encoder.image_features, iter(range(2))
+
+    def interrupted(*arguments):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return encode(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(index.encoder, "image_features", interrupted)
+        index.add([tmp_path / "many"])
+    assert index.add().encoded <= 80 - 60

@@ -1,0 +1,92 @@
+from datetime import date
+
+import numpy as np
+import pytest
+from samples import names, picture, save_photo, save_video
+
+import crossview
+from crossview.index.ranking import Gallery, Item, Ranking
+from crossview.models.encoder import unit
+
+
+@pytest.fixture
+def dated(index, tmp_path):
+    for seed, name in enumerate(["old/20190630.jpg", "old 2/20190701.jpg", "20210101.jpg"]):
+        save_photo(tmp_path / "p" / name, seed)
+    save_video(tmp_path / "p/old/20200505.mp4", [(picture(7), 6), (picture(8), 4)])
+    index.add([tmp_path / "p"])
+    return index
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        ({"kind": "video"}, ["20200505.mp4"]),
+        ({"under": "p/old"}, ["20190630.jpg", "20200505.mp4"]),
+        ({"after": "2019-07-01", "before": "2021"}, ["20190701.jpg", "20200505.mp4"]),
+        ({"before": date(2019, 7, 1)}, ["20190630.jpg"]),
+        ({"after": "2019. 7.", "kind": "Photos"}, ["20190701.jpg", "20210101.jpg"]),
+    ],
+)
+def test_filters_apply_before_the_cut(dated, tmp_path, monkeypatch, filters, expected):
+    monkeypatch.chdir(tmp_path)
+    assert names(dated.search("anything", k=len(expected), **filters)) == expected
+    assert names(dated.search("anything", **filters)) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"text": " ?! "}, "empty"),
+        ({"text": "a" * 20_000}, "longer"),
+        ({"like": "nowhere.jpg"}, "no file"),
+        ({"text": "a", "k": 0}, "at least one"),
+        ({"text": "a", "after": "01/02/2024"}, "year first"),
+        ({"text": "a", "kind": "film"}, "no kind"),
+        ({"text": "a", "under": "nowhere"}, "does not exist"),
+    ],
+)
+def test_a_wrong_query_is_refused(dated, arguments, message):
+    with pytest.raises(crossview.UsageError, match=message):
+        dated.search(**arguments)
+
+
+def test_a_still_finds_its_moment_and_the_stored_facts(dated):
+    hit = dated.search(like=picture(8))[0]
+    assert (hit.start, hit.end) == pytest.approx((6, 10), abs=0.5)
+    facts = dated.facts(hit)
+    assert (facts.width, facts.duration_s, facts.frame_rate, facts.taken_source) == (96, 10, "5", "name")
+
+
+def test_a_reader_sees_what_another_handle_wrote(dated, tmp_path):
+    assert len(dated.search("anything")) == 4
+    crossview.Index().add([save_photo(tmp_path / "p/new.jpg", 30)])
+    assert len(dated.search("anything")) == 5
+
+
+def video(vectors):
+    times = 2.0 * np.arange(len(vectors))
+    return Item(unit(np.asarray(vectors, np.float32)), np.stack([times + 1, times, times + 2], axis=1))
+
+
+def test_a_long_video_does_not_win_by_having_more_frames():
+    """With nothing but noise, an hour should come first about as often as one of nine photos does."""
+    random = np.random.default_rng(0)
+    shared = random.normal(size=768) * 2  # real pictures have much in common
+    items = [video(shared + random.normal(size=(frames, 768))) for frames in [1800, *[1] * 9]]
+    queries = unit(random.normal(size=(200, 768)).astype(np.float32))
+    wins = np.mean([Ranking(Gallery.of(items), query).scores().argmax() == 0 for query in queries])
+    assert wins < 0.25
+
+
+def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
+    random = np.random.default_rng(0)
+    query, frames = unit(random.normal(size=768)).astype(np.float32), unit(random.normal(size=(1800, 768)))
+    frames -= np.outer(frames @ query, query)
+    photo = video([frames[0] + 0.08 * query])
+    frames[900] += 0.15 * query
+    ranking = Ranking(Gallery.of([photo, video(frames)]), query)
+    assert ranking.top(np.array([True, True]), 2).tolist() == [1, 0]
+    assert ranking.moments(1, 1) == [(901, 1800, 1802)]
+    frames[100:110] += 0.1 * query
+    assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(ranking.scores())
