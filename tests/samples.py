@@ -91,10 +91,11 @@ def tiny_checkpoint(folder, family, seed=0):
         transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}, resample=2).save_pretrained(
             folder
         )
+        ids = {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}
+        size = {"vocab_size": 300, "hard_vocab_limit": False, "byte_fallback": True}
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(corpus), model_writer=(saved := io.BytesIO()), vocab_size=300, minloglevel=2,
-            hard_vocab_limit=False, byte_fallback=True, pad_id=0, eos_id=1, bos_id=2, unk_id=3,
-        )  # fmt: skip
+            sentence_iterator=iter(corpus), model_writer=(saved := io.BytesIO()), minloglevel=2, **ids, **size
+        )
         (folder / "tokenizer.model").write_bytes(saved.getvalue())
     else:
         import tokenizers

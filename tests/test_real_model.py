@@ -121,7 +121,7 @@ sys.addaudithook(watch)
 import crossview
 index = crossview.Index()
 index.add([sys.argv[1]])
-print(index.search("a cat")[0].path.name, attempts, [name for name in ("torch", "transformers") if name in sys.modules])
+print(index.search("a cat")[0].path.name, attempts, list({"torch", "transformers"} & set(sys.modules)))
 """
 
 

@@ -14,6 +14,13 @@ class TowerConfig:
     activation: str = "quick_gelu"
     norm_eps: float = 1e-5
 
+    def is_above(self, tensor_name: str, depth: int) -> bool:
+        """Whether a tensor lies above the cut that is `depth` blocks below the top."""
+        module, _, rest = tensor_name.partition(".")
+        if module == "blocks":
+            return int(rest.partition(".")[0]) >= self.layers - depth
+        return module == "projection" or (depth > 0 and module in ("norm", "pool"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ImageConfig(TowerConfig):

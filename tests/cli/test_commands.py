@@ -3,7 +3,7 @@ from samples import picture, save_photo, save_video
 
 
 def test_one_command_indexes_and_searches_only_there(run, tiny_model, photos):
-    save_video(photos / "trip/e.mp4", [(picture(7), 62), (picture(8), 4)])
+    save_video(photos / "trip/e.mp4", [(picture(7), 62.4), (picture(8), 3.6)])
     run("index", photos / "a.jpg", "--model", tiny_model)
     outcome = run("search", "red", "square", "--in", photos / "trip", "--json")
     assert outcome.code == 0

@@ -21,7 +21,8 @@ def read(folder, content):
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         "My captions;;\n;;\n Media ; TEXT ;Lang\na.jpg;A dog, running;EN\n;;\ntrip\\c.png;바다;ko-KR\n",
         "media\ttext\tlang\na.jpg\tA dog, running\ten\ntrip/c.png\t바다\tko",
-        '{"media": "a.jpg", "text": "A dog, running", "lang": "en"}\n\n{"media": "trip/c.png", "text": "바다", "lang": "ko"}',
+        '{"media": "a.jpg", "text": "A dog, running", "lang": "en"}\n\n'
+        '{"media": "trip/c.png", "text": "바다", "lang": "ko"}',
     ],
 )
 def test_untidy_manifests_read_like_the_clean_one(photos, content):

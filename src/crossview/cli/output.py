@@ -1,4 +1,4 @@
-"""Printing. File names and captions are never read as markup, and their control characters are spelled out."""
+"""Printing. File names and captions are never markup, and their control characters are spelled out."""
 
 import dataclasses
 import json

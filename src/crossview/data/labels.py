@@ -41,6 +41,11 @@ class Label:
         return list(dict.fromkeys([*prompts_for(self.label), *named]))
 
 
+def tidy_label(name: str) -> str:
+    """Labels that look the same are the same."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\0", "").split())
+
+
 def prompts_for(name: str, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
     """With no language given, the script decides. A language without prompts gets the bare name."""
     if lang == UNKNOWN_LANGUAGE:
@@ -70,26 +75,30 @@ def read_labels(given: PathLike | Sequence[str]) -> list[Label]:
 def _from_file(path: Path) -> list[Label]:
     records = read_table(path, ["label"])
     if records is None:
-        lines = _tidy(read_text(path).splitlines())
-        # A spreadsheet puts quotes around a label with a comma, and delimiters after it for empty columns.
-        names = (
-            _split(lines[0]) if len(lines) == 1 else _tidy([line.rstrip(",;").strip('"') for line in lines])
-        )
-        return [Label(name) for name in names]
+        return [Label(name) for name in _listed_names(path)]
     labels = []
     for line, cells in records:
         if "label" not in cells:
             raise UsageError(f"{path}, line {line}: the label is empty.")
         names = {
-            language_code(key): str(name)
-            for key, name in cells.items()
-            if re.fullmatch(r"[a-z]{2}([-_][a-z]+)?", key)
+            language_code(column): tidy_label(str(name))
+            for column, name in sorted(cells.items())
+            # Digits under "id" or "no" number the rows; they are not Indonesian or Norwegian.
+            if re.fullmatch(r"[a-z]{2}([-_][a-z]+)?", column) and not str(name).isdigit()
         }
-        names = {
-            lang: name for lang, name in names.items() if not name.isdigit()
-        }  # "id" or "no" as a row number
-        labels.append(Label(_tidy([str(cells["label"])])[0], names))
+        labels.append(Label(tidy_label(str(cells["label"])), names))
     return labels
+
+
+def _listed_names(path: Path) -> list[str]:
+    lines = _tidy(read_text(path).splitlines())
+    if len(lines) == 1:
+        return _split(lines[0])
+    # A spreadsheet puts delimiters after a label for empty columns, and quotes around one with a comma.
+    lines = [line.rstrip(",;") for line in lines]
+    if path.suffix.lower() != ".txt" and lines and all(re.search('^[^"]*[,;]', line) for line in lines):
+        raise UsageError(f"{path} looks like a table; name its column of labels `label`.")
+    return _tidy([line.strip('"') for line in lines])
 
 
 def _split(text: str) -> list[str]:
@@ -97,4 +106,4 @@ def _split(text: str) -> list[str]:
 
 
 def _tidy(names: Sequence[str]) -> list[str]:
-    return [unicodedata.normalize("NFC", name.strip()) for name in names if name.strip()]
+    return list(filter(None, map(tidy_label, names)))

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from crossview.data.labels import tidy_label
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
 from crossview.data.tables import read_table, read_text
 from crossview.errors import UsageError
@@ -57,7 +58,7 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         source,
         media=_media_path(manifest.parent, str(cells["media"])),
         text=words("text"),
-        label=words("label"),
+        label=tidy_label(words("label") or "") or None,
         lang=language_code(words("lang") or words("language") or UNKNOWN_LANGUAGE),
         group=words("group"),
         start=start,
@@ -85,7 +86,10 @@ def _seconds(written: str | None, source: str) -> float | None:
     """12.5, 12,5 or 1:02.5"""
     if written is None:
         return None
-    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?", written) or re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
+    written = unicodedata.normalize("NFKC", written).lower()
+    if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?(e[+-]?\d\d?)?", written) or re.fullmatch(
+        r"[1-9]\d{0,2},\d{3}", written
+    ):
         raise UsageError(f"{source}: {written!r} is not a clear time; write seconds as 12.5, or 1:02.5.")
     return sum(
         float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":")))
@@ -109,7 +113,7 @@ def _folder_rows(folder: Path) -> list[Row]:
         Row(
             str(file),
             file,
-            label=unicodedata.normalize("NFC", file.relative_to(folder).parts[0]) if has_classes else None,
+            label=tidy_label(file.relative_to(folder).parts[0]) if has_classes else None,
         )
         for file in files
     ]

@@ -45,7 +45,7 @@ def classify(
     model: PathLike | Encoder | None = None,
     index: PathLike | None = None,
 ) -> Classification:
-    """Label files, and the files in folders. The index lends its model and its vectors, and is not changed."""
+    """Label files, and the files in folders. The index lends its model and vectors, and is not changed."""
     choices = read_labels(labels)
     if empty := [choice.label for choice in choices if not clean_text(choice.label)]:
         raise UsageError(f"The label {empty[0]!r} has no words in it.")

@@ -19,6 +19,7 @@ class Catalog:
         self.places: dict[str, dict[str, Place]] = {root.id: {} for root in settings.roots}
         for place in store.places():
             self.places[place.root][place.relative] = place
+        self.moved_roots: set[str] = set()
         self._online: dict[str, bool] = {}
 
     def present(self, root: Root) -> list[Place]:
@@ -123,6 +124,7 @@ class Catalog:
             found = (has_file(path, place) for place in places)
             if any(found) if folder_identity(path) == root.identity else all(found):
                 root.path, self._online[root.id] = str(path), True
+                self.moved_roots.add(root.id)
                 return root
         return None
 

@@ -33,7 +33,7 @@ class Filters:
         if kind is not None and (kind := kind.lower().removesuffix("s")) not in KINDS:
             raise UsageError(f"There is no kind {kind!r}; choose photo or video.")
         # As typed and with links resolved: a file below a link inside a root is known by the link's name.
-        paths = [] if under is None else [absolute(under), os.path.abspath(os.path.expanduser(under))]
+        paths = [] if under is None else [str(absolute(under)), os.path.abspath(os.path.expanduser(under))]
         filters = cls(kind, tuple(os.path.join(path, "") for path in paths), _day(after), _day(before))
         if filters.after and filters.before and filters.after >= filters.before:
             raise UsageError(f"No date is both from {after} on and before {before}.")

@@ -64,12 +64,10 @@ class Index:
             self._check_model(settings)
             self.store.create_tables(settings.fingerprint, self.encoder.width)
             catalog = Catalog(self.store, settings)
-            before = {root.id: root.path for root in settings.roots}
             targets = [catalog.admit(path, exclude) for path in wanted] or [
                 (root, "") for root in settings.roots
             ]
-            moved_roots = {root.id for root in settings.roots if before.get(root.id, root.path) != root.path}
-            return Scan(catalog, self.encoder).run(_distinct(targets, settings.roots), moved_roots)
+            return Scan(catalog, self.encoder).run(_distinct(targets, settings.roots))
 
     def search(
         self,
@@ -90,7 +88,7 @@ class Index:
         return find_hits(self._current(), encode_query(self.encoder, text, like), filters, k)
 
     def forget(self, path: PathLike) -> int:
-        """Drop a file or folder from the index, and keep it out of later scans. Returns the number of files."""
+        """Drop a file or folder from the index, and keep it out of later scans. Returns how many files."""
         if self.store.settings() is None:
             raise UsageError(f"{absolute(path)} is not in the index.")
         path = Path(path).expanduser()
@@ -108,7 +106,8 @@ class Index:
         """What the file says of itself: size, date, place, camera, keywords, duration and timecode."""
         row = self._rows("contents", hit, None)[0]
         del row["content"]
-        return Facts(**row | {"keywords": tuple(row["keywords"])})
+        row["keywords"] = tuple(row["keywords"])
+        return Facts(**row)
 
     def thumbnail(self, hit: Hit) -> bytes:
         """A small JPEG of the photo, or of the matching frame. It is there when the drive is not."""

@@ -15,7 +15,7 @@ from crossview.media.facts import Facts
 from crossview.media.files import read_views
 from crossview.media.previews import perceptual_hash, thumbnail
 from crossview.media.sampling import View
-from crossview.models.encoder import Encoder, unit
+from crossview.models.encoder import Encoder
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,14 +63,20 @@ def decode(encoder: Encoder, path: Path, content: str) -> Iterator[Frame | Finis
 
 
 def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -> Iterator[Item]:
-    """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time."""
+    """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time.
+
+    With a depth, it gets the tower's features at that cut instead.
+    """
     waiting: list[Item] = []
     frames: list[Frame] = []
 
     def release() -> Iterator[Item]:
         if frames:
-            features = encoder.image_features(np.stack([frame.pixels for frame in frames]), depth)
-            for frame, vector in zip(frames, unit(features) if depth is None else features):
+            pixels = np.stack([frame.pixels for frame in frames])
+            vectors = (
+                encoder.encode_pixels(pixels) if depth is None else encoder.image_features(pixels, depth)
+            )
+            for frame, vector in zip(frames, vectors):
                 frame.vector = vector
         yield from waiting
         frames.clear()
@@ -81,7 +87,7 @@ def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -
         if isinstance(event, Frame):
             frames.append(event)
         # The runtime is not opened before a frame needs it: a scan that finds nothing new loads no model.
-        if not frames or len(frames) >= encoder.runtime(encoder.model.image, depth).batch_size:
+        if not frames or len(frames) >= encoder.runtime(encoder.model.image, depth or 0).batch_size:
             yield from release()
     yield from release()
 

@@ -30,7 +30,7 @@ PICTURE_SCALE = Scale(pooled=False, length_penalty=0.003)
 
 @dataclass(frozen=True)
 class Item:
-    """One file's vectors (T, D) and their spans (T, 3): time, start and end in seconds. T is 1 for a photo."""
+    """One file's vectors (T, D) and their spans (T, 3): time, start, end in seconds. A photo has T = 1."""
 
     vectors: np.ndarray
     spans: np.ndarray

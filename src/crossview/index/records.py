@@ -17,6 +17,7 @@ class Place:
     relative: str
     size: int
     mtime_ns: int
+    ctime_ns: int  # gives away an edit that kept the size and put the modification time back
     inode: int
     content: str | None = None
     state: Literal["present", "gone", "failed"] = "present"
@@ -38,6 +39,7 @@ PLACES = pa.schema(
         "relative": pa.binary(),
         "size": pa.int64(),
         "mtime_ns": pa.int64(),
+        "ctime_ns": pa.int64(),
         "inode": pa.int64(),
         "content": pa.string(),
         "state": pa.string(),

@@ -54,8 +54,8 @@ class Scan:
         self._by_stamp: dict[tuple[int, int, int], Place] = {}
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
 
-    def run(self, targets: Sequence[tuple[Root, str]], moved_roots: set[str]) -> AddReport:
-        changed = [place for root, below in targets for place in self._compare(root, below, moved_roots)]
+    def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
+        changed = [place for root, below in targets for place in self._compare(root, below)]
         self.catalog.save()
         try:
             if changed:
@@ -74,7 +74,7 @@ class Scan:
                 self.catalog.remove_root(root)
         return self.report
 
-    def _compare(self, root: Root, below: str, moved_roots: set[str]) -> Iterator[Place]:
+    def _compare(self, root: Root, below: str) -> Iterator[Place]:
         """Walk, and yield the files that are not as the index remembers them."""
         if not self.catalog.is_online(root):
             self.report.offline.append(Path(root.path))
@@ -84,17 +84,15 @@ class Scan:
         for found in Bar(walk, desc="Looking for files", unit=" files"):
             unseen.discard(found.relative)
             old = known.get(found.relative)
-            is_same = old and (old.size, old.mtime_ns, old.state) == (found.size, found.mtime_ns, "present")
-            # Where inodes are stable, a new one means that another file was moved over this one.
-            is_same = (
-                is_same and old and (old.inode == found.inode or folder_identity(walk.top) != root.identity)
+            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == (
+                found.size,
+                found.mtime_ns,
+                found.ctime_ns,
             )
-            if not (is_same and old and old.content in self._writer.encoded):
-                yield Place(root.id, *found)
-            elif root.id in moved_roots:
-                self.report.moved += 1
+            if is_same and old and old.state == "present" and old.content in self._writer.encoded:
+                self._count_known(old)
             else:
-                self.report.unchanged += 1
+                yield Place(root.id, *found)
 
         away = [
             mount for mount in root.away_mounts() if any(is_within(relative, mount) for relative in unseen)
@@ -186,7 +184,7 @@ class Scan:
                     continue  # a passing fault should not cost a file its place
                 place = replace(place, content=None, state="failed", error=cause)
             elif old and (old.state, old.content) == ("present", content):
-                self.report.unchanged += 1
+                self._count_known(place)
             elif source := self._source_of(place):
                 self._by_content[content].remove(source)
                 self._missing.discard(source)
@@ -196,6 +194,12 @@ class Scan:
                 self.report.added += 1
             self._to_put.append(place)
         return len(places)
+
+    def _count_known(self, place: Place) -> None:
+        if place.root in self.catalog.moved_roots:
+            self.report.moved += 1
+        else:
+            self.report.unchanged += 1
 
     def _source_of(self, place: Place) -> Place | None:
         """Where the file was moved from. A copy on a drive that is merely away is not that."""

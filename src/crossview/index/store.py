@@ -3,6 +3,7 @@
 import contextlib
 import os
 import platform
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
@@ -22,6 +23,9 @@ from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
 FORMAT = 1
 _WRITES_BETWEEN_UPKEEP = 20
 _READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
+
+# `forget` erases at once on purpose, and readers try again.
+warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)", module=__name__)
 
 
 class BusyError(CrossviewError):
@@ -171,9 +175,9 @@ class Store:
 
     def _claim_folder(self) -> None:
         mark, link = self.folder / OWN_FOLDER_MARK, self.folder / f".link-{os.getpid()}"
-        if not mark.exists() and not self._file.exists() and self.folder.exists():
-            if self.folder.is_file() or any(not name.startswith(".") for name in os.listdir(self.folder)):
-                raise UsageError(f"{self.folder} holds other files; give the index a folder of its own.")
+        is_new = not mark.exists() and not self._file.exists()
+        if is_new and (self.folder.is_file() or any(self.folder.glob("[!.]*"))):
+            raise UsageError(f"{self.folder} holds other files; give the index a folder of its own.")
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # thumbnails and places are private
             mark.touch()

@@ -145,7 +145,7 @@ def _keywords(image: Image.Image) -> dict[str, Any]:
     subjects = "".join(re.findall(r"<dc:subject.*?</dc:subject>", _xmp(image), re.DOTALL))
     words = [unescape(word) for word in re.findall(r"<rdf:li[^>]*>([^<]*)", subjects)]
     words += bytes(image.getexif().get(Base.XPKeywords, b"")).decode("utf-16-le", "replace").split(";")
-    iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, 25)) or []
+    iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, 25)) or []  # type: ignore[arg-type]
     return {"keywords": _distinct([*words, *([iptc] if isinstance(iptc, bytes) else iptc)])}
 
 

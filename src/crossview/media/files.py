@@ -14,8 +14,8 @@ from crossview.media.videos import Video
 
 _EXTENSIONS = {
     "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp",
-    "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts m2t "
-    "3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
+    "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
+    "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
 }
 _KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()}
 

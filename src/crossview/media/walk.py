@@ -23,6 +23,7 @@ class Found(NamedTuple):
     relative: str  # to the top of the walk, with forward slashes
     size: int
     mtime_ns: int
+    ctime_ns: int
     inode: int
 
 
@@ -38,11 +39,13 @@ class Walk:
     is_excluded: Callable[[str], bool] = lambda relative: False
     below: str = ""  # walk only this folder or file
     blocked: dict[str, str] = field(default_factory=dict)  # what could not be looked into, and why
-    mounts: list[str] = field(default_factory=list)  # folders that are another drive's
+    mounts: list[str] = field(default_factory=list)  # folders that are mounted or linked in
 
     def __iter__(self) -> Iterator[Found]:
         seen_folders: set[tuple[int, int]] = set()
-        pending = [(self.below, os.path.join(self.top, self.below).rstrip(os.sep) or os.sep, None)]
+        pending: list[tuple[str, str, int | None]] = [
+            (self.below, os.path.join(self.top, self.below).rstrip(os.sep) or os.sep, None)
+        ]
         while pending:
             relative, path, parent_device = pending.pop()
             try:
@@ -51,11 +54,12 @@ class Walk:
                     if (status.st_dev, status.st_ino) in seen_folders:
                         continue
                     seen_folders.add((status.st_dev, status.st_ino))
-                    if parent_device not in (None, status.st_dev):
+                    if parent_device not in (None, status.st_dev) or os.path.islink(path):
                         self.mounts.append(relative)
-                    pending += [(*child, status.st_dev) for child in self._children(relative, path)]  # type: ignore[misc]
+                    pending += [(*child, status.st_dev) for child in self._children(relative, path)]
                 elif stat.S_ISREG(status.st_mode) and media_kind(path):
-                    yield Found(relative, status.st_size, status.st_mtime_ns, status.st_ino % 2**63)
+                    times = status.st_mtime_ns, status.st_ctime_ns
+                    yield Found(relative, status.st_size, *times, status.st_ino % 2**63)
             except OSError as error:
                 if os.path.islink(path):
                     self.blocked[relative] = "the link leads nowhere"

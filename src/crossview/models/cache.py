@@ -1,13 +1,12 @@
 """Arrays that were costly to compute, kept on disk under a key for what they were computed from."""
 
-import hashlib
 import io
 import sqlite3
 import threading
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from crossview.models.runtimes import Runtime
 from crossview.storage import cache_folder
 
 
@@ -31,19 +30,11 @@ class FeatureCache:
                 np.save(saved := io.BytesIO(), array)
                 self._database.execute("REPLACE INTO features VALUES (?, ?)", (key, saved.getvalue()))
 
-
-class RememberingRuntime:
-    """A runtime that computes each distinct input once, ever."""
-
-    def __init__(self, runtime: Runtime, fingerprint: str) -> None:
-        self.name, self.batch_size = runtime.name, runtime.batch_size
-        self._runtime, self._cache = runtime, FeatureCache(f"{fingerprint}-{runtime.name}")
-
-    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        keys = [hashlib.sha256(b"".join(part.tobytes() for part in row)).hexdigest() for row in zip(*inputs)]
-        known = {key: array for key in keys if (array := self._cache.get(key)) is not None}
-        if missing := {key: row for row, key in enumerate(keys) if key not in known}:
-            computed = dict(zip(missing, self._runtime(*(array[list(missing.values())] for array in inputs))))
-            self._cache.put(computed)
+    def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
+        """An array for each key. compute gets the positions of the keys that are new, each key once."""
+        known = {key: array for key in keys if (array := self.get(key)) is not None}
+        if missing := {key: position for position, key in enumerate(keys) if key not in known}:
+            computed = dict(zip(missing, compute(list(missing.values()))))
+            self.put(computed)
             known |= computed
         return np.stack([known[key] for key in keys])

@@ -1,5 +1,6 @@
 """The first stage: one view in, one unit vector out."""
 
+import hashlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -12,11 +13,12 @@ from PIL import Image
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
-from crossview.models.cache import RememberingRuntime
+from crossview.models.cache import FeatureCache
 from crossview.models.parts import Model, Part
+from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.runtimes import Runtime, open_runtime, runtime_choice
 from crossview.models.sources import find_model
-from crossview.models.text import Tokenizer
+from crossview.models.text import Tokenizer, clean_text
 from crossview.progress import Bar
 from crossview.storage import PathLike, absolute
 
@@ -40,15 +42,17 @@ class Encoder:
         self.model = model
         self.runtime_choice = runtime_choice(runtime)
         self.width = model.image.config.output_width
-        self._remember = remember
-        self._runtimes: dict[tuple[str, int | None], Runtime] = {}
+        self.decode_side = decode_side(model.image.config)
+        self.remember = remember
+        self._runtimes: dict[tuple[type, int], Runtime] = {}
+        self._caches: dict[tuple[type, int], FeatureCache] = {}
         self._lock = threading.Lock()
 
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         vectors = []
         with Bar(desc="Reading text", total=len(_many(texts)), unit="text", delay=3) as bar:
             for batch in batches(texts, 32):
-                vectors.append(self.text_features(batch))
+                vectors.append(self.model.text.project(self.text_features(batch)))
                 bar.update(len(batch))
         return self._stack(vectors)
 
@@ -70,48 +74,60 @@ class Encoder:
             means.append(frames.mean(axis=0, keepdims=True))
         return self._stack(means)
 
-    def text_features(self, texts: Sequence[str], depth: int | None = None) -> np.ndarray:
-        """The text tower's output, or its tokens (B, N, W) `depth` blocks below the top. Not normalised."""
-        ids, ends = self.tokenizer(texts)
-        return self.runtime(self.model.text, depth)(self.model.text.weights["tokens"].read(ids), ends)
+    def encode_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """Pictures that went through `pixels`: (B, S, S, 3) → (B, D)."""
+        return unit(self.model.image.project(self.image_features(pixels)))
 
-    def image_features(self, pixels: np.ndarray, depth: int | None = None) -> np.ndarray:
-        """The same for the image tower, from pictures that went through `pixels` (B, S, S, 3)."""
-        return self.runtime(self.model.image, depth)(pixels)
+    def text_features(self, texts: Sequence[str], depth: int = 0) -> np.ndarray:
+        """The tokens (B, N, W) that enter the top `depth` blocks; at depth 0, the pooled state (B, W)."""
+        part = self.model.text
+
+        def compute(rows: Sequence[int]) -> np.ndarray:
+            ids, ends = self.tokenizer([texts[row] for row in rows])
+            return _compact(self.runtime(part, depth)(part.weights["tokens"].read(ids), ends))
+
+        if not self.remember:
+            return compute(range(len(texts)))
+        return self.cache(part, depth).fetch(list(map(clean_text, texts)), compute)
+
+    def image_features(self, pixels: np.ndarray, depth: int = 0) -> np.ndarray:
+        """The same for the image tower, from pixels (B, S, S, 3)."""
+        part = self.model.image
+        if not self.remember or depth:  # tokens are large, and their users keep them by file
+            return _compact(self.runtime(part, depth)(pixels))
+        keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels]
+        return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
 
     def pixels(self, picture: Image.Image) -> np.ndarray:
-        """An upright RGB picture as the image tower takes it → uint8 (S, S, 3)."""
-        config, box = self.model.image.config, None
-        if config.short_side:
-            (width, height), side = picture.size, min(picture.size) * config.image_size / config.short_side
-            box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
-        return np.asarray(picture.resize((config.image_size,) * 2, config.resample, box))
-
-    @property
-    def decode_side(self) -> int:
-        """Decoders may stop at this short side. It is above the model's, whose own filter does the rest."""
-        return max(self.model.image.config.image_size * 3 // 2, 256)
+        return fit_picture(picture, self.model.image.config)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.model.text.tokenizer_file, self.model.text.config)
 
-    def runtime(self, part: Part, depth: int | None = None) -> Runtime:
-        key = (part.fingerprint, depth)
+    def runtime(self, part: Part, depth: int = 0) -> Runtime:
         with self._lock:
-            if key not in self._runtimes:
-                runtime = open_runtime(part, self.runtime_choice, depth)
-                remember = self._remember and depth is None
-                self._runtimes[key] = RememberingRuntime(runtime, part.fingerprint) if remember else runtime
+            if (key := (type(part), depth)) not in self._runtimes:
+                self._runtimes[key] = open_runtime(part, self.runtime_choice, depth)
             return self._runtimes[key]
 
+    def cache(self, part: Part, depth: int = 0) -> FeatureCache:
+        """Where features at this cut are remembered. The reference's are kept apart from the others."""
+        with self._lock:
+            if (key := (type(part), depth)) not in self._caches:
+                suffix = "-reference" if self.runtime_choice == "reference" else ""
+                self._caches[key] = FeatureCache(part.fingerprint_below(depth) + suffix)
+            return self._caches[key]
+
     def _encode_pictures(self, pictures: Iterable[Image.Image]) -> np.ndarray:
-        return self._stack(
-            [self.image_features(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)]
-        )
+        return self._stack([self.encode_pixels(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)])
 
     def _stack(self, blocks: list[np.ndarray]) -> np.ndarray:
         return unit(np.concatenate([np.zeros((0, self.width), np.float32), *blocks]))
+
+
+def _compact(features: np.ndarray) -> np.ndarray:
+    return features.astype(np.float16) if features.ndim == 3 else features
 
 
 def _many(items: Sequence[Item]) -> Sequence[Item]:

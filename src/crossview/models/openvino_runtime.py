@@ -59,10 +59,12 @@ class OpenVinoRuntime:
         return np.concatenate([outputs[start] for start in sorted(outputs)])
 
 
-def open_prepared(part: Part, depth: int | None) -> OpenVinoRuntime:
+def open_prepared(part: Part, depth: int) -> OpenVinoRuntime:
     """The part's graph for this CPU, prepared now if this is its first use."""
     cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    folder = cache_folder("graphs") / digest(part.fingerprint, depth, cpu, ov.__version__, GRAPH_VERSION)
+    folder = cache_folder("graphs") / digest(
+        part.fingerprint_below(depth), cpu, ov.__version__, GRAPH_VERSION
+    )
     choice = folder / "choice.json"  # written last, so it marks a finished preparation
     if not choice.exists():
         with FileLock(folder.with_suffix(".lock")):
@@ -71,7 +73,7 @@ def open_prepared(part: Part, depth: int | None) -> OpenVinoRuntime:
     return OpenVinoRuntime(folder / "graph.xml", read_json(choice)["precision"], isinstance(part, ImagePart))
 
 
-def _prepare(part: Part, depth: int | None, folder: Path) -> None:
+def _prepare(part: Part, depth: int, folder: Path) -> None:
     """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
     folder.mkdir(exist_ok=True)
     kind = "image" if isinstance(part, ImagePart) else "text"

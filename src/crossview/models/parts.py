@@ -5,32 +5,59 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from crossview.architecture import ImageConfig, TextConfig
 from crossview.models.weights import Weights, hash_weights
 from crossview.storage import digest
 
 
-@dataclass(frozen=True)
-class ImagePart:
-    config: ImageConfig
+class _Tower:
+    config: ImageConfig | TextConfig
     weights: Weights
 
     @cached_property
     def fingerprint(self) -> str:
         """Names the weights and the preprocessing. Vectors are comparable only under one fingerprint."""
-        return digest(asdict(self.config), hash_weights(self.weights))
+        return self._fingerprint(self.weights)
+
+    def fingerprint_below(self, depth: int) -> str:
+        """The same for what lies below a cut. A model tuned above it shares graphs and cached features."""
+        below = {
+            name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, depth)
+        }
+        return self._fingerprint(below)
+
+    def project(self, features: np.ndarray) -> np.ndarray:
+        """The tower's last step, from the cut at depth 0: (B, W) → (B, D)."""
+        weight, bias = self._projection
+        return (features if weight is None else np.einsum("bw,dw->bd", features, weight)) + bias
+
+    @cached_property
+    def _projection(self) -> tuple[np.ndarray | None, np.ndarray | float]:
+        weight, bias = (self.weights.get(f"projection.{name}") for name in ("weight", "bias"))
+        return weight.read() if weight else None, bias.read() if bias else 0.0
+
+    def _fingerprint(self, weights: Weights) -> str:
+        return digest(asdict(self.config), hash_weights(weights))
 
 
 @dataclass(frozen=True)
-class TextPart:
+class ImagePart(_Tower):
+    config: ImageConfig
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class TextPart(_Tower):
     config: TextConfig
     weights: Weights
     tokenizer_file: Path
 
-    @cached_property
-    def fingerprint(self) -> str:
-        vocabulary = hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest()
-        return digest(asdict(self.config), hash_weights(self.weights), vocabulary)
+    def _fingerprint(self, weights: Weights) -> str:
+        return digest(
+            super()._fingerprint(weights), hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest()
+        )
 
 
 Part = ImagePart | TextPart

@@ -33,7 +33,7 @@ PROBE_TEXTS = [
 ]
 
 
-def prepare(part: Part, depth: int | None, folder: Path) -> Iterator[None]:
+def prepare(part: Part, depth: int, folder: Path) -> Iterator[None]:
     """Write graph.xml, then choice.json. Yields after each of its steps."""
     for_pictures = isinstance(part, ImagePart)
     graph, probes = Graph(part, depth).eval(), probe_inputs(part)

@@ -30,7 +30,7 @@ def runtime_choice(choice: str | None) -> str:
     return choice
 
 
-def open_runtime(part: Part, choice: str, depth: int | None = None) -> Runtime:
+def open_runtime(part: Part, choice: str, depth: int) -> Runtime:
     # Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported.
     try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
     if try_gpu or choice in ("torch", "reference"):

@@ -39,7 +39,7 @@ def find_model(name: PathLike | None = None) -> Model:
 
 
 def _snapshot(name: str) -> Path:
-    """The hub's files for a name. A receipt marks a finished download, and spares importing the hub client."""
+    """The hub's files for a name. A receipt marks a finished download, and spares the client's import."""
     receipts = cache_folder("downloads")
     if (receipts / digest(name)).exists():
         files = [Path(file) for file in read_json(receipts / digest(name))]

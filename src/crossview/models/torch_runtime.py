@@ -33,26 +33,25 @@ def load_tower(part: Part) -> ImageTower | TextTower:
 
 
 class Graph(nn.Module):
-    """What a runtime computes: a whole tower, or with a depth, the layers below that cut.
+    """What a runtime computes: the layers of a tower below a cut. At depth 0 that is all but its projection.
 
     Its inputs are pixels (B, S, S, 3), or embedded tokens (B, N, W) and the positions (B,) to read.
     """
 
-    def __init__(self, part: Part, depth: int | None) -> None:
+    def __init__(self, part: Part, depth: int) -> None:
         super().__init__()
         self.tower, self.depth = load_tower(part), depth
         if isinstance(self.tower, TextTower):
             del self.tower.tokens  # most of the model's size, of which a query needs a few rows
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        features = self.tower.lower(*inputs, self.depth or 0)  # type: ignore[arg-type, call-arg]
-        return self.tower.projection(features) if self.depth is None else features
+        return self.tower.lower(*inputs, self.depth)  # type: ignore[arg-type, call-arg]
 
 
 class TorchRuntime:
     batch_size = 32
 
-    def __init__(self, part: Part, depth: int | None, device: str) -> None:
+    def __init__(self, part: Part, depth: int, device: str) -> None:
         self.name = f"torch-{device}-f32"
         self._device = device
         self._graph = Graph(part, depth).to(device)

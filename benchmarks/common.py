@@ -1,0 +1,52 @@
+"""What the benchmarks share."""
+
+import argparse
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import openvino
+
+import crossview
+from crossview.data.rows import Row
+from crossview.progress import show_progress
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    show_progress()
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds flickr/, msrvtt/, dishes/ and the rest"
+    )
+    return parser
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    flags = (
+        set(re.findall(r"\b(avx2|avx512f|avx512_vnni|avx_vnni|avx512_bf16|amx_bf16)\b", info.read_text()))
+        if info.exists()
+        else []
+    )
+    name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    return f"{name}, {os.cpu_count()} cores, flags: {' '.join(sorted(flags))}"
+
+
+def index_of(folder: Path, encoder: crossview.Encoder, rows: Iterable[Row]) -> crossview.Index:
+    index = crossview.Index(folder, encoder)
+    report = index.add({row.media for row in rows if row.media})
+    assert not report.failed, report.failed
+    return index
+
+
+def percent(outcomes: Iterable[object]) -> str:
+    truths = list(map(bool, outcomes))
+    return f"{100 * sum(truths) / len(truths):.1f}"
+
+
+def by_language(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.lang, []).append(row)
+    return groups
