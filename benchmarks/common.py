@@ -35,7 +35,7 @@ def machine() -> str:
 
 def index_of(folder: Path, encoder: crossview.Encoder, rows: Iterable[Row]) -> crossview.Index:
     index = crossview.Index(folder, encoder)
-    report = index.add({row.media for row in rows if row.media})
+    report = index.add({row.media for row in rows})
     assert not report.failed, report.failed
     return index
 

@@ -9,6 +9,7 @@ from samples import save_photo, tiny_checkpoint
 
 import crossview
 from crossview.cli import main
+from crossview.data.world import write_world
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -87,3 +88,18 @@ def command():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    """Generated scenes: train/ has each ten times, and test/ once, drawn anew."""
+    folder = tmp_path_factory.mktemp("world")
+    write_world(folder / "train", photos=720, seed=0)
+    write_world(folder / "test", seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def taught(world):
+    """The tiny preset, trained from nothing on the world."""
+    return crossview.train("contrastive", world / "train/captions.jsonl", world / "taught", preset="tiny")

@@ -111,3 +111,16 @@ def tiny_checkpoint(folder, family, seed=0):
         )
         bpe.save(str(folder / "tokenizer.json"))
     return folder
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def weights_of(model):
+    import crossview
+
+    parts = crossview.load_model(model).model.parts
+    return {
+        f"{name}:{key}": stored.read() for name, part in parts.items() for key, stored in part.weights.items()
+    }

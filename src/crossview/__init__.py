@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from crossview.index.search import Moment as Moment
     from crossview.models.encoder import Encoder as Encoder
     from crossview.models.encoder import load_model as load_model
+    from crossview.models.export import export_model as export_model
+    from crossview.recipes.registry import train as train
+    from crossview.training.recipe import Recipe as Recipe
+    from crossview.training.run import Trained as Trained
 
 # Loaded on first use: a search should not pay for the imports of anything else.
 _HOMES = {
@@ -28,10 +32,14 @@ _HOMES = {
     "Hit": "index.search",
     "Index": "index.index",
     "Moment": "index.search",
+    "Recipe": "training.recipe",
+    "Trained": "training.run",
     "UsageError": "errors",
     "classify": "evaluation.classify",
     "evaluate": "evaluation.tasks",
+    "export_model": "models.export",
     "load_model": "models.encoder",
+    "train": "recipes.registry",
 }
 __all__ = list(_HOMES)
 

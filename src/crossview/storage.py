@@ -42,13 +42,17 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def sync(file: Path) -> None:
+    """Wait until the file is on the disk, before something that refers to it is written."""
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
 def write_json(path: Path, value: Any) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("w") as file:
-            json.dump(value, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.write_text(json.dumps(value, indent=1))
+        sync(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from crossview.cli import library, measuring
+from crossview.cli import library, measuring, teaching
 from crossview.cli.output import note
 from crossview.errors import CrossviewError, UsageError
 from crossview.progress import show_progress
@@ -23,6 +23,9 @@ app.command()(library.status)
 app.command()(library.forget)
 app.command()(measuring.classify)
 app.command("eval")(measuring.evaluate)
+app.command()(teaching.train)
+app.command()(teaching.use)
+app.command()(teaching.export)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     except SystemExit as stop:
         if stop.code != 130:  # what Typer makes of Ctrl-C
             raise
-        note("Stopped. What was done is kept; run the command again to go on.")
+        note("Stopped. What was done is kept; to go on, run the command again (train needs --resume).")
         sys.exit(1)
     finally:
         show_progress(False)

@@ -37,26 +37,18 @@ def evaluate(
     reference: Annotated[
         bool, Option("--reference", help="Compute everything in float32 with torch.")
     ] = False,
+    report: Annotated[Path | None, Option(metavar="DIR", help="Write evaluation.html there.")] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a model, for each language: recall on captions, accuracy on labels."""
-    result = crossview.evaluate(data, model, task, reference, labels, index_folder)
+    result = crossview.evaluate(data, model, task, reference, labels, index_folder, report)
     note_failures(result.failed)
     if as_json:
         for line in [*result.retrieval.values(), *result.classification.values()]:
             show_json(line)
         return
     if result.retrieval:
-        rows = [
-            (each.lang, each.count, direction, way.r1, way.r5, way.r10, way.median_rank)
-            for direction in ("text → media", "media → text")
-            for each in result.retrieval.values()
-            for way in [each if direction == "text → media" else each.to_text]
-        ]
-        show_table([("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows])
+        show_table(result.retrieval_table())
     if result.classification:
-        scores = [
-            (each.lang, each.count, each.accuracy, each.top5) for each in result.classification.values()
-        ]
-        show_table([("lang", "files", "accuracy", "top 5"), *scores])
+        show_table(result.classification_table())

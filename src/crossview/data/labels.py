@@ -33,12 +33,14 @@ class Label:
     label: str
     names: dict[str, str] = field(default_factory=dict)  # by language
 
-    def prompts(self, lang: str | None = None) -> list[str]:
-        """Sentences for the name in one language, or for the label and all its names."""
-        if lang:
-            return prompts_for(self.names.get(lang, self.label), lang)
-        named = [sentence for lang in self.names for sentence in self.prompts(lang)]
-        return list(dict.fromkeys([*prompts_for(self.label), *named]))
+    def prompts(self, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
+        """Sentences for its name in one language."""
+        return prompts_for(self.names.get(lang, self.label), lang)
+
+    def all_prompts(self, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
+        """Sentences for the label itself, which is in that language, and for each of its names."""
+        named = [sentence for other in self.names for sentence in self.prompts(other)]
+        return list(dict.fromkeys([*prompts_for(self.label, lang), *named]))
 
 
 def tidy_label(name: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crossview.data.labels import tidy_label
+from crossview.data.layouts import read_layout
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
 from crossview.data.tables import read_table, read_text
 from crossview.errors import UsageError
@@ -24,25 +25,28 @@ def read_rows(data: PathLike) -> list[Row]:
     rows = _folder_rows(path) if path.is_dir() else _manifest_rows(path)
     if not rows:
         raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
-    if missing := [row for row in rows if row.media and not os.path.isfile(row.media)]:
+    if missing := [row for row in rows if not os.path.isfile(row.media)]:
         others = f" ({len(missing)} rows name a missing file)" if len(missing) > 1 else ""
         raise UsageError(f"{missing[0].source}: there is no file {missing[0].media}{others}.")
     return rows
 
 
 def _manifest_rows(path: Path) -> list[Row]:
-    records = read_table(path, ["media"])
-    if records is None:
-        raise UsageError(f"{path} has no header with a column named media.")
-    has_words = any("text" in cells or "label" in cells for _, cells in records)
-    return [_row(cells, path, f"{path}, line {line}", has_words) for line, cells in records]
+    located = read_layout(path) if path.suffix.lower() == ".json" else None
+    if located is None:
+        records = read_table(path, ["media"])
+        if records is None:
+            raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media.")
+        located = [(f"line {line}", cells) for line, cells in records]
+    has_words = any("text" in cells or "label" in cells for _, cells in located)
+    return [_row(cells, path, f"{path}, {where}", has_words) for where, cells in located]
 
 
 def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) -> Row:
     def words(column: str) -> str | None:
         if isinstance(cells.get(column), list | dict):
             raise UsageError(f"{source}: {column} has to be a single value; give each its own row.")
-        return unicodedata.normalize("NFC", str(cells[column])) if column in cells else None
+        return unicodedata.normalize("NFC", str(cells[column])) if cells.get(column) is not None else None
 
     if not words("media"):
         raise UsageError(f"{source}: the row names no media.")

@@ -10,7 +10,7 @@ UNKNOWN_LANGUAGE = "und"
 @dataclass(frozen=True)
 class Row:
     source: str  # the file and line, for messages
-    media: Path | None = None
+    media: Path
     text: str | None = None
     label: str | None = None
     lang: str = UNKNOWN_LANGUAGE

@@ -1,7 +1,7 @@
 """Zero-shot classification: each label is a query, and a file gets the label that ranks it highest."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from crossview.data.labels import read_labels
 from crossview.errors import UsageError
-from crossview.evaluation.items import gather_items
+from crossview.evaluation.items import Items
 from crossview.index.index import Index
 from crossview.index.ranking import Gallery, score_matrix
 from crossview.index.scan import Failure
@@ -32,9 +32,12 @@ class Classification:
     failed: list[Failure]
 
 
-def label_vectors(encoder: Encoder, prompts: Sequence[Sequence[str]]) -> np.ndarray:
+EncodeText = Callable[[list[str]], np.ndarray]
+
+
+def label_vectors(encode_text: EncodeText, prompts: Sequence[Sequence[str]]) -> np.ndarray:
     """The mean of each label's prompts → (labels, D)."""
-    vectors = encoder.encode_text([prompt for ensemble in prompts for prompt in ensemble])
+    vectors = encode_text([prompt for ensemble in prompts for prompt in ensemble])
     starts = np.cumsum([0, *map(len, prompts[:-1])])
     return unit(np.add.reduceat(vectors, starts))
 
@@ -60,11 +63,14 @@ def classify(
 
     library = Index(index, model)
     encoder = library.encoder
-    items = gather_items(encoder, files, library.store)
+    items = Items(encoder, library.store)
+    items.add(files)
     predictions = []
     if items.contents:
-        gallery = Gallery.of([items.by_content[content] for content in items.contents.values()])
-        scores = score_matrix(gallery, label_vectors(encoder, [choice.prompts() for choice in choices])).T
+        gallery = Gallery.of([items[content] for content in items.contents.values()])
+        scores = score_matrix(
+            gallery, label_vectors(encoder.encode_text, [choice.all_prompts() for choice in choices])
+        ).T
         shares = 1 / np.exp(np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))).sum(
             1
         )

@@ -1,8 +1,8 @@
-"""Vectors for files that need not be in an index: taken from it where it has them, else computed."""
+"""Vectors for files that need not be in an index: from the index or the cache where possible, else computed."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,48 +14,86 @@ from crossview.index.scan import Failure
 from crossview.index.snapshot import read_gallery
 from crossview.index.store import Store
 from crossview.media.files import content_id
+from crossview.media.sampling import SAMPLER
 from crossview.models.encoder import Encoder
 from crossview.progress import Bar
 
 
-@dataclass
 class Items:
-    contents: dict[Path, str] = field(default_factory=dict)  # of the files that could be read
-    by_content: dict[str, Item] = field(default_factory=dict)
-    failed: list[Failure] = field(default_factory=list)
+    """With a depth, items hold the image tower's features at that cut. The index is only read."""
 
+    def __init__(self, encoder: Encoder, store: Store | None = None, depth: int | None = None) -> None:
+        self._encoder, self._store, self._depth = encoder, store, depth
+        self.contents: dict[Path, str] = {}  # of the files that could be read
+        self.failed: list[Failure] = []
+        self._items: dict[str, Item] = {}
+        self._tried: set[Path] = set()
 
-def gather_items(encoder: Encoder, paths: Iterable[Path], store: Store | None) -> Items:
-    """The index is only read."""
-    items = Items()
-    for path in Bar(list(dict.fromkeys(paths)), desc="Looking at files", unit="file"):
-        try:
-            items.contents[path] = content_id(path)
-        except UnreadableError as error:
-            items.failed.append(Failure(path, error.cause))
+    def __getitem__(self, content: str) -> Item:
+        return self._items[content]
 
-    settings = store.settings() if store else None
-    if store and settings and settings.fingerprint == encoder.model.image.fingerprint:
-        contents, gallery = read_gallery(store, settings.fingerprint, set(items.contents.values()))
-        items.by_content = {content: gallery.item(number) for number, content in enumerate(contents)}
+    def add(self, paths: Iterable[Path], quiet: bool = False) -> None:
+        contents = {}
+        for path in Bar(
+            [p for p in dict.fromkeys(paths) if p not in self._tried], "Looking at files", disable=quiet
+        ):
+            self._tried.add(path)
+            try:
+                contents[path] = content_id(path)
+            except UnreadableError as error:
+                self.failed.append(Failure(path, error.cause))
+        causes = self._encode(
+            {content: path for path, content in contents.items() if not self._recall(content)}, quiet
+        )
+        self.failed += [
+            Failure(path, causes[content]) for path, content in contents.items() if content in causes
+        ]
+        self.contents |= {path: content for path, content in contents.items() if content not in causes}
 
-    new = {content: path for path, content in items.contents.items() if content not in items.by_content}
-    frames, causes = defaultdict(list), {}
-    with (
-        InThreads(lambda content: decode(encoder, new[content], content), new) as events,
-        Bar(desc="Encoding", total=len(new), unit="file") as bar,
-    ):
-        for event in encode(encoder, events):
-            if isinstance(event, Frame):
-                frames[event.content].append((event.vector, (event.time_s, event.start_s, event.end_s)))
-                continue
-            bar.update()
-            if isinstance(event.outcome, UnreadableError):
-                causes[event.content] = event.outcome.cause
-            else:
-                items.by_content[event.content] = Item(*map(np.array, zip(*frames.pop(event.content))))
-    items.failed += [
-        Failure(path, causes[content]) for path, content in items.contents.items() if content in causes
-    ]
-    items.contents = {path: content for path, content in items.contents.items() if content not in causes}
-    return items
+    def _encode(self, new: dict[str, Path], quiet: bool) -> dict[str, str]:
+        """Returns why each unreadable content is so."""
+        frames, causes = defaultdict(list), {}
+        with (
+            InThreads(lambda content: decode(self._encoder, new[content], content), new) as events,
+            Bar(desc="Encoding", total=len(new), unit="file", disable=quiet) as bar,
+        ):
+            for event in encode(self._encoder, events, self._depth):
+                if isinstance(event, Frame):
+                    frames[event.content].append((event.vector, (event.time_s, event.start_s, event.end_s)))
+                    continue
+                bar.update()
+                if isinstance(event.outcome, UnreadableError):
+                    causes[event.content] = event.outcome.cause
+                    continue
+                arrays = [np.array(column) for column in zip(*frames.pop(event.content))]
+                self._items[event.content] = Item(*arrays)
+                if self._encoder.remember:
+                    self._encoder.cache(self._encoder.model.image, self._depth or 0).put(
+                        dict(zip(self._keys(event.content), arrays))
+                    )
+        return causes
+
+    def _recall(self, content: str) -> bool:
+        if content in self._indexed:
+            self._items[content] = self._indexed[content]
+        elif content not in self._items and self._encoder.remember:
+            vectors, spans = map(
+                self._encoder.cache(self._encoder.model.image, self._depth or 0).get, self._keys(content)
+            )
+            if vectors is not None and spans is not None:
+                self._items[content] = Item(vectors, spans)
+        return content in self._items
+
+    def _keys(self, content: str) -> list[str]:
+        stage = self._encoder.model.image.fingerprint if self._depth is None else "features"
+        return [f"{content}/{SAMPLER}/{stage}/{array}" for array in ("vectors", "spans")]
+
+    @cached_property
+    def _indexed(self) -> dict[str, Item]:
+        settings = self._store.settings() if self._store and self._depth is None else None
+        if not (self._store and settings and settings.fingerprint == self._encoder.model.image.fingerprint):
+            return {}
+        contents, gallery = read_gallery(
+            self._store, settings.fingerprint, self._store.encoded(settings.fingerprint)
+        )
+        return {content: gallery.item(number) for number, content in enumerate(contents)}

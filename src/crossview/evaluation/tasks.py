@@ -1,44 +1,28 @@
 """Evaluation on captions (retrieval both ways) and on labels (zero-shot accuracy)."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.errors import CrossviewError, UsageError
-from crossview.evaluation.classify import label_vectors
-from crossview.evaluation.items import Items, gather_items
-from crossview.evaluation.metrics import Recall, ranks, recall
+from crossview.evaluation.comparison import mean_interval
+from crossview.evaluation.items import Items
+from crossview.evaluation.measures import (
+    Accuracy,
+    Measured,
+    Retrieval,
+    measure_classification,
+    measure_retrieval,
+)
+from crossview.evaluation.report import Section, bar_chart, table, write_report
 from crossview.index.index import Index
-from crossview.index.ranking import Gallery, score_matrix
 from crossview.index.scan import Failure
 from crossview.models.encoder import Encoder
-from crossview.models.text import clean_text
-from crossview.storage import PathLike
+from crossview.storage import PathLike, absolute
 
 TASKS = ("retrieval", "classification")
-
-
-@dataclass(frozen=True)
-class Retrieval(Recall):
-    """One language: from text to media, and in `to_text` the other way."""
-
-    lang: str
-    count: int
-    to_text: Recall
-    ranks: np.ndarray = field(repr=False, compare=False)  # of each caption, in the order of the rows
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    lang: str
-    count: int
-    accuracy: float
-    top5: float
-    ranks: np.ndarray = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -49,6 +33,20 @@ class Evaluation:
     classification: dict[str, Accuracy]
     failed: list[Failure]  # unreadable files, whose rows were left out
 
+    def retrieval_table(self) -> list[tuple[object, ...]]:
+        """A header, then the rows."""
+        ways = [(each, "text → media", each) for each in self.retrieval.values()]
+        ways += [(each, "media → text", each.to_text) for each in self.retrieval.values()]  # type: ignore[misc]
+        rows = [
+            (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
+            for each, name, way in ways
+        ]
+        return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
+
+    def classification_table(self) -> list[tuple[object, ...]]:
+        rows = [(each.lang, each.count, each.accuracy, each.top5) for each in self.classification.values()]
+        return [("lang", "files", "accuracy", "top 5"), *rows]
+
 
 def evaluate(
     data: PathLike,
@@ -57,11 +55,13 @@ def evaluate(
     reference: bool = False,
     labels: PathLike | None = None,
     index: PathLike | None = None,
+    report: PathLike | None = None,
 ) -> Evaluation:
     """Measure a model on a manifest or a folder; with no task, on all that the data allows.
 
     reference computes everything in float32 with torch, and takes nothing from the index.
     labels is a table of the labels' names, with a column for each language.
+    report is a folder to write evaluation.html to.
     """
     if task is not None and task not in TASKS:
         raise UsageError(f"There is no task {task!r}; choose {' or '.join(TASKS)}.")
@@ -78,8 +78,8 @@ def evaluate(
     library = Index(index, model)
     runtime = "reference" if reference else library.encoder.runtime_choice
     encoder = Encoder(library.encoder.model, runtime, remember=True)
-    paths = (row.media for row in [*captions, *labelled] if row.media)
-    items = gather_items(encoder, paths, None if reference else library.store)
+    items = Items(encoder, None if reference else library.store)
+    items.add(row.media for row in [*captions, *labelled])
     if not items.contents:
         raise CrossviewError(
             f"None of the media can be read; {items.failed[0].path}: {items.failed[0].cause}."
@@ -87,70 +87,36 @@ def evaluate(
     captions, labelled = (
         [row for row in part if row.media in items.contents] for part in (captions, labelled)
     )
-    return Evaluation(
-        measure_retrieval(captions, items, encoder.encode_text) if captions else {},
-        measure_classification(labelled, items, choices, encoder) if labelled else {},
+    result = Evaluation(
+        measure_retrieval(captions, items.contents, items.__getitem__, encoder.encode_text),
+        measure_classification(labelled, items.contents, items.__getitem__, encoder.encode_text, choices),
         items.failed,
     )
+    if report is not None:
+        absolute(report).mkdir(parents=True, exist_ok=True)
+        summary = f"{encoder.model.name} on {data}. The bars show 95% intervals."
+        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, _sections(result))
+    return result
 
 
-def label_choices(rows: Sequence[Row], table: PathLike | None) -> list[Label]:
+def _sections(result: Evaluation) -> Iterator[Section]:
+    def section(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Section:
+        bars = [mean_interval(100.0 * (each.ranks == 1), each.items) for each in measured.values()]
+        chart = bar_chart(list(measured), {"model": bars}, "right at the first try (%)")
+        return Section(title, chart + table(list(map(str, rows[0])), rows[1:]))
+
+    if result.retrieval:
+        yield section("Retrieval", result.retrieval, result.retrieval_table())
+    if result.classification:
+        yield section("Classification", result.classification, result.classification_table())
+
+
+def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:
     used = dict.fromkeys(row.label for row in rows if row.label)
-    if table is None or not used:
+    if names is None or not used:
         return [Label(label) for label in used]
-    choices = read_labels(table)
+    choices = read_labels(names)
     listed = {choice.label for choice in choices}
     if unknown := [row for row in rows if row.label not in listed]:
-        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is not in {table}.")
+        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is not in {names}.")
     return choices
-
-
-def gallery_of(rows: Sequence[Row], items: Items) -> tuple[Gallery, np.ndarray]:
-    """An item for each distinct file or span, and each row's item."""
-    keys = [(items.contents[row.media], row.start, row.end) for row in rows if row.media]
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-    gallery = Gallery.of([items.by_content[content].during(start, end) for content, start, end in numbers])
-    return gallery, np.array([numbers[key] for key in keys])
-
-
-def measure_retrieval(
-    rows: Sequence[Row], items: Items, encode_text: Callable[[list[str]], np.ndarray]
-) -> dict[str, Retrieval]:
-    """Every language searches all of the media, also the files that have no caption in it."""
-    gallery, targets = gallery_of(rows, items)
-    results = {}
-    for lang in dict.fromkeys(row.lang for row in rows):
-        own = [number for number, row in enumerate(rows) if row.lang == lang]
-        texts, text_of_row = np.unique(
-            [clean_text(rows[number].text or "") for number in own], return_inverse=True
-        )
-        scores = score_matrix(gallery, encode_text(texts.tolist()))  # (texts, items)
-        to_media = ranks(scores[text_of_row], targets[own, None] == np.arange(scores.shape[1]))
-        describes = np.zeros(scores.shape, bool)
-        describes[text_of_row, targets[own]] = True
-        to_text = ranks(scores.T, describes.T)[describes.any(axis=0)]
-        results[lang] = Retrieval(
-            **vars(recall(to_media)), lang=lang, count=len(own), to_text=recall(to_text), ranks=to_media
-        )
-    return results
-
-
-def measure_classification(
-    rows: Sequence[Row], items: Items, choices: Sequence[Label], encoder: Encoder
-) -> dict[str, Accuracy]:
-    """Once for each language that the labels have names in; without names, as the rows word them."""
-    gallery, targets = gallery_of(rows, items)
-    named = dict.fromkeys(lang for choice in choices for lang in choice.names)
-    results = {}
-    for lang in named or dict.fromkeys(row.lang for row in rows):
-        own = [number for number, row in enumerate(rows) if named or row.lang == lang]
-        others_only = {row.label for row in rows} - {rows[number].label for number in own}
-        offered = [choice for choice in choices if choice.label not in others_only]
-        scores = score_matrix(gallery, label_vectors(encoder, [choice.prompts(lang) for choice in offered])).T
-        # A file with several labels is right with any of them.
-        has_label = np.zeros(scores.shape, bool)
-        columns = {choice.label: column for column, choice in enumerate(offered)}
-        has_label[targets[own], [columns[rows[number].label or ""] for number in own]] = True
-        places = ranks(scores, has_label)[targets[own]]
-        results[lang] = Accuracy(lang, len(own), recall(places).r1, recall(places).r5, places)
-    return results

@@ -3,12 +3,12 @@
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
 
 from crossview.errors import CrossviewError, UsageError
+from crossview.index.adopt import Adoption, adopt, settings_for
 from crossview.index.catalog import Catalog
 from crossview.index.filters import DateLike, Filters
 from crossview.index.roots import Root, is_within
@@ -36,14 +36,13 @@ class Index:
         self.store.settings()  # refuses a newer format at once
         self._model = model
         self._snapshot: tuple[object, Snapshot] | None = None
-        self._reading = threading.Lock()
+        self._loaded: tuple[object, Encoder] | None = None
+        self._reading = threading.RLock()
 
-    @cached_property
+    @property
     def encoder(self) -> Encoder:
-        if isinstance(self._model, Encoder):
-            return self._model
-        settings = self.store.settings()
-        return load_model(self._model or (settings.model if settings else None))
+        """The model that was asked for; else the index's own, also after a `use` in another process."""
+        return self._encoder_for(self.store.settings())
 
     def add(
         self, paths: PathLike | Iterable[PathLike] = (), exclude: Sequence[str] | None = None
@@ -58,16 +57,17 @@ class Index:
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
         self._check_paths(wanted)
-        model = self.encoder.model
+        self.encoder.model.text  # noqa: B018  (a model that cannot search should fail before anything is written)
         with self.store.writing():
-            settings = self.store.settings() or Settings(model.name, model.image.fingerprint)
-            self._check_model(settings)
-            self.store.create_tables(settings.fingerprint, self.encoder.width)
+            encoder = self.encoder
+            settings = self.store.settings() or settings_for(self.store, encoder.model)
+            self._check_model(settings, encoder)
+            self.store.create_tables(settings.fingerprint, encoder.width)
             catalog = Catalog(self.store, settings)
             targets = [catalog.admit(path, exclude) for path in wanted] or [
                 (root, "") for root in settings.roots
             ]
-            return Scan(catalog, self.encoder).run(_distinct(targets, settings.roots))
+            return Scan(catalog, encoder).run(_distinct(targets, settings.roots))
 
     def search(
         self,
@@ -85,7 +85,19 @@ class Index:
         filters = Filters.parse(kind, under, after, before)
         if self.store.settings() is None:
             return []
-        return find_hits(self._current(), encode_query(self.encoder, text, like), filters, k)
+        snapshot, encoder = self._current()
+        return find_hits(snapshot, encode_query(encoder, text, like), filters, k)
+
+    def use(self, model: PathLike, force: bool = False) -> Adoption:
+        """Search with this model from now on. A new image part first encodes every file again.
+
+        force takes a model that measured worse than its base, and does not wait for drives that are away.
+        """
+        encoder = load_model(model)
+        with self.store.writing():
+            adoption = adopt(self.store, encoder, force)
+        self._model = None
+        return adoption
 
     def forget(self, path: PathLike) -> int:
         """Drop a file or folder from the index, and keep it out of later scans. Returns how many files."""
@@ -126,18 +138,31 @@ class Index:
         assert settings is not None
         return settings
 
-    def _current(self) -> Snapshot:
+    def _encoder_for(self, settings: Settings | None) -> Encoder:
+        if isinstance(self._model, Encoder):
+            return self._model
+        name = self._model
+        if name is None and settings:
+            name = self.folder / settings.model if settings.model.startswith("./") else settings.model
+        with self._reading:
+            if self._loaded is None or name not in (self._loaded[0], self._loaded[1].model.name):
+                self._loaded = name, load_model(name)
+            return self._loaded[1]
+
+    def _current(self) -> tuple[Snapshot, Encoder]:
+        """The vectors, and the model that belongs to them."""
         with self._reading:
             revision = self.store.revision()
             while self._snapshot is None or self._snapshot[0] != revision:
-                settings = self._settings()
-                self._check_model(settings)
                 try:
-                    self._snapshot = revision, Snapshot(self.store, settings, settings.fingerprint)
+                    self._snapshot = revision, Snapshot(self.store, self._settings())
                 except (RuntimeError, OSError):  # `forget` erases old files at once, even under a reader
                     if revision == (revision := self.store.revision()):
                         raise
-            return self._snapshot[1]
+            snapshot = self._snapshot[1]
+            encoder = self._encoder_for(snapshot.settings)
+            self._check_model(snapshot.settings, encoder)
+            return snapshot, encoder
 
     def _check_paths(self, paths: list[Path]) -> None:
         settings = self.store.settings()
@@ -151,11 +176,11 @@ class Index:
             if not path.exists() and not any(_is_unplugged(root, path) for root in roots):
                 raise UsageError(f"There is no folder or file {path}.")
 
-    def _check_model(self, settings: Settings) -> None:
-        if self.encoder.model.image.fingerprint != settings.fingerprint:
+    def _check_model(self, settings: Settings, encoder: Encoder) -> None:
+        if encoder.model.image.fingerprint != settings.fingerprint:
             raise CrossviewError(
-                f"The index {self.folder} was made with {settings.model}, whose picture vectors differ from "
-                f"those of {self.encoder.model.name}; give that model an index of its own."
+                f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ from "
+                f"those of {encoder.model.name}; `crossview use` changes an index's model."
             )
 
 

@@ -33,7 +33,8 @@ def read_gallery(store: Store, fingerprint: str, wanted: Collection[str]) -> tup
 class Snapshot:
     """Item i of the gallery has contents[i], places[i], kinds[i] and taken_at[i]."""
 
-    def __init__(self, store: Store, settings: Settings, fingerprint: str) -> None:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.settings = settings
         self.roots = {root.id: root for root in settings.roots}
         self.root_places: dict[str, list[Place]] = defaultdict(list)
         by_content: dict[str, list[Place]] = defaultdict(list)
@@ -41,7 +42,7 @@ class Snapshot:
             if place.state == "present" and place.content and place.root in self.roots:
                 by_content[place.content].append(place)
                 self.root_places[place.root].append(place)
-        self.contents, self.gallery = read_gallery(store, fingerprint, by_content)
+        self.contents, self.gallery = read_gallery(store, settings.fingerprint, by_content)
         self.places = [by_content[content] for content in self.contents]
         facts = store.read("contents", ["content", "kind", "taken_at"])
         facts = facts.take(

@@ -50,7 +50,7 @@ def read_status(store: Store) -> Status:
     size = sum(file.stat().st_size for file in store.folder.rglob("*.lance") if file.is_file())
     return Status(
         store.folder,
-        settings.model,
+        settings.model_name,
         settings.fingerprint,
         counts["photo"],
         counts["video"],

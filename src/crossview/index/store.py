@@ -34,9 +34,14 @@ class BusyError(CrossviewError):
 
 @dataclass
 class Settings:
-    model: str
-    fingerprint: str  # of that model's image part
+    model: str  # a pinned hub name, a checkpoint's folder, or "./models/…" for the index's own copy
+    model_name: str  # where it came from
+    parts: dict[str, str]  # their fingerprints
     roots: list[Root] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.parts["image"]
 
 
 class Store:
@@ -56,7 +61,8 @@ class Store:
                     f"The index {self.folder} has format {saved['format']}, and this crossview reads "
                     f"format {FORMAT}; upgrade crossview."
                 )
-            return Settings(saved["model"], saved["fingerprint"], [Root(**root) for root in saved["roots"]])
+            roots = [Root(**root) for root in saved["roots"]]
+            return Settings(saved["model"], saved["model_name"], saved["parts"], roots)
         except (ValueError, KeyError, TypeError):
             raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
 

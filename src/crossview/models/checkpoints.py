@@ -90,8 +90,8 @@ def read_checkpoint(folder: Path, name: str) -> Model:
     )
     return Model(
         name,
-        ImagePart(image_config, image),
-        TextPart(text_config, text, tokenizer),
+        {"image": ImagePart(image_config, image), "text": TextPart(text_config, text, tokenizer)},
+        is_checkpoint=True,
         logit_scale=tensors["logit_scale"].read().item(),
         logit_bias=tensors["logit_bias"].read().item() if siglip else None,
     )

@@ -1,13 +1,16 @@
 """A model as data: named parts, each with its configuration, weights and fingerprint."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from crossview.architecture import ImageConfig, TextConfig
+from crossview.errors import CrossviewError
 from crossview.models.weights import Weights, hash_weights
 from crossview.storage import digest
 
@@ -66,8 +69,21 @@ Part = ImagePart | TextPart
 @dataclass(frozen=True)
 class Model:
     name: str  # finds this very model again: a hub name with its revision, or an absolute folder
-    image: ImagePart
-    text: TextPart
+    parts: Mapping[str, Part]
     # A pair's logit is exp(logit_scale) * cosine + logit_bias; only sigmoid-trained models have a bias.
     logit_scale: float
     logit_bias: float | None
+    base: "Model | None" = None  # the checkpoint that supplies every tensor that was not trained
+    is_checkpoint: bool = False  # in transformers' layout, and not one of our folders
+
+    @property
+    def image(self) -> ImagePart:
+        return cast(ImagePart, self.parts["image"])
+
+    @property
+    def text(self) -> TextPart:
+        if "text" not in self.parts:
+            raise CrossviewError(
+                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes one."
+            )
+        return cast(TextPart, self.parts["text"])

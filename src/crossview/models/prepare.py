@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 import torch
-from PIL import Image, ImageDraw, ImageFilter
 
 from crossview.models.openvino_runtime import OpenVinoRuntime
 from crossview.models.parts import ImagePart, Part
+from crossview.models.pictures import dead_leaves
 from crossview.models.text import Tokenizer
 from crossview.models.torch_runtime import Graph
 from crossview.storage import write_json
@@ -102,17 +102,6 @@ def probe_inputs(part: Part) -> tuple[np.ndarray, ...]:
         return (np.stack([dead_leaves(part.config.image_size, seed) for seed in range(8)]),)
     ids, ends = Tokenizer(part.tokenizer_file, part.config)(PROBE_TEXTS)
     return part.weights["tokens"].read(ids), ends
-
-
-def dead_leaves(size: int, seed: int) -> np.ndarray:
-    """Discs of all sizes on top of each other, which have the edges and flat areas of a photo → (S, S, 3)."""
-    random = np.random.default_rng(seed)
-    picture = Image.new("RGB", (size, size), "grey")
-    draw, palette = ImageDraw.Draw(picture), random.integers(30, 225, (4, 3))
-    for radius in np.sort(size * 0.4 * random.random(300) ** 6 + 2)[::-1]:
-        colour = palette[random.integers(4)] + random.integers(-30, 30)
-        draw.circle(tuple(random.random(2) * size), radius, tuple(map(int, colour)))
-    return np.asarray(picture.filter(ImageFilter.GaussianBlur(0.7)))
 
 
 if __name__ == "__main__":

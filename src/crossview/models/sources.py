@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES, read_checkpoint
+from crossview.models.folders import read_folder
 from crossview.models.parts import Model
 from crossview.progress import Bar, say
 from crossview.storage import PathLike, absolute, cache_folder, digest, read_json, write_json
@@ -12,7 +13,7 @@ from crossview.storage import PathLike, absolute, cache_folder, digest, read_jso
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
-_HUB_FILES = ["config.json", "*processor_config.json", "model*.safetensors", *TOKENIZER_FILES]
+_HUB_FILES = ["config.json", "*processor_config.json", "model*.safetensors", "*token*.json", *TOKENIZER_FILES]
 
 
 def find_model(name: PathLike | None = None) -> Model:
@@ -28,13 +29,16 @@ def find_model(name: PathLike | None = None) -> Model:
         raise CrossviewError(
             f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
         )
+    if (folder / "run.json").exists() and not (folder / "config.json").exists():
+        raise CrossviewError(f"The training of {name} has not finished; run it again with --resume.")
     try:
-        return read_checkpoint(folder, name)
+        is_ours = "crossview_format" in read_json(folder / "config.json")
+        return read_folder(folder, find_model) if is_ours else read_checkpoint(folder, name)
     except FileNotFoundError as error:
         raise CrossviewError(
             f"{name} is not a whole model: {Path(error.filename).name} is missing."
         ) from None
-    except (KeyError, ValueError) as error:
+    except (KeyError, ValueError, TypeError) as error:
         raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
 
 

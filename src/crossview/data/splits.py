@@ -1,0 +1,66 @@
+"""Holding rows out, and ordering them so that any first part is a fair sample."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from crossview.data.rows import Row
+
+VALIDATION_SPLITS = ("val", "valid", "validation", "dev")
+MAX_HELD_OUT_GROUPS = 2000
+
+
+def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int]:
+    """Rows get one number if they are linked through a `group`, or through files with the same content."""
+    leaders: dict[object, object] = {}
+
+    def leader(key: object) -> object:
+        while (parent := leaders.setdefault(key, key)) != key:
+            leaders[key], key = leaders[parent], parent
+        return key
+
+    files = [contents[row.media] for row in rows]
+    for file, row in zip(files, rows):
+        if row.group:
+            leaders[leader(file)] = leader(("group", row.group))
+    numbers: dict[object, int] = {}
+    return [numbers.setdefault(leader(file), len(numbers)) for file in files]
+
+
+def hold_out(
+    rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int
+) -> tuple[list[Row], list[Row]]:
+    """(training rows, held-out rows). Rows marked for validation are those; else a share of the groups.
+
+    A group never straddles the two: one that has a marked row leaves training whole.
+    """
+    groups = group_numbers(rows, contents)
+    if marked := {group for group, row in zip(groups, rows) if row.split in VALIDATION_SPLITS}:
+        training = [row for group, row in zip(groups, rows) if group not in marked]
+        return training, [row for row in rows if row.split in VALIDATION_SPLITS]
+
+    # Taken at even steps through the groups sorted by label, so that each label gives its share.
+    labels = {group: row.label or "" for group, row in zip(groups, rows)}
+    order = sorted(np.random.default_rng(seed).permutation(len(labels)).tolist(), key=labels.__getitem__)
+    count = min(round(share * len(order)), MAX_HELD_OUT_GROUPS)
+    held = {order[int((number + 0.5) * len(order) / count)] for number in range(count)}
+    return (
+        [row for group, row in zip(groups, rows) if group not in held],
+        [row for group, row in zip(groups, rows) if group in held],
+    )
+
+
+def evenly_by_language(rows: Sequence[Row], seed: int) -> list[int]:
+    """An order of the rows in which languages take turns, and every file has a row before any has two."""
+    files = list(dict.fromkeys(row.media for row in rows))
+    file_order = dict(zip(files, np.random.default_rng(seed).permutation(len(files))))
+    seen: dict[object, int] = defaultdict(int)
+    queues = defaultdict(list)
+    for number, row in enumerate(rows):
+        seen[row.media, row.lang] += 1
+        queues[row.lang].append((seen[row.media, row.lang], file_order[row.media], number))
+    turns = itertools.zip_longest(*map(sorted, queues.values()))
+    return [entry[2] for turn in turns for entry in turn if entry]

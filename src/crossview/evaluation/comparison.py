@@ -1,0 +1,144 @@
+"""Two models on the same queries: how much was gained, and whether it could be chance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossview.data.rows import Row
+from crossview.evaluation.measures import Measured
+from crossview.evaluation.report import Section, bar_chart, paragraph, table
+
+_RESAMPLES = 2000
+
+Interval = tuple[float, float, float]  # a value, and the ends of its 95% interval
+
+
+def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
+    """By resampling whole clusters, because the captions of one picture succeed and fail together."""
+    members = np.unique(clusters, return_inverse=True)[1]
+    sums, counts = np.bincount(members, values), np.bincount(members)
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
+    low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
+    return float(values.mean()), float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Where the right answer came, for each of some rows."""
+
+    rows: Sequence[Row]
+    groups: np.ndarray  # (Q,) what each row is reported under, such as "ko captions"
+    ranks: np.ndarray  # (Q,)
+    candidates: np.ndarray  # (Q,) how many it was among
+
+    @classmethod
+    def of(cls, groups: Mapping[str, Measured]) -> "Ranked":
+        counts = [each.count for each in groups.values()]
+        return cls(
+            [row for each in groups.values() for row in each.rows],
+            np.repeat(list(groups), counts),
+            np.concatenate([each.ranks for each in groups.values()]),
+            np.repeat([each.candidates for each in groups.values()], counts),
+        )
+
+    @cached_property
+    def pictures(self) -> np.ndarray:
+        return np.unique([str(row.group or row.media) for row in self.rows], return_inverse=True)[1]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Every group counts the same, however many rows it has; but one of a few rows is mostly noise."""
+        _, members, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
+        weights = 1 / np.maximum(counts[members], 30)
+        return weights / weights.mean()
+
+    @property
+    def quality(self) -> float:
+        """Mean reciprocal rank. It moves with R@1, with less noise."""
+        return float((self.weights / self.ranks).mean())
+
+    def beats_chance(self) -> bool:
+        chance = (np.log(self.candidates) + np.euler_gamma + 0.5 / self.candidates) / self.candidates
+        value, low, _ = mean_interval(self.weights * (1 / self.ranks - chance), self.pictures)
+        return value > 1.5 * (value - low)  # three standard errors
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Ranked
+    after: Ranked
+
+    def gain(self) -> Interval:
+        """In mean reciprocal rank, over all groups."""
+        return mean_interval(
+            self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures
+        )
+
+    def is_better(self) -> bool:
+        return self.gain()[1] > 0 and self.after.beats_chance()
+
+    def harms_a_group(self) -> bool:
+        return any(result["change"][2] < 0 for result in self.by_group.values())
+
+    @cached_property
+    def by_group(self) -> dict[str, dict[str, Interval]]:
+        """R@1, or accuracy, in percent."""
+        before, after, pictures = (
+            100.0 * (self.before.ranks == 1),
+            100.0 * (self.after.ranks == 1),
+            self.after.pictures,
+        )
+        return {
+            group: {
+                name: mean_interval(values[self.after.groups == group], pictures[self.after.groups == group])
+                for name, values in [("before", before), ("after", after), ("change", after - before)]
+            }
+            for group in dict.fromkeys(self.after.groups.tolist())
+        }
+
+    def measurements(self) -> list[dict[str, object]]:
+        return [
+            {
+                "group": group,
+                "count": int((self.after.groups == group).sum()),
+                **{name: round(value, 2) for name, (value, _, _) in result.items()},
+                "change_interval": [round(end, 2) for end in result["change"][1:]],
+            }
+            for group, result in self.by_group.items()
+        ]
+
+    def sections(self) -> list[Section]:
+        results = self.by_group
+        series = {name: [result[name] for result in results.values()] for name in ("before", "after")}
+        rows = [
+            (
+                group,
+                (self.after.groups == group).sum(),
+                *("{:.1f} ({:.1f} to {:.1f})".format(*each) for each in result.values()),
+            )
+            for group, result in results.items()
+        ]
+        overview = (
+            paragraph(
+                "How often the right answer comes first, in percent, on data that was not trained on, with 95% intervals."
+            )
+            + bar_chart(list(results), series, "right at the first try (%)")
+            + table(["", "queries", "before", "after", "change"], rows)
+        )
+        change = np.log(self.before.ranks / self.after.ranks)
+        return [
+            Section("Before and after", overview),
+            Section("Queries that gained most", self._queries(change)),
+            Section("Queries that lost most", self._queries(-change)),
+        ]
+
+    def _queries(self, change: np.ndarray) -> str:
+        rows = [
+            (row.text or row.label, row.media.name, self.before.ranks[number], self.after.ranks[number])
+            for number in np.argsort(-change, kind="stable")[:10]
+            if change[number] > 0 and (row := self.after.rows[number])
+        ]
+        return table(["query", "file", "rank before", "rank after"], rows) if rows else paragraph("None.")

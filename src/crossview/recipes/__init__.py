@@ -1,0 +1,1 @@
+"""One file for each recipe: its data, its method and its presets."""

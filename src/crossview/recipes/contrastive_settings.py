@@ -1,0 +1,77 @@
+"""The settings and presets of the `contrastive` recipe."""
+
+from typing import Any, Literal, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from crossview.architecture import ImageConfig, TextConfig
+from crossview.methods import kelip
+from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
+from crossview.training.settings import Settings
+from crossview.training.tuning import Depth
+
+
+class ContrastiveSettings(Settings):
+    text_depth: Depth = 0
+    """What is tuned: frozen, 0 (the projection), that many top blocks, or all."""
+    image_depth: Depth = "frozen"
+    """The same for pictures. Unless it is frozen, `use` has to encode the library again."""
+    cache_frozen: bool = True
+    """Compute frozen layers once. Pictures are then neither cropped nor augmented."""
+    loss: Literal["infonce", "sigmoid"] = "infonce"
+    """CLIP's and KELIP's loss, or SigLIP's."""
+    temperature: PositiveFloat | None = None
+    """Where the learned temperature starts; none is the starting model's."""
+    augmentation: Literal["none", "gentle", "simclr"] = "gentle"
+    """gentle only crops; simclr also flips, blurs and changes colours."""
+    small_crops: NonNegativeInt = 2
+    """Low-resolution crops of each picture, besides the full-size one."""
+    small_crop_size: PositiveInt = 96
+    """Their side in pixels."""
+    anchor: NonNegativeFloat = 3.0
+    """The weight of keeping general texts and pictures where they were."""
+    blend: bool = True
+    """Choose the strength of the change on the held-out rows, and undo a change that gains nothing."""
+    label_names: str | None = None
+    """A table of the labels' names in other languages, to learn those too."""
+    image_tower: ImageConfig | None = None
+    """The shape of a new image tower, when there is no --from; none starts from the default model."""
+    text_tower: TextConfig | None = None
+    """The shape of a new text tower, when the starting model has none."""
+
+    @model_validator(mode="after")
+    def _something_is_trained(self) -> Self:
+        if self.text_depth == self.image_depth == "frozen":
+            raise ValueError("Both towers are frozen; set text_depth or image_depth.")
+        return self
+
+
+_FROM_NOTHING: dict[str, Any] = {"text_depth": "all", "image_depth": "all", "anchor": 0, "blend": False}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"epochs": 20, "batch_size": 512, "chunk_size": 512, "learning_rate": 1e-4},
+    # KELIP's towers. The paper does not give its optimiser's settings, so these are CLIP's.
+    "paper": _FROM_NOTHING
+    | {
+        "image_tower": kelip.IMAGE_CONFIG,
+        "text_tower": kelip.TEXT_CONFIG,
+        "epochs": 32,
+        "batch_size": 32_768,
+        "chunk_size": 64,
+        "learning_rate": 5e-4,
+        "warmup": 2000,
+        "weight_decay": 0.2,
+        "holdout": 0,
+        "checkpoint_seconds": 900,
+    },
+    "tiny": _FROM_NOTHING
+    | {
+        "image_tower": TINY_IMAGE,
+        "text_tower": TINY_TEXT,
+        "small_crop_size": 16,
+        "steps": 300,
+        "batch_size": 64,
+        "learning_rate": 3e-3,
+        "weight_decay": 0.05,
+    },
+}

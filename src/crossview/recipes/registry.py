@@ -1,0 +1,86 @@
+"""`train`: from a recipe's name and settings to a run."""
+
+import importlib
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from crossview.errors import CrossviewError, UsageError
+from crossview.models.sources import find_model
+from crossview.storage import PathLike, absolute
+from crossview.training.budget import Budget
+from crossview.training.settings import did_you_mean, read_settings_file, resolve_settings
+
+if TYPE_CHECKING:
+    from crossview.training.recipe import Recipe
+    from crossview.training.run import Trained
+
+RECIPES = {
+    "contrastive": "crossview.recipes.contrastive:Contrastive",
+    "mae": "crossview.recipes.mae:Mae",
+}
+
+
+def train(
+    recipe: "str | type[Recipe]",
+    data: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    start: PathLike | None = None,
+    preset: str = "default",
+    val: PathLike | None = None,
+    minutes: float | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+) -> "Trained | None":
+    """Train a recipe into the folder `out`. Under torchrun, only the main process gets a result.
+
+    recipe is a name, "module:Class" or a subclass of `Recipe`; start is the model to begin from.
+    The preset is overridden by the config file, and that by settings.
+    """
+    if minutes is not None and not minutes > 0:
+        raise UsageError("Give --minutes a number above zero.")
+    budget = Budget() if minutes is None else Budget(60 * minutes)
+    paths = [absolute(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    if not paths:
+        raise UsageError("Name the data to train on.")
+    for path in [*paths, *([absolute(val)] if val else [])]:
+        if not path.exists():
+            raise UsageError(f"There is no file or folder {path}.")
+    try:
+        from crossview.training.run import run_recipe
+    except ModuleNotFoundError as error:
+        raise CrossviewError(
+            f'Training needs {error.name}; in crossview\'s folder, run pip install ".[train]".'
+        ) from None
+
+    kind = _find_recipe(recipe)
+    if preset not in kind.presets:
+        raise UsageError(f"There is no preset {preset!r}; {did_you_mean(preset, kind.presets)}")
+    from_file = read_settings_file(config) if config else {}
+    chosen = resolve_settings(kind.settings_type, kind.presets[preset], from_file, settings or {})
+    model = find_model(start) if start else None
+    return run_recipe(
+        kind, chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume
+    )
+
+
+def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":
+    from crossview.training.recipe import Recipe
+
+    found: object = recipe
+    if isinstance(recipe, str):
+        module, colon, name = RECIPES.get(recipe, recipe).partition(":")
+        if not colon:
+            raise UsageError(f"There is no recipe {recipe!r}; {did_you_mean(recipe, RECIPES)}")
+        if recipe not in RECIPES and os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())  # as `python -m` would have it
+        try:
+            found = getattr(importlib.import_module(module), name)
+        except (ImportError, AttributeError, ValueError, TypeError) as error:
+            raise UsageError(f"Cannot load the recipe {recipe}: {error}.") from None
+    if not (isinstance(found, type) and issubclass(found, Recipe)):
+        raise UsageError(f"{recipe} is not a subclass of crossview.Recipe.")
+    return found

@@ -1,0 +1,1 @@
+"""The Recipe interface, and the one loop that trains every recipe."""

@@ -1,0 +1,61 @@
+"""A job's DATA, read and checked."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from crossview.data.manifests import read_rows
+from crossview.data.rows import Row
+from crossview.data.shards import Sample, find_shards, read_shard
+from crossview.data.splits import VALIDATION_SPLITS, evenly_by_language
+from crossview.errors import UsageError
+from crossview.training.recipe import Job
+from crossview.training.streams import Load, Streamed
+
+
+@dataclass
+class TrainingData:
+    rows: list[Row]  # in an order whose every first part is a fair sample
+    shards: list[Path]
+    needs_text: bool
+
+    @classmethod
+    def read(cls, job: Job, seed: int, needs_text: bool) -> "TrainingData":
+        """Rows marked as test rows or as wrong results are never trained on."""
+        rows, shards = [], []
+        for path in job.data:
+            found = find_shards(path)
+            shards += found
+            rows += [] if found else [row for row in read_rows(path) if row.relevant and row.split != "test"]
+        if job.val:
+            rows = [replace(row, split=None) for row in rows]
+            rows += [replace(row, split="val") for row in read_rows(job.val) if row.relevant]
+        if not shards and all(row.split in VALIDATION_SPLITS for row in rows):
+            raise UsageError("The data has no rows to train on: all are marked for validation or testing.")
+        if needs_text and (bare := [row for row in rows if not row.text and not row.label]):
+            raise UsageError(
+                f"{bare[0].source} has no caption or label; without any, only the mae recipe can learn."
+            )
+        return cls([rows[number] for number in evenly_by_language(rows, seed)], shards, needs_text)
+
+    @property
+    def has_validation(self) -> bool:
+        return any(row.split in VALIDATION_SPLITS for row in self.rows)
+
+    def shard_stream(self, load: Load[Sample]) -> Streamed[Sample]:
+        """Its length is the first shard's, scaled by the bytes of all."""
+        in_first = sum(1 for _ in self._samples(self.shards[0]))
+        if not in_first:
+            raise UsageError(
+                f"{self.shards[0]} has no pictures{' with captions' if self.needs_text else ''}."
+            )
+        scale = sum(shard.stat().st_size for shard in self.shards) / self.shards[0].stat().st_size
+        return Streamed("shards", self.shards, self._samples, load, round(in_first * scale))
+
+    def shard_texts(self, limit: int) -> Iterator[str]:
+        samples = itertools.chain.from_iterable(map(self._samples, self.shards))
+        return (sample.text or "" for sample in itertools.islice(samples, limit))
+
+    def _samples(self, shard: Path) -> Iterator[Sample]:
+        return (sample for sample in read_shard(shard) if sample.text or not self.needs_text)

@@ -1,0 +1,140 @@
+"""What the towers are fed: features cached at a cut, or pixels and token ids."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from crossview.architecture import ImageConfig
+from crossview.data.rows import Row
+from crossview.data.shards import Sample
+from crossview.errors import UnreadableError
+from crossview.evaluation.items import Items
+from crossview.index.pipeline import InThreads
+from crossview.index.ranking import Item
+from crossview.index.scan import Failure
+from crossview.media.files import content_id, read_views
+from crossview.media.photos import read_photo
+from crossview.media.sampling import View
+from crossview.models.encoder import Encoder, batches
+from crossview.models.pictures import decode_side, fit_picture
+from crossview.models.text import Tokenizer
+from crossview.progress import Bar, say
+from crossview.training.recipe import Job
+
+_DECODED_FILES_KEPT = 2048  # about 2 GB of photos
+
+
+class DecodedPictures:
+    """Pictures from their files, for a tower that is trained from its pixels. It answers as `Items` does."""
+
+    def __init__(self, config: ImageConfig) -> None:
+        self.config = config
+        self.contents: dict[Path, str] = {}
+        self.failed: list[Failure] = []
+        self._paths: dict[str, Path] = {}
+        self._tried: set[Path] = set()
+        self._views = functools.lru_cache(_DECODED_FILES_KEPT)(self._decode)
+
+    def __getitem__(self, content: str) -> Item:
+        """The pixels (T, S, S, 3) that search would encode."""
+        views = self._views(self._paths[content])
+        return Item(np.stack([fit_picture(view.picture, self.config) for view in views]), _spans(views))
+
+    def add(self, paths: Iterable[Path], quiet: bool = True) -> None:
+        """Decodes each file, so that a bad one is known before training starts."""
+
+        def check(path: Path) -> Iterable[tuple[Path, str | UnreadableError]]:
+            try:
+                self._views(path)
+                yield path, content_id(path)
+            except UnreadableError as error:
+                yield path, error
+
+        new = [path for path in dict.fromkeys(paths) if path not in self._tried]
+        self._tried.update(new)
+        with InThreads(check, new) as results:
+            for path, outcome in results:
+                if isinstance(outcome, UnreadableError):
+                    self.failed.append(Failure(path, outcome.cause))
+                else:
+                    self.contents[path], self._paths[outcome] = outcome, path
+
+    def draw(self, example: Row | Sample, random: np.random.Generator) -> Image.Image:
+        """The photo, or one frame from the row's span of a video."""
+        if isinstance(example, Sample):
+            return read_photo(Path(example.source), decode_side(self.config), example.picture).picture
+        views = self._views(example.media)
+        numbers = Item(np.arange(len(views)), _spans(views)).during(example.start, example.end).vectors
+        return views[numbers[random.integers(len(numbers))]].picture
+
+    def _decode(self, path: Path) -> list[View]:
+        return [view for view in read_views(path, decode_side(self.config)) if isinstance(view, View)]
+
+
+class Texts:
+    """A text as the tower takes it: its ids, or with an encoder, its features at the cut."""
+
+    def __init__(self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int = 0) -> None:
+        self.tokenizer, self._encoder, self._depth = tokenizer, encoder, depth
+        self._inputs: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def __getitem__(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """The input, and the position at which it is read."""
+        if self._encoder:
+            return self._inputs[text]
+        ids, ends = self.tokenizer([text])
+        return ids[0], ends[0]
+
+    def add(self, texts: Iterable[str]) -> None:
+        if self._encoder:
+            for batch in batches((text for text in dict.fromkeys(texts) if text not in self._inputs), 32):
+                features = self._encoder.text_features(batch, self._depth)
+                self._inputs |= zip(batch, zip(features, self.tokenizer(batch)[1]))
+
+    def stacked(self, texts: Sequence[str]) -> tuple[np.ndarray, ...]:
+        self.add(texts)
+        return tuple(np.stack(column) for column in zip(*(self[text] for text in texts)))
+
+
+def extract(
+    job: Job,
+    rows: Sequence[Row],
+    pictures: Items | DecodedPictures,
+    share: float,
+    also: Callable[[Sequence[Row]], None] | None = None,
+) -> list[Row]:
+    """Take in the rows in order until this share of the time is spent, and return the usable ones.
+
+    `also` is called with each block of rows, to prepare what they need besides their pictures.
+    """
+
+    def take_in(block: Sequence[Row]) -> None:
+        pictures.add((row.media for row in block), quiet=True)
+        if also:
+            also(block)
+
+    def count_in_time() -> int:
+        done = 0
+        with Bar(desc="Reading the data", total=len(rows), unit="row") as bar:
+            while done < len(rows) and ((left_s := job.budget.until(share)) > 0 or not done):
+                block = rows[done : done + int(np.clip(left_s / 5, 16, 128))]  # smaller near the deadline
+                take_in(block)
+                done += len(block)
+                bar.update(len(block))
+        return done
+
+    count = job.decide("rows", count_in_time)
+    take_in(rows[:count])  # for the other processes and a resumed run, out of the cache
+    for path, cause in pictures.failed:
+        source = next(row.source for row in rows if row.media == path)
+        say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
+    if count < len(rows):
+        say(f"There is time for {count:,} of the {len(rows):,} rows. Another run would start from these.")
+    return [row for row in rows[:count] if row.media in pictures.contents]
+
+
+def _spans(views: Sequence[View]) -> np.ndarray:
+    return np.array([(view.time_s, view.start_s, view.end_s) for view in views])

@@ -1,0 +1,142 @@
+"""The training loop."""
+
+import contextlib
+import math
+import time
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from torch import nn
+
+from crossview.errors import CrossviewError, UsageError
+from crossview.progress import Bar
+from crossview.training.checkpoints import load_checkpoint, save_checkpoint
+from crossview.training.gradients import backward
+from crossview.training.metrics import MetricsLog
+from crossview.training.recipe import Batch, Recipe
+from crossview.training.settings import Settings
+from crossview.training.streams import Draw, Stream
+
+CHECKPOINT = "checkpoint.safetensors"
+TRAINING_SHARE = 0.9  # of --minutes; the rest is for measuring and saving
+
+
+def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out: Path) -> None:
+    """Train from the checkpoint in `out`, or from the start, until the steps or the time run out."""
+    settings, module = recipe.settings, recipe.module.to(accelerator.device).train()
+    optimizer = adamw(module, settings)
+    position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
+    sizes = [batch_size(stream, settings, accelerator.num_processes) for stream in streams]
+    steps = settings.steps or math.ceil(
+        settings.epochs * sum(len(s) // size for s, size in zip(streams, sizes))
+    )
+
+    first_progress, started = position.progress, time.monotonic()
+    saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)
+    with contextlib.ExitStack() as stack:
+        batches = stack.enter_context(
+            contextlib.closing(_in_turn(streams, sizes, settings.seed, position.step, accelerator))
+        )
+        bar = stack.enter_context(
+            Bar(desc="Training", total=steps, initial=round(position.progress * steps), unit="step")
+        )
+        log = (
+            stack.enter_context(contextlib.closing(MetricsLog(out, position.step)))
+            if accelerator.is_main_process
+            else None
+        )
+        while position.progress < 1:
+            stream, batch = next(batches)
+            learning_rate = scheduled_rate(settings, position.progress, steps)
+            for group in optimizer.param_groups:
+                group["lr"] = learning_rate
+
+            optimizer.zero_grad()
+            terms = backward(recipe, batch, accelerator, position.step)
+            loss, norm = (
+                sum(terms.values()),
+                nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item(),
+            )
+            position.step += 1
+            if not math.isfinite(loss + norm):
+                raise CrossviewError(
+                    f"The loss or its gradient is not a number at step {position.step}, so no model was saved; "
+                    f"try a learning_rate below {settings.learning_rate:g}."
+                )
+            optimizer.step()
+            recipe.after_step()
+
+            # The schedule follows the steps or the clock, whichever is further on, so a run that is short
+            # of time still ends at a low rate. All processes go by the latest clock.
+            clock = first_progress + (1 - first_progress) * (time.monotonic() - started) / seconds_allowed
+            clock = accelerator.gather(torch.tensor([clock], device=accelerator.device)).max().item()
+            position.progress = max(
+                position.step / steps, clock if math.isfinite(seconds_allowed) else 0, position.progress
+            )
+
+            bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+            bar.update(round(min(position.progress, 1) * steps) - bar.n)
+            if log:
+                log.write(
+                    position.step,
+                    stream,
+                    {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": norm},
+                )
+                if time.monotonic() - saved_at >= settings.checkpoint_seconds:
+                    save_checkpoint(out / CHECKPOINT, module, optimizer, position)
+                    saved_at = time.monotonic()
+    module.eval()
+
+
+def adamw(module: nn.Module, settings: Settings) -> torch.optim.AdamW:
+    """Only matrices decay: not biases, norms, single tokens or the temperature."""
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for p in trained if p.squeeze().ndim >= 2], "weight_decay": settings.weight_decay},
+        {"params": [p for p in trained if p.squeeze().ndim < 2], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, settings.learning_rate, settings.betas, fused=True)
+
+
+def scheduled_rate(settings: Settings, progress: float, steps: int) -> float:
+    """A linear rise, then half a cosine down to zero."""
+    warmup = settings.warmup if settings.warmup < 1 else min(settings.warmup / steps, 0.5)
+    if progress < warmup:
+        return settings.learning_rate * min(1, (progress + 1 / steps) / warmup)
+    return settings.learning_rate * (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup))) / 2
+
+
+def batch_size(stream: Stream, settings: Settings, processes: int) -> int:
+    """No larger than the data, and the same number on every process."""
+    size = min(settings.batch_size, len(stream)) // processes * processes
+    if size < 2:
+        raise UsageError(f"There are too few {stream.name} ({len(stream)}) to make a batch.")
+    return size
+
+
+def _in_turn(
+    streams: Sequence[Stream], sizes: Sequence[int], seed: int, step: int, accelerator: Accelerator
+) -> Generator[tuple[str, Batch], None, None]:
+    """A batch from each stream in turn, from this step on. The next one loads while this one is used."""
+    sources = [
+        stream.batches(
+            Draw(
+                seed + turn,
+                size,
+                len(range(turn, step, len(streams))),
+                accelerator.process_index,
+                accelerator.num_processes,
+            )
+        )
+        for turn, (stream, size) in enumerate(zip(streams, sizes))
+    ]
+    with ThreadPoolExecutor(1) as loader:
+        coming = loader.submit(next, sources[step % len(streams)])
+        while True:
+            name, batch = streams[step % len(streams)].name, coming.result()
+            step += 1
+            coming = loader.submit(next, sources[step % len(streams)])
+            yield name, batch
