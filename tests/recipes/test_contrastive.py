@@ -70,7 +70,10 @@ def test_default_teaches_new_words_and_a_second_run_computes_nothing(
         for row in own_rows(world)
         if row["lang"] == "en"
     ]
-    data, settings = write_rows(tmp_path / "rows.jsonl", rows), FAST | {"text_depth": depth, "steps": 60 if depth else 300}
+    data, settings = (
+        write_rows(tmp_path / "rows.jsonl", rows),
+        FAST | {"text_depth": depth, "steps": 60 if depth else 300},
+    )
     tuned = crossview.train("contrastive", data, tmp_path / "tuned", start=taught, settings=settings)
     assert tuned.verdict == "better"
     assert tuned.measurements[0]["after"] > 80 > tuned.measurements[0]["before"]

@@ -73,7 +73,8 @@ def use(
     adoption = crossview.Index(index_folder).use(model, force)
     note_failures(adoption.failed)
     note(
-        f"Searching with {adoption.model}. Changed: {' and '.join(adoption.changed) or 'nothing'}; {adoption.encoded:,} files encoded."
+        f"Searching with {adoption.model}. Changed: {' and '.join(adoption.changed) or 'nothing'}; "
+        f"{adoption.encoded:,} files encoded."
     )
     if as_json:
         show_json(adoption)

@@ -123,7 +123,8 @@ class Comparison:
         ]
         overview = (
             paragraph(
-                "How often the right answer comes first, in percent, on data that was not trained on, with 95% intervals."
+                "How often the right answer comes first, in percent, on data that was not trained on, with "
+                "95% intervals."
             )
             + bar_chart(list(results), series, "right at the first try (%)")
             + table(["", "queries", "before", "after", "change"], rows)

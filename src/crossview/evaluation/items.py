@@ -1,4 +1,4 @@
-"""Vectors for files that need not be in an index: from the index or the cache where possible, else computed."""
+"""Vectors for files that need not be in an index: from the index or the cache, else computed."""
 
 from collections import defaultdict
 from collections.abc import Iterable

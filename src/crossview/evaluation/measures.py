@@ -1,4 +1,4 @@
-"""Retrieval and zero-shot accuracy from vectors, scored as search scores them. Training measures with these too."""
+"""Retrieval and zero-shot accuracy from vectors, scored as search scores them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #222; background: #fff }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; margin: 1rem 0 }
 td, th { padding: .25rem .8rem; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
 img { max-width: 100% }
@@ -39,7 +39,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def picture(image: Image.Image, description: str) -> str:
     image.save(saved := io.BytesIO(), "PNG")
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(saved.getvalue()).decode()}">'
+    source = "data:image/png;base64," + base64.b64encode(saved.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="{source}">'
 
 
 def line_chart(curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str) -> str:
@@ -66,8 +67,10 @@ def bar_chart(
 
 def write_report(file: Path, title: str, summary: str, sections: Iterable[Section]) -> None:
     body = "".join(f"<h2>{escape(section.title)}</h2>{section.html}" for section in sections)
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
-    page = f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style><h1>{escape(title)}</h1>{paragraph(summary)}{body}'
+    page = f"""<!doctype html><html lang="en">
+<meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{escape(title)}</title><style>{_STYLE}</style>
+<h1>{escape(title)}</h1>{paragraph(summary)}{body}"""
     file.write_text(page, "utf-8", "backslashreplace")
 
 

@@ -52,7 +52,8 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     for name in adoption.changed:
         if model.base and model.parts[name] is model.base.parts[name] and _is_tuned(store, old, name):
             say(
-                f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without it."
+                f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without "
+                "it."
             )
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force)
@@ -95,13 +96,14 @@ def _encode_again(catalog: Catalog, encoder: Encoder, adoption: Adoption, force:
     if not (needed := lacking()):
         return adoption
     say(
-        f"The new image part has to encode {sum(needed.values()):,} files again, from {', '.join(needed)}. That takes "
-        "about as long as indexing them did; searches go on with the old model meanwhile."
+        f"The new image part has to encode {sum(needed.values()):,} files again, from {', '.join(needed)}. "
+        "That takes about as long as indexing them did; searches go on with the old model meanwhile."
     )
     report = Scan(catalog, encoder).run([(root, "") for root in roots])
     if (needed := lacking()) and not force:
         raise CrossviewError(
-            f"The old model stays, as {sum(needed.values()):,} files in {', '.join(needed)} could not be read; connect the "
-            "drives and run this again, or add --force to search without those files until then."
+            f"The old model stays, as {sum(needed.values()):,} files in {', '.join(needed)} could not be "
+            "read; connect the drives and run this again, or add --force to search without those files "
+            "until then."
         )
     return replace(adoption, encoded=report.encoded, failed=report.failed)

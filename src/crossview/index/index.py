@@ -179,8 +179,8 @@ class Index:
     def _check_model(self, settings: Settings, encoder: Encoder) -> None:
         if encoder.model.image.fingerprint != settings.fingerprint:
             raise CrossviewError(
-                f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ from "
-                f"those of {encoder.model.name}; `crossview use` changes an index's model."
+                f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ "
+                f"from those of {encoder.model.name}; `crossview use` changes an index's model."
             )
 
 

@@ -84,6 +84,7 @@ class Model:
     def text(self) -> TextPart:
         if "text" not in self.parts:
             raise CrossviewError(
-                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes one."
+                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes "
+                "one."
             )
         return cast(TextPart, self.parts["text"])

@@ -169,8 +169,8 @@ class Contrastive(Recipe):
         if (is_wanted and held_files < MIN_HELD_OUT_FILES) or (trained_files < 2 and not data.shards):
             remedy = "allow more --minutes" if len(rows) < len(data.rows) else "add more, or give --val"
             raise UsageError(
-                f"Too few files: {trained_files} to train on and {held_files} to measure on, where at least 2 and "
-                f"{MIN_HELD_OUT_FILES} are needed (rows of one group stay together); {remedy}."
+                f"Too few files: {trained_files} to train on and {held_files} to measure on, where at least "
+                f"2 and {MIN_HELD_OUT_FILES} are needed (rows of one group stay together); {remedy}."
             )
         return training, held_out
 

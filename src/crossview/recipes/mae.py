@@ -16,6 +16,7 @@ from crossview.errors import UsageError
 from crossview.evaluation.report import Section, paragraph, picture
 from crossview.methods import kelip
 from crossview.methods.kelip.augment import random_crop, random_flip
+from crossview.models.pictures import fit_picture
 from crossview.recipes.towers import TINY_IMAGE, image_tower, starting_model
 from crossview.training.data import TrainingData
 from crossview.training.inputs import DecodedPictures, extract
@@ -34,6 +35,8 @@ class MaeSettings(Settings):
     """What is tuned of a starting model: that many top blocks, or all."""
     mask_ratio: Annotated[float, Field(gt=0, lt=1)] = 0.75
     """The share of patches that is hidden."""
+    augmentation: Literal["none", "gentle"] = "gentle"
+    """gentle crops and flips."""
     normalise_target: bool = True
     """Predict each patch without its own mean and contrast."""
     decoder_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
@@ -125,15 +128,16 @@ class Mae(Recipe):
         pixels, order = (part.to(self.mae.positions.device) for part in self.probe)
         loss_after = self.mae(pixels, order).mean().item()
         summary = (
-            f"The error on hidden patches of {len(pixels)} {'held-out' if self.held_out else 'training'} pictures "
-            f"went from {self.loss_before:.3f} to {loss_after:.3f}. With no captions, search was not measured."
+            f"The error on hidden patches of {len(pixels)} {'held-out' if self.held_out else 'training'} "
+            f"pictures went from {self.loss_before:.3f} to {loss_after:.3f}. With no captions, search was "
+            "not measured."
         )
         columns = [part[:SHOWN_PICTURES].cpu() for part in (pixels, *self.mae.reconstruct(pixels, order))]
         sheet = Image.fromarray(torch.cat([torch.cat(list(row), dim=1) for row in columns]).numpy())
         sheet = sheet.resize((144 * len(columns[0]), 144 * 3), Image.Resampling.BOX)
         explanation = paragraph(
-            "From the top: the pictures, what the tower saw, and the gaps filled in. With normalise_target, a "
-            "filled patch has its brightness and contrast from the original."
+            "From the top: the pictures, what the tower saw, and the gaps filled in. With "
+            "normalise_target, a filled patch has its brightness and contrast from the original."
         )
         strength = self._strongest_that_stays_searchable() if self.anchor else 1.0
         if self.anchor:
@@ -165,13 +169,12 @@ class Mae(Recipe):
         return 0.0
 
     def _example(self, example: Row | Sample, random: np.random.Generator) -> dict[str, np.ndarray]:
-        crop = random_crop(
-            self.pictures.draw(example, random), self.pictures.config.image_size, CROP_AREA, random
-        )
-        return {
-            "pixels": np.asarray(random_flip(crop, random)),
-            "order": random.permutation(self.mae.patch_count),
-        }
+        whole, config = self.pictures.draw(example, random), self.pictures.config
+        if self.settings.augmentation == "none":
+            pixels = fit_picture(whole, config)
+        else:
+            pixels = np.asarray(random_flip(random_crop(whole, config.image_size, CROP_AREA, random), random))
+        return {"pixels": pixels, "order": random.permutation(self.mae.patch_count)}
 
     def _probe(self, rows: list[Row], data: TrainingData) -> tuple[Tensor, Tensor]:
         stream: Stream = Examples("probe", rows, self._example) if rows else data.shard_stream(self._example)

@@ -42,7 +42,7 @@ def save_checkpoint(
 def load_checkpoint(
     file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, accelerator: Accelerator
 ) -> Position:
-    """Only the main process reads it, so machines need not share a disk. With no file, the run is at its start."""
+    """Only the main process reads it, so machines need not share a disk. No file means step 0."""
     position, tensors = Position(), {}
     if accelerator.is_main_process and file.exists():
         with safe_open(file, "pt") as saved:

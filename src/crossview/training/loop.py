@@ -63,8 +63,8 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             position.step += 1
             if not math.isfinite(loss + norm):
                 raise CrossviewError(
-                    f"The loss or its gradient is not a number at step {position.step}, so no model was saved; "
-                    f"try a learning_rate below {settings.learning_rate:g}."
+                    f"The loss or its gradient is not a number at step {position.step}, so no model was "
+                    f"saved; try a learning_rate below {settings.learning_rate:g}."
                 )
             optimizer.step()
             recipe.after_step()

@@ -37,7 +37,8 @@ class TunedTower(nn.Module):
         kind = "image" if isinstance(tower, ImageTower) else "text"
         if self.cut > tower.config.layers:
             raise UsageError(
-                f"The {kind} tower has {tower.config.layers} blocks; set {kind}_depth to at most that, or to all."
+                f"The {kind} tower has {tower.config.layers} blocks; set {kind}_depth to at most that, or "
+                "to all."
             )
         for name, parameter in tower.named_parameters():
             parameter.requires_grad = depth == "all" or (
@@ -74,7 +75,7 @@ class TunedTower(nn.Module):
 
     @torch.no_grad()
     def blend(self, tuned: dict[str, Tensor], strength: float) -> None:
-        """Set the weights between where they started (0) and `tuned` (1), as in WiSE-FT (arXiv 2109.01903)."""
+        """Set the weights between their start (0) and `tuned` (1), as in WiSE-FT (arXiv 2109.01903)."""
         for name, parameter in self.trained().items():
             parameter.copy_(torch.lerp(self._start[name], tuned[name], strength))
 
