@@ -46,8 +46,7 @@ def main(data: Path, encoder: crossview.Encoder) -> None:
 
     # A score is linear in the scale's numbers, so two passes give every setting.
     best, pooled = (
-        np.stack([Ranking(gallery, query, Scale(pooled)).scores() for query in queries])
-        for pooled in (False, True)
+        np.stack([Ranking(gallery, query, Scale(pooled)).scores() for query in queries]) for pooled in (False, True)
     )
     print("discount, penalty: English R@1 of photos alone / together, of clips alone / together")
     for discount, penalty in itertools.product([0, 0.25, 0.5, 1], [0, 0.002, 0.003, 0.004, 0.006]):

@@ -16,9 +16,7 @@ from crossview.progress import show_progress
 def arguments(description: str | None) -> argparse.ArgumentParser:
     show_progress()
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "data", type=Path, help="the folder that holds flickr/, msrvtt/, dishes/ and the rest"
-    )
+    parser.add_argument("data", type=Path, help="the folder that holds flickr/, msrvtt/, dishes/ and the rest")
     return parser
 
 

@@ -12,14 +12,7 @@ from crossview.data.world import SHAPES, write_world
 
 SEEDS = (0, 1, 2)
 # A stand-in for machine translation: half of the time it borrows the English word instead of the usual one.
-LOANWORDS = {
-    "동그라미": "서클",
-    "세모": "트라이앵글",
-    "십자": "크로스",
-    "고리": "링",
-    "빨간": "레드",
-    "파란": "블루",
-}
+LOANWORDS = {"동그라미": "서클", "세모": "트라이앵글", "십자": "크로스", "고리": "링", "빨간": "레드", "파란": "블루"}
 VARIANTS = {
     "multi-crop, gentle augmentation": {},
     "with MAE first": {},
@@ -30,10 +23,7 @@ VARIANTS = {
 
 
 def translated(manifest: Path) -> Path:
-    generator, rows = (
-        random.Random(0),
-        [json.loads(line) for line in manifest.read_text("utf-8").splitlines()],
-    )
+    generator, rows = (random.Random(0), [json.loads(line) for line in manifest.read_text("utf-8").splitlines()])
     for row in rows:
         row["text"] = " ".join(
             LOANWORDS.get(word, word) if generator.random() < 0.5 else word for word in row["text"].split()
@@ -57,17 +47,10 @@ def main(work: Path) -> None:
             started, common = time.monotonic(), {"seed": seed, "holdout": 0}
             start = None
             if "MAE" in variant:
-                start = crossview.train(
-                    "mae", work / "train", work / f"mae{seed}", preset="tiny", settings=common
-                )
+                start = crossview.train("mae", work / "train", work / f"mae{seed}", preset="tiny", settings=common)
             data = translated(captions) if "translated" in variant else captions
             model = crossview.train(
-                "contrastive",
-                data,
-                work / f"{number}-{seed}",
-                start=start,
-                preset="tiny",
-                settings=common | settings,
+                "contrastive", data, work / f"{number}-{seed}", start=start, preset="tiny", settings=common | settings
             )
             seconds.append(time.monotonic() - started)
             shapes = crossview.evaluate(
@@ -76,10 +59,7 @@ def main(work: Path) -> None:
             found = [crossview.evaluate(gallery, model, reference=True).retrieval for gallery in galleries]
             recalls = [sum(each[lang].r1 for each in found) / len(found) for lang in ("en", "ko")]
             figures.append([shapes["en"].accuracy, shapes["ko"].accuracy, *recalls])
-        cells = (
-            f"{sum(column) / len(column):.0f} ({min(column):.0f}–{max(column):.0f})"
-            for column in zip(*figures)
-        )
+        cells = (f"{sum(column) / len(column):.0f} ({min(column):.0f}–{max(column):.0f})" for column in zip(*figures))
         print(f"| {variant} | {' | '.join(cells)} | {max(seconds):.0f} s |", flush=True)
 
 

@@ -21,9 +21,7 @@ def losses(trained: crossview.Trained) -> str:
 
 
 def main(data: Path, work: Path) -> None:
-    rows = list(
-        {row.media: row for row in by_language(read_rows(data / "flickr/train.jsonl"))["ko"]}.values()
-    )[:BATCH]
+    rows = list({row.media: row for row in by_language(read_rows(data / "flickr/train.jsonl"))["ko"]}.values())[:BATCH]
     (manifest := work / "batch.jsonl").write_text(
         "\n".join(json.dumps({"media": str(r.media), "text": r.text}) for r in rows)
     )
@@ -34,16 +32,11 @@ def main(data: Path, work: Path) -> None:
     print("mae:", losses(first), flush=True)
 
     settings = small | {"steps": 25, "learning_rate": 3e-5}
-    second = crossview.train(
-        "contrastive", manifest, work / "both", start=first, preset="paper", settings=settings
-    )
+    second = crossview.train("contrastive", manifest, work / "both", start=first, preset="paper", settings=settings)
     parts = crossview.load_model(second).model.parts.values()
     count = 1 + sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values())
     recall = crossview.evaluate(manifest, second, reference=True).retrieval["und"].r1
-    print(
-        f"contrastive: {losses(second)}; R@1 on the batch {recall:.0f}; {count:,} parameters with the "
-        "temperature"
-    )
+    print(f"contrastive: {losses(second)}; R@1 on the batch {recall:.0f}; {count:,} parameters with the temperature")
 
 
 if __name__ == "__main__":

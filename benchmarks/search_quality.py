@@ -35,8 +35,7 @@ def clips(data: Path, work: Path, encoder: crossview.Encoder) -> None:
 
 def mixed(data: Path, work: Path, encoder: crossview.Encoder) -> None:
     kinds = {
-        name: by_language(read_rows(data / f"{name}.jsonl"))["en"]
-        for name in ("flickr/test", "msrvtt/half-b-test")
+        name: by_language(read_rows(data / f"{name}.jsonl"))["en"] for name in ("flickr/test", "msrvtt/half-b-test")
     }
     index = index_of(work / "mixed", encoder, [row for rows in kinds.values() for row in rows])
     for name, rows in kinds.items():
@@ -66,9 +65,7 @@ def moments(data: Path, work: Path, encoder: crossview.Encoder) -> None:
         pictures = [np.asarray(Image.open(row.media).convert("RGB").resize((448, 336))) for row in rows]
         for tick in range(600 * fps):
             now = tick / fps
-            shown = next(
-                (n for n, start in enumerate(starts) if start <= now < start + 3), 20 + int(now / 7.5)
-            )
+            shown = next((n for n, start in enumerate(starts) if start <= now < start + 3), 20 + int(now / 7.5))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pictures[shown])))
         container.mux(stream.encode())
     index = crossview.Index(work / "moments", encoder)
@@ -79,16 +76,12 @@ def moments(data: Path, work: Path, encoder: crossview.Encoder) -> None:
         for hit, start in zip(hits, starts)
         if hit.start < start + 3 and hit.end > start and hit.end - hit.start <= 10
     ]
-    print(
-        f"moments found: {len(found)} of 20; longest span {max(hit.end - hit.start for hit in found):.1f} s"
-    )
+    print(f"moments found: {len(found)} of 20; longest span {max(hit.end - hit.start for hit in found):.1f} s")
 
 
 def awkward(data: Path, work: Path, encoder: crossview.Encoder) -> None:
     report = crossview.Index(work / "awkward", encoder).add([data / "awkward"])
-    print(
-        f"awkward: {report.added} indexed; reported:", [(path.name, cause) for path, cause in report.failed]
-    )
+    print(f"awkward: {report.added} indexed; reported:", [(path.name, cause) for path, cause in report.failed])
 
 
 if __name__ == "__main__":

@@ -50,10 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     rows = by_language(read_rows(options.data / "flickr/test.jsonl"))["en"]
-    theirs, processor = (
-        AutoModel.from_pretrained(DEFAULT_MODEL).eval(),
-        AutoProcessor.from_pretrained(DEFAULT_MODEL),
-    )
+    theirs, processor = (AutoModel.from_pretrained(DEFAULT_MODEL).eval(), AutoProcessor.from_pretrained(DEFAULT_MODEL))
     ours = crossview.load_model()
     print(machine(), "|", ours.runtime(ours.model.image).name, "|", ours.runtime(ours.model.text).name)
 
@@ -93,9 +90,7 @@ def main() -> None:
         print(f"median query: transformers' text encoder {plain_ms:.0f} ms, a whole search {our_ms:.0f} ms")
 
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            peak = pool.submit(
-                peak_memory_gb, [folder, options.data / "long", options.data / "awkward"], work / "peak"
-            )
+            peak = pool.submit(peak_memory_gb, [folder, options.data / "long", options.data / "awkward"], work / "peak")
             print(f"peak memory, indexing those, long/ and awkward/, and searching: {peak.result():.2f} GB")
 
 

@@ -17,17 +17,12 @@ OTHER_LANGUAGES = ("de", "fr", "cs", "zh", "ko")
 
 
 def recall(data: Path, model: object) -> dict[str, float]:
-    figures = {
-        lang: each.r1
-        for lang, each in crossview.evaluate(data / "flickr/test.jsonl", model).retrieval.items()
-    }
+    figures = {lang: each.r1 for lang, each in crossview.evaluate(data / "flickr/test.jsonl", model).retrieval.items()}
     figures["mean of the five"] = sum(figures[lang] for lang in OTHER_LANGUAGES) / len(OTHER_LANGUAGES)
     return {lang: round(figure, 1) for lang, figure in figures.items()}
 
 
-def train(
-    name: str, data: Path, work: Path, minutes: float | None, cache: Path | None = None
-) -> crossview.Trained:
+def train(name: str, data: Path, work: Path, minutes: float | None, cache: Path | None = None) -> crossview.Trained:
     started = time.monotonic()
     with mock.patch.dict(os.environ, {"CROSSVIEW_CACHE": str(cache)} if cache else {}):
         trained = crossview.train("contrastive", data, work / name, minutes=minutes)
@@ -58,9 +53,7 @@ def dishes(data: Path, work: Path, minutes: float) -> None:
     for name, model in [("before", None), ("after", trained)]:
         encoder = crossview.load_model(model, remember=True)
         predictions = crossview.classify(list(truth), sorted(set(truth.values())), encoder).predictions
-        print(
-            f"dishes/test accuracy {name}:", percent(truth[each.path] == each.label for each in predictions)
-        )
+        print(f"dishes/test accuracy {name}:", percent(truth[each.path] == each.label for each in predictions))
     print("flickr/test R@1", recall(data, trained))
 
 

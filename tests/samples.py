@@ -26,9 +26,7 @@ def save_video(path, shots, fps=5, first_s=0, rotation=0, codec="libx264", tags=
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options={"movflags": "use_metadata_tags"} if tags else {}) as container:
         container.metadata.update(tags or {})
-        stream = container.add_stream(
-            codec, rate=fps, options={"sc_threshold": "0", "g": "1000", "crf": "18"}
-        )
+        stream = container.add_stream(codec, rate=fps, options={"sc_threshold": "0", "g": "1000", "crf": "18"})
         stream.width, stream.height = shots[0][0].size
         stream.pix_fmt = "yuv420p"
         if rotation:
@@ -88,9 +86,7 @@ def tiny_checkpoint(folder, family, seed=0):
         import sentencepiece
 
         transformers.SiglipModel(transformers.SiglipConfig(**towers)).save_pretrained(folder)
-        transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}, resample=2).save_pretrained(
-            folder
-        )
+        transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}, resample=2).save_pretrained(folder)
         ids = {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}
         size = {"vocab_size": 300, "hard_vocab_limit": False, "byte_fallback": True}
         sentencepiece.SentencePieceTrainer.train(
@@ -103,9 +99,7 @@ def tiny_checkpoint(folder, family, seed=0):
         transformers.CLIPModel(transformers.CLIPConfig(**towers, projection_dim=16)).save_pretrained(folder)
         transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32).save_pretrained(folder)
         bpe = tokenizers.ByteLevelBPETokenizer()
-        bpe.train_from_iterator(
-            corpus, 300, special_tokens=["<pad>", "<end>", "<start>"], show_progress=False
-        )
+        bpe.train_from_iterator(corpus, 300, special_tokens=["<pad>", "<end>", "<start>"], show_progress=False)
         bpe.post_processor = tokenizers.processors.TemplateProcessing(
             "<start> $A <end>", special_tokens=[("<start>", 2), ("<end>", 1)]
         )
@@ -121,6 +115,4 @@ def weights_of(model):
     import crossview
 
     parts = crossview.load_model(model).model.parts
-    return {
-        f"{name}:{key}": stored.read() for name, part in parts.items() for key, stored in part.weights.items()
-    }
+    return {f"{name}:{key}": stored.read() for name, part in parts.items() for key, stored in part.weights.items()}

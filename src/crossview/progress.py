@@ -19,9 +19,7 @@ class Bar(tqdm):
     def __init__(self, *args: Any, **options: Any) -> None:
         terminal = sys.stderr.isatty()
         options.pop("name", None)  # given by the model hub's client
-        options.update(
-            disable=options.get("disable") or not _shown, leave=False, dynamic_ncols=True, smoothing=0.05
-        )
+        options.update(disable=options.get("disable") or not _shown, leave=False, dynamic_ncols=True, smoothing=0.05)
         options.setdefault("delay", 0.5)
         super().__init__(*args, mininterval=0.1 if terminal else 10, maxinterval=60, **options)
 

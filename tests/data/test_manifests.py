@@ -26,10 +26,7 @@ def read(folder, content):
     ],
 )
 def test_untidy_manifests_read_like_the_clean_one(photos, content):
-    assert read(photos, content) == [
-        (photos / "a.jpg", "A dog, running", "en"),
-        (photos / "trip/c.png", "바다", "ko"),
-    ]
+    assert read(photos, content) == [(photos / "a.jpg", "A dog, running", "en"), (photos / "trip/c.png", "바다", "ko")]
 
 
 @pytest.mark.parametrize(

@@ -16,20 +16,12 @@ class Killed(BaseException):
 def stored(index):
     """Every row that describes content, so that a row lost or written twice shows."""
     vectors = f"vectors_{index.status().fingerprint}"
-    tables = {
-        "contents": ["content"],
-        "previews": ["content", "time_s"],
-        vectors: ["content", "time_s", "last"],
-    }
-    return [
-        sorted(zip(*index.store.read(name, columns).to_pydict().values())) for name, columns in tables.items()
-    ]
+    tables = {"contents": ["content"], "previews": ["content", "time_s"], vectors: ["content", "time_s", "last"]}
+    return [sorted(zip(*index.store.read(name, columns).to_pydict().values())) for name, columns in tables.items()]
 
 
 @pytest.mark.parametrize("writes", [0, 1, 2, 3, 20, 45])
-def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
-    index, photos, tmp_path, monkeypatch, writes
-):
+def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(index, photos, tmp_path, monkeypatch, writes):
     save_video(photos / "long.mp4", [(picture(seed), 2) for seed in range(50)], fps=2)
     whole = crossview.Index(tmp_path / "whole", index.encoder)
     whole.add([photos])

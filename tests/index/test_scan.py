@@ -144,14 +144,7 @@ def test_a_single_file_does_not_bring_its_folder(index, photos):
 
 
 def test_what_is_passed_over(tiny_model, photos):
-    for name in [
-        ".hidden.jpg",
-        "._a.jpg",
-        ".git/x.jpg",
-        "@eaDir/x.jpg",
-        "$RECYCLE.BIN/x.jpg",
-        "#recycle/x.jpg",
-    ]:
+    for name in [".hidden.jpg", "._a.jpg", ".git/x.jpg", "@eaDir/x.jpg", "$RECYCLE.BIN/x.jpg", "#recycle/x.jpg"]:
         save_photo(photos / name, 7)
     (photos / "trip/loop").symlink_to(photos)
     (photos / "up").symlink_to(photos.parent)

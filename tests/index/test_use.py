@@ -36,10 +36,7 @@ def test_a_new_text_part_is_adopted_at_once_and_outlives_its_folder(library, tau
 def test_a_new_image_part_encodes_beside_the_old_vectors(library, taught, world, photos, tmp_path):
     save_photo(tmp_path / "drive/e.jpg", 9)
     library.add([tmp_path / "drive"])
-    before, tuned = (
-        scores(library),
-        tune(taught, world, tmp_path / "tuned", image_depth=1, learning_rate=1e-3),
-    )
+    before, tuned = (scores(library), tune(taught, world, tmp_path / "tuned", image_depth=1, learning_rate=1e-3))
 
     (tmp_path / "drive").rename(tmp_path / "away")
     with pytest.raises(crossview.CrossviewError, match=r"old model stays.*drive \(offline\)"):

@@ -29,9 +29,9 @@ def test_every_orientation_comes_out_upright(tmp_path, extension, orientation):
     stored = Image.fromarray(np.asarray(ImageOps.exif_transpose(undone)))
     exif = Image.Exif()
     exif[Base.Orientation] = orientation
-    stored.save(
-        tmp_path / f"a.{extension}", exif=exif.tobytes(), quality=95
-    ) if extension != "tiff" else stored.save(tmp_path / "a.tiff", exif=exif)
+    stored.save(tmp_path / f"a.{extension}", exif=exif.tobytes(), quality=95) if extension != "tiff" else stored.save(
+        tmp_path / "a.tiff", exif=exif
+    )
 
     photo = read_photo(tmp_path / f"a.{extension}", 64)
     assert difference(photo.picture, picture(1)) < 4
@@ -71,11 +71,7 @@ def test_date_place_camera_and_keywords(tmp_path):
     exif[IFD.GPSInfo] = {GPS.GPSLatitude: (33, 30, 0), GPS.GPSLatitudeRef: "S", GPS.GPSLongitude: (70, 15, 0)}
     xmp = "<dc:subject><rdf:Bag><rdf:li>바다</rdf:li><rdf:li>R&amp;B</rdf:li></rdf:Bag></dc:subject>".encode()
     facts = read_photo(save_photo(tmp_path / "a.jpg", 1, exif=exif, xmp=xmp), 64).facts
-    assert (facts.taken_at, facts.utc_offset_s, facts.taken_source) == (
-        datetime(2021, 3, 4, 5, 6, 7),
-        9 * 3600,
-        "exif",
-    )
+    assert (facts.taken_at, facts.utc_offset_s, facts.taken_source) == (datetime(2021, 3, 4, 5, 6, 7), 9 * 3600, "exif")
     assert (facts.latitude, facts.longitude, facts.camera) == (-33.5, 70.25, "NIKON D90")
     assert facts.keywords == ("바다", "R&B")
 
@@ -99,9 +95,7 @@ def test_a_damaged_photo_is_refused_with_its_cause(tmp_path, keep, cause):
 
 
 def test_the_perceptual_hash_survives_resizing_only():
-    textured = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)).resize(
-        (240, 240), 3
-    )
+    textured = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)).resize((240, 240), 3)
     original = perceptual_hash(textured)
     assert (original ^ perceptual_hash(textured.resize((100, 100)))).bit_count() <= 4
     assert (original ^ perceptual_hash(textured.rotate(90))).bit_count() > 16

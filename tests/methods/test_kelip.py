@@ -31,9 +31,7 @@ def test_the_published_parameter_count():
 def test_tokens_after_the_end_do_not_count_and_a_long_text_keeps_its_end(tmp_path):
     bpe = train_bpe(CORPUS, 400)
     bpe.save(str(tmp_path / "tokenizer.json"))
-    ids, ends = map(
-        torch.tensor, Tokenizer(tmp_path / "tokenizer.json", TEXT)(["a red <end> square", "네모 " * 200])
-    )
+    ids, ends = map(torch.tensor, Tokenizer(tmp_path / "tokenizer.json", TEXT)(["a red <end> square", "네모 " * 200]))
     assert (ids == bpe.token_to_id("<end>")).nonzero()[:, 1].tolist() == ends.tolist() == [ends[0], 76]
     tower, noisy = kelip.new_text_tower(TEXT), ids.clone()
     noisy[0, ends[0] + 1 :] = 399
@@ -56,9 +54,7 @@ def test_a_tower_is_the_same_wherever_it_is_cut(depth):
     image, pixels = kelip.new_image_tower(IMAGE), torch.rand(2, 224, 224, 3) * 255
     torch.testing.assert_close(image.upper(image.lower(pixels, depth), depth), image(pixels))
     text, ids, ends = kelip.new_text_tower(TEXT), torch.randint(400, (2, 77)), torch.tensor([5, 76])
-    torch.testing.assert_close(
-        text.upper(text.lower(text.embed(ids), ends, depth), ends, depth), text(ids, ends)
-    )
+    torch.testing.assert_close(text.upper(text.lower(text.embed(ids), ends, depth), ends, depth), text(ids, ends))
 
 
 def test_the_encoder_sees_no_hidden_patch_and_the_loss_no_visible_one():
@@ -85,11 +81,7 @@ def test_patches_split_and_join():
 
 
 def test_multi_crop_loss():
-    crops, texts, order = (
-        F.normalize(torch.randn(6, 3, 8), dim=2),
-        F.normalize(torch.randn(6, 8)),
-        torch.randperm(6),
-    )
+    crops, texts, order = (F.normalize(torch.randn(6, 3, 8), dim=2), F.normalize(torch.randn(6, 8)), torch.randperm(6))
     loss = partial(kelip.multi_crop_loss, pair_loss=partial(info_nce, scale=10.0))
     torch.testing.assert_close(loss(crops[:, [0, 0, 0]], texts), info_nce(crops[:, 0], texts, 10.0))
     torch.testing.assert_close(loss(crops[order], texts[order]), loss(crops, texts))

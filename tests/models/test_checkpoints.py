@@ -20,9 +20,7 @@ TEXTS = ["a red square", "파란 동그라미", "green " * 100]
 def test_both_runtimes_agree_with_transformers(tmp_path, family, runtime):
     ours = crossview.load_model(tiny_checkpoint(tmp_path, family), runtime)
     theirs = transformers.AutoModel.from_pretrained(tmp_path)
-    processor = {"siglip": transformers.SiglipImageProcessorPil, "clip": transformers.CLIPImageProcessorPil}[
-        family
-    ]
+    processor = {"siglip": transformers.SiglipImageProcessorPil, "clip": transformers.CLIPImageProcessorPil}[family]
     pictures = [picture(1), picture(2, (64, 128))]
     with torch.no_grad():
         inputs = processor.from_pretrained(tmp_path)(pictures, return_tensors="pt")
@@ -33,12 +31,8 @@ def test_both_runtimes_agree_with_transformers(tmp_path, family, runtime):
 
 def test_a_half_precision_checkpoint_gives_nearly_the_same_vectors(tmp_path, tiny_model):
     shutil.copytree(tiny_model, tmp_path / "half")
-    transformers.AutoModel.from_pretrained(tiny_model, dtype=torch.bfloat16).save_pretrained(
-        tmp_path / "half"
-    )
-    half, full = (
-        crossview.load_model(folder).encode_text(TEXTS) for folder in (tmp_path / "half", tiny_model)
-    )
+    transformers.AutoModel.from_pretrained(tiny_model, dtype=torch.bfloat16).save_pretrained(tmp_path / "half")
+    half, full = (crossview.load_model(folder).encode_text(TEXTS) for folder in (tmp_path / "half", tiny_model))
     assert (half * full).sum(1).min() > 0.999
 
 

@@ -53,6 +53,4 @@ def test_losses_by_hand():
 def test_captions_of_one_picture_are_not_each_others_negatives():
     twins, related = torch.eye(2)[[0, 0, 1]], torch.tensor([[1, 1, 0], [1, 1, 0], [0, 0, 1]]).bool()
     assert info_nce(twins, twins, 50.0, related) < 1e-6 < 0.4 < info_nce(twins, twins, 50.0)
-    assert (
-        sigmoid_loss(twins, twins, 50.0, -25.0, related) < 1e-6 < 10 < sigmoid_loss(twins, twins, 50.0, -25.0)
-    )
+    assert sigmoid_loss(twins, twins, 50.0, -25.0, related) < 1e-6 < 10 < sigmoid_loss(twins, twins, 50.0, -25.0)

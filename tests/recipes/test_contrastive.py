@@ -29,9 +29,7 @@ def test_tiny_learns_both_languages_from_nothing(taught, world):
 
 def test_the_languages_meet_through_the_pictures(taught):
     model = crossview.load_model(taught)
-    english, korean = (
-        model.encode_text([scene.caption(lang) for scene in PHOTO_SCENES]) for lang in ("en", "ko")
-    )
+    english, korean = (model.encode_text([scene.caption(lang) for scene in PHOTO_SCENES]) for lang in ("en", "ko"))
     assert ((english @ korean.T).argmax(axis=1) == np.arange(len(PHOTO_SCENES))).mean() > 0.5
 
 
@@ -45,26 +43,13 @@ def test_the_report_is_one_file_with_figures_for_each_language(taught):
 
 def test_a_trained_model_runs_on_the_fast_runtime(taught):
     fast, reference = (crossview.load_model(taught, runtime) for runtime in ("openvino", "reference"))
-    np.testing.assert_allclose(
-        fast.encode_text(["빨간 세모"]), reference.encode_text(["빨간 세모"]), atol=1e-4
-    )
-    np.testing.assert_allclose(
-        fast.encode_images([picture(1)]), reference.encode_images([picture(1)]), atol=1e-4
-    )
+    np.testing.assert_allclose(fast.encode_text(["빨간 세모"]), reference.encode_text(["빨간 세모"]), atol=1e-4)
+    np.testing.assert_allclose(fast.encode_images([picture(1)]), reference.encode_images([picture(1)]), atol=1e-4)
 
 
 @pytest.mark.parametrize("depth", [0, 1])
-def test_default_teaches_new_words_and_a_second_run_computes_nothing(
-    taught, world, tmp_path, monkeypatch, depth
-):
-    german = {
-        "red": "rot",
-        "green": "grün",
-        "blue": "blau",
-        "yellow": "gelb",
-        "purple": "lila",
-        "orange": "<b>orange",
-    }
+def test_default_teaches_new_words_and_a_second_run_computes_nothing(taught, world, tmp_path, monkeypatch, depth):
+    german = {"red": "rot", "green": "grün", "blue": "blau", "yellow": "gelb", "purple": "lila", "orange": "<b>orange"}
     rows = [
         {"media": row["media"], "label": german[row["text"].split()[1]]}
         for row in own_rows(world)
@@ -79,9 +64,7 @@ def test_default_teaches_new_words_and_a_second_run_computes_nothing(
     assert tuned.measurements[0]["after"] > 80 > tuned.measurements[0]["before"]
     assert "<b>" not in tuned.report.read_text()
 
-    changed = {
-        key for key, array in weights_of(tuned).items() if not np.array_equal(array, weights_of(taught)[key])
-    }
+    changed = {key for key, array in weights_of(tuned).items() if not np.array_equal(array, weights_of(taught)[key])}
     assert all(key.startswith("text:") and "tokens" not in key for key in changed)
     assert any("blocks" in key for key in changed) == (depth == 1)
 
@@ -92,15 +75,9 @@ def test_default_teaches_new_words_and_a_second_run_computes_nothing(
 
 def test_shuffled_captions_gain_nothing_and_change_nothing(taught, world, tmp_path):
     rows = own_rows(world)
-    shuffled = [
-        row | {"text": other["text"]} for row, other in zip(rows, random.Random(0).sample(rows, len(rows)))
-    ]
+    shuffled = [row | {"text": other["text"]} for row, other in zip(rows, random.Random(0).sample(rows, len(rows)))]
     tuned = crossview.train(
-        "contrastive",
-        write_rows(tmp_path / "rows.jsonl", shuffled),
-        tmp_path / "out",
-        start=taught,
-        settings=FAST,
+        "contrastive", write_rows(tmp_path / "rows.jsonl", shuffled), tmp_path / "out", start=taught, settings=FAST
     )
     assert tuned.verdict == "no gain"
     np.testing.assert_equal(weights_of(tuned), weights_of(taught))
@@ -110,15 +87,10 @@ def test_the_anchor_holds_other_text_in_place(taught, world, tmp_path):
     def agreement(anchor):
         settings = FAST | {"anchor": anchor, "blend": False}
         tuned = crossview.train(
-            "contrastive",
-            world / "test/labels.jsonl",
-            tmp_path / str(anchor),
-            start=taught,
-            settings=settings,
+            "contrastive", world / "test/labels.jsonl", tmp_path / str(anchor), start=taught, settings=settings
         )
         before, after = (
-            crossview.load_model(model).encode_text(["two people walking", "바닷가"])
-            for model in (taught, tuned)
+            crossview.load_model(model).encode_text(["two people walking", "바닷가"]) for model in (taught, tuned)
         )
         return (before * after).sum(axis=1).mean()
 
@@ -137,11 +109,7 @@ def test_it_learns_from_videos_too(taught, tmp_path, settings):
     write_world(tmp_path / "clips", photos=0, clips=40)
     data = tmp_path / "clips/labels.jsonl"
     tuned = crossview.train(
-        "contrastive",
-        data,
-        tmp_path / "out",
-        start=taught,
-        settings=FAST | {"steps": 25, "blend": False} | settings,
+        "contrastive", data, tmp_path / "out", start=taught, settings=FAST | {"steps": 25, "blend": False} | settings
     )
     losses = [line["contrast"] for line in read_lines(tuned.folder / "metrics.jsonl")]
     assert np.mean(losses[-3:]) < 0.9 * np.mean(losses[:3])
@@ -181,18 +149,13 @@ def test_a_tuned_checkpoint_goes_back_to_transformers(world, tmp_path, run, fami
     ours, theirs = crossview.load_model(tuned), transformers.AutoModel.from_pretrained(tmp_path / "exported")
     pixels = torch.tensor(ours.pixels(picture(1)))[None].permute(0, 3, 1, 2) / 255
     mean, std = (
-        torch.tensor(values)[:, None, None]
-        for values in (ours.model.image.config.mean, ours.model.image.config.std)
+        torch.tensor(values)[:, None, None] for values in (ours.model.image.config.mean, ours.model.image.config.std)
     )
     with torch.no_grad():
-        expected = theirs(
-            input_ids=torch.tensor(ours.tokenizer(["red"])[0]), pixel_values=(pixels - mean) / std
-        )
+        expected = theirs(input_ids=torch.tensor(ours.tokenizer(["red"])[0]), pixel_values=(pixels - mean) / std)
     np.testing.assert_allclose(ours.encode_text(["red"]), expected.text_embeds, atol=1e-4)
     np.testing.assert_allclose(ours.encode_images([picture(1)]), expected.image_embeds, atol=1e-4)
-    assert not np.allclose(
-        ours.encode_text(["red"]), crossview.load_model(base).encode_text(["red"]), atol=1e-3
-    )
+    assert not np.allclose(ours.encode_text(["red"]), crossview.load_model(base).encode_text(["red"]), atol=1e-3)
 
     shutil.rmtree(base)
     tiny_checkpoint(base, family, seed=1)

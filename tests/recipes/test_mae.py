@@ -14,12 +14,7 @@ def test_a_plain_folder_teaches_the_tower_that_contrastive_starts_from(world, tm
 
     settings = {"steps": 1, "learning_rate": 1e-9}
     second = crossview.train(
-        "contrastive",
-        world / "test/captions.jsonl",
-        tmp_path / "both",
-        start=first,
-        preset="tiny",
-        settings=settings,
+        "contrastive", world / "test/captions.jsonl", tmp_path / "both", start=first, preset="tiny", settings=settings
     )
     both = weights_of(second)
     for name, array in weights_of(first).items():

@@ -4,9 +4,7 @@ from samples import read_lines, write_rows
 
 @pytest.fixture
 def rows(world):
-    return [
-        row | {"media": world / "test" / row["media"]} for row in read_lines(world / "test/captions.jsonl")
-    ]
+    return [row | {"media": world / "test" / row["media"]} for row in read_lines(world / "test/captions.jsonl")]
 
 
 @pytest.fixture
@@ -41,14 +39,8 @@ def test_wrong_settings_stop_before_any_work(train, rows, tmp_path, more, messag
     ("change", "message"),
     [
         (lambda rows: [*rows[:2], rows[2] | {"media": "gone.png"}, *rows[3:]], "line 3: there is no file"),
-        (
-            lambda rows: [*rows[:2], rows[2] | {"text": " "}, *rows[3:]],
-            "line 3: the caption or label is empty",
-        ),
-        (
-            lambda rows: [*rows[:2], rows[2] | {"text": "?!"}, *rows[3:]],
-            "line 3: the caption or label has no words",
-        ),
+        (lambda rows: [*rows[:2], rows[2] | {"text": " "}, *rows[3:]], "line 3: the caption or label is empty"),
+        (lambda rows: [*rows[:2], rows[2] | {"text": "?!"}, *rows[3:]], "line 3: the caption or label has no words"),
         (lambda rows: rows[:6], "Too few files"),
         (lambda rows: [row | {"group": "one"} for row in rows], "Too few files"),
         (lambda rows: [{"media": row["media"]} for row in rows], "only the mae recipe"),
@@ -84,9 +76,7 @@ def test_nothing_is_overwritten(train, rows, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/config.json").write_text("mine")
     assert all("holds something else" in train(rows, *more).err for more in ([], ["--resume"]))
-    assert [(file.name, file.read_text()) for file in (tmp_path / "out").iterdir()] == [
-        ("config.json", "mine")
-    ]
+    assert [(file.name, file.read_text()) for file in (tmp_path / "out").iterdir()] == [("config.json", "mine")]
 
     (tmp_path / "out/config.json").unlink()
     assert train(rows).code == 0

@@ -28,12 +28,8 @@ def assignments(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
-@pytest.mark.parametrize(
-    ("processes", "chunk_size", "loss"), [(1, 8, "infonce"), (1, 5, "sigmoid"), (2, 8, "infonce")]
-)
-def test_gradients_do_not_depend_on_chunks_or_processes(
-    world, tmp_path, monkeypatch, processes, chunk_size, loss
-):
+@pytest.mark.parametrize(("processes", "chunk_size", "loss"), [(1, 8, "infonce"), (1, 5, "sigmoid"), (2, 8, "infonce")])
+def test_gradients_do_not_depend_on_chunks_or_processes(world, tmp_path, monkeypatch, processes, chunk_size, loss):
     data, settings = world / "test/captions.jsonl", ONE_STEP | {"loss": loss}
     monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "whole.gradients"))
     crossview.train("probes:KeepsGradients", data, tmp_path / "whole", preset="tiny", settings=settings)
@@ -44,13 +40,7 @@ def test_gradients_do_not_depend_on_chunks_or_processes(
         crossview.train("probes:KeepsGradients", data, tmp_path / "split", preset="tiny", settings=settings)
     else:
         monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-        torchrun = [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            "--nproc-per-node=2",
-            "--master-addr=127.0.0.1",
-        ]
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
         train = [
             "-m",
             "crossview",
@@ -61,9 +51,7 @@ def test_gradients_do_not_depend_on_chunks_or_processes(
             "--out",
             tmp_path / "split",
         ]
-        done = subprocess.run(
-            [*torchrun, *train, *assignments(settings)], capture_output=True, text=True, timeout=300
-        )
+        done = subprocess.run([*torchrun, *train, *assignments(settings)], capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
 
     whole, split = (load_file(tmp_path / f"{name}.gradients") for name in ("whole", "split"))
@@ -111,20 +99,14 @@ def test_mixed_precision_gives_nearly_the_same_loss(world, tmp_path):
     for precision in ("bf16", "f32"):
         settings = ONE_STEP | {"precision": precision}
         crossview.train(
-            "contrastive",
-            world / "test/captions.jsonl",
-            tmp_path / precision,
-            preset="tiny",
-            settings=settings,
+            "contrastive", world / "test/captions.jsonl", tmp_path / precision, preset="tiny", settings=settings
         )
         losses.append(read_lines(tmp_path / precision / "metrics.jsonl")[0]["loss"])
     assert 0 < abs(losses[0] - losses[1]) < 0.05
 
 
 def test_the_schedule_rises_and_falls():
-    rates = [
-        scheduled_rate(Settings(learning_rate=1, warmup=10), step / 110, 110) for step in (0, 9, 60, 110)
-    ]
+    rates = [scheduled_rate(Settings(learning_rate=1, warmup=10), step / 110, 110) for step in (0, 9, 60, 110)]
     assert rates == pytest.approx([0.1, 1, 0.5, 0])
 
 

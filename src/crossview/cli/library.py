@@ -16,21 +16,15 @@ if TYPE_CHECKING:
 
 
 def search(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")] = None,
     like: Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this photo.")] = None,
     scan: Annotated[
         Path | None, Option("--in", metavar="PATH", help="Update this folder, and search only there.")
     ] = None,
     under: Annotated[Path | None, Option(metavar="PATH", help="Search only there, without scanning.")] = None,
     kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo or video.")] = None,
-    after: Annotated[
-        str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")
-    ] = None,
-    before: Annotated[
-        str | None, Option(metavar="DATE", help="Taken before that year, month or day.")
-    ] = None,
+    after: Annotated[str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")] = None,
+    before: Annotated[str | None, Option(metavar="DATE", help="Taken before that year, month or day.")] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
     exclude: Exclusions = None,
     model: ModelName = None,
@@ -57,9 +51,7 @@ def search(
         except BusyError:
             note("Another crossview is writing to the index, so this searches what is there so far.")
     elif library.store.settings() is None:
-        raise UsageError(
-            f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER."
-        )
+        raise UsageError(f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER.")
 
     hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before)
     if not hits:
@@ -72,9 +64,7 @@ def search(
 
 
 def index(
-    paths: Annotated[
-        list[Path] | None, Argument(help="Folders or files. Default: all those added before.")
-    ] = None,
+    paths: Annotated[list[Path] | None, Argument(help="Folders or files. Default: all those added before.")] = None,
     exclude: Exclusions = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
@@ -140,9 +130,7 @@ def _show_hits(hits: list["Hit"]) -> None:
         remarks = [] if hit.online else ["offline"]
         remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
         remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
-        show(
-            f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else "")
-        )
+        show(f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else ""))
 
 
 def _span(moment: "Hit | Moment") -> str:

@@ -31,12 +31,8 @@ def evaluate(
     data: Annotated[Path, Argument(help="A manifest of captions or labels, or a folder.")],
     model: ModelName = None,
     task: Annotated[str | None, Option("--task", metavar="TASK", help="retrieval or classification.")] = None,
-    labels: Annotated[
-        Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")
-    ] = None,
-    reference: Annotated[
-        bool, Option("--reference", help="Compute everything in float32 with torch.")
-    ] = False,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")] = None,
+    reference: Annotated[bool, Option("--reference", help="Compute everything in float32 with torch.")] = False,
     report: Annotated[Path | None, Option(metavar="DIR", help="Write evaluation.html there.")] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,

@@ -7,9 +7,7 @@ from typer import Option
 
 IndexFolder = Annotated[
     Path | None,
-    Option(
-        "--index", metavar="DIR", help="The index to use. Default: $CROSSVIEW_INDEX, else your data folder."
-    ),
+    Option("--index", metavar="DIR", help="The index to use. Default: $CROSSVIEW_INDEX, else your data folder."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 ModelName = Annotated[
@@ -17,7 +15,5 @@ ModelName = Annotated[
 ]
 Exclusions = Annotated[
     list[str] | None,
-    Option(
-        "--exclude", metavar="GLOB", help="Leave out matching files and folders. Repeatable, and remembered."
-    ),
+    Option("--exclude", metavar="GLOB", help="Leave out matching files and folders. Repeatable, and remembered."),
 ]

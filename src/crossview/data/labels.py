@@ -51,9 +51,7 @@ def tidy_label(name: str) -> str:
 def prompts_for(name: str, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
     """With no language given, the script decides. A language without prompts gets the bare name."""
     if lang == UNKNOWN_LANGUAGE:
-        scripts = {
-            unicodedata.name(letter, " ").split(" ")[0] for letter in unicodedata.normalize("NFKC", name)
-        }
+        scripts = {unicodedata.name(letter, " ").split(" ")[0] for letter in unicodedata.normalize("NFKC", name)}
         lang = next((code for script, code in _SCRIPTS.items() if script in scripts), lang)
     return [prompt.format(name) for prompt in PROMPTS.get(lang, ["{}"])]
 

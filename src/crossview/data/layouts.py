@@ -47,10 +47,7 @@ def _karpathy(document: dict[str, Any], path: Path) -> Iterator[Located]:
     for number, (image, file) in enumerate(zip(document["images"], files), 1):
         split = "train" if image["split"] == "restval" else image["split"]
         for sentence in image["sentences"]:
-            yield (
-                f"image {number}",
-                {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split},
-            )
+            yield (f"image {number}", {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split})
 
 
 def _image_folder(path: Path, file: str, usual_name: str) -> Path:

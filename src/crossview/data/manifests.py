@@ -76,12 +76,7 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
 def _media_path(folder: Path, written: str) -> Path:
     """A manifest made on Windows has backslashes, and a name that came through macOS may be decomposed."""
     slashed = written.replace("\\", "/")
-    spellings = (
-        written,
-        slashed,
-        unicodedata.normalize("NFC", slashed),
-        unicodedata.normalize("NFD", slashed),
-    )
+    spellings = (written, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
     paths = (Path(os.path.normpath(folder / os.path.expanduser(spelling))) for spelling in spellings)
     return next((path for path in paths if os.path.exists(path)), folder / slashed)
 
@@ -95,9 +90,7 @@ def _seconds(written: str | None, source: str) -> float | None:
         r"[1-9]\d{0,2},\d{3}", written
     ):
         raise UsageError(f"{source}: {written!r} is not a clear time; write seconds as 12.5, or 1:02.5.")
-    return sum(
-        float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":")))
-    )
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":"))))
 
 
 def _folder_rows(folder: Path) -> list[Row]:
@@ -114,10 +107,6 @@ def _folder_rows(folder: Path) -> list[Row]:
         return captioned
     has_classes = all(file.parent != folder for file in files)
     return [
-        Row(
-            str(file),
-            file,
-            label=tidy_label(file.relative_to(folder).parts[0]) if has_classes else None,
-        )
+        Row(str(file), file, label=tidy_label(file.relative_to(folder).parts[0]) if has_classes else None)
         for file in files
     ]

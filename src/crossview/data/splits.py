@@ -30,9 +30,7 @@ def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int
     return [numbers.setdefault(leader(file), len(numbers)) for file in files]
 
 
-def hold_out(
-    rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int
-) -> tuple[list[Row], list[Row]]:
+def hold_out(rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int) -> tuple[list[Row], list[Row]]:
     """(training rows, held-out rows). Rows marked for validation are those; else a share of the groups.
 
     A group never straddles the two: one that has a marked row leaves training whole.

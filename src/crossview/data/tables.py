@@ -26,9 +26,7 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.'
-        ) from None
+        raise UsageError(f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.') from None
 
 
 def lines_of(text: str) -> io.StringIO:
@@ -43,10 +41,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> list[Record] | None:
     if records is None:
         return None
     tidy = (
-        (
-            line,
-            {_column(name): value for name, raw in cells.items() if (value := _cell(raw)) not in ("", None)},
-        )
+        (line, {_column(name): value for name, raw in cells.items() if (value := _cell(raw)) not in ("", None)})
         for line, cells in records
     )
     return [(line, cells) for line, cells in tidy if cells]
@@ -66,9 +61,7 @@ def _json_records(path: Path, text: str) -> Iterator[Record]:
             try:
                 cells = json.loads(line.lstrip("\ufeff"))  # files joined with `cat` keep their marks
             except (ValueError, RecursionError) as error:
-                raise UsageError(
-                    f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)})."
-                ) from None
+                raise UsageError(f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)}).") from None
             if not isinstance(cells, dict):
                 raise UsageError(f"{path}, line {number}: each line has to be one JSON object.")
             yield number, cells
@@ -79,8 +72,7 @@ def _csv_records(path: Path, text: str, key_columns: Collection[str]) -> Iterato
     lines = list(lines_of(text))
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
         headers = {
-            mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), [])
-            for mark in ",;\t|"
+            mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), []) for mark in ",;\t|"
         }
         delimiter = max(headers, key=lambda mark: len(headers[mark]))
         header = [_column(name) for name in headers[delimiter]]
@@ -91,9 +83,7 @@ def _csv_records(path: Path, text: str, key_columns: Collection[str]) -> Iterato
     return None
 
 
-def _csv_body(
-    path: Path, lines: list[str], skipped: int, header: list[str], delimiter: str
-) -> Iterator[Record]:
+def _csv_body(path: Path, lines: list[str], skipped: int, header: list[str], delimiter: str) -> Iterator[Record]:
     def parse(quoting: Any) -> Iterator[tuple[int, list[str]]]:
         # A space after a closing quote is an error to a strict reader, and nothing to a person.
         spaced = re.compile(rf'" +(?=[{re.escape(delimiter)}]|\r?\n|$)')

@@ -24,12 +24,7 @@ COLOURS = {
 }
 SHAPES = [("circle", "동그라미"), ("triangle", "세모"), ("cross", "십자"), ("ring", "고리")]
 GROUNDS = {("black", "검은"): 20, ("grey", "회색"): 128, ("white", "흰"): 235}
-MOVES = {
-    ("left", "왼쪽"): (-1, 0),
-    ("right", "오른쪽"): (1, 0),
-    ("up", "위쪽"): (0, -1),
-    ("down", "아래쪽"): (0, 1),
-}
+MOVES = {("left", "왼쪽"): (-1, 0), ("right", "오른쪽"): (1, 0), ("up", "위쪽"): (0, -1), ("down", "아래쪽"): (0, 1)}
 TONES_HZ = {("low", "낮은"): 220, ("high", "높은"): 1760}
 
 Word = tuple[str, str]  # in each of the languages
@@ -79,10 +74,7 @@ def write_world(folder: Path, photos: int = len(PHOTO_SCENES), clips: int = 0, s
         scenes[f"{number:05}.png"] = scene
     for number in range(clips):
         scene = Scene(
-            *(
-                list(words)[random.integers(len(words))]
-                for words in (COLOURS, SHAPES, GROUNDS, MOVES, TONES_HZ)
-            )
+            *(list(words)[random.integers(len(words))] for words in (COLOURS, SHAPES, GROUNDS, MOVES, TONES_HZ))
         )
         _write_clip(folder / f"{number:05}.mp4", scene, random)
         scenes[f"{number:05}.mp4"] = scene
@@ -101,9 +93,7 @@ def write_world(folder: Path, photos: int = len(PHOTO_SCENES), clips: int = 0, s
     return folder / "captions.jsonl"
 
 
-def _draw_shape(
-    draw: ImageDraw.ImageDraw, shape: str, x: float, y: float, r: float, colour: tuple[int, ...]
-) -> None:
+def _draw_shape(draw: ImageDraw.ImageDraw, shape: str, x: float, y: float, r: float, colour: tuple[int, ...]) -> None:
     if shape == "circle":
         draw.circle((x, y), r, colour)
     elif shape == "ring":
@@ -115,9 +105,7 @@ def _draw_shape(
         draw.rectangle((x - r / 4, y - r, x + r / 4, y + r), colour)
 
 
-def _write_clip(
-    file: Path, scene: Scene, random: np.random.Generator, seconds: int = 2, fps: int = 8
-) -> None:
+def _write_clip(file: Path, scene: Scene, random: np.random.Generator, seconds: int = 2, fps: int = 8) -> None:
     assert scene.tone is not None
     frames, rate = scene.frames(random, seconds * fps), 16_000
     wave = 0.3 * np.sin(2 * np.pi * TONES_HZ[scene.tone] * np.arange(seconds * rate) / rate)

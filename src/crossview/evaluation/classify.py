@@ -71,9 +71,7 @@ def classify(
         scores = score_matrix(
             gallery, label_vectors(encoder.encode_text, [choice.all_prompts() for choice in choices])
         ).T
-        shares = 1 / np.exp(np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))).sum(
-            1
-        )
+        shares = 1 / np.exp(np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))).sum(1)
         for path, best, share in zip(items.contents, scores.argmax(1), shares):
             predictions.append(Prediction(path, choices[best].label, float(share)))
     return Classification(predictions, failed + items.failed)

@@ -73,9 +73,7 @@ class Comparison:
 
     def gain(self) -> Interval:
         """In mean reciprocal rank, over all groups."""
-        return mean_interval(
-            self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures
-        )
+        return mean_interval(self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures)
 
     def is_better(self) -> bool:
         return self.gain()[1] > 0 and self.after.beats_chance()

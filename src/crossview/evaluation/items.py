@@ -34,20 +34,14 @@ class Items:
 
     def add(self, paths: Iterable[Path], quiet: bool = False) -> None:
         contents = {}
-        for path in Bar(
-            [p for p in dict.fromkeys(paths) if p not in self._tried], "Looking at files", disable=quiet
-        ):
+        for path in Bar([p for p in dict.fromkeys(paths) if p not in self._tried], "Looking at files", disable=quiet):
             self._tried.add(path)
             try:
                 contents[path] = content_id(path)
             except UnreadableError as error:
                 self.failed.append(Failure(path, error.cause))
-        causes = self._encode(
-            {content: path for path, content in contents.items() if not self._recall(content)}, quiet
-        )
-        self.failed += [
-            Failure(path, causes[content]) for path, content in contents.items() if content in causes
-        ]
+        causes = self._encode({content: path for path, content in contents.items() if not self._recall(content)}, quiet)
+        self.failed += [Failure(path, causes[content]) for path, content in contents.items() if content in causes]
         self.contents |= {path: content for path, content in contents.items() if content not in causes}
 
     def _encode(self, new: dict[str, Path], quiet: bool) -> dict[str, str]:
@@ -93,7 +87,5 @@ class Items:
         settings = self._store.settings() if self._store and self._depth is None else None
         if not (self._store and settings and settings.fingerprint == self._encoder.model.image.fingerprint):
             return {}
-        contents, gallery = read_gallery(
-            self._store, settings.fingerprint, self._store.encoded(settings.fingerprint)
-        )
+        contents, gallery = read_gallery(self._store, settings.fingerprint, self._store.encoded(settings.fingerprint))
         return {content: gallery.item(number) for number, content in enumerate(contents)}

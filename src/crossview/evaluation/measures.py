@@ -59,14 +59,7 @@ def measure_retrieval(
         describes[text_of_row, items] = True
         to_text = ranks(scores.T, describes.T)[describes.any(axis=0)]
         results[lang] = Retrieval(
-            lang,
-            len(own),
-            scores.shape[1],
-            own,
-            items,
-            to_media,
-            **vars(recall(to_media)),
-            to_text=recall(to_text),
+            lang, len(own), scores.shape[1], own, items, to_media, **vars(recall(to_media)), to_text=recall(to_text)
         )
     return results
 
@@ -89,22 +82,16 @@ def measure_classification(
         own, items = [row for row, keep in zip(rows, is_own) if keep], targets[is_own]
         foreign = {row.label for row in rows} - {row.label for row in own}
         offered = {choice.label: choice.prompts(lang) for choice in choices if choice.label not in foreign}
-        scores = score_matrix(
-            gallery, label_vectors(encode_text, list(offered.values()))
-        ).T  # (items, labels)
+        scores = score_matrix(gallery, label_vectors(encode_text, list(offered.values()))).T  # (items, labels)
         has_label = np.zeros(scores.shape, bool)  # a file with several labels is right with any of them
         columns = {label: column for column, label in enumerate(offered)}
         has_label[items, [columns[row.label or ""] for row in own]] = True
         places = ranks(scores, has_label)[items]
-        results[lang] = Accuracy(
-            lang, len(own), len(offered), own, items, places, recall(places).r1, recall(places).r5
-        )
+        results[lang] = Accuracy(lang, len(own), len(offered), own, items, places, recall(places).r1, recall(places).r5)
     return results
 
 
-def _gallery_of(
-    rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf
-) -> tuple[Gallery, np.ndarray]:
+def _gallery_of(rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf) -> tuple[Gallery, np.ndarray]:
     """An item for each distinct file or span, and each row's item."""
     keys = [(contents[row.media], row.start, row.end) for row in rows]
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}

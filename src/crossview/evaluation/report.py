@@ -51,9 +51,7 @@ def line_chart(curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str,
     return _drawn(axes, f"{y_name} by {x_name}")
 
 
-def bar_chart(
-    groups: Sequence[str], series: Mapping[str, Sequence[tuple[float, float, float]]], y_name: str
-) -> str:
+def bar_chart(groups: Sequence[str], series: Mapping[str, Sequence[tuple[float, float, float]]], y_name: str) -> str:
     """series: for each group a value, and the two ends of its interval."""
     axes, width = _axes(), 0.8 / len(series)
     for number, (name, bars) in enumerate(series.items()):

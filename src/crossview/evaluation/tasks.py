@@ -9,13 +9,7 @@ from crossview.data.rows import Row
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import mean_interval
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import (
-    Accuracy,
-    Measured,
-    Retrieval,
-    measure_classification,
-    measure_retrieval,
-)
+from crossview.evaluation.measures import Accuracy, Measured, Retrieval, measure_classification, measure_retrieval
 from crossview.evaluation.report import Section, bar_chart, table, write_report
 from crossview.index.index import Index
 from crossview.index.scan import Failure
@@ -37,10 +31,7 @@ class Evaluation:
         """A header, then the rows."""
         ways = [(each, "text → media", each) for each in self.retrieval.values()]
         ways += [(each, "media → text", each.to_text) for each in self.retrieval.values()]  # type: ignore[misc]
-        rows = [
-            (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
-            for each, name, way in ways
-        ]
+        rows = [(each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank) for each, name, way in ways]
         return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
 
     def classification_table(self) -> list[tuple[object, ...]]:
@@ -81,12 +72,8 @@ def evaluate(
     items = Items(encoder, None if reference else library.store)
     items.add(row.media for row in [*captions, *labelled])
     if not items.contents:
-        raise CrossviewError(
-            f"None of the media can be read; {items.failed[0].path}: {items.failed[0].cause}."
-        )
-    captions, labelled = (
-        [row for row in part if row.media in items.contents] for part in (captions, labelled)
-    )
+        raise CrossviewError(f"None of the media can be read; {items.failed[0].path}: {items.failed[0].cause}.")
+    captions, labelled = ([row for row in part if row.media in items.contents] for part in (captions, labelled))
     result = Evaluation(
         measure_retrieval(captions, items.contents, items.__getitem__, encoder.encode_text),
         measure_classification(labelled, items.contents, items.__getitem__, encoder.encode_text, choices),

@@ -27,9 +27,7 @@ def settings_for(store: Store, model: Model) -> Settings:
     """The index keeps its own copy of a trained model, so that it outlives the folder that it came from."""
     location = model.name
     if not model.is_checkpoint:
-        location = (
-            f"./models/{digest([part.fingerprint for part in model.parts.values()], model.logit_scale)}"
-        )
+        location = f"./models/{digest([part.fingerprint for part in model.parts.values()], model.logit_scale)}"
         if not (store.folder / location / "config.json").exists():
             save_model(store.folder / location, model, {})
     return Settings(location, model.name, {name: part.fingerprint for name, part in model.parts.items()})
@@ -38,9 +36,7 @@ def settings_for(store: Store, model: Model) -> Settings:
 def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     """Call it with the writer's lock. Until its last write, readers go on with the old model and vectors."""
     model = encoder.model
-    encoder.encode_text(
-        ["a test"]
-    )  # it has a text part, which runs, and the first search need not prepare it
+    encoder.encode_text(["a test"])  # it has a text part, which runs, and the first search need not prepare it
     _check_report(model, force)
     old, new = store.settings(), settings_for(store, model)
     store.create_tables(new.fingerprint, encoder.width)
@@ -51,10 +47,7 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     adoption = Adoption(model.name, [name for name in new.parts if new.parts[name] != old.parts.get(name)])
     for name in adoption.changed:
         if model.base and model.parts[name] is model.base.parts[name] and _is_tuned(store, old, name):
-            say(
-                f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without "
-                "it."
-            )
+            say(f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without it.")
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force)
     store.save_settings(replace(new, roots=old.roots))
@@ -73,9 +66,7 @@ def _check_report(model: Model, force: bool) -> None:
 
 
 def _is_tuned(store: Store, settings: Settings, part: str) -> bool:
-    return (
-        settings.model.startswith("./") and (store.folder / settings.model / f"{part}.safetensors").exists()
-    )
+    return settings.model.startswith("./") and (store.folder / settings.model / f"{part}.safetensors").exists()
 
 
 def _encode_again(catalog: Catalog, encoder: Encoder, adoption: Adoption, force: bool) -> Adoption:
@@ -84,9 +75,7 @@ def _encode_again(catalog: Catalog, encoder: Encoder, adoption: Adoption, force:
     def lacking() -> dict[str, int]:
         """By root: its files that have no vector of the new part."""
         encoded = store.encoded(encoder.model.image.fingerprint)
-        counts = {
-            root.id: len({place.content for place in catalog.present(root)} - encoded) for root in roots
-        }
+        counts = {root.id: len({place.content for place in catalog.present(root)} - encoded) for root in roots}
         return {
             root.path + ("" if catalog.is_online(root) else " (offline)"): counts[root.id]
             for root in roots

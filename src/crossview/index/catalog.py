@@ -54,18 +54,11 @@ class Catalog:
         root = self._holding(path) or self._offline_at(path) or self._moved_to(path) or self._new_root(path)
         below = root.relative(path) or ""
         if exclude is not None and path.is_dir():
-            root.exclude = {
-                k: v for k, v in {**root.exclude, below: list(filter(None, exclude))}.items() if v
-            }
+            root.exclude = {k: v for k, v in {**root.exclude, below: list(filter(None, exclude))}.items() if v}
         if path.is_dir() and self.is_online(root):
             for other in list(self.settings.roots):
                 inside = root.relative(Path(other.path))
-                if (
-                    other is not root
-                    and inside is not None
-                    and root.reaches(inside)
-                    and self.is_online(other)
-                ):
+                if other is not root and inside is not None and root.reaches(inside) and self.is_online(other):
                     self._absorb(root, other, inside)
         return root, below
 
@@ -140,16 +133,11 @@ class Catalog:
 
     def _absorb(self, root: Root, inner: Root, inside: str) -> None:
         """Roots do not overlap: one that lies inside another hands over its files and its rules."""
-        root.exclude = {
-            joined(inside, folder): globs for folder, globs in inner.exclude.items()
-        } | root.exclude
+        root.exclude = {joined(inside, folder): globs for folder, globs in inner.exclude.items()} | root.exclude
         root.forgotten += [joined(inside, relative) for relative in inner.forgotten]
         root.mounts += [joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside]
         self.save()
         self.put(
-            [
-                replace(p, root=root.id, relative=joined(inside, p.relative))
-                for p in self.places[inner.id].values()
-            ]
+            [replace(p, root=root.id, relative=joined(inside, p.relative)) for p in self.places[inner.id].values()]
         )
         self.remove_root(inner)

@@ -44,9 +44,7 @@ class Index:
         """The model that was asked for; else the index's own, also after a `use` in another process."""
         return self._encoder_for(self.store.settings())
 
-    def add(
-        self, paths: PathLike | Iterable[PathLike] = (), exclude: Sequence[str] | None = None
-    ) -> AddReport:
+    def add(self, paths: PathLike | Iterable[PathLike] = (), exclude: Sequence[str] | None = None) -> AddReport:
         """Bring folders or files up to date, or with none, all that were added before.
 
         exclude replaces the globs that these folders were given earlier; None keeps them.
@@ -64,9 +62,7 @@ class Index:
             self._check_model(settings, encoder)
             self.store.create_tables(settings.fingerprint, encoder.width)
             catalog = Catalog(self.store, settings)
-            targets = [catalog.admit(path, exclude) for path in wanted] or [
-                (root, "") for root in settings.roots
-            ]
+            targets = [catalog.admit(path, exclude) for path in wanted] or [(root, "") for root in settings.roots]
             return Scan(catalog, encoder).run(_distinct(targets, settings.roots))
 
     def search(

@@ -51,9 +51,7 @@ def decode(encoder: Encoder, path: Path, content: str) -> Iterator[Frame | Finis
         for part in read_views(path, encoder.decode_side):
             if isinstance(part, View):
                 previews = thumbnail(part.picture), perceptual_hash(part.picture)
-                yield Frame(
-                    content, part.time_s, part.start_s, part.end_s, encoder.pixels(part.picture), *previews
-                )
+                yield Frame(content, part.time_s, part.start_s, part.end_s, encoder.pixels(part.picture), *previews)
             else:
                 yield Finished(content, part)
     except UnreadableError as error:
@@ -73,9 +71,7 @@ def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -
     def release() -> Iterator[Item]:
         if frames:
             pixels = np.stack([frame.pixels for frame in frames])
-            vectors = (
-                encoder.encode_pixels(pixels) if depth is None else encoder.image_features(pixels, depth)
-            )
+            vectors = encoder.encode_pixels(pixels) if depth is None else encoder.image_features(pixels, depth)
             for frame, vector in zip(frames, vectors):
                 frame.vector = vector
         yield from waiting

@@ -121,9 +121,7 @@ class Ranking:
             for step in (-1, 1):
                 edge = peak + step
                 while (
-                    0 <= edge < len(cosines)
-                    and not taken[edge]
-                    and cosines[edge] >= cosines[peak] - SAME_MOMENT_DROP
+                    0 <= edge < len(cosines) and not taken[edge] and cosines[edge] >= cosines[peak] - SAME_MOMENT_DROP
                 ):
                     if spans[max(high, edge), 2] - spans[min(low, edge), 1] > LONGEST_MOMENT_S:
                         break

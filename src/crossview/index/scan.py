@@ -59,13 +59,9 @@ class Scan:
         self.catalog.save()
         try:
             if changed:
-                self._take_in(
-                    sorted(changed, key=lambda place: -place.mtime_ns)
-                )  # the newest are sought first
+                self._take_in(sorted(changed, key=lambda place: -place.mtime_ns))  # the newest are sought first
             self.report.removed = sum(place.state == "present" for place in self._missing)
-            self._to_put += [
-                replace(place, state="gone") for place in self._missing if place.state == "present"
-            ]
+            self._to_put += [replace(place, state="gone") for place in self._missing if place.state == "present"]
             self._to_drop += [place for place in self._missing if place.state == "failed"]
         finally:
             self._save()
@@ -84,28 +80,18 @@ class Scan:
         for found in Bar(walk, desc="Looking for files", unit=" files"):
             unseen.discard(found.relative)
             old = known.get(found.relative)
-            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == (
-                found.size,
-                found.mtime_ns,
-                found.ctime_ns,
-            )
+            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == (found.size, found.mtime_ns, found.ctime_ns)
             if is_same and old and old.state == "present" and old.content in self._writer.encoded:
                 self._count_known(old)
             else:
                 yield Place(root.id, *found)
 
-        away = [
-            mount for mount in root.away_mounts() if any(is_within(relative, mount) for relative in unseen)
-        ]
+        away = [mount for mount in root.away_mounts() if any(is_within(relative, mount) for relative in unseen)]
         self.report.offline += [Path(root.path, mount) for mount in away]
-        self.report.failed += [
-            Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()
-        ]
+        self.report.failed += [Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()]
         hidden = [*away, *walk.blocked]
         self._missing |= {known[r] for r in unseen if not any(is_within(r, folder) for folder in hidden)}
-        root.mounts = sorted(
-            {*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts}
-        )
+        root.mounts = sorted({*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts})
         root.identity = folder_identity(walk.top)
 
     def _take_in(self, changed: list[Place]) -> None:
@@ -115,10 +101,7 @@ class Scan:
                     self._by_stamp[place.inode, place.size, place.mtime_ns] = place
                     self._by_content[place.content].append(place)
         saved_at, frames = time.monotonic(), 0
-        with (
-            InThreads(self._read, changed) as events,
-            Bar(desc="Indexing", total=len(changed), unit="file") as bar,
-        ):
+        with InThreads(self._read, changed) as events, Bar(desc="Indexing", total=len(changed), unit="file") as bar:
             for event in encode(self.encoder, events):
                 if isinstance(event, Frame):
                     self._writer.add(event)
@@ -176,11 +159,7 @@ class Scan:
             old = self.catalog.places[place.root].get(place.relative)
             if cause := place.error or self._errors.get(content):
                 self.report.failed.append(Failure(self._path(place), cause))
-                if (
-                    old
-                    and old.state == "present"
-                    and (old.size, old.mtime_ns) == (place.size, place.mtime_ns)
-                ):
+                if old and old.state == "present" and (old.size, old.mtime_ns) == (place.size, place.mtime_ns):
                     continue  # a passing fault should not cost a file its place
                 place = replace(place, content=None, state="failed", error=cause)
             elif old and (old.state, old.content) == ("present", content):

@@ -109,19 +109,11 @@ def find_hits(snapshot: Snapshot, query: Query, filters: Filters, k: int) -> lis
     return hits
 
 
-def _hit(
-    snapshot: Snapshot, ranking: Ranking, query: Query, item: int, path: Path, located: dict[Path, bool]
-) -> Hit:
+def _hit(snapshot: Snapshot, ranking: Ranking, query: Query, item: int, path: Path, located: dict[Path, bool]) -> Hit:
     peaks = ranking.moments(item, 1 + OTHER_MOMENTS)
     rows = np.array([row for row, _, _ in peaks])
     best, *others = (
-        Moment(
-            start,
-            end,
-            float(snapshot.gallery.spans[row, 0]),
-            float(score),
-            bool(score >= query.confident_from),
-        )
+        Moment(start, end, float(snapshot.gallery.spans[row, 0]), float(score), bool(score >= query.confident_from))
         for (row, start, end), score in zip(peaks, ranking.score_at(rows))
     )
     others = [moment for moment in others if moment.confident or moment.score >= best.score - NEAR_BEST]
@@ -165,7 +157,5 @@ class _Drives:
     def _away_folders(self, root_id: str) -> list[str]:
         if root_id not in self._away:
             root = self._snapshot.roots[root_id]
-            self._away[root_id] = (
-                root.away_mounts() if root.is_online(self._snapshot.root_places[root_id]) else [""]
-            )
+            self._away[root_id] = root.away_mounts() if root.is_online(self._snapshot.root_places[root_id]) else [""]
         return self._away[root_id]

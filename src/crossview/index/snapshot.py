@@ -45,9 +45,7 @@ class Snapshot:
         self.contents, self.gallery = read_gallery(store, settings.fingerprint, by_content)
         self.places = [by_content[content] for content in self.contents]
         facts = store.read("contents", ["content", "kind", "taken_at"])
-        facts = facts.take(
-            pc.index_in(pa.array(self.contents, pa.string()), facts["content"].combine_chunks())
-        )
+        facts = facts.take(pc.index_in(pa.array(self.contents, pa.string()), facts["content"].combine_chunks()))
         self.kinds = facts["kind"].to_numpy()
         self.taken_at = facts["taken_at"].to_numpy()
 

@@ -40,21 +40,10 @@ def read_status(store: Store) -> Status:
         present = [place for place in own if place.state == "present"]
         counts.update(kinds.get(place.content, "") for place in present)
         failed += [Failure(Path(root.path, place.relative), place.error) for place in own if place.error]
-        globs = [
-            f"{glob} in {folder}" if folder else glob
-            for folder in root.exclude
-            for glob in root.exclude[folder]
-        ]
+        globs = [f"{glob} in {folder}" if folder else glob for folder in root.exclude for glob in root.exclude[folder]]
         forgotten = [Path(root.path, relative) for relative in root.forgotten]
         roots.append(RootStatus(Path(root.path), root.is_online(present), len(present), globs, forgotten))
     size = sum(file.stat().st_size for file in store.folder.rglob("*.lance") if file.is_file())
     return Status(
-        store.folder,
-        settings.model_name,
-        settings.fingerprint,
-        counts["photo"],
-        counts["video"],
-        size,
-        roots,
-        failed,
+        store.folder, settings.model_name, settings.fingerprint, counts["photo"], counts["video"], size, roots, failed
     )

@@ -81,9 +81,7 @@ class Store:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise BusyError(
-                f"Another crossview is writing to {self.folder}; try again when it is done."
-            ) from None
+            raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
         try:
             yield
         finally:
@@ -116,9 +114,9 @@ class Store:
     def put_places(self, places: Collection[Place]) -> None:
         if places:
             rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
-            self._table("places").merge_insert(
-                "id"
-            ).when_matched_update_all().when_not_matched_insert_all().execute(rows)
+            self._table("places").merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(
+                rows
+            )
 
     def drop_places(self, places: Collection[Place]) -> None:
         self._delete("places", "id", {place.id for place in places})
@@ -129,11 +127,7 @@ class Store:
             self._delete(table, "content", contents)
 
     def stored_contents(self) -> set[str]:
-        return {
-            id
-            for table in self._content_tables()
-            for id in self.read(table, ["content"])["content"].to_pylist()
-        }
+        return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
 
     def upkeep(self, force: bool = False) -> None:
         """Merge the small files that writes leave, and delete those that no version needs."""
@@ -166,14 +160,8 @@ class Store:
     @cached_property
     def _database(self) -> Any:
         features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-        if (
-            platform.machine().lower() in ("x86_64", "amd64")
-            and not features["AVX2"]
-            and not _has_compat_build()
-        ):
-            raise CrossviewError(
-                "This CPU lacks AVX2, which LanceDB needs; install lancedb-compat in its place."
-            )
+        if platform.machine().lower() in ("x86_64", "amd64") and not features["AVX2"] and not _has_compat_build():
+            raise CrossviewError("This CPU lacks AVX2, which LanceDB needs; install lancedb-compat in its place.")
         os.environ.setdefault("LANCEDB_LOG", "error")
         import lancedb
 

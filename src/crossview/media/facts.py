@@ -57,9 +57,7 @@ def video_facts(tags: Mapping[str, str]) -> dict[str, Any]:
 
 def fallback_date(name: str, mtime_s: float) -> dict[str, Any]:
     """Messengers strip the tags but name a file by its day: IMG-20240131-WA0001.jpg."""
-    pattern = (
-        r"(?<![0-9a-f])((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)(?:[ _T-](\d\d)[-.]?(\d\d)[-.]?(\d\d))?"
-    )
+    pattern = r"(?<![0-9a-f])((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)(?:[ _T-](\d\d)[-.]?(\d\d)[-.]?(\d\d))?"
     if found := re.search(pattern, name):
         year, _, *rest = found.groups()
         with contextlib.suppress(ValueError):
@@ -119,9 +117,7 @@ def _exif_place(image: Image.Image) -> dict[str, Any]:
         sign = -1 if _text(gps.get(side_tag)) in ("S", "W") else 1
         return sign * sum(float(part) / 60**place for place, part in enumerate(gps[value_tag]))
 
-    return _place(
-        degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef)
-    )
+    return _place(degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef))
 
 
 def _place(latitude: float, longitude: float) -> dict[str, Any]:
@@ -135,9 +131,7 @@ def _exif_camera(image: Image.Image) -> dict[str, Any]:
 
 def _camera(make: object, model: object) -> str | None:
     maker, name = _text(make), _text(model)
-    repeats_maker = name.lower().startswith(
-        maker.lower().partition(" ")[0]
-    )  # "NIKON CORPORATION", "NIKON D90"
+    repeats_maker = name.lower().startswith(maker.lower().partition(" ")[0])  # "NIKON CORPORATION", "NIKON D90"
     return (name if repeats_maker else f"{maker} {name}".strip()) or None
 
 

@@ -50,10 +50,7 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     With data, those bytes are the photo, and path only names it.
     """
     try:
-        with (
-            path.open("rb") if data is None else io.BytesIO(data) as file,
-            Image.open(file, formats=_FORMATS) as image,
-        ):
+        with path.open("rb") if data is None else io.BytesIO(data) as file, Image.open(file, formats=_FORMATS) as image:
             stored_size = image.size
             image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
             with _one_large_photo if image.width * image.height > _LARGE_PIXELS else contextlib.nullcontext():
@@ -61,9 +58,7 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
                 width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
                 return Photo(picture, Facts("photo", width, height, **photo_facts(image)))
     except UnidentifiedImageError:
-        cause = (
-            "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
-        )
+        cause = "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
     except Image.DecompressionBombError:
         cause = f"it has more than {MAX_PIXELS // 10**6} megapixels"
     except Exception as error:  # decoders raise anything from OSError to SyntaxError on damaged files
@@ -117,8 +112,6 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         # Without its one-pixel cache, threads can share a transform.
         srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
-        return ImageCms.buildTransform(
-            ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, mode, "RGB", flags=flags
-        )
+        return ImageCms.buildTransform(ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, mode, "RGB", flags=flags)
     except (ImageCms.PyCMSError, OSError):  # viewers ignore a broken profile too
         return None

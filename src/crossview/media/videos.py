@@ -39,9 +39,7 @@ class Video:
             self._opened = opened.pop_all()
         stream, container = self._stream, self._container
         self._rate = stream.guessed_rate or stream.average_rate
-        tags = {
-            key: value for source in (*container.streams, container) for key, value in source.metadata.items()
-        }
+        tags = {key: value for source in (*container.streams, container) for key, value in source.metadata.items()}
         self.facts = Facts(
             "video",
             stream.width,
@@ -63,11 +61,7 @@ class Video:
             yield from sample_views(self._timeline(short_side), self.facts.duration_s)
 
     def _main_stream(self) -> av.VideoStream:
-        streams = [
-            s
-            for s in self._container.streams.video
-            if av.stream.Disposition.attached_pic not in s.disposition
-        ]
+        streams = [s for s in self._container.streams.video if av.stream.Disposition.attached_pic not in s.disposition]
         if not streams:
             raise UnreadableError(
                 self.path, "it has sound only" if self._container.streams.audio else "it has no video"
@@ -97,9 +91,7 @@ class Video:
             last, last_s = frame, time_s
         if last is None:
             raise UnreadableError(self.path, "none of its frames can be decoded")
-        end_s = last_s + (
-            float(last.duration * last.time_base) if last.duration and last.time_base else step_s
-        )
+        end_s = last_s + (float(last.duration * last.time_base) if last.duration and last.time_base else step_s)
         self.facts = replace(self.facts, duration_s=max(end_s, self.facts.duration_s or 0))
         yield self._shown(last, last_s, end_s, short_side)
 

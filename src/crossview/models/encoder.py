@@ -59,9 +59,7 @@ class Encoder:
     def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
         side = self.decode_side
         return self._encode_pictures(
-            as_shown(image, side)
-            if isinstance(image, Image.Image)
-            else read_photo(absolute(image), side).picture
+            as_shown(image, side) if isinstance(image, Image.Image) else read_photo(absolute(image), side).picture
             for image in _many(images)
         )
 

@@ -29,10 +29,7 @@ def export_model(model: PathLike, out: PathLike) -> Path:
             value = stored.read().item() if scalars[theirs] is None else scalars[theirs]
             tensors[theirs] = np.full(stored.shape, value, np.float32)
         else:
-            pieces = [
-                tuned.parts[part].weights[key].read()
-                for part, key in (n.split(":") for n in our_names(theirs))
-            ]
+            pieces = [tuned.parts[part].weights[key].read() for part, key in (n.split(":") for n in our_names(theirs))]
             tensors[theirs] = np.concatenate(pieces)
 
     out.parent.mkdir(parents=True, exist_ok=True)

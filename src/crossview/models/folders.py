@@ -47,17 +47,12 @@ def save_model(
         old, new, in_base = inherited.get(name), changed.get(name), base.parts[name] if base else None
         shared = in_base.weights if in_base else {}
         tensors = (
-            {key: stored.read() for key, stored in old.weights.items() if stored != shared.get(key)}
-            if old
-            else {}
+            {key: stored.read() for key, stored in old.weights.items() if stored != shared.get(key)} if old else {}
         )
         tensors |= new.tensors if new else {}
         if not tensors:
             continue
-        save_file(
-            {key: np.ascontiguousarray(array) for key, array in tensors.items()},
-            folder / f"{name}.safetensors",
-        )
+        save_file({key: np.ascontiguousarray(array) for key, array in tensors.items()}, folder / f"{name}.safetensors")
         sync(folder / f"{name}.safetensors")
         source = new or old
         assert source is not None
@@ -96,10 +91,7 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
     parts = dict(base.parts) if base else {}
     for name, kind in [("image", ImageConfig), ("text", TextConfig)]:
         if entry := config["parts"].get(name):
-            fields = {
-                key: tuple(value) if isinstance(value, list) else value
-                for key, value in entry["config"].items()
-            }
+            fields = {key: tuple(value) if isinstance(value, list) else value for key, value in entry["config"].items()}
             parts[name] = _open_part(folder, name, kind(**fields), parts.get(name))
     for name, part in parts.items():
         if part.fingerprint != config["fingerprints"][name]:

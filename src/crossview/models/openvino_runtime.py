@@ -62,9 +62,7 @@ class OpenVinoRuntime:
 def open_prepared(part: Part, depth: int) -> OpenVinoRuntime:
     """The part's graph for this CPU, prepared now if this is its first use."""
     cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    folder = cache_folder("graphs") / digest(
-        part.fingerprint_below(depth), cpu, ov.__version__, GRAPH_VERSION
-    )
+    folder = cache_folder("graphs") / digest(part.fingerprint_below(depth), cpu, ov.__version__, GRAPH_VERSION)
     choice = folder / "choice.json"  # written last, so it marks a finished preparation
     if not choice.exists():
         with FileLock(folder.with_suffix(".lock")):

@@ -26,9 +26,7 @@ class _Tower:
 
     def fingerprint_below(self, depth: int) -> str:
         """The same for what lies below a cut. A model tuned above it shares graphs and cached features."""
-        below = {
-            name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, depth)
-        }
+        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, depth)}
         return self._fingerprint(below)
 
     def project(self, features: np.ndarray) -> np.ndarray:
@@ -58,9 +56,7 @@ class TextPart(_Tower):
     tokenizer_file: Path
 
     def _fingerprint(self, weights: Weights) -> str:
-        return digest(
-            super()._fingerprint(weights), hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest()
-        )
+        return digest(super()._fingerprint(weights), hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest())
 
 
 Part = ImagePart | TextPart
@@ -84,7 +80,6 @@ class Model:
     def text(self) -> TextPart:
         if "text" not in self.parts:
             raise CrossviewError(
-                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes "
-                "one."
+                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes one."
             )
         return cast(TextPart, self.parts["text"])

@@ -72,9 +72,7 @@ def reduced_precisions(full: ov.Model) -> dict[str, ov.Model]:
     return {**halves, "int8-32": compressed, "int8-128": compressed}
 
 
-def trial(
-    runtime: OpenVinoRuntime, probes: tuple[np.ndarray, ...], reference: np.ndarray
-) -> dict[str, float]:
+def trial(runtime: OpenVinoRuntime, probes: tuple[np.ndarray, ...], reference: np.ndarray) -> dict[str, float]:
     """Accuracy on the probes, and the time of a typical call: a batch of pictures, or one query."""
     ours, theirs = (rows.reshape(len(rows), -1) for rows in (runtime(*probes), reference))
     cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)

@@ -26,18 +26,14 @@ def find_model(name: PathLike | None = None) -> Model:
         folder = _snapshot(name)
         name = f"{name.partition('@')[0]}@{folder.name}"
     else:
-        raise CrossviewError(
-            f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
-        )
+        raise CrossviewError(f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}.")
     if (folder / "run.json").exists() and not (folder / "config.json").exists():
         raise CrossviewError(f"The training of {name} has not finished; run it again with --resume.")
     try:
         is_ours = "crossview_format" in read_json(folder / "config.json")
         return read_folder(folder, find_model) if is_ours else read_checkpoint(folder, name)
     except FileNotFoundError as error:
-        raise CrossviewError(
-            f"{name} is not a whole model: {Path(error.filename).name} is missing."
-        ) from None
+        raise CrossviewError(f"{name} is not a whole model: {Path(error.filename).name} is missing.") from None
     except (KeyError, ValueError, TypeError) as error:
         raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
 

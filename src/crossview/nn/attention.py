@@ -29,6 +29,4 @@ class Attention(nn.Module):
     def _split(self, tokens: Tensor) -> Tensor:
         """(B, N, W) → (B, heads, N, W / heads)"""
         batch, length, _ = tokens.shape
-        return tokens.reshape(batch, length, self.heads, self.query.out_features // self.heads).transpose(
-            1, 2
-        )
+        return tokens.reshape(batch, length, self.heads, self.query.out_features // self.heads).transpose(1, 2)

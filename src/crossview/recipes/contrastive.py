@@ -49,12 +49,9 @@ class Contrastive(Recipe):
         if wordless := [row for row in data.rows if not clean_text(row.text or row.label or "")]:
             raise UsageError(f"{wordless[0].source}: the caption or label has no words in it.")
         self.labels = {
-            each.label: each
-            for each in label_choices([r for r in data.rows if r.label], settings.label_names)
+            each.label: each for each in label_choices([r for r in data.rows if r.label], settings.label_names)
         }
-        self._split(
-            data.rows, {row.media: str(row.media) for row in data.rows}, data
-        )  # fails now, if it will
+        self._split(data.rows, {row.media: str(row.media) for row in data.rows}, data)  # fails now, if it will
         self._build(data)
 
         self.texts.add(anchor_texts() if self._is_anchored(self.text) else [])
@@ -88,9 +85,7 @@ class Contrastive(Recipe):
     def loss(self, features: Batch) -> dict[str, Tensor]:
         shows, says = features["shows"], features["says"]
         related = (shows[:, None] == shows) | (says[:, None] == says)  # (B, B)
-        contrast = multi_crop_loss(
-            features["crops"], features["texts"], partial(self.pair_loss, related=related)
-        )
+        contrast = multi_crop_loss(features["crops"], features["texts"], partial(self.pair_loss, related=related))
         return {"contrast": contrast} | {
             name: self.settings.anchor * each.drift() for name, each in self.anchors.items()
         }
@@ -106,9 +101,7 @@ class Contrastive(Recipe):
 
     def finish(self) -> Outcome:
         blend = self.settings.blend and self.is_pretrained
-        held_out = HeldOut(
-            self.held_out, list(self.labels.values()), self.image, self.pictures, self.text, self.texts
-        )
+        held_out = HeldOut(self.held_out, list(self.labels.values()), self.image, self.pictures, self.text, self.texts)
         result = held_out.judge(blend)
         parts = {"image": self.image.new_part(), "text": self.text.new_part(self.tokenizer_file)}
         # A blended model keeps its start's scale and bias, by which search tells a confident hit.
@@ -138,9 +131,7 @@ class Contrastive(Recipe):
             cut = None if self.image.depth == "frozen" else self.image.cut
             self.pictures = Items(self.encoder, Store(default_index_folder()), cut)
         elif settings.small_crops and settings.small_crop_size < config.patch_size:
-            raise UsageError(
-                f"small_crop_size has to be at least one patch, which is {config.patch_size} pixels."
-            )
+            raise UsageError(f"small_crop_size has to be at least one patch, which is {config.patch_size} pixels.")
 
         corpus = itertools.chain(self._texts_of(data.rows), data.shard_texts(BPE_SHARD_CAPTIONS))
         tower, self.tokenizer_file = text_tower(
@@ -154,9 +145,7 @@ class Contrastive(Recipe):
         scale, bias = (math.log(10), -10.0) if sigmoid else (math.log(1 / 0.07), None)  # SigLIP's, CLIP's
         if start and self.is_pretrained and (start.logit_bias is not None or not sigmoid):
             scale, bias = start.logit_scale, start.logit_bias if sigmoid else None
-        self.temperature = Temperature(
-            -math.log(settings.temperature) if settings.temperature else scale, bias
-        )
+        self.temperature = Temperature(-math.log(settings.temperature) if settings.temperature else scale, bias)
         self.module = nn.ModuleDict({"image": self.image, "text": self.text, "temperature": self.temperature})
 
     def _is_anchored(self, tower: TunedTower) -> bool:
@@ -175,9 +164,7 @@ class Contrastive(Recipe):
         return training, held_out
 
     def _texts_of(self, rows: Sequence[Row]) -> list[str]:
-        prompts = [
-            prompt for row in rows if row.label for prompt in self.labels[row.label].all_prompts(row.lang)
-        ]
+        prompts = [prompt for row in rows if row.label for prompt in self.labels[row.label].all_prompts(row.lang)]
         return [row.text for row in rows if row.text] + prompts
 
     def _add_texts(self, rows: Sequence[Row]) -> None:
@@ -195,9 +182,7 @@ class Contrastive(Recipe):
         self, example: Row | Sample, text: str, meaning: object, random: np.random.Generator
     ) -> dict[str, Any]:
         shown = (
-            example.source
-            if isinstance(example, Sample)
-            else (self.pictures.contents[example.media], example.start)
+            example.source if isinstance(example, Sample) else (self.pictures.contents[example.media], example.start)
         )
         inputs, end = self.texts[text]
         identities = {"shows": number_for(shown), "says": number_for(meaning)}
@@ -207,11 +192,7 @@ class Contrastive(Recipe):
         settings, is_frozen = self.settings, self.image.depth == "frozen"
         if isinstance(self.pictures, Items):
             assert isinstance(example, Row)
-            frames = (
-                self.pictures[self.pictures.contents[example.media]]
-                .during(example.start, example.end)
-                .vectors
-            )
+            frames = self.pictures[self.pictures.contents[example.media]].during(example.start, example.end).vectors
             return {"picture": frames.mean(axis=0) if is_frozen else frames[random.integers(len(frames))]}
 
         picture, config = self.pictures.draw(example, random), self.pictures.config

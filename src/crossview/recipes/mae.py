@@ -49,12 +49,7 @@ class MaeSettings(Settings):
     """The shape of a new tower, when there is no --from; none starts from the default model."""
 
 
-_FROM_NOTHING: dict[str, Any] = {
-    "image_depth": "all",
-    "anchor": 0,
-    "betas": (0.9, 0.95),
-    "weight_decay": 0.05,
-}
+_FROM_NOTHING: dict[str, Any] = {"image_depth": "all", "anchor": 0, "betas": (0.9, 0.95), "weight_decay": 0.05}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"steps": 200, "batch_size": 16, "learning_rate": 2e-4},
@@ -147,14 +142,7 @@ class Mae(Recipe):
             self.start,
             "unmeasured",
             summary,
-            [
-                {
-                    "group": "reconstruction error",
-                    "count": len(pixels),
-                    "before": self.loss_before,
-                    "after": loss_after,
-                }
-            ],
+            [{"group": "reconstruction error", "count": len(pixels), "before": self.loss_before, "after": loss_after}],
             [Section("Reconstructions", explanation + picture(sheet, "pictures, masked, and filled in"))],
         )
 

@@ -16,10 +16,7 @@ if TYPE_CHECKING:
     from crossview.training.recipe import Recipe
     from crossview.training.run import Trained
 
-RECIPES = {
-    "contrastive": "crossview.recipes.contrastive:Contrastive",
-    "mae": "crossview.recipes.mae:Mae",
-}
+RECIPES = {"contrastive": "crossview.recipes.contrastive:Contrastive", "mae": "crossview.recipes.mae:Mae"}
 
 
 def train(
@@ -62,9 +59,7 @@ def train(
     from_file = read_settings_file(config) if config else {}
     chosen = resolve_settings(kind.settings_type, kind.presets[preset], from_file, settings or {})
     model = find_model(start) if start else None
-    return run_recipe(
-        kind, chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume
-    )
+    return run_recipe(kind, chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume)
 
 
 def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":

@@ -26,9 +26,7 @@ def trained_state(module: nn.Module) -> dict[str, Tensor]:
     return {name: tensor for name, tensor in module.state_dict().items() if name not in frozen}
 
 
-def save_checkpoint(
-    file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: Position
-) -> None:
+def save_checkpoint(file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: Position) -> None:
     tensors = {f"module/{name}": tensor for name, tensor in trained_state(module).items()}
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{key}": tensor for key, tensor in state.items()}

@@ -34,9 +34,7 @@ class TrainingData:
         if not shards and all(row.split in VALIDATION_SPLITS for row in rows):
             raise UsageError("The data has no rows to train on: all are marked for validation or testing.")
         if needs_text and (bare := [row for row in rows if not row.text and not row.label]):
-            raise UsageError(
-                f"{bare[0].source} has no caption or label; without any, only the mae recipe can learn."
-            )
+            raise UsageError(f"{bare[0].source} has no caption or label; without any, only the mae recipe can learn.")
         return cls([rows[number] for number in evenly_by_language(rows, seed)], shards, needs_text)
 
     @property
@@ -47,9 +45,7 @@ class TrainingData:
         """Its length is the first shard's, scaled by the bytes of all."""
         in_first = sum(1 for _ in self._samples(self.shards[0]))
         if not in_first:
-            raise UsageError(
-                f"{self.shards[0]} has no pictures{' with captions' if self.needs_text else ''}."
-            )
+            raise UsageError(f"{self.shards[0]} has no pictures{' with captions' if self.needs_text else ''}.")
         scale = sum(shard.stat().st_size for shard in self.shards) / self.shards[0].stat().st_size
         return Streamed("shards", self.shards, self._samples, load, round(in_first * scale))
 

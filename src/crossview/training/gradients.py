@@ -22,20 +22,15 @@ def backward(recipe: Recipe, batch: Batch, accelerator: Accelerator, step: int) 
 
     def encode(start: int) -> Batch:
         _seed(recipe.settings.seed, step, 1 + process * size + start)  # a replay draws the same dropout
-        chunk = {
-            key: value[start : start + chunk_size].to(accelerator.device) for key, value in batch.items()
-        }
+        chunk = {key: value[start : start + chunk_size].to(accelerator.device) for key, value in batch.items()}
         with accelerator.autocast():
             return recipe.encode(chunk)
 
     with torch.set_grad_enabled(not replay):
         chunks = [encode(start) for start in starts]
+    features = {key: accelerator.gather(torch.cat([chunk[key].detach() for chunk in chunks])) for key in chunks[0]}
     features = {
-        key: accelerator.gather(torch.cat([chunk[key].detach() for chunk in chunks])) for key in chunks[0]
-    }
-    features = {
-        key: value.float().requires_grad_() if value.is_floating_point() else value
-        for key, value in features.items()
+        key: value.float().requires_grad_() if value.is_floating_point() else value for key, value in features.items()
     }
 
     _seed(recipe.settings.seed, step, 0)
@@ -51,9 +46,7 @@ def backward(recipe: Recipe, batch: Batch, accelerator: Accelerator, step: int) 
         for key, output in chunk.items():
             if output.requires_grad and (gradient := features[key].grad) is not None:
                 outputs.append(output)
-                gradients.append(
-                    gradient[process * size + start :][: len(output)].to(output.dtype) * processes
-                )
+                gradients.append(gradient[process * size + start :][: len(output)].to(output.dtype) * processes)
         torch.autograd.backward(outputs, gradients)
 
     if processes > 1:

@@ -53,9 +53,7 @@ class HeldOut:
             set_strength(strength)
             ranked[strength] = self._rank()
         tried = {strength: Comparison(ranked[0], after) for strength, after in ranked.items()}
-        gaining = [
-            s for s, result in tried.items() if result.is_better() and not (blend and result.harms_a_group())
-        ]
+        gaining = [s for s, result in tried.items() if result.is_better() and not (blend and result.harms_a_group())]
         strength = max(gaining, key=lambda s: ranked[s].quality, default=0.0 if blend else 1.0)
         set_strength(strength)
 
@@ -70,16 +68,9 @@ class HeldOut:
             summary += " The model is left as it was; more rows, or more exact captions, may help."
         sections = result.sections()
         if blend:
-            rows = [
-                (f"{s:g}", f"{each.quality:.3f}", "chosen" if s == strength else "")
-                for s, each in ranked.items()
-            ]
-            explanation = paragraph(
-                "The saved weights lie between the starting ones (0) and the trained ones (1)."
-            )
-            sections.append(
-                Section("Strength", explanation + table(["strength", "mean reciprocal rank", ""], rows))
-            )
+            rows = [(f"{s:g}", f"{each.quality:.3f}", "chosen" if s == strength else "") for s, each in ranked.items()]
+            explanation = paragraph("The saved weights lie between the starting ones (0) and the trained ones (1).")
+            sections.append(Section("Strength", explanation + table(["strength", "mean reciprocal rank", ""], rows)))
         return Judgement(strength, verdict, summary, result.measurements(), sections)
 
     def _rank(self) -> Ranked:

@@ -30,9 +30,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
     optimizer = adamw(module, settings)
     position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
     sizes = [batch_size(stream, settings, accelerator.num_processes) for stream in streams]
-    steps = settings.steps or math.ceil(
-        settings.epochs * sum(len(s) // size for s, size in zip(streams, sizes))
-    )
+    steps = settings.steps or math.ceil(settings.epochs * sum(len(s) // size for s, size in zip(streams, sizes)))
 
     first_progress, started = position.progress, time.monotonic()
     saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)
@@ -56,10 +54,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
 
             optimizer.zero_grad()
             terms = backward(recipe, batch, accelerator, position.step)
-            loss, norm = (
-                sum(terms.values()),
-                nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item(),
-            )
+            loss, norm = (sum(terms.values()), nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item())
             position.step += 1
             if not math.isfinite(loss + norm):
                 raise CrossviewError(

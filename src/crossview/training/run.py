@@ -134,9 +134,7 @@ def _earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[
     earlier = read_json(out / "run.json")
     free = {"chunk_size", "checkpoint_seconds"}  # they change no result
     changed = [key for key in record if key != "settings" and earlier[key] != record[key]]
-    changed += [
-        k for k, value in record["settings"].items() if k not in free and earlier["settings"].get(k) != value
-    ]
+    changed += [k for k, value in record["settings"].items() if k not in free and earlier["settings"].get(k) != value]
     if changed:
         raise UsageError(
             f"The run in {out} had another {changed[0]}, so it cannot be resumed; give --out a new folder."
@@ -176,8 +174,7 @@ def _save(outcome: Outcome, record: dict[str, Any], out: Path) -> Trained:
         *outcome.sections,
         Section("Loss", line_chart(curves, "step", "loss")),
         Section(
-            "Settings",
-            table(["setting", "value"], [(key, str(value)) for key, value in record["settings"].items()]),
+            "Settings", table(["setting", "value"], [(key, str(value)) for key, value in record["settings"].items()])
         ),
     ]
     write_report(out / "report.html", f"{out.name}: {outcome.verdict}", outcome.summary, sections)

@@ -6,15 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-)
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
 from crossview.data.tables import read_text
 from crossview.errors import UsageError
@@ -78,9 +70,7 @@ def resolve_settings(kind: type[Chosen], *layers: Mapping[str, Any]) -> Chosen:
         if not faults[0]["loc"]:
             raise UsageError(faults[0]["msg"].removeprefix("Value error, ")) from None
         key = str(faults[0]["loc"][0])
-        wanted = " or ".join(
-            f["msg"].removeprefix("Input should ").lower() for f in faults if f["loc"][0] == key
-        )
+        wanted = " or ".join(f["msg"].removeprefix("Input should ").lower() for f in faults if f["loc"][0] == key)
         raise UsageError(f"The setting {key} cannot be {values[key]!r}; it should {wanted}.") from None
 
 

@@ -15,9 +15,7 @@ from crossview.errors import CrossviewError, UnreadableError
 from crossview.progress import say
 
 Example = TypeVar("Example")
-Load = Callable[
-    [Example, np.random.Generator], Mapping[str, Any]
-]  # an example → its arrays, or raises UnreadableError
+Load = Callable[[Example, np.random.Generator], Mapping[str, Any]]  # an example → its arrays, or raises UnreadableError
 
 
 @dataclass(frozen=True)
@@ -91,10 +89,7 @@ class Streamed(Generic[Example]):
 
     def _endless(self, draw: Draw) -> Iterator[Example]:
         for epoch in itertools.count():
-            files = [
-                self.files[row]
-                for row in np.random.default_rng([draw.seed, epoch]).permutation(len(self.files))
-            ]
+            files = [self.files[row] for row in np.random.default_rng([draw.seed, epoch]).permutation(len(self.files))]
             share = slice(draw.process, None, draw.processes)
             if len(files) >= draw.processes:
                 examples: Iterator[Example] = itertools.chain.from_iterable(map(self.read, files[share]))
@@ -130,9 +125,7 @@ def _collate(
             return None
 
     with ThreadPoolExecutor() as pool:
-        loaded = list(
-            pool.map(attempt, examples, generators) if in_threads else map(attempt, examples, generators)
-        )
+        loaded = list(pool.map(attempt, examples, generators) if in_threads else map(attempt, examples, generators))
     stand_in = next(filter(None, loaded), None)  # a batch keeps its size, so processes stay in step
     if stand_in is None:
         raise CrossviewError("None of the pictures of a whole batch can be read.")

@@ -4,16 +4,11 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
 
 
-def random_crop(
-    picture: Image.Image, size: int, area: tuple[float, float], random: np.random.Generator
-) -> Image.Image:
+def random_crop(picture: Image.Image, size: int, area: tuple[float, float], random: np.random.Generator) -> Image.Image:
     """A part with a share of the area in that range and a shape between 3:4 and 4:3, resized to a square."""
     pixels = picture.width * picture.height * random.uniform(*area)
     aspect = np.exp(random.uniform(np.log(3 / 4), np.log(4 / 3)))
-    width, height = (
-        min(picture.width, (pixels * aspect) ** 0.5),
-        min(picture.height, (pixels / aspect) ** 0.5),
-    )
+    width, height = (min(picture.width, (pixels * aspect) ** 0.5), min(picture.height, (pixels / aspect) ** 0.5))
     left, top = random.uniform(0, picture.width - width), random.uniform(0, picture.height - height)
     box = (left, top, min(left + width, picture.width), min(top + height, picture.height))
     return picture.resize((size, size), Image.Resampling.BICUBIC, box)

@@ -57,9 +57,7 @@ class MaskedAutoencoder(nn.Module):
 
     def forward(self, pixels: Tensor, order: Tensor) -> Tensor:
         """Each picture's loss (B,). order (B, N) permutes the patches, and the first K of it are visible."""
-        return mae_loss(
-            self.decode(self.encode(pixels, order), order), self.target(pixels), self.hidden(order)
-        )
+        return mae_loss(self.decode(self.encode(pixels, order), order), self.target(pixels), self.hidden(order))
 
     def hidden(self, order: Tensor) -> Tensor:
         """(B, N), true for the patches that the tower does not see."""
@@ -95,13 +93,7 @@ class MaskedAutoencoder(nn.Module):
         hidden, config = self.hidden(order)[..., None], self.tower.config
         colour_mean, colour_std = (torch.tensor(v, device=pixels.device) for v in (config.mean, config.std))
         masked, filled = (
-            (
-                (
-                    join_patches(torch.where(hidden, fill, patches)).permute(0, 2, 3, 1) * colour_std
-                    + colour_mean
-                )
-                * 255
-            )
+            ((join_patches(torch.where(hidden, fill, patches)).permute(0, 2, 3, 1) * colour_std + colour_mean) * 255)
             for fill in (torch.zeros_like(patches), predicted)
         )
         return masked.clamp(0, 255).byte(), filled.clamp(0, 255).byte()
