@@ -5,13 +5,13 @@ import random
 from pathlib import Path
 
 import numpy as np
-from common import arguments, by_language
+from common import arguments, by_language, percent
 
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
-from crossview.index.ranking import Gallery, Ranking, Scale
+from crossview.index.ranking import WINDOW_FRAMES, Gallery, Ranking, Scale
 
 
 def sample_rows(data: Path) -> tuple[list[Row], list[Row]]:
@@ -44,20 +44,34 @@ def main(data: Path, encoder: crossview.Encoder) -> None:
     targets, langs = np.array([files.index(row.media) for row in rows]), np.array([row.lang for row in rows])
     is_clip = np.array([file.suffix == ".mp4" for file in files])
 
-    # A score is linear in the scale's numbers, so two passes give every setting.
-    best, pooled = (
-        np.stack([Ranking(gallery, query, Scale(pooled)).scores() for query in queries]) for pooled in (False, True)
-    )
-    print("discount, penalty: English R@1 of photos alone / together, of clips alone / together")
-    for discount, penalty in itertools.product([0, 0.25, 0.5, 1], [0, 0.002, 0.003, 0.004, 0.006]):
-        scores = pooled - discount * (pooled - best) - penalty * np.log(gallery.counts)
-        figures = []
-        for kind in (False, True):
-            asked = (is_clip[targets] == kind) & (langs == "en")
-            alone = np.where(is_clip == kind, scores[asked], -1).argmax(axis=1) == targets[asked]
-            together = scores[asked].argmax(axis=1) == targets[asked]
-            figures.append(f"{100 * alone.mean():.1f} / {100 * together.mean():.1f}")
-        print(f"{discount:4}, {penalty:5}:", ", ".join(figures))
+    pooled = np.stack([Ranking(gallery, query, Scale(pooled=True)).scores() for query in queries])
+    english = langs == "en"
+
+    def recall(scores: np.ndarray, wanted: np.ndarray, asked: np.ndarray) -> str:
+        return percent(scores[asked & english].argmax(axis=1) == wanted[asked & english])
+
+    alone = [recall(np.where(is_clip == kind, pooled, -1), targets, is_clip[targets] == kind) for kind in (False, True)]
+    print("English R@1 of photos and of clips, each kind alone:", alone)
+    for bonus in (0, 0.005, 0.01, 0.02):
+        scores = pooled + bonus * (gallery.counts > 1)
+        print(
+            f"together, video_bonus {bonus}:", [recall(scores, targets, is_clip[targets] == k) for k in (False, True)]
+        )
+
+    # Half of the clips are joined into long videos. A fair penalty leaves both halves their recall.
+    joined = np.flatnonzero(is_clip)[::2].reshape(7, -1)
+    short = np.flatnonzero(is_clip)[1::2]
+    owner = {clip: number for number, members in enumerate([*joined, *short[:, None]]) for clip in members}
+    wanted, in_long = np.array([owner.get(target, -1) for target in targets]), np.isin(targets, joined)
+    lengths = np.log(gallery.counts[joined].sum(axis=1) / (2 * WINDOW_FRAMES + 1))
+    for penalty in (0, 0.002, 0.004, 0.006, 0.01):
+        scores = np.hstack([pooled[:, joined].max(axis=2) - penalty * lengths, pooled[:, short]])
+        is_moment_right = pooled[np.arange(len(rows)), targets] == pooled[:, joined].max(axis=(1, 2))
+        figures = (
+            recall(scores, np.where(is_moment_right, wanted, -1), in_long),
+            recall(scores, wanted, np.isin(targets, short)),
+        )
+        print(f"length_penalty {penalty}: R@1 of moments in long videos and of short clips:", figures)
 
     dishes = sorted({row.media for row in read_rows(data / "dishes/train.jsonl")})[::2]
     unrelated = (queries @ encoder.encode_images(dishes).T).max(axis=1)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
+
 
 @dataclass(frozen=True, kw_only=True)
 class TowerConfig:
@@ -13,6 +15,12 @@ class TowerConfig:
     output_width: int
     activation: str = "quick_gelu"
     norm_eps: float = 1e-5
+
+    def __post_init__(self) -> None:
+        if min(self.width, self.layers, self.heads, self.ffn_width, self.output_width) < 1 or self.width % self.heads:
+            raise ValueError("have sizes above zero, and a width that its heads divide")
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(f"have one of the activations {', '.join(ACTIVATIONS)}")
 
     def is_above(self, tensor_name: str, depth: int) -> bool:
         """Whether a tensor lies above the cut that is `depth` blocks below the top."""

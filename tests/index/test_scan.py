@@ -47,18 +47,68 @@ def test_files_that_swap_names_are_told_apart(index, tmp_path):
     assert index.search(like=picture(1))[0].path == two
 
 
-@pytest.mark.parametrize("by_copy", [False, True])
-def test_a_root_that_turns_up_elsewhere_keeps_its_vectors_and_rules(index, photos, tmp_path, by_copy):
+@pytest.mark.parametrize(("destination", "named"), [("new", "new"), ("all/photos", "all")])
+def test_a_moved_root_keeps_its_vectors_and_rules(index, photos, tmp_path, destination, named):
+    index.add([photos], exclude=["*.webp"])
+    index.forget(photos / "a.jpg")
+    (tmp_path / "all").mkdir()
+    photos.rename(tmp_path / destination)
+    report = index.add([tmp_path / named])
+    assert (report.encoded, report.added, report.moved) == (0, 0, 2)
+    assert [root.path for root in index.status().roots] == [tmp_path / named]
+    assert all(hit.online and not hit.copies for hit in everything(index))
+
+
+def test_a_copy_inherits_the_rules_of_an_unplugged_drive_but_does_not_replace_it(index, photos, tmp_path):
     index.add([photos])
     index.forget(photos / "a.jpg")
-    if by_copy:
-        shutil.copytree(photos, tmp_path / "new")
-        shutil.rmtree(photos)
-    else:
-        photos.rename(tmp_path / "new")
-    assert counts(index.add([tmp_path / "new"])) == {"moved": 3}
-    assert [root.path for root in index.status().roots] == [tmp_path / "new"]
+    shutil.copytree(photos, tmp_path / "copy")
+    photos.rename(tmp_path / "away")
+    assert counts(index.add([tmp_path / "copy"])) == {"added": 3}
     assert all(hit.online and not hit.copies for hit in everything(index))
+    (tmp_path / "copy/b.JPG").unlink()
+    index.add()
+    assert [hit.path for hit in everything(index) if not hit.online] == [photos / "b.JPG"]
+
+
+def test_a_forgotten_file_stays_forgotten_when_it_moves(index, photos):
+    index.add([photos])
+    index.forget(photos / "trip/c.png")
+    (photos / "trip").rename(photos / "holiday")
+    assert index.add().encoded == index.add().encoded == 0
+    assert "c.png" not in names(everything(index))
+    assert index.add([photos / "holiday/c.png"]).encoded == 1
+
+
+def test_forget_erases_the_thumbnail_from_the_disk(index, tmp_path):
+    for seed in range(30):
+        save_photo(tmp_path / f"p/{seed}.jpg", seed)
+    index.add([tmp_path / "p"])
+    hit = everything(index)[0]
+    piece = index.thumbnail(hit)[-120:-60]
+
+    def is_on_disk():
+        return any(piece in file.read_bytes() for file in index.folder.rglob("*") if file.is_file())
+
+    assert is_on_disk()
+    index.forget(hit.path)
+    assert not is_on_disk()
+
+
+def test_files_behind_a_link_go_by_the_links_name(index, photos, tmp_path):
+    save_photo(tmp_path / "nas/e.jpg", 9)
+    (photos / "nas").symlink_to(tmp_path / "nas")
+    index.add([photos])
+    assert counts(index.add([photos / "nas"])) == {"unchanged": 1}
+    assert index.forget(photos / "nas/e.jpg") == 1
+    assert names(everything(index)) == ALL
+
+
+def test_the_bytes_decide_the_kind(index, tmp_path):
+    save_video(tmp_path / "p/v.mp4", [(picture(1), 1)]).rename(tmp_path / "p/video.jpg")
+    save_photo(tmp_path / "p/a.png", 2).rename(tmp_path / "p/photo.mp4")
+    index.add([tmp_path / "p"])
+    assert {hit.path.stem: hit.kind for hit in everything(index)} == {"video": "video", "photo": "photo"}
 
 
 def test_an_edited_file_is_encoded_again(index, photos):

@@ -62,6 +62,14 @@ def test_a_model_that_measured_worse_needs_force(library, taught, world, tmp_pat
     assert library.status().model == str(spoiled.folder)
 
 
+def test_a_model_that_gained_nothing_does_not_undo_earlier_tuning(tiny_model, world, photos, tmp_path):
+    index = crossview.Index()
+    index.use(tune(tiny_model, world, tmp_path / "tuned"), force=True)
+    index.add([photos])
+    before, idle = scores(index), tune(tiny_model, world, tmp_path / "idle", blend=True, learning_rate=1e-9)
+    assert (idle.verdict, index.use(idle).changed, scores(index)) == ("no gain", [], before)
+
+
 def test_a_newer_model_format_is_refused_by_name(taught, tmp_path):
     file = shutil.copytree(taught.folder, tmp_path / "newer") / "config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"crossview_format": 2}))

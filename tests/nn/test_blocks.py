@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from crossview.nn import Attention, Block, causal_mask, padding_mask, resize_positions
-from crossview.nn.losses import info_nce, sigmoid_loss
+from crossview.nn.losses import info_nce, related_rows, sigmoid_loss
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +54,8 @@ def test_captions_of_one_picture_are_not_each_others_negatives():
     twins, related = torch.eye(2)[[0, 0, 1]], torch.tensor([[1, 1, 0], [1, 1, 0], [0, 0, 1]]).bool()
     assert info_nce(twins, twins, 50.0, related) < 1e-6 < 0.4 < info_nce(twins, twins, 50.0)
     assert sigmoid_loss(twins, twins, 50.0, -25.0, related) < 1e-6 < 10 < sigmoid_loss(twins, twins, 50.0, -25.0)
+
+
+def test_a_picture_is_related_to_every_text_that_any_row_gives_it():
+    related = related_rows(torch.tensor([1, 1, 2, 3]), torch.tensor([10, 20, 20, 30]))
+    assert related.int().tolist() == [[1, 1, 1, 0], [1, 1, 1, 0], [0, 1, 1, 0], [0, 0, 0, 1]]

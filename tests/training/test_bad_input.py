@@ -43,6 +43,7 @@ def test_wrong_settings_stop_before_any_work(train, rows, tmp_path, more, messag
         (lambda rows: [*rows[:2], rows[2] | {"text": "?!"}, *rows[3:]], "line 3: the caption or label has no words"),
         (lambda rows: rows[:6], "Too few files"),
         (lambda rows: [row | {"group": "one"} for row in rows], "Too few files"),
+        (lambda rows: [row | {"group": n // 24} for n, row in enumerate(rows)], "Too few files"),
         (lambda rows: [{"media": row["media"]} for row in rows], "only the mae recipe"),
     ],
 )

@@ -50,7 +50,7 @@ def search(
             _tell(library.add([scan], exclude), quiet_if_unchanged=True)
         except BusyError:
             note("Another crossview is writing to the index, so this searches what is there so far.")
-    elif library.store.settings() is None:
+    elif not library.store.exists():
         raise UsageError(f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER.")
 
     hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before)
@@ -104,10 +104,8 @@ def forget(
     index_folder: IndexFolder = None,
 ) -> None:
     """Drop files from the index, and keep them out of later scans."""
-    library = crossview.Index(index_folder)
-    for path in paths:
-        count = library.forget(path)
-        note(f"Forgot {count:,} file{'' if count == 1 else 's'} at {path}.")
+    count = crossview.Index(index_folder).forget(*paths)
+    note(f"Forgot {count:,} file{'' if count == 1 else 's'}.")
 
 
 def _tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:

@@ -12,17 +12,21 @@ from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
 from crossview.data.tables import read_table, read_text
 from crossview.errors import UsageError
 from crossview.media.walk import Walk
+from crossview.progress import say
 from crossview.storage import PathLike, absolute
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def read_rows(data: PathLike) -> list[Row]:
-    """All rows, with media that exists. Any fault is named with its file and line."""
+def read_rows(data: PathLike, sidecars: bool = True) -> list[Row]:
+    """All rows, with media that exists. Any fault is named with its file and line.
+
+    Without sidecars, a folder gives all its media, and the .txt files beside them are not read.
+    """
     path = absolute(data)
     if not path.exists():
         raise UsageError(f"There is no file or folder {data}.")
-    rows = _folder_rows(path) if path.is_dir() else _manifest_rows(path)
+    rows = _folder_rows(path, sidecars) if path.is_dir() else _manifest_rows(path)
     if not rows:
         raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
     if missing := [row for row in rows if not os.path.isfile(row.media)]:
@@ -93,17 +97,19 @@ def _seconds(written: str | None, source: str) -> float | None:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":"))))
 
 
-def _folder_rows(folder: Path) -> list[Row]:
+def _folder_rows(folder: Path, sidecars: bool) -> list[Row]:
     """Captions from .txt files beside the media if there are any, else labels from a folder of folders."""
     files = [folder / found.relative for found in Walk(folder)]
     captioned = [
         Row(f"{sidecar}, line {number}", file, text=line.strip())
         for file in files
-        if (sidecar := file.with_suffix(".txt")).is_file()
+        if sidecars and (sidecar := file.with_suffix(".txt")).is_file()
         for number, line in enumerate(read_text(sidecar).splitlines(), 1)
         if line.strip()
     ]
     if captioned:
+        if bare := len(files) - len({row.media for row in captioned}):
+            say(f"{bare:,} of the {len(files):,} files in {folder} have no .txt caption, and are left out.")
         return captioned
     has_classes = all(file.parent != folder for file in files)
     return [

@@ -9,6 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
+from crossview.media.walk import Walk
+from crossview.progress import say
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,11 @@ class Sample:
 def find_shards(path: Path) -> list[Path]:
     """The tar file itself, or those in a folder; none if it is other data."""
     if path.is_dir():
-        return sorted([*path.glob("[!.]*.tar"), *path.glob("[!.]*.tar.gz")])
+        shards = sorted([*path.glob("[!.]*.tar"), *path.glob("[!.]*.tar.gz")])
+        if shards and any(Walk(path)):
+            say(f"{path} has loose photos or videos, so its tar files are left out; name them to use them too.")
+            return []
+        return shards
     return [path] if path.name.lower().endswith((".tar", ".tar.gz")) else []
 
 
@@ -41,8 +47,12 @@ def read_shard(shard: Path) -> Iterator[Sample]:
                         text = data.decode("utf-8-sig").strip()
                     elif member.name.endswith(".json") and isinstance(fields := json.loads(data), dict):
                         text = text or fields.get("caption") or fields.get("text")
+                if not isinstance(text, str | None):
+                    raise UsageError(f"{shard}, sample {key}: its caption has to be one string.")
                 if picture:
                     yield Sample(f"{shard}, sample {key}", picture, text or None)
+    except UsageError:
+        raise
     except (tarfile.TarError, EOFError, ValueError) as error:
         raise UsageError(f"{shard} is damaged{f' at sample {key}' if key else ''}: {error}.") from None
 

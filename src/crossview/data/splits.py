@@ -10,7 +10,7 @@ import numpy as np
 from crossview.data.rows import Row
 
 VALIDATION_SPLITS = ("val", "valid", "validation", "dev")
-MAX_HELD_OUT_GROUPS = 2000
+MIN_HELD_OUT_GROUPS, MAX_HELD_OUT_GROUPS = 10, 2000
 
 
 def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int]:
@@ -43,12 +43,20 @@ def hold_out(rows: Sequence[Row], contents: Mapping[Path, str], share: float, se
     # Taken at even steps through the groups sorted by label, so that each label gives its share.
     labels = {group: row.label or "" for group, row in zip(groups, rows)}
     order = sorted(np.random.default_rng(seed).permutation(len(labels)).tolist(), key=labels.__getitem__)
-    count = min(round(share * len(order)), MAX_HELD_OUT_GROUPS)
+    fewest = min(MIN_HELD_OUT_GROUPS, len(order) // 3) if share else 0
+    count = min(max(round(share * len(order)), fewest), MAX_HELD_OUT_GROUPS)
     held = {order[int((number + 0.5) * len(order) / count)] for number in range(count)}
     return (
         [row for group, row in zip(groups, rows) if group not in held],
         [row for group, row in zip(groups, rows) if group in held],
     )
+
+
+def without_test_groups(rows: Sequence[Row]) -> list[Row]:
+    """All but the rows that share a file or a group with a test row."""
+    groups = group_numbers(rows, {row.media: str(row.media) for row in rows})
+    tested = {group for group, row in zip(groups, rows) if row.split == "test"}
+    return [row for group, row in zip(groups, rows) if group not in tested]
 
 
 def evenly_by_language(rows: Sequence[Row], seed: int) -> list[int]:

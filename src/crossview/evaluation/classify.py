@@ -62,7 +62,7 @@ def classify(
         failed += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
 
     library = Index(index, model)
-    encoder = library.encoder
+    encoder = Encoder(library.encoder.model, library.encoder.runtime_choice, remember=True)
     items = Items(encoder, library.store)
     items.add(files)
     predictions = []

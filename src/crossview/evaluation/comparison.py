@@ -10,6 +10,7 @@ from crossview.data.rows import Row
 from crossview.evaluation.measures import Measured
 from crossview.evaluation.report import Section, bar_chart, paragraph, table
 
+MIN_GROUPS = 6  # with fewer independent files or groups, no gain can be told from luck
 _RESAMPLES = 2000
 
 Interval = tuple[float, float, float]  # a value, and the ends of its 95% interval
@@ -22,7 +23,11 @@ def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
     random = np.random.default_rng(0)
     draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
     low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
-    return float(values.mean()), float(low), float(high)
+    # Resampling few clusters understates the spread, so widen it as Student's t does the normal's.
+    freedom = max(len(sums) - 1, 1)
+    widening = (1 + 1.21 / freedom + 1.6 / freedom**2) * (1 + 1 / freedom) ** 0.5
+    value = float(values.mean())
+    return value, value - widening * float(value - low), value + widening * float(high - value)
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,10 @@ class Comparison:
         return mean_interval(self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures)
 
     def is_better(self) -> bool:
-        return self.gain()[1] > 0 and self.after.beats_chance()
+        """With a margin beyond the interval, since several strengths are tried on the same rows."""
+        value, low, _ = self.gain()
+        is_enough = self.after.pictures.max() + 1 >= MIN_GROUPS
+        return bool(is_enough and value > 1.2 * (value - low) and self.after.beats_chance())
 
     def harms_a_group(self) -> bool:
         return any(result["change"][2] < 0 for result in self.by_group.values())

@@ -38,7 +38,11 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     model = encoder.model
     encoder.encode_text(["a test"])  # it has a text part, which runs, and the first search need not prepare it
     _check_report(model, force)
-    old, new = store.settings(), settings_for(store, model)
+    old = store.settings()
+    if old and model.base and all(part is model.base.parts[name] for name, part in model.parts.items()):
+        say(f"{model.name} supplies no part, as its training gained nothing.")
+        return Adoption(old.model_name, [])
+    new = settings_for(store, model)
     store.create_tables(new.fingerprint, encoder.width)
     if old is None:
         store.save_settings(new)

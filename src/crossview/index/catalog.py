@@ -1,14 +1,16 @@
 """The writer's view of roots and places, and the decisions on which root a path belongs to."""
 
+import os
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.errors import UsageError
 from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, has_file, is_within, joined
 from crossview.index.store import Settings, Store
+from crossview.media.walk import Walk
+from crossview.progress import say
 
 
 class Catalog:
@@ -19,11 +21,17 @@ class Catalog:
         self.places: dict[str, dict[str, Place]] = {root.id: {} for root in settings.roots}
         for place in store.places():
             self.places[place.root][place.relative] = place
-        self.moved_roots: set[str] = set()
+        self.moved_folders: list[Path] = []  # roots that were found in a new place
         self._online: dict[str, bool] = {}
 
     def present(self, root: Root) -> list[Place]:
         return [place for place in self.places[root.id].values() if place.state == "present"]
+
+    def below(self, root: Root, relative: str) -> list[Place]:
+        places = self.places[root.id]
+        if relative in places or Path(root.path, relative).is_file():
+            return [places[relative]] if relative in places else []
+        return [place for place in places.values() if is_within(place.relative, relative)]
 
     def is_online(self, root: Root) -> bool:
         if root.id not in self._online:
@@ -53,45 +61,60 @@ class Catalog:
         """The root that holds path, made if need be, and path relative to it. Call `save` afterwards."""
         root = self._holding(path) or self._offline_at(path) or self._moved_to(path) or self._new_root(path)
         below = root.relative(path) or ""
-        if exclude is not None and path.is_dir():
-            root.exclude = {k: v for k, v in {**root.exclude, below: list(filter(None, exclude))}.items() if v}
-        if path.is_dir() and self.is_online(root):
-            for other in list(self.settings.roots):
-                inside = root.relative(Path(other.path))
-                if other is not root and inside is not None and root.reaches(inside) and self.is_online(other):
-                    self._absorb(root, other, inside)
+        if not path.is_dir():
+            return root, below
+        if exclude is not None:
+            root.exclude[below] = list(filter(None, exclude))
+        for other in list(self.settings.roots) if self.is_online(root) else []:
+            self._moved_to(path / Path(other.path).name)  # it may have been put into this folder
+            inside = root.relative(Path(other.path))
+            if other is not root and inside is not None and root.reaches(inside) and self.is_online(other):
+                self._absorb(root, other, inside)
         return root, below
 
-    def forget(self, path: Path) -> int:
-        """Drop all that is known at or below path, and keep scans away from it. Counts the files."""
-        count, known = 0, False
+    def forget(self, path: Path) -> int | None:
+        """Drop the places at or below path, and keep scans away from it. Counts them; None if it is unknown."""
+        count = None
         for root in list(self.settings.roots):
             below = "" if Path(root.path).is_relative_to(path) else root.relative(path)
             if below is None:
                 continue
-            places = [place for place in self.places[root.id].values() if is_within(place.relative, below)]
-            count += len(places)
+            places = self.below(root, below)
             if not below:
                 self.remove_root(root)
-            elif places or path.exists():
-                root.forgotten = [*(old for old in root.forgotten if not is_within(old, below)), below]
+            elif places or path.exists() or below in root.forgotten:
+                covered = [root.forgotten.pop(old) for old in list(root.forgotten) if is_within(old, below)]
+                root.forgotten[below] = sorted({p.content for p in places if p.content}.union(*covered))
                 self.save()
                 self.drop(places)
-            known = known or not below or below in root.forgotten
-        if not known:
-            raise UsageError(f"{path} is not in the index.")
+            else:
+                continue
+            count = (count or 0) + len(places)
+        return count
+
+    def erase_unplaced(self) -> None:
+        """Erase the vectors, thumbnails and facts of every content that no place refers to."""
         in_use = {place.content for places in self.places.values() for place in places.values()}
         self.store.drop_contents(self.store.stored_contents() - in_use)
         self.store.upkeep(force=True)
-        return count
+
+    def forgotten_and_moved(self) -> set[str]:
+        """The contents of forgotten paths that are no longer there, and may turn up under other names."""
+        return {
+            content
+            for root in self.settings.roots
+            for relative, contents in root.forgotten.items()
+            if not os.path.lexists(Path(root.path, relative))
+            for content in contents
+        }
 
     def _holding(self, path: Path) -> Root | None:
         for root in sorted(self.settings.roots, key=lambda root: -len(root.path)):
             below = root.relative(path)
             if below is None or not self.is_online(root):
                 continue
-            if below in root.forgotten:  # naming it again is how a user takes that back
-                root.forgotten.remove(below)
+            if below in root.forgotten and path.exists():
+                self._take_back(root, below)
             if root.only is not None and not below:
                 root.only = None
             if root.only is not None and "/" not in below and below not in root.only and path.is_file():
@@ -100,41 +123,52 @@ class Catalog:
                 return root
         return None
 
+    def _take_back(self, root: Root, below: str) -> None:
+        say(f"{Path(root.path, below)} was forgotten; since it is named, it is indexed again.")
+        returning = set(root.forgotten.pop(below))
+        for each in self.settings.roots:
+            each.forgotten = {
+                path: [c for c in contents if c not in returning] for path, contents in each.forgotten.items()
+            }
+
     def _offline_at(self, path: Path) -> Root | None:
         """An unplugged root, if there is nothing in its place to index."""
         for root in self.settings.roots:
-            below = root.relative(path)
-            if below is not None and not self.is_online(root) and not any(root.walk(below)):
+            if root.relative(path) is not None and not self.is_online(root) and not any(Walk(path)):
                 return root
         return None
 
     def _moved_to(self, path: Path) -> Root | None:
-        for root in self.settings.roots:
-            places = self.present(root)
-            if root.only is not None or not places or self.is_online(root) or not path.is_dir():
-                continue
+        """A root that was renamed, or mounted elsewhere."""
+        for root in self._absent_roots() if path.is_dir() else []:
             # An inode is used again after a deletion, so the identity alone proves nothing.
-            found = (has_file(path, place) for place in places)
-            if any(found) if folder_identity(path) == root.identity else all(found):
+            if folder_identity(path) == root.identity and any(has_file(path, place) for place in self.present(root)):
                 root.path, self._online[root.id] = str(path), True
-                self.moved_roots.add(root.id)
+                self.moved_folders.append(path)
                 return root
         return None
 
     def _new_root(self, path: Path) -> Root:
         folder, only = (path, None) if path.is_dir() else (path.parent, [path.name])
         root = Root(uuid.uuid4().hex[:12], str(folder), folder_identity(folder), only)
-        for earlier in self.settings.roots:
-            if earlier.path == root.path and only is None:  # what was kept out of this place stays out
-                root.exclude, root.forgotten = dict(earlier.exclude), list(earlier.forgotten)
+        # What was kept out of an absent root stays out of its successor or its copy. That root itself stays:
+        # its drive may come back, and the copy may go.
+        for earlier in self._absent_roots() if only is None else []:
+            places = self.present(earlier)
+            if earlier.path == root.path or (places and earlier.is_same_folder(path, places)):
+                root.exclude |= earlier.exclude
+                root.forgotten |= earlier.forgotten
         self.settings.roots.append(root)
         self.places[root.id] = {}
         return root
 
+    def _absent_roots(self) -> list[Root]:
+        return [root for root in self.settings.roots if root.only is None and not self.is_online(root)]
+
     def _absorb(self, root: Root, inner: Root, inside: str) -> None:
         """Roots do not overlap: one that lies inside another hands over its files and its rules."""
         root.exclude = {joined(inside, folder): globs for folder, globs in inner.exclude.items()} | root.exclude
-        root.forgotten += [joined(inside, relative) for relative in inner.forgotten]
+        root.forgotten |= {joined(inside, relative): contents for relative, contents in inner.forgotten.items()}
         root.mounts += [joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside]
         self.save()
         self.put(

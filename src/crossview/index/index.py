@@ -19,6 +19,7 @@ from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
 from crossview.media.facts import Facts
 from crossview.media.files import media_kind
+from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, load_model
 from crossview.storage import PathLike, absolute, default_index_folder
 
@@ -50,12 +51,14 @@ class Index:
         exclude replaces the globs that these folders were given earlier; None keeps them.
         """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        wanted = sorted({absolute(path) for path in paths})
         exclude = [exclude] if isinstance(exclude, str) else exclude
+        known = self.store.settings()
+        roots = known.roots if known else []
+        wanted = sorted({_spellings(path, roots)[0] for path in paths})
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
-        self._check_paths(wanted)
-        self.encoder.model.text  # noqa: B018  (a model that cannot search should fail before anything is written)
+        _check_paths(wanted, roots)
+        self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
         with self.store.writing():
             encoder = self.encoder
             settings = self.store.settings() or settings_for(self.store, encoder.model)
@@ -79,7 +82,7 @@ class Index:
         """The best k files for a description, a picture, or both. `after` is inclusive, `before` is not."""
         check_query(text, like, k)
         filters = Filters.parse(kind, under, after, before)
-        if self.store.settings() is None:
+        if not self.store.exists():
             return []
         snapshot, encoder = self._current()
         return find_hits(snapshot, encode_query(encoder, text, like), filters, k)
@@ -95,17 +98,18 @@ class Index:
         self._model = None
         return adoption
 
-    def forget(self, path: PathLike) -> int:
-        """Drop a file or folder from the index, and keep it out of later scans. Returns how many files."""
-        if self.store.settings() is None:
-            raise UsageError(f"{absolute(path)} is not in the index.")
-        path = Path(path).expanduser()
-        with self.store.writing():
-            catalog = Catalog(self.store, self._settings())
-            # A link inside a root is known by its own name, anything else by its real one.
-            as_typed = absolute(path.parent) / path.name
-            in_a_root = path.is_symlink() and any(root.relative(as_typed) for root in catalog.settings.roots)
-            return catalog.forget(as_typed if in_a_root else absolute(path))
+    def forget(self, *paths: PathLike) -> int:
+        """Drop files or folders from the index, and keep them out of later scans. Returns how many files."""
+        counts: list[list[int | None]] = [[] for _ in paths]
+        if self.store.exists():
+            with self.store.writing():
+                catalog = Catalog(self.store, self._settings())
+                counts = [[catalog.forget(each) for each in _spellings(path, catalog.settings.roots)] for path in paths]
+                catalog.erase_unplaced()
+        if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
+            others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
+            raise UsageError(f"{', '.join(unknown)} is not in the index{others}.")
+        return sum(count or 0 for found in counts for count in found)
 
     def status(self) -> Status:
         return read_status(self.store)
@@ -160,18 +164,6 @@ class Index:
             self._check_model(snapshot.settings, encoder)
             return snapshot, encoder
 
-    def _check_paths(self, paths: list[Path]) -> None:
-        settings = self.store.settings()
-        roots = settings.roots if settings else []
-        if not paths and not roots:
-            raise UsageError("The index has no folders yet; name one to add.")
-        for path in paths:
-            if path.is_file() and not media_kind(path):
-                raise UsageError(f"{path} is not a photo or a video, going by its extension.")
-            # A folder on a drive that is away is no mistake.
-            if not path.exists() and not any(_is_unplugged(root, path) for root in roots):
-                raise UsageError(f"There is no folder or file {path}.")
-
     def _check_model(self, settings: Settings, encoder: Encoder) -> None:
         if encoder.model.image.fingerprint != settings.fingerprint:
             raise CrossviewError(
@@ -180,8 +172,28 @@ class Index:
             )
 
 
-def _is_unplugged(root: Root, path: Path) -> bool:
-    return root.relative(path) is not None and not any(root.walk())
+def _spellings(path: PathLike, roots: list[Root]) -> list[Path]:
+    """The real path; and if a link inside a root leads to it, the name that a scan gives it. The known one first."""
+    real, typed = absolute(path), Path(os.path.abspath(os.path.expanduser(path)))
+
+    def is_in_a_root(candidate: Path) -> bool:
+        return any(root.only is None and root.relative(candidate) is not None for root in roots)
+
+    for above in reversed(typed.parents) if typed != real else []:
+        if is_in_a_root(absolute(above)) and (linked := absolute(above) / typed.relative_to(above)) != real:
+            return [real, linked] if is_in_a_root(real) else [linked, real]
+    return [real]
+
+
+def _check_paths(paths: list[Path], roots: list[Root]) -> None:
+    if not paths and not roots:
+        raise UsageError("The index has no folders yet; name one to add.")
+    for path in paths:
+        if path.is_file() and not media_kind(path):
+            raise UsageError(f"{path} is not a photo or a video, going by its extension.")
+        around = (root for root in roots if root.relative(path) is not None)
+        if not path.exists() and all(any(Walk(Path(root.path))) for root in around):  # else its drive is away
+            raise UsageError(f"There is no folder or file {path}.")
 
 
 def _distinct(targets: list[tuple[Root, str]], roots: list[Root]) -> list[tuple[Root, str]]:

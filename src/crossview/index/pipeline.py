@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _DECODERS = min(max(os.cpu_count() or 2, 2), 8)
 _QUEUE_LENGTH = 64
+_MAX_WAITING = 256  # events behind a batch that is not full yet
 
 
 @dataclass
@@ -83,7 +84,11 @@ def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -
         if isinstance(event, Frame):
             frames.append(event)
         # The runtime is not opened before a frame needs it: a scan that finds nothing new loads no model.
-        if not frames or len(frames) >= encoder.runtime(encoder.model.image, depth or 0).batch_size:
+        if (
+            not frames
+            or len(waiting) >= _MAX_WAITING
+            or len(frames) >= encoder.runtime(encoder.model.image, depth or 0).batch_size
+        ):
             yield from release()
     yield from release()
 

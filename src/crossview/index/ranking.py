@@ -20,12 +20,12 @@ class Scale:
     """Puts videos on the photos' scale, for one kind of query. benchmarks/calibrate.py fits the numbers."""
 
     pooled: bool
-    pooling_discount: float = 0.0
-    length_penalty: float = 0.0  # for each factor of e in the number of frames
+    video_bonus: float = 0.0  # a frame of a video matches its description less well than a photo does
+    length_penalty: float = 0.0  # for each factor of e by which a video has more frames than one window
 
 
-TEXT_SCALE = Scale(pooled=True, pooling_discount=0.0, length_penalty=0.003)
-PICTURE_SCALE = Scale(pooled=False, length_penalty=0.003)
+TEXT_SCALE = Scale(pooled=True, video_bonus=0.005, length_penalty=0.004)
+PICTURE_SCALE = Scale(pooled=False, length_penalty=0.004)
 
 
 @dataclass(frozen=True)
@@ -101,10 +101,9 @@ class Ranking:
         scores = self.cosines[rows]
         counts = self.gallery.counts[self.gallery.owners[rows]]
         if self.scale.pooled and (many := counts > 1).any():
-            pooled = self._pool(rows[many])
-            scores[many] = pooled - self.scale.pooling_discount * (pooled - scores[many])
-        # The best of many frames is higher by chance alone, by about the logarithm of their number.
-        return scores - self.scale.length_penalty * np.log(counts)
+            scores[many] = self._pool(rows[many]) + self.scale.video_bonus
+        # The best of many windows is higher by chance alone, by about the logarithm of their number.
+        return scores - self.scale.length_penalty * np.log(np.maximum(counts / (2 * WINDOW_FRAMES + 1), 1))
 
     def moments(self, item: int, limit: int) -> list[tuple[int, float, float]]:
         """An item's best frames, each with the span of its moment: (row, start, end). They do not touch."""

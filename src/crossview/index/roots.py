@@ -37,7 +37,7 @@ class Root:
     identity: list[int]
     only: list[str] | None = None  # when single files were added, and not their folder
     exclude: dict[str, list[str]] = field(default_factory=dict)  # by the folder that they were given for
-    forgotten: list[str] = field(default_factory=list)
+    forgotten: dict[str, list[str]] = field(default_factory=dict)  # with their contents, to know them if moved
     mounts: list[str] = field(default_factory=list)
 
     def relative(self, path: Path) -> str | None:

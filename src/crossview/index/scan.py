@@ -50,6 +50,9 @@ class Scan:
         self._missing: set[Place] = set()
         self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
+        self._forgotten = catalog.forgotten_and_moved() - {
+            p.content for r in self._roots.values() for p in catalog.present(r)
+        }
         self._errors: dict[str | None, str] = {}
         self._by_stamp: dict[tuple[int, int, int], Place] = {}
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
@@ -58,8 +61,8 @@ class Scan:
         changed = [place for root, below in targets for place in self._compare(root, below)]
         self.catalog.save()
         try:
-            if changed:
-                self._take_in(sorted(changed, key=lambda place: -place.mtime_ns))  # the newest are sought first
+            if changed:  # the newest first, as they are the first to be looked for
+                self._take_in(sorted(changed, key=lambda place: -place.mtime_ns))
             self.report.removed = sum(place.state == "present" for place in self._missing)
             self._to_put += [replace(place, state="gone") for place in self._missing if place.state == "present"]
             self._to_drop += [place for place in self._missing if place.state == "failed"]
@@ -76,17 +79,18 @@ class Scan:
             self.report.offline.append(Path(root.path))
             return
         known, walk = self.catalog.places[root.id], root.walk(below)
-        unseen = {relative for relative in known if is_within(relative, below)}
+        unseen = {place.relative for place in self.catalog.below(root, below)}
         for found in Bar(walk, desc="Looking for files", unit=" files"):
             unseen.discard(found.relative)
             old = known.get(found.relative)
-            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == (found.size, found.mtime_ns, found.ctime_ns)
+            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
             if is_same and old and old.state == "present" and old.content in self._writer.encoded:
                 self._count_known(old)
             else:
                 yield Place(root.id, *found)
 
-        away = [mount for mount in root.away_mounts() if any(is_within(relative, mount) for relative in unseen)]
+        mounts = root.away_mounts() if unseen else []
+        away = [mount for mount in mounts if any(is_within(relative, mount) for relative in unseen)]
         self.report.offline += [Path(root.path, mount) for mount in away]
         self.report.failed += [Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()]
         hidden = [*away, *walk.blocked]
@@ -130,7 +134,7 @@ class Scan:
             return
         yield replace(place, content=content)
         with self._claiming:
-            if content in self._writer.encoded or content in self._claimed:
+            if content in self._writer.encoded or content in self._claimed or content in self._forgotten:
                 return
             self._claimed.add(content)
         for event in decode(self.encoder, path, content):
@@ -152,6 +156,10 @@ class Scan:
 
     def _settle(self, content: str | None) -> int:
         """Record the places of a content whose fate is known, and count them."""
+        if content in self._forgotten:  # the rule follows the file
+            for place in self._waiting.pop(content):
+                self._roots[place.root].forgotten[place.relative] = [content]
+            return 1
         if content is not None and content not in self._writer.encoded and content not in self._errors:
             return 0
         places = self._waiting.pop(content, [])
@@ -175,7 +183,7 @@ class Scan:
         return len(places)
 
     def _count_known(self, place: Place) -> None:
-        if place.root in self.catalog.moved_roots:
+        if any(self._path(place).is_relative_to(folder) for folder in self.catalog.moved_folders):
             self.report.moved += 1
         else:
             self.report.unchanged += 1
@@ -196,6 +204,7 @@ class Scan:
 
     def _save(self) -> None:
         with _interrupt_deferred():
+            self.catalog.save()
             self._writer.flush()
             self.catalog.put(self._to_put)
             self.catalog.drop(self._to_drop)

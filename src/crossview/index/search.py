@@ -51,7 +51,7 @@ class Hit:
     confident: bool  # false for a hit that is only the least bad one
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the others, best first
-    copies: tuple[Path, ...]
+    copies: tuple[Path, ...]  # identical files; those on drives that are away only if this one is too
     taken_at: datetime
     content_id: str
 
@@ -100,12 +100,14 @@ def find_hits(snapshot: Snapshot, query: Query, filters: Filters, k: int) -> lis
         return []
     ranking, drives = Ranking(snapshot.gallery, query.vector, query.scale), _Drives(snapshot)
     hits: list[Hit] = []
-    while len(hits) < k and allowed.any():  # more than once only if files were deleted since the last scan
-        for item in ranking.top(allowed, k - len(hits)):
+    wanted = k
+    while len(hits) < k and allowed.any():
+        for item in ranking.top(allowed, wanted):
             allowed[item] = False
             located = drives.locate(snapshot.places[item])
-            if shown := [path for path in located if filters.holds(path)]:
+            if len(hits) < k and (shown := [path for path in located if filters.holds(path)]):
                 hits.append(_hit(snapshot, ranking, query, item, shown[0], located))
+        wanted *= 2  # another round is needed only if files were deleted since the last scan
     return hits
 
 
@@ -128,7 +130,7 @@ def _hit(snapshot: Snapshot, ranking: Ranking, query: Query, item: int, path: Pa
         confident=best.confident,
         online=located[path],
         moments=tuple(sorted(others, key=lambda moment: -moment.score)),
-        copies=tuple(other for other in located if other != path),
+        copies=tuple(other for other in located if other != path and located[other] == located[path]),
         taken_at=snapshot.taken_at[item].item(),
         content_id=snapshot.contents[item],
     )

@@ -22,6 +22,7 @@ from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
 
 FORMAT = 1
 _WRITES_BETWEEN_UPKEEP = 20
+_ROWS_PER_FILE = 4096
 _READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
 
 # `forget` erases at once on purpose, and readers try again.
@@ -50,9 +51,12 @@ class Store:
         self._file = folder / "index.json"
         self._tables: dict[str, Any] = {}
 
+    def exists(self) -> bool:
+        return self._file.exists()
+
     def settings(self) -> Settings | None:
         """None until the first scan."""
-        if not self._file.exists():
+        if not self.exists():
             return None
         try:
             saved = read_json(self._file)
@@ -130,12 +134,20 @@ class Store:
         return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
 
     def upkeep(self, force: bool = False) -> None:
-        """Merge the small files that writes leave, and delete those that no version needs."""
+        """Merge the small files that writes leave, and delete those that no version needs.
+
+        With force, every deleted row is erased from the files too.
+        """
         for name in ["places", *self._content_tables()]:
             table = self._table(name)
             # Versions, not a count in memory, so that many short runs add up too.
             if force or table.version - self._tidied.get(name, 0) >= _WRITES_BETWEEN_UPKEEP:
-                table.optimize(cleanup_older_than=timedelta(0) if force else _READER_GRACE)
+                # Full files are left alone, or a long scan would write every thumbnail again and again.
+                options = {
+                    "target_rows_per_fragment": _ROWS_PER_FILE,
+                    "materialize_deletions_threshold": 0 if force else 0.1,
+                }
+                table.optimize(cleanup_older_than=timedelta(0) if force else _READER_GRACE, compaction_options=options)
                 self._tidied[name] = table.version
                 write_json(self.folder / "upkeep.json", self._tidied)
 

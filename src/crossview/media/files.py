@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, fallback_date
-from crossview.media.photos import read_photo
+from crossview.media.photos import is_picture, read_photo
 from crossview.media.sampling import View
 from crossview.media.videos import Video
 
@@ -47,12 +47,18 @@ def content_id(path: Path) -> str:
 
 def read_views(path: Path, short_side: int) -> Iterator[View | Facts]:
     """A photo's one view, or a video's sampled frames; then, last, the file's facts."""
-    if media_kind(path) == "video":
-        with Video(path) as video:
-            yield from video.sample(short_side)
-        facts = video.facts
-    else:
+    # The bytes decide, so that a file with the wrong extension still opens. Raw MJPEG only starts like a photo.
+    if is_picture(path) and not path.suffix.lower().startswith(".mjp"):
         photo = read_photo(path, short_side)
         yield View(photo.picture)
         facts = photo.facts
+    else:
+        try:
+            with Video(path) as video:
+                yield from video.sample(short_side)
+        except UnreadableError:
+            if media_kind(path) == "photo":
+                read_photo(path, short_side)  # raises the cause that fits its name
+            raise
+        facts = video.facts
     yield facts if facts.taken_at else replace(facts, **fallback_date(path.name, path.stat().st_mtime))

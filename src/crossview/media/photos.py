@@ -66,6 +66,15 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     raise UnreadableError(path, cause)
 
 
+def is_picture(path: Path) -> bool:
+    """Whether the file starts like a picture, whole or not."""
+    try:
+        with Image.open(path, formats=_FORMATS):
+            return True
+    except Exception as error:
+        return not isinstance(error, UnidentifiedImageError)
+
+
 def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     """An RGB copy that looks as it does in a viewer, reduced as far as short_side allows."""
     image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag

@@ -22,7 +22,7 @@ def find_model(name: PathLike | None = None) -> Model:
     folder = absolute(name)
     if folder.is_dir():
         name = str(folder)
-    elif isinstance(name, str) and _HUB_NAME.fullmatch(name) and not Path(name).parent.exists():
+    elif isinstance(name, str) and _is_hub_name(name):
         folder = _snapshot(name)
         name = f"{name.partition('@')[0]}@{folder.name}"
     else:
@@ -36,6 +36,12 @@ def find_model(name: PathLike | None = None) -> Model:
         raise CrossviewError(f"{name} is not a whole model: {Path(error.filename).name} is missing.") from None
     except (KeyError, ValueError, TypeError) as error:
         raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
+
+
+def _is_hub_name(name: str) -> bool:
+    """models/mien beside a folder models/ is a typing error, and is not sent to the hub."""
+    is_ours = name == DEFAULT_MODEL or "@" in name
+    return _HUB_NAME.fullmatch(name) is not None and (is_ours or not Path(name).parent.exists())
 
 
 def _snapshot(name: str) -> Path:

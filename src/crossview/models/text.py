@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.architecture import TextConfig
+from crossview.errors import CrossviewError
 
 _APOSTROPHES = str.maketrans("’‘ʼ´`", "'''''")
 _JOINERS = "\u200c\u200d"  # invisible, yet part of the spelling in Persian and Indic scripts
@@ -37,6 +38,12 @@ class Tokenizer:
 
     def __init__(self, file: Path, config: TextConfig) -> None:
         self.config = config
+        try:
+            self._load(file)
+        except Exception:  # both libraries raise bare errors
+            raise CrossviewError(f"The tokenizer {file} is damaged or incomplete.") from None
+
+    def _load(self, file: Path) -> None:
         if file.suffix == ".model":
             from sentencepiece import SentencePieceProcessor
 

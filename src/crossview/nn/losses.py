@@ -27,3 +27,11 @@ def sigmoid_loss(
 def _left_out(a: Tensor, related: Tensor | None) -> Tensor:
     off_diagonal = ~torch.eye(len(a), dtype=torch.bool, device=a.device)
     return off_diagonal & (False if related is None else related)
+
+
+def related_rows(a_ids: Tensor, b_ids: Tensor) -> Tensor:
+    """(B,), (B,) → (B, B): true where some row of the batch pairs row i's a with row j's b."""
+    a, b = (ids.unique(return_inverse=True)[1] for ids in (a_ids, b_ids))
+    paired = torch.zeros(len(a), len(b), dtype=torch.bool, device=a.device)
+    paired[a, b] = True
+    return paired[a][:, b]

@@ -1,8 +1,8 @@
 """The settings and presets of the `contrastive` recipe."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from crossview.architecture import ImageConfig, TextConfig
 from crossview.methods import kelip
@@ -20,7 +20,7 @@ class ContrastiveSettings(Settings):
     """Compute frozen layers once. Pictures are then neither cropped nor augmented."""
     loss: Literal["infonce", "sigmoid"] = "infonce"
     """CLIP's and KELIP's loss, or SigLIP's."""
-    temperature: PositiveFloat | None = None
+    temperature: Annotated[float, Field(ge=0.01)] | None = None
     """Where the learned temperature starts; none is the starting model's."""
     augmentation: Literal["none", "gentle", "simclr"] = "gentle"
     """gentle only crops; simclr also flips, blurs and changes colours."""

@@ -20,7 +20,7 @@ from crossview.models.pictures import fit_picture
 from crossview.recipes.towers import TINY_IMAGE, image_tower, starting_model
 from crossview.training.data import TrainingData
 from crossview.training.inputs import DecodedPictures, extract
-from crossview.training.recipe import Batch, Outcome, Recipe
+from crossview.training.recipe import Batch, Outcome, Recipe, Verdict
 from crossview.training.settings import Settings
 from crossview.training.streams import Draw, Examples, Stream
 from crossview.training.tuning import STRENGTHS, TunedTower, picture_anchor
@@ -123,9 +123,8 @@ class Mae(Recipe):
         pixels, order = (part.to(self.mae.positions.device) for part in self.probe)
         loss_after = self.mae(pixels, order).mean().item()
         summary = (
-            f"The error on hidden patches of {len(pixels)} {'held-out' if self.held_out else 'training'} "
-            f"pictures went from {self.loss_before:.3f} to {loss_after:.3f}. With no captions, search was "
-            "not measured."
+            f"The error on hidden patches of {len(pixels)} {'held-out' if self.held_out else 'training'} pictures went "
+            f"from {self.loss_before:.3f}, with an untrained decoder, to {loss_after:.3f}. Search was not measured."
         )
         columns = [part[:SHOWN_PICTURES].cpu() for part in (pixels, *self.mae.reconstruct(pixels, order))]
         sheet = Image.fromarray(torch.cat([torch.cat(list(row), dim=1) for row in columns]).numpy())
@@ -134,20 +133,29 @@ class Mae(Recipe):
             "From the top: the pictures, what the tower saw, and the gaps filled in. With "
             "normalise_target, a filled patch has its brightness and contrast from the original."
         )
-        strength = self._strongest_that_stays_searchable() if self.anchor else 1.0
-        if self.anchor:
-            summary += f" The change is kept at strength {strength:g}, so that the text tower still fits."
+        verdict: Verdict = "unmeasured"
+        strength, tuned = 1.0, self.image.snapshot()
+        if self.start and "text" in self.start.parts:
+            strength = self._strongest_that_stays_searchable(tuned)
+            if self.anchor:
+                summary += f" The change is saved at strength {strength:g}, so that its text part still fits."
+            elif strength < 1:
+                strength, verdict = 1.0, "worse"
+                summary += (
+                    " Its text part no longer fits; train contrastive --from this model before searching with it."
+                )
+            self.image.blend(tuned, strength)
         return Outcome(
             {"image": self.image.new_part()} if strength else {},
             self.start,
-            "unmeasured",
+            verdict,
             summary,
             [{"group": "reconstruction error", "count": len(pixels), "before": self.loss_before, "after": loss_after}],
             [Section("Reconstructions", explanation + picture(sheet, "pictures, masked, and filled in"))],
         )
 
-    def _strongest_that_stays_searchable(self) -> float:
-        tuned, pixels = self.image.snapshot(), self.probe[0].numpy()
+    def _strongest_that_stays_searchable(self, tuned: dict[str, Tensor]) -> float:
+        pixels = self.probe[0].numpy()
         self.image.blend(tuned, 0)
         before = self.image.vectors(pixels)
         for strength in reversed(STRENGTHS):

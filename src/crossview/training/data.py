@@ -8,7 +8,7 @@ from pathlib import Path
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.data.shards import Sample, find_shards, read_shard
-from crossview.data.splits import VALIDATION_SPLITS, evenly_by_language
+from crossview.data.splits import VALIDATION_SPLITS, evenly_by_language, without_test_groups
 from crossview.errors import UsageError
 from crossview.training.recipe import Job
 from crossview.training.streams import Load, Streamed
@@ -27,10 +27,11 @@ class TrainingData:
         for path in job.data:
             found = find_shards(path)
             shards += found
-            rows += [] if found else [row for row in read_rows(path) if row.relevant and row.split != "test"]
+            rows += [] if found else [row for row in read_rows(path, sidecars=needs_text) if row.relevant]
+        rows = without_test_groups(rows)
         if job.val:
             rows = [replace(row, split=None) for row in rows]
-            rows += [replace(row, split="val") for row in read_rows(job.val) if row.relevant]
+            rows += [replace(row, split="val") for row in read_rows(job.val, sidecars=needs_text) if row.relevant]
         if not shards and all(row.split in VALIDATION_SPLITS for row in rows):
             raise UsageError("The data has no rows to train on: all are marked for validation or testing.")
         if needs_text and (bare := [row for row in rows if not row.text and not row.label]):

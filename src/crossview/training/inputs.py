@@ -10,7 +10,7 @@ from PIL import Image
 from crossview.architecture import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
-from crossview.errors import UnreadableError
+from crossview.errors import UnreadableError, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.pipeline import InThreads
 from crossview.index.ranking import Item
@@ -22,6 +22,7 @@ from crossview.models.encoder import Encoder, batches
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.text import Tokenizer
 from crossview.progress import Bar, say
+from crossview.storage import digest
 from crossview.training.recipe import Job
 
 _DECODED_FILES_KEPT = 2048  # about 2 GB of photos
@@ -133,7 +134,12 @@ def extract(
         say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
     if count < len(rows):
         say(f"There is time for {count:,} of the {len(rows):,} rows. Another run would start from these.")
-    return [row for row in rows[:count] if row.media in pictures.contents]
+    usable = [row for row in rows[:count] if row.media in pictures.contents]
+    # Other rows would be split otherwise, and the model measured on what it was trained on.
+    stamp = digest([(pictures.contents[row.media], row.text, row.label, row.group, row.split) for row in usable])
+    if job.decide("rows_hash", lambda: stamp) != stamp:
+        raise UsageError("The pictures or captions differ from those that the run began with; give --out a new folder.")
+    return usable
 
 
 def _spans(views: Sequence[View]) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Choosing the strength of a change on held-out rows, and saying honestly what it gained."""
 
 import functools
+import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +16,11 @@ from crossview.evaluation.measures import Measured, measure_classification, meas
 from crossview.evaluation.report import Section, paragraph, table
 from crossview.index.ranking import Item
 from crossview.training.inputs import DecodedPictures, Texts
-from crossview.training.recipe import Verdict
+from crossview.training.recipe import Job, Verdict
 from crossview.training.tuning import STRENGTHS, TunedTower
+
+_MEASURING_SHARE = 0.07  # of --minutes
+_TIMED_ROWS, _FEWEST_ROWS = 32, 64
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,19 @@ class HeldOut:
     pictures: Items | DecodedPictures
     text: TunedTower
     texts: Texts
+
+    def within_budget(self, job: Job) -> "HeldOut":
+        """As many of the rows as --minutes leaves time to rank at every strength."""
+
+        def affordable() -> int:
+            if len(self.rows) <= _FEWEST_ROWS or math.isinf(job.budget.seconds):
+                return len(self.rows)
+            started = time.monotonic()
+            replace(self, rows=self.rows[:_TIMED_ROWS])._rank()
+            seconds_a_row = (1 + len(STRENGTHS)) * (time.monotonic() - started) / _TIMED_ROWS
+            return max(_FEWEST_ROWS, int(_MEASURING_SHARE * job.budget.seconds / max(seconds_a_row, 1e-9)))
+
+        return replace(self, rows=self.rows[: job.decide("held_out_rows", affordable)])
 
     def judge(self, blend: bool) -> Judgement:
         """Leaves the towers at the chosen strength. With blend, a change that gains nothing is undone."""

@@ -26,6 +26,8 @@ TRAINING_SHARE = 0.9  # of --minutes; the rest is for measuring and saving
 
 def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out: Path) -> None:
     """Train from the checkpoint in `out`, or from the start, until the steps or the time run out."""
+    if not streams:
+        raise UsageError("There are too few rows to make a batch.")
     settings, module = recipe.settings, recipe.module.to(accelerator.device).train()
     optimizer = adamw(module, settings)
     position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
@@ -59,7 +61,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             if not math.isfinite(loss + norm):
                 raise CrossviewError(
                     f"The loss or its gradient is not a number at step {position.step}, so no model was "
-                    f"saved; try a learning_rate below {settings.learning_rate:g}."
+                    f"saved; try a learning_rate below {settings.learning_rate:g}, with a new --out."
                 )
             optimizer.step()
             recipe.after_step()
@@ -80,7 +82,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
                     stream,
                     {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": norm},
                 )
-                if time.monotonic() - saved_at >= settings.checkpoint_seconds:
+                if position.progress >= 1 or time.monotonic() - saved_at >= settings.checkpoint_seconds:
                     save_checkpoint(out / CHECKPOINT, module, optimizer, position)
                     saved_at = time.monotonic()
     module.eval()

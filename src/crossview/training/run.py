@@ -116,7 +116,10 @@ def _accelerator(settings: Settings) -> Accelerator:
 
 def _data_hash(path: Path) -> str:
     if path.is_dir():
-        return digest([(found.relative, found.size) for found in Walk(path)])
+        return digest(
+            [(found.relative, found.size) for found in Walk(path)],
+            sorted((tar.name, tar.stat().st_size) for tar in path.glob("*.tar*")),
+        )
     with path.open("rb") as file:
         return digest(hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest(), path.stat().st_size)
 

@@ -70,7 +70,11 @@ def resolve_settings(kind: type[Chosen], *layers: Mapping[str, Any]) -> Chosen:
         if not faults[0]["loc"]:
             raise UsageError(faults[0]["msg"].removeprefix("Value error, ")) from None
         key = str(faults[0]["loc"][0])
-        wanted = " or ".join(f["msg"].removeprefix("Input should ").lower() for f in faults if f["loc"][0] == key)
+        wanted = " or ".join(
+            f["msg"].removeprefix("Input should ").removeprefix("Value error, ").lower()
+            for f in faults
+            if f["loc"][0] == key
+        )
         raise UsageError(f"The setting {key} cannot be {values[key]!r}; it should {wanted}.") from None
 
 

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from crossview.errors import UsageError
+
 SPECIAL_TOKENS = ["<pad>", "<start>", "<end>"]
 
 
 def train_bpe(texts: Iterable[str], vocabulary: int) -> Tokenizer:
     """At most `vocabulary` tokens; fewer when the texts run out of pairs that occur twice."""
+    if vocabulary < 256 + len(SPECIAL_TOKENS):
+        raise UsageError(f"A vocabulary needs at least {256 + len(SPECIAL_TOKENS)} tokens, to hold every byte.")
     tokenizer = Tokenizer(models.BPE())
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)  # a word is the same at the start
