@@ -1,4 +1,4 @@
-"""Fit the constants of `index/ranking.py` and `index/search.py`, on the training files only."""
+"""Fit the constants of `index/ranking.py` and `index/query.py`, on the training files only."""
 
 import itertools
 import random

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from crossview.errors import UsageError as UsageError
     from crossview.evaluation.classify import classify as classify
     from crossview.evaluation.tasks import evaluate as evaluate
+    from crossview.index.hits import Hit as Hit
+    from crossview.index.hits import Moment as Moment
     from crossview.index.index import Index as Index
     from crossview.index.scan import AddReport as AddReport
-    from crossview.index.search import Hit as Hit
-    from crossview.index.search import Moment as Moment
     from crossview.models.encoder import Encoder as Encoder
     from crossview.models.encoder import load_model as load_model
     from crossview.models.export import export_model as export_model
@@ -29,9 +29,9 @@ _HOMES = {
     "AddReport": "index.scan",
     "CrossviewError": "errors",
     "Encoder": "models.encoder",
-    "Hit": "index.search",
+    "Hit": "index.hits",
     "Index": "index.index",
-    "Moment": "index.search",
+    "Moment": "index.hits",
     "Recipe": "training.recipe",
     "Trained": "training.run",
     "UsageError": "errors",

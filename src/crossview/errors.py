@@ -15,3 +15,7 @@ class UnreadableError(CrossviewError):
     def __init__(self, path: object, cause: str) -> None:
         super().__init__(f"Cannot read {path}: {cause}.")
         self.cause = cause
+
+
+class NotFoundError(UsageError):
+    """An id names nothing in the index."""

@@ -49,9 +49,13 @@ def sync(file: Path) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1))
+
+
+def write_text(path: Path, text: str) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(json.dumps(value, indent=1))
+        draft.write_text(text, "utf-8", "backslashreplace")  # which in JSON keeps a name that is not UTF-8
         sync(draft)
         draft.replace(path)
     finally:

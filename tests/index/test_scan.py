@@ -85,7 +85,7 @@ def test_forget_erases_the_thumbnail_from_the_disk(index, tmp_path):
         save_photo(tmp_path / f"p/{seed}.jpg", seed)
     index.add([tmp_path / "p"])
     hit = everything(index)[0]
-    piece = index.thumbnail(hit)[-120:-60]
+    piece = index.thumbnails([hit])[0][-120:-60]
 
     def is_on_disk():
         return any(piece in file.read_bytes() for file in index.folder.rglob("*") if file.is_file())
@@ -141,7 +141,7 @@ def test_an_unplugged_root_stays_searchable(index, photos, tmp_path, leaves):
     index.add([photos])
     away = [hit for hit in everything(index) if not hit.online]
     assert names(away) == ALL
-    assert index.thumbnail(away[0]).startswith(b"\xff\xd8")
+    assert index.thumbnails(away)[0].startswith(b"\xff\xd8")
 
     shutil.rmtree(photos, ignore_errors=True)
     (tmp_path / "away").rename(photos)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from crossview.cli import library, measuring, teaching
+from crossview.cli import library, measuring, serving, teaching
 from crossview.cli.output import note
 from crossview.errors import CrossviewError, UsageError
 from crossview.progress import show_progress
@@ -21,6 +21,7 @@ app.command()(library.search)
 app.command()(library.index)
 app.command()(library.status)
 app.command()(library.forget)
+app.command()(serving.serve)
 app.command()(measuring.classify)
 app.command("eval")(measuring.evaluate)
 app.command()(teaching.train)

@@ -26,6 +26,9 @@ def search(
     after: Annotated[str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")] = None,
     before: Annotated[str | None, Option(metavar="DATE", help="Taken before that year, month or day.")] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
+    export: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv.")
+    ] = None,
     exclude: Exclusions = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
@@ -33,8 +36,9 @@ def search(
 ) -> None:
     """Print the photos and the moments of videos that match best."""
     from crossview.index.filters import Filters
-    from crossview.index.search import check_query
+    from crossview.index.query import check_query
     from crossview.index.store import BusyError
+    from crossview.index.timelines import timeline_format
     from crossview.storage import absolute
 
     text = " ".join(words or [])
@@ -42,6 +46,8 @@ def search(
     Filters.parse(kind, under, after, before)
     if scan and under and not absolute(under).is_relative_to(absolute(scan)):
         raise UsageError("--under has to lie inside the folder given with --in.")
+    if export and timeline_format(export.name) and (export.exists() or not export.parent.is_dir()):
+        raise UsageError(f"{export} exists already, or its folder does not; give --export a new file.")
     if exclude and not scan:
         raise UsageError("--exclude needs a folder to apply to; give one with --in.")
     library = crossview.Index(index_folder, model)
@@ -61,6 +67,8 @@ def search(
             show_json(hit)
     else:
         _show_hits(hits)
+    if export:
+        export.write_bytes(library.timeline(hits, export.name))
 
 
 def index(

@@ -3,6 +3,8 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +20,33 @@ from crossview.storage import PathLike, absolute
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def read_rows(data: PathLike, sidecars: bool = True) -> list[Row]:
+def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Path | None] | None = None) -> list[Row]:
     """All rows, with media that exists. Any fault is named with its file and line.
 
     Without sidecars, a folder gives all its media, and the .txt files beside them are not read.
+    locate tells where the file with a content id is now. A row with an id may outlive its file, and is then left out.
     """
     path = absolute(data)
     if not path.exists():
         raise UsageError(f"There is no file or folder {data}.")
-    rows = _folder_rows(path, sidecars) if path.is_dir() else _manifest_rows(path)
+    rows = _folder_rows(path, sidecars) if path.is_dir() else parse_manifest(path)
     if not rows:
         raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
-    if missing := [row for row in rows if not os.path.isfile(row.media)]:
+    if locate:
+        rows = [replace(row, media=locate(row.content_id) or row.media) if row.content_id else row for row in rows]
+    missing = [row for row in rows if not os.path.isfile(row.media)]
+    if len(missing) == len(rows) or any(not row.content_id for row in missing):
+        first = next((row for row in missing if not row.content_id), missing[0])
         others = f" ({len(missing)} rows name a missing file)" if len(missing) > 1 else ""
-        raise UsageError(f"{missing[0].source}: there is no file {missing[0].media}{others}.")
-    return rows
+        raise UsageError(f"{first.source}: there is no file {first.media}{others}.")
+    for row in missing:
+        say(f"{row.source}: {row.media} is gone or away, so the row is left out.")
+    gone = {row.media for row in missing}
+    return [row for row in rows if row.media not in gone]
 
 
-def _manifest_rows(path: Path) -> list[Row]:
+def parse_manifest(path: Path) -> list[Row]:
+    """The rows as written, whether their files exist or not."""
     located = read_layout(path) if path.suffix.lower() == ".json" else None
     if located is None:
         records = read_table(path, ["media"])

@@ -56,7 +56,8 @@ def evaluate(
     """
     if task is not None and task not in TASKS:
         raise UsageError(f"There is no task {task!r}; choose {' or '.join(TASKS)}.")
-    rows = [row for row in read_rows(data) if row.relevant]
+    library = Index(index, model)
+    rows = [row for row in read_rows(data, locate=Index(index).locate) if row.relevant]
     if any(row.split == "test" for row in rows):
         rows = [row for row in rows if row.split == "test"]
     captions = [row for row in rows if row.text and task != "classification"]
@@ -66,7 +67,6 @@ def evaluate(
         raise UsageError(f"{data} has nothing to measure; it needs a column named {needs}.")
     choices = label_choices(labelled, labels)
 
-    library = Index(index, model)
     runtime = "reference" if reference else library.encoder.runtime_choice
     encoder = Encoder(library.encoder.model, runtime, remember=True)
     items = Items(encoder, None if reference else library.store)

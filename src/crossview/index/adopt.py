@@ -54,9 +54,10 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
             say(f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without it.")
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force)
-    store.save_settings(replace(new, roots=old.roots))
+    previous = [old.model, old.model_name] if old.model != new.model else old.previous
+    store.save_settings(replace(new, roots=old.roots, previous=previous))
     for copy in store.folder.glob("models/*"):
-        if f"./models/{copy.name}" not in (old.model, new.model):  # a reader may still be loading the old one
+        if f"./models/{copy.name}" not in (new.model, *(previous or [])):
             shutil.rmtree(copy, ignore_errors=True)
     return adoption
 

@@ -2,25 +2,29 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from PIL import Image
-
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import CrossviewError, NotFoundError, UsageError
 from crossview.index.adopt import Adoption, adopt, settings_for
 from crossview.index.catalog import Catalog
 from crossview.index.filters import DateLike, Filters
-from crossview.index.roots import Root, is_within
-from crossview.index.scan import AddReport, Scan
-from crossview.index.search import Hit, check_query, encode_query, find_hits
+from crossview.index.hits import Hit, HitMaker, Moment
+from crossview.index.marks import Marks
+from crossview.index.query import Like, check_query, encode_query
+from crossview.index.roots import Root, has_file
+from crossview.index.scan import AddReport, Scan, Watcher
+from crossview.index.search import find_hits, moment_at, newest_hits, rank
 from crossview.index.snapshot import Snapshot
+from crossview.index.stacks import stack_leaders
 from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
+from crossview.index.targets import check_paths, distinct, spellings
+from crossview.index.timelines import timeline_format, write_timeline
 from crossview.media.facts import Facts
-from crossview.media.files import media_kind
-from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, load_model
+from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute, default_index_folder
 
 
@@ -35,6 +39,7 @@ class Index:
         self.folder = default_index_folder() if folder is None else absolute(folder)
         self.store = Store(self.folder)
         self.store.settings()  # refuses a newer format at once
+        self.marks = Marks(self.folder)
         self._model = model
         self._snapshot: tuple[object, Snapshot] | None = None
         self._loaded: tuple[object, Encoder] | None = None
@@ -45,35 +50,44 @@ class Index:
         """The model that was asked for; else the index's own, also after a `use` in another process."""
         return self._encoder_for(self.store.settings())
 
-    def add(self, paths: PathLike | Iterable[PathLike] = (), exclude: Sequence[str] | None = None) -> AddReport:
+    def add(
+        self,
+        paths: PathLike | Iterable[PathLike] = (),
+        exclude: Sequence[str] | None = None,
+        watcher: Watcher | None = None,
+    ) -> AddReport:
         """Bring folders or files up to date, or with none, all that were added before.
 
         exclude replaces the globs that these folders were given earlier; None keeps them.
+        watcher is called with the files done and their total, and can stop the scan by raising.
         """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         exclude = [exclude] if isinstance(exclude, str) else exclude
         known = self.store.settings()
         roots = known.roots if known else []
-        wanted = sorted({_spellings(path, roots)[0] for path in paths})
+        wanted = sorted({spellings(path, roots)[0] for path in paths})
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
-        _check_paths(wanted, roots)
-        self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
-        with self.store.writing():
-            encoder = self.encoder
-            settings = self.store.settings() or settings_for(self.store, encoder.model)
-            self._check_model(settings, encoder)
-            self.store.create_tables(settings.fingerprint, encoder.width)
-            catalog = Catalog(self.store, settings)
-            targets = [catalog.admit(path, exclude) for path in wanted] or [(root, "") for root in settings.roots]
-            return Scan(catalog, encoder).run(_distinct(targets, settings.roots))
+        check_paths(wanted, roots)
+        if not wanted:
+            return self.refresh(watcher=watcher)
+        return self._scan(lambda catalog: [catalog.admit(path, exclude) for path in wanted], watcher)
+
+    def refresh(self, roots: Collection[Path] | None = None, watcher: Watcher | None = None) -> AddReport:
+        """Scan these roots again, or all of them. Unlike `add`, it never takes in a new drive."""
+        return self._scan(
+            lambda catalog: [
+                (each, "") for each in catalog.settings.roots if roots is None or Path(each.path) in roots
+            ],
+            watcher,
+        )
 
     def search(
         self,
         text: str | None = None,
         k: int = 20,
         *,
-        like: PathLike | Image.Image | None = None,
+        like: Like | None = None,
         kind: str | None = None,
         under: PathLike | None = None,
         after: DateLike | None = None,
@@ -85,18 +99,68 @@ class Index:
         if not self.store.exists():
             return []
         snapshot, encoder = self._current()
-        return find_hits(snapshot, encode_query(encoder, text, like), filters, k)
+        return find_hits(snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), filters, k)
+
+    def browse(
+        self,
+        k: int = 20,
+        offset: int = 0,
+        *,
+        kind: str | None = None,
+        under: PathLike | None = None,
+        after: DateLike | None = None,
+        before: DateLike | None = None,
+    ) -> list[Hit]:
+        """The library by date, newest first."""
+        filters = Filters.parse(kind, under, after, before)
+        return newest_hits(self._current()[0], filters, k, offset) if self.store.exists() else []
+
+    def get(self, content_id: str, time: float | None = None) -> Hit:
+        """A file by its id; a video whole, shown by the frame nearest to `time`."""
+        snapshot = self._current()[0] if self.store.exists() else None
+        if not snapshot or not (hit := HitMaker(snapshot).whole(snapshot.item_of(content_id), time)):
+            raise NotFoundError("That file is not in the index.")
+        return hit
+
+    def locate(self, content_id: str) -> Path | None:
+        """A path that holds this content now, going by its size."""
+        snapshot = self._current()[0] if self.store.exists() else None
+        if not snapshot or content_id not in snapshot.items:
+            return None
+        places = snapshot.places[snapshot.items[content_id]]
+        return next((snapshot.path(p) for p in places if has_file(Path(snapshot.roots[p.root].path), p)), None)
+
+    def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
+        """How well each sampled frame of a video matches, in order of time."""
+        check_query(text, like)
+        snapshot, encoder = self._current()
+        query, item = encode_query(encoder, snapshot, text, like), snapshot.item_of(hit.content_id)
+        ranking, rows = rank(snapshot, query, self.marks.about(text)), range(*snapshot.gallery.bounds[item : item + 2])
+        spans = snapshot.gallery.spans
+        return [moment_at(ranking, query, row, spans[row, 1], spans[row, 2], ranking.cosines[row]) for row in rows]
+
+    def stacks(self, hits: Sequence[Hit]) -> list[int]:
+        """For each hit, the position of the first near-identical shot among them; its own if it is the first."""
+        return stack_leaders(self._current()[0], hits) if hits else []
+
+    def timeline(self, hits: Sequence[Hit], form: str) -> bytes:
+        """A file for an editing program. form is "otio", "edl" or "csv"."""
+        return write_timeline(hits, self.facts, timeline_format(form))
 
     def use(self, model: PathLike, force: bool = False) -> Adoption:
         """Search with this model from now on. A new image part first encodes every file again.
 
         force takes a model that measured worse than its base, and does not wait for drives that are away.
         """
-        encoder = load_model(model)
-        with self.store.writing():
-            adoption = adopt(self.store, encoder, force)
-        self._model = None
-        return adoption
+        return self._adopt(load_model(model), force)
+
+    def go_back(self) -> Adoption:
+        """Undo the last `use`."""
+        settings = self.store.settings()
+        if not settings or not settings.previous:
+            raise UsageError("There is no earlier model to go back to.")
+        location, name = settings.previous
+        return self._adopt(Encoder(replace(find_model(self.store.model_location(location)), name=name)), force=True)
 
     def forget(self, *paths: PathLike) -> int:
         """Drop files or folders from the index, and keep them out of later scans. Returns how many files."""
@@ -104,7 +168,7 @@ class Index:
         if self.store.exists():
             with self.store.writing():
                 catalog = Catalog(self.store, self._settings())
-                counts = [[catalog.forget(each) for each in _spellings(path, catalog.settings.roots)] for path in paths]
+                counts = [[catalog.forget(each) for each in spellings(path, catalog.settings.roots)] for path in paths]
                 catalog.erase_unplaced()
         if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
@@ -116,22 +180,40 @@ class Index:
 
     def facts(self, hit: Hit) -> Facts:
         """What the file says of itself: size, date, place, camera, keywords, duration and timecode."""
-        row = self._rows("contents", hit, None)[0]
-        del row["content"]
-        row["keywords"] = tuple(row["keywords"])
-        return Facts(**row)
-
-    def thumbnail(self, hit: Hit) -> bytes:
-        """A small JPEG of the photo, or of the matching frame. It is there when the drive is not."""
-        times = [row["time_s"] for row in self._rows("previews", hit, ["time_s"])]
-        nearest = min(times, key=lambda time_s: abs(time_s - (hit.time or 0)))
-        return self._rows("previews", hit, ["thumbnail"], f" AND time_s = {nearest!r}")[0]["thumbnail"]
-
-    def _rows(self, table: str, hit: Hit, columns: list[str] | None, condition: str = "") -> list[dict]:
-        rows = self.store.read(table, columns, one_of("content", [hit.content_id]) + condition).to_pylist()
+        rows = self.store.read("contents", None, one_of("content", [hit.content_id])).to_pylist()
         if not rows:
-            raise CrossviewError(f"{hit.path} is no longer in the index.")
-        return rows
+            raise NotFoundError(f"{hit.path} is no longer in the index.")
+        del rows[0]["content"]
+        rows[0]["keywords"] = tuple(rows[0]["keywords"])
+        return Facts(**rows[0])
+
+    def thumbnails(self, hits: Sequence[Hit]) -> list[bytes]:
+        """A small JPEG of each photo, or of each matching frame. It is there when the drive is not."""
+        keys = [(hit.content_id, hit.time or 0.0) for hit in hits]
+        if not keys:
+            return []
+        contents, times = map(set, zip(*keys))
+        where = f"{one_of('content', contents)} AND time_s IN ({', '.join(repr(float(time)) for time in times)})"
+        rows = self.store.read("previews", ["content", "time_s", "thumbnail"], where).to_pylist()
+        found = {(row["content"], row["time_s"]): row["thumbnail"] for row in rows}
+        return [found.get(key, b"") for key in keys]
+
+    def _scan(self, targets_in: Callable[[Catalog], list[tuple[Root, str]]], watcher: Watcher | None) -> AddReport:
+        self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
+        with self.store.writing():
+            encoder = self.encoder
+            settings = self.store.settings() or settings_for(self.store, encoder.model)
+            self._check_model(settings, encoder)
+            self.store.create_tables(settings.fingerprint, encoder.width)
+            catalog = Catalog(self.store, settings)
+            targets = targets_in(catalog)
+            return Scan(catalog, encoder, watcher).run(distinct(targets, settings.roots))
+
+    def _adopt(self, encoder: Encoder, force: bool) -> Adoption:
+        with self.store.writing():
+            adoption = adopt(self.store, encoder, force)
+        self._model = None
+        return adoption
 
     def _settings(self) -> Settings:
         settings = self.store.settings()
@@ -143,7 +225,7 @@ class Index:
             return self._model
         name = self._model
         if name is None and settings:
-            name = self.folder / settings.model if settings.model.startswith("./") else settings.model
+            name = self.store.model_location(settings.model)
         with self._reading:
             if self._loaded is None or name not in (self._loaded[0], self._loaded[1].model.name):
                 self._loaded = name, load_model(name)
@@ -170,37 +252,3 @@ class Index:
                 f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ "
                 f"from those of {encoder.model.name}; `crossview use` changes an index's model."
             )
-
-
-def _spellings(path: PathLike, roots: list[Root]) -> list[Path]:
-    """The real path; and if a link inside a root leads to it, the name that a scan gives it. The known one first."""
-    real, typed = absolute(path), Path(os.path.abspath(os.path.expanduser(path)))
-
-    def is_in_a_root(candidate: Path) -> bool:
-        return any(root.only is None and root.relative(candidate) is not None for root in roots)
-
-    for above in reversed(typed.parents) if typed != real else []:
-        if is_in_a_root(absolute(above)) and (linked := absolute(above) / typed.relative_to(above)) != real:
-            return [real, linked] if is_in_a_root(real) else [linked, real]
-    return [real]
-
-
-def _check_paths(paths: list[Path], roots: list[Root]) -> None:
-    if not paths and not roots:
-        raise UsageError("The index has no folders yet; name one to add.")
-    for path in paths:
-        if path.is_file() and not media_kind(path):
-            raise UsageError(f"{path} is not a photo or a video, going by its extension.")
-        around = (root for root in roots if root.relative(path) is not None)
-        if not path.exists() and all(any(Walk(Path(root.path))) for root in around):  # else its drive is away
-            raise UsageError(f"There is no folder or file {path}.")
-
-
-def _distinct(targets: list[tuple[Root, str]], roots: list[Root]) -> list[tuple[Root, str]]:
-    """Without the roots that were absorbed meanwhile, and the paths that lie inside another."""
-    kept: list[tuple[Root, str]] = []
-    for root in roots:
-        belows = {below for owner, below in targets if owner is root}
-        folders = [below for below in belows if not media_kind(below)]
-        kept += [(root, b) for b in sorted(belows) if not any(b != f and is_within(b, f) for f in folders)]
-    return kept

@@ -13,6 +13,7 @@ WINDOW_S = 10.0  # on each side of a moment
 WINDOW_FRAMES = 5  # likewise; as many as the sampler keeps in that time
 LONGEST_MOMENT_S = 10.0
 SAME_MOMENT_DROP = 0.015  # a neighbouring frame that scores within this of the best is part of its moment
+_VERDICT_WEIGHT = 4  # more than any two scores differ by
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,15 @@ class Item:
     vectors: np.ndarray
     spans: np.ndarray
 
-    def during(self, start_s: float | None, end_s: float | None) -> "Item":
+    def rows_during(self, start_s: float | None, end_s: float | None) -> np.ndarray:
         """The frames that stand for some of that span, or else the nearest one."""
         end_s = np.inf if end_s is None else end_s
         gaps = np.maximum(self.spans[:, 1] - end_s, (start_s or 0) - self.spans[:, 2])  # negative: overlap
-        rows = np.flatnonzero(gaps < 0) if gaps.min() < 0 else gaps.argmin(keepdims=True)
+        overlapping = np.flatnonzero(gaps < -0.01)  # more than a rounded time accounts for
+        return overlapping if len(overlapping) else gaps.argmin(keepdims=True)
+
+    def during(self, start_s: float | None, end_s: float | None) -> "Item":
+        rows = self.rows_during(start_s, end_s)
         return Item(self.vectors[rows], self.spans[rows])
 
 
@@ -68,20 +73,28 @@ class Gallery:
         return np.diff(self.bounds)
 
     @cached_property
+    def mean(self) -> np.ndarray:
+        return self.vectors.mean(axis=0)
+
+    @cached_property
     def owners(self) -> np.ndarray:
         """The item of each row: (R,)."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
 
 class Ranking:
-    """One query against a gallery."""
+    """One query against a gallery. verdicts (R,) puts a row above all others with 1, and below them with -1."""
 
-    def __init__(self, gallery: Gallery, query: np.ndarray, scale: Scale = TEXT_SCALE) -> None:
+    def __init__(
+        self, gallery: Gallery, query: np.ndarray, scale: Scale = TEXT_SCALE, verdicts: np.ndarray | None = None
+    ) -> None:
         self.gallery, self.query, self.scale = gallery, query, scale
         # Not `@`: BLAS leaves its threads spinning, and they would slow the model's next query.
         self.cosines = np.einsum("rd,d->r", gallery.vectors, query)  # (R,)
-        best = np.maximum.reduceat(self.cosines, gallery.bounds[:-1])  # (I,)
-        rows = np.flatnonzero(self.cosines == best[gallery.owners])
+        self.verdicts = np.zeros(len(self.cosines), np.int8) if verdicts is None else verdicts
+        self._standing = self.cosines + _VERDICT_WEIGHT * self.verdicts  # (R,)
+        best = np.maximum.reduceat(self._standing, gallery.bounds[:-1])  # (I,)
+        rows = np.flatnonzero(self._standing == best[gallery.owners])
         self.best_rows = rows[np.unique(gallery.owners[rows], return_index=True)[1]]  # (I,)
 
     def scores(self) -> np.ndarray:
@@ -91,10 +104,11 @@ class Ranking:
     def top(self, allowed: np.ndarray, k: int) -> np.ndarray:
         """The best k of the allowed items (I,), in order. Only those that stand a chance are pooled."""
         items = np.flatnonzero(allowed)
-        order = np.argsort(-self.cosines[self.best_rows[items]], kind="stable")
+        order = np.argsort(-self._standing[self.best_rows[items]], kind="stable")
         is_clip = self.gallery.counts[items[order]] > 1
         items = items[np.concatenate([order[~is_clip][:k], order[is_clip][: max(4 * k, 200)]])]
-        return items[np.argsort(-self.score_at(self.best_rows[items]), kind="stable")[:k]]
+        rows = self.best_rows[items]
+        return items[np.argsort(-self.score_at(rows) - _VERDICT_WEIGHT * self.verdicts[rows], kind="stable")[:k]]
 
     def score_at(self, rows: np.ndarray) -> np.ndarray:
         """The score of the moment around each row. An item of one frame scores its cosine."""
@@ -108,7 +122,7 @@ class Ranking:
     def moments(self, item: int, limit: int) -> list[tuple[int, float, float]]:
         """An item's best frames, each with the span of its moment: (row, start, end). They do not touch."""
         first, stop = self.gallery.bounds[item : item + 2]
-        cosines, spans = self.cosines[first:stop], self.gallery.spans[first:stop]
+        cosines, spans = self._standing[first:stop], self.gallery.spans[first:stop]
         taken = np.zeros(stop - first, bool)
         found: list[tuple[int, float, float]] = []
         for peak in np.argsort(-cosines, kind="stable"):
@@ -136,6 +150,7 @@ class Ranking:
         near = reach.clip(0, len(self.cosines) - 1)
         inside = (near == reach) & (gallery.owners[near] == gallery.owners[centres])
         inside &= np.abs(gallery.spans[near, 0] - gallery.spans[centres, 0]) <= WINDOW_S
+        inside &= self.verdicts[near] >= np.minimum(self.verdicts[centres], 0)  # a wrong frame lends nothing
         weights = inside * np.exp((self.cosines[near] - self.cosines[centres]) / POOL_TEMPERATURE)
         summed = np.einsum("nk,nkd->nd", weights.astype(np.float32), gallery.vectors[near])
         return np.einsum("nd,d->n", unit(summed), self.query)

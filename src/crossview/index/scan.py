@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,9 @@ from crossview.models.encoder import Encoder
 from crossview.progress import Bar
 
 _SAVE_EVERY_S = 10
+
+# Called often with the files done and their total. If it raises, the scan stops and keeps what was done.
+Watcher = Callable[[int, int], None]
 
 
 class Failure(NamedTuple):
@@ -41,7 +44,8 @@ class AddReport:
 
 
 class Scan:
-    def __init__(self, catalog: Catalog, encoder: Encoder) -> None:
+    def __init__(self, catalog: Catalog, encoder: Encoder, watcher: Watcher | None = None) -> None:
+        self._watcher = watcher or (lambda done, total: None)
         self.catalog, self.encoder, self.report = catalog, encoder, AddReport()
         self._writer = ContentWriter(catalog.store, encoder)
         self._roots = {root.id: root for root in catalog.settings.roots}
@@ -81,6 +85,7 @@ class Scan:
         known, walk = self.catalog.places[root.id], root.walk(below)
         unseen = {place.relative for place in self.catalog.below(root, below)}
         for found in Bar(walk, desc="Looking for files", unit=" files"):
+            self._watcher(0, 0)
             unseen.discard(found.relative)
             old = known.get(found.relative)
             is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
@@ -104,20 +109,22 @@ class Scan:
                 if place.state != "failed":
                     self._by_stamp[place.inode, place.size, place.mtime_ns] = place
                     self._by_content[place.content].append(place)
-        saved_at, frames = time.monotonic(), 0
+        saved_at, frames, done = time.monotonic(), 0, 0
+        self._watcher(0, len(changed))
         with InThreads(self._read, changed) as events, Bar(desc="Indexing", total=len(changed), unit="file") as bar:
             for event in encode(self.encoder, events):
                 if isinstance(event, Frame):
                     self._writer.add(event)
                     frames += 1
                     bar.set_postfix_str(f"{frames} pictures", refresh=False)
-                    bar.update(0)
                 elif isinstance(event, Finished):
                     self._finish(event)
-                    bar.update(self._settle(event.content))
+                    done += self._settle(event.content)
                 else:
                     self._waiting[event.content].append(event)
-                    bar.update(self._settle(event.content))
+                    done += self._settle(event.content)
+                bar.update(done - bar.n)
+                self._watcher(done, len(changed))
                 if time.monotonic() - saved_at > _SAVE_EVERY_S:
                     self._save()
                     saved_at = time.monotonic()

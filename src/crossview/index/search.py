@@ -1,163 +1,69 @@
-"""From a query to hits."""
+"""From a query to hits, and the library by date."""
 
-from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
-from crossview.errors import UsageError
 from crossview.index.filters import Filters
-from crossview.index.ranking import PICTURE_SCALE, TEXT_SCALE, Ranking, Scale
-from crossview.index.records import Place
-from crossview.index.roots import has_file, is_within
+from crossview.index.hits import Hit, HitMaker, Moment
+from crossview.index.marks import Mark
+from crossview.index.query import Query
+from crossview.index.ranking import Ranking
 from crossview.index.snapshot import Snapshot
-from crossview.media.files import media_kind
-from crossview.models.encoder import Encoder, unit
-from crossview.models.text import clean_text
-from crossview.storage import PathLike, absolute
 
-MAX_QUERY_CHARACTERS = 10_000
 OTHER_MOMENTS = 8
 NEAR_BEST = 0.02  # a moment that is not confident is listed only if it scores this close to the best
-
-# Cosines between pictures spread about three times as wide as those between words and pictures.
-PICTURE_WEIGHT = 0.3
-CONFIDENT_LOGIT = -5.0  # benchmarks/calibrate.py
-CONFIDENT_CLIP_COSINE = 0.25  # for models without SigLIP's bias, whose logits mean nothing on their own
-CONFIDENT_PICTURE_COSINE = 0.75
+FEEDBACK_WEIGHT = 0.1  # moves pictures like a marked one by about a standard deviation of the scores
 
 
-@dataclass(frozen=True)
-class Moment:
-    """Seconds as a player shows them; `time` is that of the frame that matches best."""
-
-    start: float
-    end: float
-    time: float
-    score: float
-    confident: bool
-
-
-@dataclass(frozen=True)
-class Hit:
-    path: Path
-    kind: str
-    score: float
-    start: float | None  # of a video's best moment, like `end` and `time`
-    end: float | None
-    time: float | None
-    confident: bool  # false for a hit that is only the least bad one
-    online: bool  # false when the file's drive is away
-    moments: tuple[Moment, ...]  # the others, best first
-    copies: tuple[Path, ...]  # identical files; those on drives that are away only if this one is too
-    taken_at: datetime
-    content_id: str
+def rank(snapshot: Snapshot, query: Query, marks: Sequence[Mark]) -> Ranking:
+    """Marked frames go to the top or the bottom, and pull what looks like them along (Rocchio's feedback)."""
+    gallery, marks = snapshot.gallery, [mark for mark in marks if mark.content_id in snapshot.items]
+    if not marks:
+        return Ranking(gallery, query.vector, query.scale)
+    verdicts = np.zeros(len(gallery.vectors), np.int8)
+    for mark in marks:
+        item = snapshot.items[mark.content_id]
+        verdicts[gallery.bounds[item] + gallery.item(item).rows_during(mark.start, mark.end)] = (
+            1 if mark.relevant else -1
+        )
+    # A side without marks is the library's mean, which takes out what all pictures have in common.
+    right, wrong = (gallery.vectors[verdicts == v].mean(axis=0) if v in verdicts else gallery.mean for v in (1, -1))
+    return Ranking(gallery, query.vector + FEEDBACK_WEIGHT * (right - wrong), query.scale, verdicts)
 
 
-@dataclass(frozen=True)
-class Query:
-    vector: np.ndarray  # (D,)
-    scale: Scale
-    confident_from: float
-
-
-def check_query(text: str | None, like: PathLike | Image.Image | None, k: int) -> None:
-    """Refuse what cannot be searched for, before any work is done."""
-    if k < 1:
-        raise UsageError("Ask for at least one result.")
-    if text and len(text) > MAX_QUERY_CHARACTERS:
-        raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
-    if like is None and not clean_text(text or ""):
-        raise UsageError("The query is empty; give some words, or a picture to search by.")
-    if like is not None and not isinstance(like, Image.Image) and not absolute(like).is_file():
-        raise UsageError(f"There is no file {like}.")
-
-
-def encode_query(encoder: Encoder, text: str | None, like: PathLike | Image.Image | None) -> Query:
-    model = encoder.model
-    if model.logit_bias is None:
-        threshold = CONFIDENT_CLIP_COSINE
-    else:
-        threshold = (CONFIDENT_LOGIT - model.logit_bias) / np.exp(model.logit_scale)
-    words = encoder.encode_text([text])[0] if text and clean_text(text) else None
-    if like is None:
-        assert words is not None
-        return Query(words, TEXT_SCALE, threshold)
-    is_video = not isinstance(like, Image.Image) and media_kind(Path(like)) == "video"
-    picture = (encoder.encode_videos([like]) if is_video else encoder.encode_images([like]))[0]  # type: ignore[list-item]
-    if words is None:
-        return Query(picture, PICTURE_SCALE, CONFIDENT_PICTURE_COSINE)
-    both = words + PICTURE_WEIGHT * picture
-    threshold = (threshold + PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE) / np.linalg.norm(both)
-    return Query(unit(both), PICTURE_SCALE, float(threshold))
-
-
-def find_hits(snapshot: Snapshot, query: Query, filters: Filters, k: int) -> list[Hit]:
+def find_hits(snapshot: Snapshot, query: Query, marks: Sequence[Mark], filters: Filters, k: int) -> list[Hit]:
     allowed = filters.allowed(snapshot)
     if not allowed.any():
         return []
-    ranking, drives = Ranking(snapshot.gallery, query.vector, query.scale), _Drives(snapshot)
+    ranking, maker = rank(snapshot, query, marks), HitMaker(snapshot, filters)
     hits: list[Hit] = []
     wanted = k
     while len(hits) < k and allowed.any():
         for item in ranking.top(allowed, wanted):
             allowed[item] = False
-            located = drives.locate(snapshot.places[item])
-            if len(hits) < k and (shown := [path for path in located if filters.holds(path)]):
-                hits.append(_hit(snapshot, ranking, query, item, shown[0], located))
+            if len(hits) < k and (hit := maker.hit(item, *_moments(ranking, query, item))):
+                hits.append(hit)
         wanted *= 2  # another round is needed only if files were deleted since the last scan
     return hits
 
 
-def _hit(snapshot: Snapshot, ranking: Ranking, query: Query, item: int, path: Path, located: dict[Path, bool]) -> Hit:
+def newest_hits(snapshot: Snapshot, filters: Filters, k: int, offset: int) -> list[Hit]:
+    items = snapshot.newest_first[filters.allowed(snapshot)[snapshot.newest_first]]
+    return list(itertools.islice(filter(None, map(HitMaker(snapshot, filters).whole, items[offset:])), k))
+
+
+def moment_at(ranking: Ranking, query: Query, row: int, start: float, end: float, score: float) -> Moment:
+    marked = bool(ranking.verdicts[row] > 0) if ranking.verdicts[row] else None
+    confident = bool(score >= query.confident_from) if marked is None else marked
+    return Moment(float(start), float(end), float(ranking.gallery.spans[row, 0]), float(score), confident, marked)
+
+
+def _moments(ranking: Ranking, query: Query, item: int) -> tuple[Moment, tuple[Moment, ...]]:
+    """The best one, and the others that are worth listing."""
     peaks = ranking.moments(item, 1 + OTHER_MOMENTS)
-    rows = np.array([row for row, _, _ in peaks])
-    best, *others = (
-        Moment(start, end, float(snapshot.gallery.spans[row, 0]), float(score), bool(score >= query.confident_from))
-        for (row, start, end), score in zip(peaks, ranking.score_at(rows))
-    )
-    others = [moment for moment in others if moment.confident or moment.score >= best.score - NEAR_BEST]
-    is_video = snapshot.kinds[item] == "video"
-    return Hit(
-        path=path,
-        kind=snapshot.kinds[item],
-        score=best.score,
-        start=best.start if is_video else None,
-        end=best.end if is_video else None,
-        time=best.time if is_video else None,
-        confident=best.confident,
-        online=located[path],
-        moments=tuple(sorted(others, key=lambda moment: -moment.score)),
-        copies=tuple(other for other in located if other != path and located[other] == located[path]),
-        taken_at=snapshot.taken_at[item].item(),
-        content_id=snapshot.contents[item],
-    )
-
-
-class _Drives:
-    """What is on the disks right now, for the length of one search."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self._away: dict[str, list[str]] = {}
-
-    def locate(self, places: list[Place]) -> dict[Path, bool]:
-        """The paths of one content, those at hand first, and whether each is. Deleted ones are left out."""
-        located: dict[Path, bool] = {}
-        for place in sorted(places, key=lambda place: (place.mtime_ns, len(place.relative), place.relative)):
-            path = self._snapshot.path(place)
-            if has_file(Path(self._snapshot.roots[place.root].path), place):
-                located[path] = True
-            elif any(is_within(place.relative, folder) for folder in self._away_folders(place.root)):
-                located.setdefault(path, False)
-            elif path.exists():  # edited since the last scan
-                located[path] = True
-        return dict(sorted(located.items(), key=lambda entry: not entry[1]))
-
-    def _away_folders(self, root_id: str) -> list[str]:
-        if root_id not in self._away:
-            root = self._snapshot.roots[root_id]
-            self._away[root_id] = root.away_mounts() if root.is_online(self._snapshot.root_places[root_id]) else [""]
-        return self._away[root_id]
+    scores = ranking.score_at(np.array([row for row, _, _ in peaks]))
+    best, *others = (moment_at(ranking, query, *peak, score) for peak, score in zip(peaks, scores))
+    others = [m for m in others if m.confident or (m.marked is None and m.score >= best.score - NEAR_BEST)]
+    return best, tuple(sorted(others, key=lambda moment: -moment.score))

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossview.errors import NotFoundError
 from crossview.index.ranking import Gallery
 from crossview.index.records import Place
 from crossview.index.store import Settings, Store, vectors_table
@@ -31,10 +32,10 @@ def read_gallery(store: Store, fingerprint: str, wanted: Collection[str]) -> tup
 
 
 class Snapshot:
-    """Item i of the gallery has contents[i], places[i], kinds[i] and taken_at[i]."""
+    """Item i of the gallery has contents[i], places[i], kinds[i], and so on."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self.settings = settings
+        self._store, self.settings = store, settings
         self.roots = {root.id: root for root in settings.roots}
         self.root_places: dict[str, list[Place]] = defaultdict(list)
         by_content: dict[str, list[Place]] = defaultdict(list)
@@ -44,10 +45,30 @@ class Snapshot:
                 self.root_places[place.root].append(place)
         self.contents, self.gallery = read_gallery(store, settings.fingerprint, by_content)
         self.places = [by_content[content] for content in self.contents]
-        facts = store.read("contents", ["content", "kind", "taken_at"])
+        facts = store.read("contents", ["content", "kind", "taken_at", "width", "height", "duration_s"])
         facts = facts.take(pc.index_in(pa.array(self.contents, pa.string()), facts["content"].combine_chunks()))
-        self.kinds = facts["kind"].to_numpy()
-        self.taken_at = facts["taken_at"].to_numpy()
+        self.kinds, self.taken_at, self.widths, self.heights, self.durations = (c.to_numpy() for c in facts.columns[1:])
+        self.items = {content: item for item, content in enumerate(self.contents)}
+
+    def item_of(self, content: str) -> int:
+        if content not in self.items:
+            raise NotFoundError("That file is not in the index.")
+        return self.items[content]
+
+    def row_at(self, item: int, time_s: float | None) -> int:
+        """The row of an item's frame that is nearest to a time; with none, its middle one."""
+        times = self.gallery.item(item).spans[:, 0]
+        return int(self.gallery.bounds[item] + (len(times) // 2 if time_s is None else np.abs(times - time_s).argmin()))
+
+    @cached_property
+    def newest_first(self) -> np.ndarray:
+        return np.argsort(self.taken_at, kind="stable")[::-1]
+
+    @cached_property
+    def photo_hashes(self) -> dict[str, int]:
+        return dict(
+            zip(*self._store.read("previews", ["content", "perceptual_hash"], "time_s = 0").to_pydict().values())
+        )
 
     def path(self, place: Place) -> Path:
         return Path(self.roots[place.root].path, place.relative)

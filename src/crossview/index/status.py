@@ -1,5 +1,6 @@
 """A summary of an index."""
 
+import contextlib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +28,7 @@ class Status:
     bytes: int = 0
     roots: list[RootStatus] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
+    previous_model: str | None = None
 
 
 def read_status(store: Store) -> Status:
@@ -43,7 +45,19 @@ def read_status(store: Store) -> Status:
         globs = [f"{glob} in {folder}" if folder else glob for folder in root.exclude for glob in root.exclude[folder]]
         forgotten = [Path(root.path, relative) for relative in root.forgotten]
         roots.append(RootStatus(Path(root.path), root.is_online(present), len(present), globs, forgotten))
-    size = sum(file.stat().st_size for file in store.folder.rglob("*.lance") if file.is_file())
+    size = 0
+    for file in store.folder.glob("*.lance/data/*"):
+        with contextlib.suppress(FileNotFoundError):  # the writer may be tidying up
+            size += file.stat().st_size
+    previous = settings.previous[1] if settings.previous else None
     return Status(
-        store.folder, settings.model_name, settings.fingerprint, counts["photo"], counts["video"], size, roots, failed
+        store.folder,
+        settings.model_name,
+        settings.fingerprint,
+        counts["photo"],
+        counts["video"],
+        size,
+        roots,
+        failed,
+        previous,
     )

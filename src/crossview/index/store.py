@@ -39,6 +39,7 @@ class Settings:
     model_name: str  # where it came from
     parts: dict[str, str]  # their fingerprints
     roots: list[Root] = field(default_factory=list)
+    previous: list[str] | None = None  # the model and model_name before the last `use`
 
     @property
     def fingerprint(self) -> str:
@@ -66,9 +67,12 @@ class Store:
                     f"format {FORMAT}; upgrade crossview."
                 )
             roots = [Root(**root) for root in saved["roots"]]
-            return Settings(saved["model"], saved["model_name"], saved["parts"], roots)
+            return Settings(saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"])
         except (ValueError, KeyError, TypeError):
             raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
+
+    def model_location(self, saved: str) -> str:
+        return str(self.folder / saved) if saved.startswith("./") else saved
 
     def save_settings(self, settings: Settings) -> None:
         write_json(self._file, {"format": FORMAT, **asdict(settings)})

@@ -66,6 +66,14 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     raise UnreadableError(path, cause)
 
 
+def browser_type(path: Path) -> str | None:
+    """A photo's media type, if every browser shows it as it is."""
+    with contextlib.suppress(Exception), Image.open(path, formats=_FORMATS) as image:
+        if image.format in ("JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF") and image.mode != "CMYK":
+            return "image/" + image.format.lower().replace("mpo", "jpeg")
+    return None
+
+
 def is_picture(path: Path) -> bool:
     """Whether the file starts like a picture, whole or not."""
     try:

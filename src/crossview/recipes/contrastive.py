@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossview.data.rows import Row
@@ -15,16 +16,14 @@ from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.evaluation.items import Items
 from crossview.evaluation.tasks import label_choices
-from crossview.index.store import Store
 from crossview.methods.kelip import Temperature, multi_crop_loss
 from crossview.models.encoder import Encoder
 from crossview.models.text import Tokenizer, clean_text
 from crossview.nn.losses import info_nce, related_rows, sigmoid_loss
-from crossview.recipes.contrastive_pairs import Pairs, texts_of
+from crossview.recipes.contrastive_pairs import Pairs, WrongPairs, texts_of
 from crossview.recipes.contrastive_settings import PRESETS, ContrastiveSettings
 from crossview.recipes.towers import image_tower, starting_model, text_tower
-from crossview.storage import default_index_folder
-from crossview.training.data import TrainingData
+from crossview.training.data import TrainingData, index_for
 from crossview.training.inputs import DecodedPictures, Texts, extract
 from crossview.training.judging import HeldOut
 from crossview.training.recipe import Batch, Outcome, Recipe
@@ -69,6 +68,7 @@ class Contrastive(Recipe):
             self.anchors["image_anchor"] = picture_anchor(self.image, self.encoder, self.pictures, training)
 
         pairs = Pairs(settings, self.pictures, self.texts, self.labels, self.image.depth == "frozen")
+        self.wrong = WrongPairs(pairs, data.wrong, held_out, settings.seed)
         streams: list[Stream] = [
             Examples("captions", [row for row in training if row.text], pairs.captioned, not self.image.cached),
             Examples("labels", [row for row in training if row.label], pairs.labelled, not self.image.cached),
@@ -86,9 +86,15 @@ class Contrastive(Recipe):
     def loss(self, features: Batch) -> dict[str, Tensor]:
         related = related_rows(features["shows"], features["says"])  # (B, B)
         contrast = multi_crop_loss(features["crops"], features["texts"], partial(self.pair_loss, related=related))
-        return {"contrast": contrast} | {
+        terms = {"contrast": contrast} | {
             name: self.settings.anchor * each.drift() for name, each in self.anchors.items()
         }
+        if wrong := self.wrong.sample(contrast.device):
+            # A pair marked wrong should score below the batch's true pairs.
+            level = (features["crops"][:, 0] * features["texts"]).sum(dim=1).mean().detach()
+            cosines = (self.image(wrong["picture"]) * self.text(wrong["text"], wrong["end"])).sum(dim=1)
+            terms["wrong"] = F.softplus(self.temperature.scale.detach() * (cosines - level)).mean()
+        return terms
 
     def pair_loss(self, pictures: Tensor, texts: Tensor, related: Tensor) -> Tensor:
         """One crop of each picture (B, D) against the texts (B, D). Override this to try another loss."""
@@ -128,7 +134,7 @@ class Contrastive(Recipe):
         self.pictures: Items | DecodedPictures = DecodedPictures(config)
         if self.encoder and self.image.cached:
             cut = None if self.image.depth == "frozen" else self.image.cut
-            self.pictures = Items(self.encoder, Store(default_index_folder()), cut)
+            self.pictures = Items(self.encoder, index_for(self.job.data[0]).store, cut)
         elif settings.small_crops and settings.small_crop_size < config.patch_size:
             raise UsageError(f"small_crop_size has to be at least one patch, which is {config.patch_size} pixels.")
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from crossview.data.labels import Label
 from crossview.data.rows import Row
@@ -20,6 +22,7 @@ from crossview.training.streams import number_for
 
 LARGE_CROP_AREA = {"gentle": (0.8, 1.0), "simclr": (0.08, 1.0)}
 SMALL_CROP_AREA = (0.25, 0.8)
+MAX_WRONG_PAIRS, WRONG_PAIRS_A_STEP = 500, 16
 
 _cleaned = functools.lru_cache(100_000)(clean_text)
 
@@ -78,3 +81,22 @@ class Pairs:
                 [crop(settings.small_crop_size, SMALL_CROP_AREA) for _ in range(settings.small_crops)]
             )
         return views
+
+
+class WrongPairs:
+    """Results that the user marked as wrong: the hardest negatives there are. Held-out pictures stay unseen."""
+
+    def __init__(self, pairs: Pairs, rows: Sequence[Row], held_out: Sequence[Row], seed: int) -> None:
+        rows, contents = rows[-MAX_WRONG_PAIRS:], pairs.pictures.contents
+        pairs.pictures.add(row.media for row in rows)
+        pairs.texts.add(row.text or "" for row in rows)
+        unseen = {contents[row.media] for row in held_out}
+        random = np.random.default_rng(seed)
+        self._examples = [
+            pairs.captioned(row, random) for row in rows if contents.get(row.media) not in {None, *unseen}
+        ]
+
+    def sample(self, device: torch.device) -> dict[str, Tensor]:
+        chosen = [self._examples[number] for number in torch.randperm(len(self._examples))[:WRONG_PAIRS_A_STEP]]
+        keys = ("picture", "text", "end") if chosen else ()
+        return {key: torch.from_numpy(np.stack([example[key] for example in chosen])).to(device) for key in keys}

@@ -1,5 +1,6 @@
 """A job's DATA, read and checked."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,8 +11,15 @@ from crossview.data.rows import Row
 from crossview.data.shards import Sample, find_shards, read_shard
 from crossview.data.splits import VALIDATION_SPLITS, evenly_by_language, without_test_groups
 from crossview.errors import UsageError
+from crossview.index.index import Index
+from crossview.index.marks import MARKS_SUFFIX
 from crossview.training.recipe import Job
 from crossview.training.streams import Load, Streamed
+
+
+def index_for(data: Path) -> Index:
+    """The index that knows these files: for a file of marks the one beside it, else the user's own."""
+    return Index(data.with_name(data.name.removesuffix(MARKS_SUFFIX)) if data.name.endswith(MARKS_SUFFIX) else None)
 
 
 @dataclass
@@ -19,24 +27,26 @@ class TrainingData:
     rows: list[Row]  # in an order whose every first part is a fair sample
     shards: list[Path]
     needs_text: bool
+    wrong: list[Row]  # pairs that are marked as not belonging together
 
     @classmethod
     def read(cls, job: Job, seed: int, needs_text: bool) -> "TrainingData":
-        """Rows marked as test rows or as wrong results are never trained on."""
+        """Test rows, and their groups, are never trained on."""
         rows, shards = [], []
         for path in job.data:
             found = find_shards(path)
             shards += found
-            rows += [] if found else [row for row in read_rows(path, sidecars=needs_text) if row.relevant]
+            rows += [] if found else read_rows(path, needs_text, functools.cache(index_for(path).locate))
         rows = without_test_groups(rows)
+        rows, wrong = [row for row in rows if row.relevant], [row for row in rows if not row.relevant and row.text]
         if job.val:
             rows = [replace(row, split=None) for row in rows]
             rows += [replace(row, split="val") for row in read_rows(job.val, sidecars=needs_text) if row.relevant]
         if not shards and all(row.split in VALIDATION_SPLITS for row in rows):
-            raise UsageError("The data has no rows to train on: all are marked for validation or testing.")
+            raise UsageError("The data has no rows to train on: all are marked as wrong, or for validation or testing.")
         if needs_text and (bare := [row for row in rows if not row.text and not row.label]):
             raise UsageError(f"{bare[0].source} has no caption or label; without any, only the mae recipe can learn.")
-        return cls([rows[number] for number in evenly_by_language(rows, seed)], shards, needs_text)
+        return cls([rows[number] for number in evenly_by_language(rows, seed)], shards, needs_text, wrong)
 
     @property
     def has_validation(self) -> bool:

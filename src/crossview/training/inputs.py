@@ -68,7 +68,7 @@ class DecodedPictures:
         if isinstance(example, Sample):
             return read_photo(Path(example.source), decode_side(self.config), example.picture).picture
         views = self._views(example.media)
-        numbers = Item(np.arange(len(views)), _spans(views)).during(example.start, example.end).vectors
+        numbers = Item(np.empty(0), _spans(views)).rows_during(example.start, example.end)
         return views[numbers[random.integers(len(numbers))]].picture
 
     def _decode(self, path: Path) -> list[View]:

@@ -1,0 +1,59 @@
+"""The folders of the library, and their scanning."""
+
+import os
+from pathlib import Path
+
+from fastapi import APIRouter
+
+from crossview.errors import UsageError
+from crossview.storage import digest
+from crossview.web.schemas import Activity, Folder, Library
+from crossview.web.services import Shared
+
+router = APIRouter(tags=["library"])
+
+
+@router.get("/library")
+def library(services: Shared) -> Library:
+    """What the index holds, and which files could not be read."""
+    status = services.index.status()
+    failed = [failure._asdict() for failure in status.failed[:1000]]
+    return Library.model_validate(vars(status) | {"failed": failed, "failed_count": len(status.failed)})
+
+
+@router.get("/activity")
+def activity(services: Shared) -> Activity:
+    """What is being scanned. Cheap enough to ask every second."""
+    indexer, store = services.indexer, services.index.store
+    waiting = [task.folder for task in indexer.waiting if task.is_new]
+    revision = digest(store.revision() if store.exists() else None)
+    return Activity.model_validate(
+        {"scanning": indexer.progress, "waiting": waiting, "error": indexer.error, "revision": revision}
+    )
+
+
+@router.post("/folders", status_code=202)
+def add_folder(services: Shared, folder: Folder) -> Activity:
+    """Index a folder of the machine that the server runs on, in the background."""
+    path = _full_path(folder)
+    if not os.path.isdir(path):
+        raise UsageError(f"There is no folder {path}.")
+    services.indexer.add(path)
+    return activity(services)
+
+
+@router.post("/forget")
+def forget(services: Shared, folder: Folder) -> Library:
+    """Drop a folder or a file from the index. Its marks are kept, and nothing on disk is touched."""
+    path = _full_path(folder)
+    with services.indexer.paused():
+        services.indexer.cancel(path)
+        services.index.forget(path)
+    return library(services)
+
+
+def _full_path(folder: Folder) -> Path:
+    path = Path(os.path.expanduser(folder.path.strip().strip("\"'")))  # file managers copy a path with quotes
+    if not path.is_absolute():
+        raise UsageError("Give the folder's whole path, such as ~/Pictures.")
+    return path

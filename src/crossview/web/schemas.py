@@ -1,0 +1,151 @@
+"""What the HTTP API takes and gives."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from crossview.index.hits import Hit, Moment
+from crossview.index.query import MAX_QUERY_CHARACTERS
+
+
+def printable(value: object) -> str:
+    """A file's name need not be valid UTF-8, but JSON has to be."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _without_nul(path: str) -> str:
+    if "\0" in path:
+        raise ValueError("a path cannot hold a NUL")
+    return path
+
+
+Text = Annotated[str, BeforeValidator(printable)]
+Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's content id.")]
+Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
+Words = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
+GivenPath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_without_nul)]
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Problem(Schema):
+    detail: str
+
+
+class Result(Schema):
+    id: str
+    name: Text
+    path: Text
+    kind: str
+    score: float
+    start: float | None
+    end: float | None
+    time: float | None
+    confident: bool
+    marked: bool | None
+    online: bool
+    moments: list[Moment]
+    copies: list[Text]
+    taken_at: datetime
+    width: int
+    height: int
+    duration: float | None
+    thumbnail: str
+    stack: str = Field(description="The id of the first near-identical shot in the list; its own if it is the first.")
+
+    @classmethod
+    def of(cls, hit: Hit, leader: Hit) -> "Result":
+        thumbnail = f"/api/media/{hit.content_id}/thumbnail?time={hit.time or 0.0!r}"
+        return cls(**vars(hit), id=hit.content_id, name=hit.path.name, thumbnail=thumbnail, stack=leader.content_id)
+
+
+class Results(Schema):
+    hits: list[Result]
+    next_offset: int | None
+
+
+class Details(Schema):
+    camera: str | None
+    latitude: float | None
+    longitude: float | None
+    keywords: list[str]
+    frame_rate: str | None
+    start_timecode: str | None
+    plays_as_is: bool = Field(description="If not, play it in pieces from /piece.")
+    piece_seconds: int
+
+
+class Span(Schema):
+    id: Id
+    start: Seconds | None = None
+    end: Seconds | None = None
+
+
+class Selection(Schema):
+    format: Literal["otio", "edl", "csv"]
+    moments: list[Span] = Field(min_length=1, max_length=999)
+
+
+class NewMark(Span):
+    text: Words
+    relevant: bool | None = Field(True, description="Right or wrong; null removes the mark.")
+
+
+class SavedMark(Schema):
+    id: str
+    name: Text
+    text: Text
+    relevant: bool
+    start: float | None
+    end: float | None
+    indexed: bool
+
+
+class Folder(Schema):
+    path: GivenPath
+
+
+class Root(Schema):
+    path: Text
+    online: bool
+    files: int
+
+
+class Failure(Schema):
+    path: Text
+    cause: Text
+
+
+class Progress(Schema):
+    folder: Text
+    done: int
+    total: int
+    seconds_left: float | None
+
+
+class Activity(Schema):
+    scanning: Progress | None
+    waiting: list[Text]
+    error: Text | None
+    revision: str = Field(description="Changes when the library does.")
+
+
+class Library(Schema):
+    photos: int
+    videos: int
+    model: Text | None
+    previous_model: Text | None
+    roots: list[Root]
+    failed: list[Failure] = Field(description="The first thousand.")
+    failed_count: int
+
+
+class Training(Schema):
+    state: Literal["idle", "running", "finished", "failed"]
+    message: Text
+    verdict: str | None
+    files_missing: int = Field(description="How many more files need a right mark before training can be judged.")
+    marks_file: Text

@@ -1,0 +1,169 @@
+// One hit, large, with what can be done with it.
+
+import { address, get, post, request } from "./api.js";
+import { attempt, button, byId, clock, download, element, fill, isTyping, toast } from "./dom.js";
+import { Player } from "./player.js";
+import { go, question, route } from "./route.js";
+import { isChosen, toggleChosen } from "./selection.js";
+import { drawStrip } from "./strip.js";
+
+const dialog = byId("viewer");
+const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
+let visit = null; // { list, onMark, onClose }; the arrows keep to this list, even when marks reorder the grid
+let shown = null; // { hit, moment, player }; the moment is the hit itself, or one of its others
+
+export function openViewer(list, hit, { onMark, onClose }) {
+  visit = { list, onMark, onClose };
+  dialog.showModal();
+  return show(hit);
+}
+
+export function closeViewer() {
+  visit = null;
+  dialog.close();
+}
+
+async function show(hit) {
+  shown?.player?.stop();
+  const mine = (shown = { hit, moment: hit, player: null });
+  const place = visit.list.hits.indexOf(hit);
+  byId("viewer-name").textContent = hit.name;
+  byId("viewer-previous").disabled = place === 0;
+  byId("viewer-next").disabled = place === visit.list.hits.length - 1 && visit.list.nextOffset === null;
+  byId("caption").reset();
+  fill(byId("strip"));
+  fill(byId("stage"), element("img", { src: hit.thumbnail, alt: hit.name }));
+  showActions();
+  showFacts(hit);
+  if (!hit.online) notice(`This file is on a drive that is not connected. It lives at ${hit.path}`);
+  else if (hit.kind === "photo") showPhoto(mine);
+
+  try {
+    const details = await get(`/media/${hit.id}`);
+    if (shown !== mine) return;
+    showFacts(hit, details);
+    if (hit.kind !== "video") return;
+    if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
+    const curve = question() && (await get(`/media/${hit.id}/curve`, question()));
+    if (shown === mine && (curve || !details.plays_as_is)) drawStrip(byId("strip"), hit, curve, mine.player, pickMoment);
+  } catch (error) {
+    if (shown === mine) notice(error.message);
+  }
+}
+
+function showPhoto(mine) {
+  const onload = () => shown === mine && fill(byId("stage"), full);
+  const onerror = () => shown === mine && notice("The full photo cannot be read; this is its thumbnail.");
+  const full = element("img", { src: `/api/media/${mine.hit.id}/picture`, alt: mine.hit.name, onload, onerror });
+}
+
+function notice(message) {
+  byId("stage").querySelector(".notice")?.remove();
+  if (message) byId("stage").append(element("p", { class: "notice", role: "status" }, message));
+}
+
+function pickMoment(moment) {
+  shown.moment = moment;
+  shown.player?.seek(moment.start);
+  showActions();
+}
+
+const span = () => ({ id: shown.hit.id, start: shown.moment.start, end: shown.moment.end });
+
+/** Rebuilding the buttons would drop the keyboard's place among them. */
+function keepingFocus(rebuild) {
+  const place = [...dialog.querySelectorAll("aside button")].indexOf(document.activeElement);
+  rebuild();
+  dialog.querySelectorAll("aside button")[place]?.focus();
+}
+
+function showActions() {
+  const [{ hit, moment }, words] = [shown, route().q];
+  const similar = () => go({ like: hit.id, like_time: shown.player?.time.toFixed(2) ?? moment.time });
+  const choose = () => {
+    toggleChosen(span());
+    showActions();
+  };
+  keepingFocus(() => {
+    fill(
+      byId("viewer-actions"),
+      button("More like this", similar),
+      hit.kind === "video" && button("Choose for export", choose, { "aria-pressed": isChosen(span()) }),
+      hit.kind === "video" && hit.online && question() && button("Save clip", saveClip),
+      hit.online && element("a", { class: "button", href: `/api/media/${hit.id}/file`, download: hit.name }, "Download"),
+    );
+    const verdicts = [["✓ Right", true], ["✕ Wrong", false]].map(([label, relevant]) =>
+      button(label, () => mark(relevant), { "aria-pressed": moment.marked === relevant }),
+    );
+    const subject = hit.kind === "video" ? `the moment at ${clock(moment.start)}` : "this";
+    fill(byId("viewer-marks"), words && [element("p", {}, `Is ${subject} “`, element("bdi", {}, words), "”?"), element("div", { class: "row" }, verdicts)]);
+  });
+}
+
+function showFacts(hit, details = {}) {
+  const facts = {
+    Taken: dateAndTime.format(new Date(hit.taken_at)),
+    Size: `${hit.width} × ${hit.height}${hit.duration ? `, ${clock(hit.duration)} long` : ""}`,
+    Camera: details.camera,
+    Place: details.latitude != null && `${details.latitude.toFixed(4)}, ${details.longitude.toFixed(4)}`,
+    Keywords: details.keywords?.join(", "),
+    File: hit.path,
+    Copies: hit.copies.join(", "),
+  };
+  fill(byId("viewer-facts"), Object.entries(facts).flatMap(([name, value]) => (value ? [element("dt", {}, name), element("dd", {}, value)] : [])));
+}
+
+async function saveClip() {
+  const [{ id, start, end }, name] = [span(), shown.hit.name.replace(/\.[^.]*$/, "")];
+  toast("Making the clip…");
+  const clip = await (await request(address(`/media/${id}/clip`, { start, end }))).blob();
+  download(clip, `${name} ${Math.round(start)}-${Math.round(end)}s.mp4`);
+}
+
+/** Marking the same way twice takes the mark back. */
+async function mark(relevant) {
+  const [{ moment }, { onMark }, text] = [shown, visit, route().q];
+  if (!text) return;
+  const marked = moment.marked === relevant ? null : relevant;
+  await post("/marks", { ...span(), text, relevant: marked });
+  moment.marked = marked;
+  onMark();
+  if (shown) showActions();
+}
+
+async function step(by) {
+  const { list } = visit;
+  const place = list.hits.indexOf(shown.hit) + by;
+  if (place >= list.hits.length) await list.loadMore();
+  if (visit && list.hits[place]) await show(list.hits[place]);
+}
+
+byId("caption").addEventListener("submit", (event) => {
+  event.preventDefault();
+  attempt(async () => {
+    await post("/marks", { ...span(), text: event.target.elements.text.value });
+    event.target.reset();
+    toast("The caption is saved.");
+  });
+});
+byId("viewer-previous").addEventListener("click", () => step(-1));
+byId("viewer-next").addEventListener("click", () => step(1));
+byId("viewer-close").addEventListener("click", () => dialog.close());
+
+dialog.addEventListener("close", () => {
+  if (dialog.open || !shown) return;
+  const [ended, { hit, player }] = [visit, shown];
+  visit = shown = null;
+  player?.stop();
+  fill(byId("stage"));
+  ended?.onClose(hit);
+});
+
+addEventListener("keydown", (event) => {
+  if (!visit || isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const arrows = event.target.matches("video, input") ? {} : { ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
+  // By the letter if the layout has it, else by the key's place, so that it works with a Korean layout on too.
+  const key = /^[a-z]$/i.test(event.key) ? `Key${event.key.toUpperCase()}` : event.code;
+  const action = { ...arrows, KeyY: () => mark(true), KeyN: () => mark(false) }[key];
+  if (action) attempt(action);
+});

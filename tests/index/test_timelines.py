@@ -1,0 +1,82 @@
+import csv
+from dataclasses import replace
+from fractions import Fraction
+
+import av
+import numpy as np
+import opentimelineio as otio
+import pytest
+from samples import difference, picture, save_video
+
+from crossview.data.world import write_world
+from crossview.media.clips import write_clip
+from crossview.media.files import read_views
+from crossview.media.timecodes import Timecodes
+
+NTSC = Fraction(30000, 1001)
+
+
+@pytest.mark.parametrize(("rate", "drop"), [(NTSC, True), (NTSC, False), (2 * NTSC, True), (Fraction(25), False)])
+def test_timecodes_agree_with_opentimelineio(rate, drop):
+    clock = Timecodes(rate, drop)
+    for frame in [*range(1795, 1805), *range(17_975, 17_990), *range(0, 2_000_000, 9973)]:
+        text = otio.opentime.to_timecode(otio.opentime.RationalTime(frame, float(rate)), float(rate), drop)
+        assert (clock.text(frame), clock.frame(text)) == (text, frame)
+
+
+@pytest.mark.parametrize("form", ["otio", "edl"])
+@pytest.mark.parametrize(
+    ("rate", "timecode", "origin"), [(NTSC, "01:00:00;00", 107_892), (NTSC, "00:00:10:05", 305), (25, None, 0)]
+)
+def test_a_timeline_reads_back_as_the_same_files_and_frames(index, tmp_path, form, rate, timecode, origin):
+    tags = {"timecode": timecode} if timecode else None
+    files = [save_video(tmp_path / f"v/海边 #{n}+50%.mov", [(picture(n), 4)], fps=rate, tags=tags) for n in (1, 2)]
+    index.add([tmp_path / "v"])
+    frames = [(31, 77), (0, 100)]
+    by_path = {hit.path: hit for hit in index.browse()}
+    hits = [
+        replace(by_path[file], start=float(a / Fraction(rate)), end=float(b / Fraction(rate)))
+        for file, (a, b) in zip(files, frames)
+    ]
+
+    text = index.timeline(hits, form).decode()
+    options = {"adapter_name": "cmx_3600", "rate": float(rate)} if form == "edl" else {}
+    clips = otio.adapters.read_from_string(text, **options).find_clips()
+    assert [clip.media_reference.target_url for clip in clips] == [
+        str(f) if form == "edl" else f.as_uri() for f in files
+    ]
+    assert [
+        (c.source_range.start_time.value - origin, c.source_range.end_time_exclusive().value - origin) for c in clips
+    ] == frames
+    assert {clip.source_range.start_time.rate for clip in clips} == {float(rate)}
+
+
+def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
+    save_video(photos / '=a,"b".mp4', [(picture(7), 2)], fps=25)
+    arguments = ["search", "red", "--in", photos, "--model", tiny_model, "--export"]
+    assert run(*arguments, tmp_path / "hits.csv").code == 0
+    with (tmp_path / "hits.csv").open(encoding="utf-8-sig", newline="") as file:
+        videos = [row for row in csv.DictReader(file) if row["kind"] == "video"]
+    assert [(row["media"], row["source_out"]) for row in videos] == [(str(photos / '=a,"b".mp4'), "00:00:02:00")]
+    assert "exists already" in run(*arguments, tmp_path / "hits.csv").err
+    assert ".otio, .edl or .csv" in run(*arguments, tmp_path / "hits.xml").err
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mkv", {"first_s": 10}), ("a.ts", {"first_s": 600}), ("a.mp4", {"rotation": 180})]
+)
+def test_a_clip_holds_exactly_its_span_upright(tmp_path, name, options):
+    shots = [(picture(seed).rotate(options.get("rotation", 0)), seconds) for seed, seconds in [(1, 20), (2, 3), (3, 5)]]
+    write_clip(save_video(tmp_path / name, shots, **options), tmp_path / "clip.mp4", 20, 23, 720, fast=False)
+    view, facts = read_views(tmp_path / "clip.mp4", 64)
+    assert difference(view.picture, picture(2)) < 5
+    assert facts.duration_s == pytest.approx(3, abs=0.05)
+
+
+def test_a_clip_keeps_its_sound(tmp_path):
+    write_world(tmp_path, photos=0, clips=1)
+    write_clip(tmp_path / "00000.mp4", tmp_path / "clip.mp4", 0.5, 1.5, 720, fast=True)
+    with av.open(str(tmp_path / "clip.mp4")) as clip:
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in clip.decode(audio=0)])
+    assert len(samples) == pytest.approx(48_000, rel=0.05)
+    assert round(np.abs(np.fft.rfft(samples[:48_000], 48_000)).argmax(), -1) in (220, 1760)
