@@ -1,4 +1,5 @@
 import shutil
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -94,3 +95,11 @@ def test_near_identical_shots_stack_and_browsing_goes_by_date(index, tmp_path):
     assert [hit.taken_at.year for hit in hits] == [2022, 2021, 2020, 2019]
     assert index.browse(2, offset=1) == hits[1:3]
     assert index.stacks(hits) == [0, 1, 2, 0]
+
+
+def test_marks_on_moments_that_touch_are_all_kept(index, tmp_path):
+    index.add([save_video(tmp_path / "v/a.mp4", [(picture(seed), 12) for seed in range(3)], fps=Fraction(30000, 1001))])
+    for _ in range(3):
+        index.marks.put(index.search("a red square")[0], "a red square", relevant=False)
+    assert len(index.marks.all()) == 3
+    assert index.get(index.browse()[0].content_id, time=11).time < 11  # its own shot, though the next is nearer

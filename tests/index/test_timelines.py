@@ -80,3 +80,19 @@ def test_a_clip_keeps_its_sound(tmp_path):
         samples = np.concatenate([frame.to_ndarray()[0] for frame in clip.decode(audio=0)])
     assert len(samples) == pytest.approx(48_000, rel=0.05)
     assert round(np.abs(np.fft.rfft(samples[:48_000], 48_000)).argmax(), -1) in (220, 1760)
+
+
+def test_a_clip_of_a_held_frame_lasts_its_span(tmp_path):
+    source = save_video(tmp_path / "a.mkv", [(picture(1), 10), (picture(2), 40), (picture(3), 1)], held=True)
+    write_clip(source, tmp_path / "clip.mp4", 10, 50, 720, fast=False)
+    view, facts = read_views(tmp_path / "clip.mp4", 64)
+    assert difference(view.picture, picture(2)) < 5
+    assert facts.duration_s == pytest.approx(40, abs=0.3)
+
+
+def test_a_clip_of_joined_streams_goes_by_the_indexed_times(tmp_path):
+    parts = [save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)]
+    (tmp_path / "both.ts").write_bytes(b"".join(parts))
+    write_clip(tmp_path / "both.ts", tmp_path / "clip.mp4", 15, 17, 720, fast=True, length_s=24)
+    view, _ = read_views(tmp_path / "clip.mp4", 64)
+    assert difference(view.picture, picture(2)) < 5

@@ -1,6 +1,7 @@
 """What the user said of results. It cannot be computed again, so it lives beside the index, in a plain manifest."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from crossview.data.tables import lines_of, read_text
 from crossview.errors import UsageError
 from crossview.index.hits import Hit
 from crossview.index.query import check_query
+from crossview.index.ranking import TOUCHING_S
 from crossview.media.files import content_id
 from crossview.models.text import clean_text
 from crossview.storage import write_text
@@ -31,8 +33,8 @@ class Mark:
     end: float | None = None
 
     def is_about(self, content: str, text: str, start: float | None, end: float | None) -> bool:
-        overlaps = None in (start, end, self.start, self.end) or (self.start < end and start < self.end)  # type: ignore[operator]
-        is_same_span = overlaps or (self.start, self.end) == (start, end)
+        starts, ends = (self.start or 0, start or 0), (math.inf if e is None else e for e in (self.end, end))
+        is_same_span = min(ends) - max(starts) > TOUCHING_S or (self.start, self.end) == (start, end)
         return self.content_id == content and is_same_span and clean_text(self.text) == clean_text(text)
 
 

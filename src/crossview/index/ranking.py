@@ -11,6 +11,7 @@ from crossview.models.encoder import unit
 POOL_TEMPERATURE = 0.03
 WINDOW_S = 10.0  # on each side of a moment
 WINDOW_FRAMES = 5  # likewise; as many as the sampler keeps in that time
+TOUCHING_S = 0.01  # spans that overlap by less only touch: their times were rounded
 LONGEST_MOMENT_S = 10.0
 SAME_MOMENT_DROP = 0.015  # a neighbouring frame that scores within this of the best is part of its moment
 _VERDICT_WEIGHT = 4  # more than any two scores differ by
@@ -40,7 +41,7 @@ class Item:
         """The frames that stand for some of that span, or else the nearest one."""
         end_s = np.inf if end_s is None else end_s
         gaps = np.maximum(self.spans[:, 1] - end_s, (start_s or 0) - self.spans[:, 2])  # negative: overlap
-        overlapping = np.flatnonzero(gaps < -0.01)  # more than a rounded time accounts for
+        overlapping = np.flatnonzero(gaps < -TOUCHING_S)
         return overlapping if len(overlapping) else gaps.argmin(keepdims=True)
 
     def during(self, start_s: float | None, end_s: float | None) -> "Item":

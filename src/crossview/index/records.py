@@ -64,6 +64,7 @@ CONTENTS = pa.schema(
         "duration_s": pa.float64(),
         "frame_rate": pa.string(),
         "start_timecode": pa.string(),
+        "first_frame_s": pa.float64(),
     }
 )
 

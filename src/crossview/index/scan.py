@@ -186,7 +186,8 @@ class Scan:
                 self.report.moved += 1
             else:
                 self.report.added += 1
-            self._to_put.append(place)
+            if place != old:  # or an unreadable file would make every scan look like a change
+                self._to_put.append(place)
         return len(places)
 
     def _count_known(self, place: Place) -> None:

@@ -56,9 +56,12 @@ class Snapshot:
         return self.items[content]
 
     def row_at(self, item: int, time_s: float | None) -> int:
-        """The row of an item's frame that is nearest to a time; with none, its middle one."""
-        times = self.gallery.item(item).spans[:, 0]
-        return int(self.gallery.bounds[item] + (len(times) // 2 if time_s is None else np.abs(times - time_s).argmin()))
+        """The row of the frame that stands for a time, or else the nearest; with no time, the middle one."""
+        times, starts, ends = self.gallery.item(item).spans.T
+        if time_s is None:
+            return int(self.gallery.bounds[item] + len(times) // 2)
+        is_outside = (time_s < starts) | (time_s >= ends)
+        return int(self.gallery.bounds[item] + np.lexsort((np.abs(times - time_s), is_outside))[0])
 
     @cached_property
     def newest_first(self) -> np.ndarray:

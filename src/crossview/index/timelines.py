@@ -21,23 +21,29 @@ class Cut:
 
     hit: Hit
     clock: Timecodes
-    origin: int  # the file's first frame
+    origin: int  # the number of the file's first frame
+    origin_s: float  # and its time
 
     @classmethod
     def of(cls, hit: Hit, facts: Facts, rate: Fraction | None = None) -> "Cut":
         """With a rate, the file is counted at that one instead of its own."""
         own = Timecodes(Fraction(facts.frame_rate or 25), ";" in (facts.start_timecode or ""))
         clock = Timecodes(rate or own.rate, own.drop_frame)
-        return cls(hit, clock, clock.frame(facts.start_timecode, fields_per_second=own.nominal))
+        return cls(
+            hit, clock, clock.frame(facts.start_timecode, fields_per_second=own.nominal), facts.first_frame_s or 0
+        )
 
     @property
     def first(self) -> int:
-        return self.origin + round((self.hit.start or 0) * self.clock.rate)
+        return self._frame_at(self.hit.start)
 
     @property
     def stop(self) -> int:
         """The frame after the last."""
-        return max(self.first + 1, self.origin + round((self.hit.end or 0) * self.clock.rate))
+        return max(self.first + 1, self._frame_at(self.hit.end))
+
+    def _frame_at(self, time_s: float | None) -> int:
+        return self.origin + max(0, round(((time_s or 0) - self.origin_s) * self.clock.rate))
 
 
 def timeline_format(name: str) -> str:
@@ -70,7 +76,7 @@ def _otio(cuts: Sequence[Cut]) -> str:
         def frames(first: int, stop: int, rate: float = rate) -> otio.opentime.TimeRange:
             return otio.opentime.TimeRange(*(otio.opentime.RationalTime(n, rate) for n in (first, stop - first)))
 
-        length = round((cut.hit.duration or 0) * rate)
+        length = round(((cut.hit.duration or 0) - cut.origin_s) * rate)
         media = otio.schema.ExternalReference(
             cut.hit.path.as_uri(), frames(cut.origin, max(cut.origin + length, cut.stop))
         )

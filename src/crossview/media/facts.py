@@ -28,6 +28,7 @@ class Facts:
     duration_s: float | None = None
     frame_rate: str | None = None  # exact, such as "30000/1001"
     start_timecode: str | None = None
+    first_frame_s: float | None = None  # above 0 where the sound starts before the picture
 
 
 def photo_facts(image: Image.Image) -> dict[str, Any]:

@@ -27,12 +27,15 @@ _OPEN_OPTIONS: dict[str, Any] = {
 
 
 class Video:
-    """An open video file. `facts` is complete once `sample` has run to its end."""
+    """An open video file. `facts` is complete once `sample` has run to its end.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    With length_s from an earlier `sample`, a stream whose timestamps start again midway is known not to be seekable.
+    """
+
+    def __init__(self, path: Path, length_s: float | None = None) -> None:
+        self.path, self._length_s = path, length_s
         self._scaler = VideoReformatter()
-        with self._naming_errors(), contextlib.ExitStack() as opened:
+        with self.naming_errors(), contextlib.ExitStack() as opened:
             file = opened.enter_context(_Source(path))
             if not path.stat().st_size:
                 raise UnreadableError(path, "the file is empty")
@@ -61,7 +64,7 @@ class Video:
 
     def sample(self, short_side: int) -> Iterator[View]:
         """The frames worth encoding, in order. Holds a few frames at a time, whatever the length."""
-        with self._naming_errors():
+        with self.naming_errors():
             yield from sample_views(self.timeline(short_side), self.facts.duration_s)
 
     def _main_stream(self) -> av.VideoStream:
@@ -91,26 +94,29 @@ class Video:
             time_s = max(time_s, last_s, 0)
             if last is None:
                 width, height = self._shown_size(frame)[:: -1 if frame.rotation % 180 else 1]
-                self.facts = replace(self.facts, width=width, height=height)
+                self.facts = replace(self.facts, width=width, height=height, first_frame_s=time_s)
             else:
                 yield self._shown(last, last_s, time_s, short_side)
             last, last_s = frame, time_s
         if last is None:
             raise UnreadableError(self.path, "none of its frames can be decoded")
         end_s = last_s + (float(last.duration * last.time_base) if last.duration and last.time_base else step_s)
-        self.facts = replace(self.facts, duration_s=max(end_s, self.facts.duration_s or 0))
+        stated_s = 0 if self._is_broadcast else self.facts.duration_s or 0  # a broadcast's is only a guess
+        self.facts = replace(self.facts, duration_s=max(end_s, stated_s))
         yield self._shown(last, last_s, end_s, short_side)
 
     def sound(self, start_s: float, end_s: float) -> Iterator[np.ndarray]:
         """A span's stereo samples, in pieces (2, N) at SOUND_RATE. Silence fills a late start."""
-        resampler = av.AudioResampler("fltp", "stereo", SOUND_RATE)
+        resamplers: dict[object, av.AudioResampler] = {}  # a broadcast changes between stereo and surround
         place, wanted = None, round((end_s - start_s) * SOUND_RATE)  # in samples from start_s
         for frame in self._decode_from(self._sounds()[0], start_s):
             if place is None:
                 place = min(round(((frame.time or 0) - self._origin_s - start_s) * SOUND_RATE), wanted)
                 if place > 0:
                     yield np.zeros((2, place), np.float32)
-            for piece in resampler.resample(frame):
+            if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) not in resamplers:
+                resamplers[form] = av.AudioResampler("fltp", "stereo", SOUND_RATE)
+            for piece in resamplers[form].resample(frame):
                 if (samples := piece.to_ndarray()[:, max(0, -place) : max(0, wanted - place)]).size:
                     yield samples
                 place += piece.samples
@@ -143,7 +149,8 @@ class Video:
 
     def _decode_from(self, stream: av.VideoStream | av.AudioStream, time_s: float) -> Iterator[Any]:
         """A file with no table of keyframes may land too late, and is then tried from further back."""
-        if time_s <= 0:
+        is_spliced = self._is_broadcast and self._length_s and abs(self._length_s - (self.facts.duration_s or 0)) > 2
+        if time_s <= 0 or is_spliced:
             return self._decode(stream)
         for lead_s in (0, 10, 100, time_s + 1):
             with contextlib.suppress(av.FFmpegError):
@@ -173,7 +180,7 @@ class Video:
         return Shown(start_s, end_s, picture)
 
     @contextlib.contextmanager
-    def _naming_errors(self) -> Iterator[None]:
+    def naming_errors(self) -> Iterator[None]:
         try:
             yield
         except (av.InvalidDataError, av.EOFError):

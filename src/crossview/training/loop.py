@@ -32,7 +32,8 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
     optimizer = adamw(module, settings)
     position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
     sizes = [batch_size(stream, settings, accelerator.num_processes) for stream in streams]
-    steps = settings.steps or math.ceil(settings.epochs * sum(len(s) // size for s, size in zip(streams, sizes)))
+    steps_an_epoch = sum(len(stream) // size for stream, size in zip(streams, sizes))
+    steps = settings.steps or max(settings.min_steps, math.ceil(settings.epochs * steps_an_epoch))
 
     first_progress, started = position.progress, time.monotonic()
     saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)

@@ -6,7 +6,16 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from crossview.data.tables import read_text
 from crossview.errors import UsageError
@@ -26,6 +35,8 @@ class Settings(BaseModel):
     """Passes over the data."""
     steps: PositiveInt | None = None
     """A number of steps, in place of epochs."""
+    min_steps: NonNegativeInt = 0
+    """More epochs are run if they would give fewer steps than this."""
     batch_size: Annotated[int, Field(ge=2)] = 256
     """Examples in a step, over all processes."""
     chunk_size: PositiveInt = 256

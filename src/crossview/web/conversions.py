@@ -5,9 +5,11 @@ import os
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 
+from crossview.index.hits import Hit
 from crossview.media.clips import write_clip
 from crossview.media.photos import read_photo
 from crossview.storage import cache_folder
@@ -19,27 +21,31 @@ PHOTO_SIDE, PLAYBACK_SIDE, CLIP_SIDE = 1500, 720, 4320  # of the short side
 class Conversions:
     def __init__(self, limit_bytes: int = CACHE_BYTES) -> None:
         self._limit = limit_bytes
-        # A fixed few, shared by name: a file is made once, and no more than this many at a time.
-        self._locks = [threading.Lock() for _ in range(4)]
+        self._making: weakref.WeakValueDictionary[str, threading.Semaphore] = weakref.WeakValueDictionary()
+        self._slots = threading.Semaphore(4)  # conversions at a time
+        self._lock = threading.Lock()
 
     def photo(self, content: str, source: Path) -> Path:
         return self._made(
             f"{content}.jpg", lambda draft: read_photo(source, PHOTO_SIDE).picture.save(draft, "JPEG", quality=88)
         )
 
-    def video(self, content: str, source: Path, start_s: float, end_s: float, to_keep: bool) -> Path:
-        """At full size and quality if it is to keep; else as quickly as possible."""
-        side = CLIP_SIDE if to_keep else PLAYBACK_SIDE
-        name = f"{content}-{start_s:.3f}-{end_s:.3f}-{side}.mp4"
-        return self._made(name, lambda draft: write_clip(source, draft, start_s, end_s, side, fast=not to_keep))
+    def video(self, hit: Hit, source: Path, to_keep: bool) -> Path:
+        """The hit's span: at full size and quality if it is to keep, else as quickly as possible."""
+        span, side = (hit.start or 0.0, hit.end or 0.0), CLIP_SIDE if to_keep else PLAYBACK_SIDE
+        name = f"{hit.content_id}-{span[0]:.3f}-{span[1]:.3f}-{side}.mp4"
+        return self._made(name, lambda draft: write_clip(source, draft, *span, side, not to_keep, hit.duration))
 
     def _made(self, name: str, write: Callable[[Path], object]) -> Path:
         file = cache_folder("converted") / name
-        with contextlib.nullcontext() if file.exists() else self._locks[hash(name) % len(self._locks)]:
+        with self._lock:
+            turn = self._making.setdefault(name, threading.Semaphore())  # so that each file is made once
+        with turn:
             if not file.exists():
-                draft = file.with_name(f"{uuid.uuid4().hex}.tmp")
+                draft = file.with_name(f".{uuid.uuid4().hex}.tmp")
                 try:
-                    write(draft)
+                    with self._slots:
+                        write(draft)
                     draft.replace(file)
                 finally:
                     draft.unlink(missing_ok=True)

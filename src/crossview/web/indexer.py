@@ -35,7 +35,7 @@ class Indexer:
     def __init__(self, index: Index) -> None:
         self._index = index
         self.progress: Progress | None = None
-        self.error: str | None = None
+        self.errors: dict[Path, str] = {}  # until that folder is scanned well, or forgotten
         self.waiting: list[Task] = []
         self._changed, self._scanning = threading.Condition(), threading.Lock()
         self._pauses, self._stopped = 0, False
@@ -57,6 +57,7 @@ class Indexer:
         self._queue(Task(root, is_new=False))
 
     def cancel(self, folder: Path) -> None:
+        self.errors.pop(folder, None)
         with self._changed:
             self.waiting = [task for task in self.waiting if not task.folder.is_relative_to(folder)]
 
@@ -112,9 +113,9 @@ class Indexer:
                 task.folder, done, total, elapsed / since * (total - done) if elapsed > 3 and since else None
             )
 
+        self.errors.pop(task.folder, None)
         try:
             if task.is_new:
-                self.error = None
                 self._index.add([task.folder], watcher=watch)
             else:
                 self._index.refresh([task.folder], watch)
@@ -122,5 +123,5 @@ class Indexer:
             self._queue(task)
             return isinstance(reason, BusyError)
         except Exception as error:  # shown on the page; the server goes on answering
-            self.error = f"{task.folder}: {error}"
+            self.errors[task.folder] = str(error)
         return False

@@ -86,7 +86,7 @@ class FolderWatcher:
         if not path.is_relative_to(root) or path.is_relative_to(self._index.folder):
             return False
         is_hidden = any(map(is_passed_over, path.relative_to(root).parts))
-        return not is_hidden and (media_kind(path) is not None or path.is_dir() or not path.suffix)
+        return not is_hidden and (media_kind(path) is not None or not path.is_file())
 
 
 def is_on_network(folder: Path) -> bool:

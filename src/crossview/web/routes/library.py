@@ -26,9 +26,10 @@ def activity(services: Shared) -> Activity:
     """What is being scanned. Cheap enough to ask every second."""
     indexer, store = services.indexer, services.index.store
     waiting = [task.folder for task in indexer.waiting if task.is_new]
+    error = next((f"{folder}: {cause}" for folder, cause in reversed(list(indexer.errors.items()))), None)
     revision = digest(store.revision() if store.exists() else None)
     return Activity.model_validate(
-        {"scanning": indexer.progress, "waiting": waiting, "error": indexer.error, "revision": revision}
+        {"scanning": indexer.progress, "waiting": waiting, "error": error, "revision": revision}
     )
 
 

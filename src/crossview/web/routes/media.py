@@ -93,7 +93,7 @@ def _converted(services: Services, span: Span, to_keep: bool) -> FileResponse:
     hit = spanning(services, span)
     if hit.start is None or hit.end is None:
         raise UsageError("That is not a video.")
-    made = services.conversions.video(span.id, _path(services, hit), hit.start, hit.end, to_keep)
+    made = services.conversions.video(hit, _path(services, hit), to_keep)
     return _send(made, "video/mp4", f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4", inline=not to_keep)
 
 

@@ -12,7 +12,8 @@ let timer;
 
 function describe({ folder, done, total, seconds_left }) {
   if (!total) return `Looking through ${folder}…`;
-  if (!done) return `Indexing ${count(total, "file")} in ${folder}. The first time, the model has to be prepared…`;
+  if (!done && total < 10) return `Indexing ${count(total, "file")} in ${folder}…`;
+  if (!done) return `Indexing ${count(total, "file")} in ${folder}. A first run downloads and prepares the model, which takes a few minutes.`;
   const left = seconds_left == null ? "" : `, about ${count(Math.ceil(seconds_left / 60), "minute")} left`;
   return `Indexing ${folder}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}${left}. You can search meanwhile.`;
 }

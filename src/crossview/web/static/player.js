@@ -60,7 +60,8 @@ export class Player {
 
   #failed() {
     if (this.#inPieces) return this.#notice("This part of the video cannot be played. Download the file to open it elsewhere.");
+    const reached = this.time;
     [this.#inPieces, this.#offset] = [true, null];
-    this.seek(this.#target);
+    this.seek(reached);
   }
 }

@@ -6,7 +6,7 @@ import { go, question, route } from "./route.js";
 import { addToStack, createTile, focusTile } from "./tile.js";
 import { openViewer } from "./viewer.js";
 
-const PAGE = 60;
+const [PAGE, MAX_PAGE] = [60, 200];
 const [container, state] = [byId("results"), byId("results-state")];
 const month = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long" });
 let list = null;
@@ -25,7 +25,24 @@ class ResultList {
 
   abandon() {
     this.#aborter.abort();
-    this.nextOffset = null;
+  }
+
+  /** After a mark: the same hits in their new order, as many as before, so that the user keeps their place. */
+  async reorder() {
+    const hits = [];
+    let offset = 0;
+    while (offset !== null && hits.length < this.hits.length) {
+      const page = await this.#fetch(offset, Math.min(MAX_PAGE, this.hits.length - hits.length));
+      hits.push(...page.hits);
+      offset = page.next_offset;
+    }
+    [this.hits, this.tiles, this.nextOffset, this.#heading, this.#grid] = [[], new Map(), offset, undefined, undefined];
+    fill(container);
+    hits.forEach((hit) => this.#place(hit));
+  }
+
+  #fetch(offset, limit) {
+    return get("/search", { ...this.#asked, view: null, offset, limit }, this.#aborter.signal);
   }
 
   loadMore() {
@@ -41,7 +58,7 @@ class ResultList {
     fill(state, waiting);
     const slow = setTimeout(() => this === list && fill(state, `${waiting} The first search has to load the model.`), 4000);
     try {
-      const page = await get("/search", { ...this.#asked, view: null, offset: this.nextOffset, limit: PAGE }, this.#aborter.signal);
+      const page = await this.#fetch(this.nextOffset, PAGE);
       if (isFirst) fill(container);
       page.hits.forEach((hit) => this.#place(hit));
       this.nextOffset = page.next_offset;
@@ -60,7 +77,7 @@ class ResultList {
 
   #place(hit) {
     if (this.tiles.has(hit.id)) return; // the library changed between two pages
-    const tile = createTile(hit, this.#isSearch, () => openViewer(this, hit, { onMark: showResults, onClose: focusHit }));
+    const tile = createTile(hit, this.#isSearch, () => openViewer(this, hit, { onMark: () => this.reorder(), onClose: focusHit }));
     const leader = hit.stack !== hit.id && this.tiles.get(hit.stack);
     if (leader) addToStack(leader, tile);
     else this.#gridFor(hit).append(tile);

@@ -28,12 +28,16 @@ function describe({ state, message, files_missing }) {
 
 async function showTraining(stateBefore) {
   clearTimeout(timer);
-  const training = await get("/training");
+  const askAgain = (state) => byId("view-teach").hidden || (timer = setTimeout(() => attempt(() => showTraining(state)), 1000));
+  const training = await get("/training").catch((error) => {
+    if (stateBefore) askAgain(stateBefore);
+    throw error;
+  });
   const { state, verdict } = training;
   byId("training-message").textContent = describe(training);
   byId("training-message").className = state === "failed" ? "error" : "";
   byId("marks-file").textContent = `Kept in ${training.marks_file}, which outlives the index.`;
-  if (state === "running" && !byId("view-teach").hidden) timer = setTimeout(() => attempt(() => showTraining(state)), 1000);
+  if (state === "running") askAgain(state);
   if (state === stateBefore) return; // the buttons keep their focus
 
   const { previous_model } = await get("/library");

@@ -9,11 +9,11 @@ import { drawStrip } from "./strip.js";
 
 const dialog = byId("viewer");
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
-let visit = null; // { list, onMark, onClose }; the arrows keep to this list, even when marks reorder the grid
+let visit = null; // { list, hits, onMark, onClose }; the arrows keep the order of `hits` when marks reorder the list
 let shown = null; // { hit, moment, player }; the moment is the hit itself, or one of its others
 
 export function openViewer(list, hit, { onMark, onClose }) {
-  visit = { list, onMark, onClose };
+  visit = { list, hits: [...list.hits], onMark, onClose };
   dialog.showModal();
   return show(hit);
 }
@@ -26,10 +26,10 @@ export function closeViewer() {
 async function show(hit) {
   shown?.player?.stop();
   const mine = (shown = { hit, moment: hit, player: null });
-  const place = visit.list.hits.indexOf(hit);
+  const place = visit.hits.indexOf(hit);
   byId("viewer-name").textContent = hit.name;
   byId("viewer-previous").disabled = place === 0;
-  byId("viewer-next").disabled = place === visit.list.hits.length - 1 && visit.list.nextOffset === null;
+  byId("viewer-next").disabled = place === visit.hits.length - 1 && visit.list.nextOffset === null;
   byId("caption").reset();
   fill(byId("strip"));
   fill(byId("stage"), element("img", { src: hit.thumbnail, alt: hit.name }));
@@ -45,7 +45,7 @@ async function show(hit) {
     if (hit.kind !== "video") return;
     if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
     const curve = question() && (await get(`/media/${hit.id}/curve`, question()));
-    if (shown === mine && (curve || !details.plays_as_is)) drawStrip(byId("strip"), hit, curve, mine.player, pickMoment);
+    if (shown === mine) drawStrip(byId("strip"), hit, curve, mine.player, pickMoment);
   } catch (error) {
     if (shown === mine) notice(error.message);
   }
@@ -127,22 +127,27 @@ async function mark(relevant) {
   const marked = moment.marked === relevant ? null : relevant;
   await post("/marks", { ...span(), text, relevant: marked });
   moment.marked = marked;
-  onMark();
   if (shown) showActions();
+  await onMark();
 }
 
 async function step(by) {
-  const { list } = visit;
-  const place = list.hits.indexOf(shown.hit) + by;
-  if (place >= list.hits.length) await list.loadMore();
-  if (visit && list.hits[place]) await show(list.hits[place]);
+  const { list, hits } = visit;
+  const place = hits.indexOf(shown.hit) + by;
+  if (place >= hits.length) {
+    await list.loadMore();
+    const seen = new Set(hits.map((hit) => hit.id));
+    hits.push(...list.hits.filter((hit) => !seen.has(hit.id)));
+  }
+  if (visit && hits[place]) await show(hits[place]);
 }
 
 byId("caption").addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(async () => {
+    const captioned = shown;
     await post("/marks", { ...span(), text: event.target.elements.text.value });
-    event.target.reset();
+    if (shown === captioned) event.target.reset();
     toast("The caption is saved.");
   });
 });
