@@ -1,5 +1,6 @@
 """Progress bars on standard error. The library draws none until `show_progress` asks for them."""
 
+import os
 import sys
 from typing import Any
 
@@ -18,8 +19,10 @@ class Bar(tqdm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         terminal = sys.stderr.isatty()
-        options.pop("name", None)  # given by the model hub's client
-        options.update(disable=options.get("disable") or not _shown, leave=False, dynamic_ncols=True, smoothing=0.05)
+        # Some terminals report no size, in which tqdm would fit no bar at all.
+        has_size = terminal and os.get_terminal_size(sys.stderr.fileno()).lines > 0
+        size = {"dynamic_ncols": True} if has_size else {"ncols": 100, "nrows": 24}
+        options.update(size, disable=options.get("disable") or not _shown, leave=False, smoothing=0.05)
         options.setdefault("delay", 0.5)
         super().__init__(*args, mininterval=0.1 if terminal else 10, maxinterval=60, **options)
 

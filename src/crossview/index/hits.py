@@ -85,7 +85,7 @@ class HitMaker:
         located: dict[Path, bool] = {}
         for place in sorted(places, key=lambda place: (place.mtime_ns, len(place.relative), place.relative)):
             path = self._snapshot.path(place)
-            if has_file(Path(self._snapshot.roots[place.root].path), place):
+            if has_file(self._snapshot.roots[place.root].path, place):
                 located[path] = True
             elif any(is_within(place.relative, folder) for folder in self._away_folders(place.root)):
                 located.setdefault(path, False)

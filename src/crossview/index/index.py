@@ -128,7 +128,7 @@ class Index:
         if not snapshot or content_id not in snapshot.items:
             return None
         places = snapshot.places[snapshot.items[content_id]]
-        return next((snapshot.path(p) for p in places if has_file(Path(snapshot.roots[p.root].path), p)), None)
+        return next((snapshot.path(p) for p in places if has_file(snapshot.roots[p.root].path, p)), None)
 
     def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
         """How well each sampled frame of a video matches, in order of time."""

@@ -84,9 +84,9 @@ class Root:
         return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount))]
 
 
-def has_file(folder: Path, place: Place) -> bool:
+def has_file(folder: str | Path, place: Place) -> bool:
     try:
-        return (folder / place.relative).stat().st_size == place.size
+        return os.stat(os.path.join(folder, place.relative)).st_size == place.size
     except OSError:
         return False
 

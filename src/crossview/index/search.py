@@ -62,6 +62,10 @@ def moment_at(ranking: Ranking, query: Query, row: int, start: float, end: float
 
 def _moments(ranking: Ranking, query: Query, item: int) -> tuple[Moment, tuple[Moment, ...]]:
     """The best one, and the others that are worth listing."""
+    if ranking.gallery.counts[item] == 1:
+        row = ranking.best_rows[item]
+        _, start, end = ranking.gallery.spans[row]
+        return moment_at(ranking, query, row, start, end, ranking.cosines[row]), ()
     peaks = ranking.moments(item, 1 + OTHER_MOMENTS)
     scores = ranking.score_at(np.array([row for row, _, _ in peaks]))
     best, *others = (moment_at(ranking, query, *peak, score) for peak, score in zip(peaks, scores))

@@ -50,7 +50,7 @@ class Encoder:
 
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         vectors = []
-        with Bar(desc="Reading text", total=len(_many(texts)), unit="text", delay=3) as bar:
+        with Bar(desc="Reading text", total=len(_many(texts)), unit="text", delay=3, disable=len(texts) <= 32) as bar:
             for batch in batches(texts, 32):
                 vectors.append(self.model.text.project(self.text_features(batch)))
                 bar.update(len(batch))

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES, read_checkpoint
@@ -58,6 +59,20 @@ def _snapshot(name: str) -> Path:
     return folder
 
 
+class _DownloadBar(Bar):
+    """The hub's client opens three bars. Only one has a total that holds: that of the bytes written."""
+
+    def __init__(self, *args: Any, desc: str = "", **options: Any) -> None:
+        is_extra = desc.startswith(("Fetching", "Downloading bytes"))
+        options = {key: value for key, value in options.items() if key not in ("name", "bar_format", "disable")}
+        super().__init__(*args, desc="Downloading", disable=is_extra, **options)
+
+    def set_description(self, *_: Any, **__: Any) -> None:
+        pass
+
+    set_postfix_str = set_description
+
+
 def _download(name: str) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
@@ -73,7 +88,7 @@ def _download(name: str) -> Path:
                 revision=revision or None,
                 allow_patterns=_HUB_FILES,
                 local_files_only=offline,
-                tqdm_class=Bar,
+                tqdm_class=_DownloadBar,
             )
         )
 
