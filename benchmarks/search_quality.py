@@ -7,11 +7,13 @@ from pathlib import Path
 import av
 import numpy as np
 from common import arguments, by_language, index_of, machine, percent
-from PIL import Image
+from PIL import Image, ImageOps
+from PIL.ExifTags import Base
 
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
+from crossview.media.files import read_views
 
 
 def recall_at_one(index: crossview.Index, rows: list[Row]) -> dict[str, str]:
@@ -84,8 +86,29 @@ def awkward(data: Path, work: Path, encoder: crossview.Encoder) -> None:
     print(f"awkward: {report.added} indexed; reported:", [(path.name, cause) for path, cause in report.failed])
 
 
+def upright(data: Path, work: Path, encoder: crossview.Encoder) -> None:
+    """One photo in all eight EXIF orientations, and as a clip with and without a rotation flag."""
+    photo = Image.open(data / "awkward/Landscape_1.jpg").resize((900, 600))
+    for orientation in range(1, 9):
+        marked, exif = photo.copy(), Image.Exif()
+        marked.getexif()[Base.Orientation] = {6: 8, 8: 6}.get(orientation, orientation)  # the opposite turn
+        exif[Base.Orientation] = orientation
+        ImageOps.exif_transpose(marked).save(work / f"turned{orientation}.jpg", exif=exif, quality=90)
+    for rotation in (0, 90, 180, -90):
+        stored = photo.rotate(-rotation, expand=True)
+        with av.open(work / f"turned{rotation % 360}.mp4", "w") as container:
+            stream = container.add_stream("libx264", rate=5, width=stored.width, height=stored.height)
+            stream.set_display_rotation(rotation)
+            container.mux([*stream.encode(av.VideoFrame.from_image(stored)), *stream.encode()])
+    for kind in ("jpg", "mp4"):
+        views = [next(read_views(file, encoder.decode_side)) for file in sorted(work.glob(f"turned*.{kind}"))]
+        pixels = np.stack([encoder.pixels(view.picture) for view in views]).astype(float)
+        largest = np.abs(pixels - pixels[0]).mean(axis=(1, 2, 3)).max()
+        print(f"{kind}: the model's pixels differ by at most {largest:.2f} of 255 on average")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (photos, clips, mixed, confidence, moments, awkward)}
+    parts = {part.__name__: part for part in (photos, clips, mixed, confidence, moments, awkward, upright)}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--model")
