@@ -64,7 +64,7 @@ def main(data: Path, encoder: crossview.Encoder) -> None:
     owner = {clip: number for number, members in enumerate([*joined, *short[:, None]]) for clip in members}
     wanted, in_long = np.array([owner.get(target, -1) for target in targets]), np.isin(targets, joined)
     lengths = np.log(gallery.counts[joined].sum(axis=1) / (2 * WINDOW_FRAMES + 1))
-    for penalty in (0, 0.002, 0.004, 0.006, 0.01):
+    for penalty in (0, 0.002, 0.003, 0.004, 0.006, 0.01):
         scores = np.hstack([pooled[:, joined].max(axis=2) - penalty * lengths, pooled[:, short]])
         is_moment_right = pooled[np.arange(len(rows)), targets] == pooled[:, joined].max(axis=(1, 2))
         figures = (
