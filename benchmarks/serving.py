@@ -65,9 +65,9 @@ def load(name: str, address: str, queries: Iterator[str], seconds: float) -> Non
     print(f"{name}: {len(times)} searches, {answered.count(False)} errors, median {median:.0f} ms, 95% {slow:.0f} ms")
 
 
-def main(data: Path, work: Path, seconds: float) -> None:
+def main(data: Path, library: Path, work: Path, seconds: float) -> None:
     print(machine())
-    crossview.Index(work / "index", crossview.load_model(remember=True)).add([data / "flickr/photos"])
+    crossview.Index(work / "index", crossview.load_model(remember=True)).add([library])
     queries = itertools.cycle([row.text for row in read_rows(data / "flickr/test.jsonl")])
     command = [sys.executable, "-m", "crossview", "serve", "--port=0", "--no-open", f"--index={work / 'index'}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
@@ -79,7 +79,7 @@ def main(data: Path, work: Path, seconds: float) -> None:
             time.sleep(3)  # the scan at start-up
             first_screens(address, queries)
             load("idle", address, queries, seconds)
-            client.post("/api/folders", json={"path": str(data / "dishes/photos")}).raise_for_status()
+            client.post("/api/folders", json={"path": str(data / "actions/clips")}).raise_for_status()
             load("while indexing", address, queries, seconds)
             print("the scan by then:", client.get("/api/activity").json()["scanning"])
         finally:
@@ -89,6 +89,7 @@ def main(data: Path, work: Path, seconds: float) -> None:
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--library", type=Path, help="the photos to search; by default flickr/photos")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(options.data.resolve(), Path(scratch), options.seconds)
+        main(options.data.resolve(), options.library or options.data / "flickr/photos", Path(scratch), options.seconds)
