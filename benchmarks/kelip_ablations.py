@@ -7,8 +7,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 import crossview
-from crossview.data.world import SHAPES, write_world
+from crossview.data.world import LANGUAGES, PHOTO_SCENES, SHAPES, write_world
+from crossview.evaluation.classify import label_vectors
+from crossview.evaluation.metrics import ranks, recall
 
 SEEDS = (0, 1, 2)
 # A stand-in for machine translation: half of the time it borrows the English word instead of the usual one.
@@ -32,13 +36,25 @@ def translated(manifest: Path) -> Path:
     return file
 
 
+def measure(encoder: crossview.Encoder, gallery: Path) -> list[float]:
+    """Zero-shot accuracy on the shape, then R@1 of the captions, each in both languages."""
+    pictures = encoder.encode_images(sorted(gallery.parent.glob("*.png")))
+    shapes = np.array([SHAPES.index(scene.shape) for scene in PHOTO_SCENES])
+    accuracies, recalls = [], []
+    for lang in LANGUAGES:
+        # These towers know no "photo of", so a shape's prompts are its captions in all colours and grounds.
+        prompts = [[scene.caption(lang) for scene in PHOTO_SCENES if scene.shape == shape] for shape in SHAPES]
+        accuracies.append(
+            recall(ranks(pictures @ label_vectors(encoder.encode_text, prompts).T, np.eye(4, dtype=bool)[shapes])).r1
+        )
+        texts = encoder.encode_text([scene.caption(lang) for scene in PHOTO_SCENES])
+        recalls.append(recall(ranks(texts @ pictures.T, np.eye(len(texts), dtype=bool))).r1)
+    return accuracies + recalls
+
+
 def main(work: Path) -> None:
     captions = write_world(work / "train", photos=720, seed=0)
-    write_world(work / "classify", photos=720, seed=1)
-    galleries = [write_world(work / f"retrieve{seed}", seed=seed) for seed in (2, 3, 4)]  # each scene once
-    (names := work / "shapes.csv").write_text(
-        "label,en,ko\n" + "".join(f"{en},{en},{ko}\n" for en, ko in SHAPES), "utf-8"
-    )
+    galleries = [write_world(work / f"test{seed}", seed=seed) for seed in (1, 2, 3)]  # each has every scene once
 
     print("| Variant | Shape accuracy, en | ko | R@1, en | ko | Longest run |\n|---|---|---|---|---|---|")
     for number, (variant, settings) in enumerate(VARIANTS.items()):
@@ -53,12 +69,8 @@ def main(work: Path) -> None:
                 "contrastive", data, work / f"{number}-{seed}", start=start, preset="tiny", settings=common | settings
             )
             seconds.append(time.monotonic() - started)
-            shapes = crossview.evaluate(
-                work / "classify/labels.jsonl", model, reference=True, labels=names
-            ).classification
-            found = [crossview.evaluate(gallery, model, reference=True).retrieval for gallery in galleries]
-            recalls = [sum(each[lang].r1 for each in found) / len(found) for lang in ("en", "ko")]
-            figures.append([shapes["en"].accuracy, shapes["ko"].accuracy, *recalls])
+            encoder = crossview.load_model(model, "reference")
+            figures.append(np.mean([measure(encoder, gallery) for gallery in galleries], axis=0))
         cells = (f"{sum(column) / len(column):.0f} ({min(column):.0f}–{max(column):.0f})" for column in zip(*figures))
         print(f"| {variant} | {' | '.join(cells)} | {max(seconds):.0f} s |", flush=True)
 

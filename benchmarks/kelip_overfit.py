@@ -1,8 +1,10 @@
 """Both stages of the `paper` preset, at full size, on one batch of real photos."""
 
+import itertools
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +12,34 @@ from common import arguments, by_language
 
 import crossview
 from crossview.data.manifests import read_rows
+from crossview.recipes.contrastive import Contrastive
+from crossview.recipes.mae import Mae
 from crossview.training.metrics import read_metrics
+from crossview.training.recipe import Batch
+from crossview.training.streams import Draw, Stream
 
 BATCH = 4
+
+
+class FirstBatch:
+    """A stream's first batch again and again, with the same crops and masks."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self.name = stream, stream.name
+
+    def __len__(self) -> int:
+        return len(self._stream)
+
+    def batches(self, draw: Draw) -> Iterator[Batch]:
+        return itertools.repeat(next(self._stream.batches(draw)))
+
+
+def on_one_batch(recipe: type[crossview.Recipe]) -> type[crossview.Recipe]:
+    class OnOneBatch(recipe):
+        def prepare(self) -> list[Stream]:
+            return [FirstBatch(stream) for stream in super().prepare()]
+
+    return OnOneBatch
 
 
 def losses(trained: crossview.Trained) -> str:
@@ -27,12 +54,14 @@ def main(data: Path, work: Path) -> None:
     )
     small = {"batch_size": BATCH, "warmup": 5, "augmentation": "none"}
 
-    settings = small | {"steps": 120, "learning_rate": 5e-4}
-    first = crossview.train("mae", manifest, work / "mae", preset="paper", settings=settings)
+    settings = small | {"steps": 100, "learning_rate": 7e-4}
+    first = crossview.train(on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=settings)
     print("mae:", losses(first), flush=True)
 
-    settings = small | {"steps": 25, "learning_rate": 3e-5}
-    second = crossview.train("contrastive", manifest, work / "both", start=first, preset="paper", settings=settings)
+    settings = small | {"steps": 45, "learning_rate": 4e-5}
+    second = crossview.train(
+        on_one_batch(Contrastive), manifest, work / "both", start=first, preset="paper", settings=settings
+    )
     parts = crossview.load_model(second).model.parts.values()
     count = 1 + sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values())
     recall = crossview.evaluate(manifest, second, reference=True).retrieval["und"].r1
