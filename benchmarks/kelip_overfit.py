@@ -18,7 +18,7 @@ from crossview.training.metrics import read_metrics
 from crossview.training.recipe import Batch
 from crossview.training.streams import Draw, Stream
 
-BATCH = 4
+BATCH = 2
 
 
 class FirstBatch:
@@ -54,7 +54,7 @@ def main(data: Path, work: Path) -> None:
     )
     small = {"batch_size": BATCH, "warmup": 5, "augmentation": "none"}
 
-    settings = small | {"steps": 100, "learning_rate": 7e-4}
+    settings = small | {"steps": 300, "learning_rate": 1e-3, "warmup": 20}
     first = crossview.train(on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=settings)
     print("mae:", losses(first), flush=True)
 

@@ -55,7 +55,7 @@ def load(name: str, address: str, queries: Iterator[str], seconds: float) -> Non
         outcomes = []
         with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
             while (started := time.monotonic()) < deadline:
-                answer = client.get("/api/search", params={"q": next(queries)})
+                answer = client.get("/api/search", params={"q": next(queries), "inline": True})
                 outcomes.append((time.monotonic() - started, answer.is_success and len(answer.json()["hits"]) == 60))
         return outcomes
 

@@ -43,12 +43,11 @@ class Services:
     indexer: Indexer
     trainer: Trainer
     conversions: Conversions
-    thumbnails: Recent[bytes]  # read in one go for each page of results, before the browser asks
     uploads: Recent[Image.Image]  # never written to the disk
 
     @classmethod
     def of(cls, index: Index, train_config: Path | None) -> "Services":
-        return cls(index, Indexer(index), Trainer(index, train_config), Conversions(), Recent(2000), Recent(32))
+        return cls(index, Indexer(index), Trainer(index, train_config), Conversions(), Recent(32))
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

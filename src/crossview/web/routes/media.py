@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
@@ -43,12 +42,9 @@ def details(services: Shared, id: Id) -> Details:
 
 
 @router.get("/thumbnail", response_class=Response)
-async def thumbnail(services: Shared, id: Id, time: Annotated[Seconds | None, Query()] = None) -> Response:
+def thumbnail(services: Shared, id: Id, time: Annotated[Seconds | None, Query()] = None) -> Response:
     """A small JPEG, also when the file's drive is away."""
-    index = services.index
-    picture = services.thumbnails.get((id, time)) or await run_in_threadpool(
-        lambda: index.thumbnails([index.get(id, time)])[0]
-    )
+    (picture,) = services.index.thumbnails([services.index.get(id, time)])
     return Response(picture, media_type="image/jpeg", headers=_FOREVER)
 
 

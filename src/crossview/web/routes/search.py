@@ -1,5 +1,6 @@
 """Searching and browsing."""
 
+import base64
 import hashlib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -44,6 +45,7 @@ class Search(Question):
     before: str | None = Field(None, max_length=40)
     offset: int = Field(0, ge=0, le=10**8)
     limit: int = Field(60, ge=1, le=200)
+    inline: bool = Field(False, description="Give the thumbnails as data: addresses, which saves a request for each.")
 
 
 @router.get("/search")
@@ -62,9 +64,9 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
     else:
         hits, skip = index.browse(asked.limit, asked.offset, **filters), 0
         has_more = len(hits) == asked.limit
-    for hit, thumbnail in zip(hits[skip:], index.thumbnails(hits[skip:])):
-        services.thumbnails.put((hit.content_id, hit.time or 0.0), thumbnail)
     results = [Result.of(hit, hits[leader]) for hit, leader in zip(hits[skip:], index.stacks(hits)[skip:])]
+    for result, thumbnail in zip(results, index.thumbnails(hits[skip:]) if asked.inline else []):
+        result.thumbnail = "data:image/jpeg;base64," + base64.b64encode(thumbnail).decode()
     return Results(hits=results, next_offset=stop if has_more else None)
 
 

@@ -42,7 +42,7 @@ class ResultList {
   }
 
   #fetch(offset, limit) {
-    return get("/search", { ...this.#asked, view: null, offset, limit }, this.#aborter.signal);
+    return get("/search", { ...this.#asked, view: null, offset, limit, inline: true }, this.#aborter.signal);
   }
 
   loadMore() {

@@ -14,7 +14,7 @@ export function createTile(hit, isSearch, open) {
     !hit.online && "offline",
   ].filter(Boolean);
   const label = [hit.name, isVideo && (isSearch ? `video at ${clock(hit.start)}` : "video"), ...badges.slice(isVideo ? 1 : 0)];
-  const picture = element("img", { src: hit.thumbnail, alt: "", loading: "lazy", decoding: "async", draggable: "false" });
+  const picture = element("img", { src: hit.thumbnail, alt: "", decoding: "async", draggable: "false" });
   return element(
     "div",
     { class: hit.online ? "tile" : "tile offline", style: { "--shape": Math.min(3, Math.max(0.5, hit.width / hit.height)) } },
