@@ -26,8 +26,8 @@ class Scale:
     length_penalty: float = 0.0  # for each factor of e by which a video has more frames than one window
 
 
-TEXT_SCALE = Scale(pooled=True, video_bonus=0.005, length_penalty=0.003)
-PICTURE_SCALE = Scale(pooled=False, length_penalty=0.003)
+TEXT_SCALE = Scale(pooled=True, video_bonus=0.005, length_penalty=0.004)
+PICTURE_SCALE = Scale(pooled=False, length_penalty=0.004)
 
 
 @dataclass(frozen=True)
