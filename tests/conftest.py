@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 import pytest
-from samples import save_photo, tiny_checkpoint
+from samples import read_lines, save_photo, tiny_checkpoint, write_rows
 
 import crossview
 from crossview.cli import main
@@ -103,3 +103,13 @@ def world(tmp_path_factory):
 def taught(world):
     """The tiny preset, trained from nothing on the world."""
     return crossview.train("contrastive", world / "train/captions.jsonl", world / "taught", preset="tiny")
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """Moving shapes with a tone, in train/ and test/. en.jsonl has their English captions."""
+    folder = tmp_path_factory.mktemp("clips")
+    for seed, (part, count) in enumerate([("train", 120), ("test", 40)]):
+        captions = write_world(folder / part, photos=0, clips=count, seed=seed)
+        write_rows(folder / part / "en.jsonl", [row for row in read_lines(captions) if row["lang"] == "en"])
+    return folder

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName
+from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName, Rerank
 from crossview.cli.output import clock, note, note_failures, show, show_json, show_table
 from crossview.errors import UsageError
 
@@ -29,6 +29,7 @@ def search(
     export: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv.")
     ] = None,
+    rerank: Rerank = True,
     exclude: Exclusions = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
@@ -59,7 +60,7 @@ def search(
     elif not library.store.exists():
         raise UsageError(f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER.")
 
-    hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before)
+    hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before, rerank=rerank)
     if not hits:
         note("There is no photo or video to search there.")
     if as_json:
@@ -97,6 +98,7 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     rows = [
         ("Index", f"{state.index} ({state.bytes / 1e6:,.1f} MB)"),
         ("Model", state.model),
+        ("Parts", ", ".join(state.parts)),
         ("Photos", f"{state.photos:,}"),
         ("Videos", f"{state.videos:,}"),
     ]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, IndexFolder, ModelName
+from crossview.cli.options import AsJson, IndexFolder, ModelName, Rerank, Task
 from crossview.cli.output import note_failures, show_json, show_table
 
 
@@ -28,17 +28,32 @@ def classify(
 
 
 def evaluate(
-    data: Annotated[Path, Argument(help="A manifest of captions or labels, or a folder.")],
+    data: Annotated[list[Path], Argument(help="Manifests, folders, or a benchmark's own files.")],
     model: ModelName = None,
-    task: Annotated[str | None, Option("--task", metavar="TASK", help="retrieval or classification.")] = None,
+    task: Task = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")] = None,
     reference: Annotated[bool, Option("--reference", help="Compute everything in float32 with torch.")] = False,
+    rerank: Rerank = True,
+    candidates: Annotated[int | None, Option(metavar="N", min=1, help="How many a reranker reads.")] = None,
+    translations: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="English for DATA's texts, to use in their place. One for each.")
+    ] = None,
     report: Annotated[Path | None, Option(metavar="DIR", help="Write evaluation.html there.")] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure a model, for each language: recall on captions, accuracy on labels."""
-    result = crossview.evaluate(data, model, task, reference, labels, index_folder, report)
+    result = crossview.evaluate(
+        data,
+        model,
+        task,
+        reference,
+        labels,
+        index_folder,
+        report,
+        rerank=rerank and (candidates or True),
+        translations=translations or (),
+    )
     note_failures(result.failed)
     if as_json:
         for line in [*result.retrieval.values(), *result.classification.values()]:

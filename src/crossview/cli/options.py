@@ -17,3 +17,7 @@ Exclusions = Annotated[
     list[str] | None,
     Option("--exclude", metavar="GLOB", help="Leave out matching files and folders. Repeatable, and remembered."),
 ]
+Task = Annotated[
+    str | None, Option("--task", metavar="TASK", help="retrieval, classification, xvnli, xgqa, marvl, wit and others.")
+]
+Rerank = Annotated[bool, Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one.")]

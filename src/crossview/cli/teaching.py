@@ -6,16 +6,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, IndexFolder
+from crossview.cli.options import AsJson, IndexFolder, Task
 from crossview.cli.output import note, note_failures, show, show_json, show_table
 
 
 def train(
-    recipe: Annotated[str, Argument(help="contrastive, mae, or module:Class.")],
+    recipe: Annotated[str, Argument(help="contrastive, cross-view, fusion, mae, or module:Class.")],
     data: Annotated[list[Path], Argument(help="Manifests, folders or WebDataset shards.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
     start: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to start from.")] = None,
     preset: Annotated[str, Option(metavar="NAME", help="default, paper or tiny.")] = "default",
+    task: Task = None,
     val: Annotated[Path | None, Option(metavar="DATA", help="Measure on this, and hold nothing out.")] = None,
     minutes: Annotated[float | None, Option(metavar="N", help="Finish within this time.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML or JSON.")] = None,
@@ -35,6 +36,7 @@ def train(
         out,
         start=start,
         preset=preset,
+        task=task,
         val=val,
         minutes=minutes,
         config=config,
@@ -60,6 +62,10 @@ def train(
     ]
     if rows:
         show_table([("right at first (%)", "rows", "before", "after", "change (95%)"), *rows])
+    if alone := [
+        (e["group"], e["count"], e["after"]) for e in trained.measurements if "after" in e and "before" not in e
+    ]:
+        show_table([("", "rows", "right at first (%)"), *alone])
     show(f"Report: {trained.report}")
 
 

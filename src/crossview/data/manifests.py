@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from crossview.data.iglue import from_benchmark, read_multi30k
 from crossview.data.labels import tidy_label
-from crossview.data.layouts import read_layout
+from crossview.data.layouts import Located, read_layout
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
 from crossview.data.tables import read_table, read_text
+from crossview.data.tasks import TASKS
 from crossview.errors import UsageError
 from crossview.media.walk import Walk
 from crossview.progress import say
@@ -34,25 +36,32 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
         raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
     if locate:
         rows = [replace(row, media=locate(row.content_id) or row.media) if row.content_id else row for row in rows]
-    missing = [row for row in rows if not os.path.isfile(row.media)]
+    missing = [row for row in rows if not all(map(os.path.isfile, row.files))]
     if len(missing) == len(rows) or any(not row.content_id for row in missing):
         first = next((row for row in missing if not row.content_id), missing[0])
         others = f" ({len(missing)} rows name a missing file)" if len(missing) > 1 else ""
-        raise UsageError(f"{first.source}: there is no file {first.media}{others}.")
+        file = next(file for file in first.files if not os.path.isfile(file))
+        raise UsageError(f"{first.source}: there is no file {file}{others}.")
     for row in missing:
         say(f"{row.source}: {row.media} is gone or away, so the row is left out.")
     gone = {row.media for row in missing}
     return [row for row in rows if row.media not in gone]
 
 
+def read_records(path: Path) -> list[Located]:
+    """A file's records under our names for the columns, whatever its layout."""
+    located = read_layout(path) if path.suffix.lower() == ".json" else read_multi30k(path)
+    if located is None:
+        records = read_table(path, ["media", "translation"])
+        if records is None:
+            raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media or translation.")
+        located = [(f"line {line}", cells) for line, cells in records]
+    return from_benchmark(located, path)
+
+
 def parse_manifest(path: Path) -> list[Row]:
     """The rows as written, whether their files exist or not."""
-    located = read_layout(path) if path.suffix.lower() == ".json" else None
-    if located is None:
-        records = read_table(path, ["media"])
-        if records is None:
-            raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media.")
-        located = [(f"line {line}", cells) for line, cells in records]
+    located = read_records(path)
     has_words = any("text" in cells or "label" in cells for _, cells in located)
     return [_row(cells, path, f"{path}, {where}", has_words) for where, cells in located]
 
@@ -64,7 +73,8 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         return unicodedata.normalize("NFC", str(cells[column])) if cells.get(column) is not None else None
 
     if not words("media"):
-        raise UsageError(f"{source}: the row names no media.")
+        hint = "; parallel text is for `crossview train cross-view`" if "translation" in cells else ""
+        raise UsageError(f"{source}: the row names no media{hint}.")
     if needs_words and not (words("text") or words("label")):
         raise UsageError(f"{source}: the caption or label is empty.")
     relevant = _TRUTHS.get((words("relevant") or "true").lower())
@@ -85,6 +95,8 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         relevant=relevant,
         split=(words("split") or "").lower() or None,
         content_id=words("content_id"),
+        other_media=_media_path(manifest.parent, str(cells["other_media"])) if words("other_media") else None,
+        task=words("task") if words("task") in TASKS else None,
     )
 
 

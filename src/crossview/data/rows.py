@@ -20,6 +20,21 @@ class Row:
     relevant: bool = True
     split: str | None = None
     content_id: str | None = None
+    other_media: Path | None = None  # for a statement about two pictures
+    task: str | None = None  # of a row from a benchmark's own file
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.media, self.other_media) if self.other_media else (self.media,)
+
+    @property
+    def cluster(self) -> str:
+        """Rows of one cluster tend to succeed or fail together."""
+        return str(self.group or self.media)
+
+    @property
+    def question_and_answer(self) -> tuple[str, str]:
+        return self.text or self.label or "", self.media.name
 
 
 def language_code(written: str) -> str:

@@ -1,7 +1,7 @@
 """Holding rows out, and ordering them so that any first part is a fair sample."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -61,8 +61,10 @@ def without_test_groups(rows: Sequence[Row]) -> list[Row]:
 
 def evenly_by_language(rows: Sequence[Row], seed: int) -> list[int]:
     """An order of the rows in which languages take turns, and every file has a row before any has two."""
-    files = list(dict.fromkeys(row.media for row in rows))
-    file_order = dict(zip(files, np.random.default_rng(seed).permutation(len(files))))
+    languages = Counter(media for media, _ in dict.fromkeys((row.media, row.lang) for row in rows))
+    lots = dict(zip(languages, np.random.default_rng(seed).permutation(len(languages))))
+    # A file is the costly part of a row, so those that serve the most languages come first.
+    file_order = {file: (-count, lots[file]) for file, count in languages.items()}
     seen: dict[object, int] = defaultdict(int)
     queues = defaultdict(list)
     for number, row in enumerate(rows):

@@ -6,6 +6,7 @@ an English and a Korean caption, and no word is shared between the two.
 
 import itertools
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,10 +88,13 @@ def write_world(folder: Path, photos: int = len(PHOTO_SCENES), clips: int = 0, s
         ],
     }
     for name, rows in manifests.items():
-        (folder / f"{name}.jsonl").write_text(
-            "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8"
-        )
+        write_lines(folder / f"{name}.jsonl", rows)
     return folder / "captions.jsonl"
+
+
+def write_lines(file: Path, rows: Iterable[Mapping[str, object]]) -> Path:
+    file.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8")
+    return file
 
 
 def _draw_shape(draw: ImageDraw.ImageDraw, shape: str, x: float, y: float, r: float, colour: tuple[int, ...]) -> None:

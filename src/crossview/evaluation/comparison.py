@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossview.data.rows import Row
-from crossview.evaluation.measures import Measured
+from crossview.evaluation.measures import Measured, Question
 from crossview.evaluation.report import Section, bar_chart, paragraph, table
 
 MIN_GROUPS = 6  # with fewer independent files or groups, no gain can be told from luck
@@ -34,7 +33,7 @@ def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
 class Ranked:
     """Where the right answer came, for each of some rows."""
 
-    rows: Sequence[Row]
+    rows: Sequence[Question]
     groups: np.ndarray  # (Q,) what each row is reported under, such as "ko captions"
     ranks: np.ndarray  # (Q,)
     candidates: np.ndarray  # (Q,) how many it was among
@@ -51,7 +50,7 @@ class Ranked:
 
     @cached_property
     def pictures(self) -> np.ndarray:
-        return np.unique([str(row.group or row.media) for row in self.rows], return_inverse=True)[1]
+        return np.unique([row.cluster for row in self.rows], return_inverse=True)[1]
 
     @property
     def weights(self) -> np.ndarray:
@@ -144,8 +143,8 @@ class Comparison:
 
     def _queries(self, change: np.ndarray) -> str:
         rows = [
-            (row.text or row.label, row.media.name, self.before.ranks[number], self.after.ranks[number])
+            (*row.question_and_answer, self.before.ranks[number], self.after.ranks[number])
             for number in np.argsort(-change, kind="stable")[:10]
             if change[number] > 0 and (row := self.after.rows[number])
         ]
-        return table(["query", "file", "rank before", "rank after"], rows) if rows else paragraph("None.")
+        return table(["query", "answer", "rank before", "rank after"], rows) if rows else paragraph("None.")

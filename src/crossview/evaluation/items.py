@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crossview.architecture import Outlet
 from crossview.errors import UnreadableError
 from crossview.index.pipeline import Frame, InThreads, decode, encode
 from crossview.index.ranking import Item
@@ -22,7 +23,7 @@ from crossview.progress import Bar
 class Items:
     """With a depth, items hold the image tower's features at that cut. The index is only read."""
 
-    def __init__(self, encoder: Encoder, store: Store | None = None, depth: int | None = None) -> None:
+    def __init__(self, encoder: Encoder, store: Store | None = None, depth: Outlet | None = None) -> None:
         self._encoder, self._store, self._depth = encoder, store, depth
         self.contents: dict[Path, str] = {}  # of the files that could be read
         self.failed: list[Failure] = []

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.data.labels import Label
+from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.evaluation.classify import EncodeText, label_vectors
 from crossview.evaluation.metrics import Recall, ranks, recall
@@ -14,6 +15,20 @@ from crossview.index.ranking import Gallery, Item, score_matrix
 from crossview.models.text import clean_text
 
 ItemOf = Callable[[str], Item]  # by content
+Question = Row | SentencePair
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each is (texts, items)."""
+
+    to_media: np.ndarray
+    to_text: np.ndarray
+    first_stage: np.ndarray | None = None  # these two only if a reranker took part
+    reranker_alone: np.ndarray | None = None
+
+
+Scorer = Callable[[list[str], Sequence[Row]], Scores]  # gets a row for each item
 
 
 @dataclass(frozen=True)
@@ -23,16 +38,21 @@ class Measured:
     lang: str
     count: int
     candidates: int
-    rows: list[Row] = field(repr=False, compare=False)
+    rows: Sequence[Question] = field(repr=False, compare=False)
     items: np.ndarray = field(repr=False, compare=False)
     ranks: np.ndarray = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Retrieval(Recall, Measured):
-    """From text to media, and in `to_text` the other way."""
+    """From text to media, and in `to_text` the other way.
+
+    With a reranker: what the first stage gives without it, and what it gives in its own order of those it reads.
+    """
 
     to_text: Recall
+    first_stage: Recall | None = None
+    reranker_alone: Recall | None = None
 
 
 @dataclass(frozen=True)
@@ -41,26 +61,46 @@ class Accuracy(Measured):
     top5: float
 
 
-def measure_retrieval(
-    rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText
-) -> dict[str, Retrieval]:
+def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText) -> Scorer:
+    def score(texts: list[str], rows: Sequence[Row]) -> Scores:
+        scores = score_matrix(_gallery_of(rows, contents, item_of), encode_text(texts))
+        return Scores(scores, scores)
+
+    return score
+
+
+def measure_retrieval(rows: Sequence[Row], contents: Mapping[Path, str], score: Scorer) -> dict[str, Retrieval]:
     """Every language searches all of the media, also the files that have no caption in it."""
-    if not rows:
-        return {}
-    gallery, targets = _gallery_of(rows, contents, item_of)
-    results = {}
+    (distinct, targets), results = _items_of(rows, contents), {}
     for lang in dict.fromkeys(row.lang for row in rows):
         own = [row for row in rows if row.lang == lang]
         items = targets[[row.lang == lang for row in rows]]
         texts, text_of_row = np.unique([clean_text(row.text or "") for row in own], return_inverse=True)
-        scores = score_matrix(gallery, encode_text(texts.tolist()))  # (texts, items)
-        to_media = ranks(scores[text_of_row], items[:, None] == np.arange(scores.shape[1]))
-        describes = np.zeros(scores.shape, bool)
+        scores, is_own = score(texts.tolist(), distinct), items[:, None] == np.arange(len(distinct))
+        to_media = ranks(scores.to_media[text_of_row], is_own)
+        describes = np.zeros(scores.to_media.shape, bool)
         describes[text_of_row, items] = True
-        to_text = ranks(scores.T, describes.T)[describes.any(axis=0)]
-        results[lang] = Retrieval(
-            lang, len(own), scores.shape[1], own, items, to_media, **vars(recall(to_media)), to_text=recall(to_text)
-        )
+        to_text = recall(ranks(scores.to_text.T, describes.T)[describes.any(axis=0)])
+        stages = {
+            name: recall(ranks(matrix[text_of_row], is_own))
+            for name in ("first_stage", "reranker_alone")
+            if (matrix := getattr(scores, name)) is not None
+        }
+        measured = lang, len(own), len(distinct), own, items, to_media
+        results[lang] = Retrieval(*measured, **vars(recall(to_media)), to_text=to_text, **stages)
+    return results
+
+
+def measure_translations(
+    pairs: Sequence[SentencePair], encode_text: EncodeText, translations: Mapping[str, np.ndarray]
+) -> dict[str, Measured]:
+    """By language, where a sentence finds its own translation among these, which are given with their vectors."""
+    names, vectors, results = np.array(list(translations)), np.stack(list(translations.values())), {}
+    for lang in dict.fromkeys(pair.lang for pair in pairs):
+        own = [pair for pair in pairs if pair.lang == lang]
+        is_own = np.array([pair.translation for pair in own])[:, None] == names
+        places = ranks(encode_text([pair.text for pair in own]) @ vectors.T, is_own)
+        results[lang] = Measured(lang, len(own), len(names), own, is_own.argmax(axis=1), places)
     return results
 
 
@@ -74,7 +114,8 @@ def measure_classification(
     """Once for each language that the labels have names in; without names, as the rows word them."""
     if not rows:
         return {}
-    gallery, targets = _gallery_of(rows, contents, item_of)
+    distinct, targets = _items_of(rows, contents)
+    gallery = _gallery_of(distinct, contents, item_of)
     named = dict.fromkeys(lang for choice in choices for lang in choice.names)
     results = {}
     for lang in named or dict.fromkeys(row.lang for row in rows):
@@ -91,9 +132,13 @@ def measure_classification(
     return results
 
 
-def _gallery_of(rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf) -> tuple[Gallery, np.ndarray]:
-    """An item for each distinct file or span, and each row's item."""
+def _items_of(rows: Sequence[Row], contents: Mapping[Path, str]) -> tuple[list[Row], np.ndarray]:
+    """A row for each distinct file or span, and each row's number among those."""
     keys = [(contents[row.media], row.start, row.end) for row in rows]
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-    gallery = Gallery.of([item_of(content).during(start, end) for content, start, end in numbers])
-    return gallery, np.array([numbers[key] for key in keys])
+    distinct = dict(zip(keys, rows))
+    numbers = {key: number for number, key in enumerate(distinct)}
+    return list(distinct.values()), np.array([numbers[key] for key in keys])
+
+
+def _gallery_of(rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf) -> Gallery:
+    return Gallery.of([item_of(contents[row.media]).during(row.start, row.end) for row in rows])

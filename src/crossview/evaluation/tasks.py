@@ -1,22 +1,28 @@
-"""Evaluation on captions (retrieval both ways) and on labels (zero-shot accuracy)."""
+"""Evaluation on captions (retrieval both ways), on labels, and on the tasks that a model has heads for."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
+from crossview.data.parallel import translated
 from crossview.data.rows import Row
+from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, rows_for, task_named
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import mean_interval
+from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured, Retrieval, measure_classification, measure_retrieval
 from crossview.evaluation.report import Section, bar_chart, table, write_report
+from crossview.evaluation.reranking import TwoStages
 from crossview.index.index import Index
 from crossview.index.scan import Failure
+from crossview.index.store import Store
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute
 
-TASKS = ("retrieval", "classification")
+Paths = PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True)
@@ -29,73 +35,131 @@ class Evaluation:
 
     def retrieval_table(self) -> list[tuple[object, ...]]:
         """A header, then the rows."""
-        ways = [(each, "text → media", each) for each in self.retrieval.values()]
-        ways += [(each, "media → text", each.to_text) for each in self.retrieval.values()]  # type: ignore[misc]
-        rows = [(each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank) for each, name, way in ways]
+        ways = {"": "text → media", "to_text": "media → text"}
+        ways |= {"first_stage": "text → media, first stage alone", "reranker_alone": "text → media, reranker alone"}
+        rows = [
+            (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
+            for field, name in ways.items()
+            for each in self.retrieval.values()
+            if (way := getattr(each, field) if field else each)
+        ]
         return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
 
     def classification_table(self) -> list[tuple[object, ...]]:
         rows = [(each.lang, each.count, each.accuracy, each.top5) for each in self.classification.values()]
-        return [("lang", "files", "accuracy", "top 5"), *rows]
+        return [("lang", "rows", "accuracy", "top 5"), *rows]
 
 
 def evaluate(
-    data: PathLike,
+    data: Paths,
     model: PathLike | Encoder | None = None,
     task: str | None = None,
     reference: bool = False,
     labels: PathLike | None = None,
     index: PathLike | None = None,
     report: PathLike | None = None,
+    *,
+    rerank: bool | int = True,
+    translations: Paths = (),
 ) -> Evaluation:
-    """Measure a model on a manifest or a folder; with no task, on all that the data allows.
+    """Measure a model on manifests or folders; with no task, on all that the data allows.
 
     reference computes everything in float32 with torch, and takes nothing from the index.
     labels is a table of the labels' names, with a column for each language.
     report is a folder to write evaluation.html to.
+    rerank turns the second stage off, or says how many candidates it reads.
+    translations has a file for each of data, whose English texts are used in place of its own.
     """
-    if task is not None and task not in TASKS:
-        raise UsageError(f"There is no task {task!r}; choose {' or '.join(TASKS)}.")
-    library = Index(index, model)
-    rows = [row for row in read_rows(data, locate=Index(index).locate) if row.relevant]
-    if any(row.split == "test" for row in rows):
-        rows = [row for row in rows if row.split == "test"]
-    captions = [row for row in rows if row.text and task != "classification"]
-    labelled = [row for row in rows if row.label and task != "retrieval"]
-    if not captions and not labelled:
-        needs = {"retrieval": "text", "classification": "label", None: "text or label"}[task]
-        raise UsageError(f"{data} has nothing to measure; it needs a column named {needs}.")
-    choices = label_choices(labelled, labels)
+    task, library = task and task_named(task), Index(index, model)
+    if rerank < 0:
+        raise UsageError("The number of candidates cannot be below zero.")
+    rows = _rows(_listed(data), _listed(translations), Index(index))
+    task = task or rows[0].task
+    encoder = Encoder(library.encoder.model, "reference" if reference else library.encoder.runtime_choice, True)
+    store = None if reference else library.store
 
-    runtime = "reference" if reference else library.encoder.runtime_choice
-    encoder = Encoder(library.encoder.model, runtime, remember=True)
-    items = Items(encoder, None if reference else library.store)
-    items.add(row.media for row in [*captions, *labelled])
-    if not items.contents:
-        raise CrossviewError(f"None of the media can be read; {items.failed[0].path}: {items.failed[0].cause}.")
-    captions, labelled = ([row for row in part if row.media in items.contents] for part in (captions, labelled))
-    result = Evaluation(
-        measure_retrieval(captions, items.contents, items.__getitem__, encoder.encode_text),
-        measure_classification(labelled, items.contents, items.__getitem__, encoder.encode_text, choices),
-        items.failed,
-    )
+    retrieval: dict[str, Retrieval] = {}
+    accuracy: dict[str, Accuracy] = {}
+    failed: list[Failure] = []
+    if task in HEAD_TASKS:
+        accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
+    else:
+        captions = [row for row in rows if row.text and task != "classification"]
+        labelled = [row for row in rows if row.label and task in (None, "classification")]
+        if not captions and not labelled:
+            needs = {"classification": "label", None: "text or label"}.get(task, "text")
+            raise UsageError(f"{_listed(data)[0]} has nothing to measure; it needs a column named {needs}.")
+        if labelled:
+            accuracy, failed = _classification(labelled, labels, encoder, store)
+        if captions:
+            is_benchmark = task in BENCHMARK_RETRIEVAL
+            stages = TwoStages(encoder, store, None if rerank is True else int(rerank), both_ways=is_benchmark)
+            retrieval = _retrieval(captions, stages, is_benchmark)
+            failed = list(dict.fromkeys(failed + stages.failed))
+    if not retrieval and not accuracy:
+        raise CrossviewError(f"None of the media can be read; {failed[0].path}: {failed[0].cause}.")
+    result = Evaluation(retrieval, accuracy, failed)
     if report is not None:
         absolute(report).mkdir(parents=True, exist_ok=True)
-        summary = f"{encoder.model.name} on {data}. The bars show 95% intervals."
-        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, _sections(result))
+        summary = f"{encoder.model.name} on {', '.join(map(str, _listed(data)))}. The bars show 95% intervals."
+        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, sections_of(result))
     return result
 
 
-def _sections(result: Evaluation) -> Iterator[Section]:
-    def section(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Section:
-        bars = [mean_interval(100.0 * (each.ranks == 1), each.items) for each in measured.values()]
-        chart = bar_chart(list(measured), {"model": bars}, "right at the first try (%)")
-        return Section(title, chart + table(list(map(str, rows[0])), rows[1:]))
+def _listed(paths: Paths) -> Sequence[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _rows(data: Sequence[PathLike], translations: Sequence[PathLike], index: Index) -> list[Row]:
+    if translations and len(translations) != len(data):
+        raise UsageError(f"Give a file of translations for each of the {len(data)} of data, in the same order.")
+    files = [read_rows(path, locate=index.locate) for path in data]
+    files = list(map(translated, files, map(absolute, translations))) or files
+    rows = [row for file in files for row in file if row.relevant]
+    if not rows:
+        raise UsageError("There is nothing to measure; name data with rows that are not marked as wrong.")
+    return [row for row in rows if row.split == "test"] or rows
+
+
+def _retrieval(rows: list[Row], stages: TwoStages, galleries_apart: bool) -> dict[str, Retrieval]:
+    stages.add(rows)
+    galleries: dict[str, list[Row]] = {}
+    for row in rows:
+        if row.media in stages.contents:
+            galleries.setdefault(row.lang if galleries_apart else "", []).append(row)
+    measured = (measure_retrieval(own, stages.contents, stages) for own in galleries.values())
+    return {lang: result for each in measured for lang, result in each.items()}
+
+
+def _classification(
+    rows: list[Row], names: PathLike | None, encoder: Encoder, store: Store | None
+) -> tuple[dict[str, Accuracy], list[Failure]]:
+    """By the model's classifier if that knows the labels, and else zero-shot."""
+    if names is None and encoder.model.classifies({row.label or "" for row in rows}):
+        return _by_head(rows, Head(encoder, "classification", store))
+    choices, items = label_choices(rows, names), Items(encoder, store)
+    items.add(row.media for row in rows)
+    rows = [row for row in rows if row.media in items.contents]
+    return measure_classification(rows, items.contents, items.__getitem__, encoder.encode_text, choices), items.failed
+
+
+def _by_head(rows: list[Row], head: Head) -> tuple[dict[str, Accuracy], list[Failure]]:
+    return head.measure(head.add(rows)), head.inputs.failed
+
+
+def sections_of(result: Evaluation) -> Iterator[Section]:
+    def sections(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Iterator[Section]:
+        bars = {lang: mean_interval(100.0 * (each.ranks == 1), each.items) for lang, each in measured.items()}
+        chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
+        yield Section(title, chart + table(rows[0], rows[1:]))
+        if (english := bars.pop("en", [0])[0] / 100) and bars:
+            shares = [(value / english, low / english, high / english) for value, low, high in bars.values()]
+            yield Section(f"{title} as a share of English", bar_chart(list(bars), {"model": shares}, "% of English"))
 
     if result.retrieval:
-        yield section("Retrieval", result.retrieval, result.retrieval_table())
+        yield from sections("Retrieval", result.retrieval, result.retrieval_table())
     if result.classification:
-        yield section("Classification", result.classification, result.classification_table())
+        yield from sections("Accuracy", result.classification, result.classification_table())
 
 
 def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:

@@ -10,7 +10,8 @@ from crossview.index.scan import Failure, Scan
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.folders import save_model
-from crossview.models.parts import Model
+from crossview.models.parts import AddedPart, Model, largest_regions
+from crossview.models.sources import find_model
 from crossview.progress import say
 from crossview.storage import digest, read_json
 
@@ -19,7 +20,7 @@ from crossview.storage import digest, read_json
 class Adoption:
     model: str
     changed: list[str]  # the parts that differ from before
-    encoded: int = 0  # files that a new image part had to encode
+    encoded: int = 0  # files that a new image part or reranker had to encode
     failed: list[Failure] = field(default_factory=list)
 
 
@@ -33,32 +34,62 @@ def settings_for(store: Store, model: Model) -> Settings:
     return Settings(location, model.name, {name: part.fingerprint for name, part in model.parts.items()})
 
 
+def composed(store: Store, new: Model) -> Model:
+    """The index's model, with the parts that `new` supplies in place of its own."""
+    settings = store.settings()
+    if new.is_checkpoint or not settings:
+        return new
+    try:
+        old = find_model(store.model_location(settings.model))
+    except CrossviewError:  # a model that is lost must not keep a new one out
+        return new
+    supplied = {name: part for name, part in new.parts.items() if not new.base or part is not new.base.parts.get(name)}
+    added = {name: part for name, part in supplied.items() if isinstance(part, AddedPart)}
+    if not supplied:
+        say(f"{new.name} supplies no part, as its training gained nothing.")
+        return replace(old, name=settings.model_name if not old.is_checkpoint else old.name)
+    # Towers were trained against each other, so they come as a pair.
+    keeps_towers = added.keys() == supplied.keys() and all(part.fits(old.parts) for part in added.values())
+    source = old if keeps_towers else new
+    parts = {name: source.parts[name] for name in ("image", "text") if name in source.parts} | added
+    for name, part in old.parts.items():
+        if isinstance(part, AddedPart) and name not in parts and part.fits(parts):
+            parts[name] = part
+        elif name not in supplied and _is_tuned(store, settings, name) and parts.get(name) is not part:
+            say(f"The tuned {name} part of {settings.model_name} does not fit: {new.name} was trained without it.")
+    return Model(
+        new.name, parts, source.logit_scale, source.logit_bias, source if source.is_checkpoint else source.base
+    )
+
+
 def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
-    """Call it with the writer's lock. Until its last write, readers go on with the old model and vectors."""
+    """Call it with the writer's lock. Until the settings are saved, readers go on with the old model and vectors."""
     model = encoder.model
     encoder.encode_text(["a test"])  # it has a text part, which runs, and the first search need not prepare it
     _check_report(model, force)
     old = store.settings()
-    if old and model.base and all(part is model.base.parts[name] for name, part in model.parts.items()):
-        say(f"{model.name} supplies no part, as its training gained nothing.")
-        return Adoption(old.model_name, [])
     new = settings_for(store, model)
-    store.create_tables(new.fingerprint, encoder.width)
+    store.create_tables(model)
     if old is None:
         store.save_settings(new)
         return Adoption(model.name, list(model.parts))
 
-    adoption = Adoption(model.name, [name for name in new.parts if new.parts[name] != old.parts.get(name)])
-    for name in adoption.changed:
-        if model.base and model.parts[name] is model.base.parts[name] and _is_tuned(store, old, name):
-            say(f"The tuned {name} part of {old.model_name} does not fit: {model.name} was trained without it.")
+    changed = [name for name in new.parts | old.parts if new.parts.get(name) != old.parts.get(name)]
+    adoption = Adoption(model.name, changed)
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force)
     previous = [old.model, old.model_name] if old.model != new.model else old.previous
-    store.save_settings(replace(new, roots=old.roots, previous=previous))
+    store.save_settings(new := replace(new, roots=old.roots, previous=previous))
     for copy in store.folder.glob("models/*"):
         if f"./models/{copy.name}" not in (new.model, *(previous or [])):
             shutil.rmtree(copy, ignore_errors=True)
+    if model.kept_tokens and "image" not in changed:
+        say("The reranker needs tokens of each photo. Searches work meanwhile, and any scan goes on with this.")
+        report = Scan(Catalog(store, new), encoder).run([(root, "") for root in new.roots])
+        return replace(adoption, encoded=report.encoded, failed=report.failed)
+    if (reranker := model.reranker("photo")) and reranker.config.weight != 0 and not model.kept_tokens:
+        side = largest_regions(model.image.config)
+        say(f"The photo reranker reads more than an index keeps, so only eval uses it; train with regions={side}.")
     return adoption
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import CrossviewError, NotFoundError, UsageError
-from crossview.index.adopt import Adoption, adopt, settings_for
+from crossview.index.adopt import Adoption, adopt, composed, settings_for
 from crossview.index.catalog import Catalog
 from crossview.index.filters import DateLike, Filters
 from crossview.index.hits import Hit, HitMaker, Moment
@@ -16,6 +16,7 @@ from crossview.index.query import Like, check_query, encode_query
 from crossview.index.roots import Root, has_file
 from crossview.index.scan import AddReport, Scan, Watcher
 from crossview.index.search import find_hits, moment_at, newest_hits, rank
+from crossview.index.second_stage import SecondStage
 from crossview.index.snapshot import Snapshot
 from crossview.index.stacks import stack_leaders
 from crossview.index.status import Status, read_status
@@ -43,6 +44,7 @@ class Index:
         self._model = model
         self._snapshot: tuple[object, Snapshot] | None = None
         self._loaded: tuple[object, Encoder] | None = None
+        self._second: SecondStage | None = None
         self._reading = threading.RLock()
 
     @property
@@ -92,14 +94,23 @@ class Index:
         under: PathLike | None = None,
         after: DateLike | None = None,
         before: DateLike | None = None,
+        rerank: bool = True,
     ) -> list[Hit]:
-        """The best k files for a description, a picture, or both. `after` is inclusive, `before` is not."""
+        """The best k files for a description, a picture, or both. `after` is inclusive, `before` is not.
+
+        If the model has a reranker, it has the last word on a description, unless rerank is false.
+        """
         check_query(text, like, k)
         filters = Filters.parse(kind, under, after, before)
         if not self.store.exists():
             return []
         snapshot, encoder = self._current()
-        return find_hits(snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), filters, k)
+        query, marks = encode_query(encoder, snapshot, text, like), self.marks.about(text)
+        second = self._second_stage(encoder)
+        if not (rerank and second.depth and text and like is None):
+            return find_hits(snapshot, query, marks, filters, k)
+        hits = find_hits(snapshot, query, marks, filters, max(k, second.depth + 1))
+        return second.rerank(hits, snapshot, query, text)[:k]
 
     def browse(
         self,
@@ -148,11 +159,11 @@ class Index:
         return write_timeline(hits, self.facts, timeline_format(form))
 
     def use(self, model: PathLike, force: bool = False) -> Adoption:
-        """Search with this model from now on. A new image part first encodes every file again.
+        """Search with this model's parts from now on. A new image part first encodes every file again.
 
         force takes a model that measured worse than its base, and does not wait for drives that are away.
         """
-        return self._adopt(load_model(model), force)
+        return self._adopt(Encoder(composed(self.store, find_model(model))), force)
 
     def go_back(self) -> Adoption:
         """Undo the last `use`."""
@@ -204,7 +215,7 @@ class Index:
             encoder = self.encoder
             settings = self.store.settings() or settings_for(self.store, encoder.model)
             self._check_model(settings, encoder)
-            self.store.create_tables(settings.fingerprint, encoder.width)
+            self.store.create_tables(encoder.model)
             catalog = Catalog(self.store, settings)
             targets = targets_in(catalog)
             return Scan(catalog, encoder, watcher).run(distinct(targets, settings.roots))
@@ -214,6 +225,12 @@ class Index:
             adoption = adopt(self.store, encoder, force)
         self._model = None
         return adoption
+
+    def _second_stage(self, encoder: Encoder) -> SecondStage:
+        with self._reading:
+            if self._second is None or self._second.encoder is not encoder:
+                self._second = SecondStage(encoder, self.store)
+            return self._second
 
     def _settings(self) -> Settings:
         settings = self.store.settings()

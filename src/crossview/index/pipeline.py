@@ -10,12 +10,13 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from crossview.architecture import FinalTokens, Outlet
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts
 from crossview.media.files import read_views
 from crossview.media.previews import perceptual_hash, thumbnail
 from crossview.media.sampling import View
-from crossview.models.encoder import Encoder
+from crossview.models.encoder import Encoder, unit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,6 +38,7 @@ class Frame:
     thumbnail: bytes
     perceptual_hash: int
     vector: np.ndarray | None = None
+    tokens: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,12 @@ def decode(encoder: Encoder, path: Path, content: str) -> Iterator[Frame | Finis
         yield Finished(content, UnreadableError(path, str(error) or type(error).__name__))
 
 
-def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -> Iterator[Item]:
+def encode(
+    encoder: Encoder, events: Iterable[Item], depth: Outlet | None = None, tokens: FinalTokens | None = None
+) -> Iterator[Item]:
     """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time.
 
-    With a depth, it gets the tower's features at that cut instead.
+    With a depth, it gets the tower's features at that cut instead. With tokens, it gets those as well.
     """
     waiting: list[Item] = []
     frames: list[Frame] = []
@@ -72,9 +76,11 @@ def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -
     def release() -> Iterator[Item]:
         if frames:
             pixels = np.stack([frame.pixels for frame in frames])
-            vectors = encoder.encode_pixels(pixels) if depth is None else encoder.image_features(pixels, depth)
-            for frame, vector in zip(frames, vectors):
-                frame.vector = vector
+            features = encoder.image_features(pixels, tokens or depth or 0)
+            summaries = features[:, 0].astype(np.float32) if tokens else features
+            vectors = unit(encoder.model.image.project(summaries)) if depth is None else features
+            for frame, vector, own in zip(frames, vectors, features):
+                frame.vector, frame.tokens = vector, own if tokens else None
         yield from waiting
         frames.clear()
         waiting.clear()
@@ -87,7 +93,7 @@ def encode(encoder: Encoder, events: Iterable[Item], depth: int | None = None) -
         if (
             not frames
             or len(waiting) >= _MAX_WAITING
-            or len(frames) >= encoder.runtime(encoder.model.image, depth or 0).batch_size
+            or len(frames) >= encoder.runtime(encoder.model.image, tokens or depth or 0).batch_size
         ):
             yield from release()
     yield from release()

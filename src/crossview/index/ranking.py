@@ -48,6 +48,16 @@ class Item:
         rows = self.rows_during(start_s, end_s)
         return Item(self.vectors[rows], self.spans[rows])
 
+    def around(self, time_s: float) -> "Item":
+        """The window of frames that a moment is judged by."""
+        distances = np.abs(self.spans[:, 0] - time_s)
+        rows = (distances <= WINDOW_S) & (np.abs(np.arange(len(distances)) - distances.argmin()) <= WINDOW_FRAMES)
+        return Item(self.vectors[rows], self.spans[rows])
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.spans[0, 1]), float(self.spans[-1, 2])
+
 
 @dataclass(frozen=True)
 class Gallery:

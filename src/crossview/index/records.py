@@ -73,6 +73,9 @@ PREVIEWS = pa.schema(
     {"content": pa.string(), "time_s": pa.float64(), "perceptual_hash": pa.uint64(), "thumbnail": pa.binary()}
 )
 
+# A row for each photo, under a model with a photo reranker: float16 (R, W) as a NumPy file.
+TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})
+
 
 def vectors_schema(width: int) -> pa.Schema:
     """The same rows under one image fingerprint. A file counts once the row marked `last` is there."""

@@ -112,7 +112,7 @@ class Scan:
         saved_at, frames, done = time.monotonic(), 0, 0
         self._watcher(0, len(changed))
         with InThreads(self._read, changed) as events, Bar(desc="Indexing", total=len(changed), unit="file") as bar:
-            for event in encode(self.encoder, events):
+            for event in encode(self.encoder, events, tokens=self.encoder.model.kept_tokens):
                 if isinstance(event, Frame):
                     self._writer.add(event)
                     frames += 1

@@ -29,6 +29,7 @@ class Status:
     roots: list[RootStatus] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
     previous_model: str | None = None
+    parts: list[str] = field(default_factory=list)
 
 
 def read_status(store: Store) -> Status:
@@ -60,4 +61,5 @@ def read_status(store: Store) -> Status:
         roots,
         failed,
         previous,
+        list(settings.parts),
     )

@@ -16,8 +16,9 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from crossview.errors import CrossviewError, UsageError
-from crossview.index.records import CONTENTS, PLACES, PREVIEWS, Place, vectors_schema
+from crossview.index.records import CONTENTS, PLACES, PREVIEWS, TOKENS, Place, vectors_schema
 from crossview.index.roots import Root
+from crossview.models.parts import Model
 from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
 
 FORMAT = 1
@@ -95,11 +96,15 @@ class Store:
         finally:
             lock.release()
 
-    def create_tables(self, fingerprint: str, width: int) -> None:
+    def create_tables(self, model: Model) -> None:
         schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS}
-        for name, schema in {**schemas, vectors_table(fingerprint): vectors_schema(width)}.items():
+        schemas[vectors_table(model.image.fingerprint)] = vectors_schema(model.image.config.output_width)
+        for name, schema in (schemas | ({tokens_table(model): TOKENS} if model.kept_tokens else {})).items():
             if name not in self._tables:
                 self._tables[name] = self._database.create_table(name, schema=schema, exist_ok=True)
+
+    def has(self, table: str) -> bool:
+        return (self.folder / f"{table}.lance").is_dir()
 
     def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
         query = self._table(table).search().limit(None)
@@ -161,7 +166,8 @@ class Store:
         return read_json(file) if file.exists() else {}
 
     def _content_tables(self) -> list[str]:
-        return ["contents", "previews", *(path.stem for path in self.folder.glob("vectors_*.lance"))]
+        by_model = (path.stem for kind in ("tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance"))
+        return ["contents", "previews", *by_model]
 
     def _delete(self, table: str, column: str, ids: Collection[str]) -> None:
         ids = sorted(ids)
@@ -206,6 +212,10 @@ class Store:
 
 def vectors_table(fingerprint: str) -> str:
     return f"vectors_{fingerprint}"
+
+
+def tokens_table(model: Model) -> str:
+    return f"tokens_{model.image.fingerprint_below(model.kept_tokens or 0)}"
 
 
 def one_of(column: str, ids: Collection[str]) -> str:

@@ -1,32 +1,41 @@
 """Gathers what the pipeline makes, and writes it in an order that a kill cannot spoil."""
 
+import io
 from collections import defaultdict
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.pipeline import Frame
-from crossview.index.store import Store, vectors_table
+from crossview.index.store import Store, tokens_table, vectors_table
 from crossview.media.facts import Facts
 from crossview.media.sampling import SAMPLER
 from crossview.models.encoder import Encoder
 
 
 class ContentWriter:
-    """Previews, then facts, then vectors, with a file's `last` vector at the very end."""
+    """Previews, then facts, tokens and vectors, with a file's `last` vector at the very end."""
 
     def __init__(self, store: Store, encoder: Encoder) -> None:
         self._store, self._encoder = store, encoder
         fingerprint = encoder.model.image.fingerprint
         self._vectors = vectors_table(fingerprint)
-        self.encoded = store.encoded(fingerprint)
+        self._with_vectors = store.encoded(fingerprint)
         # What an interrupted run, or another model, left of the other files is not written twice.
         self._preview_times = self._unfinished("previews")
         self._vector_times = self._unfinished(self._vectors, f"sampler = '{SAMPLER}'")
-        self._described = set(store.read("contents", ["content"])["content"].to_pylist())
-        self._rows: dict[str, list[dict[str, Any]]] = {"previews": [], "contents": [], self._vectors: []}
+        kinds = dict(zip(*store.read("contents", ["content", "kind"]).to_pydict().values()))
+        self._described = set(kinds)
+        self._tokens, self._with_tokens = tokens_table(encoder.model), set()
+        self.encoded = set(self._with_vectors)  # those that need nothing more
+        if encoder.model.kept_tokens:
+            self._with_tokens = set(store.read(self._tokens, ["content"])["content"].to_pylist())
+            self.encoded -= {content for content, kind in kinds.items() if kind == "photo"} - self._with_tokens
+        tables = ("previews", "contents", self._tokens, self._vectors)
+        self._rows: dict[str, list[dict[str, Any]]] = {table: [] for table in tables}
         self._newest: dict[str, Frame] = {}  # held back until we know whether it is its file's last
 
     def has_vector(self, frame: Frame) -> bool:
@@ -56,6 +65,11 @@ class ContentWriter:
             rows.clear()
 
     def _queue(self, frame: Frame, last: bool, is_video: bool) -> None:
+        if frame.tokens is not None and not is_video and frame.content not in self._with_tokens:
+            np.save(saved := io.BytesIO(), frame.tokens)
+            self._rows[self._tokens].append({"content": frame.content, "tokens": saved.getvalue()})
+        if frame.content in self._with_vectors:
+            return
         key = {"content": frame.content, "time_s": frame.time_s}
         if frame.time_s not in self._preview_times.get(frame.content, ()):
             self._rows["previews"].append(
@@ -68,7 +82,7 @@ class ContentWriter:
                 "start_s": frame.start_s,
                 "end_s": frame.end_s,
                 "last": last,
-                "runtime": self._encoder.runtime(self._encoder.model.image).name,
+                "runtime": self._encoder.runtime(self._encoder.model.image, self._encoder.model.kept_tokens or 0).name,
                 "sampler": SAMPLER if is_video else None,
                 "vector": frame.vector.astype("float16"),
             }
@@ -76,7 +90,7 @@ class ContentWriter:
 
     def _unfinished(self, table: str, where: str | None = None) -> dict[str, set[float]]:
         rows = self._store.read(table, ["content", "time_s"], where)
-        rows = rows.filter(pc.invert(pc.is_in(rows["content"], pa.array(self.encoded, pa.string()))))
+        rows = rows.filter(pc.invert(pc.is_in(rows["content"], pa.array(self._with_vectors, pa.string()))))
         times = defaultdict(set)
         for content, time_s in zip(*rows.to_pydict().values()):
             times[content].add(time_s)

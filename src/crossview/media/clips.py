@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 from crossview.errors import UnreadableError
+from crossview.media.recordings import SOUND_RATE
 from crossview.media.sampling import Shown
-from crossview.media.videos import SOUND_RATE, Video
+from crossview.media.videos import Video
 
 _TICK = Fraction(1, 90_000)
 _BT601 = 6  # the matrix that frames are converted with, in FFmpeg's numbering

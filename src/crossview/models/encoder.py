@@ -10,15 +10,17 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
+from crossview.architecture import FinalTokens, Outlet
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
 from crossview.models.cache import FeatureCache
-from crossview.models.parts import Model, Part
+from crossview.models.lexicon import Lexicon
+from crossview.models.parts import Model, Tower
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.runtimes import Runtime, open_runtime, runtime_choice
 from crossview.models.sources import find_model
-from crossview.models.text import Tokenizer, clean_text
+from crossview.models.text import Tokenizer
 from crossview.progress import Bar
 from crossview.storage import PathLike, absolute
 
@@ -38,15 +40,24 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 class Encoder:
     """A model, ready to run. Each tower is loaded on its first use. Results are float32 (N, D), unit rows."""
 
-    def __init__(self, model: Model, runtime: str | None = None, remember: bool = False) -> None:
+    def __init__(
+        self, model: Model, runtime: str | None = None, remember: bool = False, lexicon: Lexicon | None = None
+    ) -> None:
+        """lexicon is one to try in place of the model's own."""
         self.model = model
         self.runtime_choice = runtime_choice(runtime)
-        self.width = model.image.config.output_width
-        self.decode_side = decode_side(model.image.config)
-        self.remember = remember
-        self._runtimes: dict[tuple[type, int], Runtime] = {}
-        self._caches: dict[tuple[type, int], FeatureCache] = {}
+        self.remember, self.lexicon = remember, lexicon or model.lexicon
+        self._runtimes: dict[tuple[type, Outlet], Runtime] = {}
+        self._caches: dict[tuple[type, Outlet], FeatureCache] = {}
         self._lock = threading.Lock()
+
+    @property
+    def width(self) -> int:
+        return self.model.image.config.output_width
+
+    @property
+    def decode_side(self) -> int:
+        return decode_side(self.model.image.config)
 
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         vectors = []
@@ -86,30 +97,33 @@ class Encoder:
 
         if not self.remember:
             return compute(range(len(texts)))
-        return self.cache(part, depth).fetch(list(map(clean_text, texts)), compute)
+        return self.cache(part, depth).fetch(list(map(self.tokenizer.reading, texts)), compute)
 
-    def image_features(self, pixels: np.ndarray, depth: int = 0) -> np.ndarray:
+    def image_features(self, pixels: np.ndarray, depth: Outlet = 0) -> np.ndarray:
         """The same for the image tower, from pixels (B, S, S, 3)."""
         part = self.model.image
-        if not self.remember or depth:  # tokens are large, and their users keep them by file
-            return _compact(self.runtime(part, depth)(pixels))
-        keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels]
-        return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
+        keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels] if self.remember else []
+        if keys and depth == 0:
+            return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
+        features = self.runtime(part, depth)(pixels)  # tokens are large, and their users keep them by file
+        if keys and isinstance(depth, FinalTokens):  # the first one comes free
+            self.cache(part).put(dict(zip(keys, features[:, 0])))
+        return _compact(features)
 
     def pixels(self, picture: Image.Image) -> np.ndarray:
         return fit_picture(picture, self.model.image.config)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.model.text.tokenizer_file, self.model.text.config)
+        return Tokenizer(self.model.text.tokenizer_file, self.model.text.config, self.lexicon)
 
-    def runtime(self, part: Part, depth: int = 0) -> Runtime:
+    def runtime(self, part: Tower, depth: Outlet = 0) -> Runtime:
         with self._lock:
             if (key := (type(part), depth)) not in self._runtimes:
                 self._runtimes[key] = open_runtime(part, self.runtime_choice, depth)
             return self._runtimes[key]
 
-    def cache(self, part: Part, depth: int = 0) -> FeatureCache:
+    def cache(self, part: Tower, depth: Outlet = 0) -> FeatureCache:
         """Where features at this cut are remembered. The reference's are kept apart from the others."""
         with self._lock:
             if (key := (type(part), depth)) not in self._caches:

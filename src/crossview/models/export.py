@@ -19,6 +19,8 @@ def export_model(model: PathLike, out: PathLike) -> Path:
     base = tuned if tuned.is_checkpoint else tuned.base
     if base is None:
         raise UsageError(f"{model} was trained from nothing; only a tuned SigLIP or CLIP can be exported.")
+    if tuned.lexicon:
+        raise UsageError(f"{model} has a lexicon, for which the format of transformers has no place.")
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out} holds something else; give --out a new folder.")
     source = base.text.tokenizer_file.parent

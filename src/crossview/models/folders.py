@@ -2,27 +2,31 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from crossview.architecture import ImageConfig, TextConfig
+from crossview.architecture import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
-from crossview.models.parts import ImagePart, Model, Part, TextPart
+from crossview.models.parts import AddedPart, ImagePart, LexiconPart, Model, NetworkPart, Part, TextPart
 from crossview.models.weights import open_weights
+from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, read_json, sync, write_json
 
 FORMAT = 1
 
+_DESIGN_NAMES = {kind: name for name, kind in DESIGNS.items()}
+
 
 @dataclass(frozen=True)
 class NewPart:
-    """What training hands over: the tensors that it changed, which for a new tower is all of them."""
+    """What training hands over: the tensors that it changed of a tower, or all those of anything else."""
 
-    config: ImageConfig | TextConfig
+    config: PartConfig
     tensors: Mapping[str, np.ndarray]
     tokenizer_file: Path | None = None
 
@@ -39,41 +43,37 @@ def save_model(
     With no logit_scale, the scale and bias are those of `start`.
     """
     base = start if start and start.is_checkpoint else start and start.base
-    inherited = start.parts if start else {}
+    inherited, parts = start.parts if start else {}, dict(base.parts) if base else {}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / OWN_FOLDER_MARK).touch()
-    own: dict[str, Part] = {}
-    for name in dict.fromkeys([*inherited, *changed]):
-        old, new, in_base = inherited.get(name), changed.get(name), base.parts[name] if base else None
-        shared = in_base.weights if in_base else {}
-        tensors = (
-            {key: stored.read() for key, stored in old.weights.items() if stored != shared.get(key)} if old else {}
-        )
-        tensors |= new.tensors if new else {}
-        if not tensors:
+    entries = {}
+    for name in sorted({*inherited, *changed}, key=lambda name: (name not in ("image", "text"), name)):  # towers first
+        old, new, in_base = inherited.get(name), changed.get(name), parts.get(name)
+        if isinstance(old, AddedPart) and not new and not old.fits(parts):
+            say(f"The {name} part is left out: it was trained against towers that have changed since.")
             continue
-        save_file({key: np.ascontiguousarray(array) for key, array in tensors.items()}, folder / f"{name}.safetensors")
+        shared = in_base.weights if in_base else {}
+        kept = old.weights if old and not (new and isinstance(old, AddedPart)) else {}
+        tensors = {key: stored.read() for key, stored in kept.items() if stored != shared.get(key)}
+        tensors |= new.tensors if new else {}
+        if not tensors or not (source := new or old):
+            continue
+        save_file({key: np.asarray(array, order="C") for key, array in tensors.items()}, folder / f"{name}.safetensors")
         sync(folder / f"{name}.safetensors")
-        source = new or old
-        assert source is not None
-        if not in_base and (tokenizer := getattr(source, "tokenizer_file", None)):
+        if not in_base and (tokenizer := getattr(new, "tokenizer_file", None) or getattr(old, "tokenizer_file", None)):
             sync(shutil.copyfile(tokenizer, folder / tokenizer.name))
-        own[name] = _open_part(folder, name, source.config, in_base)
+        parts[name] = part = _open_part(folder, name, source.config, in_base)
+        entries[name] = {"design": _DESIGN_NAMES[type(part.config)], "config": asdict(part.config)}
+        if isinstance(part, AddedPart):
+            entries[name]["trained_against"] = part.depends_on(parts)
 
-    fingerprints = {name: part.fingerprint for name, part in {**(base.parts if base else {}), **own}.items()}
     if logit_scale is None and start:
         logit_scale, logit_bias = start.logit_scale, start.logit_bias
     config = {
         "crossview_format": FORMAT,
         "base": base.name if base else None,
-        "parts": {
-            name: {
-                "config": asdict(part.config),
-                "trained_against": {other: fingerprints[other] for other in fingerprints if other != name},
-            }
-            for name, part in own.items()
-        },
-        "fingerprints": fingerprints,
+        "parts": entries,
+        "fingerprints": {name: part.fingerprint for name, part in parts.items()},
         "logit_scale": logit_scale or 0.0,
         "logit_bias": logit_bias,
     }
@@ -89,10 +89,13 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
         )
     base = find_base(config["base"]) if config["base"] else None
     parts = dict(base.parts) if base else {}
-    for name, kind in [("image", ImageConfig), ("text", TextConfig)]:
-        if entry := config["parts"].get(name):
-            fields = {key: tuple(value) if isinstance(value, list) else value for key, value in entry["config"].items()}
-            parts[name] = _open_part(folder, name, kind(**fields), parts.get(name))
+    for name, entry in config["parts"].items():
+        if not name.isidentifier():  # it becomes a file's name
+            raise ValueError(name)
+        kind = DESIGNS[entry.get("design") or {"image": "vit", "text": "text"}[name]]
+        fields = {key: _with_tuples(value) for key, value in entry["config"].items()}
+        part = _open_part(folder, name, kind(**fields), parts.get(name))
+        parts[name] = replace(part, trained_against=entry["trained_against"]) if isinstance(part, AddedPart) else part
     for name, part in parts.items():
         if part.fingerprint != config["fingerprints"][name]:
             suspects = f"it or its base {base.name}" if base else "it"
@@ -102,11 +105,15 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
     return Model(str(folder), parts, config["logit_scale"], config["logit_bias"], base)
 
 
-def _open_part(folder: Path, name: str, config: ImageConfig | TextConfig, in_base: Part | None) -> Part:
+def _with_tuples(value: Any) -> Any:
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+
+
+def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None) -> Part:
     weights = (in_base.weights if in_base else {}) | open_weights(folder / f"{name}.safetensors")
     if isinstance(config, ImageConfig):
         return ImagePart(config, weights)
-    if isinstance(in_base, TextPart):
-        return TextPart(config, weights, in_base.tokenizer_file)
-    files = [folder / file for file in TOKENIZER_FILES]
-    return TextPart(config, weights, next(filter(Path.exists, files), files[-1]))
+    if isinstance(config, TextConfig):
+        files = [in_base.tokenizer_file] if isinstance(in_base, TextPart) else [folder / f for f in TOKENIZER_FILES]
+        return TextPart(config, weights, next(filter(Path.exists, files), files[-1]))
+    return LexiconPart(config, weights) if isinstance(config, LexiconConfig) else NetworkPart(config, weights)

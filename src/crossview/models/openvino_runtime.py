@@ -11,8 +11,9 @@ import numpy as np
 import openvino as ov
 from filelock import FileLock
 
+from crossview.architecture import Outlet
 from crossview.errors import CrossviewError
-from crossview.models.parts import ImagePart, Part
+from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.progress import Bar
 from crossview.storage import cache_folder, digest, read_json
 
@@ -38,7 +39,7 @@ class OpenVinoRuntime:
         settings = {**PRECISIONS[precision], "PERFORMANCE_HINT": hint, "ENABLE_CPU_PINNING": "NO"}
         self._compiled = ov.Core().compile_model(graph, "CPU", settings)
         self._requests = ov.AsyncInferQueue(self._compiled)
-        self._rows_per_request = 1 if for_pictures else 8
+        self._rows_per_request = 1 if for_pictures else 32
         self._lock = threading.Lock()
         self.batch_size = 8 * len(self._requests)
 
@@ -59,22 +60,23 @@ class OpenVinoRuntime:
         return np.concatenate([outputs[start] for start in sorted(outputs)])
 
 
-def open_prepared(part: Part, depth: int) -> OpenVinoRuntime:
+def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
     """The part's graph for this CPU, prepared now if this is its first use."""
     cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    folder = cache_folder("graphs") / digest(part.fingerprint_below(depth), cpu, ov.__version__, GRAPH_VERSION)
+    fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(outlet)
+    folder = cache_folder("graphs") / digest(fingerprint, cpu, ov.__version__, GRAPH_VERSION)
     choice = folder / "choice.json"  # written last, so it marks a finished preparation
     if not choice.exists():
         with FileLock(folder.with_suffix(".lock")):
             if not choice.exists():
-                _prepare(part, depth, folder)
+                _prepare(part, outlet, folder)
     return OpenVinoRuntime(folder / "graph.xml", read_json(choice)["precision"], isinstance(part, ImagePart))
 
 
-def _prepare(part: Part, depth: int, folder: Path) -> None:
+def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
     folder.mkdir(exist_ok=True)
-    kind = "image" if isinstance(part, ImagePart) else "text"
+    kind = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}[type(part)]
     log = folder / "prepare.log"
     command = [sys.executable, "-P", "-m", "crossview.models.prepare"]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -87,7 +89,7 @@ def _prepare(part: Part, depth: int, folder: Path) -> None:
     ):
         assert child.stdin and child.stdout
         try:
-            pickle.dump((part, depth, folder), child.stdin)
+            pickle.dump((part, outlet, folder), child.stdin)
             child.stdin.close()
             for line in child.stdout:
                 bar.update(line.strip() == b"step")

@@ -1,18 +1,23 @@
 """A model as data: named parts, each with its configuration, weights and fingerprint."""
 
 import hashlib
+import json
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 
-from crossview.architecture import ImageConfig, TextConfig
+from crossview.architecture import FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, Outlet, TextConfig
 from crossview.errors import CrossviewError
+from crossview.models.lexicon import Lexicon
 from crossview.models.weights import Weights, hash_weights
 from crossview.storage import digest
+
+MAX_TOKEN_BYTES = 15_800  # for a photo; 16 KB with the row around them
 
 
 class _Tower:
@@ -24,9 +29,11 @@ class _Tower:
         """Names the weights and the preprocessing. Vectors are comparable only under one fingerprint."""
         return self._fingerprint(self.weights)
 
-    def fingerprint_below(self, depth: int) -> str:
-        """The same for what lies below a cut. A model tuned above it shares graphs and cached features."""
-        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, depth)}
+    def fingerprint_below(self, outlet: Outlet) -> str:
+        """The same for what lies below an outlet. A model tuned above it shares graphs and cached features."""
+        if not isinstance(outlet, int):
+            return digest(self.fingerprint_below(0), outlet)
+        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, outlet)}
         return self._fingerprint(below)
 
     def project(self, features: np.ndarray) -> np.ndarray:
@@ -59,7 +66,67 @@ class TextPart(_Tower):
         return digest(super()._fingerprint(weights), hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest())
 
 
-Part = ImagePart | TextPart
+@dataclass(frozen=True)
+class AddedPart:
+    """Any part but a tower. It works only with towers that give it what it was trained on."""
+
+    config: LexiconConfig | NetworkConfig
+    weights: Weights
+    trained_against: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(asdict(self.config), hash_weights(self.weights))
+
+    def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
+        """The fingerprints of just those layers of the towers that matter to it."""
+        return {}
+
+    def fits(self, parts: Mapping[str, "Part"]) -> bool:
+        return parts.keys() >= self.trained_against.keys() and self.depends_on(parts) == self.trained_against
+
+
+@dataclass(frozen=True)
+class LexiconPart(AddedPart):
+    config: LexiconConfig
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(json.loads(self.weights["json"].read().tobytes()))
+
+
+@dataclass(frozen=True)
+class NetworkPart(AddedPart):
+    config: NetworkConfig
+
+    def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
+        needs = {}
+        if {"regions", "frames"} & set(self.config.reads):
+            needs["image"] = parts["image"].fingerprint
+        if "words" in self.config.reads:
+            # A tuned text tower still puts its vectors among the same pictures, so then only the embeddings count.
+            text = cast(TextPart, parts["text"])
+            needs["text"] = text.fingerprint_below(text.config.layers if self.config.form == "vectors" else 0)
+        return needs
+
+
+def largest_regions(config: ImageConfig) -> int:
+    """The most regions each way whose float16 tokens, with the whole picture's, an index will keep."""
+    return math.isqrt(MAX_TOKEN_BYTES // (2 * config.width) - 1)
+
+
+Tower = ImagePart | TextPart
+Part = Tower | AddedPart
+
+# The command that makes each part that a model may lack.
+_MADE_BY = {
+    "image": "contrastive",
+    "text": "contrastive",
+    "xvnli": "cross-view --task xvnli",
+    "xgqa": "cross-view --task xgqa",
+    "marvl": "cross-view --task marvl",
+    "classifier": "fusion --task classification",
+}
 
 
 @dataclass(frozen=True)
@@ -74,12 +141,38 @@ class Model:
 
     @property
     def image(self) -> ImagePart:
-        return cast(ImagePart, self.parts["image"])
+        return cast(ImagePart, self._part("image"))
 
     @property
     def text(self) -> TextPart:
-        if "text" not in self.parts:
+        return cast(TextPart, self._part("text"))
+
+    @property
+    def lexicon(self) -> Lexicon | None:
+        return cast(LexiconPart, self.parts["lexicon"]).lexicon if "lexicon" in self.parts else None
+
+    def network(self, name: str) -> NetworkPart:
+        return cast(NetworkPart, self._part(name))
+
+    def reranker(self, kind: str) -> NetworkPart | None:
+        """For "photo" or "video"."""
+        return cast(NetworkPart | None, self.parts.get(f"{kind}_reranker"))
+
+    def classifies(self, labels: set[str]) -> bool:
+        """Whether it has a classifier that was trained on all of these."""
+        return "classifier" in self.parts and labels <= set(self.network("classifier").config.labels)
+
+    @property
+    def kept_tokens(self) -> FinalTokens | None:
+        """What an index keeps of each photo for the reranker, if that is in use and they are small enough."""
+        config = part.config if (part := self.reranker("photo")) else None
+        if not config or config.weight == 0 or config.regions is None:
+            return None
+        return config.region_outlet if config.regions <= largest_regions(self.image.config) else None
+
+    def _part(self, name: str) -> Part:
+        if name not in self.parts:
             raise CrossviewError(
-                f"{self.name} has no text part; `crossview train contrastive --from` with this model makes one."
+                f"{self.name} has no {name} part; `crossview train {_MADE_BY[name]} DATA --from` this model makes one."
             )
-        return cast(TextPart, self.parts["text"])
+        return self.parts[name]

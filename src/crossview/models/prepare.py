@@ -10,11 +10,14 @@ import numpy as np
 import openvino as ov
 import torch
 
+from crossview.architecture import Outlet
+from crossview.models.inputs import stand_in
+from crossview.models.networks import padded
 from crossview.models.openvino_runtime import OpenVinoRuntime
-from crossview.models.parts import ImagePart, Part
+from crossview.models.parts import ImagePart, NetworkPart, Tower
 from crossview.models.pictures import dead_leaves
 from crossview.models.text import Tokenizer
-from crossview.models.torch_runtime import Graph
+from crossview.models.torch_runtime import graph_of
 from crossview.storage import write_json
 
 MIN_MEAN_COSINE, MIN_COSINE = 0.995, 0.99  # to the float32 reference, on the probes
@@ -33,20 +36,23 @@ PROBE_TEXTS = [
 ]
 
 
-def prepare(part: Part, depth: int, folder: Path) -> Iterator[None]:
+def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator[None]:
     """Write graph.xml, then choice.json. Yields after each of its steps."""
     for_pictures = isinstance(part, ImagePart)
-    graph, probes = Graph(part, depth).eval(), probe_inputs(part)
+    graph, probes = graph_of(part, outlet), probe_inputs(part)
     with torch.no_grad():
         reference = graph(*map(torch.tensor, probes)).numpy()
         yield
         shapes = [ov.PartialShape([1 if for_pictures else -1, *array.shape[1:]]) for array in probes]
+        if isinstance(part, NetworkPart):  # its sequences have any length
+            shapes = [ov.PartialShape([-1, -1, *array.shape[2:]]) for array in probes]
         example = tuple(torch.tensor(array[:2]) for array in probes)
         full = ov.convert_model(graph, example_input=example, input=shapes)
     yield
 
     candidates = {"f32": full}
-    if sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS:
+    is_large = sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS
+    if is_large and not isinstance(part, NetworkPart):  # noise, which is all we have to probe a network, proves little
         candidates |= reduced_precisions(full)
     yield
 
@@ -95,7 +101,10 @@ def choose_precision(trials: dict[str, dict[str, float]]) -> str:
     return best
 
 
-def probe_inputs(part: Part) -> tuple[np.ndarray, ...]:
+def probe_inputs(part: Tower | NetworkPart) -> tuple[np.ndarray, ...]:
+    if isinstance(part, NetworkPart):
+        sequences = ([stand_in(name, part.config, length) for length in (3, 12)] for name in part.config.reads)
+        return tuple(array for each in sequences for array in padded(each))
     if isinstance(part, ImagePart):
         return (np.stack([dead_leaves(part.config.image_size, seed) for seed in range(8)]),)
     ids, ends = Tokenizer(part.tokenizer_file, part.config)(PROBE_TEXTS)

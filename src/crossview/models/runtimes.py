@@ -8,14 +8,15 @@ from typing import Protocol
 
 import numpy as np
 
+from crossview.architecture import Outlet
 from crossview.errors import UsageError
-from crossview.models.parts import ImagePart, Part
+from crossview.models.parts import ImagePart, NetworkPart, Tower
 
 RUNTIMES = ("auto", "openvino", "torch", "reference")
 
 
 class Runtime(Protocol):
-    """Runs a part's graph (see `torch_runtime.Graph`) on a batch. Safe to call from several threads."""
+    """Runs a part's graph (see `torch_runtime.graph_of`) on a batch. Safe to call from several threads."""
 
     name: str
     batch_size: int  # enough rows to keep it busy
@@ -30,7 +31,7 @@ def runtime_choice(choice: str | None) -> str:
     return choice
 
 
-def open_runtime(part: Part, choice: str, depth: int) -> Runtime:
+def open_runtime(part: Tower | NetworkPart, choice: str, outlet: Outlet) -> Runtime:
     # Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported.
     try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
     if try_gpu or choice in ("torch", "reference"):
@@ -38,10 +39,10 @@ def open_runtime(part: Part, choice: str, depth: int) -> Runtime:
 
         device = "cpu" if choice == "reference" else best_device()
         if device != "cpu" or not try_gpu:
-            return TorchRuntime(part, depth, device)
+            return TorchRuntime(part, outlet, device)
     from crossview.models.openvino_runtime import open_prepared
 
-    return open_prepared(part, depth)
+    return open_prepared(part, outlet)
 
 
 def _may_have_gpu() -> bool:

@@ -1,11 +1,12 @@
 """From a name that a user gives to a model on disk."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from crossview.errors import CrossviewError
-from crossview.models.checkpoints import TOKENIZER_FILES, read_checkpoint
+from crossview.models.checkpoints import TOKENIZER_FILES, checkpoint_tensors, read_checkpoint
 from crossview.models.folders import read_folder
 from crossview.models.parts import Model
 from crossview.progress import Bar, say
@@ -14,7 +15,7 @@ from crossview.storage import PathLike, absolute, cache_folder, digest, read_jso
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
-_HUB_FILES = ["config.json", "*processor_config.json", "model*.safetensors", "*token*.json", *TOKENIZER_FILES]
+_HUB_FILES = ["*config.json", "model*.safetensors", "*token*.json", *TOKENIZER_FILES]
 
 
 def find_model(name: PathLike | None = None) -> Model:
@@ -24,7 +25,7 @@ def find_model(name: PathLike | None = None) -> Model:
     if folder.is_dir():
         name = str(folder)
     elif isinstance(name, str) and _is_hub_name(name):
-        folder = _snapshot(name)
+        folder = _snapshot(name, read_checkpoint)
         name = f"{name.partition('@')[0]}@{folder.name}"
     else:
         raise CrossviewError(f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}.")
@@ -39,20 +40,29 @@ def find_model(name: PathLike | None = None) -> Model:
         raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
 
 
+def find_folder(name: str) -> Path:
+    """The files of a checkpoint that is not a model of ours, such as one to start training from."""
+    if absolute(name).is_dir():
+        return absolute(name)
+    if not _HUB_NAME.fullmatch(name):
+        raise CrossviewError(f"There is no folder {name}, nor is that a hub name.")
+    return _snapshot(name, lambda folder, _: checkpoint_tensors(folder))
+
+
 def _is_hub_name(name: str) -> bool:
     """models/mien beside a folder models/ is a typing error, and is not sent to the hub."""
     is_ours = name == DEFAULT_MODEL or "@" in name
     return _HUB_NAME.fullmatch(name) is not None and (is_ours or not Path(name).parent.exists())
 
 
-def _snapshot(name: str) -> Path:
+def _snapshot(name: str, check: Callable[[Path, str], object]) -> Path:
     """The hub's files for a name. A receipt marks a finished download, and spares the client's import."""
     receipts = cache_folder("downloads")
     if (receipts / digest(name)).exists():
         files = [Path(file) for file in read_json(receipts / digest(name))]
         if all(file.exists() for file in files):
             return files[0].parent
-    folder = _download(name)
+    folder = _download(name, check)
     if files := [file for file in folder.iterdir() if file.is_file()]:
         for alias in (name, f"{name.partition('@')[0]}@{folder.name}"):
             write_json(receipts / digest(alias), [str(file) for file in files])
@@ -73,7 +83,7 @@ class _DownloadBar(Bar):
     set_postfix_str = set_description
 
 
-def _download(name: str) -> Path:
+def _download(name: str, check: Callable[[Path, str], object]) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
     from huggingface_hub.utils import logging
@@ -94,7 +104,7 @@ def _download(name: str) -> Path:
 
     try:
         folder = fetch(offline=True)
-        read_checkpoint(folder, name)
+        check(folder, name)
         return folder
     except (OSError, KeyError, CrossviewError):  # absent, or a download that was cut short
         say(f"Downloading {repository}, once.")
@@ -109,5 +119,5 @@ def _download(name: str) -> Path:
             cause = "the hub cannot be reached"
         raise CrossviewError(f"Cannot download {name}: {cause}; a model folder works too.") from None
     # With no connection, the client hands back whatever part of the snapshot it has.
-    read_checkpoint(folder, name)
+    check(folder, name)
     return folder

@@ -9,6 +9,7 @@ import numpy as np
 
 from crossview.architecture import TextConfig
 from crossview.errors import CrossviewError
+from crossview.models.lexicon import Lexicon
 
 _APOSTROPHES = str.maketrans("’‘ʼ´`", "'''''")
 _JOINERS = "\u200c\u200d"  # invisible, yet part of the spelling in Persian and Indic scripts
@@ -36,8 +37,8 @@ def clean_text(text: str) -> str:
 class Tokenizer:
     """Cleans text, and pads or cuts it to the tower's length. The end token always survives."""
 
-    def __init__(self, file: Path, config: TextConfig) -> None:
-        self.config = config
+    def __init__(self, file: Path, config: TextConfig, lexicon: Lexicon | None = None) -> None:
+        self.config, self.lexicon = config, lexicon
         try:
             self._load(file)
         except Exception:  # both libraries raise bare errors
@@ -62,14 +63,21 @@ class Tokenizer:
             self._pad = 0
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Ids (B, N), and the position (B,) at which the tower reads each row."""
+        """Ids (B, N), and the position (B,) of the last that the tower attends to."""
         length = self.config.length
         ids = np.full((len(texts), length), self._pad, np.int64)
         ends = np.full(len(texts), length - 1, np.int64)
-        for row, text in enumerate(texts):
-            *body, end = self._encode(clean_text(text))
-            body = body[: length - 1]
-            ids[row, : len(body) + 1] = [*body, end]
-            if self.config.readout == "end":
-                ends[row] = len(body)
+        for row, tokens in enumerate(map(self.ids, texts)):
+            ids[row, : len(tokens)] = tokens
+            if self.config.readout != "last":
+                ends[row] = len(tokens) - 1
         return ids, ends
+
+    def reading(self, text: str) -> str:
+        """The text as the tower gets it."""
+        return self.lexicon.glossed(clean_text(text)) if self.lexicon else clean_text(text)
+
+    def ids(self, text: str, limit: int | None = None) -> np.ndarray:
+        """Without padding: (N,)."""
+        *body, end = self._encode(self.reading(text))
+        return np.array([*body[: min(limit or self.config.length, self.config.length) - 1], end], np.int64)

@@ -1,14 +1,15 @@
 """The torch runtime: the float32 reference, and the path for GPUs."""
 
-from typing import overload
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossview.errors import CrossviewError
-from crossview.models.parts import ImagePart, Part, TextPart
-from crossview.nn import ImageTower, TextTower
+from crossview.architecture import FinalTokens, Outlet
+from crossview.models.modules import load_module
+from crossview.models.parts import NetworkPart, Tower
+from crossview.nn import TextTower, Tokens
 
 
 def best_device() -> str:
@@ -17,44 +18,48 @@ def best_device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-@overload
-def load_tower(part: ImagePart) -> ImageTower: ...
-@overload
-def load_tower(part: TextPart) -> TextTower: ...
-def load_tower(part: Part) -> ImageTower | TextTower:
-    with torch.device("meta"):
-        tower = ImageTower(part.config) if isinstance(part, ImagePart) else TextTower(part.config)
-    try:
-        tower.load_state_dict({k: torch.from_numpy(t.read()) for k, t in part.weights.items()}, assign=True)
-    except RuntimeError as error:
-        detail = str(error).splitlines()[1].strip()[:200]
-        raise CrossviewError(f"The model's weights do not fit its configuration: {detail}") from None
-    return tower.eval()
+class TowerGraph(nn.Module):
+    """The layers of a tower below an outlet. At depth 0 that is all but its projection.
 
-
-class Graph(nn.Module):
-    """What a runtime computes: the layers of a tower below a cut. At depth 0 that is all but its projection.
-
-    Its inputs are pixels (B, S, S, 3), or embedded tokens (B, N, W) and the positions (B,) to read.
+    Its inputs are pixels (B, S, S, 3), or embedded tokens (B, N, W) and the positions (B,) where they end.
     """
 
-    def __init__(self, part: Part, depth: int) -> None:
+    def __init__(self, part: Tower, outlet: Outlet) -> None:
         super().__init__()
-        self.tower, self.depth = load_tower(part), depth
+        self.tower: Any = load_module(part)
+        self.outlet = outlet
         if isinstance(self.tower, TextTower):
             del self.tower.tokens  # most of the model's size, of which a query needs a few rows
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.tower.lower(*inputs, self.depth)  # type: ignore[arg-type, call-arg]
+        if isinstance(self.outlet, FinalTokens):
+            return self.tower.final_tokens(*inputs, *filter(None, [self.outlet.side]))
+        return self.tower.lower(*inputs, self.outlet)
+
+
+class NetworkGraph(nn.Module):
+    """Its inputs are, for each sequence that it reads, the values (B, N, F) and which are valid (B, N)."""
+
+    def __init__(self, part: NetworkPart) -> None:
+        super().__init__()
+        self.network = load_module(part)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.network(*map(Tokens, inputs[::2], inputs[1::2]))
+
+
+def graph_of(part: Tower | NetworkPart, outlet: Outlet) -> nn.Module:
+    """What a runtime computes."""
+    return (NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, outlet)).eval()
 
 
 class TorchRuntime:
     batch_size = 32
 
-    def __init__(self, part: Part, depth: int, device: str) -> None:
+    def __init__(self, part: Tower | NetworkPart, outlet: Outlet, device: str) -> None:
         self.name = f"torch-{device}-f32"
         self._device = device
-        self._graph = Graph(part, depth).to(device)
+        self._graph = graph_of(part, outlet).to(device)
 
     @torch.inference_mode()
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from crossview.errors import CrossviewError
 from crossview.storage import cache_folder, digest, read_json, write_json
 
-_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8"}
+_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class StoredTensor:
     dtype: str
 
     def read(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """The tensor, or some rows of it, as float32. Writing to the result never reaches the file."""
+        """The tensor, or some rows of it, as float32 unless it is bytes. Writing to it never reaches the file."""
         stored = np.memmap(self.file, _DTYPES[self.dtype], "c", self.offset, self.shape or (1,))
         values = np.asarray(stored if rows is None else stored[rows])
         if self.dtype == "BF16":  # the upper half of a float32
             values = (values.astype(np.uint32) << 16).view(np.float32)
-        return values.astype(np.float32, copy=False)
+        return values if self.dtype == "U8" else values.astype(np.float32, copy=False)
 
     def chunks(self, count: int) -> list["StoredTensor"]:
         """Equal parts along the first axis."""

@@ -1,18 +1,74 @@
-"""Transformer parts that the methods are built from. Shapes: B batch, N tokens, W width."""
+"""Parts of multimodal Transformers, which the methods are built from. Shapes: B batch, N tokens, W width."""
 
-from crossview.nn.attention import Attention
+from crossview.nn.attention import Attention, attention_maps
 from crossview.nn.blocks import Block, FeedForward
-from crossview.nn.masks import causal_mask, padding_mask
-from crossview.nn.positions import resize_positions
+from crossview.nn.embeddings import Embeddings, SpecialToken
+from crossview.nn.masks import causal_mask, padding_mask, soft_mask
+from crossview.nn.patterns import (
+    PATTERNS,
+    Chain,
+    CrossAttention,
+    CrossToConcatenation,
+    EarlyConcatenation,
+    EarlySummation,
+    MultiToOne,
+    Nested,
+    OneToMulti,
+    Pattern,
+)
+from crossview.nn.positions import Positions, resize_positions, sinusoids
+from crossview.nn.stacks import Decoder, Encoder, Shape
+from crossview.nn.tokenizers import (
+    FeatureTokenizer,
+    GraphTokenizer,
+    PatchTokenizer,
+    PointTokenizer,
+    RegionTokenizer,
+    SoundTokenizer,
+    TextTokenizer,
+    TubeTokenizer,
+    WindowTokenizer,
+)
+from crossview.nn.tokens import Tokens, concatenate
 from crossview.nn.towers import ImageTower, TextTower
 
 __all__ = [
+    "PATTERNS",
     "Attention",
     "Block",
+    "Chain",
+    "CrossAttention",
+    "CrossToConcatenation",
+    "Decoder",
+    "EarlyConcatenation",
+    "EarlySummation",
+    "Embeddings",
+    "Encoder",
+    "FeatureTokenizer",
     "FeedForward",
+    "GraphTokenizer",
     "ImageTower",
+    "MultiToOne",
+    "Nested",
+    "OneToMulti",
+    "PatchTokenizer",
+    "Pattern",
+    "PointTokenizer",
+    "Positions",
+    "RegionTokenizer",
+    "Shape",
+    "SoundTokenizer",
+    "SpecialToken",
+    "TextTokenizer",
     "TextTower",
+    "Tokens",
+    "TubeTokenizer",
+    "WindowTokenizer",
+    "attention_maps",
     "causal_mask",
+    "concatenate",
     "padding_mask",
     "resize_positions",
+    "sinusoids",
+    "soft_mask",
 ]

@@ -12,3 +12,9 @@ def padding_mask(valid: Tensor) -> Tensor:
 def causal_mask(length: int, device: torch.device | None = None) -> Tensor:
     """Hide from each token those after it → (N, N)."""
     return torch.full((length, length), -torch.inf, device=device).triu(1)
+
+
+def soft_mask(weights: Tensor) -> Tensor:
+    """Scale each key's share of the attention by weights (B, Nk) from 0 to 1 → (B, 1, 1, Nk)."""
+    # The floor keeps the gradient finite where a weight is zero.
+    return weights.clamp(min=1e-30).log()[:, None, None, :] + padding_mask(weights > 0)

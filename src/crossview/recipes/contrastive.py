@@ -2,18 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossview.data.rows import Row
-from crossview.data.splits import group_numbers, hold_out
 from crossview.errors import UsageError
-from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.evaluation.items import Items
 from crossview.evaluation.tasks import label_choices
 from crossview.methods.kelip import Temperature, multi_crop_loss
@@ -46,7 +42,7 @@ class Contrastive(Recipe):
             each.label: each for each in label_choices([r for r in data.rows if r.label], settings.label_names)
         }
         # A first split, by name alone, so that too little data is known before any of it is read.
-        self._build(data, self._split(data.rows, {row.media: str(row.media) for row in data.rows}, data)[0])
+        self._build(data, data.split(data.rows, None, settings)[0])
 
         self.texts.add(anchor_texts() if self._is_anchored(self.text) else [])
         # Training the projections alone takes seconds, so then nearly all of the time can go to reading.
@@ -55,7 +51,7 @@ class Contrastive(Recipe):
         rows = extract(
             self.job, data.rows, self.pictures, share, lambda new: self.texts.add(texts_of(new, self.labels))
         )
-        training, held_out = self._split(rows, self.pictures.contents, data)
+        training, held_out = data.split(rows, self.pictures.contents, settings)
         everything = HeldOut(held_out, list(self.labels.values()), self.image, self.pictures, self.text, self.texts)
         self.held_out = everything.within_budget(self.job)
 
@@ -144,7 +140,7 @@ class Contrastive(Recipe):
             start, settings.text_tower, config.output_width, corpus, self.job.scratch
         )
         self.text = TunedTower(tower, settings.text_depth if self.is_pretrained else "all", cache)
-        tokenizer = Tokenizer(self.tokenizer_file, tower.config)
+        tokenizer = Tokenizer(self.tokenizer_file, tower.config, start.lexicon if start else None)
         self.texts = Texts(tokenizer, self.encoder if self.text.cached else None, self.text.cut)
 
         sigmoid = settings.loss == "sigmoid"
@@ -156,17 +152,3 @@ class Contrastive(Recipe):
 
     def _is_anchored(self, tower: TunedTower) -> bool:
         return self.is_pretrained and self.settings.anchor > 0 and tower.depth != "frozen"
-
-    def _split(self, rows: list[Row], contents: Mapping[Path, str], data: TrainingData) -> tuple[list[Row], list[Row]]:
-        training, held_out = hold_out(rows, contents, self.settings.holdout, self.settings.seed)
-        trained, held = (len(set(group_numbers(part, contents))) for part in (training, held_out))
-        is_measured = data.has_validation or self.settings.holdout > 0
-        if is_measured and not data.rows:
-            raise UsageError("Nothing can be held out of shards; give --val, or --set holdout=0 to measure nothing.")
-        if (is_measured and held < MIN_GROUPS) or not (trained or data.shards):
-            remedy = "allow more --minutes" if len(rows) < len(data.rows) else "add more"
-            raise UsageError(
-                f"Too few files: {trained} to train on and {held} to measure on, counting a group as one. Measuring "
-                f"needs {MIN_GROUPS}, which takes {3 * MIN_GROUPS} in all or a --val; {remedy}."
-            )
-        return training, held_out

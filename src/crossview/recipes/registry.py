@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from crossview.data.tasks import task_named
 from crossview.errors import CrossviewError, UsageError
 from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute
@@ -16,7 +17,12 @@ if TYPE_CHECKING:
     from crossview.training.recipe import Recipe
     from crossview.training.run import Trained
 
-RECIPES = {"contrastive": "crossview.recipes.contrastive:Contrastive", "mae": "crossview.recipes.mae:Mae"}
+RECIPES = {
+    "contrastive": "crossview.recipes.contrastive:Contrastive",
+    "cross-view": "crossview.recipes.cross_view:CrossView",
+    "fusion": "crossview.recipes.fusion:Fusion",
+    "mae": "crossview.recipes.mae:Mae",
+}
 
 
 def train(
@@ -26,6 +32,7 @@ def train(
     *,
     start: PathLike | None = None,
     preset: str = "default",
+    task: str | None = None,
     val: PathLike | None = None,
     minutes: float | None = None,
     config: PathLike | None = None,
@@ -56,10 +63,13 @@ def train(
     kind = _find_recipe(recipe)
     if preset not in kind.presets:
         raise UsageError(f"There is no preset {preset!r}; {did_you_mean(preset, kind.presets)}")
+    task = task and task_named(task, kind.tasks)
     from_file = read_settings_file(config) if config else {}
-    chosen = resolve_settings(kind.settings_type, kind.presets[preset], from_file, settings or {})
+    chosen = resolve_settings(kind.settings_type, kind.preset(preset, task), from_file, settings or {})
     model = find_model(start) if start else None
-    return run_recipe(kind, chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume)
+    return run_recipe(
+        kind.for_task(task), chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume, task
+    )
 
 
 def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":

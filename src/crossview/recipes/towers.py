@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.architecture import ImageConfig, TextConfig
+from crossview.errors import UsageError
 from crossview.methods import kelip
 from crossview.methods.kelip.bpe import train_bpe
+from crossview.models.modules import load_module
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.models.text import clean_text
-from crossview.models.torch_runtime import load_tower
 from crossview.nn import ImageTower, TextTower
 from crossview.training.recipe import Job
 
@@ -26,7 +27,10 @@ def starting_model(job: Job, new_image: ImageConfig | None) -> Model | None:
 
 
 def image_tower(start: Model | None, new: ImageConfig | None) -> ImageTower:
-    return load_tower(start.image) if start else kelip.new_image_tower(new or kelip.IMAGE_CONFIG)
+    tower = load_module(start.image) if start else kelip.new_image_tower(new or kelip.IMAGE_CONFIG)
+    if not isinstance(tower, ImageTower):
+        raise UsageError("That model has a Swin tower, which only the cross-view recipe tunes.")
+    return tower
 
 
 def text_tower(
@@ -34,7 +38,7 @@ def text_tower(
 ) -> tuple[TextTower, Path]:
     """With its tokenizer's file. A new tower gets a vocabulary learned from the corpus."""
     if start and ("text" in start.parts or not new):
-        return load_tower(start.text), start.text.tokenizer_file
+        return load_module(start.text), start.text.tokenizer_file
     config = replace(new or kelip.TEXT_CONFIG, output_width=output_width)
     train_bpe(map(clean_text, corpus), config.vocabulary).save(str(scratch / "tokenizer.json"))
     return kelip.new_text_tower(config), scratch / "tokenizer.json"

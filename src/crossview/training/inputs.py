@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 
 from crossview.architecture import ImageConfig
@@ -12,6 +13,7 @@ from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import UnreadableError, UsageError
 from crossview.evaluation.items import Items
+from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.pipeline import InThreads
 from crossview.index.ranking import Item
 from crossview.index.scan import Failure
@@ -21,9 +23,11 @@ from crossview.media.sampling import View
 from crossview.models.encoder import Encoder, batches
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.text import Tokenizer
+from crossview.nn.shared_space import SharedSpace
 from crossview.progress import Bar, say
 from crossview.storage import digest
 from crossview.training.recipe import Job
+from crossview.training.streams import Example
 
 _DECODED_FILES_KEPT = 2048  # about 2 GB of photos
 
@@ -103,7 +107,7 @@ class Texts:
 def extract(
     job: Job,
     rows: Sequence[Row],
-    pictures: Items | DecodedPictures,
+    pictures: Items | DecodedPictures | RowInputs,
     share: float,
     also: Callable[[Sequence[Row]], None] | None = None,
 ) -> list[Row]:
@@ -113,33 +117,53 @@ def extract(
     """
 
     def take_in(block: Sequence[Row]) -> None:
-        pictures.add((row.media for row in block), quiet=True)
+        pictures.add((file for row in block for file in row.files), quiet=True)
         if also:
             also(block)
 
-    def count_in_time() -> int:
-        done = 0
-        with Bar(desc="Reading the data", total=len(rows), unit="row") as bar:
-            while done < len(rows) and ((left_s := job.budget.until(share)) > 0 or not done):
-                block = rows[done : done + int(np.clip(left_s / 5, 16, 128))]  # smaller near the deadline
-                take_in(block)
-                done += len(block)
-                bar.update(len(block))
-        return done
-
-    count = job.decide("rows", count_in_time)
-    take_in(rows[:count])  # for the other processes and a resumed run, out of the cache
+    read = read_in_time(job, "rows", rows, take_in, share)
     for path, cause in pictures.failed:
-        source = next(row.source for row in rows if row.media == path)
+        source = next(row.source for row in rows if path in row.files)
         say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
-    if count < len(rows):
-        say(f"There is time for {count:,} of the {len(rows):,} rows. Another run would start from these.")
-    usable = [row for row in rows[:count] if row.media in pictures.contents]
+    usable = [row for row in read if all(file in pictures.contents for file in row.files)]
     # Other rows would be split otherwise, and the model measured on what it was trained on.
     stamp = digest([(pictures.contents[row.media], row.text, row.label, row.group, row.split) for row in usable])
     if job.decide("rows_hash", lambda: stamp) != stamp:
         raise UsageError("The pictures or captions differ from those that the run began with; give --out a new folder.")
     return usable
+
+
+def read_in_time(
+    job: Job, name: str, examples: Sequence[Example], take_in: Callable[[Sequence[Example]], None], share: float
+) -> list[Example]:
+    """The first examples, as many as `take_in` gets through before this share of the time is spent."""
+
+    def count_in_time() -> int:
+        done = 0
+        with Bar(desc=f"Reading the {name}", total=len(examples), unit=name[:-1]) as bar:
+            while done < len(examples) and ((left_s := job.budget.until(share)) > 0 or not done):
+                block = examples[done : done + int(np.clip(left_s / 5, 16, 128))]  # smaller near the deadline
+                take_in(block)
+                done += len(block)
+                bar.update(len(block))
+        return done
+
+    count = job.decide(name, count_in_time)
+    take_in(examples[:count])  # for the other processes and a resumed run, out of the cache
+    if count < len(examples):
+        say(f"There is time for {count:,} of the {len(examples):,} {name}. Another run would start from these.")
+    return list(examples[:count])
+
+
+def fit_shared_space(space: SharedSpace, inputs: RowInputs, rows: Sequence[Row], most: int = 4096) -> None:
+    """Start a new network in the space where these rows' pictures and texts lie."""
+    files = list({row.media: row for row in rows}.values())[:most] if inputs.items else []
+    found = [inputs.inputs.media(inputs.candidate(row)) for row in files]
+    pictures = [vector for each in found for vector in (each["frames"] if "frames" in each else each["regions"][:1])]
+    texts = [row.text for row in rows[:most] if row.text and "words" in inputs.config.reads]
+    inputs.add_texts(texts)
+    vectors = [inputs.vectors[text] for text in texts]
+    space.fit_(torch.tensor(np.stack(pictures or vectors)), torch.tensor(np.stack(vectors or pictures)))
 
 
 def _spans(views: Sequence[View]) -> np.ndarray:

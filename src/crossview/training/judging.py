@@ -3,20 +3,29 @@
 import functools
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from crossview.data.labels import Label
+from crossview.data.parallel import SentencePair
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row
 from crossview.evaluation.comparison import Comparison, Ranked
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import Measured, measure_classification, measure_retrieval
+from crossview.evaluation.measures import (
+    Measured,
+    first_stage,
+    measure_classification,
+    measure_retrieval,
+    measure_translations,
+)
 from crossview.evaluation.report import Section, paragraph, table
 from crossview.index.ranking import Item
+from crossview.models.folders import NewPart
+from crossview.models.parts import Model
 from crossview.training.inputs import DecodedPictures, Texts
-from crossview.training.recipe import Job, Verdict
+from crossview.training.recipe import Job, Outcome, Verdict
 from crossview.training.tuning import STRENGTHS, TunedTower
 
 _MEASURING_SHARE = 0.07  # of --minutes
@@ -31,6 +40,20 @@ class Judgement:
     measurements: list[dict[str, object]]
     sections: list[Section]
 
+    def outcome(self, parts: dict[str, NewPart], start: Model | None) -> Outcome:
+        return Outcome(parts, start, self.verdict, self.summary, self.measurements, self.sections)
+
+    def followed_by(self, second: "Judgement") -> "Judgement":
+        """Of the first stage and then the second, as one."""
+        if second.verdict == "unmeasured":
+            return self
+        verdict = second.verdict if second.verdict == "better" else self.verdict
+        joined = self.measurements + second.measurements, self.sections + second.sections
+        return Judgement(self.strength, verdict, f"{self.summary} {second.summary}", *joined)
+
+
+UNMEASURED = Judgement(1.0, "unmeasured", "Nothing was held out, so nothing was measured.", [], [])
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -38,10 +61,12 @@ class HeldOut:
 
     rows: Sequence[Row]
     labels: Sequence[Label]
-    image: TunedTower
+    image: TunedTower | None  # None if the pictures are finished vectors
     pictures: Items | DecodedPictures
     text: TunedTower
     texts: Texts
+    pairs: Sequence[SentencePair] = ()
+    translations: Mapping[str, np.ndarray] = field(default_factory=dict)  # which the pairs have to tell theirs from
 
     def within_budget(self, job: Job) -> "HeldOut":
         """As many of the rows as --minutes leaves time to rank at every strength."""
@@ -56,11 +81,14 @@ class HeldOut:
 
         return replace(self, rows=self.rows[: job.decide("held_out_rows", affordable)])
 
-    def judge(self, blend: bool) -> Judgement:
-        """Leaves the towers at the chosen strength. With blend, a change that gains nothing is undone."""
-        if not self.rows:
-            return Judgement(1.0, "unmeasured", "Nothing was held out, so nothing was measured.", [], [])
-        tuned = {tower: tower.snapshot() for tower in (self.image, self.text)}
+    def judge(self, blend: bool, texts_before: Texts | None = None) -> Judgement:
+        """Leaves the towers at the chosen strength. With blend, a change that gains nothing is undone.
+
+        texts_before is how the starting model read texts, if that has changed too.
+        """
+        if not self.rows and not self.pairs:
+            return replace(UNMEASURED, sections=[])
+        tuned = {tower: tower.snapshot() for tower in (self.image, self.text) if tower}
 
         def set_strength(strength: float) -> None:
             for tower, weights in tuned.items():
@@ -70,19 +98,21 @@ class HeldOut:
         for strength in (0.0, *(STRENGTHS if blend else [1.0])):
             set_strength(strength)
             ranked[strength] = self._rank()
-        tried = {strength: Comparison(ranked[0], after) for strength, after in ranked.items()}
+        set_strength(0)
+        before = replace(self, texts=texts_before)._rank() if texts_before else ranked[0]
+        tried = {strength: Comparison(before, after) for strength, after in ranked.items()}
         gaining = [s for s, result in tried.items() if result.is_better() and not (blend and result.harms_a_group())]
         strength = max(gaining, key=lambda s: ranked[s].quality, default=0.0 if blend else 1.0)
         set_strength(strength)
 
-        result = tried[strength]
+        result = Comparison(before, before) if blend and not gaining else tried[strength]
         verdict: Verdict = "better" if gaining else "worse" if result.gain()[2] < 0 else "no gain"
         summary = {
             "better": "It finds the right answer sooner than before",
             "worse": "It is worse than the model that it started from",
             "no gain": "Training gained nothing that chance could not explain",
-        }[verdict] + f", on {len(self.rows):,} held-out rows."
-        if strength == 0:
+        }[verdict] + f", on {len(before.rows):,} held-out rows."
+        if blend and not gaining:
             summary += " The model is left as it was; more rows, or more exact captions, may help."
         sections = result.sections()
         if blend:
@@ -95,7 +125,7 @@ class HeldOut:
         @functools.cache
         def item_of(content: str) -> Item:
             inputs = self.pictures[content]
-            return Item(self.image.vectors(inputs.vectors), inputs.spans)
+            return Item(self.image.vectors(inputs.vectors), inputs.spans) if self.image else inputs
 
         def encode_text(texts: list[str]) -> np.ndarray:
             return self.text.vectors(*self.texts.stacked(texts))
@@ -104,9 +134,13 @@ class HeldOut:
             return kind if lang == UNKNOWN_LANGUAGE else f"{lang} {kind}"
 
         contents = self.pictures.contents
-        captions = measure_retrieval([row for row in self.rows if row.text], contents, item_of, encode_text)
+        captions = measure_retrieval(
+            [r for r in self.rows if r.text], contents, first_stage(contents, item_of, encode_text)
+        )
         labels = measure_classification(
-            [row for row in self.rows if row.label], contents, item_of, encode_text, self.labels
+            [row for row in self.rows if row.label and self.labels], contents, item_of, encode_text, self.labels
         )
         groups: dict[str, Measured] = {name("captions", lang): captions[lang] for lang in sorted(captions)}
+        translations = measure_translations(self.pairs, encode_text, self.translations) if self.pairs else {}
+        groups |= {name("translations", lang): translations[lang] for lang in sorted(translations)}
         return Ranked.of(groups | {name("labels", lang): labels[lang] for lang in sorted(labels)})

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections import defaultdict
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -29,7 +30,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
     if not streams:
         raise UsageError("There are too few rows to make a batch.")
     settings, module = recipe.settings, recipe.module.to(accelerator.device).train()
-    optimizer = adamw(module, settings)
+    optimizer = adamw(recipe)
     position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
     sizes = [batch_size(stream, settings, accelerator.num_processes) for stream in streams]
     steps_an_epoch = sum(len(stream) // size for stream, size in zip(streams, sizes))
@@ -53,9 +54,10 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             stream, batch = next(batches)
             learning_rate = scheduled_rate(settings, position.progress, steps)
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate
+                group["lr"] = learning_rate * group["rate_factor"]
 
             optimizer.zero_grad()
+            recipe.progress = position.progress
             terms = backward(recipe, batch, accelerator, position.step)
             loss, norm = (sum(terms.values()), nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item())
             position.step += 1
@@ -89,22 +91,29 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
     module.eval()
 
 
-def adamw(module: nn.Module, settings: Settings) -> torch.optim.AdamW:
+def adamw(recipe: Recipe) -> torch.optim.AdamW:
     """Only matrices decay: not biases, norms, single tokens or the temperature."""
-    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for p in trained if p.squeeze().ndim >= 2], "weight_decay": settings.weight_decay},
-        {"params": [p for p in trained if p.squeeze().ndim < 2], "weight_decay": 0.0},
-    ]
+    settings, members = recipe.settings, defaultdict(list)
+    for name, parameter in recipe.module.named_parameters():
+        if parameter.requires_grad:
+            decay = settings.weight_decay if parameter.squeeze().ndim >= 2 else 0.0
+            members[decay, recipe.rate_factor(name)].append(parameter)
+    groups = [{"params": own, "weight_decay": decay, "rate_factor": factor} for (decay, factor), own in members.items()]
     return torch.optim.AdamW(groups, settings.learning_rate, settings.betas, fused=True)
 
 
 def scheduled_rate(settings: Settings, progress: float, steps: int) -> float:
-    """A linear rise, then half a cosine down to zero."""
+    """A linear rise, and then a fall."""
     warmup = settings.warmup if settings.warmup < 1 else min(settings.warmup / steps, 0.5)
     if progress < warmup:
         return settings.learning_rate * min(1, (progress + 1 / steps) / warmup)
-    return settings.learning_rate * (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup))) / 2
+    if settings.schedule == "drops":
+        drops = progress // (settings.drop_every if settings.drop_every < 1 else settings.drop_every / steps)
+        return settings.learning_rate * settings.drop_factor**drops
+    fallen = (progress - warmup) / (1 - warmup)
+    return settings.learning_rate * (
+        1 - fallen if settings.schedule == "linear" else (1 + math.cos(math.pi * fallen)) / 2
+    )
 
 
 def batch_size(stream: Stream, settings: Settings, processes: int) -> int:

@@ -31,6 +31,7 @@ class Job:
     # Makes a choice that depends on the clock once, in the main process. The other processes, and a
     # resumed run, get the same answer. It has to be JSON.
     decide: Callable[[str, Callable[[], Any]], Any]
+    task: str | None = None
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,29 @@ class Outcome:
 class Recipe(ABC):
     """A method's data, modules and loss.
 
-    A step has two halves. `encode` treats each example on its own, so the loop may run it on any process
-    and in chunks. `loss` sees what it made of the whole batch. Randomness belongs in the stream, or in
+    A step has two halves. The loop runs `encode` on any process and in chunks, so it sees a part of the
+    batch, perhaps twice. `loss` sees what it made of the whole batch. Randomness belongs in the stream, or in
     torch's generator, which the loop seeds for each step.
     """
 
     settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}}
+    tasks: ClassVar[tuple[str, ...]] = ()  # what --task may name
 
     module: nn.Module  # set by `prepare`; its parameters that require a gradient are trained
+    progress = 0.0  # from 0 to 1; set by the loop before each step
 
     def __init__(self, job: Job, settings: Any) -> None:
         self.job, self.settings = job, settings
+
+    @classmethod
+    def for_task(cls, task: str | None) -> "type[Recipe]":
+        """The class that trains this task, with this one's settings."""
+        return cls
+
+    @classmethod
+    def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
+        return cls.presets[name]
 
     @abstractmethod
     def prepare(self) -> list[Stream]:
@@ -74,6 +86,10 @@ class Recipe(ABC):
     @abstractmethod
     def loss(self, features: Batch) -> Tensor | dict[str, Tensor]:
         """A number, or named terms that are summed and logged apart."""
+
+    def rate_factor(self, name: str) -> float:
+        """The multiple of the learning rate for this parameter of `module`."""
+        return 1.0
 
     def after_step(self) -> None:  # noqa: B027
         """Called after each update of the weights."""

@@ -59,6 +59,7 @@ def run_recipe(
     budget: Budget,
     out: Path,
     resume: bool,
+    task: str | None,
 ) -> Trained | None:
     """Returns None in all processes but the main one."""
     accelerator = _accelerator(settings)
@@ -66,6 +67,7 @@ def run_recipe(
         show_progress(False)
     record: dict[str, Any] = {
         "recipe": kind.__qualname__,
+        "task": task,
         "settings": settings.model_dump(mode="json"),
         "data": [_data_hash(path) for path in data],
         "val": _data_hash(val) if val else None,
@@ -90,7 +92,7 @@ def run_recipe(
             stack.enter_context(_claimed(out))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         torch.manual_seed(settings.seed)  # every process builds the same first weights
-        recipe = kind(Job(data, val, start, budget, scratch, decide), settings)
+        recipe = kind(Job(data, val, start, budget, scratch, decide, task), settings)
         streams = recipe.prepare()
         if accelerator.is_main_process:
             versions = {name: version(name) for name in ("crossview", "torch")}
@@ -135,8 +137,8 @@ def _earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[
             raise UsageError(f"{out} holds a finished model; give --out a new folder.")
         raise UsageError(f"{out} holds an unfinished run; add --resume, or give --out a new folder.")
     earlier = read_json(out / "run.json")
-    free = {"chunk_size", "checkpoint_seconds"}  # they change no result
-    changed = [key for key in record if key != "settings" and earlier[key] != record[key]]
+    free = {"chunk_size", "checkpoint_seconds"}  # so that a run can go on with less memory
+    changed = [key for key in record if key != "settings" and earlier.get(key) != record[key]]
     changed += [k for k, value in record["settings"].items() if k not in free and earlier["settings"].get(k) != value]
     if changed:
         raise UsageError(

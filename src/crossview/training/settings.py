@@ -40,9 +40,15 @@ class Settings(BaseModel):
     batch_size: Annotated[int, Field(ge=2)] = 256
     """Examples in a step, over all processes."""
     chunk_size: PositiveInt = 256
-    """Examples that one process holds activations for. It changes memory, not the gradient."""
+    """Examples that one process holds activations for. In contrastive and mae it changes memory, not the gradient."""
     learning_rate: PositiveFloat = 1e-4
-    """At the end of the warm-up; it then falls to zero along a cosine."""
+    """At the end of the warm-up."""
+    schedule: Literal["cosine", "linear", "drops"] = "cosine"
+    """How the rate falls from there: to zero, or by a factor now and then."""
+    drop_every: Annotated[float, Field(gt=0, lt=1)] | PositiveInt = 0.5
+    """For drops. Below 1, a share of the run; from 1, a number of steps."""
+    drop_factor: Share = 0.1
+    """For drops."""
     warmup: Share | PositiveInt = 0.05
     """Below 1, a share of the run; from 1, a number of steps."""
     weight_decay: NonNegativeFloat = 0.0

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from crossview.errors import CrossviewError, UnreadableError
+from crossview.nn import Tokens
 from crossview.progress import say
 
 Example = TypeVar("Example")
@@ -110,6 +111,15 @@ def number_for(value: object) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())
 
 
+def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Each array with a mask, by which `tokens_of` tells it from the padding of its batch."""
+    return {**arrays, **{f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()}}
+
+
+def tokens_of(batch: Mapping[str, Tensor], name: str) -> Tokens:
+    return Tokens(batch[name], batch[f"{name}_valid"])
+
+
 def _collate(
     examples: list[Example], load: Load[Example], draw: Draw, number: int, in_threads: bool
 ) -> dict[str, Tensor]:
@@ -129,4 +139,15 @@ def _collate(
     stand_in = next(filter(None, loaded), None)  # a batch keeps its size, so processes stay in step
     if stand_in is None:
         raise CrossviewError("None of the pictures of a whole batch can be read.")
-    return {key: torch.from_numpy(np.stack([(row or stand_in)[key] for row in loaded])) for key in stand_in}
+    return {key: torch.from_numpy(_stacked([(row or stand_in)[key] for row in loaded])) for key in stand_in}
+
+
+def _stacked(arrays: list[Any]) -> np.ndarray:
+    """Arrays of unequal shape are padded with zeros."""
+    shapes = {np.shape(array) for array in arrays}
+    if len(shapes) == 1:
+        return np.stack(arrays)
+    stacked = np.zeros((len(arrays), *np.max(list(shapes), axis=0)), arrays[0].dtype)
+    for row, array in zip(stacked, arrays):
+        row[tuple(map(slice, array.shape))] = array
+    return stacked

@@ -138,6 +138,7 @@ class Library(Schema):
     videos: int
     model: Text | None
     previous_model: Text | None
+    parts: list[str] = Field(description="Those of the model.")
     roots: list[Root]
     failed: list[Failure] = Field(description="The first thousand.")
     failed_count: int

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from crossview.nn import Block, ImageTower
+from crossview.nn.towers import standardise
 
 
 def split_patches(images: Tensor, side: int) -> Tensor:
@@ -105,7 +106,7 @@ class MaskedAutoencoder(nn.Module):
         return places[..., None].expand(-1, -1, width)
 
     def _patch_statistics(self, pixels: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
-        patches = split_patches(self.tower.standardise(pixels), self.tower.config.patch_size)
+        patches = split_patches(standardise(pixels, self.tower.config), self.tower.config.patch_size)
         if not self.normalise_target:
             return patches, 0.0, 1.0
         return patches, patches.mean(dim=2, keepdim=True), (patches.var(dim=2, keepdim=True) + 1e-6).sqrt()

@@ -43,6 +43,7 @@ class Search(Question):
     under: GivenPath | None = Field(None, description="A folder.")
     after: str | None = Field(None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on.")
     before: str | None = Field(None, max_length=40)
+    rerank: bool = Field(True, description="Use the model's second stage, if it has one.")
     offset: int = Field(0, ge=0, le=10**8)
     limit: int = Field(60, ge=1, le=200)
     inline: bool = Field(False, description="Give the thumbnails as data: addresses, which saves a request for each.")
@@ -57,7 +58,7 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
     if asked.q.strip() or asked.like:
         # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
         hits, skip = (
-            index.search(asked.q, min(stop, MAX_RESULTS), like=asked.picture(services), **filters),
+            index.search(asked.q, min(stop, MAX_RESULTS), like=asked.picture(services), rerank=asked.rerank, **filters),
             asked.offset,
         )
         has_more = len(hits) == stop < MAX_RESULTS

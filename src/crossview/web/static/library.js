@@ -18,7 +18,8 @@ export function showLibrary() {
 
 export function refreshLibrary() {
   return showingErrors(async () => {
-    const { photos, videos, roots, failed, failed_count } = await get("/library");
+    const { photos, videos, roots, failed, failed_count, parts } = await get("/library");
+    byId("rerank").hidden = !parts.some((part) => part.endsWith("reranker"));
     fill(byId("folders"), roots.map((root) => element("option", { value: root.path })));
     byId("library-summary").textContent = roots.length
       ? `${count(photos, "photo")} and ${count(videos, "video")}. New files in these folders are picked up by themselves.`

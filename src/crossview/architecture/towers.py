@@ -1,4 +1,4 @@
-"""The shapes of the two towers and of their inputs. Plain data, so that reading it costs no torch import."""
+"""The shapes of the two towers, of their inputs, and of what can be read from them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -52,4 +52,26 @@ class TextConfig(TowerConfig):
     vocabulary: int
     length: int = 77
     # "end": causal, read at the end-of-text token. "last": SigLIP's, unmasked, read at the last position.
-    readout: Literal["end", "last"] = "end"
+    # "first": BERT's, post-norm, masked after the end-of-text token and read at the first position.
+    readout: Literal["end", "last", "first"] = "end"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwinConfig(ImageConfig):
+    """A Swin Transformer. width, heads and ffn_width are the last stage's; each earlier one has half of the next."""
+
+    depths: tuple[int, ...] = (2, 2, 18, 2)
+    window: int = 7
+
+
+@dataclass(frozen=True)
+class FinalTokens:
+    """A tower's last tokens, before its projection. The first is the one that its vector is made from.
+
+    With a side, a picture's other tokens are pooled to that many regions each way.
+    """
+
+    side: int | None = None
+
+
+Outlet = int | FinalTokens  # where a tower is read; a number is a cut that many blocks below the top

@@ -1,0 +1,31 @@
+"""The shapes of a model's parts. Plain data, so that reading it costs no torch import."""
+
+from crossview.architecture.networks import CclmConfig, FusionConfig, LexiconConfig, NetworkConfig
+from crossview.architecture.towers import FinalTokens, ImageConfig, Outlet, SwinConfig, TextConfig, TowerConfig
+
+PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
+
+# By the name that a model folder gives them.
+DESIGNS: dict[str, type[PartConfig]] = {
+    "vit": ImageConfig,
+    "swin": SwinConfig,
+    "text": TextConfig,
+    "lexicon": LexiconConfig,
+    "cclm": CclmConfig,
+    "fusion": FusionConfig,
+}
+
+__all__ = [
+    "DESIGNS",
+    "CclmConfig",
+    "FinalTokens",
+    "FusionConfig",
+    "ImageConfig",
+    "LexiconConfig",
+    "NetworkConfig",
+    "Outlet",
+    "PartConfig",
+    "SwinConfig",
+    "TextConfig",
+    "TowerConfig",
+]

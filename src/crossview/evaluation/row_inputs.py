@@ -1,0 +1,81 @@
+"""A network's inputs for the rows of a manifest."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from crossview.architecture import NetworkConfig
+from crossview.data.rows import Row
+from crossview.errors import UnreadableError
+from crossview.evaluation.items import Items
+from crossview.index.scan import Failure
+from crossview.index.store import Store
+from crossview.media.files import content_id
+from crossview.models.encoder import Encoder
+from crossview.models.inputs import FROM_FILE, Candidate, Inputs
+
+MAX_FRAMES = 32  # of a span that is read whole
+
+
+class RowInputs:
+    """Give it files with `add`, and then their rows with `prepare`. What cannot be read moves to `failed`."""
+
+    def __init__(self, encoder: Encoder, config: NetworkConfig, store: Store | None = None) -> None:
+        self.encoder, self.config, self.inputs = encoder, config, Inputs(encoder, config)
+        self.items = None
+        if {"regions", "frames"} & set(config.reads):
+            self.items = Items(encoder, store, config.region_outlet if "regions" in config.reads else None)
+        self.contents: dict[Path, str] = self.items.contents if self.items else {}
+        self.failed: list[Failure] = self.items.failed if self.items else []
+        self.vectors: dict[str, np.ndarray] = {}  # of the texts
+
+    def add(self, paths: Iterable[Path], quiet: bool = False) -> None:
+        if self.items:
+            self.items.add(paths, quiet)
+            return
+        for path in dict.fromkeys(paths).keys() - self.contents.keys() - {failure.path for failure in self.failed}:
+            try:
+                self.contents[path] = content_id(path)
+            except UnreadableError as error:
+                self.failed.append(Failure(path, error.cause))
+
+    def prepare(self, rows: Sequence[Row]) -> None:
+        self.add_texts(row.text for row in rows if row.text)
+        for row in self.usable(rows) if set(FROM_FILE) & set(self.config.reads) else []:
+            try:
+                if row.media in self.contents:
+                    self.inputs.media(self.candidate(row))
+            except UnreadableError as error:
+                self.failed.append(Failure(row.media, error.cause))
+                del self.contents[row.media]
+
+    def add_texts(self, texts: Iterable[str]) -> None:
+        if "words" in self.config.reads and self.config.form == "vectors":
+            new = [text for text in dict.fromkeys(texts) if text not in self.vectors]
+            self.vectors |= zip(new, self.encoder.encode_text(new))
+
+    def usable(self, rows: Sequence[Row]) -> list[Row]:
+        return [row for row in rows if all(file in self.contents for file in row.files)]
+
+    def words(self, text: str) -> np.ndarray:
+        return self.inputs.words(text, self.vectors.get(text))
+
+    def example(self, row: Row, query: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        example = self.inputs.media(self.candidate(row, query))
+        if row.other_media and "other_regions" in self.config.reads:
+            example["other_regions"] = self.inputs.media(self.candidate(Row(row.source, row.other_media)))["regions"]
+        return example | ({"words": self.words(row.text or "")} if "words" in self.config.reads else {})
+
+    def candidate(self, row: Row, query: np.ndarray | None = None) -> Candidate:
+        """With a query's vector, only the window around the frame that fits it best, as in a search."""
+        if not self.items:
+            return Candidate(None, row.media, row.start, row.end)
+        item = self.items[self.contents[row.media]].during(row.start, row.end)
+        if "regions" in self.config.reads:
+            return Candidate(item.vectors[len(item.vectors) // 2], row.media)
+        if query is not None:
+            window = item.around(item.spans[np.einsum("td,d->t", item.vectors, query).argmax(), 0])
+            return Candidate(window.vectors, row.media, *window.span)
+        kept = np.unique(np.linspace(0, len(item.vectors) - 1, MAX_FRAMES).round().astype(int))
+        return Candidate(item.vectors[kept], row.media, row.start, row.end)

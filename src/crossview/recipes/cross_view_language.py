@@ -1,0 +1,115 @@
+"""Teaching a frozen model a language: a lexicon in front of its text tower, and a tuned projection after it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossview.architecture import LexiconConfig
+from crossview.data.parallel import SentencePair
+from crossview.data.rows import Row
+from crossview.errors import UsageError
+from crossview.evaluation.comparison import MIN_GROUPS
+from crossview.evaluation.items import Items
+from crossview.evaluation.report import Section, paragraph, table
+from crossview.models.encoder import Encoder, unit
+from crossview.models.folders import NewPart
+from crossview.models.lexicon import PIVOT, Lexicon, units_of
+from crossview.models.text import clean_text
+from crossview.progress import Bar
+from crossview.recipes.cross_view_towers import FrozenTowers
+from crossview.training.alignment import learn_glosses
+from crossview.training.inputs import Texts
+from crossview.training.judging import HeldOut, Judgement
+from crossview.training.recipe import Batch
+from crossview.training.tuning import Anchor, anchor_texts
+
+MIN_PRECISION = 0.45  # of the gloss words of held-out sentences, the share that their translations have to hold
+
+
+@dataclass(frozen=True)
+class LearnedLexicon:
+    lexicon: Lexicon
+    section: Section
+
+
+def learn_lexicon(
+    old: Lexicon | None, pairs: Sequence[SentencePair], held_out: Sequence[SentencePair]
+) -> LearnedLexicon | None:
+    """The old one with each language whose glosses hold up on the held-out pairs; None if there is no such language."""
+    pairs = [pair for pair in pairs if pair.translation_lang == PIVOT != pair.lang]
+    tables, lines = {PIVOT: {word: "" for pair in pairs for word in units_of(clean_text(pair.translation))}}, []
+    for lang in Bar(sorted({pair.lang for pair in pairs}), "Aligning words", unit="language"):
+        glosses = learn_glosses([(pair.text, pair.translation) for pair in pairs if pair.lang == lang])
+        trial = Lexicon({lang: glosses})
+        found = [
+            word in units_of(clean_text(pair.translation))
+            for pair in held_out
+            if pair.lang == lang
+            for word in trial.gloss(clean_text(pair.text)).split()
+        ]
+        precision = float(np.mean(found)) if found else None
+        if is_used := (precision or 0) >= MIN_PRECISION or not any(pair.lang == lang for pair in held_out):
+            tables[lang] = glosses
+        count = sum(bool(gloss) and not word.endswith("-") for word, gloss in glosses.items())
+        lines.append((lang, count, "" if precision is None else 100 * precision, "yes" if is_used else "no"))
+    if len(tables) == 1:
+        return None
+    earlier = old.languages if old else {}
+    merged = {lang: earlier.get(lang, {}) | tables.get(lang, {}) for lang in earlier | tables}
+    html = paragraph("A query in one of these languages is read with a word-for-word English gloss in front of it.")
+    html += table(["language", "words glossed", "right on held-out sentences (%)", "used"], lines)
+    return LearnedLexicon(Lexicon(merged), Section("Lexicon", html))
+
+
+class LanguageTuning:
+    """Holds the tuned projection to where English was, and judges the whole change."""
+
+    def __init__(
+        self,
+        towers: FrozenTowers,
+        learned: LearnedLexicon | None,
+        weight: float,
+        held_pairs: Sequence[SentencePair],
+        captions: Sequence[Row],
+    ) -> None:
+        if held_pairs and not captions and len({pair.cluster for pair in held_pairs}) < MIN_GROUPS:
+            raise UsageError(f"Too few pairs: measuring needs {MIN_GROUPS} held out, of about {7 * MIN_GROUPS}.")
+        self.towers, self.learned, self.weight = towers, learned, weight
+        self.targets: dict[str, np.ndarray] = {}
+        # Captions show what a search would gain. Translations only stand in for the languages that have none.
+        captioned = {row.lang for row in captions}
+        self.held_pairs = [pair for pair in held_pairs if pair.lang not in captioned]
+        before = Encoder(towers.encoder.model, remember=True)
+        self.before = Texts(before.tokenizer, before)
+        self.add_pairs(self.held_pairs)
+        self.before.add(pair.text for pair in self.held_pairs)
+        self._general = Anchor(towers.tuned, towers.texts.stacked(anchor_texts()), per_step=512)
+
+    def add_pairs(self, pairs: Sequence[SentencePair]) -> None:
+        texts = self.towers.texts
+        texts.add(text for pair in pairs for text in (pair.text, pair.translation))
+        if new := [pair.translation for pair in pairs if pair.translation not in self.targets]:
+            self.targets |= zip(new, unit(self.towers.encoder.model.text.project(texts.stacked(new)[0])))
+
+    def anchors(self, features: Batch) -> dict[str, Tensor]:
+        """Both sentences of a pair are drawn to where the translation was, since pictures are found from there."""
+        terms = {"text_anchor": self.weight * self._general.drift()}
+        if "target" in features:
+            cosines = (torch.stack([features["x"], features["y"]], dim=1) * features["target"][:, None]).sum(dim=2)
+            terms["translation_anchor"] = self.weight * (features["pulls"] * (1 - cosines)).sum(dim=1).mean()
+        return terms
+
+    def finish(self, rows: Sequence[Row]) -> tuple[dict[str, NewPart], Judgement]:
+        towers, pictures = self.towers, Items(self.towers.encoder)
+        pictures.add(row.media for row in rows)
+        held_out = HeldOut(rows, [], None, pictures, towers.tuned, towers.texts, self.held_pairs, self.targets)
+        result = held_out.judge(blend=True, texts_before=self.before if self.learned else None)
+        parts = {"text": towers.tuned.new_part()} if result.strength else {}
+        if self.learned and result.verdict != "no gain":
+            lexicon = self.learned.lexicon
+            parts["lexicon"] = NewPart(LexiconConfig(languages=tuple(lexicon.languages)), lexicon.tensors())
+            result.sections.append(self.learned.section)
+        return parts, result

@@ -1,0 +1,122 @@
+"""`fusion`: a reranker or a classifier of videos, with any of the six interaction patterns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import PositiveInt
+from torch import Tensor
+
+from crossview.architecture.networks import FusionConfig, PatternName
+from crossview.data.rows import Row
+from crossview.errors import UsageError
+from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.fusion import FusionNetwork
+from crossview.models.encoder import Encoder
+from crossview.models.modules import whole_part
+from crossview.models.sources import find_model
+from crossview.models.text import clean_text
+from crossview.nn.losses import related_rows
+from crossview.training.data import TrainingData, index_for
+from crossview.training.inputs import extract, fit_shared_space
+from crossview.training.network_judging import draft, judge_head, judge_reranker
+from crossview.training.recipe import Batch, Outcome, Recipe
+from crossview.training.settings import Settings, Share
+from crossview.training.streams import Examples, Stream, number_for, sequences, tokens_of
+
+_READS = {"text": "words", "frames": "frames", "sound": "sound"}
+
+
+class FusionSettings(Settings):
+    pattern: PatternName = "concatenation"
+    """How the modalities meet."""
+    modalities: tuple[Literal["frames", "sound", "text"], ...] | None = None
+    """Two or three. none is frames and text for a reranker, and frames and sound for a classifier."""
+    width: PositiveInt = 128
+    """A multiple of 32, with a head for each 32."""
+    layers: PositiveInt = 1
+    """Blocks in each of the pattern's stacks."""
+    dropout: Share = 0.1
+    """In every block."""
+    negatives: PositiveInt = 3
+    """For a reranker: how many other videos of its chunk each caption is scored against."""
+
+
+class Fusion(Recipe):
+    settings_type, tasks = FusionSettings, ("retrieval", "classification")
+    presets = {  # noqa: RUF012
+        "default": {"epochs": 10, "min_steps": 200, "batch_size": 32, "learning_rate": 5e-4, "weight_decay": 0.05},
+        # A survey has no settings of its own. This is the usual base size.
+        "paper": {"width": 768, "layers": 12, "batch_size": 256, "chunk_size": 64, "weight_decay": 0.01, "holdout": 0},
+        "tiny": {"width": 32, "dropout": 0, "steps": 150, "batch_size": 32, "learning_rate": 3e-3},
+    }
+    settings: FusionSettings
+
+    def prepare(self) -> list[Stream]:
+        job, settings = self.job, self.settings
+        data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
+        self.is_classifier = job.task == "classification" if job.task else all(row.label for row in data.rows)
+        self.start = job.start or find_model()
+        self.config = self._configure(data.rows)
+        self.inputs = RowInputs(Encoder(self.start, remember=True), self.config, index_for(job.data[0]).store)
+        data.split(data.rows, None, settings)
+        rows = extract(job, data.rows, self.inputs, 0.6, self.inputs.prepare)
+        training, self.held_out = data.split(rows, self.inputs.contents, settings)
+        self.module = FusionNetwork(self.config)
+        fit_shared_space(self.module.space, self.inputs, training)
+        return [Examples("labels" if self.is_classifier else "captions", training, self._example)]
+
+    def encode(self, batch: Batch) -> Batch:
+        streams = {name: tokens_of(batch, name) for name in self.config.reads}
+        if self.is_classifier:
+            return {"loss": F.cross_entropy(self.module(*streams.values()), batch["label"], reduction="none")}
+        # Each caption against its own video, and against the next few of the chunk.
+        size, device = len(batch["shows"]), batch["shows"].device
+        own = torch.arange(size, device=device)[:, None]
+        videos = (own + torch.arange(min(1 + self.settings.negatives, size), device=device)) % size  # (B, K)
+        captions = own.expand_as(videos)
+        pairs = (each.rows((captions if name == "words" else videos).flatten()) for name, each in streams.items())
+        is_also_right = related_rows(batch["says"], batch["shows"])[captions, videos] & (captions != videos)
+        scores = self.module(*pairs).view_as(videos).masked_fill(is_also_right, -torch.inf)
+        return {"loss": -scores.log_softmax(dim=1)[:, 0]}
+
+    def loss(self, features: Batch) -> Tensor:
+        return features["loss"].mean()
+
+    def finish(self) -> Outcome:
+        name = "classifier" if self.is_classifier else "video_reranker"
+        part = whole_part(self.module, self.config)
+        trial = draft(self.job, self.start, {name: part})
+        if self.is_classifier:
+            return judge_head(self.job, trial, "classification", self.held_out).outcome({name: part}, self.start)
+        result = judge_reranker(self.job, trial, "video", self.held_out)
+        return result.outcome({name: replace(part, config=replace(self.config, weight=result.strength))}, self.start)
+
+    def _configure(self, rows: Sequence[Row]) -> FusionConfig:
+        settings, text = self.settings, self.start.text.config
+        modalities = set(settings.modalities or ("frames", "sound" if self.is_classifier else "text"))
+        if len(modalities) < 2 or not (self.is_classifier or "text" in modalities):
+            raise UsageError("Give modalities two or three of frames, sound and text; a reranker needs text.")
+        if settings.width % 32:
+            raise UsageError("width has to be a multiple of 32.")
+        for column in ["label"] * self.is_classifier + ["text"] * ("text" in modalities):
+            if lacking := [row for row in rows if not getattr(row, column)]:
+                raise UsageError(f"{lacking[0].source}: the row has no {column}.")
+        return FusionConfig(
+            reads=tuple(read for modality, read in _READS.items() if modality in modalities),  # type: ignore[misc]
+            picture_width=text.output_width,
+            word_width=max(text.width, text.output_width),
+            labels=tuple(sorted({row.label or "" for row in rows})) if self.is_classifier else (),
+            heads=settings.width // 32,
+            **settings.model_dump(include={"pattern", "width", "layers", "dropout"}),
+        )
+
+    def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
+        if self.is_classifier:
+            return sequences(self.inputs.example(row)) | {"label": self.config.labels.index(row.label)}
+        identities = {"shows": (self.inputs.contents[row.media], row.start), "says": clean_text(row.text or "")}
+        example = self.inputs.example(row, self.inputs.vectors[row.text or ""])
+        return sequences(example) | {key: number_for(value) for key, value in identities.items()}

@@ -1,0 +1,81 @@
+"""Measuring a new reranker or head on held-out rows, through a draft of the model and the code of `eval`."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from crossview.data.rows import Row
+from crossview.evaluation.comparison import Comparison, Ranked
+from crossview.evaluation.heads import Head
+from crossview.evaluation.measures import Measured, measure_retrieval
+from crossview.evaluation.report import Section, paragraph, table
+from crossview.evaluation.reranking import TwoStages
+from crossview.evaluation.tasks import Evaluation, sections_of
+from crossview.models.encoder import Encoder
+from crossview.models.folders import NewPart, save_model
+from crossview.models.parts import Model
+from crossview.models.sources import find_model
+from crossview.training.data import index_for
+from crossview.training.judging import UNMEASURED, Judgement
+from crossview.training.recipe import Job
+
+WEIGHTS = (0.001, 0.002, 0.004, 0.008, 0.016)  # cosines, for a standard deviation of the reranker's scores
+
+
+def draft(job: Job, start: Model | None, parts: Mapping[str, NewPart]) -> Encoder:
+    """A new image tower has nothing cached, and is not worth preparing for one use."""
+    save_model(folder := Path(tempfile.mkdtemp(dir=job.scratch)), start, parts)
+    return Encoder(find_model(folder), "torch" if "image" in parts else None, remember="image" not in parts)
+
+
+def judge_head(job: Job, encoder: Encoder, task: str, rows: Sequence[Row]) -> Judgement:
+    if not rows:
+        return UNMEASURED
+    head = Head(encoder, task, index_for(job.data[0]).store)
+    measured = head.measure(head.add(rows))
+    return _against_chance(measured, Evaluation({}, measured, []))
+
+
+def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -> Judgement:
+    """If the reranker corrects a first stage, the strength is the weight that it should have."""
+    if not rows:
+        return replace(UNMEASURED, strength=WEIGHTS[0])
+    stages = TwoStages(encoder, index_for(job.data[0]).store, runtime="torch")
+    stages.add(rows)
+    rows = [row for row in rows if row.media in stages.contents]
+    if stages.weights[kind] is None:
+        alone = measure_retrieval(rows, stages.contents, stages)
+        return _against_chance(alone, Evaluation(alone, {}, []))
+
+    measured = {}
+    for weight in (0.0, *WEIGHTS):
+        stages.weights[kind] = weight
+        measured[weight] = measure_retrieval(rows, stages.contents, stages)
+    ranked = {w: Ranked.of({f"{lang} reranked": each for lang, each in langs.items()}) for w, langs in measured.items()}
+    tried = {weight: Comparison(ranked[0], ranked[weight]) for weight in ranked}
+    gaining = [weight for weight, result in tried.items() if result.is_better() and not result.harms_a_group()]
+    # A gain that could be chance earns only the lightest weight, which does little more than break ties.
+    cautious = WEIGHTS[0] if ranked[WEIGHTS[0]].quality > ranked[0].quality else 0.0
+    weight = max(gaining, key=lambda weight: ranked[weight].quality, default=cautious)
+    summary = "The reranker finds the right answer sooner than the first stage alone."
+    if not gaining:
+        summary = "The reranker gained nothing that chance could not explain, so it "
+        summary += "only breaks near ties." if weight else "is turned off."
+    lines = [(f"{w:g}", f"{each.quality:.3f}", "chosen" if w == weight else "") for w, each in ranked.items()]
+    header, *results = Evaluation(measured[weight], {}, []).retrieval_table()
+    html = paragraph(summary) + table(["weight", "mean reciprocal rank", ""], lines) + table(header, results)
+    verdict = "better" if gaining else "no gain"
+    return Judgement(weight, verdict, summary, tried[weight].measurements(), [Section("Second stage", html)])  # type: ignore[arg-type]
+
+
+def _against_chance(measured: Mapping[str, Measured], evaluation: Evaluation) -> Judgement:
+    ranked = Ranked.of(measured)
+    lines: list[dict[str, object]] = [
+        {"group": lang, "count": each.count, "after": round(100 * float((each.ranks == 1).mean()), 2)}
+        for lang, each in measured.items()
+    ]
+    summary = f"It is right at the first try on {(ranked.ranks == 1).mean():.0%} of {len(ranked.rows):,} held-out rows"
+    if ranked.beats_chance():
+        return Judgement(1.0, "better", f"{summary}, which is above chance.", lines, list(sections_of(evaluation)))
+    return Judgement(1.0, "no gain", f"{summary}, which could be chance.", lines, list(sections_of(evaluation)))
