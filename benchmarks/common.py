@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
 import argparse
+import contextlib
 import os
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import openvino
@@ -48,3 +50,15 @@ def by_language(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row.lang, []).append(row)
     return groups
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A folder to work in, with the user's own index kept out of it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CROSSVIEW_INDEX"] = f"{scratch}/unused"
+        yield Path(scratch)
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{sum(values) / len(values):.1f} ({min(values):.0f}–{max(values):.0f})"

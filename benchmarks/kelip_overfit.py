@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from common import arguments, by_language
+from overfitting import losses, on_one_batch
 
 import crossview
 from crossview.data.manifests import read_rows
@@ -19,32 +20,6 @@ from crossview.training.recipe import Batch
 from crossview.training.streams import Draw, Stream
 
 BATCH = 2
-
-
-class FirstBatch:
-    """A stream's first batch again and again, with the same crops and masks."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self.name = stream, stream.name
-
-    def __len__(self) -> int:
-        return len(self._stream)
-
-    def batches(self, draw: Draw) -> Iterator[Batch]:
-        return itertools.repeat(next(self._stream.batches(draw)))
-
-
-def on_one_batch(recipe: type[crossview.Recipe]) -> type[crossview.Recipe]:
-    class OnOneBatch(recipe):
-        def prepare(self) -> list[Stream]:
-            return [FirstBatch(stream) for stream in super().prepare()]
-
-    return OnOneBatch
-
-
-def losses(trained: crossview.Trained) -> str:
-    values = [line["loss"] for line in read_metrics(trained.folder)]
-    return f"loss {values[0]:.3f} → {np.mean(values[-3:]):.3f} in {len(values)} steps"
 
 
 def main(data: Path, work: Path) -> None:

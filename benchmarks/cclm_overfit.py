@@ -1,0 +1,31 @@
+"""CCLM's `paper` preset, from Swin and XLM-R checkpoints, on one real batch of each kind."""
+
+import numpy as np
+from common import arguments, by_language, scratch_folder
+from overfitting import losses, on_one_batch
+
+import crossview
+from crossview.data.manifests import read_rows
+from crossview.data.parallel import read_pairs
+from crossview.data.world import write_lines
+from crossview.recipes.cross_view import CrossView
+
+BATCH = 2
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--steps", type=int, default=40)
+    options = parser.parse_args()
+    rows = by_language(read_rows(options.data / "flickr/train.jsonl"))["de"][:BATCH]
+    pairs = read_pairs(options.data / "parallel/chinese.jsonl")[:BATCH]
+    with scratch_folder() as work:
+        data = [
+            write_lines(work / "captions.jsonl", ({"media": str(row.media), "text": row.text} for row in rows)),
+            write_lines(work / "pairs.jsonl", ({"text": p.text, "translation": p.translation} for p in pairs)),
+        ]
+        settings = {"batch_size": BATCH, "steps": options.steps, "warmup": 4, "learning_rate": 4e-5, "dropout": 0}
+        trained = crossview.train(on_one_batch(CrossView), data, work / "model", preset="paper", settings=settings)
+        parts = crossview.load_model(trained).model.parts.values()
+        print(losses(trained))
+        print(f"{sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()):,} parameters")
+        print("R@1 on the batch:", crossview.evaluate(data[0], trained, reference=True).retrieval["und"].r1)
