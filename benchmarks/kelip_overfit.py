@@ -1,10 +1,8 @@
 """Both stages of the `paper` preset, at full size, on one batch of real photos."""
 
-import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +13,6 @@ import crossview
 from crossview.data.manifests import read_rows
 from crossview.recipes.contrastive import Contrastive
 from crossview.recipes.mae import Mae
-from crossview.training.metrics import read_metrics
-from crossview.training.recipe import Batch
-from crossview.training.streams import Draw, Stream
 
 BATCH = 2
 

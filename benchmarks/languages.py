@@ -1,7 +1,6 @@
 """`cross-view` at its default preset: on parallel text alone, and with captions and a second stage."""
 
 import os
-import tempfile
 import time
 from pathlib import Path
 

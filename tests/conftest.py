@@ -10,6 +10,9 @@ from samples import read_lines, save_photo, tiny_checkpoint, write_rows
 import crossview
 from crossview.cli import main
 from crossview.data.world import write_world
+from crossview.models.folders import save_model
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the synthetic voice runs on ONNX Runtime
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +45,13 @@ def real_model():
 @pytest.fixture
 def index(tiny_model):
     return crossview.Index(model=tiny_model)
+
+
+@pytest.fixture
+def unsure(tiny_model, tmp_path):
+    """An index whose model is never confident of what it sees, so that only words can match well."""
+    save_model(tmp_path / "unsure", crossview.load_model(tiny_model).model, {}, logit_scale=3.0, logit_bias=-20.0)
+    return crossview.Index(model=tmp_path / "unsure")
 
 
 @pytest.fixture

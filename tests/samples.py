@@ -42,6 +42,37 @@ def save_video(path, shots, fps=5, first_s=0, rotation=0, codec="libx264", tags=
     return path
 
 
+def save_sound(path, samples, still=None):
+    """Mono samples at 16 kHz, in the codec that the name asks for; with a picture, as a video."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        sound = container.add_stream(container.default_audio_codec, rate=16_000, layout="mono")
+        if still:
+            video = container.add_stream("mpeg4", rate=1, width=still.width, height=still.height)
+            for _ in range(len(samples) // 16_000):
+                container.mux(video.encode(av.VideoFrame.from_image(still)))
+            container.mux(video.encode())
+        frame = av.AudioFrame.from_ndarray(np.float32([samples]), format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        container.mux([*sound.encode(frame), *sound.encode()])
+    return path
+
+
+def spoken(sentences, seconds):
+    """Each sentence from its second on, by one of Piper's voices, over faint hiss → samples at 16 kHz."""
+    from huggingface_hub import hf_hub_download
+    from piper import PiperVoice, SynthesisConfig
+
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name + ending) for ending in ("", ".json")))
+    samples = np.random.default_rng(0).normal(0, 0.002, seconds * 16_000)
+    for start, sentence in sentences.items():
+        (chunk,) = voice.synthesize(sentence, SynthesisConfig(noise_scale=0, noise_w_scale=0))
+        places = np.arange(0, len(wave := chunk.audio_float_array), chunk.sample_rate / 16_000)
+        samples[round(start * 16_000) :][: len(places)] += 0.5 * np.interp(places, np.arange(len(wave)), wave)
+    return samples
+
+
 def difference(one, other):
     """Mean distance of two pictures' values, out of 255."""
     return np.abs(np.asarray(one, float) - np.asarray(other, float)).mean()

@@ -38,6 +38,11 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
+def printable(value: object) -> str:
+    """A file's name need not be valid UTF-8, but JSON and our tables have to be."""
+    return str(value).encode(errors="replace").decode()
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 

@@ -1,6 +1,6 @@
 """The shapes of a model's parts. Plain data, so that reading it costs no torch import."""
 
-from crossview.architecture.networks import CclmConfig, FusionConfig, LexiconConfig, NetworkConfig
+from crossview.architecture.networks import CclmConfig, FusionConfig, JsFusionConfig, LexiconConfig, NetworkConfig
 from crossview.architecture.towers import FinalTokens, ImageConfig, Outlet, SwinConfig, TextConfig, TowerConfig
 
 PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
@@ -13,6 +13,7 @@ DESIGNS: dict[str, type[PartConfig]] = {
     "lexicon": LexiconConfig,
     "cclm": CclmConfig,
     "fusion": FusionConfig,
+    "jsfusion": JsFusionConfig,
 }
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "FinalTokens",
     "FusionConfig",
     "ImageConfig",
+    "JsFusionConfig",
     "LexiconConfig",
     "NetworkConfig",
     "Outlet",

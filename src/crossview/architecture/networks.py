@@ -5,10 +5,13 @@ from typing import Literal
 
 from crossview.architecture.towers import FinalTokens
 
-Input = Literal["words", "regions", "other_regions", "frames", "sound"]
+Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence"]
 PatternName = Literal[
     "summation", "concatenation", "multi-to-one", "one-to-multi", "cross-attention", "cross-to-concatenation"
 ]
+
+RESERVED_WORDS = ("", "_____")  # the first of a vocabulary: for a sentence with no known word, and for a blank
+BLANK_ID = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,12 +27,13 @@ class NetworkConfig:
 
     reads: tuple[Input, ...]
     # "vectors": pictures as unit vectors, and a text as its own followed by its tokens' embeddings.
-    # "states": the towers' last tokens.
-    form: Literal["vectors", "states"] = "vectors"
+    # "states": the towers' last tokens. "own": features from the file, and ids in its own vocabulary.
+    form: Literal["vectors", "states", "own"] = "vectors"
     picture_width: int
     word_width: int
     max_words: int = 32
     regions: int | None = None  # each way; None is every patch
+    vocabulary: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
 
     # As a reranker: how many of the first stage's best it reads, and the cosine that one standard deviation
@@ -59,3 +63,17 @@ class FusionConfig(NetworkConfig):
     layers: int
     heads: int
     dropout: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsFusionConfig(NetworkConfig):
+    task: Literal["retrieval", "multiple-choice", "fill-in-the-blank"]
+    width: int
+    filters: int
+    decoder_width: int
+    dropout: float
+    attention: bool = True
+    gating: bool = True
+    audio: bool = False
+    frame_extractor: str | None = None
+    sound_extractor: str | None = None

@@ -22,7 +22,7 @@ def search(
         Path | None, Option("--in", metavar="PATH", help="Update this folder, and search only there.")
     ] = None,
     under: Annotated[Path | None, Option(metavar="PATH", help="Search only there, without scanning.")] = None,
-    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo or video.")] = None,
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")] = None,
     after: Annotated[str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")] = None,
     before: Annotated[str | None, Option(metavar="DATE", help="Taken before that year, month or day.")] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
@@ -39,6 +39,7 @@ def search(
     from crossview.index.filters import Filters
     from crossview.index.query import check_query
     from crossview.index.store import BusyError
+    from crossview.index.terms import phrases_of
     from crossview.index.timelines import timeline_format
     from crossview.storage import absolute
 
@@ -62,7 +63,7 @@ def search(
 
     hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before, rerank=rerank)
     if not hits:
-        note("There is no photo or video to search there.")
+        note("No file has that phrase." if phrases_of(text) else "There is no photo or video to search there.")
     if as_json:
         for hit in hits:
             show_json(hit)
@@ -75,12 +76,16 @@ def search(
 def index(
     paths: Annotated[list[Path] | None, Argument(help="Folders or files. Default: all those added before.")] = None,
     exclude: Exclusions = None,
+    speech: Annotated[
+        bool | None,
+        Option("--speech/--no-speech", help="Transcribe what is said, and take in audio files. Remembered."),
+    ] = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Add folders to the index, or bring them up to date."""
-    report = crossview.Index(index_folder, model).add(paths or [], exclude)
+    report = crossview.Index(index_folder, model).add(paths or [], exclude, speech=speech)
     _tell(report)
     if as_json:
         show_json({**vars(report), "failed": [failure._asdict() for failure in report.failed]})
@@ -101,9 +106,11 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
         ("Parts", ", ".join(state.parts)),
         ("Photos", f"{state.photos:,}"),
         ("Videos", f"{state.videos:,}"),
+        ("Audio", f"{state.audio:,}"),
     ]
     for root in state.roots:
         rows.append(("Folder", f"{root.path} ({root.files:,} files{'' if root.online else ', offline'})"))
+        rows += [("  speech", "transcribed")] * root.speech
         rows += [("  excludes", glob) for glob in root.exclude]
         rows += [("  forgotten", str(path)) for path in root.forgotten]
     show_table(rows + [("Unreadable", f"{path}: {cause}") for path, cause in state.failed])
@@ -136,6 +143,7 @@ def _show_hits(hits: list["Hit"]) -> None:
         if not hit.confident and (number == 0 or hits[number - 1].confident):
             show("-- weaker matches --" if number else "-- nothing matches well; these are the closest --")
         remarks = [] if hit.online else ["offline"]
+        remarks += [f"{hit.found_by}: “{hit.words}”"] if hit.words else []
         remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
         remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
         show(f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else ""))

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from crossview.data.layouts import Located, image_folder
-from crossview.data.tables import lines_of, read_text
+from crossview.data.layouts import image_folder
+from crossview.data.tables import Located, lines_of, read_text
 from crossview.errors import UsageError
 
 LANGUAGES = ["ar", "bg", "bn", "cs", "da", "de", "el", "en", "es", "et", "fr", "id"]

@@ -1,4 +1,4 @@
-"""Benchmarks' own JSON files, as the records of a manifest: COCO captions and Karpathy's splits."""
+"""Benchmarks' own JSON files, as the records of a manifest: COCO, Karpathy's splits, GQA and MSR-VTT."""
 
 import json
 import os
@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from crossview.data.tables import read_text
+from crossview.data.tables import Located, read_text
+from crossview.data.video_benchmarks import videodatainfo
 from crossview.errors import UsageError
-
-Located = tuple[str, dict[str, Any]]  # where in the file, and the cells
 
 
 def read_layout(path: Path) -> list[Located] | None:
@@ -26,11 +25,13 @@ def read_layout(path: Path) -> list[Located] | None:
             return [(f"entry {number}", {**cells}) for number, cells in enumerate(document, 1)]
         if document and all(isinstance(entry, dict) and "question" in entry for entry in document.values()):  # GQA
             return [(f"question {id}", {k.lower(): v for k, v in entry.items()}) for id, entry in document.items()]
+        if {"videos", "sentences"} <= document.keys():
+            return list(videodatainfo(document, path))
         if "images" not in document:
             return None
         return list(_coco(document, path) if "annotations" in document else _karpathy(document, path))
     except (KeyError, TypeError, IndexError, AttributeError) as error:
-        raise UsageError(f"{path} is neither COCO captions nor a Karpathy split ({error!r}).") from None
+        raise UsageError(f"{path} is not COCO captions, a Karpathy split or MSR-VTT ({error!r}).") from None
 
 
 def _coco(document: dict[str, Any], path: Path) -> Iterator[Located]:

@@ -10,10 +10,11 @@ from typing import Any
 
 from crossview.data.iglue import from_benchmark, read_multi30k
 from crossview.data.labels import tidy_label
-from crossview.data.layouts import Located, read_layout
+from crossview.data.layouts import read_layout
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.tables import read_table, read_text
+from crossview.data.tables import Located, read_table, read_text
 from crossview.data.tasks import TASKS
+from crossview.data.video_benchmarks import CLIP_COLUMNS, from_clip_table, read_lsmdc
 from crossview.errors import UsageError
 from crossview.media.walk import Walk
 from crossview.progress import say
@@ -50,12 +51,12 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
 
 def read_records(path: Path) -> list[Located]:
     """A file's records under our names for the columns, whatever its layout."""
-    located = read_layout(path) if path.suffix.lower() == ".json" else read_multi30k(path)
+    located = read_layout(path) if path.suffix.lower() == ".json" else read_lsmdc(path) or read_multi30k(path)
     if located is None:
-        records = read_table(path, ["media", "translation"])
+        records = read_table(path, ["media", "translation", *CLIP_COLUMNS])
         if records is None:
             raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media or translation.")
-        located = [(f"line {line}", cells) for line, cells in records]
+        located = [(f"line {line}", from_clip_table(cells, path)) for line, cells in records]
     return from_benchmark(located, path)
 
 
@@ -75,6 +76,11 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
     if not words("media"):
         hint = "; parallel text is for `crossview train cross-view`" if "translation" in cells else ""
         raise UsageError(f"{source}: the row names no media{hint}.")
+    if choices := cells.get("choices") or ():
+        if not isinstance(choices, list) or (words("label") or "") not in map(str, range(len(choices))):
+            raise UsageError(f"{source}: choices has to be a list, and label the number of the right one, from 0.")
+        choices = tuple(unicodedata.normalize("NFC", str(choice)) for choice in choices)
+        cells = cells | {"text": choices[int(cells["label"])], "task": "multiple-choice"}
     if needs_words and not (words("text") or words("label")):
         raise UsageError(f"{source}: the caption or label is empty.")
     relevant = _TRUTHS.get((words("relevant") or "true").lower())
@@ -96,6 +102,7 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         split=(words("split") or "").lower() or None,
         content_id=words("content_id"),
         other_media=_media_path(manifest.parent, str(cells["other_media"])) if words("other_media") else None,
+        choices=choices,
         task=words("task") if words("task") in TASKS else None,
     )
 

@@ -21,6 +21,7 @@ class Row:
     split: str | None = None
     content_id: str | None = None
     other_media: Path | None = None  # for a statement about two pictures
+    choices: tuple[str, ...] = ()  # the text is the right one, and the label its number
     task: str | None = None  # of a row from a benchmark's own file
 
     @property

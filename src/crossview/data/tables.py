@@ -14,6 +14,7 @@ MAX_TABLE_BYTES = 1 << 30
 _HEADER_WITHIN_LINES = 30
 
 Record = tuple[int, dict[str, Any]]  # a line's number, and its cells by column
+Located = tuple[str, dict[str, Any]]  # where in a file of any layout, and the cells
 
 
 def read_text(path: Path) -> str:

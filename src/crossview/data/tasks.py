@@ -4,16 +4,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from crossview.data.questions import questions_from
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 
 BENCHMARK_RETRIEVAL = ("xflickrco", "wit", "multi30k")  # each language has a gallery of its own
-HEAD_TASKS = ("xvnli", "xgqa", "marvl")  # each has a part of that name
-TASKS = ("retrieval", "classification", *HEAD_TASKS, *BENCHMARK_RETRIEVAL)
+HEAD_TASKS = ("xvnli", "xgqa", "marvl")
+VIDEO_TASKS = ("multiple-choice", "fill-in-the-blank")
+TASKS = ("retrieval", "classification", *HEAD_TASKS, *VIDEO_TASKS, *BENCHMARK_RETRIEVAL)
 
 FIXED_LABELS = {"xvnli": ("contradiction", "entailment", "neutral"), "marvl": ("false", "true")}
 
-_ALIASES = {"nlvr2": "marvl", "gqa": "xgqa"}
+_ALIASES = {"nlvr2": "marvl", "gqa": "xgqa", "mc": "multiplechoice", "fib": "fillintheblank"}
 
 
 def task_named(written: str, choices: Sequence[str] = TASKS) -> str:
@@ -25,8 +27,17 @@ def task_named(written: str, choices: Sequence[str] = TASKS) -> str:
     raise UsageError(f"There is no task {written!r}{'; choose among ' if choices else ' here'}{', '.join(choices)}.")
 
 
+def part_name(task: str) -> str:
+    """That of the task's head in a model."""
+    return "classifier" if task == "classification" else task.replace("-", "_")
+
+
 def rows_for(task: str, rows: Sequence[Row]) -> list[Row]:
     """The rows, checked for a task with a head, and with their labels in lower case."""
+    if task in VIDEO_TASKS:
+        if bare := [row for row in rows if not row.text]:
+            raise UsageError(f"{bare[0].source}: {task} needs the row's text.")
+        rows = questions_from(task, rows)
     for row in rows:
         needs = {"text": row.text, "label": row.label} | ({"other_media": row.other_media} if task == "marvl" else {})
         if lacking := [column for column, value in needs.items() if not value]:

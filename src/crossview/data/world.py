@@ -77,7 +77,7 @@ def write_world(folder: Path, photos: int = len(PHOTO_SCENES), clips: int = 0, s
         scene = Scene(
             *(list(words)[random.integers(len(words))] for words in (COLOURS, SHAPES, GROUNDS, MOVES, TONES_HZ))
         )
-        _write_clip(folder / f"{number:05}.mp4", scene, random)
+        write_clip(folder / f"{number:05}.mp4", scene, random)
         scenes[f"{number:05}.mp4"] = scene
     manifests = {
         "labels": [{"media": name, "label": scene.shape[0]} for name, scene in scenes.items()],
@@ -109,7 +109,7 @@ def _draw_shape(draw: ImageDraw.ImageDraw, shape: str, x: float, y: float, r: fl
         draw.rectangle((x - r / 4, y - r, x + r / 4, y + r), colour)
 
 
-def _write_clip(file: Path, scene: Scene, random: np.random.Generator, seconds: int = 2, fps: int = 8) -> None:
+def write_clip(file: Path, scene: Scene, random: np.random.Generator, seconds: int = 2, fps: int = 8) -> None:
     assert scene.tone is not None
     frames, rate = scene.frames(random, seconds * fps), 16_000
     wave = 0.3 * np.sin(2 * np.pi * TONES_HZ[scene.tone] * np.arange(seconds * rate) / rate)

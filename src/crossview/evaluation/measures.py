@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,8 @@ class Retrieval(Recall, Measured):
 class Accuracy(Measured):
     accuracy: float
     top5: float
+    # In multiple choice, the first stage's accuracy; for blanks, the same network's with the video zeroed.
+    baseline: float | None = None
 
 
 def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText) -> Scorer:
@@ -81,13 +84,13 @@ def measure_retrieval(rows: Sequence[Row], contents: Mapping[Path, str], score: 
         describes = np.zeros(scores.to_media.shape, bool)
         describes[text_of_row, items] = True
         to_text = recall(ranks(scores.to_text.T, describes.T)[describes.any(axis=0)])
-        stages = {
+        stages: dict[str, Any] = {
             name: recall(ranks(matrix[text_of_row], is_own))
             for name in ("first_stage", "reranker_alone")
             if (matrix := getattr(scores, name)) is not None
         }
-        measured = lang, len(own), len(distinct), own, items, to_media
-        results[lang] = Retrieval(*measured, **vars(recall(to_media)), to_text=to_text, **stages)
+        recalls = vars(recall(to_media)) | stages | {"to_text": to_text}
+        results[lang] = Retrieval(lang, len(own), len(distinct), own, items, to_media, **recalls)
     return results
 
 

@@ -15,6 +15,7 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; margin: 1rem 0 }
 td, th { padding: .25rem .8rem; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
+.heat :is(td, th) { padding: .1rem .3rem; font-size: .8rem; font-weight: normal }
 img { max-width: 100% }
 """
 
@@ -35,6 +36,21 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
 
     return "<table>" + line("th", header) + "".join(line("td", row) for row in rows) + "</table>"
+
+
+def heat_table(columns: Sequence[str], names: Sequence[str], values: Sequence[Sequence[float]]) -> str:
+    """A table, and not a chart, so that the reader's own fonts draw the names in any script."""
+    low, high = np.min(values, initial=1), np.max(values, initial=0)
+
+    def cell(value: float) -> str:
+        return (
+            f'<td title="{value:.2f}" style="background: rgb(20 80 200 / {(value - low) / (high - low + 1e-9):.2f})">'
+        )
+
+    rows = (f"<tr><th>{escape(name)}</th>{''.join(map(cell, row))}</tr>" for name, row in zip(names, values))
+    return (
+        f'<table class="heat"><tr><th>{"".join(f"<th>{escape(c)}</th>" for c in columns)}</tr>{"".join(rows)}</table>'
+    )
 
 
 def picture(image: Image.Image, description: str) -> str:

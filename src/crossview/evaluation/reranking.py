@@ -62,11 +62,11 @@ class TwoStages:
         for kind in kinds:
             count = (self._candidates or self.rerankers[kind].config.candidates) if self.items else first.size
             own = self._scores(kind, texts, rows, vectors, forth := _among_best(first, count))
-            final = _reranked(final, own, forth, self.weights[kind]) if self.items else own
+            final = _reranked(final, own, forth, self.weights[kind]) if self.items else np.nan_to_num(own)
             alone = np.where(np.isnan(own), alone, own - np.nanmin(own, initial=0) + 2)  # above any cosine
             if self._both_ways or not self.items:
                 own = self._scores(kind, texts, rows, vectors, (back := _among_best(first.T, count)).T)
-                to_text = _reranked(to_text.T, own.T, back, self.weights[kind]).T if self.items else own
+                to_text = _reranked(to_text.T, own.T, back, self.weights[kind]).T if self.items else np.nan_to_num(own)
         return Scores(final, to_text, first if self.items else None, alone)
 
     def _scores(

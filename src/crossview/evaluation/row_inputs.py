@@ -41,7 +41,7 @@ class RowInputs:
                 self.failed.append(Failure(path, error.cause))
 
     def prepare(self, rows: Sequence[Row]) -> None:
-        self.add_texts(row.text for row in rows if row.text)
+        self.add_texts(text for row in rows for text in row.choices or [row.text] if text)
         for row in self.usable(rows) if set(FROM_FILE) & set(self.config.reads) else []:
             try:
                 if row.media in self.contents:
@@ -51,7 +51,7 @@ class RowInputs:
                 del self.contents[row.media]
 
     def add_texts(self, texts: Iterable[str]) -> None:
-        if "words" in self.config.reads and self.config.form == "vectors":
+        if self.inputs.needs_vector:
             new = [text for text in dict.fromkeys(texts) if text not in self.vectors]
             self.vectors |= zip(new, self.encoder.encode_text(new))
 
@@ -76,6 +76,6 @@ class RowInputs:
             return Candidate(item.vectors[len(item.vectors) // 2], row.media)
         if query is not None:
             window = item.around(item.spans[np.einsum("td,d->t", item.vectors, query).argmax(), 0])
-            return Candidate(window.vectors, row.media, *window.span)
+            return Candidate(window.vectors, row.media, *window.span, window.spans[:, 0])
         kept = np.unique(np.linspace(0, len(item.vectors) - 1, MAX_FRAMES).round().astype(int))
         return Candidate(item.vectors[kept], row.media, row.start, row.end)

@@ -8,8 +8,9 @@ from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translated
 from crossview.data.rows import Row
-from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, rows_for, task_named
+from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, VIDEO_TASKS, rows_for, task_named
 from crossview.errors import CrossviewError, UsageError
+from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.comparison import mean_interval
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
@@ -19,6 +20,7 @@ from crossview.evaluation.reranking import TwoStages
 from crossview.index.index import Index
 from crossview.index.scan import Failure
 from crossview.index.store import Store
+from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute
 
@@ -46,8 +48,10 @@ class Evaluation:
         return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
 
     def classification_table(self) -> list[tuple[object, ...]]:
-        rows = [(each.lang, each.count, each.accuracy, each.top5) for each in self.classification.values()]
-        return [("lang", "rows", "accuracy", "top 5"), *rows]
+        results = self.classification.values()
+        rows = [(each.lang, each.count, each.accuracy, each.top5, each.baseline or 0.0) for each in results]
+        width = 4 + any(each.baseline is not None for each in results)
+        return [row[:width] for row in [("lang", "rows", "accuracy", "top 5", "baseline"), *rows]]
 
 
 def evaluate(
@@ -81,7 +85,8 @@ def evaluate(
     retrieval: dict[str, Retrieval] = {}
     accuracy: dict[str, Accuracy] = {}
     failed: list[Failure] = []
-    if task in HEAD_TASKS:
+    sections: list[Section] = []
+    if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
         accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
     else:
         captions = [row for row in rows if row.text and task != "classification"]
@@ -96,13 +101,15 @@ def evaluate(
             stages = TwoStages(encoder, store, None if rerank is True else int(rerank), both_ways=is_benchmark)
             retrieval = _retrieval(captions, stages, is_benchmark)
             failed = list(dict.fromkeys(failed + stages.failed))
+            videos = [row for row in captions if media_kind(row.media) != "photo"]
+            sections = alignment_section(encoder, videos) if report is not None and rerank else []
     if not retrieval and not accuracy:
         raise CrossviewError(f"None of the media can be read; {failed[0].path}: {failed[0].cause}.")
     result = Evaluation(retrieval, accuracy, failed)
     if report is not None:
         absolute(report).mkdir(parents=True, exist_ok=True)
         summary = f"{encoder.model.name} on {', '.join(map(str, _listed(data)))}. The bars show 95% intervals."
-        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, sections_of(result))
+        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, [*sections_of(result), *sections])
     return result
 
 

@@ -57,10 +57,12 @@ class Catalog:
         del self.places[root.id]
         self.save()
 
-    def admit(self, path: Path, exclude: Sequence[str] | None) -> tuple[Root, str]:
+    def admit(self, path: Path, exclude: Sequence[str] | None, speech: bool | None) -> tuple[Root, str]:
         """The root that holds path, made if need be, and path relative to it. Call `save` afterwards."""
         root = self._holding(path) or self._offline_at(path) or self._moved_to(path) or self._new_root(path)
         below = root.relative(path) or ""
+        if speech is not None:
+            self.choose_speech(root, below, speech)
         if not path.is_dir():
             return root, below
         if exclude is not None:
@@ -70,6 +72,10 @@ class Catalog:
             inside = root.relative(Path(other.path))
             if other is not root and inside is not None and root.reaches(inside) and self.is_online(other):
                 self._absorb(root, other, inside)
+        return root, below
+
+    def choose_speech(self, root: Root, below: str, is_on: bool) -> tuple[Root, str]:
+        root.speech = {path: on for path, on in root.speech.items() if not is_within(path, below)} | {below: is_on}
         return root, below
 
     def forget(self, path: Path) -> int | None:
@@ -134,7 +140,7 @@ class Catalog:
     def _offline_at(self, path: Path) -> Root | None:
         """An unplugged root, if there is nothing in its place to index."""
         for root in self.settings.roots:
-            if root.relative(path) is not None and not self.is_online(root) and not any(Walk(path)):
+            if root.relative(path) is not None and not self.is_online(root) and not any(Walk(path, with_audio=True)):
                 return root
         return None
 
@@ -158,6 +164,7 @@ class Catalog:
             if earlier.path == root.path or (places and earlier.is_same_folder(path, places)):
                 root.exclude |= earlier.exclude
                 root.forgotten |= earlier.forgotten
+                root.speech |= earlier.speech
         self.settings.roots.append(root)
         self.places[root.id] = {}
         return root
@@ -169,6 +176,8 @@ class Catalog:
         """Roots do not overlap: one that lies inside another hands over its files and its rules."""
         root.exclude = {joined(inside, folder): globs for folder, globs in inner.exclude.items()} | root.exclude
         root.forgotten |= {joined(inside, relative): contents for relative, contents in inner.forgotten.items()}
+        if not root.hears(inside):
+            root.speech |= {joined(inside, folder): is_on for folder, is_on in inner.speech.items()}
         root.mounts += [joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside]
         self.save()
         self.put(

@@ -31,7 +31,7 @@ class Filters:
         cls, kind: str | None, under: PathLike | None, after: DateLike | None, before: DateLike | None
     ) -> "Filters":
         if kind is not None and (kind := kind.lower().removesuffix("s")) not in KINDS:
-            raise UsageError(f"There is no kind {kind!r}; choose photo or video.")
+            raise UsageError(f"There is no kind {kind!r}; choose photo, video or audio.")
         # As typed and with links resolved: a file below a link inside a root is known by the link's name.
         paths = [] if under is None else [str(absolute(under)), os.path.abspath(os.path.expanduser(under))]
         filters = cls(kind, tuple(os.path.join(path, "") for path in paths), _day(after), _day(before))

@@ -20,6 +20,8 @@ class Moment:
     score: float = 0.0
     confident: bool = True
     marked: bool | None = None
+    words: str | None = None
+    found_by: str = "seen"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Hit:
     time: float | None
     confident: bool  # false for a hit that is only the least bad one
     marked: bool | None  # whether the user marked it right or wrong for these words
+    words: str | None  # the line, name or keyword that matched
+    found_by: str  # "seen", "spoken", "written" or "name"
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the others, best first
     copies: tuple[Path, ...]  # identical files; those on drives that are away only if this one is too
@@ -55,23 +59,25 @@ class HitMaker:
         path = next((path for path in located if not self._filters or self._filters.holds(path)), None)
         if path is None:
             return None
-        is_video = snapshot.kinds[item] == "video"
+        has_time = snapshot.kinds[item] != "photo"
         return Hit(
             path=path,
             kind=snapshot.kinds[item],
             score=best.score,
-            start=best.start if is_video else None,
-            end=best.end if is_video else None,
-            time=best.time if is_video else None,
+            start=best.start if has_time else None,
+            end=best.end if has_time else None,
+            time=best.time if has_time else None,
             confident=best.confident,
             marked=best.marked,
+            words=best.words,
+            found_by=best.found_by,
             online=located[path],
             moments=others,
             copies=tuple(other for other in located if other != path and located[other] == located[path]),
             taken_at=snapshot.taken_at[item].item(),
             width=int(snapshot.widths[item]),
             height=int(snapshot.heights[item]),
-            duration=float(snapshot.durations[item]) if is_video else None,
+            duration=float(snapshot.durations[item]) if has_time else None,
             content_id=snapshot.contents[item],
         )
 

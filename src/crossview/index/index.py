@@ -15,7 +15,7 @@ from crossview.index.marks import Marks
 from crossview.index.query import Like, check_query, encode_query
 from crossview.index.roots import Root, has_file
 from crossview.index.scan import AddReport, Scan, Watcher
-from crossview.index.search import find_hits, moment_at, newest_hits, rank
+from crossview.index.search import Search, moment_at, newest_hits, rank
 from crossview.index.second_stage import SecondStage
 from crossview.index.snapshot import Snapshot
 from crossview.index.stacks import stack_leaders
@@ -23,8 +23,12 @@ from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
 from crossview.index.targets import check_paths, distinct, spellings
 from crossview.index.timelines import timeline_format, write_timeline
+from crossview.index.transcripts import Transcripts
+from crossview.index.words import Words
 from crossview.media.facts import Facts
+from crossview.models.alignment import Alignment, align, aligning_part
 from crossview.models.encoder import Encoder, load_model
+from crossview.models.inputs import Inputs
 from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute, default_index_folder
 
@@ -44,6 +48,7 @@ class Index:
         self._model = model
         self._snapshot: tuple[object, Snapshot] | None = None
         self._loaded: tuple[object, Encoder] | None = None
+        self._words: tuple[Snapshot, Words] | None = None
         self._second: SecondStage | None = None
         self._reading = threading.RLock()
 
@@ -57,11 +62,13 @@ class Index:
         paths: PathLike | Iterable[PathLike] = (),
         exclude: Sequence[str] | None = None,
         watcher: Watcher | None = None,
+        speech: bool | None = None,
     ) -> AddReport:
         """Bring folders or files up to date, or with none, all that were added before.
 
         exclude replaces the globs that these folders were given earlier; None keeps them.
         watcher is called with the files done and their total, and can stop the scan by raising.
+        speech transcribes what is said there and takes in audio files, now and in later scans; None keeps the choice.
         """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         exclude = [exclude] if isinstance(exclude, str) else exclude
@@ -70,10 +77,14 @@ class Index:
         wanted = sorted({spellings(path, roots)[0] for path in paths})
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
-        check_paths(wanted, roots)
+        check_paths(wanted, roots, speech)
+        if not wanted and speech is not None:
+            return self._scan(
+                lambda catalog: [catalog.choose_speech(r, "", speech) for r in catalog.settings.roots], watcher
+            )
         if not wanted:
             return self.refresh(watcher=watcher)
-        return self._scan(lambda catalog: [catalog.admit(path, exclude) for path in wanted], watcher)
+        return self._scan(lambda catalog: [catalog.admit(path, exclude, speech) for path in wanted], watcher)
 
     def refresh(self, roots: Collection[Path] | None = None, watcher: Watcher | None = None) -> AddReport:
         """Scan these roots again, or all of them. Unlike `add`, it never takes in a new drive."""
@@ -105,11 +116,13 @@ class Index:
         if not self.store.exists():
             return []
         snapshot, encoder = self._current()
-        query, marks = encode_query(encoder, snapshot, text, like), self.marks.about(text)
-        second = self._second_stage(encoder)
+        if not filters.allowed(snapshot).any():
+            return []
+        query, second = encode_query(encoder, snapshot, text, like), self._second_stage(encoder)
+        search = Search(snapshot, query, self.marks.about(text), self._words_of(snapshot), text or "")
         if not (rerank and second.depth and text and like is None):
-            return find_hits(snapshot, query, marks, filters, k)
-        hits = find_hits(snapshot, query, marks, filters, max(k, second.depth + 1))
+            return search.hits(filters, k)
+        hits = search.hits(filters, max(k, second.depth + 1))
         return second.rerank(hits, snapshot, query, text)[:k]
 
     def browse(
@@ -150,6 +163,14 @@ class Index:
         spans = snapshot.gallery.spans
         return [moment_at(ranking, query, row, spans[row, 1], spans[row, 2], ranking.cosines[row]) for row in rows]
 
+    def alignment(self, hit: Hit, text: str) -> Alignment | None:
+        """The frames × words attention around a video's moment; None without a `sequence-fusion` reranker."""
+        check_query(text, None)
+        snapshot, encoder = self._current()
+        if hit.kind != "video" or not (part := aligning_part(encoder.model)):
+            return None
+        return align(part, Inputs(encoder, part.config), text, *self._second_stage(encoder).candidates([hit], snapshot))
+
     def stacks(self, hits: Sequence[Hit]) -> list[int]:
         """For each hit, the position of the first near-identical shot among them; its own if it is the first."""
         return stack_leaders(self._current()[0], hits) if hits else []
@@ -180,6 +201,7 @@ class Index:
             with self.store.writing():
                 catalog = Catalog(self.store, self._settings())
                 counts = [[catalog.forget(each) for each in spellings(path, catalog.settings.roots)] for path in paths]
+                Transcripts(catalog).drop_orphans()
                 catalog.erase_unplaced()
         if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
@@ -225,6 +247,12 @@ class Index:
             adoption = adopt(self.store, encoder, force)
         self._model = None
         return adoption
+
+    def _words_of(self, snapshot: Snapshot) -> Words:
+        with self._reading:
+            if self._words is None or self._words[0] is not snapshot:
+                self._words = snapshot, Words(self.store, snapshot)
+            return self._words[1]
 
     def _second_stage(self, encoder: Encoder) -> SecondStage:
         with self._reading:

@@ -49,9 +49,9 @@ class Finished:
     outcome: Facts | UnreadableError
 
 
-def decode(encoder: Encoder, path: Path, content: str) -> Iterator[Frame | Finished]:
+def decode(encoder: Encoder, path: Path, content: str, with_audio: bool = False) -> Iterator[Frame | Finished]:
     try:
-        for part in read_views(path, encoder.decode_side):
+        for part in read_views(path, encoder.decode_side, with_audio):
             if isinstance(part, View):
                 previews = thumbnail(part.picture), perceptual_hash(part.picture)
                 yield Frame(content, part.time_s, part.start_s, part.end_s, encoder.pixels(part.picture), *previews)

@@ -69,6 +69,8 @@ def _text_vector(encoder: Encoder, words: str) -> np.ndarray:
 
 def _picture_vector(encoder: Encoder, snapshot: Snapshot, like: Like) -> np.ndarray:
     if isinstance(like, Hit):
+        if like.kind == "audio":
+            raise UsageError("An audio file has no picture to search by.")
         return snapshot.gallery.vectors[snapshot.row_at(snapshot.item_of(like.content_id), like.time)]
     if not isinstance(like, Image.Image) and media_kind(Path(like)) == "video":
         return encoder.encode_videos([like])[0]

@@ -14,7 +14,7 @@ WINDOW_FRAMES = 5  # likewise; as many as the sampler keeps in that time
 TOUCHING_S = 0.01  # spans that overlap by less only touch: their times were rounded
 LONGEST_MOMENT_S = 10.0
 SAME_MOMENT_DROP = 0.015  # a neighbouring frame that scores within this of the best is part of its moment
-_VERDICT_WEIGHT = 4  # more than any two scores differ by
+VERDICT_WEIGHT = 4  # more than any two scores differ by
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Ranking:
         # Not `@`: BLAS leaves its threads spinning, and they would slow the model's next query.
         self.cosines = np.einsum("rd,d->r", gallery.vectors, query)  # (R,)
         self.verdicts = np.zeros(len(self.cosines), np.int8) if verdicts is None else verdicts
-        self._standing = self.cosines + _VERDICT_WEIGHT * self.verdicts  # (R,)
+        self._standing = self.cosines + VERDICT_WEIGHT * self.verdicts  # (R,)
         best = np.maximum.reduceat(self._standing, gallery.bounds[:-1])  # (I,)
         rows = np.flatnonzero(self._standing == best[gallery.owners])
         self.best_rows = rows[np.unique(gallery.owners[rows], return_index=True)[1]]  # (I,)
@@ -112,14 +112,15 @@ class Ranking:
         """Every item at its best moment: (I,)."""
         return self.score_at(self.best_rows)
 
-    def top(self, allowed: np.ndarray, k: int) -> np.ndarray:
+    def top(self, allowed: np.ndarray, k: int, bonus: np.ndarray | None = None) -> np.ndarray:
         """The best k of the allowed items (I,), in order. Only those that stand a chance are pooled."""
-        items = np.flatnonzero(allowed)
-        order = np.argsort(-self._standing[self.best_rows[items]], kind="stable")
+        items, bonus = np.flatnonzero(allowed), np.zeros(len(allowed)) if bonus is None else bonus
+        order = np.argsort(-self._standing[self.best_rows[items]] - bonus[items], kind="stable")
         is_clip = self.gallery.counts[items[order]] > 1
         items = items[np.concatenate([order[~is_clip][:k], order[is_clip][: max(4 * k, 200)]])]
         rows = self.best_rows[items]
-        return items[np.argsort(-self.score_at(rows) - _VERDICT_WEIGHT * self.verdicts[rows], kind="stable")[:k]]
+        standings = self.score_at(rows) + bonus[items] + VERDICT_WEIGHT * self.verdicts[rows]
+        return items[np.argsort(-standings, kind="stable")[:k]]
 
     def score_at(self, rows: np.ndarray) -> np.ndarray:
         """The score of the moment around each row. An item of one frame scores its cosine."""
@@ -134,6 +135,8 @@ class Ranking:
         """An item's best frames, each with the span of its moment: (row, start, end). They do not touch."""
         first, stop = self.gallery.bounds[item : item + 2]
         cosines, spans = self._standing[first:stop], self.gallery.spans[first:stop]
+        if stop - first == 1:
+            return [(int(first), float(spans[0, 1]), float(spans[0, 2]))]
         taken = np.zeros(stop - first, bool)
         found: list[tuple[int, float, float]] = []
         for peak in np.argsort(-cosines, kind="stable"):
@@ -162,7 +165,8 @@ class Ranking:
         inside = (near == reach) & (gallery.owners[near] == gallery.owners[centres])
         inside &= np.abs(gallery.spans[near, 0] - gallery.spans[centres, 0]) <= WINDOW_S
         inside &= self.verdicts[near] >= np.minimum(self.verdicts[centres], 0)  # a wrong frame lends nothing
-        weights = inside * np.exp((self.cosines[near] - self.cosines[centres]) / POOL_TEMPERATURE)
+        cosines = np.where(inside, self.cosines[near], -np.inf)
+        weights = np.exp((cosines - cosines.max(axis=1, keepdims=True)) / POOL_TEMPERATURE)
         summed = np.einsum("nk,nkd->nd", weights.astype(np.float32), gallery.vectors[near])
         return np.einsum("nd,d->n", unit(summed), self.query)
 

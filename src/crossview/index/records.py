@@ -73,6 +73,21 @@ PREVIEWS = pa.schema(
     {"content": pa.string(), "time_s": pa.float64(), "perceptual_hash": pa.uint64(), "thumbnail": pa.binary()}
 )
 
+# A row for each cue. A row without text tells how far its source was read, from what, and with which faults.
+WORDS = pa.schema(
+    {
+        "content": pa.string(),
+        "source": pa.string(),  # TRACKS, SPEECH, or for subtitle files the id of the place that they stand beside
+        "start_s": pa.float64(),
+        "end_s": pa.float64(),
+        "text": pa.large_string(),
+        "terms": pa.large_string(),
+        "stamp": pa.string(),
+        "faults": pa.list_(pa.list_(pa.string())),  # each a file's name and a cause
+    }
+)
+TRACKS, SPEECH = "00", "01"
+
 # A row for each photo, under a model with a photo reranker: float16 (R, W) as a NumPy file.
 TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})
 

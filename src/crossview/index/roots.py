@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from crossview.index.records import Place
+from crossview.media.files import is_audio
 from crossview.media.walk import Walk, is_passed_over
 
 _SAMPLE_SIZE = 32
@@ -39,15 +40,23 @@ class Root:
     exclude: dict[str, list[str]] = field(default_factory=dict)  # by the folder that they were given for
     forgotten: dict[str, list[str]] = field(default_factory=dict)  # with their contents, to know them if moved
     mounts: list[str] = field(default_factory=list)
+    speech: dict[str, bool] = field(default_factory=dict)  # by the folder or file that it was chosen for
 
     def relative(self, path: Path) -> str | None:
         return "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
 
     def walk(self, below: str = "") -> Walk:
-        return Walk(Path(self.path), self.is_excluded, below)
+        return Walk(Path(self.path), self.is_excluded, below, with_audio=any(self.speech.values()))
+
+    def hears(self, relative: str) -> bool:
+        """Whether speech is transcribed there, and audio files count. The nearest choice above it holds."""
+        above = [folder for folder in self.speech if is_within(relative, folder)]
+        return bool(above) and self.speech[max(above, key=len)]
 
     def is_excluded(self, relative: str) -> bool:
         if relative in self.forgotten or (self.only is not None and relative not in self.only):
+            return True
+        if self.speech and is_audio(relative) and not self.hears(relative):
             return True
         return any(
             _matches(glob, relative.removeprefix(folder).lstrip("/"), f"{self.path}/{relative}")
@@ -77,11 +86,11 @@ class Root:
     def is_online(self, places: Sequence[Place]) -> bool:
         """An emptied folder is what an unplugged drive leaves behind. places: the root's present files."""
         path = Path(self.path)
-        return self.is_same_folder(path, places) and (not places or any(Walk(path)))
+        return self.is_same_folder(path, places) and (not places or any(Walk(path, with_audio=True)))
 
     def away_mounts(self) -> list[str]:
         """Folders inside the root that are drives of their own, and are unplugged."""
-        return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount))]
+        return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount, with_audio=True))]
 
 
 def has_file(folder: str | Path, place: Place) -> bool:

@@ -16,6 +16,7 @@ from crossview.index.catalog import Catalog
 from crossview.index.pipeline import Finished, Frame, InThreads, decode, encode
 from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, is_within
+from crossview.index.transcripts import Transcripts
 from crossview.index.writer import ContentWriter
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder
@@ -75,6 +76,8 @@ class Scan:
         for root in self._roots.values():
             if not self.catalog.places[root.id] and not Path(root.path).exists():  # all its files moved on
                 self.catalog.remove_root(root)
+        (transcripts := Transcripts(self.catalog, self._watcher)).update(targets)
+        self.report.failed += map(Failure._make, transcripts.faults)
         return self.report
 
     def _compare(self, root: Root, below: str) -> Iterator[Place]:
@@ -144,7 +147,7 @@ class Scan:
             if content in self._writer.encoded or content in self._claimed or content in self._forgotten:
                 return
             self._claimed.add(content)
-        for event in decode(self.encoder, path, content):
+        for event in decode(self.encoder, path, content, self._roots[place.root].hears(place.relative)):
             if isinstance(event, Frame):
                 if not self._writer.has_vector(event):
                     yield event

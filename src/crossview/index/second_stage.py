@@ -29,7 +29,8 @@ class SecondStage:
         scores = np.array([hit.score for hit in top])
         places = [place for place, hit in enumerate(top) if hit.marked is None]
         for kind, reranker in self.rerankers.items():
-            if read := [place for place in places if top[place].kind == kind and place < reranker.config.candidates]:
+            seen = [place for place in places if top[place].found_by == "seen"]
+            if read := [place for place in seen if top[place].kind == kind and place < reranker.config.candidates]:
                 own = reranker.scores(text, query.vector, self.candidates([top[place] for place in read], snapshot))
                 scores[read] = corrected(scores[read], own, reranker.config.weight)
         floor = next((hit.score for hit in rest if hit.marked is None), -np.inf)  # scores keep falling down the list
@@ -45,7 +46,9 @@ class SecondStage:
             tokens = self._tokens([hit.content_id for hit in hits])
             return [Candidate(tokens.get(hit.content_id), hit.path) for hit in hits]
         windows = [snapshot.gallery.item(snapshot.items[hit.content_id]).around(hit.time or 0) for hit in hits]
-        return [Candidate(window.vectors, hit.path, *window.span) for hit, window in zip(hits, windows)]
+        return [
+            Candidate(window.vectors, hit.path, *window.span, window.spans[:, 0]) for hit, window in zip(hits, windows)
+        ]
 
     def _tokens(self, contents: list[str]) -> dict[str, np.ndarray]:
         table = tokens_table(self.encoder.model)

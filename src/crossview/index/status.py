@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from crossview.index.records import TRACKS
 from crossview.index.scan import Failure
 from crossview.index.store import Store
 
@@ -16,6 +17,7 @@ class RootStatus:
     files: int
     exclude: list[str]
     forgotten: list[Path]
+    speech: bool  # in some or all of it
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Status:
     fingerprint: str | None = None
     photos: int = 0
     videos: int = 0
+    audio: int = 0
     bytes: int = 0
     roots: list[RootStatus] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
@@ -45,7 +48,18 @@ def read_status(store: Store) -> Status:
         failed += [Failure(Path(root.path, place.relative), place.error) for place in own if place.error]
         globs = [f"{glob} in {folder}" if folder else glob for folder in root.exclude for glob in root.exclude[folder]]
         forgotten = [Path(root.path, relative) for relative in root.forgotten]
-        roots.append(RootStatus(Path(root.path), root.is_online(present), len(present), globs, forgotten))
+        roots.append(
+            RootStatus(
+                Path(root.path), root.is_online(present), len(present), globs, forgotten, any(root.speech.values())
+            )
+        )
+    paths = {root.id: root.path for root in settings.roots}
+    for row in store.read("words", ["content", "source", "faults"], "array_length(faults) > 0").to_pylist():
+        for place in (p for p in places if p.content == row["content"] and row["source"] in (TRACKS, p.id)):
+            video = Path(paths[place.root], place.relative)
+            failed += [
+                Failure(video if row["source"] == TRACKS else video.with_name(n), why) for n, why in row["faults"]
+            ]
     size = 0
     for file in store.folder.glob("*.lance/data/*"):
         with contextlib.suppress(FileNotFoundError):  # the writer may be tidying up
@@ -57,6 +71,7 @@ def read_status(store: Store) -> Status:
         settings.fingerprint,
         counts["photo"],
         counts["video"],
+        counts["audio"],
         size,
         roots,
         failed,

@@ -16,7 +16,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from crossview.errors import CrossviewError, UsageError
-from crossview.index.records import CONTENTS, PLACES, PREVIEWS, TOKENS, Place, vectors_schema
+from crossview.index.records import CONTENTS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
 from crossview.index.roots import Root
 from crossview.models.parts import Model
 from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
@@ -79,8 +79,8 @@ class Store:
         write_json(self._file, {"format": FORMAT, **asdict(settings)})
 
     def revision(self) -> object:
-        """Changes whenever a search could give another result: places are always written last."""
-        return self._file.read_bytes(), self._table("places").version
+        """Changes whenever a search could give another result: of a file, its place and its words are written last."""
+        return self._file.read_bytes(), self._table("places").version, self._table("words").version
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -97,7 +97,7 @@ class Store:
             lock.release()
 
     def create_tables(self, model: Model) -> None:
-        schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS}
+        schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
         schemas[vectors_table(model.image.fingerprint)] = vectors_schema(model.image.config.output_width)
         for name, schema in (schemas | ({tokens_table(model): TOKENS} if model.kept_tokens else {})).items():
             if name not in self._tables:
@@ -132,12 +132,12 @@ class Store:
             )
 
     def drop_places(self, places: Collection[Place]) -> None:
-        self._delete("places", "id", {place.id for place in places})
+        self.delete("places", "id", {place.id for place in places})
 
     def drop_contents(self, contents: Collection[str]) -> None:
         """Vectors go first, so that a kill never leaves a file that counts as encoded without its facts."""
         for table in reversed(self._content_tables()):
-            self._delete(table, "content", contents)
+            self.delete(table, "content", contents)
 
     def stored_contents(self) -> set[str]:
         return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
@@ -167,9 +167,9 @@ class Store:
 
     def _content_tables(self) -> list[str]:
         by_model = (path.stem for kind in ("tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance"))
-        return ["contents", "previews", *by_model]
+        return ["contents", "previews", "words", *by_model]
 
-    def _delete(self, table: str, column: str, ids: Collection[str]) -> None:
+    def delete(self, table: str, column: str, ids: Collection[str]) -> None:
         ids = sorted(ids)
         for start in range(0, len(ids), 5000):
             self._table(table).delete(one_of(column, ids[start : start + 5000]))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crossview.errors import UsageError
 from crossview.index.roots import Root, is_within
-from crossview.media.files import media_kind
+from crossview.media.files import is_audio, media_kind
 from crossview.media.walk import Walk
 from crossview.storage import PathLike, absolute
 
@@ -23,14 +23,19 @@ def spellings(path: PathLike, roots: list[Root]) -> list[Path]:
     return [real]
 
 
-def check_paths(paths: list[Path], roots: list[Root]) -> None:
+def check_paths(paths: list[Path], roots: list[Root], speech: bool | None) -> None:
     if not paths and not roots:
         raise UsageError("The index has no folders yet; name one to add.")
     for path in paths:
-        if path.is_file() and not media_kind(path):
+        if path.is_file() and is_audio(path):
+            if not speech and not any(root.hears(below) for root in roots if (below := root.relative(path))):
+                raise UsageError(f"{path} is an audio file; add --speech to index what is said in it.")
+        elif path.is_file() and not media_kind(path):
             raise UsageError(f"{path} is not a photo or a video, going by its extension.")
         around = (root for root in roots if root.relative(path) is not None)
-        if not path.exists() and all(any(Walk(Path(root.path))) for root in around):  # else its drive is away
+        if not path.exists() and all(
+            any(Walk(Path(root.path), with_audio=True)) for root in around
+        ):  # else its drive is away
             raise UsageError(f"There is no folder or file {path}.")
 
 

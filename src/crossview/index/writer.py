@@ -50,7 +50,7 @@ class ContentWriter:
         if content not in self._described:
             self._rows["contents"].append({"content": content, **asdict(facts)})
             self._described.add(content)
-        self._queue(self._newest.pop(content), last=True, is_video=facts.kind == "video")
+        self._queue(self._newest.pop(content), last=True, is_video=facts.kind != "photo")
         self.encoded.add(content)
 
     def abandon(self, content: str) -> None:

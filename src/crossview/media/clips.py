@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from crossview.errors import UnreadableError
-from crossview.media.recordings import SOUND_RATE
+from crossview.media.recordings import SOUND_RATE, Recording
 from crossview.media.sampling import Shown
 from crossview.media.videos import Video
 
@@ -48,6 +48,15 @@ def write_clip(
                 for piece in _sound_frames(again.sound(start_s, end_s)):
                     clip.mux(sound.encode(piece))
             clip.mux(sound.encode())
+
+
+def write_sound(source: Path, target: Path, start_s: float, end_s: float) -> None:
+    """The same for a file with no pictures."""
+    with Recording(source) as recording, recording.naming_errors(), av.open(str(target), "w", format="mp4") as clip:
+        sound = clip.add_stream("aac", SOUND_RATE, layout="stereo")
+        for piece in _sound_frames(recording.sound(start_s, end_s)):
+            clip.mux(sound.encode(piece))
+        clip.mux(sound.encode())
 
 
 def _pictures(

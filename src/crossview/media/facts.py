@@ -15,7 +15,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 @dataclass(frozen=True)
 class Facts:
-    kind: str  # "photo" or "video"
+    kind: str  # "photo", "video" or "audio"
     width: int  # as shown, after rotation
     height: int
     taken_at: datetime | None = None  # the clock on the wall where it was taken

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import UnreadableError
+from crossview.media.audio import sound_facts, sound_sign
 from crossview.media.facts import Facts, fallback_date
 from crossview.media.photos import is_picture, read_photo
 from crossview.media.sampling import View
@@ -18,6 +19,7 @@ _EXTENSIONS = {
     "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
 }
 _KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()}
+_AUDIO = {f".{name}" for name in "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf".split()}  # noqa: SIM905
 
 _WHOLE_VIDEO_BYTES = 8 << 20
 
@@ -25,6 +27,10 @@ _WHOLE_VIDEO_BYTES = 8 << 20
 def media_kind(name: str | Path) -> str | None:
     """ "photo" or "video" by the extension, or None for any other file."""
     return _KINDS.get(os.path.splitext(name)[1].lower())
+
+
+def is_audio(name: str | Path) -> bool:
+    return os.path.splitext(name)[1].lower() in _AUDIO
 
 
 def content_id(path: Path) -> str:
@@ -45,13 +51,16 @@ def content_id(path: Path) -> str:
         raise UnreadableError(path, error.strerror or str(error)) from None
 
 
-def read_views(path: Path, short_side: int) -> Iterator[View | Facts]:
-    """A photo's one view, or a video's sampled frames; then, last, the file's facts."""
+def read_views(path: Path, short_side: int, with_audio: bool = False) -> Iterator[View | Facts]:
+    """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
     # The bytes decide, so that a file with the wrong extension still opens. Raw MJPEG only starts like a photo.
     if is_picture(path) and not path.suffix.lower().startswith(".mjp"):
         photo = read_photo(path, short_side)
         yield View(photo.picture)
         facts = photo.facts
+    elif with_audio and (sound := sound_facts(path)):
+        yield View(sound_sign(), end_s=sound.duration_s or 0.0)
+        facts = sound
     else:
         try:
             with Video(path) as video:

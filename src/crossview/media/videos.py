@@ -1,6 +1,6 @@
 """Videos as upright pictures at a player's times."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,10 +43,31 @@ class Video(Recording):
         with self.naming_errors():
             yield from sample_views(self.timeline(short_side), self.facts.duration_s)
 
+    def length_s(self) -> float:
+        """As the file states it, or else by decoding it all."""
+        if self.stated_duration_s:
+            return self.stated_duration_s
+        with Video(self.path) as again, again.naming_errors():
+            return max(shown.end_s for shown in again.timeline(1))
+
+    def pictures_at(self, times_s: Iterable[float], short_side: int) -> Iterator[Image.Image]:
+        """What is on screen at each of these rising times. Past the end, that is the last frame."""
+        frames, shown = None, None
+        with self.naming_errors():
+            for time_s in times_s:
+                frames = frames or self.timeline(short_side, time_s)
+                while (shown is None or shown.end_s <= time_s) and (following := next(frames, None)):
+                    shown = following
+                assert shown is not None
+                yield shown.picture()
+
     def _main_stream(self) -> av.VideoStream:
         streams = [s for s in self.container.streams.video if av.stream.Disposition.attached_pic not in s.disposition]
         if not streams:
-            raise UnreadableError(self.path, "it has sound only" if self.container.streams.audio else "it has no video")
+            raise UnreadableError(
+                self.path,
+                "it has sound only, which index --speech reads" if self.container.streams.audio else "it has no video",
+            )
         best = self.container.streams.best("video")
         stream = next((stream for stream in streams if stream is best), streams[0])
         if stream.codec_context is None:

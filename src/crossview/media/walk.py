@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from crossview.media.files import media_kind
+from crossview.media.files import is_audio, media_kind
 from crossview.storage import OWN_FOLDER_MARK
 
 # Hidden names, and what NAS boxes and desktops keep their thumbnails, snapshots and trash in.
@@ -38,6 +38,7 @@ class Walk:
     top: Path
     is_excluded: Callable[[str], bool] = lambda relative: False
     below: str = ""  # walk only this folder or file
+    with_audio: bool = False
     blocked: dict[str, str] = field(default_factory=dict)  # what could not be looked into, and why
     mounts: list[str] = field(default_factory=list)  # folders that are mounted or linked in
 
@@ -57,7 +58,7 @@ class Walk:
                     if parent_device not in (None, status.st_dev) or os.path.islink(path):
                         self.mounts.append(relative)
                     pending += [(*child, status.st_dev) for child in self._children(relative, path)]
-                elif stat.S_ISREG(status.st_mode) and media_kind(path):
+                elif stat.S_ISREG(status.st_mode) and self._is_wanted(path):
                     times = status.st_mtime_ns, status.st_ctime_ns
                     yield Found(relative, status.st_size, *times, status.st_ino % 2**63)
             except OSError as error:
@@ -78,8 +79,11 @@ class Walk:
             if entry.is_symlink():
                 if not (os.path.isdir(entry.path) and self._leads_back(entry.path)):
                     yield child, entry.path
-            elif media_kind(entry.name) or entry.is_dir():
+            elif self._is_wanted(entry.name) or entry.is_dir():
                 yield child, entry.path
+
+    def _is_wanted(self, name: str) -> bool:
+        return media_kind(name) is not None or (self.with_audio and is_audio(name))
 
     def _leads_back(self, link: str) -> bool:
         """Into the tree, whose folders are walked under their real names, or to a folder above it."""

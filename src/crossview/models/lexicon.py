@@ -9,8 +9,8 @@ import numpy as np
 
 PIVOT = "en"
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
-_RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\s'\-{_UNSPACED}]+)")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
+_RUNS = re.compile(rf"([{UNSPACED}]+)|([^\s'\-{UNSPACED}]+)")
 _MIN_KNOWN = 0.5  # the share of a text's letters that a language has to know, to be taken for its language
 
 
@@ -51,7 +51,9 @@ class Lexicon:
     def gloss(self, text: str) -> str:
         """Of a cleaned text. Empty for one in English, or in a language that was not taught."""
         units = units_of(text)
-        known = {lang: sum(len(unit) * _familiarity(unit, words) for unit in units) for lang, words in self.languages.items()}
+        known = {
+            lang: sum(len(unit) * _familiarity(unit, words) for unit in units) for lang, words in self.languages.items()
+        }
         lang = max(known, key=lambda lang: (known[lang], lang == PIVOT), default=PIVOT)
         if lang == PIVOT or known[lang] < _MIN_KNOWN * sum(map(len, units)):
             return ""

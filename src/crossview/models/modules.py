@@ -10,13 +10,14 @@ from crossview.architecture import (
     CclmConfig,
     FusionConfig,
     ImageConfig,
+    JsFusionConfig,
     NetworkConfig,
     PartConfig,
     SwinConfig,
     TextConfig,
 )
 from crossview.errors import CrossviewError
-from crossview.methods import cclm, fusion
+from crossview.methods import cclm, fusion, jsfusion
 from crossview.models.folders import NewPart
 from crossview.models.parts import ImagePart, NetworkPart, TextPart
 from crossview.nn import ImageTower, TextTower
@@ -28,6 +29,7 @@ _MODULES: dict[type, Callable[[Any], nn.Module]] = {
     TextConfig: TextTower,
     CclmConfig: cclm.network,
     FusionConfig: fusion.FusionNetwork,
+    JsFusionConfig: jsfusion.network,
 }
 
 

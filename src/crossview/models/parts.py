@@ -103,7 +103,7 @@ class NetworkPart(AddedPart):
         needs = {}
         if {"regions", "frames"} & set(self.config.reads):
             needs["image"] = parts["image"].fingerprint
-        if "words" in self.config.reads:
+        if "words" in self.config.reads and self.config.form != "own":
             # A tuned text tower still puts its vectors among the same pictures, so then only the embeddings count.
             text = cast(TextPart, parts["text"])
             needs["text"] = text.fingerprint_below(text.config.layers if self.config.form == "vectors" else 0)
@@ -125,6 +125,8 @@ _MADE_BY = {
     "xvnli": "cross-view --task xvnli",
     "xgqa": "cross-view --task xgqa",
     "marvl": "cross-view --task marvl",
+    "multiple_choice": "sequence-fusion --task multiple-choice",
+    "fill_in_the_blank": "sequence-fusion --task fill-in-the-blank",
     "classifier": "fusion --task classification",
 }
 

@@ -10,6 +10,7 @@ from crossview.models.encoder import Encoder
 from crossview.models.inputs import Candidate, Inputs
 from crossview.models.networks import Network
 from crossview.models.parts import NetworkPart
+from crossview.progress import say
 
 KINDS = ("photo", "video")
 
@@ -21,6 +22,9 @@ class Reranker:
 
     def scores(self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]) -> np.ndarray:
         """Its own score for each (n,); NaN for one of which it lacks an input."""
+        if not self.inputs.knows(text):
+            say(f"The reranker knows none of the words in {text!r}, so it has no say.")
+            return np.full(len(candidates), np.nan, np.float32)
         words, examples = {"words": self.inputs.words(text, vector)}, {}
         for number, candidate in enumerate(candidates):
             with contextlib.suppress(UnreadableError):

@@ -50,6 +50,7 @@ class Tokenizer:
 
             pieces = SentencePieceProcessor(model_proto=file.read_bytes())
             self._encode = lambda text: [*pieces.encode(text), pieces.eos_id()]
+            self.piece = lambda id: pieces.decode([id])
             # The first SigLIP pads with its end token, SigLIP 2 with a token of its own.
             self._pad = pieces.eos_id() if file.name == "spiece.model" else pieces.pad_id()
         else:
@@ -60,6 +61,7 @@ class Tokenizer:
             bpe.no_truncation()
             bpe.encode_special_tokens = True  # a typed "<eos>" is just text
             self._encode = lambda text: bpe.encode(text).ids
+            self.piece = lambda id: bpe.decode([id])
             self._pad = 0
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

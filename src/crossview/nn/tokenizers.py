@@ -16,11 +16,11 @@ class TextTokenizer(nn.Module):
 
     def __init__(self, vocabulary: int, width: int, padding_id: int = 0) -> None:
         super().__init__()
-        self.table = nn.Embedding(vocabulary, width, padding_id)
+        self.table, self.padding_id = nn.Embedding(vocabulary, width, padding_id), padding_id
 
     def forward(self, ids: Tensor) -> Tokens:
         """(B, N)"""
-        return Tokens(self.table(ids), ids != self.table.padding_idx)
+        return Tokens(self.table(ids), ids != self.padding_id)
 
 
 class FeatureTokenizer(nn.Module):

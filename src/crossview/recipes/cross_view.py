@@ -16,6 +16,7 @@ from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
 from crossview.methods import cclm
+from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
 from crossview.nn.losses import info_nce, related_rows
@@ -62,9 +63,9 @@ class CrossView(Recipe):
         self.towers: Towers
         if self.start and is_frozen:
             lexicon = learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
-            self.towers = FrozenTowers(self.start, settings, lexicon and lexicon.lexicon, is_tuned=True)
+            self.towers = FrozenTowers(self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True)
             self.language = LanguageTuning(self.towers, lexicon, settings.anchor, held_pairs, training)
-            pairs = read_in_time(job, "pairs", pairs, self.language.add_pairs, 0.25 if data.rows else 0.8)
+            pairs = read_in_time(job, "pairs", pairs, self.language.add_pairs, 0.15 if data.rows else 0.8)
         else:
             corpus = itertools.chain(_texts(training, pairs), data.shard_texts(1_000_000))
             self.towers = TrainedTowers(job, settings, corpus)
@@ -111,7 +112,9 @@ class CrossView(Recipe):
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
         is_text, x, y = bool(features["is_text"][0]), features["x"], features["y"]
-        terms = {name: features[name].mean() for name in ("matching", "masked_words") if name in features}
+        terms: dict[str, Tensor] = {
+            name: features[name].mean() for name in ("matching", "masked_words") if name in features
+        }
         if not (is_text and self.settings.text_objective == "tlm"):
             related = related_rows(features["shows"], features["says"])
             terms["contrast"] = info_nce(x, y, 1 / self._temperature(is_text), related)
@@ -127,7 +130,8 @@ class CrossView(Recipe):
         self.temperatures.data.clamp_(0.001, 0.5)
 
     def finish(self) -> Outcome:
-        parts, first, scale = {}, None, None
+        parts: dict[str, NewPart] = {}
+        first, scale = None, None
         if self.language:
             parts, first = self.language.finish(self.held_out)
         elif isinstance(self.towers, TrainedTowers):

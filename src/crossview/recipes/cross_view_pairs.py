@@ -55,7 +55,7 @@ class Pairs:
         for side, (text, _) in zip("xy", sides):
             arrays |= self.towers.text_arrays(side, text, SENTENCE_TOKENS)
         if self.targets:
-            arrays |= {"target": self.targets[pair.translation], "pulls": np.float32([pull for _, pull in sides])}
+            arrays |= {"target": self.targets[pair.translation], "pulls": np.array([pull for _, pull in sides])}
         ids = np.r_[arrays["x_ids"], arrays["y_ids"][1:]] if self.is_joined else arrays["x_ids"]
         return arrays | self._masked(ids, SENTENCE_MASKS, random)
 

@@ -223,7 +223,8 @@ class TrainedTowers(Towers):
             self.image_tower = resized_swin(self.image_tower, image_size)
 
     def _build(self, job: Job, settings: CrossViewSettings, corpus: Iterable[str]) -> None:
-        image, text, state = settings.image_tower or SWIN_B, settings.text_tower or XLM_R_HALF, {}
+        image, text = settings.image_tower or SWIN_B, settings.text_tower or XLM_R_HALF
+        state: dict[str, Tensor] = {}
         text = replace(text, readout="first", output_width=image.output_width)
         if isinstance(image, SwinConfig) and settings.image_checkpoint:
             image, state = read_swin(settings.image_checkpoint, image)

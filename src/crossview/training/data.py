@@ -11,7 +11,7 @@ from crossview.data.parallel import SentencePair, read_pairs
 from crossview.data.rows import Row
 from crossview.data.shards import Sample, find_shards, read_shard
 from crossview.data.splits import VALIDATION_SPLITS, evenly_by_language, group_numbers, hold_out, without_test_groups
-from crossview.data.tasks import HEAD_TASKS
+from crossview.data.tasks import HEAD_TASKS, VIDEO_TASKS
 from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
@@ -49,8 +49,9 @@ class TrainingData:
                 rows += read_rows(path, needs_text, functools.cache(index_for(path).locate))
         if shards and not takes_shards:
             raise UsageError(f"This recipe cannot read shards such as {shards[0]}; give it a manifest.")
-        if other := [row for row in rows if row.task in HEAD_TASKS and row.task != job.task]:
-            raise UsageError(f"{other[0].source} is a row of {other[0].task}; train cross-view --task {other[0].task}.")
+        if other := [row for row in rows if row.task in (*HEAD_TASKS, *VIDEO_TASKS) and row.task != job.task]:
+            task, recipe = other[0].task, "cross-view" if other[0].task in HEAD_TASKS else "sequence-fusion"
+            raise UsageError(f"{other[0].source} is a row of {task}; train {recipe} --task {task}.")
         rows = without_test_groups(rows)
         rows, wrong = [row for row in rows if row.relevant], [row for row in rows if not row.relevant and row.text]
         if job.val and takes_pairs and (parallel := read_pairs(job.val)):

@@ -160,7 +160,7 @@ def fit_shared_space(space: SharedSpace, inputs: RowInputs, rows: Sequence[Row],
     files = list({row.media: row for row in rows}.values())[:most] if inputs.items else []
     found = [inputs.inputs.media(inputs.candidate(row)) for row in files]
     pictures = [vector for each in found for vector in (each["frames"] if "frames" in each else each["regions"][:1])]
-    texts = [row.text for row in rows[:most] if row.text and "words" in inputs.config.reads]
+    texts = [row.text for row in rows[:most] if row.text and inputs.inputs.needs_vector]
     inputs.add_texts(texts)
     vectors = [inputs.vectors[text] for text in texts]
     space.fit_(torch.tensor(np.stack(pictures or vectors)), torch.tensor(np.stack(vectors or pictures)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.data.rows import Row
+from crossview.data.tasks import VIDEO_TASKS, rows_for
 from crossview.evaluation.comparison import Comparison, Ranked
 from crossview.evaluation.heads import Head
 from crossview.evaluation.measures import Measured, measure_retrieval
@@ -33,7 +34,7 @@ def judge_head(job: Job, encoder: Encoder, task: str, rows: Sequence[Row]) -> Ju
     if not rows:
         return UNMEASURED
     head = Head(encoder, task, index_for(job.data[0]).store)
-    measured = head.measure(head.add(rows))
+    measured = head.measure(head.add(rows_for(task, rows) if task in VIDEO_TASKS else rows))
     return _against_chance(measured, Evaluation({}, measured, []))
 
 

@@ -13,9 +13,10 @@ from fastapi.staticfiles import StaticFiles
 
 from crossview.errors import CrossviewError, NotFoundError, UsageError
 from crossview.index.index import Index
+from crossview.storage import printable
 from crossview.web.guard import Guard
 from crossview.web.routes import library, media, search, teaching
-from crossview.web.schemas import Problem, printable
+from crossview.web.schemas import Problem
 from crossview.web.services import Services
 
 STATIC = Path(__file__).with_name("static")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crossview.index.hits import Hit
-from crossview.media.clips import write_clip
+from crossview.media.clips import write_clip, write_sound
 from crossview.media.photos import read_photo
 from crossview.storage import cache_folder
 
@@ -34,6 +34,8 @@ class Conversions:
         """The hit's span: at full size and quality if it is to keep, else as quickly as possible."""
         span, side = (hit.start or 0.0, hit.end or 0.0), CLIP_SIDE if to_keep else PLAYBACK_SIDE
         name = f"{hit.content_id}-{span[0]:.3f}-{span[1]:.3f}-{side}.mp4"
+        if hit.kind == "audio":
+            return self._made(name, lambda draft: write_sound(source, draft, *span))
         return self._made(name, lambda draft: write_clip(source, draft, *span, side, not to_keep, hit.duration))
 
     def _made(self, name: str, write: Callable[[Path], object]) -> Path:

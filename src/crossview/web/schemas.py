@@ -7,11 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from crossview.index.hits import Hit, Moment
 from crossview.index.query import MAX_QUERY_CHARACTERS
-
-
-def printable(value: object) -> str:
-    """A file's name need not be valid UTF-8, but JSON has to be."""
-    return str(value).encode(errors="replace").decode()
+from crossview.storage import printable
 
 
 def _without_nul(path: str) -> str:
@@ -46,6 +42,8 @@ class Result(Schema):
     time: float | None
     confident: bool
     marked: bool | None
+    words: str | None
+    found_by: str
     online: bool
     moments: list[Moment]
     copies: list[Text]
@@ -136,6 +134,7 @@ class Activity(Schema):
 class Library(Schema):
     photos: int
     videos: int
+    audio: int
     model: Text | None
     previous_model: Text | None
     parts: list[str] = Field(description="Those of the model.")

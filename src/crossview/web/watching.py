@@ -13,7 +13,8 @@ import watchfiles
 
 from crossview.errors import CrossviewError
 from crossview.index.index import Index
-from crossview.media.files import media_kind
+from crossview.media.files import is_audio, media_kind
+from crossview.media.subtitles import SUFFIXES
 from crossview.media.walk import is_passed_over
 
 POLL_S = 60  # for shares, whose changes by other machines raise no event here
@@ -86,7 +87,8 @@ class FolderWatcher:
         if not path.is_relative_to(root) or path.is_relative_to(self._index.folder):
             return False
         is_hidden = any(map(is_passed_over, path.relative_to(root).parts))
-        return not is_hidden and (media_kind(path) is not None or not path.is_file())
+        is_read = media_kind(path) is not None or is_audio(path) or path.suffix.lower() in SUFFIXES
+        return not is_hidden and (is_read or not path.is_file())
 
 
 def is_on_network(folder: Path) -> bool:

@@ -10,9 +10,11 @@ from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
 from crossview.index.hits import Hit
+from crossview.media import audio
 from crossview.media.photos import browser_type
 from crossview.media.videos import Video
-from crossview.web.schemas import Details, Id, Seconds, Span, printable
+from crossview.storage import printable
+from crossview.web.schemas import Details, Id, Seconds, Span
 from crossview.web.services import Services, Shared
 
 PIECE_S = 30  # a long video is converted a piece at a time, so that it starts soon wherever it is opened
@@ -104,6 +106,8 @@ def _path(services: Services, hit: Hit) -> Path:
 def _browser_type(hit: Hit, path: Path) -> str | None:
     if hit.kind == "photo":
         return browser_type(path)
+    if hit.kind == "audio":
+        return audio.browser_type(path)
     with Video(path) as video:
         return video.browser_type
 

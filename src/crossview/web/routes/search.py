@@ -13,6 +13,7 @@ from crossview.errors import NotFoundError, UnreadableError, UsageError
 from crossview.index.hits import Hit, Moment
 from crossview.index.query import Like
 from crossview.media.photos import read_photo
+from crossview.models.alignment import Alignment
 from crossview.web.guard import MAX_UPLOAD_BYTES
 from crossview.web.routes.media import spanning
 from crossview.web.schemas import GivenPath, Id, Result, Results, Seconds, Selection, Words
@@ -39,7 +40,7 @@ class Question(BaseModel):
 
 
 class Search(Question):
-    kind: Literal["photo", "video"] | None = None
+    kind: Literal["photo", "video", "audio"] | None = None
     under: GivenPath | None = Field(None, description="A folder.")
     after: str | None = Field(None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on.")
     before: str | None = Field(None, max_length=40)
@@ -75,6 +76,12 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
 def curve(services: Shared, id: Id, asked: Annotated[Question, Query()]) -> list[Moment]:
     """How well each sampled frame of a video matches."""
     return services.index.curve(services.index.get(id), asked.q, asked.picture(services))
+
+
+@router.get("/media/{id}/alignment")
+def alignment(services: Shared, id: Id, q: Words, time: Annotated[Seconds | None, Query()] = None) -> Alignment | None:
+    """The reranker's attention on each word and frame around a time; null if the model has none."""
+    return services.index.alignment(services.index.get(id, time), q)
 
 
 @router.post(

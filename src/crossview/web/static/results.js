@@ -100,9 +100,10 @@ class ResultList {
   }
 
   async #whyEmpty() {
-    const { photos, videos, roots } = await get("/library", {}, this.#aborter.signal);
+    const { photos, videos, audio, roots } = await get("/library", {}, this.#aborter.signal);
     const explain = (title, advice, action) => [element("h2", {}, title), element("p", {}, advice), action];
-    if (photos + videos) {
+    if (photos + videos + audio) {
+      if (/["“「«].+["”」»]/.test(this.#asked.q ?? "")) return explain("No file has that phrase", "Words in quotes have to occur in a subtitle, in speech or in a name.");
       return explain("Nothing passes these filters", "Widen the dates, the kind or the folder.", button("Clear the filters", () => go(question() ?? {})));
     }
     const toLibrary = button(roots.length ? "Open the library" : "Add a folder", () => go({ view: "library" }), { class: "primary" });

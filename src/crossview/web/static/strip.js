@@ -20,7 +20,7 @@ export function drawStrip(parent, hit, curve, player, pickMoment) {
   const jumps = moments.map((moment) => {
     const pick = () => {
       jumps.forEach((other) => (other.ariaPressed = other === jump));
-      pickMoment(moment);
+      return pickMoment(moment);
     };
     const label = clock(moment.start) + (moment === hit && moments.length > 1 ? " best" : "");
     const jump = button(label, pick, { "aria-pressed": moment === hit, "aria-label": `Moment at ${label}` });

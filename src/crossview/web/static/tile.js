@@ -6,20 +6,21 @@ import { chooser } from "./selection.js";
 const stacks = new WeakMap();
 
 export function createTile(hit, isSearch, open) {
-  const isVideo = hit.kind === "video";
+  const [isVideo, hasTime] = [hit.kind === "video", hit.kind !== "photo"];
   const badges = [
-    isVideo && `▶ ${clock(isSearch ? hit.start : hit.duration)}`,
+    hasTime && `▶ ${clock(isSearch ? hit.start : hit.duration)}`,
     hit.marked === true && "✓ right",
     hit.marked === false && "✕ wrong",
     !hit.online && "offline",
   ].filter(Boolean);
-  const label = [hit.name, isVideo && (isSearch ? `video at ${clock(hit.start)}` : "video"), ...badges.slice(isVideo ? 1 : 0)];
+  const label = [hit.name, hasTime && (isSearch ? `${hit.kind} at ${clock(hit.start)}` : hit.kind), hit.words, ...badges.slice(hasTime ? 1 : 0)];
   const picture = element("img", { src: hit.thumbnail, alt: "", decoding: "async", draggable: "false" });
   return element(
     "div",
     { class: hit.online ? "tile" : "tile offline", style: { "--shape": Math.min(3, Math.max(0.5, hit.width / hit.height)) } },
     button(picture, open, { class: "open", title: hit.path, "aria-label": label.filter(Boolean).join(", ") }),
-    element("div", { class: "badges", "aria-hidden": true }, badges.map((text) => element("span", {}, text))),
+    element("div", { class: "badges", "aria-hidden": true }, badges.map((text) => element("span", {}, text)),
+      hit.words && element("span", { class: "words", dir: "auto" }, hit.words)),
     isVideo && chooser(hit),
   );
 }

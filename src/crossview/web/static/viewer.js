@@ -1,5 +1,6 @@
 // One hit, large, with what can be done with it.
 
+import { drawAlignment } from "./alignment.js";
 import { address, get, post, request } from "./api.js";
 import { attempt, button, byId, clock, download, element, fill, isTyping, toast } from "./dom.js";
 import { Player } from "./player.js";
@@ -42,13 +43,20 @@ async function show(hit) {
     const details = await get(`/media/${hit.id}`);
     if (shown !== mine) return;
     showFacts(hit, details);
-    if (hit.kind !== "video") return;
+    if (hit.kind === "photo") return;
     if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
-    const curve = question() && (await get(`/media/${hit.id}/curve`, question()));
+    const curve = question() && (hit.kind === "video" ? await get(`/media/${hit.id}/curve`, question()) : []);
     if (shown === mine) drawStrip(byId("strip"), hit, curve, mine.player, pickMoment);
+    await showAlignment(mine);
   } catch (error) {
     if (shown === mine) notice(error.message);
   }
+}
+
+async function showAlignment(mine) {
+  const { hit, moment } = mine;
+  const alignment = hit.kind === "video" && route().q && (await get(`/media/${hit.id}/alignment`, { q: route().q, time: moment.time }));
+  if (alignment && shown === mine && mine.moment === moment) drawAlignment(byId("strip"), alignment, mine.player);
 }
 
 function showPhoto(mine) {
@@ -66,6 +74,7 @@ function pickMoment(moment) {
   shown.moment = moment;
   shown.player?.seek(moment.start);
   showActions();
+  return showAlignment(shown);
 }
 
 const span = () => ({ id: shown.hit.id, start: shown.moment.start, end: shown.moment.end });
@@ -84,10 +93,12 @@ function showActions() {
     toggleChosen(span());
     showActions();
   };
+  const source = { spoken: "Said", written: "Subtitle", name: "Name" }[moment.found_by];
+  byId("viewer-words").textContent = moment.words ? `${source}: “${moment.words}”` : "";
   keepingFocus(() => {
     fill(
       byId("viewer-actions"),
-      button("More like this", similar),
+      hit.kind !== "audio" && button("More like this", similar),
       hit.kind === "video" && button("Choose for export", choose, { "aria-pressed": isChosen(span()) }),
       hit.kind === "video" && hit.online && question() && button("Save clip", saveClip),
       hit.online && element("a", { class: "button", href: `/api/media/${hit.id}/file`, download: hit.name }, "Download"),
@@ -95,7 +106,7 @@ function showActions() {
     const verdicts = [["✓ Right", true], ["✕ Wrong", false]].map(([label, relevant]) =>
       button(label, () => mark(relevant), { "aria-pressed": moment.marked === relevant }),
     );
-    const subject = hit.kind === "video" ? `the moment at ${clock(moment.start)}` : "this";
+    const subject = hit.kind !== "photo" ? `the moment at ${clock(moment.start)}` : "this";
     fill(byId("viewer-marks"), words && [element("p", {}, `Is ${subject} “`, element("bdi", {}, words), "”?"), element("div", { class: "row" }, verdicts)]);
   });
 }
@@ -103,7 +114,7 @@ function showActions() {
 function showFacts(hit, details = {}) {
   const facts = {
     Taken: dateAndTime.format(new Date(hit.taken_at)),
-    Size: `${hit.width} × ${hit.height}${hit.duration ? `, ${clock(hit.duration)} long` : ""}`,
+    Size: [hit.kind !== "audio" && `${hit.width} × ${hit.height}`, hit.duration && `${clock(hit.duration)} long`].filter(Boolean).join(", "),
     Camera: details.camera,
     Place: details.latitude != null && `${details.latitude.toFixed(4)}, ${details.longitude.toFixed(4)}`,
     Keywords: details.keywords?.join(", "),

@@ -1,0 +1,131 @@
+"""Keeping the table of words up to date: subtitle tracks, subtitle files and speech."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crossview.errors import UnreadableError
+from crossview.index.catalog import Catalog
+from crossview.index.records import SPEECH, TRACKS, Place
+from crossview.index.roots import Root
+from crossview.index.terms import folded
+from crossview.media.recordings import Recording
+from crossview.media.subtitles import Cue, read_cues, subtitle_files
+from crossview.media.voices import voice_windows
+from crossview.progress import Bar
+from crossview.storage import digest, printable
+
+if TYPE_CHECKING:
+    from crossview.models.speech import Transcriber
+
+_SOURCES_A_WRITE = 200
+
+
+class Transcripts:
+    """Use it under the writer's lock. A source's cues are written together with the row that says how far it got."""
+
+    def __init__(self, catalog: Catalog, watcher: Callable[[int, int], None] = lambda done, total: None) -> None:
+        self._catalog, self._store, self._watcher = catalog, catalog.store, watcher
+        facts = self._store.read("contents", ["content", "duration_s"], "kind != 'photo'").to_pydict()
+        self._lengths = dict(zip(*facts.values()))
+        states = self._store.read("words", ["content", "source", "end_s", "stamp", "faults"], "text IS NULL")
+        self._states = {(row["content"], row["source"]): row for row in states.sort_by("end_s").to_pylist()}
+        self._rows: list[dict[str, Any]] = []
+        self._sources_waiting = 0
+        self.faults: list[tuple[Path, str]] = []
+
+    def update(self, targets: Sequence[tuple[Root, str]]) -> None:
+        places = [
+            (root, place)
+            for root, below in targets
+            if root.id in self._catalog.places and self._catalog.is_online(root)
+            for place in self._catalog.below(root, below)
+            if place.state == "present" and place.content in self._lengths
+        ]
+        self.drop_orphans()
+        listing = cache(subtitle_files)
+        try:
+            for root, place in Bar(places, "Reading subtitles", unit="file"):
+                self._watcher(0, 0)
+                if (path := Path(root.path, place.relative)).is_file():  # else it is on a drive that is away
+                    self._read_subtitles(place, path, [path.with_name(n) for n in listing(path.parent)[path.name]])
+        finally:
+            self._flush()
+        heard = {p.content or "": Path(r.path, p.relative) for r, p in places if r.hears(p.relative)}
+        self._transcribe({content: path for content, path in heard.items() if self._heard_until(content) < math.inf})
+
+    def drop_orphans(self) -> None:
+        """A subtitle file's words belong to the path that it stood beside."""
+        everywhere = (place for places in self._catalog.places.values() for place in places.values())
+        present = {(p.content, p.id) for p in everywhere if p.content in self._lengths and p.state == "present"}
+        self._drop([key for key in self._states if key[1] not in (TRACKS, SPEECH) and key not in present])
+
+    def _read_subtitles(self, place: Place, video: Path, files: list[Path]) -> None:
+        content = place.content or ""
+        stamps = [(file.name, file.stat().st_size, file.stat().st_ctime_ns) for file in files if file.is_file()]
+        for source, paths, stamp in [(TRACKS, [video], ""), (place.id, files, digest(stamps) if stamps else None)]:
+            if self._states.get((content, source), {}).get("stamp") != stamp:
+                self._drop([(content, source)] if (content, source) in self._states else [])
+                if stamp is not None:
+                    read = {path: read_cues(path) for path in paths}
+                    faults = [[printable(path.name), fault] for path, (_, fault) in read.items() if fault]
+                    self._add(content, source, [cue for cues, _ in read.values() for cue in cues], stamp, faults)
+            for name, fault in self._states.get((content, source), {}).get("faults") or []:
+                self.faults.append((video if source == TRACKS else video.with_name(name), fault))
+        if self._sources_waiting >= _SOURCES_A_WRITE:
+            self._flush()
+
+    def _transcribe(self, files: dict[str, Path]) -> None:
+        left = {content: max(0, self._lengths[content] - self._heard_until(content)) for content in files}
+        with Bar(desc="Listening", total=round(sum(left.values())), unit="s") as bar:
+            for number, (content, path) in enumerate(files.items()):
+                try:
+                    with Recording(path, self._lengths[content]) as recording:
+                        for window in voice_windows(recording, self._heard_until(content)):
+                            self._watcher(number, len(files))
+                            cues = self._transcriber(window) if len(window.samples) else []
+                            bar.update(round(window.end_s - self._heard_until(content)))
+                            self._add(content, SPEECH, cues, until_s=window.end_s)
+                            if cues:
+                                self._flush()
+                    self._add(content, SPEECH, [])
+                except UnreadableError as error:
+                    self.faults.append((path, error.cause))
+                finally:
+                    self._flush()
+
+    @cached_property
+    def _transcriber(self) -> "Transcriber":
+        from crossview.models.speech import Transcriber
+
+        return Transcriber()
+
+    def _heard_until(self, content: str) -> float:
+        return self._states.get((content, SPEECH), {"end_s": 0.0})["end_s"]
+
+    def _add(
+        self,
+        content: str,
+        source: str,
+        cues: list[Cue],
+        stamp: str = "",
+        faults: Sequence[list[str]] = (),
+        until_s: float = math.inf,
+    ) -> None:
+        key, terms = {"content": content, "source": source}, folded([cue.text for cue in cues]).to_pylist()
+        self._states[content, source] = state = key | {"end_s": until_s, "stamp": stamp, "faults": list(faults)}
+        self._rows += [state, *(key | cue._asdict() | {"terms": own} for cue, own in zip(cues, terms))]
+        self._sources_waiting += 1
+
+    def _flush(self) -> None:
+        rows, self._rows, self._sources_waiting = self._rows, [], 0
+        if rows:
+            self._store.append("words", rows)
+            self._store.upkeep()
+
+    def _drop(self, keys: Sequence[tuple[str, str]]) -> None:
+        self._store.delete("words", "source", {source for _, source in keys})
+        for key in keys:
+            del self._states[key]

@@ -1,0 +1,94 @@
+"""The settings and presets of the `sequence-fusion` recipe."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from crossview.training.settings import Settings, Share
+
+Even = Annotated[int, Field(ge=2, multiple_of=2)]
+
+
+class SequenceFusionSettings(Settings):
+    inputs: Literal["vectors", "own"] = "vectors"
+    """The starting model's frame vectors and tokens, or features from the files and a vocabulary of its own."""
+    attention: bool = True
+    """Weigh each cell of the Joint Semantic Tensor."""
+    gating: bool = True
+    """Gate the decoder's convolutions."""
+    audio: bool = True
+    """With own inputs, join 128 dimensions of sound to each frame."""
+    width: Even = 128
+    """Of the tensor, and of the LSTM each way. For blanks the tensor has twice that."""
+    filters: Even = 64
+    """Of the frame encoder."""
+    decoder_width: Even = 32
+    """Of the decoder and the dense layers after it."""
+    dropout: Share = 0.1
+    """Around the LSTM; outside retrieval, also on the frames."""
+    max_words: PositiveInt = 16
+    """Later words are cut off. For blanks it is at least 40."""
+    both_ways: bool = True
+    """In retrieval, also rank the videos for each sentence, as a search does."""
+    score_rate: PositiveFloat = 10
+    """The last layer's learning rate, as a multiple. In a short run its scores would not reach the margin."""
+    min_count: PositiveInt = 3
+    """How often a word has to occur to be in the vocabulary."""
+    word_width: PositiveInt = 300
+    """With own inputs, of the word vectors."""
+    word_vectors: str | None = None
+    """With own inputs, a GloVe text file to start them from."""
+    frame_extractor: str | None = "microsoft/resnet-50"
+    """With own inputs, any ResNet of transformers; none takes 8 × 8 pixels."""
+    sound_extractor: str | None = "openai/whisper-tiny"
+    """With own inputs, a Whisper whose encoder is used; none takes the log-mel spectrum."""
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"epochs": 2, "min_steps": 300, "batch_size": 12, "learning_rate": 1e-3, "clip_norm": 5},
+    "paper": {
+        "inputs": "own",
+        "width": 512,
+        "filters": 2048,
+        "decoder_width": 256,
+        "dropout": 0.5,
+        "max_words": 40,
+        "both_ways": False,
+        "score_rate": 1,
+        "steps": 300_000,
+        "batch_size": 10,
+        "learning_rate": 1e-4,
+        "warmup": 0,
+        "schedule": "drops",
+        "drop_every": 100_000,
+        "drop_factor": 0.5,
+        "betas": (0.9, 0.999),
+        "weight_decay": 5e-4,
+        "clip_norm": 5,
+        "holdout": 0,
+        "checkpoint_seconds": 900,
+    },
+    "tiny": {
+        "inputs": "own",
+        "frame_extractor": None,
+        "sound_extractor": None,
+        "width": 16,
+        "filters": 32,
+        "decoder_width": 16,
+        "word_width": 16,
+        "dropout": 0,
+        "steps": 150,
+        "batch_size": 8,
+        "learning_rate": 5e-3,
+        "clip_norm": 5,
+    },
+}
+
+# What --task changes in a preset.
+TASK_PRESETS: dict[tuple[str, str | None], dict[str, Any]] = {
+    ("default", "multiple-choice"): {"batch_size": 32, "epochs": 4},
+    ("default", "fill-in-the-blank"): {"batch_size": 128, "epochs": 10, "width": 64, "filters": 128, "dropout": 0.3},
+    ("paper", "multiple-choice"): {"batch_size": 32},
+    ("paper", "fill-in-the-blank"): {"batch_size": 32},
+    ("tiny", "fill-in-the-blank"): {"batch_size": 32},
+}
