@@ -9,12 +9,23 @@ from crossview.data.manifests import read_rows
 from crossview.data.parallel import read_pairs
 from crossview.data.world import write_lines
 from crossview.recipes.cross_view import CrossView
+from crossview.training.streams import Stream
 
 BATCH = 2
 
+
+class WithFixedTokens(CrossView):
+    """The token table is half of the weights, and its update two thirds of a step on a CPU."""
+
+    def prepare(self) -> list[Stream]:
+        streams = super().prepare()
+        self.towers.text_tower.tokens.requires_grad_(False)
+        return streams
+
+
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--steps", type=int, default=80)
     options = parser.parse_args()
     rows = by_language(read_rows(options.data / "flickr/train.jsonl"))["de"][:BATCH]
     pairs = read_pairs(options.data / "parallel/chinese.jsonl")[:BATCH]
@@ -23,8 +34,17 @@ if __name__ == "__main__":
             write_lines(work / "captions.jsonl", ({"media": str(row.media), "text": row.text} for row in rows)),
             write_lines(work / "pairs.jsonl", ({"text": p.text, "translation": p.translation} for p in pairs)),
         ]
-        settings = {"batch_size": BATCH, "steps": options.steps, "warmup": 4, "learning_rate": 4e-5, "dropout": 0}
-        trained = crossview.train(on_one_batch(CrossView), data, work / "model", preset="paper", settings=settings)
+        settings = {
+            "batch_size": BATCH,
+            "steps": options.steps,
+            "warmup": 10,
+            "learning_rate": 6e-5,
+            "new_rate": 4,
+            "dropout": 0,
+        }
+        trained = crossview.train(
+            on_one_batch(WithFixedTokens), data, work / "model", preset="paper", settings=settings
+        )
         parts = crossview.load_model(trained).model.parts.values()
         print(losses(trained))
         print(f"{sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()):,} parameters")

@@ -17,13 +17,13 @@ if __name__ == "__main__":
     with scratch_folder() as work:
         crossview.evaluate(train)  # so that the frames are cached, and the times are those of training
         print(f"zero-shot: {crossview.evaluate(test).classification['und'].accuracy:.1f}")
-        print("| Pattern | Accuracy | Parameters | Seconds |")
+        print("| Pattern | Accuracy | Parameters | CPU seconds |")
         for pattern in PATTERNS:
             accuracies, seconds = [], []
             for seed in range(options.seeds):
-                started, settings = time.monotonic(), {"pattern": pattern, "seed": seed, "holdout": 0}
+                started, settings = time.process_time(), {"pattern": pattern, "seed": seed, "holdout": 0}
                 trained = crossview.train("fusion", train, work / f"{pattern}-{seed}", settings=settings)
-                seconds.append(time.monotonic() - started)
+                seconds.append(time.process_time() - started)
                 accuracies.append(crossview.evaluate(test, trained).classification["und"].accuracy)
             weights = crossview.load_model(trained).model.network("classifier").weights.values()
             count = sum(int(np.prod(tensor.shape)) for tensor in weights)

@@ -78,7 +78,7 @@ def ablations(clips: Path, captions: Path, work: Path) -> None:
 if __name__ == "__main__":
     runs = {run.__name__: run for run in (retrieval, choices, blanks, ablations)}
     parser = arguments(__doc__)
-    parser.add_argument("--captions", type=int, default=3, help="how many of each clip's to train on")
+    parser.add_argument("--captions", type=int, default=2, help="how many of each clip's to train on")
     parser.add_argument("--only", choices=runs, nargs="+", default=runs)
     parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     options = parser.parse_args()

@@ -97,6 +97,15 @@ def real_photos(folder):
     return folder
 
 
+def panning(photo, count):
+    """Frames of a camera that swings across the photo."""
+    (width, height), frames = photo.size, []
+    for step in np.linspace(0, 1, count):
+        left, top = 0.5 * width * step, 0.25 * height * (1 + np.sin(7 * step))
+        frames.append(photo.resize((160, 120), box=(left, top, left + width / 2, top + height / 2)))
+    return frames
+
+
 def tiny_checkpoint(folder, family, seed=0):
     """A checkpoint as transformers saves it."""
     import torch

@@ -19,3 +19,7 @@ class UnreadableError(CrossviewError):
 
 class NotFoundError(UsageError):
     """An id names nothing in the index."""
+
+
+class DownloadError(CrossviewError):
+    """A model is not here yet, and cannot be fetched."""

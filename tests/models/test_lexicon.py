@@ -16,7 +16,7 @@ def lexicon():
         {
             "cs": learn_glosses([(f"{a[0]} {b[0]}.", f"{a[2]} {b[2]}") for a, b in words] + [("…", "!")]),
             "zh": learn_glosses([(a[1] + b[1], f"{a[2]} {b[2]}") for a, b in words]),
-            "en": dict.fromkeys(["red", "hat", "a"], ""),
+            "en": dict.fromkeys(["red", "hat", "a", "nice", "little"], ""),
         }
     )
 
@@ -28,6 +28,7 @@ def lexicon():
         ("zeleného autobus", "green bus"),  # a form that was never seen
         ("桌子", "table"),
         ("a red hat", ""),
+        ("a nice little hat hat hat dům", ""),
         ("hat", ""),  # English wins a tie
         ("una casa grande y un autobus", ""),  # a language that was not taught
         ("", ""),

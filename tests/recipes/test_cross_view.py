@@ -98,24 +98,25 @@ def test_one_step_of_each_kind(taught, world, data, tmp_path, preset, objective)
 
 
 def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp_path, run):
-    def disguised(text):
-        return " ".join(word[::-1] + "o" for word in text.split())
-
+    """The new language has English's words under other names."""
+    names = dict(zip("red green blue yellow purple orange".split(), "q w x z j v".split()))  # noqa: SIM905
     captions = [row for row in read_lines(world / "test/captions.jsonl") if row["lang"] == "en"]
-    pairs = [{"text": disguised(row["text"]), "lang": "eo", "translation": row["text"]} for row in captions]
-    rows = [row | {"text": disguised(row["text"]), "lang": "eo"} for row in captions] + captions
-    test, out = write_rows(world / "test/disguised.jsonl", rows), tmp_path / "eo"
-    done = run("train", "cross-view", write_rows(tmp_path / "eo.jsonl", pairs), "--from", taught.folder, "--out", out)
+    foreign = [
+        row | {"text": "".join(names.get(w, w[:2]) + " " for w in row["text"].split()[1:]), "lang": "eo"}
+        for row in captions
+    ]
+    pairs = [{"text": a["text"], "lang": "eo", "translation": b["text"]} for a, b in zip(foreign, captions)]
+    test, out = write_rows(world / "test/foreign.jsonl", foreign + captions), tmp_path / "eo"
+    options = ["--from", taught.folder, "--out", out, "--set", "learning_rate=0.01", "--set", "holdout=0.3"]
+    done = run("train", "cross-view", write_rows(tmp_path / "eo.jsonl", pairs), *options)
     assert (done.code, "eo translations" in done.out) == (0, True)
     before, after = (crossview.evaluate(test, model).retrieval for model in (taught, out))
-    print(before, after)
-    assert after["eo"].r1 > before["eo"].r1 + 20
-    assert after["en"].r1 > before["en"].r1 - 3
+    print(before, after, done.out)
+    assert after["eo"].r5 > before["eo"].r5 + 30
     old, new = weights_of(taught), weights_of(out)
-    assert {key for key in new if not np.array_equal(old.get(key), new[key])} <= {
-        "text:projection.weight",
-        "lexicon:json",
-    }
+    assert {key for key in new if not np.array_equal(old.get(key), new[key])} == {"lexicon:json", "lexicon:correction"}
+    english = [crossview.load_model(model).encode_text(["a red ring on white", "ein Hund"]) for model in (taught, out)]
+    assert np.array_equal(*english)
 
 
 def test_a_head_over_frozen_towers_leaves_search_alone(taught, world, tmp_path):

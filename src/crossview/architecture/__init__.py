@@ -1,7 +1,14 @@
 """The shapes of a model's parts. Plain data, so that reading it costs no torch import."""
 
-from crossview.architecture.networks import CclmConfig, FusionConfig, JsFusionConfig, LexiconConfig, NetworkConfig
-from crossview.architecture.towers import FinalTokens, ImageConfig, Outlet, SwinConfig, TextConfig, TowerConfig
+from crossview.architecture.networks import (
+    CclmConfig,
+    FusionConfig,
+    JsFusionConfig,
+    LexiconConfig,
+    MultiLevelConfig,
+    NetworkConfig,
+)
+from crossview.architecture.towers import FinalTokens, ImageConfig, Levels, Outlet, SwinConfig, TextConfig, TowerConfig
 
 PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
 
@@ -14,6 +21,7 @@ DESIGNS: dict[str, type[PartConfig]] = {
     "cclm": CclmConfig,
     "fusion": FusionConfig,
     "jsfusion": JsFusionConfig,
+    "multi-level": MultiLevelConfig,
 }
 
 __all__ = [
@@ -23,7 +31,9 @@ __all__ = [
     "FusionConfig",
     "ImageConfig",
     "JsFusionConfig",
+    "Levels",
     "LexiconConfig",
+    "MultiLevelConfig",
     "NetworkConfig",
     "Outlet",
     "PartConfig",

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from crossview.architecture.towers import FinalTokens
+from crossview.architecture.towers import FinalTokens, Levels
 
-Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence"]
+Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence", "windows"]
 PatternName = Literal[
     "summation", "concatenation", "multi-to-one", "one-to-multi", "cross-attention", "cross-to-concatenation"
 ]
@@ -77,3 +77,20 @@ class JsFusionConfig(NetworkConfig):
     audio: bool = False
     frame_extractor: str | None = None
     sound_extractor: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiLevelConfig(NetworkConfig):
+    backbone: Literal["frozen", "resnet", "s3d"]
+    width: int
+    blocks: int
+    stem: int
+    frames: int
+    window_s: float
+    size: int
+    order_weight: float
+    depths: tuple[int, ...] = ()  # of the image tower's blocks that a frozen backbone reads after
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(self.depths)

@@ -74,4 +74,12 @@ class FinalTokens:
     side: int | None = None
 
 
-Outlet = int | FinalTokens  # where a tower is read; a number is a cut that many blocks below the top
+@dataclass(frozen=True)
+class Levels:
+    """The token that a picture's vector is made from, then its patches after each of some blocks, pooled to regions."""
+
+    blocks: tuple[int, ...]
+    side: int = 2
+
+
+Outlet = int | FinalTokens | Levels  # where a tower is read; a number is a cut that many blocks below the top

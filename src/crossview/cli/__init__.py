@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command()(library.search)
 app.command()(library.index)
+app.command()(library.duplicates)
 app.command()(library.status)
 app.command()(library.forget)
 app.command()(serving.serve)

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 def search(
     words: Annotated[list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")] = None,
-    like: Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this photo.")] = None,
+    like: Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this photo or clip.")] = None,
+    span: Annotated[str | None, Option(metavar="START-END", help="Only that part of the clip: 1:05-1:12.")] = None,
     scan: Annotated[
         Path | None, Option("--in", metavar="PATH", help="Update this folder, and search only there.")
     ] = None,
@@ -36,6 +37,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Print the photos and the moments of videos that match best."""
+    from crossview.data.manifests import parse_span
     from crossview.index.filters import Filters
     from crossview.index.query import check_query
     from crossview.index.store import BusyError
@@ -44,7 +46,8 @@ def search(
     from crossview.storage import absolute
 
     text = " ".join(words or [])
-    check_query(text, like, k)  # now, and not after an hour of indexing
+    times = parse_span(span) if span else None
+    check_query(text, like, k, times)  # now, and not after an hour of indexing
     Filters.parse(kind, under, after, before)
     if scan and under and not absolute(under).is_relative_to(absolute(scan)):
         raise UsageError("--under has to lie inside the folder given with --in.")
@@ -61,7 +64,9 @@ def search(
     elif not library.store.exists():
         raise UsageError(f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER.")
 
-    hits = library.search(text, k, like=like, kind=kind, under=under or scan, after=after, before=before, rerank=rerank)
+    hits = library.search(
+        text, k, like=like, span=times, kind=kind, under=under or scan, after=after, before=before, rerank=rerank
+    )
     if not hits:
         note("No file has that phrase." if phrases_of(text) else "There is no photo or video to search there.")
     if as_json:
@@ -116,6 +121,33 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     show_table(rows + [("Unreadable", f"{path}: {cause}") for path, cause in state.failed])
 
 
+def duplicates(
+    under: Annotated[Path | None, Option(metavar="PATH", help="Compare only the files there.")] = None,
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")] = None,
+    index_folder: IndexFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """List identical files, copies of a photo, and videos that share footage, the best copy first. Deletes nothing."""
+    library = crossview.Index(index_folder)
+    if not library.store.exists():
+        raise UsageError(f"There is no index at {library.folder} yet; run crossview index FOLDER.")
+    groups = library.duplicates(kind=kind, under=under)
+    for group in groups:
+        if as_json:
+            show_json(group)
+            continue
+        show({"identical": "Identical files", "photo": "One photo", "footage": "Shared footage"}[group.kind])
+        sizes = {path: f"{hit.width}×{hit.height}" for hit in group.files for path in (hit.path, *hit.copies)}
+        show_table([("", sizes[path] if group.kind != "identical" else "", path) for path in group.paths])
+        for each in group.overlaps:
+            own, other = (
+                f"{clock(a)}-{clock(b + 0.5)}" for a, b in [(each.start, each.end), (each.other_start, each.other_end)]
+            )
+            show(f"  {each.path.name} {own} is {each.other_path.name} {other}")
+        show("")
+    note(f"{len(groups):,} group{'' if len(groups) == 1 else 's'}.")
+
+
 def forget(
     paths: Annotated[list[Path], Argument(help="Folders or files. They are not touched on disk.")],
     index_folder: IndexFolder = None,
@@ -144,6 +176,7 @@ def _show_hits(hits: list["Hit"]) -> None:
             show("-- weaker matches --" if number else "-- nothing matches well; these are the closest --")
         remarks = [] if hit.online else ["offline"]
         remarks += [f"{hit.found_by}: “{hit.words}”"] if hit.words else []
+        remarks += ["same footage"] * (hit.found_by == "footage")
         remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
         remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
         show(f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else ""))

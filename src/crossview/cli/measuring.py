@@ -38,6 +38,9 @@ def evaluate(
     translations: Annotated[
         list[Path] | None, Option(metavar="FILE", help="English for DATA's texts, to use in their place. One for each.")
     ] = None,
+    train: Annotated[
+        list[Path] | None, Option(metavar="DATA", help="What nearest-neighbour and linear-probe learn from.")
+    ] = None,
     report: Annotated[Path | None, Option(metavar="DIR", help="Write evaluation.html there.")] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
@@ -53,6 +56,7 @@ def evaluate(
         report,
         rerank=rerank and (candidates or True),
         translations=translations or (),
+        train=train or (),
     )
     note_failures(result.failed)
     if as_json:

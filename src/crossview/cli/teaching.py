@@ -11,7 +11,9 @@ from crossview.cli.output import note, note_failures, show, show_json, show_tabl
 
 
 def train(
-    recipe: Annotated[str, Argument(help="contrastive, cross-view, fusion, sequence-fusion, mae, or module:Class.")],
+    recipe: Annotated[
+        str, Argument(help="contrastive, cross-view, fusion, sequence-fusion, multi-level, mae, or module:Class.")
+    ],
     data: Annotated[list[Path], Argument(help="Manifests, folders or WebDataset shards.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
     start: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to start from.")] = None,

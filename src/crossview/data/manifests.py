@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from crossview.data.action_lists import from_kinetics, read_split_file
 from crossview.data.iglue import from_benchmark, read_multi30k
 from crossview.data.labels import tidy_label
 from crossview.data.layouts import read_layout
@@ -51,13 +52,14 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
 
 def read_records(path: Path) -> list[Located]:
     """A file's records under our names for the columns, whatever its layout."""
-    located = read_layout(path) if path.suffix.lower() == ".json" else read_lsmdc(path) or read_multi30k(path)
+    readers = [read_layout] if path.suffix.lower() == ".json" else [read_lsmdc, read_multi30k, read_split_file]
+    located = next((found for read in readers if (found := read(path)) is not None), None)
     if located is None:
-        records = read_table(path, ["media", "translation", *CLIP_COLUMNS])
+        records = read_table(path, ["media", "translation", "youtube_id", *CLIP_COLUMNS])
         if records is None:
             raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media or translation.")
         located = [(f"line {line}", from_clip_table(cells, path)) for line, cells in records]
-    return from_benchmark(located, path)
+    return from_kinetics(from_benchmark(located, path), path)
 
 
 def parse_manifest(path: Path) -> list[Row]:
@@ -113,6 +115,13 @@ def _media_path(folder: Path, written: str) -> Path:
     spellings = (written, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
     paths = (Path(os.path.normpath(folder / os.path.expanduser(spelling))) for spelling in spellings)
     return next((path for path in paths if os.path.exists(path)), folder / slashed)
+
+
+def parse_span(written: str) -> tuple[float, float]:
+    """12-15.5 or 1:05-1:12"""
+    if len(ends := [end.strip() for end in re.split("[-–]", written)]) != 2:
+        raise UsageError(f"Write a span as START-END, such as 1:05-1:12, not {written!r}.")
+    return _seconds(ends[0], "The span") or 0.0, _seconds(ends[1], "The span") or 0.0
 
 
 def _seconds(written: str | None, source: str) -> float | None:

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -12,22 +13,31 @@ from crossview.data.rows import Row
 VALIDATION_SPLITS = ("val", "valid", "validation", "dev")
 MIN_HELD_OUT_GROUPS, MAX_HELD_OUT_GROUPS = 10, 2000
 
+Key = TypeVar("Key")
+
+
+class Links(Generic[Key]):
+    """Things that are joined, directly or through others, have one leader."""
+
+    def __init__(self) -> None:
+        self._parents: dict[Key, Key] = {}
+
+    def join(self, one: Key, other: Key) -> None:
+        self._parents[self.leader(one)] = self.leader(other)
+
+    def leader(self, key: Key) -> Key:
+        while (parent := self._parents.setdefault(key, key)) != key:
+            self._parents[key], key = self._parents[parent], parent
+        return key
+
 
 def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int]:
     """Rows get one number if they are linked through a `group`, or through files with the same content."""
-    leaders: dict[object, object] = {}
-
-    def leader(key: object) -> object:
-        while (parent := leaders.setdefault(key, key)) != key:
-            leaders[key], key = leaders[parent], parent
-        return key
-
-    files = [contents[row.media] for row in rows]
+    links, files, numbers = Links[object](), [contents[row.media] for row in rows], dict[object, int]()
     for file, row in zip(files, rows):
         if row.group:
-            leaders[leader(file)] = leader(("group", row.group))
-    numbers: dict[object, int] = {}
-    return [numbers.setdefault(leader(file), len(numbers)) for file in files]
+            links.join(file, ("group", row.group))
+    return [numbers.setdefault(links.leader(file), len(numbers)) for file in files]
 
 
 def hold_out(rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int) -> tuple[list[Row], list[Row]]:

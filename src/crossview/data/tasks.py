@@ -11,11 +11,18 @@ from crossview.errors import UsageError
 BENCHMARK_RETRIEVAL = ("xflickrco", "wit", "multi30k")  # each language has a gallery of its own
 HEAD_TASKS = ("xvnli", "xgqa", "marvl")
 VIDEO_TASKS = ("multiple-choice", "fill-in-the-blank")
-TASKS = ("retrieval", "classification", *HEAD_TASKS, *VIDEO_TASKS, *BENCHMARK_RETRIEVAL)
+PROBES = ("nearest-neighbour", "linear-probe")
+TASKS = ("retrieval", "classification", *HEAD_TASKS, *VIDEO_TASKS, *PROBES, *BENCHMARK_RETRIEVAL)
 
 FIXED_LABELS = {"xvnli": ("contradiction", "entailment", "neutral"), "marvl": ("false", "true")}
 
-_ALIASES = {"nlvr2": "marvl", "gqa": "xgqa", "mc": "multiplechoice", "fib": "fillintheblank"}
+_ALIASES = {
+    "nlvr2": "marvl",
+    "gqa": "xgqa",
+    "nearestneighbor": "nearestneighbour",
+    "mc": "multiplechoice",
+    "fib": "fillintheblank",
+}
 
 
 def task_named(written: str, choices: Sequence[str] = TASKS) -> str:

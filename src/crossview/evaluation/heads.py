@@ -16,7 +16,7 @@ from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.index import Index
 from crossview.index.ranking import Gallery, score_matrix
 from crossview.index.store import Store
-from crossview.models.encoder import Encoder, batches
+from crossview.models.encoder import Encoder
 from crossview.models.networks import Network
 from crossview.models.text import clean_text
 from crossview.progress import Bar, say
@@ -50,7 +50,7 @@ class Head:
             examples = (self.inputs.example(row) for row in bar)
         if blind:
             examples = ({name: array * (name == "words") for name, array in each.items()} for each in examples)
-        scores = np.concatenate([self._network(batch) for batch in batches(examples, 256)])
+        scores = self._network(examples)
         return _by_row(scores, rows) if self.task == "multiple-choice" else scores
 
     def measure(self, rows: Sequence[Row]) -> dict[str, Accuracy]:

@@ -60,7 +60,8 @@ class Retrieval(Recall, Measured):
 class Accuracy(Measured):
     accuracy: float
     top5: float
-    # In multiple choice, the first stage's accuracy; for blanks, the same network's with the video zeroed.
+    # In multiple choice, the first stage's accuracy; for blanks, the same network's with the video zeroed;
+    # for a clip descriptor, that of the mean of the frames' vectors.
     baseline: float | None = None
 
 

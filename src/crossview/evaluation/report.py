@@ -53,10 +53,14 @@ def heat_table(columns: Sequence[str], names: Sequence[str], values: Sequence[Se
     )
 
 
-def picture(image: Image.Image, description: str) -> str:
-    image.save(saved := io.BytesIO(), "PNG")
-    source = "data:image/png;base64," + base64.b64encode(saved.getvalue()).decode()
-    return f'<img alt="{escape(description)}" src="{source}">'
+def picture(image: Image.Image, description: str, form: str = "PNG") -> str:
+    image.save(saved := io.BytesIO(), form)
+    source = f"data:image/{form.lower()};base64,{base64.b64encode(saved.getvalue()).decode()}"
+    return f'<img alt="{escape(description)}" title="{escape(description)}" src="{source}">'
+
+
+def picture_row(pictures: Iterable[tuple[str, Image.Image]]) -> str:
+    return "<div>" + " ".join(picture(image, name, "JPEG") for name, image in pictures) + "</div>"
 
 
 def line_chart(curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str) -> str:

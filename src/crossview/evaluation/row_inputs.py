@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import NetworkConfig
+from crossview.architecture import MultiLevelConfig, NetworkConfig
 from crossview.data.rows import Row
 from crossview.errors import UnreadableError
 from crossview.evaluation.items import Items
@@ -14,6 +14,7 @@ from crossview.index.store import Store
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder
 from crossview.models.inputs import FROM_FILE, Candidate, Inputs
+from crossview.models.windows import read_window, spans_of
 
 MAX_FRAMES = 32  # of a span that is read whole
 
@@ -66,6 +67,12 @@ class RowInputs:
         if row.other_media and "other_regions" in self.config.reads:
             example["other_regions"] = self.inputs.media(self.candidate(Row(row.source, row.other_media)))["regions"]
         return example | ({"words": self.words(row.text or "")} if "words" in self.config.reads else {})
+
+    def first_window(self, row: Row) -> np.ndarray:
+        """For a clip network, without reading the others."""
+        config = self.config
+        assert isinstance(config, MultiLevelConfig)
+        return read_window(self.encoder, config, row.media, spans_of(config, row.media, row.start, row.end)[0])
 
     def candidate(self, row: Row, query: np.ndarray | None = None) -> Candidate:
         """With a query's vector, only the window around the frame that fits it best, as in a search."""

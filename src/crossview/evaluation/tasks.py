@@ -8,13 +8,15 @@ from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translated
 from crossview.data.rows import Row
-from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, VIDEO_TASKS, rows_for, task_named
+from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, PROBES, VIDEO_TASKS, rows_for, task_named
 from crossview.errors import CrossviewError, UsageError
+from crossview.evaluation.activations import activation_section
 from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.comparison import mean_interval
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured, Retrieval, measure_classification, measure_retrieval
+from crossview.evaluation.probes import measure_probe
 from crossview.evaluation.report import Section, bar_chart, table, write_report
 from crossview.evaluation.reranking import TwoStages
 from crossview.index.index import Index
@@ -65,6 +67,7 @@ def evaluate(
     *,
     rerank: bool | int = True,
     translations: Paths = (),
+    train: Paths = (),
 ) -> Evaluation:
     """Measure a model on manifests or folders; with no task, on all that the data allows.
 
@@ -73,11 +76,15 @@ def evaluate(
     report is a folder to write evaluation.html to.
     rerank turns the second stage off, or says how many candidates it reads.
     translations has a file for each of data, whose English texts are used in place of its own.
+    train is what nearest-neighbour and linear-probe learn from, unless data has a split column.
     """
     task, library = task and task_named(task), Index(index, model)
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
-    rows = _rows(_listed(data), _listed(translations), Index(index))
+    every = _rows(_listed(data), _listed(translations), Index(index))
+    rows = [row for row in every if row.split == "test"] or every
+    if train and task not in PROBES:
+        raise UsageError(f"--train is for the tasks {' and '.join(PROBES)}.")
     task = task or rows[0].task
     encoder = Encoder(library.encoder.model, "reference" if reference else library.encoder.runtime_choice, True)
     store = None if reference else library.store
@@ -88,6 +95,13 @@ def evaluate(
     sections: list[Section] = []
     if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
         accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
+    elif task and task in PROBES:
+        known = _rows(_listed(train), [], Index(index)) if train else every if rows is not every else []
+        known = [row for row in known if row.split != "test"]
+        accuracy, failed = measure_probe(task, known, rows, encoder, store)
+        if report is not None and accuracy and "clip_descriptor" in encoder.model.parts:
+            readable = ([row for row in part if row.media not in dict(failed)] for part in (known, rows))
+            sections = activation_section(encoder, *readable)
     else:
         captions = [row for row in rows if row.text and task != "classification"]
         labelled = [row for row in rows if row.label and task in (None, "classification")]
@@ -125,7 +139,7 @@ def _rows(data: Sequence[PathLike], translations: Sequence[PathLike], index: Ind
     rows = [row for file in files for row in file if row.relevant]
     if not rows:
         raise UsageError("There is nothing to measure; name data with rows that are not marked as wrong.")
-    return [row for row in rows if row.split == "test"] or rows
+    return rows
 
 
 def _retrieval(rows: list[Row], stages: TwoStages, galleries_apart: bool) -> dict[str, Retrieval]:

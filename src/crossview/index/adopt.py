@@ -83,10 +83,10 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     for copy in store.folder.glob("models/*"):
         if f"./models/{copy.name}" not in (new.model, *(previous or [])):
             shutil.rmtree(copy, ignore_errors=True)
-    if model.kept_tokens and "image" not in changed:
-        say("The reranker needs tokens of each photo. Searches work meanwhile, and any scan goes on with this.")
+    if ("photo_reranker" in changed and model.kept_tokens) or "clip_descriptor" in model.parts.keys() & changed:
+        say("A new part has to read the files again. Searches work meanwhile, and any scan goes on with this.")
         report = Scan(Catalog(store, new), encoder).run([(root, "") for root in new.roots])
-        return replace(adoption, encoded=report.encoded, failed=report.failed)
+        return replace(adoption, encoded=adoption.encoded + report.encoded, failed=report.failed)
     if (reranker := model.reranker("photo")) and reranker.config.weight != 0 and not model.kept_tokens:
         side = largest_regions(model.image.config)
         say(f"The photo reranker reads more than an index keeps, so only eval uses it; train with regions={side}.")

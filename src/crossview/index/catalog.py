@@ -33,6 +33,11 @@ class Catalog:
             return [places[relative]] if relative in places else []
         return [place for place in places.values() if is_within(place.relative, relative)]
 
+    def at_hand(self, targets: Sequence[tuple[Root, str]]) -> list[tuple[Root, Place]]:
+        """The present files below these folders of the roots that are online."""
+        online = [(root, below) for root, below in targets if root.id in self.places and self.is_online(root)]
+        return [(root, p) for root, below in online for p in self.below(root, below) if p.state == "present"]
+
     def is_online(self, root: Root) -> bool:
         if root.id not in self._online:
             self._online[root.id] = root.is_online(self.present(root))

@@ -35,7 +35,7 @@ class Hit:
     confident: bool  # false for a hit that is only the least bad one
     marked: bool | None  # whether the user marked it right or wrong for these words
     words: str | None  # the line, name or keyword that matched
-    found_by: str  # "seen", "spoken", "written" or "name"
+    found_by: str  # "seen", "spoken", "written", "name" or "footage"
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the others, best first
     copies: tuple[Path, ...]  # identical files; those on drives that are away only if this one is too

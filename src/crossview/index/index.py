@@ -6,14 +6,17 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.errors import CrossviewError, NotFoundError, UsageError
+from crossview.errors import CrossviewError, DownloadError, NotFoundError, UsageError
 from crossview.index.adopt import Adoption, adopt, composed, settings_for
 from crossview.index.catalog import Catalog
+from crossview.index.descriptors import CANDIDATES, Descriptors
+from crossview.index.duplicates import Duplicates, find_duplicates
 from crossview.index.filters import DateLike, Filters
 from crossview.index.hits import Hit, HitMaker, Moment
 from crossview.index.marks import Marks
-from crossview.index.query import Like, check_query, encode_query
+from crossview.index.query import Example, Like, Span, check_query, encode_query
 from crossview.index.roots import Root, has_file
+from crossview.index.same_footage import ahead_of, same_footage
 from crossview.index.scan import AddReport, Scan, Watcher
 from crossview.index.search import Search, moment_at, newest_hits, rank
 from crossview.index.second_stage import SecondStage
@@ -30,6 +33,7 @@ from crossview.models.alignment import Alignment, align, aligning_part
 from crossview.models.encoder import Encoder, load_model
 from crossview.models.inputs import Inputs
 from crossview.models.sources import find_model
+from crossview.progress import say
 from crossview.storage import PathLike, absolute, default_index_folder
 
 
@@ -101,6 +105,7 @@ class Index:
         k: int = 20,
         *,
         like: Like | None = None,
+        span: Span | None = None,
         kind: str | None = None,
         under: PathLike | None = None,
         after: DateLike | None = None,
@@ -110,16 +115,22 @@ class Index:
         """The best k files for a description, a picture, or both. `after` is inclusive, `before` is not.
 
         If the model has a reranker, it has the last word on a description, unless rerank is false.
+        By a clip, a span of one or a still, videos that hold that very footage come first.
         """
-        check_query(text, like, k)
+        check_query(text, like, k, span)
         filters = Filters.parse(kind, under, after, before)
         if not self.store.exists():
             return []
         snapshot, encoder = self._current()
         if not filters.allowed(snapshot).any():
             return []
-        query, second = encode_query(encoder, snapshot, text, like), self._second_stage(encoder)
+        query, second = (
+            encode_query(encoder, snapshot, text, like, span and (span[0], span[1])),
+            self._second_stage(encoder),
+        )
         search = Search(snapshot, query, self.marks.about(text), self._words_of(snapshot), text or "")
+        if query.example:
+            return self._by_example(snapshot, encoder, query.example, search, filters, k)
         if not (rerank and second.depth and text and like is None):
             return search.hits(filters, k)
         hits = search.hits(filters, max(k, second.depth + 1))
@@ -174,6 +185,14 @@ class Index:
     def stacks(self, hits: Sequence[Hit]) -> list[int]:
         """For each hit, the position of the first near-identical shot among them; its own if it is the first."""
         return stack_leaders(self._current()[0], hits) if hits else []
+
+    def duplicates(self, *, kind: str | None = None, under: PathLike | None = None) -> list[Duplicates]:
+        """Groups of identical files, of copies of one photo, and of videos that share footage."""
+        filters = Filters.parse(kind, under, None, None)
+        if not self.store.exists():
+            return []
+        snapshot = self._current()[0]
+        return find_duplicates(snapshot, self.store, filters.allowed(snapshot))
 
     def timeline(self, hits: Sequence[Hit], form: str) -> bytes:
         """A file for an editing program. form is "otio", "edl" or "csv"."""
@@ -247,6 +266,21 @@ class Index:
             adoption = adopt(self.store, encoder, force)
         self._model = None
         return adoption
+
+    def _by_example(
+        self, snapshot: Snapshot, encoder: Encoder, example: Example, search: Search, filters: Filters, k: int
+    ) -> list[Hit]:
+        if example.path and "clip_descriptor" in encoder.model.parts:
+            similar = search.hits(filters, max(k, CANDIDATES))
+            similar = Descriptors(encoder, self.store).reorder(similar, snapshot, example.path, example.frames.span)
+        else:
+            similar = search.hits(filters, k)
+        try:
+            found = same_footage(snapshot, example, filters.allowed(snapshot), HitMaker(snapshot, filters), k)
+        except DownloadError as error:
+            say(f"{error} Until then, a search finds similar videos but cannot tell the very same footage.")
+            found = []
+        return ahead_of(found, similar)[:k]
 
     def _words_of(self, snapshot: Snapshot) -> Words:
         with self._reading:

@@ -92,6 +92,12 @@ TRACKS, SPEECH = "00", "01"
 TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})
 
 
+# A row for each window of each video, under a model with a clip descriptor.
+DESCRIPTORS = pa.schema(
+    {"content": pa.string(), "start_s": pa.float64(), "end_s": pa.float64(), "vector": pa.list_(pa.float32())}
+)
+
+
 def vectors_schema(width: int) -> pa.Schema:
     """The same rows under one image fingerprint. A file counts once the row marked `last` is there."""
     return pa.schema(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from crossview.errors import UnreadableError
 from crossview.index.catalog import Catalog
+from crossview.index.descriptors import Descriptors
 from crossview.index.pipeline import Finished, Frame, InThreads, decode, encode
 from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, is_within
@@ -78,7 +79,16 @@ class Scan:
                 self.catalog.remove_root(root)
         (transcripts := Transcripts(self.catalog, self._watcher)).update(targets)
         self.report.failed += map(Failure._make, transcripts.faults)
+        if "clip_descriptor" in self.encoder.model.parts:
+            self._describe_clips(targets)
         return self.report
+
+    def _describe_clips(self, targets: Sequence[tuple[Root, str]]) -> None:
+        store = self.catalog.store
+        lengths = dict(zip(*store.read("contents", ["content", "duration_s"], "kind = 'video'").to_pydict().values()))
+        places = [place for _, place in self.catalog.at_hand(targets) if place.content in lengths]
+        videos = {place.content or "": (self._path(place), lengths[place.content]) for place in places}
+        Descriptors(self.encoder, store).fill(videos, self._watcher)
 
     def _compare(self, root: Root, below: str) -> Iterator[Place]:
         """Walk, and yield the files that are not as the index remembers them."""

@@ -68,6 +68,11 @@ class Snapshot:
         return np.argsort(self.taken_at, kind="stable")[::-1]
 
     @cached_property
+    def typical_vector(self) -> np.ndarray:
+        """What all pictures have in common. The mean of a few is mostly those few, so it counts for less."""
+        return self.gallery.mean * len(self.gallery.vectors) / (len(self.gallery.vectors) + 50)
+
+    @cached_property
     def photo_hashes(self) -> dict[str, int]:
         return dict(
             zip(*self._store.read("previews", ["content", "perceptual_hash"], "time_s = 0").to_pydict().values())

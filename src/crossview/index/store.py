@@ -16,7 +16,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from crossview.errors import CrossviewError, UsageError
-from crossview.index.records import CONTENTS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
+from crossview.index.records import CONTENTS, DESCRIPTORS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
 from crossview.index.roots import Root
 from crossview.models.parts import Model
 from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
@@ -99,7 +99,9 @@ class Store:
     def create_tables(self, model: Model) -> None:
         schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
         schemas[vectors_table(model.image.fingerprint)] = vectors_schema(model.image.config.output_width)
-        for name, schema in (schemas | ({tokens_table(model): TOKENS} if model.kept_tokens else {})).items():
+        schemas |= {tokens_table(model): TOKENS} if model.kept_tokens else {}
+        schemas |= {descriptors_table(model): DESCRIPTORS} if "clip_descriptor" in model.parts else {}
+        for name, schema in schemas.items():
             if name not in self._tables:
                 self._tables[name] = self._database.create_table(name, schema=schema, exist_ok=True)
 
@@ -166,7 +168,9 @@ class Store:
         return read_json(file) if file.exists() else {}
 
     def _content_tables(self) -> list[str]:
-        by_model = (path.stem for kind in ("tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance"))
+        by_model = (
+            path.stem for kind in ("descriptors", "tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance")
+        )
         return ["contents", "previews", "words", *by_model]
 
     def delete(self, table: str, column: str, ids: Collection[str]) -> None:
@@ -216,6 +220,10 @@ def vectors_table(fingerprint: str) -> str:
 
 def tokens_table(model: Model) -> str:
     return f"tokens_{model.image.fingerprint_below(model.kept_tokens or 0)}"
+
+
+def descriptors_table(model: Model) -> str:
+    return f"descriptors_{model.parts['clip_descriptor'].fingerprint}"
 
 
 def one_of(column: str, ids: Collection[str]) -> str:

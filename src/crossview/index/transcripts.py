@@ -37,13 +37,7 @@ class Transcripts:
         self.faults: list[tuple[Path, str]] = []
 
     def update(self, targets: Sequence[tuple[Root, str]]) -> None:
-        places = [
-            (root, place)
-            for root, below in targets
-            if root.id in self._catalog.places and self._catalog.is_online(root)
-            for place in self._catalog.below(root, below)
-            if place.state == "present" and place.content in self._lengths
-        ]
+        places = [(root, place) for root, place in self._catalog.at_hand(targets) if place.content in self._lengths]
         self.drop_orphans()
         listing = cache(subtitle_files)
         try:

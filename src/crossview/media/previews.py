@@ -7,6 +7,11 @@ from PIL import Image
 
 THUMBNAIL_BOX = (640, 256)  # rows of a grid share a height; the width only bounds panoramas
 
+# For copies of one picture, in units of its own contrast: the difference over all, and in its worst small patch.
+MAX_DIFFERENCE, MAX_LOCAL_DIFFERENCE = 0.12, 0.45
+MAX_TINT = 12  # of 255, in a patch's colour
+_PATCHES = 16  # a side
+
 # The eight lowest frequencies of a cosine transform over 32 samples: (8, 32).
 _COSINES = np.cos(np.pi / 32 * np.outer(np.arange(8), np.arange(32) + 0.5))
 
@@ -23,3 +28,24 @@ def perceptual_hash(picture: Image.Image) -> int:
     grey = np.asarray(picture.convert("L").resize((32, 32), Image.Resampling.BOX), np.float64)
     spectrum = _COSINES @ grey @ _COSINES.T  # (8, 8)
     return int.from_bytes(np.packbits(spectrum > np.median(spectrum)).tobytes())
+
+
+def same_picture(one: Image.Image, other: Image.Image) -> bool:
+    """Whether they differ by no more than resizing and saving do. The next shot of a burst differs somewhere."""
+    overall, local, tint = differences(one, other)
+    return overall <= MAX_DIFFERENCE and local <= MAX_LOCAL_DIFFERENCE and tint <= MAX_TINT
+
+
+def differences(one: Image.Image, other: Image.Image) -> tuple[float, float, float]:
+    """Infinite for a blank picture, which has nothing to be a copy of."""
+    step = int(np.clip(min(*one.size, *other.size) // (2 * _PATCHES), 1, 4))  # coarser than the smaller one's blur
+    size = (step * _PATCHES,) * 2
+    a, b = (np.asarray(p.convert("YCbCr").resize(size, Image.Resampling.BILINEAR), np.float32) for p in (one, other))
+    if (contrast := min(a[..., 0].std(), b[..., 0].std())) < 4:
+        return np.inf, np.inf, np.inf
+    patches = np.abs(a - b).reshape(_PATCHES, step, _PATCHES, step, 3).mean(axis=(1, 3))
+    return (
+        float(patches[..., 0].mean() / contrast),
+        float(patches[..., 0].max() / contrast),
+        float(patches[..., 1:].mean(axis=2).max()),
+    )

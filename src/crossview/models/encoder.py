@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from crossview.architecture import FinalTokens, Outlet
+from crossview.architecture import Outlet
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
@@ -20,7 +20,7 @@ from crossview.models.parts import Model, Tower
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.runtimes import Runtime, open_runtime, runtime_choice
 from crossview.models.sources import find_model
-from crossview.models.text import Tokenizer
+from crossview.models.text import Tokenizer, clean_text
 from crossview.progress import Bar
 from crossview.storage import PathLike, absolute
 
@@ -95,9 +95,13 @@ class Encoder:
             ids, ends = self.tokenizer([texts[row] for row in rows])
             return _compact(self.runtime(part, depth)(part.weights["tokens"].read(ids), ends))
 
-        if not self.remember:
-            return compute(range(len(texts)))
-        return self.cache(part, depth).fetch(list(map(self.tokenizer.reading, texts)), compute)
+        if self.remember:
+            features = self.cache(part, depth).fetch(list(map(self.tokenizer.reading, texts)), compute)
+        else:
+            features = compute(range(len(texts)))
+        return (
+            self.lexicon.corrected(features, list(map(clean_text, texts))) if self.lexicon and not depth else features
+        )
 
     def image_features(self, pixels: np.ndarray, depth: Outlet = 0) -> np.ndarray:
         """The same for the image tower, from pixels (B, S, S, 3)."""
@@ -106,7 +110,7 @@ class Encoder:
         if keys and depth == 0:
             return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
         features = self.runtime(part, depth)(pixels)  # tokens are large, and their users keep them by file
-        if keys and isinstance(depth, FinalTokens):  # the first one comes free
+        if keys and not isinstance(depth, int):  # the first one comes free
             self.cache(part).put(dict(zip(keys, features[:, 0])))
         return _compact(features)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.architecture import FinalTokens, NetworkConfig
-from crossview.architecture.networks import BLANK_ID, JsFusionConfig
+from crossview.architecture.networks import BLANK_ID, JsFusionConfig, MultiLevelConfig
 from crossview.data.questions import BLANK, BLANK_MARK
 from crossview.errors import UnreadableError, UsageError
 from crossview.media.files import content_id
@@ -17,9 +17,10 @@ from crossview.models.cache import FeatureCache
 from crossview.models.encoder import Encoder, unit
 from crossview.models.sequences import kept_frames, read_sequence
 from crossview.models.text import clean_text
+from crossview.models.windows import read_window, spans_of
 from crossview.storage import digest
 
-FROM_FILE = ("sound", "sequence")  # inputs that an index does not hold
+FROM_FILE = ("sound", "sequence", "windows")  # inputs that an index does not hold
 
 SOUND_STEP, LONGEST_SOUND_S = 10, 30  # frames of the spectrum that are averaged; and how much of a span is heard
 _SPANS_KEPT = 4096
@@ -43,7 +44,8 @@ def plain_words(text: str) -> list[str]:
 class Inputs:
     def __init__(self, encoder: Encoder, config: NetworkConfig) -> None:
         self.encoder, self.config = encoder, config
-        self._from_file = functools.lru_cache(_SPANS_KEPT)(self._read)
+        is_large = isinstance(config, MultiLevelConfig) and config.backbone != "frozen"
+        self._from_file = functools.lru_cache(1 if is_large else _SPANS_KEPT)(self._read)
         self._ids = {word: id for id, word in enumerate(config.vocabulary)}
         self._width = config.picture_width  # 0 in training, until the first file tells it
         self.has_blanks = isinstance(config, JsFusionConfig) and config.task == "fill-in-the-blank"
@@ -122,6 +124,10 @@ class Inputs:
 
     def _read(self, name: str, path: Path, start_s: float | None, end_s: float | None) -> np.ndarray:
         """A file without sound is silent."""
+        if isinstance(config := self.config, MultiLevelConfig):
+            return np.stack(
+                [read_window(self.encoder, config, path, s) for s in spans_of(config, path, start_s, end_s)]
+            )
         if name == "sequence":
             return self._sequence(path, start_s, end_s)
         start_s = start_s or 0.0

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,24 +41,42 @@ class Lexicon:
     """For each language, the gloss of each word and stem. Empty for a word that is known but has no sure gloss."""
 
     languages: dict[str, dict[str, str]]
+    # (W, W + 1): an affine change to the text tower's pooled state, for a text in one of the taught languages.
+    correction: np.ndarray | None = None
 
     def tensors(self) -> dict[str, np.ndarray]:
-        return {"json": np.frombuffer(json.dumps(self.languages, ensure_ascii=False).encode(), np.uint8)}
+        table = {"json": np.frombuffer(json.dumps(self.languages, ensure_ascii=False).encode(), np.uint8)}
+        return table if self.correction is None else table | {"correction": self.correction}
+
+    def language(self, text: str) -> str | None:
+        """Of a cleaned text, if that is a taught one. Other languages borrow English words, so English is favoured."""
+        units, english = units_of(text), self.languages.get(PIVOT, {})
+
+        def letters(lang: str, among: list[str]) -> float:
+            return sum(len(unit) * _familiarity(unit, self.languages[lang]) for unit in among)
+
+        lang = max((lang for lang in self.languages if lang != PIVOT), key=lambda lang: letters(lang, units))
+        is_foreign = 2 * letters(lang, [u for u in units if u not in english]) > sum(
+            len(u) for u in units if u in english
+        )
+        return lang if is_foreign and letters(lang, units) >= _MIN_KNOWN * sum(map(len, units)) else None
+
+    def corrected(self, states: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """The pooled states (B, W) of these cleaned texts."""
+        if self.correction is None:
+            return states
+        changes = np.einsum("bw,vw->bv", states, self.correction[:, :-1]) + self.correction[:, -1]
+        return states + changes * np.array([self.language(text) is not None for text in texts])[:, None]
 
     def glossed(self, text: str) -> str:
         return f"{self.gloss(text)} {text}".lstrip()
 
     def gloss(self, text: str) -> str:
         """Of a cleaned text. Empty for one in English, or in a language that was not taught."""
-        units = units_of(text)
-        known = {
-            lang: sum(len(unit) * _familiarity(unit, words) for unit in units) for lang, words in self.languages.items()
-        }
-        lang = max(known, key=lambda lang: (known[lang], lang == PIVOT), default=PIVOT)
-        if lang == PIVOT or known[lang] < _MIN_KNOWN * sum(map(len, units)):
+        if (lang := self.language(text)) is None:
             return ""
         words, glosses = self.languages[lang], [""]
-        for unit in units:
+        for unit in units_of(text):
             gloss = words.get(unit) or next(filter(None, map(words.get, stems_of(unit))), "")
             if gloss and gloss != glosses[-1]:
                 glosses.append(gloss)

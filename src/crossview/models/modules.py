@@ -11,13 +11,14 @@ from crossview.architecture import (
     FusionConfig,
     ImageConfig,
     JsFusionConfig,
+    MultiLevelConfig,
     NetworkConfig,
     PartConfig,
     SwinConfig,
     TextConfig,
 )
 from crossview.errors import CrossviewError
-from crossview.methods import cclm, fusion, jsfusion
+from crossview.methods import cclm, fusion, jsfusion, multilevel
 from crossview.models.folders import NewPart
 from crossview.models.parts import ImagePart, NetworkPart, TextPart
 from crossview.nn import ImageTower, TextTower
@@ -30,6 +31,7 @@ _MODULES: dict[type, Callable[[Any], nn.Module]] = {
     CclmConfig: cclm.network,
     FusionConfig: fusion.FusionNetwork,
     JsFusionConfig: jsfusion.network,
+    MultiLevelConfig: multilevel.ClipNetwork,
 }
 
 

@@ -1,6 +1,6 @@
 """Rerankers and task heads, ready to run: a few sequences in, scores out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,10 +19,10 @@ class Network:
     def __init__(self, part: NetworkPart, runtime: str) -> None:
         self.part, self.config, self._runtime_choice = part, part.config, runtime
 
-    def __call__(self, examples: Sequence[Example]) -> np.ndarray:
+    def __call__(self, examples: Iterable[Example]) -> np.ndarray:
         """(B,) scores, or (B, labels)."""
         scores = []
-        for batch in batches(examples, _BATCH):
+        for batch in batches(examples, 1 if "windows" in self.config.reads else _BATCH):
             inputs = [array for name in self.config.reads for array in padded([each[name] for each in batch])]
             scores.append(self.runtime(*inputs))
         return np.concatenate(scores)

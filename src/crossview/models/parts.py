@@ -92,7 +92,11 @@ class LexiconPart(AddedPart):
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(json.loads(self.weights["json"].read().tobytes()))
+        correction = self.weights["correction"].read() if "correction" in self.weights else None
+        return Lexicon(json.loads(self.weights["json"].read().tobytes()), correction)
+
+    def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
+        return {"text": cast(TextPart, parts["text"]).fingerprint_below(0)} if "correction" in self.weights else {}
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class NetworkPart(AddedPart):
 
     def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
         needs = {}
-        if {"regions", "frames"} & set(self.config.reads):
+        if {"regions", "frames"} & set(self.config.reads) or getattr(self.config, "depths", None):
             needs["image"] = parts["image"].fingerprint
         if "words" in self.config.reads and self.config.form != "own":
             # A tuned text tower still puts its vectors among the same pictures, so then only the embeddings count.
@@ -127,6 +131,7 @@ _MADE_BY = {
     "marvl": "cross-view --task marvl",
     "multiple_choice": "sequence-fusion --task multiple-choice",
     "fill_in_the_blank": "sequence-fusion --task fill-in-the-blank",
+    "clip_descriptor": "multi-level",
     "classifier": "fusion --task classification",
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from crossview.errors import CrossviewError
+from crossview.errors import CrossviewError, DownloadError
 from crossview.models.checkpoints import TOKENIZER_FILES, checkpoint_tensors, read_checkpoint
 from crossview.models.folders import read_folder
 from crossview.models.parts import Model
@@ -117,7 +117,7 @@ def _download(name: str, check: Callable[[Path, str], object]) -> Path:
             cause = error.strerror.lower()
         else:
             cause = "the hub cannot be reached"
-        raise CrossviewError(f"Cannot download {name}: {cause}; a model folder works too.") from None
+        raise DownloadError(f"Cannot download {name}: {cause}.") from None
     # With no connection, the client hands back whatever part of the snapshot it has.
     check(folder, name)
     return folder

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossview.architecture import FinalTokens, Outlet
+from crossview.architecture import FinalTokens, Levels, Outlet
 from crossview.models.modules import load_module
 from crossview.models.parts import NetworkPart, Tower
 from crossview.nn import TextTower, Tokens
@@ -34,6 +34,8 @@ class TowerGraph(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         if isinstance(self.outlet, FinalTokens):
             return self.tower.final_tokens(*inputs, *filter(None, [self.outlet.side]))
+        if isinstance(self.outlet, Levels):
+            return self.tower.levels(*inputs, self.outlet.blocks, self.outlet.side)
         return self.tower.lower(*inputs, self.outlet)
 
 

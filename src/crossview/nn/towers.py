@@ -133,6 +133,17 @@ class ImageTower(Tower):
         # Read by the probe, regions land in the space that pictures share with texts.
         return self.pool(tokens, torch.cat([grid_regions(tokens, 1), grid_regions(tokens, side)]))
 
+    def levels(self, pixels: Tensor, blocks: Sequence[int], side: int) -> Tensor:
+        """(B, S, S, 3) → (B, 1 + len(blocks) side², W): what `lower` reads, then regions after so many blocks."""
+        states = [self.embed(pixels)]
+        for block in self.blocks:
+            states.append(block(states[-1]))
+        levels = self._read(states[-1])[:, None]
+        for count in blocks:
+            patches = states[count][:, int(self.has_class) :]
+            levels = with_regions(levels, F.layer_norm(patches, (self.config.width,)), side)  # some are huge
+        return levels
+
     def _read(self, tokens: Tensor) -> Tensor:
         return self.norm(tokens[:, 0]) if self.has_class else self.pool(self.norm(tokens))[:, 0]
 

@@ -64,7 +64,7 @@ class CrossView(Recipe):
         if self.start and is_frozen:
             lexicon = learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
             self.towers = FrozenTowers(self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True)
-            self.language = LanguageTuning(self.towers, lexicon, settings.anchor, held_pairs, training)
+            self.language = LanguageTuning(self.towers, lexicon, settings.anchor, pairs, held_pairs, training)
             pairs = read_in_time(job, "pairs", pairs, self.language.add_pairs, 0.15 if data.rows else 0.8)
         else:
             corpus = itertools.chain(_texts(training, pairs), data.shard_texts(1_000_000))

@@ -1,7 +1,7 @@
 """Teaching a frozen model a language: a lexicon in front of its text tower, and a tuned projection after it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class LearnedLexicon:
 def learn_lexicon(
     old: Lexicon | None, pairs: Sequence[SentencePair], held_out: Sequence[SentencePair]
 ) -> LearnedLexicon | None:
-    """The old one with each language whose glosses hold up on the held-out pairs; None if there is no such language."""
+    """The old one with these languages, glossed if that holds up on held-out pairs. None with no English side."""
     pairs = [pair for pair in pairs if pair.translation_lang == PIVOT != pair.lang]
     tables, lines = {PIVOT: {word: "" for pair in pairs for word in units_of(clean_text(pair.translation))}}, []
     for lang in Bar(sorted({pair.lang for pair in pairs}), "Aligning words", unit="language"):
@@ -51,8 +51,9 @@ def learn_lexicon(
             for word in trial.gloss(clean_text(pair.text)).split()
         ]
         precision = float(np.mean(found)) if found else None
-        if is_used := (precision or 0) >= MIN_PRECISION or not any(pair.lang == lang for pair in held_out):
-            tables[lang] = glosses
+        is_used = (precision or 0) >= MIN_PRECISION or not any(pair.lang == lang for pair in held_out)
+        # Without its glosses, a language's words still tell that a text is in it.
+        tables[lang] = glosses if is_used else dict.fromkeys(glosses, "")
         count = sum(bool(gloss) and not word.endswith("-") for word, gloss in glosses.items())
         lines.append((lang, count, "" if precision is None else 100 * precision, "yes" if is_used else "no"))
     if len(tables) == 1:
@@ -61,7 +62,7 @@ def learn_lexicon(
     merged = {lang: earlier.get(lang, {}) | tables.get(lang, {}) for lang in earlier | tables}
     html = paragraph("A query in one of these languages is read with a word-for-word English gloss in front of it.")
     html += table(["language", "words glossed", "right on held-out sentences (%)", "used"], lines)
-    return LearnedLexicon(Lexicon(merged), Section("Lexicon", html))
+    return LearnedLexicon(Lexicon(merged, old.correction if old else None), Section("Lexicon", html))
 
 
 class LanguageTuning:
@@ -72,12 +73,15 @@ class LanguageTuning:
         towers: FrozenTowers,
         learned: LearnedLexicon | None,
         weight: float,
+        pairs: Sequence[SentencePair],
         held_pairs: Sequence[SentencePair],
         captions: Sequence[Row],
     ) -> None:
         if held_pairs and not captions and len({pair.cluster for pair in held_pairs}) < MIN_GROUPS:
             raise UsageError(f"Too few pairs: measuring needs {MIN_GROUPS} held out, of about {7 * MIN_GROUPS}.")
         self.towers, self.learned, self.weight = towers, learned, weight
+        # Parallel text has nothing to teach about English, so then English is left exactly as it was.
+        self._teaches_only_the_lexicon = not captions and all(pair.translation_lang == PIVOT for pair in pairs)
         self.targets: dict[str, np.ndarray] = {}
         # Captions show what a search would gain. Translations only stand in for the languages that have none.
         captioned = {row.lang for row in captions}
@@ -110,6 +114,20 @@ class LanguageTuning:
         parts = {"text": towers.tuned.new_part()} if result.strength else {}
         if self.learned and result.verdict != "no gain":
             lexicon = self.learned.lexicon
+            if parts and self._teaches_only_the_lexicon:
+                lexicon = replace(lexicon, correction=self._as_correction(parts.pop("text"), lexicon.correction))
             parts["lexicon"] = NewPart(LexiconConfig(languages=tuple(lexicon.languages)), lexicon.tensors())
             result.sections.append(self.learned.section)
         return parts, result
+
+    def _as_correction(self, tuned: NewPart, earlier: np.ndarray | None) -> np.ndarray:
+        """The change to the projection, as one to the state before it, which then only the taught languages get."""
+
+        def affine(tensors: Mapping[str, np.ndarray]) -> np.ndarray:
+            weight = tensors["projection.weight"].astype(np.float64)
+            return np.c_[weight, tensors.get("projection.bias", np.zeros(len(weight)))]
+
+        start = self.towers.encoder.model.text.weights
+        old = affine({name: start[name].read() for name in tuned.tensors})
+        change = np.linalg.lstsq(old[:, :-1], affine(tuned.tensors) - old, rcond=1e-6)[0]  # (W, W + 1)
+        return (change if earlier is None else change + earlier + change[:, :-1] @ earlier).astype(np.float32)

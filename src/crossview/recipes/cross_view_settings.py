@@ -29,7 +29,7 @@ class CrossViewSettings(Settings):
     """Use the conditional masked language model."""
     fusion_width: PositiveInt = 128
     """With frozen towers, and a multiple of 32. Otherwise it is the text tower's."""
-    fusion_layers: PositiveInt = 2
+    fusion_layers: PositiveInt = 1
     """Blocks in the fusion model."""
     fused_pairs: PositiveInt | None = 32
     """How many pairs of a chunk go through the fusion model; none is all."""
@@ -108,7 +108,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     | {
         "image_tower": TINY_IMAGE,
         "text_tower": replace(TINY_TEXT, width=64, heads=4, ffn_width=128, activation="gelu", readout="first"),
-        "fusion_layers": 1,
         "regions": 2,
         "dropout": 0,
         "steps": 600,

@@ -22,6 +22,7 @@ RECIPES = {
     "cross-view": "crossview.recipes.cross_view:CrossView",
     "fusion": "crossview.recipes.fusion:Fusion",
     "mae": "crossview.recipes.mae:Mae",
+    "multi-level": "crossview.recipes.multi_level:MultiLevel",
     "sequence-fusion": "crossview.recipes.sequence_fusion:SequenceFusion",
 }
 

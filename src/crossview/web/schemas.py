@@ -1,10 +1,12 @@
 """What the HTTP API takes and gives."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from crossview.index.duplicates import Duplicates
 from crossview.index.hits import Hit, Moment
 from crossview.index.query import MAX_QUERY_CHARACTERS
 from crossview.storage import printable
@@ -63,6 +65,26 @@ class Result(Schema):
 class Results(Schema):
     hits: list[Result]
     next_offset: int | None
+
+
+class SharedFootage(Schema):
+    path: Text
+    start: float
+    end: float
+    other_path: Text
+    other_start: float
+    other_end: float
+
+
+class DuplicateGroup(Schema):
+    kind: str
+    files: list[Result] = Field(description="The best copy first.")
+    overlaps: list[SharedFootage]
+
+    @classmethod
+    def of(cls, group: Duplicates) -> "DuplicateGroup":
+        hits = [replace(hit, copies=tuple(path for path in hit.copies if path in group.paths)) for hit in group.files]
+        return cls.model_validate(vars(group) | {"files": [Result.of(hit, hit) for hit in hits]})
 
 
 class Details(Schema):

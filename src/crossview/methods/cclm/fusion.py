@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from crossview.architecture import CclmConfig
-from crossview.nn import Block, Encoder, Positions, Shape, SpecialToken, Tokens
+from crossview.nn import Block, Encoder, Positions, Shape, Tokens
 from crossview.nn.shared_space import SharedSpace
 
 
@@ -34,7 +34,7 @@ class StateEntrance(nn.Module):
     def picture(self, regions: Tokens) -> Tokens:
         return Tokens(self.widen(regions.values), regions.valid)
 
-    def other(self, view: Tokens) -> Tokens:
+    def other(self, view: Tokens, text: Tokens) -> Tokens:
         return view
 
 
@@ -47,7 +47,8 @@ class VectorEntrance(nn.Module):
         self.words = nn.Sequential(
             nn.LayerNorm(config.word_width), nn.Linear(config.word_width, config.width), Positions(config.width)
         )
-        self.nothing = SpecialToken(config.width)
+        self.compare = nn.Linear(config.width, config.width)  # starts as their sum, which is a cosine
+        self.compare.weight.data.mul_(0.1).add_(torch.randn(config.width, 1) * 5 / config.width)
 
     def text(self, words: Tokens) -> Tokens:
         sentence = self.space.texts(words.values[:, :1, : self.space.linear.in_features])
@@ -56,9 +57,9 @@ class VectorEntrance(nn.Module):
     def picture(self, regions: Tokens) -> Tokens:
         return Tokens(self.space.pictures(regions.values), regions.valid)
 
-    def other(self, view: Tokens) -> Tokens:
-        """A softmax tells only which key fits best. With one more to fall back on, it tells whether any does."""
-        return self.nothing.prepend(view)
+    def other(self, view: Tokens, text: Tokens) -> Tokens:
+        """Attention tells only which key fits best, not how well. The product with the text's vector tells that."""
+        return Tokens(view.values + self.compare(view.values * text.values[:, :1]), view.valid)
 
 
 class Fusion(nn.Module):
@@ -66,23 +67,11 @@ class Fusion(nn.Module):
         super().__init__()
         self.entrance = StateEntrance(config) if config.form == "states" else VectorEntrance(config)
         self.stack = Encoder(shape_of(config), cross=True)
-        if config.form == "vectors":
-            _start_by_comparing(self.stack)
 
     def forward(self, words: Tokens, regions: Tokens) -> Tokens:
         """(B, L, ·), (B, R, ·) → (B, L, W)"""
-        return self.stack(self.entrance.text(words), self.entrance.other(self.entrance.picture(regions)))
-
-
-@torch.no_grad()
-def _start_by_comparing(stack: Encoder) -> None:
-    """Each block starts as the identity, with cross-attention that looks for tokens like the query."""
-    for block in blocks_of(stack):
-        for layer in (block.attention.output, block.cross_attention.output, block.ffn.contract):
-            layer.weight.mul_(0.1)
-        for layer in (block.cross_attention.query, block.cross_attention.key):
-            nn.init.eye_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        text = self.entrance.text(words)
+        return self.stack(text, self.entrance.other(self.entrance.picture(regions), text))
 
 
 def twin(stack: Encoder, apart: Collection[str]) -> Encoder:

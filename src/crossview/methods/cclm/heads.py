@@ -58,7 +58,8 @@ class TwoPictureClassifier(Classifier):
 
     def forward(self, words: Tokens, *pictures: Tokens) -> Tensor:
         entrance = self.fusion.entrance
-        text, views = entrance.text(words), [entrance.other(entrance.picture(regions)) for regions in pictures]
+        text = entrance.text(words)
+        views = [entrance.other(entrance.picture(regions), text) for regions in pictures]
         values = text.values
         for copies in zip(self.fusion.stack.blocks, self.second.blocks):
             for block, view in zip(copies, views, strict=True):

@@ -59,4 +59,4 @@ class CrossViewObjective(nn.Module):
 
     def _fuse(self, x: Tokens, y: Tokens | None, is_text: bool) -> Tokens:
         stack: Encoder = self.sentence_stack if is_text else self.matcher.fusion.stack
-        return stack(x, None if y is None else self.matcher.fusion.entrance.other(y))
+        return stack(x, None if y is None else self.matcher.fusion.entrance.other(y, x))

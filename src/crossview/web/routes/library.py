@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from crossview.errors import UsageError
 from crossview.storage import digest
-from crossview.web.schemas import Activity, Folder, Library
+from crossview.web.schemas import Activity, DuplicateGroup, Folder, Library
 from crossview.web.services import Shared
 
 router = APIRouter(tags=["library"])
@@ -31,6 +31,12 @@ def activity(services: Shared) -> Activity:
     return Activity.model_validate(
         {"scanning": indexer.progress, "waiting": waiting, "error": error, "revision": revision}
     )
+
+
+@router.get("/duplicates")
+def duplicates(services: Shared) -> list[DuplicateGroup]:
+    """Identical files, copies of one photo, and videos that share footage. With many videos it takes minutes."""
+    return [DuplicateGroup.of(group) for group in services.index.duplicates()]
 
 
 @router.post("/folders", status_code=202)

@@ -29,6 +29,11 @@ class Question(BaseModel):
     q: Words = Field("", description="A description, in any language.")
     like: Id | None = Field(None, description="An indexed file, or an uploaded picture, to search by.")
     like_time: Seconds | None = Field(None, description="Which frame of that video.")
+    like_end: Seconds | None = Field(None, description="With this, the footage from like_time to here.")
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        return None if self.like_end is None else (self.like_time or 0.0, self.like_end)
 
     def picture(self, services: Services) -> Like | None:
         if self.like is None:
@@ -59,7 +64,14 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
     if asked.q.strip() or asked.like:
         # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
         hits, skip = (
-            index.search(asked.q, min(stop, MAX_RESULTS), like=asked.picture(services), rerank=asked.rerank, **filters),
+            index.search(
+                asked.q,
+                min(stop, MAX_RESULTS),
+                like=asked.picture(services),
+                span=asked.span,
+                rerank=asked.rerank,
+                **filters,
+            ),
             asked.offset,
         )
         has_more = len(hits) == stop < MAX_RESULTS

@@ -1,5 +1,6 @@
 import { watchActivity } from "./activity.js";
 import { byId } from "./dom.js";
+import { showDuplicates } from "./duplicates.js";
 import { showLibrary } from "./library.js";
 import { showResults } from "./results.js";
 import { announce, onRoute } from "./route.js";
@@ -7,7 +8,7 @@ import "./search-box.js";
 import { showTeaching } from "./teach.js";
 import { closeViewer } from "./viewer.js";
 
-const views = { search: showResults, library: showLibrary, teach: showTeaching };
+const views = { search: showResults, library: showLibrary, duplicates: showDuplicates, teach: showTeaching };
 
 onRoute(({ view, q }) => {
   const current = Object.hasOwn(views, view) ? view : "search";

@@ -8,8 +8,8 @@ export const route = () => Object.fromEntries(new URLSearchParams(location.searc
 
 /** What is being searched for, without the filters; null when browsing. */
 export function question() {
-  const { q, like, like_time } = route();
-  return q?.trim() || like ? { q, like, like_time } : null;
+  const { q, like, like_time, like_end } = route();
+  return q?.trim() || like ? { q, like, like_time, like_end } : null;
 }
 
 export function go(parameters, { replace = false } = {}) {

@@ -52,7 +52,7 @@ function searchByPicture(file) {
     if (file.size > MAX_UPLOAD_BYTES) throw new Error(`That file is larger than ${MAX_UPLOAD_BYTES / 1e6} MB.`);
     const { id } = await (await request("/pictures", { method: "POST", body: file })).json();
     uploadPreviews.set(id, URL.createObjectURL(file));
-    change({ like: id, like_time: null, q: null });
+    change({ like: id, like_time: null, like_end: null, q: null });
   });
 }
 
@@ -94,5 +94,5 @@ onRoute((now) => {
   if (!now.like) return;
   const src = uploadPreviews.get(now.like) ?? address(`/api/media/${encodeURIComponent(now.like)}/thumbnail`, { time: now.like_time });
   const preview = element("img", { src, alt: "", onerror: () => preview.replaceWith("Picture") });
-  fill(byId("like"), button([preview, "✕"], () => change({ like: null, like_time: null }), { "aria-label": "Stop searching by this picture" }));
+  fill(byId("like"), button([preview, "✕"], () => change({ like: null, like_time: null, like_end: null }), { "aria-label": "Stop searching by this picture" }));
 });

@@ -9,6 +9,7 @@ export function createTile(hit, isSearch, open) {
   const [isVideo, hasTime] = [hit.kind === "video", hit.kind !== "photo"];
   const badges = [
     hasTime && `▶ ${clock(isSearch ? hit.start : hit.duration)}`,
+    hit.found_by === "footage" && "same footage",
     hit.marked === true && "✓ right",
     hit.marked === false && "✕ wrong",
     !hit.online && "offline",

@@ -8,6 +8,7 @@ import { go, question, route } from "./route.js";
 import { isChosen, toggleChosen } from "./selection.js";
 import { drawStrip } from "./strip.js";
 
+const MOMENT_S = 4;
 const dialog = byId("viewer");
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
 let visit = null; // { list, hits, onMark, onClose }; the arrows keep the order of `hits` when marks reorder the list
@@ -88,7 +89,11 @@ function keepingFocus(rebuild) {
 
 function showActions() {
   const [{ hit, moment }, words] = [shown, route().q];
-  const similar = () => go({ like: hit.id, like_time: shown.player?.time.toFixed(2) ?? moment.time });
+  const similar = () => go({ like: hit.id });
+  const sameMoment = () => {
+    const start = Math.max(0, Math.min((shown.player?.time ?? moment.time) - 1, hit.duration - MOMENT_S));
+    go({ like: hit.id, like_time: start.toFixed(2), like_end: (start + MOMENT_S).toFixed(2) });
+  };
   const choose = () => {
     toggleChosen(span());
     showActions();
@@ -98,7 +103,8 @@ function showActions() {
   keepingFocus(() => {
     fill(
       byId("viewer-actions"),
-      hit.kind !== "audio" && button("More like this", similar),
+      hit.kind === "photo" && button("More like this", similar),
+      hit.kind === "video" && button("More like this moment", sameMoment),
       hit.kind === "video" && button("Choose for export", choose, { "aria-pressed": isChosen(span()) }),
       hit.kind === "video" && hit.online && question() && button("Save clip", saveClip),
       hit.online && element("a", { class: "button", href: `/api/media/${hit.id}/file`, download: hit.name }, "Download"),

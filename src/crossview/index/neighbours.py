@@ -1,0 +1,50 @@
+"""Pairs that may be alike, found without comparing all pairs."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from crossview.models.encoder import unit
+
+HASH_RADIUS = 8  # of 64 bits
+_BANDS, _CROWD = 4, 64  # of one band's value, this many are compared with each newcomer
+_PROBES, _NEAREST, _BLOCK = 6, 3, 4096
+
+
+def close_hashes(hashes: np.ndarray) -> np.ndarray:
+    """The pairs (n, 2) within HASH_RADIUS of which one 16-bit band differs in at most one bit: all up to 7 bits."""
+    pairs = [np.zeros((0, 2), int)]
+    for band in range(_BANDS):
+        keys = ((hashes >> np.uint64(16 * band)) & np.uint64(0xFFFF)).astype(int)
+        order = np.lexsort((hashes, keys))
+        for flip in (0, *(1 << bit for bit in range(16))):
+            low, high = (np.searchsorted(keys[order], keys[order] ^ flip, side) for side in ("left", "right"))
+            low = np.arange(1, len(keys) + 1) if flip == 0 else low  # in its own bucket, those that follow it
+            for step in range(min(_CROWD, (high - low).max(initial=0))):
+                rows = np.flatnonzero(low + step < high)
+                found = np.stack([order[rows], order[low[rows] + step]], axis=1)
+                pairs.append(found[np.bitwise_count(hashes[found[:, 0]] ^ hashes[found[:, 1]]) <= HASH_RADIUS])
+    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+
+
+def close_vectors(vectors: np.ndarray, owners: np.ndarray, least: float) -> Iterator[tuple[float, int, int]]:
+    """(cosine, row, other row) for unit vectors' nearest among those of other owners, looking in a few cells each."""
+    random = np.random.default_rng(0)
+    count = max(1, int(len(vectors) ** 0.5) // 2)
+    sample = vectors[random.permutation(len(vectors))[: 50 * count]]
+    centres = sample[:count]
+    for _ in range(5):  # k-means
+        np.add.at(sums := np.zeros_like(centres), (sample @ centres.T).argmax(axis=1), sample)
+        centres = unit(sums)
+    blocks = (vectors[start : start + _BLOCK] @ centres.T for start in range(0, len(vectors), _BLOCK))
+    cells = np.concatenate([np.argsort(-block, axis=1)[:, :_PROBES] for block in blocks])
+    for cell in range(count):
+        members, visitors = np.flatnonzero(cells[:, 0] == cell), np.flatnonzero((cells == cell).any(axis=1))
+        for start in range(0, len(visitors) if len(members) else 0, _BLOCK):
+            rows = visitors[start : start + _BLOCK]
+            cosines = np.where(owners[rows, None] == owners[members], -1, vectors[rows] @ vectors[members].T)
+            nearest = np.argsort(-cosines, axis=1)[:, :_NEAREST]
+            for row, column in itertools.product(range(len(rows)), range(nearest.shape[1])):
+                if (cosine := cosines[row, nearest[row, column]]) >= least:
+                    yield float(cosine), int(rows[row]), int(members[nearest[row, column]])

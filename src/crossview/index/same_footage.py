@@ -1,0 +1,92 @@
+"""Searching by a clip or a still: the index proposes videos, and those that hold that very footage come first."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from crossview.errors import UnreadableError
+from crossview.index.hits import Hit, HitMaker, Moment
+from crossview.index.query import Example
+from crossview.index.snapshot import Snapshot
+from crossview.index.verification import PROBE_S, shared_span, verify
+from crossview.media.footage import Footage
+from crossview.models.encoder import unit
+
+VIDEOS_TRIED, PLACES_TRIED = 8, 4  # at least; in each video
+REACH_S = 3.0  # on each side, within which the index's guess is corrected
+STILL_S = 1.0  # on each side of a still's place
+FAR_BEHIND = 0.25  # a video whose frames are this much less alike than a verified one's is not tried
+VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
+
+
+def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int) -> list[Hit]:
+    gallery, frames = snapshot.gallery, example.frames
+    videos = np.flatnonzero(allowed & (snapshot.kinds == "video"))
+    if not len(videos):
+        return []
+    mean = snapshot.typical_vector
+    # The cosines around the mean, without a second copy of the library: (Q, R).
+    own, along = unit(frames.vectors - mean), np.einsum("rd,d->r", gallery.vectors, mean)
+    cosines = (own @ gallery.vectors.T - (own @ mean)[:, None]) / np.sqrt(1 - 2 * along + mean @ mean)
+    best = np.maximum.reduceat(cosines, gallery.bounds[:-1], axis=1)[:, videos]  # (Q, videos)
+    chamfers = (best.mean(axis=0) + best.max(axis=0)) / 2  # a video may hold only a part of the clip
+
+    hits: list[Hit] = []
+    level, failures = -np.inf, 0
+    for number in np.argsort(-chamfers, kind="stable"):
+        if failures == VIDEOS_TRIED or len(hits) == k or chamfers[number] < level - FAR_BEHIND:
+            break
+        item, moments = videos[number], []
+        if (whole := maker.whole(item)) and whole.online:
+            with contextlib.suppress(UnreadableError):
+                rows = slice(*gallery.bounds[item : item + 2])
+                moments = _moments(snapshot, item, whole.path, example, cosines[:, rows], mean)
+        if moments and (hit := maker.hit(item, moments[0], tuple(moments[1:]))):
+            hits.append(hit)
+            level = max(level, chamfers[number])
+        else:
+            failures += 1
+    return sorted(hits, key=lambda hit: -hit.score)
+
+
+def _moments(
+    snapshot: Snapshot, item: int, path: Path, example: Example, cosines: np.ndarray, mean: np.ndarray
+) -> list[Moment]:
+    """Best first. cosines (Q, T) are the example's frames against the video's."""
+    video, length_s, found = snapshot.gallery.item(item), float(snapshot.durations[item]), []
+    tried: list[tuple[float, float]] = []
+    for row in np.argsort(-cosines.max(axis=0), kind="stable"):
+        time_s, start_s, end_s = video.spans[row]
+        if len(tried) == PLACES_TRIED or cosines[:, row].max() < cosines.max() - FAR_BEHIND / 2:
+            break
+        if any(low <= time_s <= high for low, high in tried):
+            continue
+        probe = example.footage(example.frames.spans[cosines[:, row].argmax(), 0])
+        tried.append((max(start_s, time_s - 30) - REACH_S, min(end_s, time_s + 30) + REACH_S))
+        if not (match := verify(probe, Footage.read(path, tried[-1][0] - 1, tried[-1][1] + 1, length_s))):
+            continue
+        if example.still:
+            span = max(0.0, match.shift_s - STILL_S), min(length_s, match.shift_s + STILL_S)
+        else:
+            own = shared_span(example.frames, video, match.shift_s, (probe.start_s, probe.start_s + PROBE_S), mean)
+            span = max(0.0, own[0] + match.shift_s), own[1] + match.shift_s
+            tried.append(span)
+        shown_s = snapshot.gallery.spans[snapshot.row_at(item, sum(span) / 2), 0]
+        score = VERIFIED_SCORE + (1 - VERIFIED_SCORE) * match.quality
+        found.append((match.moves, Moment(*span, float(shown_s), score, found_by="footage")))
+    moments: list[Moment] = []
+    for moves, moment in sorted(found, key=lambda entry: -entry[1].score):
+        # A still scene agrees with itself at any time, so only its best place is told.
+        if not moments or (moves and all(moment.end <= m.start or m.end <= moment.start for m in moments)):
+            moments.append(moment)
+    return moments
+
+
+def ahead_of(found: list[Hit], others: list[Hit]) -> list[Hit]:
+    """One list. Only a photo that is all but the same comes before verified footage."""
+    known = {hit.content_id for hit in found}
+    rest = [hit for hit in others if hit.content_id not in known]
+    rest = [replace(h, score=min(h.score, VERIFIED_SCORE)) if found and h.kind != "photo" else h for h in rest]
+    return sorted(found + rest, key=lambda hit: -hit.score)

@@ -1,0 +1,88 @@
+"""The settings and presets of the `multi-level` recipe."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from crossview.training.settings import Settings, Share
+
+
+class MultiLevelSettings(Settings):
+    backbone: Literal["frozen", "resnet", "s3d"] = "frozen"
+    """frozen is a small network over three levels of the starting model. The others learn from pixels."""
+    width: PositiveInt = 128
+    """Of that small network, or of the ResNet's first stage."""
+    blocks: PositiveInt = 2
+    """In each stage of the ResNet."""
+    stem: Literal[3, 5, 7] = 7
+    """The side of the ResNet's first kernel."""
+    frames: Annotated[int, Field(ge=4, multiple_of=4)] = 8
+    """In a window. From pixels, a short view has as many; over frozen levels, half."""
+    window_s: PositiveFloat = 8.0
+    """The seconds of a window that is described."""
+    size: Annotated[int, Field(ge=16)] = 112
+    """From pixels, the side of a crop."""
+    max_stride: PositiveInt = 3
+    """From pixels, frames are drawn at a stride from 1 to this."""
+    flip: bool = True
+    """From pixels, mirror half of the views. Left and right then mean the same."""
+    instance: bool = True
+    """Use the instance loss."""
+    prototypes: NonNegativeInt = 16
+    """How many; 0 turns their loss off."""
+    queue: PositiveInt = 256
+    """Rows of scores that Sinkhorn-Knopp sees."""
+    graph: bool = True
+    """Constrain every level by the high level's graph."""
+    motion: tuple[Literal["reversed", "shuffled"], ...] = ("reversed",)
+    """The negatives of the motion loss; [] turns it off."""
+    short_in_long: bool = True
+    """Find each step of the short views in the long one."""
+    starts: tuple[Share, Share, Share] = (0.01, 0.1, 0.2)
+    """The shares of the run after which the prototypes move, the queue is used, and the graph counts."""
+    order_weight: NonNegativeFloat = 0.2
+    """The weight in a descriptor of how the clip changes over time."""
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"epochs": 20, "min_steps": 150, "batch_size": 64, "learning_rate": 1e-3, "weight_decay": 1e-5},
+    # For Kinetics-400. For UCF-101: prototypes=200, epochs=300, drop_every=0.667, starts=[0.003, 0.033, 0.167].
+    "paper": {
+        "backbone": "resnet",
+        "width": 64,
+        "frames": 16,
+        "window_s": 32 / 30,
+        "prototypes": 1000,
+        "queue": 1024,
+        "order_weight": 0,
+        "epochs": 100,
+        "batch_size": 256,
+        "chunk_size": 64,
+        "learning_rate": 1e-3,
+        "warmup": 0,
+        "schedule": "drops",
+        "drop_every": 0.7,
+        "betas": (0.9, 0.999),
+        "weight_decay": 1e-5,
+        "clip_norm": 1e6,
+        "holdout": 0,
+        "checkpoint_seconds": 900,
+    },
+    "tiny": {
+        "backbone": "resnet",
+        "width": 8,
+        "blocks": 1,
+        "stem": 3,
+        "window_s": 1,
+        "size": 16,
+        "max_stride": 1,
+        "flip": False,
+        "prototypes": 8,
+        "queue": 64,
+        "order_weight": 0,
+        "steps": 150,
+        "batch_size": 24,
+        "learning_rate": 5e-3,
+    },
+}
+FINE_TUNING: dict[str, Any] = {"batch_size": 32, "schedule": "cosine", "warmup": 0.05, "weight_decay": 1e-3}
