@@ -14,6 +14,7 @@ from crossview.media.recordings import Recording
 from crossview.media.sampling import Shown, View, sample_views
 
 _MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
+_SMALL_PIXELS = 640 * 480  # up to here, handing a frame to other threads costs more than it saves
 
 
 class Video(Recording):
@@ -26,7 +27,8 @@ class Video(Recording):
         except UnreadableError:
             self._opened.close()
             raise
-        stream.thread_type = "AUTO"
+        self._is_large = stream.width * stream.height > _SMALL_PIXELS
+        stream.thread_type = "AUTO" if self._is_large else "NONE"
         self._scaler = VideoReformatter()
         self._rate = stream.guessed_rate or stream.average_rate
         self.facts = Facts(
@@ -120,7 +122,7 @@ class Video(Recording):
         def picture() -> Image.Image:
             size = self._shown_size(frame)
             width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
-            scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA")
+            scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=0 if self._is_large else 1)
             return Image.fromarray(scaled.to_ndarray()).rotate(frame.rotation, expand=True)
 
         return Shown(start_s, end_s, picture)

@@ -68,7 +68,7 @@ class OnClips(Recipe):
             self.network.backbone.centre = F.normalize(torch.tensor(states).float()).mean(dim=0)
 
     def augmented(self, clips: Tensor) -> Tensor:
-        return clips if self.is_frozen else jitter_colours(clips)
+        return jitter_colours(clips) if self.settings.jitter and not self.is_frozen else clips
 
     def _take_in(self, rows: Sequence[Row]) -> None:
         if isinstance(self.source, LevelViews):

@@ -26,6 +26,8 @@ class MultiLevelSettings(Settings):
     """From pixels, frames are drawn at a stride from 1 to this."""
     flip: bool = True
     """From pixels, mirror half of the views. Left and right then mean the same."""
+    jitter: bool = True
+    """From pixels, change the colours of each frame."""
     instance: bool = True
     """Use the instance loss."""
     prototypes: NonNegativeInt = 16
@@ -70,19 +72,20 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "tiny": {
         "backbone": "resnet",
-        "width": 8,
+        "width": 12,
         "blocks": 1,
         "stem": 3,
         "window_s": 1,
         "size": 16,
         "max_stride": 1,
         "flip": False,
+        "jitter": False,
         "prototypes": 8,
         "queue": 64,
         "order_weight": 0,
-        "steps": 150,
-        "batch_size": 24,
-        "learning_rate": 5e-3,
+        "steps": 200,
+        "batch_size": 16,
+        "learning_rate": 1e-2,
     },
 }
 FINE_TUNING: dict[str, Any] = {"batch_size": 32, "schedule": "cosine", "warmup": 0.05, "weight_decay": 1e-3}
