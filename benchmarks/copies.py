@@ -1,6 +1,7 @@
 """Search by clip, and duplicates: altered excerpts of real videos, and altered copies of real photos."""
 
 import itertools
+import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from crossview.index.verification import descriptor_similarity
 from crossview.media.footage import Footage, overlay
 from crossview.media.previews import differences
 from crossview.media.videos import Video
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from samples import tiny_checkpoint
 
 EXCERPT_S, FPS = 3, 15
 CHANGES = ("halved", "cropped", "compressed", "captioned", "brightened")
@@ -87,9 +91,7 @@ def score_groups(index: crossview.Index, sources: dict[Path, Path]) -> None:
     pairs = [pair for group in groups for pair in itertools.combinations(group.paths, 2)]
     wrong = [(a, b) for a, b in pairs if sources.get(a, a) != sources.get(b, b)]
     missed = [copy for copy, source in sources.items() if not any({copy, source} <= set(g.paths) for g in groups)]
-    print(
-        f"precision {1 - len(wrong) / len(pairs):.3f} of {len(pairs)} pairs, recall {1 - len(missed) / len(sources):.2f}"
-    )
+    print(f"precision {1 - len(wrong) / len(pairs):.3f} of {len(pairs)}, recall {1 - len(missed) / len(sources):.2f}")
     print(
         f"in {time.monotonic() - started:.0f} s; wrong: {wrong}; missed: {[path.name for path in missed]}", flush=True
     )
@@ -125,9 +127,9 @@ def videos(data: Path, work: Path) -> None:
 def photos(data: Path, work: Path) -> None:
     originals = sorted(data.glob("flickr/**/*.jpg"))
     copies = write_copies(originals[:: len(originals) // 100][:100], work / "copies", seed=1)
-    (index := crossview.Index(work / "photos", crossview.load_model(remember=True))).add(
-        [data / "flickr", work / "copies"]
-    )
+    # Photos are compared without their vectors, so a small random model spares half an hour.
+    index = crossview.Index(work / "photos", crossview.load_model(tiny_checkpoint(work / "tiny", "siglip"), "torch"))
+    index.add([data / "flickr", work / "copies"])
     score_groups(index, copies)
 
 

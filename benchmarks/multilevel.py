@@ -1,4 +1,4 @@
-"""`multi-level` on the action clips without their labels: the default preset, its ablations, and `paper` on one batch."""
+"""`multi-level` on the action clips without their labels: `default`, its ablations, and `paper` on one batch."""
 
 import shutil
 from pathlib import Path

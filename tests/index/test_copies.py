@@ -93,6 +93,19 @@ def test_copies_of_a_photo_are_grouped_with_the_best_first(index, stills, tmp_pa
         ("identical", ["coffee.jpg", "coffee (1).jpg"]),
     ]
     assert sorted(folder.iterdir()) == before
+    stills["coffee"].rotate(180).save(folder / "coffee (1).jpg")  # and no scan has seen that yet
+    assert [group.kind for group in index.duplicates()] == ["photo"]
+    assert index.duplicates(under=folder / "chelsea.jpg") == []
+
+
+def test_screenshots_that_differ_by_a_few_letters_are_not_copies(index, tmp_path):
+    for name, amount in [("a.png", "120.00"), ("b.png", "128.00"), ("c.jpg", "120.00")]:
+        draw = ImageDraw.Draw(screen := Image.new("RGB", (1170, 2532), "white"))
+        draw.rectangle((0, 0, 1170, 400), "navy")
+        draw.text((100, 900), f"Transfer complete\n\n{amount}", "black", font_size=48)
+        screen.reduce(2 if name == "c.jpg" else 1).save(tmp_path / name)
+    index.add(sorted(tmp_path.glob("?.*g")))
+    assert [[path.name for path in group.paths] for group in index.duplicates()] == [["a.png", "c.jpg"]]
 
 
 def test_neighbours_agree_with_comparing_all_pairs():

@@ -14,7 +14,7 @@ LINES = [
     "우리는 학교에서 만났어요",
     "Somebody must've stolen",
     "the crown jewels from the Café",
-    "The red one is on the table.",
+    "The red one is on the table. 2024년 여름에, Straße",
 ]
 
 
@@ -53,6 +53,8 @@ def library(unsure, film):
         ('"stolen the crown"', 3),
         ("“去北京”", 1),
         ('a table "red one"', 5),
+        ('"2024년 여름"', 5),
+        ("STRASSE \udce9", 5),
     ],
 )
 def test_words_are_found_at_their_cue(library, query, line):
@@ -76,6 +78,12 @@ def test_a_quoted_phrase_must_occur(library, run):
             "film.mp4.vtt",
             "utf-8-sig",
             "WEBVTT\n\nNOTE a\n\nid\n00:06.000 --> 00:07.000 line:80%\n<v Ann>얼룩말\nzebra\n",
+        ),
+        ("film.srt", "utf-8", "Subs by X\n\n1\n0:0:6.0 --> 0:0:7\n{\\an8}얼룩말 zebra\n2\n00:09,0 --> 00:10,0\nmore"),
+        (
+            "film.vtt",
+            "utf-8",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\nhi\n\nstray\n\n00:06.000 --> 00:07.000\n얼룩말 zebra",
         ),
         (
             "film.ass",
@@ -135,6 +143,17 @@ def test_words_follow_their_files(library, film, tmp_path):
     library.forget(part)
     assert found(library, "zebra") == []
     assert not any(b"zebra" in file.read_bytes() for file in library.folder.rglob("*") if file.is_file())
+
+
+def test_a_subtitle_file_can_be_kept_out(library, film):
+    library.add([film.parent], exclude=["*.srt"])
+    assert found(library, "北京") == []
+    library.add([film.parent], exclude=[""])
+    assert found(library, "北京")
+    library.forget(film.with_suffix(".srt"))
+    assert found(library, "北京") == []
+    library.add()
+    assert found(library, "北京") == []
 
 
 def test_folders_file_names_and_keywords_are_words(unsure, tmp_path):

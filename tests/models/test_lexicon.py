@@ -29,6 +29,7 @@ def lexicon():
         ("桌子", "table"),
         ("a red hat", ""),
         ("a nice little hat hat hat dům", ""),
+        ("autobus", ""),  # one plain word may be English that we do not know
         ("hat", ""),  # English wins a tie
         ("una casa grande y un autobus", ""),  # a language that was not taught
         ("", ""),

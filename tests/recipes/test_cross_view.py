@@ -114,9 +114,17 @@ def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp
     print(before, after, done.out)
     assert after["eo"].r5 > before["eo"].r5 + 30
     old, new = weights_of(taught), weights_of(out)
-    assert {key for key in new if not np.array_equal(old.get(key), new[key])} == {"lexicon:json", "lexicon:correction"}
+    assert {key[:7] for key in new if not np.array_equal(old.get(key), new[key])} == {"lexicon"}
     english = [crossview.load_model(model).encode_text(["a red ring on white", "ein Hund"]) for model in (taught, out)]
     assert np.array_equal(*english)
+
+    (index := crossview.Index()).use(out)
+    korean = write_parallel_text(tmp_path / "ko.jsonl")
+    index.use(crossview.train("cross-view", korean, tmp_path / "ko", start=taught, settings={"holdout": 0, "steps": 2}))
+    assert set(index.encoder.lexicon.corrections) == {"eo", "ko"}
+    assert np.array_equal(
+        *(each.encode_text([foreign[0]["text"]]) for each in (index.encoder, crossview.load_model(out)))
+    )
 
 
 def test_a_head_over_frozen_towers_leaves_search_alone(taught, world, tmp_path):

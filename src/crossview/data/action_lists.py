@@ -35,7 +35,7 @@ def from_kinetics(located: list[Located], path: Path) -> list[Located]:
     """The same records, unless they are those of Kinetics. No copy of it is whole, so absent videos are left out."""
     if not located or "youtube_id" not in located[0][1] or "media" in located[0][1]:
         return located
-    records = []
+    records, has_splits = [], len({cells.get("split") for _, cells in located}) > 1
     for where, cells in located:
         try:
             id, label, split = cells["youtube_id"], cells.get("label", ""), cells.get("split", "")
@@ -47,7 +47,11 @@ def from_kinetics(located: list[Located], path: Path) -> list[Located]:
         ]
         files = [image_folder(path, name, folders) / name for name in names]
         records.append(
-            (where, {"media": str(next(filter(os.path.exists, files), files[0])), "label": label, "group": id})
+            (
+                where,
+                {"media": str(next(filter(os.path.exists, files), files[0])), "label": label, "group": id}
+                | ({"split": split.replace("validate", "val")} if has_splits else {}),
+            )
         )
     present = [record for record in records if os.path.exists(record[1]["media"])]
     if 0 < len(present) < len(records):

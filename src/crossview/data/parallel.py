@@ -10,7 +10,7 @@ import numpy as np
 
 from crossview.data.manifests import parse_manifest, read_records
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.splits import VALIDATION_SPLITS
+from crossview.data.splits import MIN_HELD_OUT_GROUPS, VALIDATION_SPLITS
 from crossview.errors import UsageError
 
 HELD_OUT_PAIRS = 80  # of each language; each is encoded three times
@@ -71,11 +71,18 @@ def hold_out_pairs(
     is_marked = any(pair.split in VALIDATION_SPLITS for pair in pairs)
     counts = Counter(pair.lang for pair in pairs)
     wanted = Counter({lang: min(round(share * count), HELD_OUT_PAIRS) for lang, count in counts.items()})
+    fewest = min(MIN_HELD_OUT_GROUPS, len(groups) // 3) if share else 0
     training, held_out, turns = [], [], Counter[str]()
-    for group in (groups[number] for number in np.random.default_rng(seed).permutation(len(groups))):
-        if any(pair.split in VALIDATION_SPLITS if is_marked else wanted[pair.lang] > 0 for pair in group):
-            held_out += [pair for pair in group if pair.split in VALIDATION_SPLITS or not is_marked]
-            wanted.subtract(pair.lang for pair in group)
+    for place, number in enumerate(np.random.default_rng(seed).permutation(len(groups))):
+        group = groups[number]
+        if is_marked:
+            held = [pair for pair in group if pair.split in VALIDATION_SPLITS]
+        else:  # a few pairs of a large group, so that it takes several groups
+            is_wanted = place < fewest or (place < len(groups) / 2 and any(wanted[pair.lang] > 0 for pair in group))
+            held = group[: HELD_OUT_PAIRS // 4] if is_wanted else []
+        if held:
+            held_out += held
+            wanted.subtract(pair.lang for pair in held)
             continue
         for pair in group:
             turns[pair.lang] += 1

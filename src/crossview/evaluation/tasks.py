@@ -8,7 +8,15 @@ from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translated
 from crossview.data.rows import Row
-from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS, PROBES, VIDEO_TASKS, rows_for, task_named
+from crossview.data.tasks import (
+    BENCHMARK_RETRIEVAL,
+    HEAD_TASKS,
+    PROBES,
+    VIDEO_TASKS,
+    check_labels,
+    rows_for,
+    task_named,
+)
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.activations import activation_section
 from crossview.evaluation.alignments import alignment_section
@@ -81,8 +89,10 @@ def evaluate(
     task, library = task and task_named(task), Index(index, model)
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
-    every = _rows(_listed(data), _listed(translations), Index(index))
-    rows = [row for row in every if row.split == "test"] or every
+    files = _files(_listed(data), _listed(translations), Index(index))
+    rows = [row for file in files for row in [row for row in file if row.split == "test"] or file]
+    if len(tasks := {row.task or "" for row in rows} - {""}) > 1:
+        raise UsageError(f"The files are of different tasks ({', '.join(sorted(tasks))}); measure one at a time.")
     if train and task not in PROBES:
         raise UsageError(f"--train is for the tasks {' and '.join(PROBES)}.")
     task = task or rows[0].task
@@ -96,8 +106,9 @@ def evaluate(
     if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
         accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
     elif task and task in PROBES:
-        known = _rows(_listed(train), [], Index(index)) if train else every if rows is not every else []
-        known = [row for row in known if row.split != "test"]
+        known = [row for file in (_files(_listed(train), [], Index(index)) if train else files) for row in file]
+        known = [row for row in known if (row.split != "test" if train else row.split == "train")]
+        rows = [row for row in rows if train or row.split != "train"]
         accuracy, failed = measure_probe(task, known, rows, encoder, store)
         if report is not None and accuracy and "clip_descriptor" in encoder.model.parts:
             readable = ([row for row in part if row.media not in dict(failed)] for part in (known, rows))
@@ -131,15 +142,14 @@ def _listed(paths: Paths) -> Sequence[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
-def _rows(data: Sequence[PathLike], translations: Sequence[PathLike], index: Index) -> list[Row]:
+def _files(data: Sequence[PathLike], translations: Sequence[PathLike], index: Index) -> list[list[Row]]:
     if translations and len(translations) != len(data):
         raise UsageError(f"Give a file of translations for each of the {len(data)} of data, in the same order.")
     files = [read_rows(path, locate=index.locate) for path in data]
     files = list(map(translated, files, map(absolute, translations))) or files
-    rows = [row for file in files for row in file if row.relevant]
-    if not rows:
+    if not any(files := [[row for row in file if row.relevant] for file in files]):
         raise UsageError("There is nothing to measure; name data with rows that are not marked as wrong.")
-    return rows
+    return files
 
 
 def _retrieval(rows: list[Row], stages: TwoStages, galleries_apart: bool) -> dict[str, Retrieval]:
@@ -155,9 +165,13 @@ def _retrieval(rows: list[Row], stages: TwoStages, galleries_apart: bool) -> dic
 def _classification(
     rows: list[Row], names: PathLike | None, encoder: Encoder, store: Store | None
 ) -> tuple[dict[str, Accuracy], list[Failure]]:
-    """By the model's classifier if that knows the labels, and else zero-shot."""
-    if names is None and encoder.model.classifies({row.label or "" for row in rows}):
-        return _by_head(rows, Head(encoder, "classification", store))
+    """By the model's classifier unless the labels are all new to it, and else zero-shot."""
+    if names is None and "classifier" in encoder.model.parts:
+        known = encoder.model.network("classifier").config.labels
+        if not (unknown := [row for row in rows if row.label not in known]):
+            return _by_head(rows, Head(encoder, "classification", store))
+        if len(unknown) < len(rows) or "text" not in encoder.model.parts:
+            check_labels(rows, known)
     choices, items = label_choices(rows, names), Items(encoder, store)
     items.add(row.media for row in rows)
     rows = [row for row in rows if row.media in items.contents]

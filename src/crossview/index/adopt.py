@@ -10,7 +10,7 @@ from crossview.index.scan import Failure, Scan
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.folders import save_model
-from crossview.models.parts import AddedPart, Model, largest_regions
+from crossview.models.parts import AddedPart, LexiconPart, Model, largest_regions
 from crossview.models.sources import find_model
 from crossview.progress import say
 from crossview.storage import digest, read_json
@@ -44,6 +44,9 @@ def composed(store: Store, new: Model) -> Model:
     except CrossviewError:  # a model that is lost must not keep a new one out
         return new
     supplied = {name: part for name, part in new.parts.items() if not new.base or part is not new.base.parts.get(name)}
+    for name in supplied.keys() & old.parts.keys():
+        if name.endswith("reranker") and new.network(name).config.weight == 0:  # it gained nothing
+            del supplied[name]
     added = {name: part for name, part in supplied.items() if isinstance(part, AddedPart)}
     if not supplied:
         say(f"{new.name} supplies no part, as its training gained nothing.")
@@ -55,6 +58,8 @@ def composed(store: Store, new: Model) -> Model:
     for name, part in old.parts.items():
         if isinstance(part, AddedPart) and name not in parts and part.fits(parts):
             parts[name] = part
+        elif isinstance(part, LexiconPart) and isinstance(own := parts.get(name), LexiconPart) and part.fits(parts):
+            parts[name] = own.after(part)
         elif name not in supplied and _is_tuned(store, settings, name) and parts.get(name) is not part:
             say(f"The tuned {name} part of {settings.model_name} does not fit: {new.name} was trained without it.")
     return Model(

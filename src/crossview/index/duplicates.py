@@ -4,8 +4,8 @@ import contextlib
 import functools
 import io
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,35 +13,20 @@ import numpy as np
 from PIL import Image
 
 from crossview.data.splits import Links
-from crossview.errors import UnreadableError
+from crossview.errors import DownloadError, UnreadableError
+from crossview.index.filters import Filters
 from crossview.index.hits import Hit, HitMaker
-from crossview.index.neighbours import close_hashes, close_vectors
+from crossview.index.neighbours import close_hashes
+from crossview.index.overlaps import Overlap, find_overlaps, video_candidates
 from crossview.index.snapshot import Snapshot
 from crossview.index.store import Store, one_of
-from crossview.index.verification import PROBE_S, shared_span, verify
-from crossview.media.footage import Footage
+from crossview.media.photos import read_photo
 from crossview.media.previews import same_picture
-from crossview.media.videos import Video
-from crossview.models.encoder import batches, unit
-from crossview.progress import Bar
+from crossview.models.encoder import batches
+from crossview.progress import Bar, say
 
-MIN_COSINE = 0.55  # of two frames, around the library's mean, for their videos to be looked at
-RIVALS = 4  # other videos that are tried for one frame
-FAILURES = 3  # places at which a pair of videos is tried in vain
-REACH_S = 4.0
-WHOLE_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class Overlap:
-    """The same footage in two videos, in seconds."""
-
-    path: Path
-    start: float
-    end: float
-    other_path: Path
-    other_start: float
-    other_end: float
+DETAIL_SIDE = 768  # photos whose thumbnails agree are compared again at about this size
+SAME_LENGTH_S = 1.0  # an encoder may pad a video by so much
 
 
 @dataclass(frozen=True)
@@ -52,103 +37,76 @@ class Duplicates:
     files: tuple[Hit, ...] = field(repr=False)  # one for each distinct content, in the same order
 
 
-def find_duplicates(snapshot: Snapshot, store: Store, allowed: np.ndarray) -> list[Duplicates]:
+def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[Duplicates]:
     """The largest groups first."""
-    hit_of, links, overlaps = functools.cache(HitMaker(snapshot).whole), Links[int](), defaultdict(list)
-    members = {item for item in np.flatnonzero(allowed).tolist() if len(snapshot.places[item]) > 1}
-    for pair in _photo_pairs(snapshot, store, allowed):
-        if all(map(hit_of, pair)):
-            links.join(*pair)
-            members.update(pair)
-    for pair, seeds in Bar(_video_candidates(snapshot, allowed).items(), "Comparing videos", unit="pair"):
-        one, other = map(hit_of, pair)
-        if one and other and one.online and other.online:
+    allowed, links, overlaps = filters.allowed(snapshot), Links[int](), defaultdict(list)
+    hit_of = functools.cache(functools.partial(_as_indexed, snapshot, HitMaker(snapshot), filters))
+    pairs = list(_photo_pairs(snapshot, store, allowed, hit_of))
+    try:
+        for pair, seeds in Bar(video_candidates(snapshot, allowed).items(), "Comparing videos", unit="pair"):
             with contextlib.suppress(UnreadableError):
-                if found := _overlaps(snapshot, one, other, seeds):
+                one, other = map(hit_of, pair)
+                if one and other and (found := find_overlaps(snapshot, one, other, seeds)):
                     overlaps[pair[0]] += found
-                    links.join(*pair)
-                    members.update(pair)
-
-    def worth(item: int) -> tuple[float, ...]:
-        pixels = snapshot.widths[item] * snapshot.heights[item]
-        return round(np.nan_to_num(snapshot.durations[item])), pixels, snapshot.places[item][0].size
+                    pairs.append(pair)
+    except DownloadError as error:
+        say(f"{error} Until then, only identical videos are found.")
+    for pair in pairs:
+        links.join(*pair)
 
     clusters = defaultdict(list)
-    for item in sorted(members, key=worth, reverse=True):
-        clusters[links.leader(item)].append(item)
+    copied = (item for item in np.flatnonzero(allowed).tolist() if len(snapshot.places[item]) > 1)
+    for item in sorted({*copied, *(item for pair in pairs for item in pair)}):
+        if hit := hit_of(item):
+            clusters[links.leader(item)].append(hit)
     groups = []
-    for items in clusters.values():
-        files = tuple(filter(None, map(hit_of, items)))
-        # A link to a file is no copy of it: deleting "the other one" would lose both.
-        listed = [path for hit in files for path in sorted((hit.path, *hit.copies), key=Path.is_symlink)]
-        first = {path.resolve(): path for path in reversed(listed)}
-        paths = tuple(path for path in listed if first[path.resolve()] == path)
-        if len(paths) > 1:
+    for hits in clusters.values():
+        files = _best_first(hits)
+        if len(paths := tuple(path for hit in files for path in (hit.path, *hit.copies))) > 1:
+            shared = tuple(overlap for hit in files for overlap in overlaps[snapshot.items[hit.content_id]])
             kind = "identical" if len(files) == 1 else "photo" if files[0].kind == "photo" else "footage"
-            shared = tuple(overlap for item in items for overlap in overlaps[item])
             groups.append(Duplicates(kind, paths, shared, files))  # type: ignore[arg-type]
     return sorted(groups, key=lambda group: (-len(group.paths), group.paths))
 
 
-def _photo_pairs(snapshot: Snapshot, store: Store, allowed: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The hashes propose, and the thumbnails decide."""
+def _as_indexed(snapshot: Snapshot, maker: HitMaker, filters: Filters, item: int) -> Hit | None:
+    """With only the paths that could safely stand in for each other: here, unedited, and not links to one file."""
+    paths: dict[Path, Path] = {}
+    for place in sorted(snapshot.places[item], key=lambda place: (place.mtime_ns, len(place.relative), place.relative)):
+        with contextlib.suppress(OSError):
+            status = (path := snapshot.path(place)).stat()
+            is_unchanged = (status.st_size, status.st_mtime_ns) == (place.size, place.mtime_ns)
+            if is_unchanged and filters.holds(path) and (path.resolve() not in paths or not path.is_symlink()):
+                paths[path.resolve()] = path
+    if not paths or not (hit := maker.whole(item)):
+        return None
+    first, *copies = paths.values()
+    return replace(hit, path=first, copies=tuple(copies))
+
+
+def _best_first(hits: list[Hit]) -> tuple[Hit, ...]:
+    longest_s = max(hit.duration or 0 for hit in hits)
+
+    def worth(hit: Hit) -> tuple[float, ...]:
+        return min(hit.duration or 0, longest_s - SAME_LENGTH_S), hit.width * hit.height, hit.path.stat().st_size
+
+    return tuple(sorted(hits, key=worth, reverse=True))
+
+
+def _photo_pairs(
+    snapshot: Snapshot, store: Store, allowed: np.ndarray, hit_of: Callable[[int], Hit | None]
+) -> Iterator[tuple[int, int]]:
+    """The hashes propose, the thumbnails weed out, and the files decide."""
     items = np.flatnonzero(allowed & (snapshot.kinds == "photo"))
     hashes = np.array([snapshot.photo_hashes.get(snapshot.contents[item], 0) for item in items], np.uint64)
+    in_detail = functools.lru_cache(32)(lambda path: read_photo(path, DETAIL_SIDE).picture)
     for batch in batches(Bar(items[close_hashes(hashes)].tolist(), "Comparing photos", unit="pair"), 500):
         contents = {snapshot.contents[item] for pair in batch for item in pair}
         rows = store.read("previews", ["content", "thumbnail"], one_of("content", contents)).to_pylist()
-        pictures = {snapshot.items[row["content"]]: Image.open(io.BytesIO(row["thumbnail"])) for row in rows}
-        yield from (
-            (a, b) for a, b in batch if a in pictures and b in pictures and same_picture(pictures[a], pictures[b])
-        )
-
-
-def _video_candidates(snapshot: Snapshot, allowed: np.ndarray) -> dict[tuple[int, int], list[tuple[float, float]]]:
-    """For pairs of videos, the shorter first, the times in each of frames that are alike, the most alike first."""
-    gallery, nearest, seeds = snapshot.gallery, defaultdict(dict), defaultdict(list)  # type: ignore[var-annotated]
-    rows = np.flatnonzero((allowed & (snapshot.kinds == "video"))[gallery.owners])
-    vectors = unit(gallery.vectors[rows] - snapshot.typical_vector)
-    for _, row, other in sorted(
-        close_vectors(vectors, gallery.owners[rows], MIN_COSINE) if len(rows) else [], reverse=True
-    ):
-        rivals, (row, other) = nearest[row], rows[[row, other]]
-        if len(rivals) < RIVALS and rivals.setdefault(gallery.owners[other], other) == other:
-            row, other = sorted((row, other), key=lambda each: (snapshot.durations[gallery.owners[each]], each))
-            seeds[int(gallery.owners[row]), int(gallery.owners[other])].append(tuple(gallery.spans[[row, other], 0]))
-    return seeds
-
-
-def _overlaps(snapshot: Snapshot, one: Hit, other: Hit, seeds: list[tuple[float, float]]) -> list[Overlap]:
-    items, lengths = (
-        [snapshot.gallery.item(snapshot.items[hit.content_id]) for hit in (one, other)],
-        (one.duration or 0, other.duration or 0),
-    )
-    found: list[Overlap] = []
-    failed: list[tuple[float, float]] = []
-    for own_s, other_s in seeds:
-        if len(failed) == FAILURES + len(found):
-            break
-        is_known = any(each.start - 1 <= own_s <= each.end + 1 for each in found)
-        if is_known or any(abs(own_s - a) < PROBE_S and abs(other_s - b) < PROBE_S for a, b in failed):
-            continue
-        start_s = max(0.0, min(own_s - PROBE_S / 2, lengths[0] - PROBE_S))
-        probe = Footage.read(one.path, start_s, start_s + PROBE_S, lengths[0])
-        target = Footage.read(other.path, other_s - PROBE_S - REACH_S, other_s + PROBE_S + REACH_S, lengths[1])
-        if match := verify(probe, target):
-            sure = start_s, start_s + PROBE_S
-            start_s, end_s = shared_span(items[0], items[1], match.shift_s, sure, snapshot.typical_vector)
-            # What does not move counts only if it is nearly all of both, as with a slide show saved twice.
-            if match.moves or (end_s - start_s >= WHOLE_SHARE * lengths[1] and _is_same_throughout(one, other)):
-                spans = (
-                    round(max(0.0, time_s + shift), 2) for shift in (0, match.shift_s) for time_s in (start_s, end_s)
-                )
-                found.append(Overlap(one.path, next(spans), next(spans), other.path, *spans))
-                continue
-        failed.append((own_s, other_s))
-    return found
-
-
-def _is_same_throughout(one: Hit, other: Hit) -> bool:
-    times_s = np.linspace(0.05, 0.95, 8) * (one.duration or 0)
-    with Video(one.path) as first, Video(other.path) as second:
-        return all(map(same_picture, first.pictures_at(times_s, 128), second.pictures_at(times_s, 128)))
+        small = {snapshot.items[row["content"]]: Image.open(io.BytesIO(row["thumbnail"])) for row in rows}
+        for a, b in batch:
+            with contextlib.suppress(UnreadableError):
+                if a in small and b in small and same_picture(small[a], small[b]):
+                    one, other = hit_of(a), hit_of(b)
+                    if one and other and same_picture(in_detail(one.path), in_detail(other.path)):
+                        yield a, b

@@ -14,7 +14,7 @@ from crossview.index.duplicates import Duplicates, find_duplicates
 from crossview.index.filters import DateLike, Filters
 from crossview.index.hits import Hit, HitMaker, Moment
 from crossview.index.marks import Marks
-from crossview.index.query import Example, Like, Span, check_query, encode_query
+from crossview.index.query import Example, Like, check_query, encode_query
 from crossview.index.roots import Root, has_file
 from crossview.index.same_footage import ahead_of, same_footage
 from crossview.index.scan import AddReport, Scan, Watcher
@@ -27,6 +27,7 @@ from crossview.index.store import Settings, Store, one_of
 from crossview.index.targets import check_paths, distinct, spellings
 from crossview.index.timelines import timeline_format, write_timeline
 from crossview.index.transcripts import Transcripts
+from crossview.index.verification import Span
 from crossview.index.words import Words
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment, align, aligning_part
@@ -191,8 +192,7 @@ class Index:
         filters = Filters.parse(kind, under, None, None)
         if not self.store.exists():
             return []
-        snapshot = self._current()[0]
-        return find_duplicates(snapshot, self.store, filters.allowed(snapshot))
+        return find_duplicates(self._current()[0], self.store, filters)
 
     def timeline(self, hits: Sequence[Hit], form: str) -> bytes:
         """A file for an editing program. form is "otio", "edl" or "csv"."""
@@ -220,7 +220,7 @@ class Index:
             with self.store.writing():
                 catalog = Catalog(self.store, self._settings())
                 counts = [[catalog.forget(each) for each in spellings(path, catalog.settings.roots)] for path in paths]
-                Transcripts(catalog).drop_orphans()
+                Transcripts(catalog).forget([absolute(path) for path in paths])
                 catalog.erase_unplaced()
         if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""

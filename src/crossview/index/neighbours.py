@@ -38,7 +38,7 @@ def close_vectors(vectors: np.ndarray, owners: np.ndarray, least: float) -> Iter
         np.add.at(sums := np.zeros_like(centres), (sample @ centres.T).argmax(axis=1), sample)
         centres = unit(sums)
     blocks = (vectors[start : start + _BLOCK] @ centres.T for start in range(0, len(vectors), _BLOCK))
-    cells = np.concatenate([np.argsort(-block, axis=1)[:, :_PROBES] for block in blocks])
+    cells = np.concatenate([np.argsort(-block, axis=1)[:, :_PROBES].copy() for block in blocks])
     for cell in range(count):
         members, visitors = np.flatnonzero(cells[:, 0] == cell), np.flatnonzero((cells == cell).any(axis=1))
         for start in range(0, len(visitors) if len(members) else 0, _BLOCK):

@@ -11,7 +11,7 @@ from crossview.errors import UsageError
 from crossview.index.hits import Hit
 from crossview.index.ranking import PICTURE_SCALE, TEXT_SCALE, Item, Scale
 from crossview.index.snapshot import Snapshot
-from crossview.index.verification import PROBE_S
+from crossview.index.verification import PROBE_S, Span
 from crossview.media.files import content_id, media_kind
 from crossview.media.footage import Footage
 from crossview.media.photos import as_shown, read_photo
@@ -32,7 +32,6 @@ CONFIDENT_PICTURE_COSINE = 0.75
 MAX_EXAMPLE_FRAMES = 32
 
 Like = PathLike | Image.Image | Hit
-Span = tuple[float, float]  # seconds
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from crossview.errors import UnreadableError
 from crossview.index.hits import Hit, HitMaker, Moment
 from crossview.index.query import Example
 from crossview.index.snapshot import Snapshot
-from crossview.index.verification import PROBE_S, shared_span, verify
+from crossview.index.verification import PROBE_S, confirmed, shared_span, verify
 from crossview.media.footage import Footage
 from crossview.models.encoder import unit
 
@@ -67,10 +68,17 @@ def _moments(
         tried.append((max(start_s, time_s - 30) - REACH_S, min(end_s, time_s + 30) + REACH_S))
         if not (match := verify(probe, Footage.read(path, tried[-1][0] - 1, tried[-1][1] + 1, length_s))):
             continue
-        if example.still:
+        if example.path is None:
             span = max(0.0, match.shift_s - STILL_S), min(length_s, match.shift_s + STILL_S)
         else:
-            own = shared_span(example.frames, video, match.shift_s, (probe.start_s, probe.start_s + PROBE_S), mean)
+            sure = probe.start_s, probe.start_s + PROBE_S
+            readers = (
+                partial(Footage.read, example.path, length_s=example.length_s),
+                partial(Footage.read, path, length_s=length_s),
+            )
+            own = confirmed(
+                shared_span(example.frames, video, match.shift_s, sure, mean), sure, match.shift_s, *readers
+            )
             span = max(0.0, own[0] + match.shift_s), own[1] + match.shift_s
             tried.append(span)
         shown_s = snapshot.gallery.spans[snapshot.row_at(item, sum(span) / 2), 0]

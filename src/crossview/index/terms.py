@@ -8,17 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.models.lexicon import UNSPACED
+from crossview.storage import printable
 
 MAX_TERMS = 64
 
 _HANGUL = "\uac00-\ud7a3"
+_ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]"  # with the vowel marks of Hebrew and Arabic
 _QUOTED = re.compile('["“„「«]([^"“”„「」«»]+)["”“」»]')
 
 
 def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
     """Lower case, without accents or punctuation, and with one space around every word."""
-    decomposed = pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFKD")
-    terms = pc.utf8_lower(pc.utf8_normalize(pc.replace_substring_regex(decomposed, "[\u0300-\u036f]", ""), "NFC"))
+    terms = pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFKD"))
+    terms = pc.utf8_normalize(pc.replace_substring_regex(terms, _ACCENTS, ""), "NFC")
+    terms = pc.replace_substring(pc.replace_substring(terms, "ς", "σ"), "ß", "ss")
     for pattern, replacement in [(rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+", r" \0 "), (r"[^\pL\pM\pN]+", " ")]:
         terms = pc.replace_substring_regex(terms, pattern, replacement)
     return pc.binary_join_element_wise(_large(""), pc.utf8_trim(terms, " "), _large(""), _large(" "))
@@ -37,7 +40,7 @@ class Term:
 
 def terms_of(query: str) -> list[Term]:
     terms = []
-    for word in folded([query])[0].as_py().split():
+    for word in folded([printable(query)])[0].as_py().split():
         if re.match(f"[{UNSPACED}{_HANGUL}]", word):  # a word may stand anywhere in a run of these
             pieces = [word[start : start + 2] for start in range(max(1, len(word) - 1))]
             # A Korean word ends in particles, which differ from sentence to sentence.
@@ -52,8 +55,8 @@ def terms_of(query: str) -> list[Term]:
 def phrases_of(query: str) -> list[str]:
     """A regular expression over folded text for each quoted phrase."""
     patterns = []
-    for phrase in folded(_QUOTED.findall(query)).to_pylist():
+    for phrase in folded(_QUOTED.findall(printable(query))).to_pylist():
         # Around scripts that do not separate their words, or that add particles, a space may or may not stand.
-        pattern = re.sub(f" ?([{UNSPACED}{_HANGUL}]) ?", r"\1 ?", phrase)
+        pattern = re.sub(f" ?([{UNSPACED}{_HANGUL}]) ?", r" ?\1 ?", phrase).replace(" ? ?", " ?")
         patterns += [pattern] * bool(phrase.strip())
     return patterns

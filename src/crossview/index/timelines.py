@@ -54,13 +54,13 @@ def timeline_format(name: str) -> str:
 
 
 def write_timeline(hits: Sequence[Hit], facts_of: Callable[[Hit], Facts], form: str) -> bytes:
-    """The hits end to end. Photos have no span, so only the CSV lists them."""
+    """The hits end to end. A timeline has only a picture track, so only the CSV lists photos and audio."""
     videos = [(hit, facts_of(hit)) for hit in hits if hit.kind == "video"]
     cuts = [Cut.of(*video) for video in videos]
     if form == "csv":
         return _csv(hits, cuts).encode("utf-8-sig", "backslashreplace")  # the mark is how Excel knows UTF-8
     if not cuts:
-        raise UsageError("There is no moment of a video to export; only .csv can list photos.")
+        raise UsageError("There is no moment of a video to export; only .csv can list photos and audio.")
     # An EDL has one rate, so the other files are counted at the first one's.
     text = _otio(cuts) if form == "otio" else _edl([Cut.of(*video, cuts[0].clock.rate) for video in videos])
     return text.encode("utf-8", "backslashreplace")
@@ -105,7 +105,7 @@ def _csv(hits: Sequence[Hit], cuts: Sequence[Cut]) -> str:
     table, remaining = csv.writer(text := io.StringIO()), iter(cuts)
     table.writerow(["media", "kind", "start", "end", "frame_rate", "source_in", "source_out"])
     for hit in hits:  # a path is absolute, so no cell can begin a spreadsheet's formula
-        span = []
+        span = [f"{hit.start:.3f}", f"{hit.end:.3f}", "", "", ""] if hit.kind == "audio" else []
         if hit.kind == "video" and (cut := next(remaining)):
             times = [f"{hit.start:.3f}", f"{hit.end:.3f}", f"{float(cut.clock.rate):.6g}"]
             span = [*times, cut.clock.text(cut.first), cut.clock.text(cut.stop)]

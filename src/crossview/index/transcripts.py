@@ -1,6 +1,7 @@
 """Keeping the table of words up to date: subtitle tracks, subtitle files and speech."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from crossview.errors import UnreadableError
 from crossview.index.catalog import Catalog
 from crossview.index.records import SPEECH, TRACKS, Place
-from crossview.index.roots import Root
+from crossview.index.roots import Root, joined
 from crossview.index.terms import folded
 from crossview.media.recordings import Recording
-from crossview.media.subtitles import Cue, read_cues, subtitle_files
+from crossview.media.subtitles import SUFFIXES, Cue, read_cues, subtitle_files
 from crossview.media.voices import voice_windows
 from crossview.progress import Bar
 from crossview.storage import digest, printable
@@ -39,16 +40,33 @@ class Transcripts:
     def update(self, targets: Sequence[tuple[Root, str]]) -> None:
         places = [(root, place) for root, place in self._catalog.at_hand(targets) if place.content in self._lengths]
         self.drop_orphans()
-        listing = cache(subtitle_files)
+        listing, heard = cache(subtitle_files), {}
         try:
             for root, place in Bar(places, "Reading subtitles", unit="file"):
                 self._watcher(0, 0)
-                if (path := Path(root.path, place.relative)).is_file():  # else it is on a drive that is away
-                    self._read_subtitles(place, path, [path.with_name(n) for n in listing(path.parent)[path.name]])
+                if not os.path.isfile(path := Path(root.path, place.relative)):  # its drive is away, or its folder shut
+                    continue
+                if root.hears(place.relative) and self._heard_until(place.content or "") < math.inf:
+                    heard[place.content or ""] = path
+                try:
+                    folder = place.relative.rpartition("/")[0]
+                    names = [n for n in listing(path.parent)[path.name] if not root.is_excluded(joined(folder, n))]
+                    self._read_subtitles(place, path, [path.with_name(name) for name in names])
+                except OSError as error:  # nothing is recorded, so the next scan tries again
+                    self.faults.append((Path(error.filename or path), error.strerror or str(error)))
         finally:
             self._flush()
-        heard = {p.content or "": Path(r.path, p.relative) for r, p in places if r.hears(p.relative)}
-        self._transcribe({content: path for content, path in heard.items() if self._heard_until(content) < math.inf})
+        self._transcribe(heard)
+
+    def forget(self, files: Sequence[Path]) -> None:
+        """Drop the words of videos that are gone, and of these subtitle files. A scan reads their neighbours again."""
+        for root in self._catalog.settings.roots:
+            folders = {file.parent for file in files if file.suffix.lower() in SUFFIXES}
+            for place in self._catalog.present(root) if folders else []:
+                path, key = Path(root.path, place.relative), (place.content or "", place.id)
+                if path.parent in folders and key in self._states:
+                    self._drop([key])
+        self.drop_orphans()
 
     def drop_orphans(self) -> None:
         """A subtitle file's words belong to the path that it stood beside."""
@@ -65,7 +83,9 @@ class Transcripts:
                 if stamp is not None:
                     read = {path: read_cues(path) for path in paths}
                     faults = [[printable(path.name), fault] for path, (_, fault) in read.items() if fault]
-                    self._add(content, source, [cue for cues, _ in read.values() for cue in cues], stamp, faults)
+                    # Subtitles may outlast a video that was trimmed.
+                    cues = [cue for cues, _ in read.values() for cue in cues if cue.start_s < self._lengths[content]]
+                    self._add(content, source, cues, stamp, faults)
             for name, fault in self._states.get((content, source), {}).get("faults") or []:
                 self.faults.append((video if source == TRACKS else video.with_name(name), fault))
         if self._sources_waiting >= _SOURCES_A_WRITE:

@@ -1,5 +1,6 @@
 """Whether two videos that the index finds alike hold the same footage, and for how long."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,13 @@ PROBE_S = 3.0  # of one video is laid over the other
 
 # benchmarks/copies.py --only calibrate shows what these lie between.
 MIN_LIKENESS = 0.6  # of the sketches; below it the descriptors are not even computed
-MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.72, 0.4
+MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.8, 0.4
 MIN_MOVING_S, MIN_MOTION = 0.9, 0.25  # more than a cut or two between cards would give
 SAME_FRAME_COSINE = 0.5  # around the library's mean
+_LOOK_S = 2.0
+
+Span = tuple[float, float]  # seconds
+Reader = Callable[[float, float], Footage]
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,39 @@ class Verified:
 
 def verify(probe: Footage, target: Footage) -> Verified | None:
     found = overlay(probe, target)
-    if found is None or found.likeness < MIN_LIKENESS:
+    if found is None or not _is_plausible(found):
         return None
     similarity = descriptor_similarity(found)
     if similarity < (MIN_SIMILARITY_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_SIMILARITY):
         return None
     moves = found.moving_s >= MIN_MOVING_S and found.motion >= MIN_MOTION
     return Verified(found.shift_s, (similarity + found.likeness + min(max(found.motion, 0), 1)) / 3, moves)
+
+
+def _is_plausible(found: Overlay) -> bool:
+    """Another take from a fixed camera looks alike, and moves otherwise."""
+    return found.likeness >= MIN_LIKENESS and (found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4)
+
+
+def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: Reader) -> Span:
+    """Frames of one scene have like vectors whether or not they are the same, so each claimed end is looked at."""
+
+    def holds(start_s: float) -> bool:
+        own, other = (
+            probe(start_s, start_s + _LOOK_S),
+            target(start_s + shift_s - 0.25, start_s + shift_s + _LOOK_S + 0.25),
+        )
+        return (found := overlay(own, other)) is None or _is_plausible(found)
+
+    def furthest(good_s: float, claimed_s: float) -> float:
+        if abs(claimed_s - good_s) <= _LOOK_S or holds(claimed_s):
+            return claimed_s
+        while abs(claimed_s - good_s) > _LOOK_S / 2:
+            middle_s = (good_s + claimed_s) / 2
+            good_s, claimed_s = (middle_s, claimed_s) if holds(middle_s) else (good_s, middle_s)
+        return good_s
+
+    return furthest(sure[0], claimed[0]), furthest(sure[1] - _LOOK_S, claimed[1] - _LOOK_S) + _LOOK_S
 
 
 def descriptor_similarity(found: Overlay) -> float:

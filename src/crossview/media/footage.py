@@ -55,6 +55,7 @@ class Overlay:
     shift_s: float  # from a time in the probe's video to the same frame in the target's
     likeness: float  # of the sketches, up to 1
     motion: float  # how alike they change, up to 1; about 0 for a still or for another time of one scene
+    own_motion: float  # what that would be if they changed exactly alike
     moving_s: float  # for how long they clearly change alike
     pairs: list[tuple[Image.Image, Image.Image]]  # a few frames of each, cropped to show the same
 
@@ -89,7 +90,8 @@ def overlay(probe: Footage, target: Footage) -> Overlay | None:
     chosen = np.unique(met[[len(met) // 6, len(met) // 2, len(met) * 5 // 6]])
     pairs = [_alike_in_size(probe.pictures[row], target.pictures[columns[shift, row]], boxes) for row in chosen]
     shift_s = target.start_s - probe.start_s + (columns[shift, met[0]] - met[0]) / FPS
-    return Overlay(float(shift_s), float(mean_likeness), float(mean_motion), moving / FPS, pairs)
+    own = (_motion(whole[0])[met] ** 2).sum() / max(1, len(rows) - _LAG)
+    return Overlay(float(shift_s), float(mean_likeness), float(mean_motion), float(own), moving / FPS, pairs)
 
 
 def _motion(sketches: np.ndarray) -> np.ndarray:
@@ -111,7 +113,7 @@ def _alike_in_size(one: Image.Image, other: Image.Image, boxes: tuple[Box, Box])
 
 @cache
 def _crops() -> list[Box]:
-    """The whole, and down to 70% of each side, or of one side, at a grid of places."""
+    """The whole, and down to 70% of both sides or 80% of one, at a grid of places."""
     boxes = [WHOLE]
     for across, down, steps in [(0.9, 0.9, 3), (0.8, 0.8, 5), (0.7, 0.7, 3), (0.8, 1, 3), (1, 0.8, 3)]:
         for left, top in itertools.product(np.linspace(0, 1 - across, steps), np.linspace(0, 1 - down, steps)):

@@ -1,11 +1,13 @@
 """Subtitles, from a video's own tracks and from the files beside it."""
 
 import html
+import itertools
+import json
 import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +21,11 @@ from crossview.media.walk import is_passed_over
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 MAX_SUBTITLE_BYTES = 50_000_000
 
+_GARBLED = "are not UTF-8, which it should be saved as"
 _DRAWING = re.compile(rb"\{[^}]*\\p[1-9]")  # in ASS, the text that follows is a shape's coordinates
-_LOST_CUE = re.compile(r"\n(\d+\n)?[^\n]*\d:[^\n]*-->.*", re.DOTALL)  # FFmpeg joins it to the cue before
+_TIME = r"(?:(\d+):)?(\d\d?):(\d\d?)(?:[.,:](\d+))?"
+_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
+_MARKUP = re.compile(r"<rt>.*?</rt>|</?[a-zA-Z\d][^<>]*>|\{\\[^}]*\}")
 
 
 class Cue(NamedTuple):
@@ -30,34 +35,67 @@ class Cue(NamedTuple):
 
 
 def read_cues(path: Path) -> tuple[list[Cue], str | None]:
-    """The cues of a subtitle file or of a video's text tracks, in order; and what is wrong, if any were lost."""
-    is_file, cues, garbled, mistimed = path.suffix.lower() in SUFFIXES, [], 0, 0
+    """The cues of a subtitle file or of a video's text tracks, in order; and what is wrong, if any were lost.
+
+    Raises OSError if the file cannot be read just now.
+    """
+    is_file, faults = path.suffix.lower() in SUFFIXES, Counter[str]()
+    with path.open("rb") as file:
+        data = file.read(MAX_SUBTITLE_BYTES + 1 if is_file else 0)
+    if len(data) > MAX_SUBTITLE_BYTES:
+        return [], f"it is larger than {MAX_SUBTITLE_BYTES // 10**6} MB"
+    text = data.decode(json.detect_encoding(data), "replace")
     try:
-        if is_file and path.stat().st_size > MAX_SUBTITLE_BYTES:
-            return [], f"it is larger than {MAX_SUBTITLE_BYTES // 10**6} MB"
-        with Recording(path) as recording, recording.naming_errors():
-            tracks = [s for s in recording.container.streams.subtitles if s.codec_context and s.codec.text_sub]
-            for packet in recording.container.demux(*tracks) if tracks else []:
-                try:
-                    lines = [line for line in packet.decode() if not _DRAWING.search(line.ass)]
-                except av.InvalidDataError:
-                    garbled += 1
-                    continue
-                text, lost = _LOST_CUE.subn("", "\n".join(line.dialogue.decode() for line in lines))
-                mistimed += lost
-                if packet.pts is not None and packet.time_base and (text := " ".join(html.unescape(text).split())):
-                    start_s = max(0.0, float(packet.pts * packet.time_base) - (0 if is_file else recording.origin_s))
-                    length_s = float((packet.duration or 0) * packet.time_base)
-                    cues.append((packet.stream.index, Cue(start_s, start_s + max(length_s, 0.1), text)))
+        # FFmpeg's readers of SRT and WebVTT give up, without a word, at the first block that they do not expect.
+        found = list(_timed_blocks(text, faults) if "-->" in text and "[Events]" not in text else _tracks(path, faults))
     except UnreadableError as error:
-        is_garbage = is_file and "not a video" in error.cause
-        return [cue for _, cue in cues], "it is not SRT, WebVTT or ASS" if is_garbage else error.cause
-    except OSError as error:
-        return [], error.strerror
-    faults = [f"{garbled} of its cues are not UTF-8; save it as UTF-8"] * bool(garbled)
-    faults += [f"at least {mistimed} of its cues have a time that cannot be read"] * bool(mistimed)
-    faults += ["it has no cue that can be read"] * (is_file and not cues and not faults)
-    return list(dict.fromkeys(cue for _, cue in sorted(cues))), ", and ".join(faults) or None
+        return [], "it is not SRT, WebVTT or ASS" if is_file else error.cause
+    cues = []
+    for start_s, end_s, words in found:
+        if "\ufffd" in words:
+            faults[_GARBLED] += 1
+        elif words := " ".join(html.unescape(words).split()):
+            cues.append(Cue(start_s, max(end_s, start_s + 0.1), words))
+    causes = ", and ".join(f"{count} of its cues {fault}" for fault, count in faults.items())
+    return list(dict.fromkeys(cues)), causes or ("it has no cue" if is_file and not cues else None)
+
+
+def _timed_blocks(text: str, faults: Counter[str]) -> Iterator[Cue]:
+    lines, cues = [line.strip() for line in text.splitlines()], []
+    for number in (number for number, line in enumerate(lines) if "-->" in line):
+        if not (timing := _TIMING.match(lines[number])):
+            faults["have a time that cannot be read"] += 1
+            continue
+        following = (lines[later] for later in range(number + 1, len(lines)))
+        words = list(itertools.takewhile(lambda line: line and "-->" not in line, following))
+        is_unparted = len(lines) > number + len(words) + 1 and lines[number + len(words) + 1]
+        words = words[:-1] if is_unparted and words and words[-1].isdigit() else words  # the next cue's number
+        times = (timing.groups("0")[first : first + 4] for first in (0, 4))
+        start_s, end_s = (3600 * float(h) + 60 * float(m) + float(f"{s}.{part}") for h, m, s, part in times)
+        cues.append(Cue(start_s, end_s, _MARKUP.sub("", " ".join(words))))
+    yield from sorted(cues)
+
+
+def _tracks(path: Path, faults: Counter[str]) -> Iterator[Cue]:
+    """One track after the other."""
+    cues = []
+    with Recording(path) as recording, recording.naming_errors():
+        origin_s = 0 if path.suffix.lower() in SUFFIXES else recording.origin_s
+        tracks = [s for s in recording.container.streams.subtitles if s.codec_context and s.codec.text_sub]
+        for packet in recording.container.demux(*tracks) if tracks else []:
+            try:
+                lines = [line.dialogue for line in packet.decode() if not _DRAWING.search(line.ass)]
+            except av.InvalidDataError:
+                faults[_GARBLED] += 1
+                continue
+            if packet.pts is not None and packet.time_base:
+                start_s, end_s = (
+                    float(t * packet.time_base) - origin_s for t in (packet.pts, packet.pts + (packet.duration or 0))
+                )
+                cues.append(
+                    (packet.stream.index, Cue(max(0.0, start_s), end_s, b" ".join(lines).decode(errors="replace")))
+                )
+    yield from (cue for _, cue in sorted(cues))
 
 
 def subtitle_files(folder: Path) -> dict[str, list[str]]:

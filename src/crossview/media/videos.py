@@ -14,6 +14,7 @@ from crossview.media.recordings import Recording
 from crossview.media.sampling import Shown, View, sample_views
 
 _MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
+_WORTH_SEEKING_S = 10
 _SMALL_PIXELS = 640 * 480  # up to here, handing a frame to other threads costs more than it saves
 
 
@@ -57,7 +58,8 @@ class Video(Recording):
         frames, shown = None, None
         with self.naming_errors():
             for time_s in times_s:
-                frames = frames or self.timeline(short_side, time_s)
+                is_far = shown and time_s - shown.end_s > _WORTH_SEEKING_S and not self._is_broadcast
+                frames = self.timeline(short_side, time_s) if frames is None or is_far else frames
                 while (shown is None or shown.end_s <= time_s) and (following := next(frames, None)):
                     shown = following
                 assert shown is not None
@@ -122,7 +124,9 @@ class Video(Recording):
         def picture() -> Image.Image:
             size = self._shown_size(frame)
             width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
-            scaled = self._scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=0 if self._is_large else 1)
+            scaled = self._scaler.reformat(
+                frame, width, height, "rgb24", interpolation="AREA", threads=0 if self._is_large else 1
+            )
             return Image.fromarray(scaled.to_ndarray()).rotate(frame.rotation, expand=True)
 
         return Shown(start_s, end_s, picture)

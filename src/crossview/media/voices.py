@@ -43,7 +43,7 @@ def voice_windows(recording: Recording, from_s: float = 0) -> Iterator[Window]:
 
 
 def _packed(samples: np.ndarray, start_s: float) -> Window:
-    """A syllable rises and falls again, which hiss and hum do not; and it has a pitch, which waves and wind have not."""
+    """A syllable rises and falls again, unlike hiss and hum; and it has a pitch, unlike waves and wind."""
     loudness = _loudness(samples)
     near = _around(loudness, _REACH)
     swell = loudness - np.maximum(near[:, :_REACH].min(axis=1), near[:, _REACH + 1 :].min(axis=1))

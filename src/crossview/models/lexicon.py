@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,32 +42,48 @@ class Lexicon:
     """For each language, the gloss of each word and stem. Empty for a word that is known but has no sure gloss."""
 
     languages: dict[str, dict[str, str]]
-    # (W, W + 1): an affine change to the text tower's pooled state, for a text in one of the taught languages.
-    correction: np.ndarray | None = None
+    # For some languages, an affine change (W, W + 1) to the text tower's pooled state.
+    corrections: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, tensors: Mapping[str, np.ndarray]) -> "Lexicon":
+        languages, corrections = defaultdict(dict[str, str]), {}  # type: ignore[var-annotated]
+        for key, tensor in sorted(tensors.items()):
+            kind, _, lang = key.partition("/")
+            if kind == "correction":
+                corrections[lang] = tensor
+            else:
+                languages[PIVOT if kind == "english" else lang] |= json.loads(tensor.tobytes())
+        return cls(dict(languages), corrections)
 
     def tensors(self) -> dict[str, np.ndarray]:
-        table = {"json": np.frombuffer(json.dumps(self.languages, ensure_ascii=False).encode(), np.uint8)}
-        return table if self.correction is None else table | {"correction": self.correction}
+        """Each is named for its language, so that two lexicons are joined by joining their tensors."""
+        taught = [lang for lang in self.languages if lang != PIVOT]
+        tables = {f"words/{lang}": self.languages[lang] for lang in taught}
+        tables |= {f"english/{lang}": self.languages[PIVOT] for lang in taught}
+        saved = {key: np.frombuffer(json.dumps(t, ensure_ascii=False).encode(), np.uint8) for key, t in tables.items()}
+        return saved | {f"correction/{lang}": matrix for lang, matrix in self.corrections.items()}
 
     def language(self, text: str) -> str | None:
-        """Of a cleaned text, if that is a taught one. Other languages borrow English words, so English is favoured."""
+        """Of a cleaned text, if that is a taught one. We know only some of English's words, so it is favoured."""
         units, english = units_of(text), self.languages.get(PIVOT, {})
+        others = [unit for unit in units if unit not in english]
 
         def letters(lang: str, among: list[str]) -> float:
             return sum(len(unit) * _familiarity(unit, self.languages[lang]) for unit in among)
 
         lang = max((lang for lang in self.languages if lang != PIVOT), key=lambda lang: letters(lang, units))
-        is_foreign = 2 * letters(lang, [u for u in units if u not in english]) > sum(
-            len(u) for u in units if u in english
-        )
+        # One plain word proves nothing: "herd" is German too.
+        is_told = sum(unit in self.languages[lang] for unit in others) > 1 or not "".join(others).isascii()
+        is_foreign = is_told and 2 * letters(lang, others) > sum(map(len, units)) - sum(map(len, others))
         return lang if is_foreign and letters(lang, units) >= _MIN_KNOWN * sum(map(len, units)) else None
 
     def corrected(self, states: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """The pooled states (B, W) of these cleaned texts."""
-        if self.correction is None:
-            return states
-        changes = np.einsum("bw,vw->bv", states, self.correction[:, :-1]) + self.correction[:, -1]
-        return states + changes * np.array([self.language(text) is not None for text in texts])[:, None]
+        matrices = (self.corrections.get(self.language(text) or "") for text in texts)
+        return np.stack(
+            [s if m is None else s + np.einsum("w,vw->v", s, m[:, :-1]) + m[:, -1] for s, m in zip(states, matrices)]
+        )
 
     def glossed(self, text: str) -> str:
         return f"{self.gloss(text)} {text}".lstrip()

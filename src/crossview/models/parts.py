@@ -1,7 +1,6 @@
 """A model as data: named parts, each with its configuration, weights and fingerprint."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -92,11 +91,17 @@ class LexiconPart(AddedPart):
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        correction = self.weights["correction"].read() if "correction" in self.weights else None
-        return Lexicon(json.loads(self.weights["json"].read().tobytes()), correction)
+        return Lexicon.read({key: stored.read() for key, stored in self.weights.items()})
 
     def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
-        return {"text": cast(TextPart, parts["text"]).fingerprint_below(0)} if "correction" in self.weights else {}
+        is_corrected = any(key.startswith("correction/") for key in self.weights)
+        return {"text": cast(TextPart, parts["text"]).fingerprint_below(0)} if is_corrected else {}
+
+    def after(self, earlier: "LexiconPart") -> "LexiconPart":
+        """With the earlier one's other languages."""
+        kept = {key: t for key, t in earlier.weights.items() if key.partition("/")[2] not in self.config.languages}
+        config = LexiconConfig(languages=tuple(sorted({*earlier.config.languages, *self.config.languages})))
+        return LexiconPart(config, kept | self.weights, {**earlier.trained_against, **self.trained_against})
 
 
 @dataclass(frozen=True)
@@ -164,10 +169,6 @@ class Model:
     def reranker(self, kind: str) -> NetworkPart | None:
         """For "photo" or "video"."""
         return cast(NetworkPart | None, self.parts.get(f"{kind}_reranker"))
-
-    def classifies(self, labels: set[str]) -> bool:
-        """Whether it has a classifier that was trained on all of these."""
-        return "classifier" in self.parts and labels <= set(self.network("classifier").config.labels)
 
     @property
     def kept_tokens(self) -> FinalTokens | None:

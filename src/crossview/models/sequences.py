@@ -12,6 +12,7 @@ from crossview.media.spectra import FRAMES_A_SECOND, RATE, log_mel
 from crossview.media.videos import Video
 
 FPS, MAX_FRAMES, SOUND_WIDTH = 5, 40, 128
+PUBLISHED_WIDTH = 2048 + SOUND_WIDTH  # precomputed features of any other width are taken whole
 RAW_SIDE = 8  # with no extractor, a frame is its pixels at this size
 
 
@@ -63,4 +64,4 @@ def _precomputed(config: JsFusionConfig, path: Path) -> np.ndarray:
         raise UnreadableError(path, "it is not an array of numbers") from None
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         raise UnreadableError(path, "it has to hold finite numbers, a row for each frame")
-    return features if config.audio else features[:, :-SOUND_WIDTH]
+    return features[:, :-SOUND_WIDTH] if features.shape[1] == PUBLISHED_WIDTH and not config.audio else features

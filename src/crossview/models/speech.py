@@ -9,7 +9,7 @@ import numpy as np
 import tokenizers
 import torch
 
-from crossview.media.spectra import FRAMES_A_SECOND
+from crossview.media.spectra import FRAMES_A_SECOND, RATE
 from crossview.media.subtitles import Cue
 from crossview.media.voices import Window
 from crossview.models.extractors import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
@@ -41,7 +41,7 @@ class Transcriber:
     def __call__(self, window: Window) -> list[Cue]:
         """Each window is heard on its own: given earlier text, Whisper carries its inventions forward."""
         cues: list[Cue] = []
-        for tokens in self._sentences(self._decode(window) if len(window.times_s) else []):
+        for tokens in self._sentences(self._tokens(window)):
             text = self._text(tokens).strip()
             is_sure = np.mean([token.log_probability for token in tokens]) >= MIN_LOG_PROBABILITY
             if is_sure and not _LOOP.search(text) and re.search(r"\w", text) and not (cues and cues[-1].text == text):
@@ -49,6 +49,19 @@ class Transcriber:
                 first, last = (float(np.median([token.time_s for token in end])) for end in (tokens[:3], tokens[-3:]))
                 cues.append(Cue(max(0.0, first - 0.6), min(max(first, last) + 0.6, window.end_s), text))
         return cues
+
+    def _tokens(self, window: Window, halvings: int = 2) -> list[Token]:
+        """Some scripts take so many tokens that half a minute does not fit."""
+        tokens, middle = self._decode(window) if len(window.times_s) else [], len(window.times_s) // 2
+        if len(tokens) < MAX_TOKENS or not halvings or _LOOP.search(self._text(tokens)):
+            return tokens
+        samples, times = (
+            np.split(window.samples, [middle * RATE // FRAMES_A_SECOND]),
+            np.split(window.times_s, [middle]),
+        )
+        return [
+            token for half in zip(samples, times) for token in self._tokens(Window(*half, window.end_s), halvings - 1)
+        ]
 
     @torch.no_grad()
     def _decode(self, window: Window) -> list[Token]:

@@ -124,7 +124,7 @@ class Contrastive(Recipe):
         self.encoder = Encoder(start, remember=True) if start else None
         self.is_pretrained = start is not None and "text" in start.parts
         cache = settings.cache_frozen and not data.shards
-        is_corrected = start and start.lexicon and start.lexicon.correction is not None
+        is_corrected = start and start.lexicon and start.lexicon.corrections
         if is_corrected and not (cache and settings.text_depth in (0, "frozen")):
             raise UsageError(
                 "That model's languages would be lost; keep text_depth=0 and cache_frozen, or teach them last."

@@ -15,6 +15,7 @@ from crossview.data.parallel import SentencePair, hold_out_pairs
 from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
+from crossview.media.files import media_kind
 from crossview.methods import cclm
 from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
@@ -27,7 +28,7 @@ from crossview.recipes.cross_view_tasks import CrossViewTask
 from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.training.data import TrainingData
 from crossview.training.inputs import extract, read_in_time
-from crossview.training.network_judging import draft, judge_reranker
+from crossview.training.network_judging import draft, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
@@ -56,7 +57,9 @@ class CrossView(Recipe):
             raise UsageError(f"{labelled[0].source} has no caption; labels are for the contrastive or fusion recipe.")
         if data.shards and is_frozen:
             raise UsageError("Frozen towers need files that they can cache; unpack the shards, or train the towers.")
-        pairs, held_pairs = hold_out_pairs(data.pairs if settings.parallel else [], settings.holdout, settings.seed)
+        pairs, held_pairs = hold_out_pairs(
+            data.pairs if settings.parallel else [], settings.holdout * is_frozen, settings.seed
+        )
         training = data.split(data.rows, None, settings)[0] if data.rows else []  # so that too little is known at once
 
         self.start, self.language = job.start or (find_model() if is_frozen else None), None
@@ -65,13 +68,19 @@ class CrossView(Recipe):
             lexicon = learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
             self.towers = FrozenTowers(self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True)
             self.language = LanguageTuning(self.towers, lexicon, settings.anchor, pairs, held_pairs, training)
-            pairs = read_in_time(job, "pairs", pairs, self.language.add_pairs, 0.15 if data.rows else 0.8)
+            pairs = read_in_time(
+                job,
+                "pairs",
+                pairs[: settings.encoded_pairs],
+                self.language.add_pairs,
+                0.15 if training else 0.6 if data.rows else 0.8,
+            )
         else:
             corpus = itertools.chain(_texts(training, pairs), data.shard_texts(1_000_000))
             self.towers = TrainedTowers(job, settings, corpus)
         self.held_out: list[Row] = []
         if data.rows:
-            share = 0.65 if is_frozen else 0.35
+            share = 0.35 if not is_frozen else 0.65 if training else 0.8
             rows = extract(job, data.rows, self.towers.pictures, share, lambda new: self.towers.add_texts(_texts(new)))
             training, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
 
@@ -140,19 +149,17 @@ class CrossView(Recipe):
             assert first is not None
             return first.outcome(parts, self.start)
 
-        matcher, config = self.objective.matcher, self.towers.config
-        trial = draft(self.job, self.start, parts | {"photo_reranker": whole_part(matcher, config)})
+        reranker = whole_part(self.objective.matcher, self.towers.config)
+        trial = draft(self.job, self.start, parts | {"photo_reranker": reranker})
         second = judge_reranker(self.job, trial, "photo", self.held_out)
-        if config.weight is not None:
-            config = replace(config, weight=second.strength)
-        parts["photo_reranker"] = whole_part(matcher, config)
+        parts |= weighted("photo_reranker", reranker, second, self.start)
         return replace((first.followed_by(second) if first else second).outcome(parts, self.start), logit_scale=scale)
 
     def _build(self, rows: Sequence[Row], pairs: Sequence[SentencePair]) -> Pairs:
         settings, towers = self.settings, self.towers
         self.objective, vocabulary = None, None
-        # Over frozen towers the fusion model can only serve as a reranker, which takes pictures to learn.
-        if rows or isinstance(towers, TrainedTowers):
+        # Over frozen towers the fusion model can only serve as a reranker, which takes photos to learn.
+        if any(media_kind(row.media) == "photo" for row in rows) or isinstance(towers, TrainedTowers):
             matcher = cclm.Matcher(towers.config, towers.fusion(self.start))
             if old := self.start and self.start.reranker("photo"):
                 head = {key[5:]: torch.tensor(t.read()) for key, t in old.weights.items() if key.startswith("head.")}

@@ -32,6 +32,7 @@ MIN_PRECISION = 0.45  # of the gloss words of held-out sentences, the share that
 @dataclass(frozen=True)
 class LearnedLexicon:
     lexicon: Lexicon
+    taught: list[str]  # just now
     section: Section
 
 
@@ -59,10 +60,16 @@ def learn_lexicon(
     if len(tables) == 1:
         return None
     earlier = old.languages if old else {}
-    merged = {lang: earlier.get(lang, {}) | tables.get(lang, {}) for lang in earlier | tables}
+    merged = earlier | {
+        lang: earlier.get(lang, {})
+        | {word: gloss or earlier.get(lang, {}).get(word, "") for word, gloss in own.items()}
+        for lang, own in tables.items()
+    }
     html = paragraph("A query in one of these languages is read with a word-for-word English gloss in front of it.")
     html += table(["language", "words glossed", "right on held-out sentences (%)", "used"], lines)
-    return LearnedLexicon(Lexicon(merged, old.correction if old else None), Section("Lexicon", html))
+    return LearnedLexicon(
+        Lexicon(merged, old.corrections if old else {}), sorted(tables.keys() - {PIVOT}), Section("Lexicon", html)
+    )
 
 
 class LanguageTuning:
@@ -78,7 +85,7 @@ class LanguageTuning:
         captions: Sequence[Row],
     ) -> None:
         if held_pairs and not captions and len({pair.cluster for pair in held_pairs}) < MIN_GROUPS:
-            raise UsageError(f"Too few pairs: measuring needs {MIN_GROUPS} held out, of about {7 * MIN_GROUPS}.")
+            raise UsageError(f"Too few pairs: measuring takes {3 * MIN_GROUPS}, counting a group as one.")
         self.towers, self.learned, self.weight = towers, learned, weight
         # Parallel text has nothing to teach about English, so then English is left exactly as it was.
         self._teaches_only_the_lexicon = not captions and all(pair.translation_lang == PIVOT for pair in pairs)
@@ -115,12 +122,19 @@ class LanguageTuning:
         if self.learned and result.verdict != "no gain":
             lexicon = self.learned.lexicon
             if parts and self._teaches_only_the_lexicon:
-                lexicon = replace(lexicon, correction=self._as_correction(parts.pop("text"), lexicon.correction))
-            parts["lexicon"] = NewPart(LexiconConfig(languages=tuple(lexicon.languages)), lexicon.tensors())
+                change, old = self._as_correction(parts.pop("text")), lexicon.corrections
+                new = {
+                    lang: change + old[lang] + change[:, :-1] @ old[lang] if lang in old else change
+                    for lang in self.learned.taught
+                }
+                lexicon = replace(lexicon, corrections=old | new)
+            parts["lexicon"] = NewPart(
+                LexiconConfig(languages=tuple(sorted(lexicon.languages.keys() - {PIVOT}))), lexicon.tensors()
+            )
             result.sections.append(self.learned.section)
         return parts, result
 
-    def _as_correction(self, tuned: NewPart, earlier: np.ndarray | None) -> np.ndarray:
+    def _as_correction(self, tuned: NewPart) -> np.ndarray:
         """The change to the projection, as one to the state before it, which then only the taught languages get."""
 
         def affine(tensors: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -130,4 +144,4 @@ class LanguageTuning:
         start = self.towers.encoder.model.text.weights
         old = affine({name: start[name].read() for name in tuned.tensors})
         change = np.linalg.lstsq(old[:, :-1], affine(tuned.tensors) - old, rcond=1e-6)[0]  # (W, W + 1)
-        return (change if earlier is None else change + earlier + change[:, :-1] @ earlier).astype(np.float32)
+        return change.astype(np.float32)

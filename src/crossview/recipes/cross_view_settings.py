@@ -19,6 +19,8 @@ class CrossViewSettings(Settings):
     """Learn from the parallel text in the data."""
     lexicon: bool = True
     """With frozen towers, learn an English gloss for each word of the parallel text."""
+    encoded_pairs: PositiveInt = 12_000
+    """With frozen towers, at most this many pairs are encoded. The lexicon learns from all."""
     text_objective: Literal["cross-view", "tlm", "tlm+cl"] = "cross-view"
     """For parallel text: the same as for captions, or masked modelling of both sentences joined."""
     shared_cross_attention: bool = True

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from crossview.architecture import CclmConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
+from crossview.errors import UsageError
 from crossview.methods import cclm
 from crossview.models.modules import load_module, whole_part
 from crossview.models.sources import find_model
@@ -69,7 +70,8 @@ class CrossViewTask(Recipe):
     def _network(self, rows: Sequence[Row]) -> tuple[CclmConfig, Any]:
         """The starting model's head is tuned further, as few-shot learning does, and keeps its answers."""
         old = self.start.network(self.task) if self.start and self.task in self.start.parts else None
-        old = old if old and self.towers.has_shape(old.config) else None
+        if old and not self.towers.has_shape(old.config):
+            raise UsageError(f"To go on with that model's {self.task} head, give the preset and sizes that it had.")
         answers = dict.fromkeys([*(old.config.labels if old else ()), *sorted(row.label or "" for row in rows)])
         labels, numbers = FIXED_LABELS.get(self.task, tuple(answers)), dict[int, int]()
         spelled = (self.towers.ids(label, ANSWER_TOKENS)[1:] for label in labels) if self.task == "xgqa" else ()

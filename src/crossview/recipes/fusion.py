@@ -1,7 +1,6 @@
 """`fusion`: a reranker or a classifier of videos, with any of the six interaction patterns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -22,7 +21,7 @@ from crossview.models.text import clean_text
 from crossview.nn.losses import related_rows
 from crossview.training.data import TrainingData, index_for
 from crossview.training.inputs import extract, fit_shared_space
-from crossview.training.network_judging import draft, judge_head, judge_reranker
+from crossview.training.network_judging import draft, judge_head, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.settings import Settings, Share
 from crossview.training.streams import Examples, Stream, number_for, sequences, tokens_of
@@ -59,6 +58,8 @@ class Fusion(Recipe):
         job, settings = self.job, self.settings
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
         self.is_classifier = job.task == "classification" if job.task else all(row.label for row in data.rows)
+        if not self.is_classifier:
+            data.check_has_videos()
         self.start = job.start or find_model()
         self.config = self._configure(data.rows)
         self.inputs = RowInputs(Encoder(self.start, remember=True), self.config, index_for(job.data[0]).store)
@@ -93,7 +94,7 @@ class Fusion(Recipe):
         if self.is_classifier:
             return judge_head(self.job, trial, "classification", self.held_out).outcome({name: part}, self.start)
         result = judge_reranker(self.job, trial, "video", self.held_out)
-        return result.outcome({name: replace(part, config=replace(self.config, weight=result.strength))}, self.start)
+        return result.outcome(weighted(name, part, result, self.start), self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:
         settings, text = self.settings, self.start.text.config

@@ -44,9 +44,8 @@ class OnClips(Recipe):
     def read(self, labelled: bool) -> None:
         job, settings = self.job, self.settings
         data = TrainingData.read(job, settings.seed, needs_text=False, takes_shards=False)
-        rows = list({(r.media, r.start, r.end): r for r in data.rows if media_kind(r.media) == "video"}.values())
-        if not rows:
-            raise UsageError("The data has no videos. Photos are for the mae recipe.")
+        data.check_has_videos()
+        rows = list({(r.media, r.start, r.end): r for r in data.rows if media_kind(r.media) != "photo"}.values())
         if labelled and (bare := [row for row in rows if not row.label]):
             raise UsageError(f"{bare[0].source}: the video has no label.")
         self.start = job.start or (find_model() if settings.backbone == "frozen" else None)

@@ -35,7 +35,7 @@ def judge_descriptor(
     shares = {"finds itself": 100 * float((found == 1).mean()), "tells its reverse": 100 * float(in_order.mean())}
     summary = (
         f"From half of its frames, a held-out clip finds the other half among {len(odd):,} videos "
-        f"{shares['finds itself']:.0f}% of the time, and prefers them to their reverse {shares['tells its reverse']:.0f}%."
+        f"{(found == 1).mean():.0%} of the time, and prefers them to their reverse {in_order.mean():.0%}."
     )
     lines: list[dict[str, object]] = [{"group": k, "count": count, "after": round(v, 2)} for k, v in shares.items()]
     return Judgement(1.0, "better" if ranked.beats_chance() else "no gain", summary, lines, [])

@@ -30,7 +30,7 @@ from crossview.recipes.sequence_fusion_settings import PRESETS, TASK_PRESETS, Se
 from crossview.storage import absolute
 from crossview.training.data import TrainingData, index_for
 from crossview.training.inputs import extract, fit_shared_space
-from crossview.training.network_judging import draft, judge_head, judge_reranker
+from crossview.training.network_judging import draft, judge_head, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream, number_for, sequences, tokens_of
 from crossview.training.word_vectors import frequent_words, read_glove
@@ -48,6 +48,7 @@ class SequenceFusion(Recipe):
     def prepare(self) -> list[Stream]:
         job, settings, self.task = self.job, self.settings, self.job.task or "retrieval"
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
+        data.check_has_videos()
         if bare := [row for row in data.rows if not row.text]:
             raise UsageError(f"{bare[0].source}: the row has no caption.")
         rows = [row for row in data.rows if self.task != "fill-in-the-blank" or can_be_blanked(row)]
@@ -101,9 +102,7 @@ class SequenceFusion(Recipe):
         if self.task != "retrieval":
             return judge_head(self.job, trial, self.task, self.held_out).outcome({name: part}, self.start)
         result = judge_reranker(self.job, trial, "video", self.held_out)
-        if self.config.weight is not None:
-            part = replace(part, config=replace(self.config, weight=result.strength))
-        outcome = result.outcome({name: part}, self.start)
+        outcome = result.outcome(weighted(name, part, result, self.start), self.start)
         return replace(outcome, sections=[*outcome.sections, *alignment_section(trial, self.held_out)])
 
     def _configure(self, rows: Sequence[Row]) -> JsFusionConfig:

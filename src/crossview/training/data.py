@@ -16,6 +16,7 @@ from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
 from crossview.index.marks import MARKS_SUFFIX
+from crossview.media.files import media_kind
 from crossview.training.recipe import Job
 from crossview.training.settings import Settings
 from crossview.training.streams import Load, Streamed
@@ -68,6 +69,10 @@ class TrainingData:
     @property
     def has_validation(self) -> bool:
         return any(row.split in VALIDATION_SPLITS for row in self.rows)
+
+    def check_has_videos(self) -> None:
+        if all(media_kind(row.media) == "photo" for row in self.rows):
+            raise UsageError("This recipe learns from videos; for photos there are contrastive, cross-view and mae.")
 
     def split(
         self, rows: list[Row], contents: Mapping[Path, str] | None, settings: Settings, must_measure: bool = True

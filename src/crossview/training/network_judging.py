@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from crossview.architecture import NetworkConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, rows_for
 from crossview.evaluation.comparison import Comparison, Ranked
@@ -68,6 +69,15 @@ def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -
     html = paragraph(summary) + table(["weight", "mean reciprocal rank", ""], lines) + table(header, results)
     verdict = "better" if gaining else "no gain"
     return Judgement(weight, verdict, summary, tried[weight].measurements(), [Section("Second stage", html)])  # type: ignore[arg-type]
+
+
+def weighted(name: str, part: NewPart, judgement: Judgement, start: Model | None) -> dict[str, NewPart]:
+    """The reranker with its chosen weight. One that is turned off does not take the place of the starting model's."""
+    assert isinstance(part.config, NetworkConfig)
+    if part.config.weight is None:
+        return {name: part}
+    is_useless = not judgement.strength and start and name in start.parts
+    return {} if is_useless else {name: replace(part, config=replace(part.config, weight=judgement.strength))}
 
 
 def _against_chance(measured: Mapping[str, Measured], evaluation: Evaluation) -> Judgement:

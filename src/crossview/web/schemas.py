@@ -1,6 +1,5 @@
 """What the HTTP API takes and gives."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -83,8 +82,7 @@ class DuplicateGroup(Schema):
 
     @classmethod
     def of(cls, group: Duplicates) -> "DuplicateGroup":
-        hits = [replace(hit, copies=tuple(path for path in hit.copies if path in group.paths)) for hit in group.files]
-        return cls.model_validate(vars(group) | {"files": [Result.of(hit, hit) for hit in hits]})
+        return cls.model_validate(vars(group) | {"files": [Result.of(hit, hit) for hit in group.files]})
 
 
 class Details(Schema):

@@ -3,38 +3,53 @@
 import contextlib
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Request
 from PIL import Image
 
+from crossview.index.duplicates import Duplicates
 from crossview.index.index import Index
 from crossview.web.conversions import Conversions
 from crossview.web.indexer import Indexer
 from crossview.web.trainer import Trainer
 from crossview.web.watching import FolderWatcher
 
-Value = TypeVar("Value")
+UPLOADS_KEPT = 32
 
 
-class Recent(Generic[Value]):
-    """Keeps the last so many values that were put in."""
+class Uploads:
+    """The last few pictures that were sent to search by. They are never written to the disk."""
 
-    def __init__(self, size: int) -> None:
-        self._size, self._values, self._lock = size, OrderedDict[Hashable, Value](), threading.Lock()
+    def __init__(self) -> None:
+        self._pictures, self._lock = OrderedDict[str, Image.Image](), threading.Lock()
 
-    def get(self, key: Hashable) -> Value | None:
-        return self._values.get(key)
+    def get(self, id: str) -> Image.Image | None:
+        return self._pictures.get(id)
 
-    def put(self, key: Hashable, value: Value) -> None:
+    def put(self, id: str, picture: Image.Image) -> None:
         with self._lock:
-            self._values[key] = value
-            self._values.move_to_end(key)
-            if len(self._values) > self._size:
-                self._values.popitem(last=False)
+            self._pictures[id] = picture
+            self._pictures.move_to_end(id)
+            if len(self._pictures) > UPLOADS_KEPT:
+                self._pictures.popitem(last=False)
+
+
+class SharedDuplicates:
+    """One search for duplicates at a time, whose answer stands until the index changes."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._lock = index, threading.Lock()
+        self._known: tuple[object, list[Duplicates]] = None, []
+
+    def __call__(self) -> list[Duplicates]:
+        with self._lock:
+            if self._index.store.exists() and self._known[0] != (revision := self._index.store.revision()):
+                self._known = revision, self._index.duplicates()
+            return self._known[1]
 
 
 @dataclass(frozen=True)
@@ -43,11 +58,14 @@ class Services:
     indexer: Indexer
     trainer: Trainer
     conversions: Conversions
-    uploads: Recent[Image.Image]  # never written to the disk
+    uploads: Uploads
+    duplicates: SharedDuplicates
 
     @classmethod
     def of(cls, index: Index, train_config: Path | None) -> "Services":
-        return cls(index, Indexer(index), Trainer(index, train_config), Conversions(), Recent(32))
+        return cls(
+            index, Indexer(index), Trainer(index, train_config), Conversions(), Uploads(), SharedDuplicates(index)
+        )
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:

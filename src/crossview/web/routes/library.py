@@ -36,7 +36,7 @@ def activity(services: Shared) -> Activity:
 @router.get("/duplicates")
 def duplicates(services: Shared) -> list[DuplicateGroup]:
     """Identical files, copies of one photo, and videos that share footage. With many videos it takes minutes."""
-    return [DuplicateGroup.of(group) for group in services.index.duplicates()]
+    return [DuplicateGroup.of(group) for group in services.duplicates()]
 
 
 @router.post("/folders", status_code=202)
