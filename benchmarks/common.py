@@ -6,12 +6,14 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import openvino
 
 import crossview
 from crossview.data.rows import Row
+from crossview.models.folders import NewPart, save_model
 from crossview.progress import show_progress
 
 
@@ -62,3 +64,14 @@ def scratch_folder() -> Iterator[Path]:
 
 def spread(values: Sequence[float]) -> str:
     return f"{sum(values) / len(values):.1f} ({min(values):.0f}–{max(values):.0f})"
+
+
+def switched_on(model: Path, kind: str, folder: Path) -> Path:
+    """A copy whose reranker has the lightest weight if the held-out rows turned it off, to measure what it would do."""
+    start = crossview.load_model(model).model
+    part = start.reranker(kind)
+    tensors = {key: stored.read() for key, stored in part.weights.items()}
+    print(f"the chosen weight is {part.config.weight}")
+    config = replace(part.config, weight=part.config.weight or 0.001)
+    save_model(folder, start, {f"{kind}_reranker": NewPart(config, tensors)})
+    return folder

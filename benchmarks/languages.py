@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import arguments, machine, scratch_folder
+from common import arguments, machine, scratch_folder, switched_on
 
 import crossview
 from crossview.data.manifests import read_rows
@@ -40,7 +40,7 @@ def parallel_alone(data: Path, work: Path, minutes: float) -> None:
 
 def with_captions(data: Path, work: Path, minutes: float) -> None:
     train([*sorted(data.glob("parallel/*.jsonl")), data / "flickr/train.jsonl"], model := work / "captions", minutes)
-    results = measured(data, model)
+    results = measured(data, model := switched_on(model, "photo", work / "switched-on"))
     line("first stage", {lang: each.first_stage.r1 for lang, each in results.items()})
     line("both stages", {lang: each.r1 for lang, each in results.items()})
     line("the reranker's own order", {lang: each.reranker_alone.r1 for lang, each in results.items()})

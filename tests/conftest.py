@@ -12,6 +12,8 @@ from crossview.cli import main
 from crossview.data.world import write_world
 from crossview.models.folders import save_model
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core; torch has not been imported yet
+    os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the synthetic voice runs on ONNX Runtime
 
 

@@ -27,7 +27,6 @@ def test_parallel_text_carries_matching_over_to_another_language(cclm, data, wor
     taught, untaught = (
         crossview.evaluate(world / "test/captions.jsonl", model, rerank=72).retrieval for model in (cclm, without)
     )
-    print(taught, untaught)
     assert min(taught["ko"].r1, untaught["en"].r1) > 15  # the matching head alone; chance is 1.4
     assert untaught["ko"].r1 < 6
 
@@ -49,7 +48,6 @@ def test_each_head_learns_what_the_text_alone_cannot_tell(cclm, world, tmp_path,
     )
     tests = [write_task(world / "test", task, lang, 200, seed=1) for lang in ("en", "ko")]
     result = crossview.evaluate(tests, tuned, task, report=tmp_path).classification
-    print(task, result)
     assert result["en"].accuracy > chance + 25
     assert "as a share of English" in (tmp_path / "evaluation.html").read_text()
 
@@ -111,7 +109,6 @@ def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp
     done = run("train", "cross-view", write_rows(tmp_path / "eo.jsonl", pairs), *options)
     assert (done.code, "eo translations" in done.out) == (0, True)
     before, after = (crossview.evaluate(test, model).retrieval for model in (taught, out))
-    print(before, after, done.out)
     assert after["eo"].r5 > before["eo"].r5 + 30
     old, new = weights_of(taught), weights_of(out)
     assert {key[:7] for key in new if not np.array_equal(old.get(key), new[key])} == {"lexicon"}
@@ -128,11 +125,13 @@ def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp
 
 
 def test_a_head_over_frozen_towers_leaves_search_alone(taught, world, tmp_path):
-    rows = write_task(world / "train", "xgqa", "en", 400)
-    tuned = crossview.train("cross-view", rows, tmp_path / "m", start=taught, task="xGQA", settings={"steps": 100})
-    print(tuned)
-    assert (tuned.verdict, tuned.measurements[0]["after"] > 70) == ("better", True)
-    assert {key.partition(":")[0] for key in weights_of(tuned).keys() - weights_of(taught).keys()} == {"xgqa"}
+    rows, settings = (
+        write_task(world / "train", "xvnli", "en", 1000),
+        {"steps": 150, "fusion_width": 32, "new_rate": 50},
+    )
+    tuned = crossview.train("cross-view", rows, tmp_path / "m", start=taught, task="XVNLI", settings=settings)
+    assert (tuned.verdict, tuned.measurements[0]["after"] > 55) == ("better", True)
+    assert {key.partition(":")[0] for key in weights_of(tuned).keys() - weights_of(taught).keys()} == {"xvnli"}
 
 
 def test_faults_are_named(taught, world, tmp_path, run):

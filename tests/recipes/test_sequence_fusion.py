@@ -68,7 +68,6 @@ def test_it_tells_clips_apart_by_sound_only_with_audio(clips, tmp_path, audio, e
 def test_multiple_choice_goes_by_the_choices_and_not_their_order(clips, tmp_path):
     trained = train(clips / "train/en.jsonl", tmp_path / "m", "multiple-choice", steps=100, batch_size=16)
     result = crossview.evaluate(clips / "test/en.jsonl", trained, "multiple-choice").classification["en"]
-    print(result)
     assert (result.candidates, result.accuracy > 45) == (5, True)
     row = result.rows[0]
     forth, back = (crossview.predict("multiple-choice", row.media, row.choices[::way], trained) for way in (1, -1))
@@ -85,7 +84,6 @@ def test_a_blank_is_filled_from_the_video(clips, tmp_path, run):
     ]
     file = write_rows(clips / "test/blanks.jsonl", blanks)
     (result,) = run("eval", file, "--task", "fill-in-the-blank", "--model", trained.folder, "--json").lines
-    print(result)
     assert result["accuracy"] > 85 > result["baseline"]
     answers = crossview.predict("fill-in-the-blank", clips / "test" / rows[0]["media"], blanks[0]["text"], trained)
     assert answers[0].label == blanks[0]["label"]
