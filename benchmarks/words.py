@@ -36,6 +36,9 @@ def speech(data: Path, work: Path) -> None:
     print(f"{length_s} s of speech and 60 s of hiss took {time.monotonic() - started:.0f} s")
     hits = {start: index.search(sentence)[0] for start, sentence in said.items()}
     errors = [abs(hit.start - start) if hit.found_by == "spoken" else np.inf for start, hit in hits.items()]
+    for (start, hit), error in zip(hits.items(), errors):
+        if error > 2:
+            print(f"missed at {start:.1f}: {said[start]} → {hit.start:.1f}, {hit.words}")
     print(f"{sum(error <= 2 for error in errors)} of 20 within 2 s; the median error is {np.median(errors):.1f} s")
     print(
         "files with words:", len(set(index.store.read("words", ["content"], "text IS NOT NULL")["content"].to_pylist()))
@@ -64,7 +67,10 @@ def unrelated(data: Path, work: Path) -> None:
     index = crossview.Index(work / "clips-index", crossview.load_model(remember=True))
     for name in ("without subtitles", "with"):
         index.add([work / "clips"])
-        recalls = (percent(index.search(r.text, 1)[0].path == clips[r.media] for r in own) for own in rows.values())
+        recalls = (
+            percent(any(h.path == clips[r.media] for h in index.search(r.text, 1)) for r in own)
+            for own in rows.values()
+        )
         print(name, dict(zip(rows, recalls)), flush=True)
         for copy in clips.values():
             write_subtitles(copy, [random.choice(others[lang]).text for lang in ["en"] * 4 + ["zh"]])

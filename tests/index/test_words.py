@@ -170,6 +170,7 @@ def test_folders_file_names_and_keywords_are_words(unsure, tmp_path):
         assert [hit.path.name for hit in unsure.search(query)] == [name]
         hit = unsure.search(query.strip('"'))[0]
         assert (hit.path.name, hit.words) == (name, words)
+    assert (len(unsure.search('a sign that says "stop"')), unsure.search('"stop"')) == (3, [])
 
 
 def test_a_common_word_does_not_push_aside_a_good_picture_but_a_whole_sentence_does(taught, film):

@@ -60,3 +60,7 @@ def phrases_of(query: str) -> list[str]:
         pattern = re.sub(f" ?([{UNSPACED}{_HANGUL}]) ?", r" ?\1 ?", phrase).replace(" ? ?", " ?")
         patterns += [pattern] * bool(phrase.strip())
     return patterns
+
+
+def is_more_than_quotes(query: str) -> bool:
+    return any(map(str.isalnum, _QUOTED.sub("", query)))

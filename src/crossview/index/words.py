@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 from crossview.index.records import SPEECH
 from crossview.index.snapshot import Snapshot
 from crossview.index.store import Store
-from crossview.index.terms import Term, folded, phrases_of, terms_of
+from crossview.index.terms import Term, folded, is_more_than_quotes, phrases_of, terms_of
 from crossview.storage import printable
 
 USUAL_LINES = 1000  # what a term's `usual_count` is of
 MIN_COVERAGE = 0.6  # of the query's weight, that a line has to hold
+MIN_SPOKEN_COVERAGE = 0.4  # a transcript has wrong words
 NEXT_LINE_S = 2.0  # a sentence may run on into a line that starts this soon
 
 # Word matches are put on the scale of cosines. One rare word stands where a picture starts to be confident, and a
@@ -69,8 +70,13 @@ class Words:
 
     def match(self, query: str, confident_from: float, best_seen: float) -> Matches:
         terms, phrases, ceiling = terms_of(query), phrases_of(query), max(best_seen, confident_from) + ABOVE_BEST
+        # With no subtitles or speech to find it in, a quotation within a description is what a sign or a shirt says.
+        if not len(self.items) and is_more_than_quotes(query):
+            phrases = [phrase for phrase in phrases if _holding(self._name_terms, phrase).any()]
 
-        def score(weight: np.ndarray, total: float, count: int, is_quoted: np.ndarray) -> np.ndarray:
+        def score(
+            weight: np.ndarray, total: float, count: int, is_quoted: np.ndarray, least: np.ndarray | float
+        ) -> np.ndarray:
             coverage = weight / max(total, 1e-9)
             beyond = (weight - np.log(count + USUAL_LINES) - CHANCE_WEIGHT) / (SURE_WEIGHT - CHANCE_WEIGHT)
             sureness = beyond.clip(0, 1) * ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)
@@ -78,7 +84,7 @@ class Words:
             level -= COSINE_A_WEIGHT * np.maximum(RARE_WEIGHT - weight, 0)
             if phrases:
                 return np.where(is_quoted, np.maximum(level, confident_from + 1e-3 * coverage), -np.inf)
-            return np.where(coverage >= MIN_COVERAGE, level, -np.inf)
+            return np.where(coverage >= least, level, -np.inf)
 
         holds, weights = _find(self._terms, terms)
         own, joined = holds @ weights, (holds | self._next(holds)) @ weights
@@ -88,7 +94,9 @@ class Words:
         for quoting in map(self._with_phrase, phrases):
             is_quoted |= quoting
             has_all &= self._by_item(self.items[quoting])
-        lines = score(weight, weights.sum(), len(weight), is_quoted & has_all[self.items])
+        # Some words of a long query; one of two is a coincidence.
+        least = np.where(self.is_spoken & (weight > 2 * RARE_WEIGHT), MIN_SPOKEN_COVERAGE, MIN_COVERAGE)
+        lines = score(weight, weights.sum(), len(weight), is_quoted & has_all[self.items], least)
         np.maximum.at(by_line := np.full(self._count, -np.inf), self.items, lines)
 
         holds, weights = _find(self._name_terms, terms)
@@ -98,7 +106,7 @@ class Words:
         for phrase in phrases:
             named &= self._by_item(self._item_of[_holding(self._name_terms, phrase)[self._name_of]])
         bonus = NAME_BONUS * weight / max(weights.sum(), 1e-9) * np.minimum(weight / RARE_WEIGHT, 1) ** 2
-        by_name = score(weight, weights.sum(), len(self._names), named)
+        by_name = score(weight, weights.sum(), len(self._names), named, MIN_COVERAGE)
         return Matches(lines, by_line, by_name, bonus, named, bool(phrases))
 
     def lines_of(self, item: int) -> np.ndarray:

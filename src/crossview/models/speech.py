@@ -19,6 +19,7 @@ DEFAULT_SPEECH_MODEL = "openai/whisper-small"
 
 MAX_TOKENS = 220  # in a window
 CUE_TOKENS = 24  # a longer sentence is cut at the next space or comma
+PAUSE_S = 1.5  # ends a cue too, as Whisper may run two sentences together
 MIN_LOG_PROBABILITY = -1.0  # a token's, on average over a cue
 MAX_NO_SPEECH, SURE_LOG_PROBABILITY = 0.5, -0.4  # a window that seems to hold no speech has to be this sure
 _LOOP = re.compile(r"(.{3,}?)\1{3}")
@@ -98,7 +99,10 @@ class Transcriber:
         for stop in range(1, len(tokens) + 1):
             text, following = self._text(tokens[first:stop]), self._text(tokens[stop : stop + 1])
             is_gap = following.startswith(" ") or text.endswith(tuple("。！？，、"))
-            if stop == len(tokens) or (is_gap and (text.endswith(tuple(".!?。！？")) or stop - first >= CUE_TOKENS)):
+            before, after = ([t.time_s for t in side] for side in (tokens[first:stop][-3:], tokens[stop : stop + 3]))
+            is_pause = len(before) == len(after) == 3 and min(after[0], np.median(after)) - np.median(before) > PAUSE_S
+            is_end = text.endswith(tuple(".!?。！？")) or is_pause or stop - first >= CUE_TOKENS
+            if stop == len(tokens) or (is_gap and is_end):
                 yield tokens[first:stop]
                 first = stop
 
