@@ -38,6 +38,11 @@ def frames_of(video: Path, start_s: float, seconds: float) -> list[Image.Image]:
         return list(opened.pictures_at(start_s + np.arange(round(seconds * FPS)) / FPS, 720))
 
 
+def length_of(video: Path) -> float:
+    with Video(video) as opened:
+        return opened.length_s()
+
+
 def write_video(path: Path, frames: list[Image.Image], crf: int = 26) -> None:
     path.parent.mkdir(exist_ok=True)
     with av.open(str(path), "w") as container:
@@ -65,8 +70,7 @@ def altered(frame: Image.Image, change: str, corner: np.ndarray) -> Image.Image:
 def write_excerpts(sources: list[Path], folder: Path, seed: int) -> list[Excerpt]:
     random, excerpts = np.random.default_rng(seed), []
     for number, (source, change) in enumerate(zip(sources, itertools.cycle(CHANGES))):
-        with Video(source) as video:
-            start_s, corner = random.uniform(0, video.length_s() - EXCERPT_S), random.uniform(0, 0.2, 2)
+        start_s, corner = random.uniform(0, length_of(source) - EXCERPT_S), random.uniform(0, 0.2, 2)
         frames = [altered(frame, change, corner) for frame in frames_of(source, start_s, EXCERPT_S)]
         write_video(path := folder / f"{number}.mp4", frames, 42 if change == "compressed" else 26)
         excerpts.append(Excerpt(path, source, start_s, change))
@@ -99,7 +103,9 @@ def score_groups(index: crossview.Index, sources: dict[Path, Path]) -> None:
 
 def videos(data: Path, work: Path) -> None:
     clips, long = sorted(data.glob("actions/clips/*/*.mp4")), sorted(data.glob("long/*.[mw][pe]*"))
-    chosen = [clips[number] for number in np.random.default_rng(1).permutation(len(clips))]
+    chosen = [
+        clips[number] for number in np.random.default_rng(1).permutation(len(clips)) if length_of(clips[number]) > 4
+    ]
     excerpts = write_excerpts([*long * 3, *chosen][:50], work / "excerpts", seed=1)
     index = crossview.Index(work / "videos", crossview.load_model(remember=True))
     index.add([data / "actions", data / "long"])

@@ -14,12 +14,12 @@ expect.set_options(timeout=60_000)
 
 def test_a_subtitle_is_shown_as_text_and_played_from_its_time(page, library, media, serve):
     (media / "old.srt").write_text("1\n00:00:20,000 --> 00:00:22,000\nZebras &lt;b&gt;and&lt;/b&gt; 北京\n", "utf-8")
-    memo = save_sound(media / "memo.wma", np.zeros(8 * 16_000))
+    memo = save_sound(media / "memo.aiff", np.zeros(8 * 16_000))
     memo.with_suffix(".vtt").write_text("WEBVTT\n\n00:05.000 --> 00:06.000\nzebras again\n")
     library.add(speech=True)
     page.goto(f'{serve().base_url}/?q="zebras"')
     expect(page.locator(".tile .words")).to_have_count(2)
-    for name, words, time in [("old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2"), ("memo.wma", "again", "0:0")]:
+    for name, words, time in [("old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2"), ("memo.aiff", "again", "0:0")]:
         page.get_by_role("button", name=name).click()
         expect(page.locator("#viewer-words")).to_contain_text(words)
         page.wait_for_function("() => document.querySelector('video')?.currentTime >= 5")

@@ -90,7 +90,7 @@ def measure_retrieval(rows: Sequence[Row], contents: Mapping[Path, str], score: 
             for name in ("first_stage", "reranker_alone")
             if (matrix := getattr(scores, name)) is not None
         }
-        recalls = vars(recall(to_media)) | stages | {"to_text": to_text}
+        recalls: dict[str, Any] = vars(recall(to_media)) | stages | {"to_text": to_text}
         results[lang] = Retrieval(lang, len(own), len(distinct), own, items, to_media, **recalls)
     return results
 

@@ -61,7 +61,7 @@ def measure_probe(
     if "clip_descriptor" in encoder.model.parts:
         part = encoder.model.network("clip_descriptor")
         (inputs := RowInputs(encoder, part.config)).add(row.media for row in rows)
-        network, described = Network(part, "torch"), {}
+        network, described = Network(part, "torch"), dict[Row, np.ndarray]()
         for row in Bar(rows, "Describing", unit="video"):
             inputs.prepare([row])
             described |= {row: network([inputs.example(row)])[0] for row in inputs.usable([row])}

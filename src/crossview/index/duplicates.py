@@ -39,7 +39,8 @@ class Duplicates:
 
 def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[Duplicates]:
     """The largest groups first."""
-    allowed, links, overlaps = filters.allowed(snapshot), Links[int](), defaultdict(list)
+    allowed, links = filters.allowed(snapshot), Links[int]()
+    overlaps: dict[int, list[Overlap]] = defaultdict(list)
     hit_of = functools.cache(functools.partial(_as_indexed, snapshot, HitMaker(snapshot), filters))
     pairs = list(_photo_pairs(snapshot, store, allowed, hit_of))
     try:

@@ -136,5 +136,5 @@ def _clip(encoder: Encoder, path: Path, span: Span, content: str) -> Example:
         spans = np.stack([(edges[1:] + edges[:-1]) / 2, edges[:-1], edges[1:]], axis=1)
         pictures = list(video.pictures_at(spans[:, 0], encoder.decode_side))
     # An index holds no black frames.
-    shown = [row for row, picture in enumerate(pictures) if np.max(picture) > 2 * BLACK_LEVEL] or [0]
+    shown = [row for row, picture in enumerate(pictures) if np.asarray(picture).max() > 2 * BLACK_LEVEL] or [0]
     return Example(Item(encoder.encode_images([pictures[row] for row in shown]), spans[shown]), None, path, length_s)

@@ -68,7 +68,7 @@ def overlay(probe: Footage, target: Footage) -> Overlay | None:
     columns = np.arange(least - len(rows), len(whole[1]) - least + 1)[:, None] + rows  # (shifts, P)
     inside = (columns >= 0) & (columns < len(whole[1]))
     columns = columns.clip(0, len(whole[1]) - 1)
-    shown = inside & (whole[0].any(axis=1) | whole[1].any(axis=1)[columns])
+    shown: np.ndarray = inside & (whole[0].any(axis=1) | whole[1][columns].any(axis=2))
     if not (whole[0].any() and whole[1].any()):
         return None
 
@@ -98,7 +98,7 @@ def _motion(sketches: np.ndarray) -> np.ndarray:
     """Each frame's change, of nearly unit length unless it is faint. A cut to or from a blank is no motion."""
     changes = np.zeros_like(sketches)
     later, earlier = sketches[_LAG:], sketches[:-_LAG]
-    changes[:-_LAG] = (later - earlier) * (later.any(axis=1) & earlier.any(axis=1))[:, None]
+    changes[:-_LAG] = (later - earlier) * (later.any(axis=1, keepdims=True) & earlier.any(axis=1, keepdims=True))
     return changes / np.sqrt((changes**2).sum(axis=1, keepdims=True) + _STILL**2)
 
 

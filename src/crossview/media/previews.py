@@ -41,7 +41,7 @@ def _detail(one: Image.Image, other: Image.Image) -> float:
     """The worst spot at half of the smaller one's size, where two screenshots differ by a few letters."""
     size = tuple(max(1, min(sides) // 2) for sides in zip(one.size, other.size))
     a, b = (p.convert("L").resize(size, Image.Resampling.BILINEAR) for p in (one, other))  # type: ignore[arg-type]
-    return float(np.max(ImageChops.difference(a, b).reduce(3)))
+    return float(np.asarray(ImageChops.difference(a, b).reduce(3)).max())
 
 
 def differences(one: Image.Image, other: Image.Image) -> tuple[float, float, float, float]:

@@ -55,7 +55,8 @@ class Video(Recording):
 
     def pictures_at(self, times_s: Iterable[float], short_side: int) -> Iterator[Image.Image]:
         """What is on screen at each of these rising times. Past the end, that is the last frame."""
-        frames, shown = None, None
+        frames: Iterator[Shown] | None = None
+        shown: Shown | None = None
         with self.naming_errors():
             for time_s in times_s:
                 is_far = shown and time_s - shown.end_s > _WORTH_SEEKING_S and not self._is_broadcast

@@ -49,12 +49,13 @@ class OnClips(Recipe):
         if labelled and (bare := [row for row in rows if not row.label]):
             raise UsageError(f"{bare[0].source}: the video has no label.")
         self.start = job.start or (find_model() if settings.backbone == "frozen" else None)
-        old = self.start.parts.get("clip_descriptor") if self.start else None
+        old = self.start.network("clip_descriptor") if self.start and "clip_descriptor" in self.start.parts else None
         labels = tuple(sorted({row.label or "" for row in rows})) if labelled else ()
-        self.config = replace(old.config if old and labelled else self._configure(), labels=labels)  # type: ignore[assignment, type-var]
+        config = old.config if old and labelled and isinstance(old.config, MultiLevelConfig) else self._configure()
+        self.config, is_continued = replace(config, labels=labels), old and old.config == config
         self.network = multilevel.ClipNetwork(self.config)
-        if is_continued := old and replace(self.config, labels=()) == old.config:
-            self.network.load_state_dict(load_module(old).state_dict(), strict=False)  # type: ignore[call-overload]
+        if old and is_continued:
+            self.network.load_state_dict(load_module(old).state_dict(), strict=False)
 
         self.inputs = RowInputs(Encoder(self.start or Model("", {}, 0.0, None), remember=True), self.config)
         self.is_frozen = self.config.backbone == "frozen"
