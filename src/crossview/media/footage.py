@@ -73,7 +73,7 @@ def overlay(probe: Footage, target: Footage) -> Overlay | None:
         return None
 
     best = None
-    for boxes in [*((WHOLE, box) for box in _crops()), *((box, WHOLE) for box in _crops()[1:])]:
+    for boxes in _framings():
         a, b = (own if box == WHOLE else each.sketches(box) for own, box, each in zip(whole, boxes, (probe, target)))
         alike = (a @ b.T)[rows, columns] * shown  # (shifts, P)
         moves = (_motion(a) @ _motion(b).T)[rows, columns] * inside
@@ -112,13 +112,14 @@ def _alike_in_size(one: Image.Image, other: Image.Image, boxes: tuple[Box, Box])
 
 
 @cache
-def _crops() -> list[Box]:
-    """The whole, and down to 70% of both sides or 80% of one, at a grid of places."""
-    boxes = [WHOLE]
+def _framings() -> list[tuple[Box, Box]]:
+    """Which part of each shows the same: all; either one cropped, at a grid of places; or both without a caption."""
+    boxes = []
     for across, down, steps in [(0.9, 0.9, 3), (0.8, 0.8, 5), (0.7, 0.7, 3), (0.8, 1, 3), (1, 0.8, 3)]:
         for left, top in itertools.product(np.linspace(0, 1 - across, steps), np.linspace(0, 1 - down, steps)):
             boxes.append((left, top, min(1, left + across), min(1, top + down)))
-    return list(dict.fromkeys(boxes))
+    cropped = [pair for box in dict.fromkeys(boxes) for pair in [(WHOLE, box), (box, WHOLE)]]
+    return [(WHOLE, WHOLE), *cropped, *((box, box) for box in [(0, 0, 1, 0.75), (0, 0.25, 1, 1)])]
 
 
 @cache
