@@ -44,7 +44,8 @@ def default(data: Path, work: Path, seeds: int) -> None:
 def paper(data: Path, work: Path, seeds: int) -> None:
     clips = list({row.label: row.media for row in read_rows(data / "actions/train.jsonl")}.values())[:2]
     videos = write_lines(work / "batch.jsonl", ({"media": str(clip)} for clip in clips))
-    settings = {"batch_size": 2, "steps": 16, "prototypes": 2, "starts": [0, 0, 0], "motion": ["reversed", "shuffled"]}
+    settings = {"batch_size": 2, "steps": 30, "prototypes": 2, "starts": [0, 0, 0], "motion": ["reversed", "shuffled"]}
+    settings["jitter"] = False  # which is drawn anew at each step
     trained = crossview.train(on_one_batch(MultiLevel), videos, work / "paper", preset="paper", settings=settings)
     print(losses(trained))
     shutil.copy(trained.report, "multi-level-report.html")
