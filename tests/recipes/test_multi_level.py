@@ -82,7 +82,7 @@ def test_default_leaves_text_search_alone_and_orders_similar_clips(taught, clips
     before, after = (
         {hit.time for hit in hits if hit.found_by == "seen"} for hits in (by_clip, index.search(like=like))
     )
-    assert (len(before) > 1, len(after)) == (True, 1)  # each at its best frame, and then all at their one window
+    assert min(before) < 0.7 < min(after) <= max(after) < 1.3  # at their best frames, then in the middle of a window
     (table,) = index.folder.glob("descriptors_*")
     index.add()
     assert index.store.read(table.stem).num_rows == 8

@@ -77,12 +77,12 @@ def test_multiple_choice_goes_by_the_choices_and_not_their_order(clips, tmp_path
 
 
 def test_a_blank_is_filled_from_the_video(clips, tmp_path, run):
-    trained = train(clips / "train/en.jsonl", tmp_path / "m", "fill-in-the-blank", steps=200)
-    rows = read_lines(clips / "test/en.jsonl")
-    blanks = [
-        row | {"text": row["text"].rsplit(" ", 2)[0] + " _____ tone", "label": row["text"].split()[-2]} for row in rows
-    ]
-    file = write_rows(clips / "test/blanks.jsonl", blanks)
+    for part in ("train", "test"):
+        rows = read_lines(clips / part / "en.jsonl")
+        split = [row["text"].rsplit(" ", 2) for row in rows]
+        blanks = [row | {"text": f"{start} _____ tone", "label": word} for row, (start, word, _) in zip(rows, split)]
+        file = write_rows(clips / part / "blanks.jsonl", blanks)
+    trained = train(clips / "train/blanks.jsonl", tmp_path / "m", "fill-in-the-blank", steps=50)
     (result,) = run("eval", file, "--task", "fill-in-the-blank", "--model", trained.folder, "--json").lines
     assert result["accuracy"] > 85 > result["baseline"]
     answers = crossview.predict("fill-in-the-blank", clips / "test" / rows[0]["media"], blanks[0]["text"], trained)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -112,6 +113,7 @@ def test_the_schedule_rises_and_falls():
 
 def test_only_matrices_decay():
     module = torch.nn.ModuleList([Block(8, 2, 16), Temperature()])
-    decaying, spared = adamw(module, Settings(weight_decay=0.2)).param_groups
+    recipe = SimpleNamespace(module=module, settings=Settings(weight_decay=0.2), rate_factor=lambda name: 1)
+    spared, decaying = sorted(adamw(recipe).param_groups, key=lambda group: group["weight_decay"])
     assert (len(decaying["params"]), decaying["weight_decay"]) == (6, 0.2)
     assert (len(spared["params"]), spared["weight_decay"]) == (11, 0)

@@ -17,7 +17,7 @@ from crossview.models.encoder import unit
 
 VIDEOS_TRIED, PLACES_TRIED = 8, 4  # at least; in each video
 REACH_S = 3.0  # on each side, within which the index's guess is corrected
-STILL_S = 1.0  # on each side of a still's place
+STILL_S = 1.0  # on each side of a still's place in moving footage
 FAR_BEHIND = 0.25  # a video whose frames are this much less alike than a verified one's is not tried
 VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
 
@@ -66,10 +66,13 @@ def _moments(
             continue
         probe = example.footage(example.frames.spans[cosines[:, row].argmax(), 0])
         tried.append((max(start_s, time_s - 30) - REACH_S, min(end_s, time_s + 30) + REACH_S))
-        if not (match := verify(probe, Footage.read(path, tried[-1][0] - 1, tried[-1][1] + 1, length_s))):
+        target = Footage.read(path, tried[-1][0] - 1, tried[-1][1] + 1, length_s)
+        if not (match := verify(probe, target)):
             continue
         if example.path is None:
-            span = max(0.0, match.shift_s - STILL_S), min(length_s, match.shift_s + STILL_S)
+            span = target.held_around(match.shift_s)
+            if span[1] - span[0] < STILL_S:
+                span = max(0.0, match.shift_s - STILL_S), min(length_s, match.shift_s + STILL_S)
         else:
             sure = probe.start_s, probe.start_s + PROBE_S
             readers = (

@@ -37,6 +37,13 @@ class Footage:
         with Video(path, length_s) as video:
             return cls(start_s, list(video.pictures_at(start_s + (np.arange(count) + 0.5) / FPS, PICTURE_SIDE)))
 
+    def held_around(self, time_s: float) -> tuple[float, float]:
+        """The span for which the picture at that time stays as it is."""
+        sketches, row = self.sketches(WHOLE), round((time_s - self.start_s) * FPS)
+        others = np.flatnonzero(np.linalg.norm(sketches - sketches[row], axis=1) > 3 * _STILL)
+        first, stop = others[others < row].max(initial=-1) + 1, others[others > row].min(initial=len(sketches))
+        return float(self.start_s + first / FPS), float(self.start_s + stop / FPS)
+
     @cached_property
     def _greys(self) -> np.ndarray:
         return np.array(
