@@ -104,9 +104,9 @@ def score_groups(index: crossview.Index, sources: dict[Path, Path]) -> None:
 def videos(data: Path, work: Path) -> None:
     clips, long = sorted(data.glob("actions/clips/*/*.mp4")), sorted(data.glob("long/*.[mw][pe]*"))
     chosen = [
-        clips[number] for number in np.random.default_rng(2).permutation(len(clips)) if length_of(clips[number]) > 4
+        clips[number] for number in np.random.default_rng(3).permutation(len(clips)) if length_of(clips[number]) > 4
     ]
-    excerpts = write_excerpts([*long * 3, *chosen][:50], work / "excerpts", seed=2)
+    excerpts = write_excerpts([*long * 3, *chosen][:50], work / "excerpts", seed=3)
     index = crossview.Index(work / "videos", crossview.load_model(remember=True))
     index.add([data / "actions", data / "long"])
     first, placed, seconds = 0, 0, []

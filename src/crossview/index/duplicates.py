@@ -44,7 +44,7 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
     hit_of = functools.cache(functools.partial(_as_indexed, snapshot, HitMaker(snapshot), filters))
     pairs = list(_photo_pairs(snapshot, store, allowed, hit_of))
     try:
-        for pair, seeds in Bar(video_candidates(snapshot, allowed).items(), "Comparing videos", unit="pair"):
+        for pair, seeds in Bar(video_candidates(snapshot, store, allowed).items(), "Comparing videos", unit="pair"):
             with contextlib.suppress(UnreadableError):
                 one, other = map(hit_of, pair)
                 if one and other and (found := find_overlaps(snapshot, one, other, seeds)):

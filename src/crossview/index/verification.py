@@ -14,9 +14,10 @@ DESCRIPTOR_MODEL = "microsoft/resnet-50"
 PROBE_S = 3.0  # of one video is laid over the other
 
 # benchmarks/copies.py --only calibrate shows what these lie between.
-MIN_LIKENESS = 0.6  # of the sketches; below it the descriptors are not even computed
-MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.8, 0.4
+MIN_LIKENESS, MIN_LIKENESS_IN_MOTION = 0.6, 0.45  # of the sketches; below them no descriptor is computed
+MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.75, 0.4
 MIN_MOVING_S, MIN_MOTION = 0.9, 0.25  # more than a cut or two between cards would give
+MIN_STIR, STIR_SHARE = 0.08, 0.6  # of faint motion, and the share of it that both have to have
 SAME_FRAME_COSINE = 0.5  # around the library's mean
 _LOOK_S = 2.0
 
@@ -29,6 +30,7 @@ class Verified:
     shift_s: float
     quality: float  # from 0 to 1
     moves: bool  # it is footage, and not a card or a still scene that both happen to show
+    stirs: bool  # the little that changes, changes alike
 
 
 def verify(probe: Footage, target: Footage) -> Verified | None:
@@ -39,12 +41,14 @@ def verify(probe: Footage, target: Footage) -> Verified | None:
     if similarity < (MIN_SIMILARITY_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_SIMILARITY):
         return None
     moves = found.moving_s >= MIN_MOVING_S and found.motion >= MIN_MOTION
-    return Verified(found.shift_s, (similarity + found.likeness + min(max(found.motion, 0), 1)) / 3, moves)
+    quality = (similarity + found.likeness + min(max(found.motion, 0), 1)) / 3
+    return Verified(found.shift_s, quality, moves, found.motion >= max(MIN_STIR, STIR_SHARE * found.own_motion))
 
 
 def _is_plausible(found: Overlay) -> bool:
     """Another take from a fixed camera looks alike, and moves otherwise."""
-    return found.likeness >= MIN_LIKENESS and (found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4)
+    least = MIN_LIKENESS_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_LIKENESS
+    return found.likeness >= least and (found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4)
 
 
 def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: Reader) -> Span:
