@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 # These are read when the libraries are imported, so they come before anything else.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 if TYPE_CHECKING:
     from crossview.errors import CrossviewError as CrossviewError

@@ -1,9 +1,11 @@
 """Where crossview keeps its own files, and how it writes them so that a kill leaves no half file."""
 
+import contextlib
 import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +60,16 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, "utf-8", "backslashreplace")  # which in JSON keeps a name that is not UTF-8
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of path once it is whole."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(text, "utf-8", "backslashreplace")  # which in JSON keeps a name that is not UTF-8
+        yield draft
         sync(draft)
         draft.replace(path)
     finally:

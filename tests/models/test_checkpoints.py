@@ -85,9 +85,9 @@ def test_a_lower_precision_has_to_be_both_accurate_and_clearly_faster():
         return choose_precision(
             {
                 "f32": {"seconds": 1.0, "mean_cosine": 1.0, "min_cosine": 1.0},
-                "int8-128": {"seconds": seconds, "mean_cosine": cosine, "min_cosine": cosine},
+                "int8": {"seconds": seconds, "mean_cosine": cosine, "min_cosine": cosine},
             }
         )
 
-    assert choice(0.4, 0.998) == "int8-128"
-    assert choice(0.95, 0.998) == choice(0.4, 0.98) == choice(0.4, float("nan")) == "f32"
+    assert choice(0.4, 0.998) == "int8"
+    assert choice(0.95, 0.998) == choice(0.4, 0.97) == choice(0.4, float("nan")) == "f32"

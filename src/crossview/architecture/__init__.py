@@ -8,7 +8,16 @@ from crossview.architecture.networks import (
     MultiLevelConfig,
     NetworkConfig,
 )
-from crossview.architecture.towers import FinalTokens, ImageConfig, Levels, Outlet, SwinConfig, TextConfig, TowerConfig
+from crossview.architecture.towers import (
+    FinalTokens,
+    ImageConfig,
+    Levels,
+    Merged,
+    Outlet,
+    SwinConfig,
+    TextConfig,
+    TowerConfig,
+)
 
 PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
 
@@ -33,6 +42,7 @@ __all__ = [
     "JsFusionConfig",
     "Levels",
     "LexiconConfig",
+    "Merged",
     "MultiLevelConfig",
     "NetworkConfig",
     "Outlet",

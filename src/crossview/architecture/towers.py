@@ -82,4 +82,12 @@ class Levels:
     side: int = 2
 
 
-Outlet = int | FinalTokens | Levels  # where a tower is read; a number is a cut that many blocks below the top
+@dataclass(frozen=True)
+class Merged:
+    """Nearly the cut at depth 0, for less work: so many tokens are merged away before each block."""
+
+    counts: tuple[int, ...]
+
+
+# Where a tower is read; a number is a cut that many blocks below the top.
+Outlet = int | FinalTokens | Levels | Merged

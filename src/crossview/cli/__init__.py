@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from crossview.cli import library, measuring, serving, teaching
+from crossview.cli import library, measuring, searching, serving, teaching
 from crossview.cli.output import note
 from crossview.errors import CrossviewError, UsageError
 from crossview.progress import show_progress
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(library.search)
+app.command()(searching.search)
 app.command()(library.index)
 app.command()(library.duplicates)
 app.command()(library.status)

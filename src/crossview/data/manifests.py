@@ -138,7 +138,7 @@ def _seconds(written: str | None, source: str) -> float | None:
 
 def _folder_rows(folder: Path, sidecars: bool) -> list[Row]:
     """Captions from .txt files beside the media if there are any, else labels from a folder of folders."""
-    files = [folder / found.relative for found in Walk(folder)]
+    files = [folder / found.relative for found in sorted(Walk(folder))]
     captioned = [
         Row(f"{sidecar}, line {number}", file, text=line.strip())
         for file in files

@@ -55,14 +55,14 @@ def classify(
     files, failed = [], []
     for path in map(absolute, [paths] if isinstance(paths, str | os.PathLike) else paths):
         walk = Walk(path)
-        found = [path / file.relative for file in walk]
+        found = [path / file.relative for file in sorted(walk)]
         if not found:
             raise UsageError(f"There is no photo or video at {path}.")
         files += found
         failed += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
 
     library = Index(index, model)
-    encoder = Encoder(library.encoder.model, library.encoder.runtime_choice, remember=True)
+    encoder = Encoder(library.encoder.model, library.encoder.runtime_choice, remember=True, fast=library.encoder.fast)
     items = Items(encoder, library.store)
     items.add(files)
     predictions = []

@@ -9,10 +9,13 @@ import numpy as np
 
 from crossview.architecture import Outlet
 from crossview.errors import UnreadableError
-from crossview.index.pipeline import Frame, InThreads, decode, encode
+from crossview.index.decoders import decode
+from crossview.index.frames import Frame, Source
+from crossview.index.pipeline import InThreads, encode
 from crossview.index.ranking import Item
 from crossview.index.scan import Failure
-from crossview.index.snapshot import read_gallery
+from crossview.index.snapshot import Snapshot
+from crossview.index.snapshots import Snapshots
 from crossview.index.store import Store
 from crossview.media.files import content_id
 from crossview.media.sampling import SAMPLER
@@ -49,7 +52,9 @@ class Items:
         """Returns why each unreadable content is so."""
         frames, causes = defaultdict(list), {}
         with (
-            InThreads(lambda content: decode(self._encoder, new[content], content), new) as events,
+            InThreads(
+                lambda content: decode(Source(new[content], content), self._encoder.model.image.config), new
+            ) as events,
             Bar(desc="Encoding", total=len(new), unit="file", disable=quiet) as bar,
         ):
             for event in encode(self._encoder, events, self._depth):
@@ -69,8 +74,8 @@ class Items:
         return causes
 
     def _recall(self, content: str) -> bool:
-        if content in self._indexed:
-            self._items[content] = self._indexed[content]
+        if self._indexed and content in self._indexed.items:
+            self._items[content] = self._indexed.gallery.item(self._indexed.items[content])
         elif content not in self._items and self._encoder.remember:
             vectors, spans = map(
                 self._encoder.cache(self._encoder.model.image, self._depth or 0).get, self._keys(content)
@@ -84,9 +89,8 @@ class Items:
         return [f"{content}/{SAMPLER}/{stage}/{array}" for array in ("vectors", "spans")]
 
     @cached_property
-    def _indexed(self) -> dict[str, Item]:
+    def _indexed(self) -> Snapshot | None:
         settings = self._store.settings() if self._store and self._depth is None else None
-        if not (self._store and settings and settings.fingerprint == self._encoder.model.image.fingerprint):
-            return {}
-        contents, gallery = read_gallery(self._store, settings.fingerprint, self._store.encoded(settings.fingerprint))
-        return {content: gallery.item(number) for number, content in enumerate(contents)}
+        if self._store and settings and settings.fingerprint == self._encoder.fingerprint:
+            return Snapshots(self._store).current()
+        return None

@@ -96,7 +96,12 @@ def evaluate(
     if train and task not in PROBES:
         raise UsageError(f"--train is for the tasks {' and '.join(PROBES)}.")
     task = task or rows[0].task
-    encoder = Encoder(library.encoder.model, "reference" if reference else library.encoder.runtime_choice, True)
+    encoder = Encoder(
+        library.encoder.model,
+        "reference" if reference else library.encoder.runtime_choice,
+        True,
+        fast=library.encoder.fast and not reference,
+    )
     store = None if reference else library.store
 
     retrieval: dict[str, Retrieval] = {}

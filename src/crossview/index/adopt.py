@@ -6,6 +6,7 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError
 from crossview.index.catalog import Catalog
+from crossview.index.cluster import Cluster
 from crossview.index.scan import Failure, Scan
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
@@ -24,14 +25,15 @@ class Adoption:
     failed: list[Failure] = field(default_factory=list)
 
 
-def settings_for(store: Store, model: Model) -> Settings:
+def settings_for(store: Store, encoder: Encoder) -> Settings:
     """The index keeps its own copy of a trained model, so that it outlives the folder that it came from."""
-    location = model.name
+    model, location = encoder.model, encoder.model.name
     if not model.is_checkpoint:
         location = f"./models/{digest([part.fingerprint for part in model.parts.values()], model.logit_scale)}"
         if not (store.folder / location / "config.json").exists():
             save_model(store.folder / location, model, {})
-    return Settings(location, model.name, {name: part.fingerprint for name, part in model.parts.items()})
+    parts = {name: part.fingerprint for name, part in model.parts.items()} | {"image": encoder.fingerprint}
+    return Settings(location, model.name, parts, fast=encoder.fast)
 
 
 def composed(store: Store, new: Model) -> Model:
@@ -67,14 +69,14 @@ def composed(store: Store, new: Model) -> Model:
     )
 
 
-def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
+def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None = None) -> Adoption:
     """Call it with the writer's lock. Until the settings are saved, readers go on with the old model and vectors."""
     model = encoder.model
     encoder.encode_text(["a test"])  # it has a text part, which runs, and the first search need not prepare it
     _check_report(model, force)
     old = store.settings()
-    new = settings_for(store, model)
-    store.create_tables(model)
+    new = settings_for(store, encoder)
+    store.create_tables(model, encoder.fingerprint)
     if old is None:
         store.save_settings(new)
         return Adoption(model.name, list(model.parts))
@@ -82,7 +84,7 @@ def adopt(store: Store, encoder: Encoder, force: bool) -> Adoption:
     changed = [name for name in new.parts | old.parts if new.parts.get(name) != old.parts.get(name)]
     adoption = Adoption(model.name, changed)
     if "image" in adoption.changed:
-        adoption = _encode_again(Catalog(store, old), encoder, adoption, force)
+        adoption = _encode_again(Catalog(store, old), encoder, adoption, force, cluster)
     previous = [old.model, old.model_name] if old.model != new.model else old.previous
     store.save_settings(new := replace(new, roots=old.roots, previous=previous))
     for copy in store.folder.glob("models/*"):
@@ -110,12 +112,14 @@ def _is_tuned(store: Store, settings: Settings, part: str) -> bool:
     return settings.model.startswith("./") and (store.folder / settings.model / f"{part}.safetensors").exists()
 
 
-def _encode_again(catalog: Catalog, encoder: Encoder, adoption: Adoption, force: bool) -> Adoption:
+def _encode_again(
+    catalog: Catalog, encoder: Encoder, adoption: Adoption, force: bool, cluster: Cluster | None
+) -> Adoption:
     store, roots = catalog.store, catalog.settings.roots
 
     def lacking() -> dict[str, int]:
         """By root: its files that have no vector of the new part."""
-        encoded = store.encoded(encoder.model.image.fingerprint)
+        encoded = store.encoded(encoder.fingerprint)
         counts = {root.id: len({place.content for place in catalog.present(root)} - encoded) for root in roots}
         return {
             root.path + ("" if catalog.is_online(root) else " (offline)"): counts[root.id]
@@ -126,10 +130,10 @@ def _encode_again(catalog: Catalog, encoder: Encoder, adoption: Adoption, force:
     if not (needed := lacking()):
         return adoption
     say(
-        f"The new image part has to encode {sum(needed.values()):,} files again, from {', '.join(needed)}. "
+        f"This has to encode {sum(needed.values()):,} files again, from {', '.join(needed)}. "
         "That takes about as long as indexing them did; searches go on with the old model meanwhile."
     )
-    report = Scan(catalog, encoder).run([(root, "") for root in roots])
+    report = Scan(catalog, encoder, cluster=cluster).run([(root, "") for root in roots])
     if (needed := lacking()) and not force:
         raise CrossviewError(
             f"The old model stays, as {sum(needed.values()):,} files in {', '.join(needed)} could not be "

@@ -3,7 +3,6 @@
 import os
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from crossview.index.records import Place
@@ -29,14 +28,21 @@ class Catalog:
 
     def below(self, root: Root, relative: str) -> list[Place]:
         places = self.places[root.id]
+        if not relative:
+            return list(places.values())
         if relative in places or Path(root.path, relative).is_file():
             return [places[relative]] if relative in places else []
         return [place for place in places.values() if is_within(place.relative, relative)]
 
-    def at_hand(self, targets: Sequence[tuple[Root, str]]) -> list[tuple[Root, Place]]:
-        """The present files below these folders of the roots that are online."""
+    def at_hand(self, targets: Sequence[tuple[Root, str]], contents: Collection[str]) -> list[tuple[Root, Place]]:
+        """The present files with these contents, below these folders of the roots that are online."""
         online = [(root, below) for root, below in targets if root.id in self.places and self.is_online(root)]
-        return [(root, p) for root, below in online for p in self.below(root, below) if p.state == "present"]
+        return [
+            (root, p)
+            for root, below in online
+            for p in self.below(root, below)
+            if p.content in contents and p.state == "present"
+        ]
 
     def is_online(self, root: Root) -> bool:
         if root.id not in self._online:
@@ -44,7 +50,9 @@ class Catalog:
         return self._online[root.id]
 
     def put(self, places: Collection[Place]) -> None:
-        self.store.put_places(places)
+        """A new place is appended, which unlike an update does not read the whole table."""
+        self.store.put_places([place for place in places if place.relative in self.places[place.root]])
+        self.store.append("places", [p.to_row() for p in places if p.relative not in self.places[p.root]])
         for place in places:
             self.places[place.root][place.relative] = place
 
@@ -186,6 +194,6 @@ class Catalog:
         root.mounts += [joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside]
         self.save()
         self.put(
-            [replace(p, root=root.id, relative=joined(inside, p.relative)) for p in self.places[inner.id].values()]
+            [p._replace(root=root.id, relative=joined(inside, p.relative)) for p in self.places[inner.id].values()]
         )
         self.remove_root(inner)

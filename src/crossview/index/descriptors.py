@@ -66,7 +66,7 @@ class Descriptors:
         ):
             if hit.content_id in best:
                 _, start_s, end_s = best[hit.content_id]
-                row = snapshot.row_at(snapshot.items[hit.content_id], (start_s + end_s) / 2)
+                row = snapshot.gallery.row_at(snapshot.items[hit.content_id], (start_s + end_s) / 2)
                 window = {"start": start_s, "end": end_s, "time": float(snapshot.gallery.spans[row, 0]), "moments": ()}
                 hit = replace(hit, score=score, confident=bool(confident), **window)
             moved.append(hit)

@@ -15,7 +15,8 @@ from PIL import Image
 from crossview.data.splits import Links
 from crossview.errors import DownloadError, UnreadableError
 from crossview.index.filters import Filters
-from crossview.index.hits import Hit, HitMaker
+from crossview.index.hit_maker import HitMaker
+from crossview.index.hits import Hit
 from crossview.index.neighbours import close_hashes
 from crossview.index.overlaps import Overlap, find_overlaps, video_candidates
 from crossview.index.snapshot import Snapshot
@@ -56,7 +57,7 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
         links.join(*pair)
 
     clusters = defaultdict(list)
-    copied = (item for item in np.flatnonzero(allowed).tolist() if len(snapshot.places[item]) > 1)
+    copied = np.flatnonzero(allowed & snapshot.copied).tolist()
     for item in sorted({*copied, *(item for pair in pairs for item in pair)}):
         if hit := hit_of(item):
             clusters[links.leader(item)].append(hit)
@@ -73,7 +74,9 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
 def _as_indexed(snapshot: Snapshot, maker: HitMaker, filters: Filters, item: int) -> Hit | None:
     """With only the paths that could safely stand in for each other: here, unedited, and not links to one file."""
     paths: dict[Path, Path] = {}
-    for place in sorted(snapshot.places[item], key=lambda place: (place.mtime_ns, len(place.relative), place.relative)):
+    for place in sorted(
+        snapshot.places_of(item), key=lambda place: (place.mtime_ns, len(place.relative), place.relative)
+    ):
         with contextlib.suppress(OSError):
             status = (path := snapshot.path(place)).stat()
             is_unchanged = (status.st_size, status.st_mtime_ns) == (place.size, place.mtime_ns)
@@ -98,8 +101,8 @@ def _photo_pairs(
     snapshot: Snapshot, store: Store, allowed: np.ndarray, hit_of: Callable[[int], Hit | None]
 ) -> Iterator[tuple[int, int]]:
     """The hashes propose, the thumbnails weed out, and the files decide."""
-    items = np.flatnonzero(allowed & (snapshot.kinds == "photo"))
-    hashes = np.array([snapshot.photo_hashes.get(snapshot.contents[item], 0) for item in items], np.uint64)
+    items = np.flatnonzero(allowed & (snapshot.of_kind("photo")))
+    hashes = snapshot.photo_hashes[items]
     in_detail = functools.lru_cache(32)(lambda path: read_photo(path, DETAIL_SIDE).picture)
     for batch in batches(Bar(items[close_hashes(hashes)].tolist(), "Comparing photos", unit="pair"), 500):
         contents = {snapshot.contents[item] for pair in batch for item in pair}

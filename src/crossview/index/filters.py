@@ -11,10 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import UsageError
+from crossview.index.records import KINDS
 from crossview.index.snapshot import Snapshot
 from crossview.storage import PathLike, absolute
-
-KINDS = ("photo", "video", "audio")
 
 DateLike = str | date
 
@@ -43,11 +42,12 @@ class Filters:
         """Which of the snapshot's items pass: (I,)."""
         allowed = np.full(len(snapshot.contents), not self.under)
         if self.under:
-            allowed[[item for item, path in snapshot.path_texts if path.startswith(self.under)]] = True
+            for path in set(self.under):
+                allowed |= snapshot.under(Path(path))
             if not allowed.any() and not os.path.exists(Path(self.under[0])):
                 raise UsageError(f"{Path(self.under[0])} does not exist, and the index has nothing there.")
         if self.kind:
-            allowed &= snapshot.kinds == self.kind
+            allowed &= snapshot.of_kind(self.kind)
         if self.after:
             allowed &= snapshot.taken_at >= np.datetime64(self.after)
         if self.before:

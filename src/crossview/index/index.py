@@ -1,26 +1,30 @@
 """The public face of an index."""
 
+import contextlib
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError, NotFoundError, UsageError
 from crossview.index.adopt import Adoption, adopt, composed, settings_for
 from crossview.index.catalog import Catalog
+from crossview.index.cluster import Cluster
 from crossview.index.descriptors import CANDIDATES, Descriptors
 from crossview.index.duplicates import Duplicates, find_duplicates
 from crossview.index.filters import DateLike, Filters
-from crossview.index.hits import Hit, HitMaker, Moment
+from crossview.index.hit_maker import HitMaker
+from crossview.index.hits import Hit, Moment
 from crossview.index.marks import Marks
 from crossview.index.query import Example, Like, check_query, encode_query
 from crossview.index.roots import Root, has_file
 from crossview.index.same_footage import ahead_of, same_footage
 from crossview.index.scan import AddReport, Scan, Watcher
-from crossview.index.search import Search, moment_at, newest_hits, rank
+from crossview.index.search import Search, newest_hits
 from crossview.index.second_stage import SecondStage
 from crossview.index.snapshot import Snapshot
+from crossview.index.snapshots import Snapshots
 from crossview.index.stacks import stack_leaders
 from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
@@ -28,11 +32,12 @@ from crossview.index.targets import check_paths, distinct, spellings
 from crossview.index.timelines import timeline_format, write_timeline
 from crossview.index.transcripts import Transcripts
 from crossview.index.verification import Span
-from crossview.index.words import Words
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment, align, aligning_part
 from crossview.models.encoder import Encoder, load_model
 from crossview.models.inputs import Inputs
+from crossview.models.parts import Model
+from crossview.models.schedules import FAST_TRADE, can_merge
 from crossview.models.sources import find_model
 from crossview.progress import say
 from crossview.storage import PathLike, absolute, default_index_folder
@@ -51,9 +56,8 @@ class Index:
         self.store.settings()  # refuses a newer format at once
         self.marks = Marks(self.folder)
         self._model = model
-        self._snapshot: tuple[object, Snapshot] | None = None
+        self._snapshots = Snapshots(self.store)
         self._loaded: tuple[object, Encoder] | None = None
-        self._words: tuple[Snapshot, Words] | None = None
         self._second: SecondStage | None = None
         self._reading = threading.RLock()
 
@@ -68,12 +72,16 @@ class Index:
         exclude: Sequence[str] | None = None,
         watcher: Watcher | None = None,
         speech: bool | None = None,
+        fast: bool | None = None,
+        ray: str | None = None,
     ) -> AddReport:
         """Bring folders or files up to date, or with none, all that were added before.
 
         exclude replaces the globs that these folders were given earlier; None keeps them.
         watcher is called with the files done and their total, and can stop the scan by raising.
         speech transcribes what is said there and takes in audio files, now and in later scans; None keeps the choice.
+        fast trades accuracy for speed. A change encodes the whole index again; None keeps the choice.
+        ray is the address of a cluster that does the decoding and encoding.
         """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         exclude = [exclude] if isinstance(exclude, str) else exclude
@@ -83,13 +91,15 @@ class Index:
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
         check_paths(wanted, roots, speech)
-        if not wanted and speech is not None:
-            return self._scan(
-                lambda catalog: [catalog.choose_speech(r, "", speech) for r in catalog.settings.roots], watcher
-            )
-        if not wanted:
-            return self.refresh(watcher=watcher)
-        return self._scan(lambda catalog: [catalog.admit(path, exclude, speech) for path in wanted], watcher)
+
+        def targets_in(catalog: Catalog) -> list[tuple[Root, str]]:
+            if wanted:
+                return [catalog.admit(path, exclude, speech) for path in wanted]
+            roots = catalog.settings.roots
+            return [(root, "") if speech is None else catalog.choose_speech(root, "", speech) for root in roots]
+
+        with Cluster(ray) if ray is not None else contextlib.nullcontext() as cluster:
+            return self._scan(targets_in, watcher, fast, cluster)
 
     def refresh(self, roots: Collection[Path] | None = None, watcher: Watcher | None = None) -> AddReport:
         """Scan these roots again, or all of them. Unlike `add`, it never takes in a new drive."""
@@ -129,7 +139,7 @@ class Index:
             encode_query(encoder, snapshot, text, like, span and (span[0], span[1])),
             self._second_stage(encoder),
         )
-        search = Search(snapshot, query, self.marks.about(text), self._words_of(snapshot), text or "")
+        search = Search(snapshot, query, self.marks.about(text), text or "")
         if query.example:
             return self._by_example(snapshot, encoder, query.example, search, filters, k)
         if not (rerank and second.depth and text and like is None):
@@ -163,17 +173,15 @@ class Index:
         snapshot = self._current()[0] if self.store.exists() else None
         if not snapshot or content_id not in snapshot.items:
             return None
-        places = snapshot.places[snapshot.items[content_id]]
+        places = snapshot.places_of(snapshot.items[content_id])
         return next((snapshot.path(p) for p in places if has_file(snapshot.roots[p.root].path, p)), None)
 
     def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
         """How well each sampled frame of a video matches, in order of time."""
         check_query(text, like)
         snapshot, encoder = self._current()
-        query, item = encode_query(encoder, snapshot, text, like), snapshot.item_of(hit.content_id)
-        ranking, rows = rank(snapshot, query, self.marks.about(text)), range(*snapshot.gallery.bounds[item : item + 2])
-        spans = snapshot.gallery.spans
-        return [moment_at(ranking, query, row, spans[row, 1], spans[row, 2], ranking.cosines[row]) for row in rows]
+        search = Search(snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), "")
+        return search.curve(snapshot.item_of(hit.content_id))
 
     def alignment(self, hit: Hit, text: str) -> Alignment | None:
         """The frames × words attention around a video's moment; None without a `sequence-fusion` reranker."""
@@ -203,7 +211,7 @@ class Index:
 
         force takes a model that measured worse than its base, and does not wait for drives that are away.
         """
-        return self._adopt(Encoder(composed(self.store, find_model(model))), force)
+        return self._adopt(composed(self.store, find_model(model)), force)
 
     def go_back(self) -> Adoption:
         """Undo the last `use`."""
@@ -211,17 +219,19 @@ class Index:
         if not settings or not settings.previous:
             raise UsageError("There is no earlier model to go back to.")
         location, name = settings.previous
-        return self._adopt(Encoder(replace(find_model(self.store.model_location(location)), name=name)), force=True)
+        return self._adopt(replace(find_model(self.store.model_location(location)), name=name), force=True)
 
     def forget(self, *paths: PathLike) -> int:
         """Drop files or folders from the index, and keep them out of later scans. Returns how many files."""
         counts: list[list[int | None]] = [[] for _ in paths]
         if self.store.exists():
-            with self.store.writing():
+            with self._writing():
+                self._snapshots.erase()  # before too, as a large one would go on serving after a kill
                 catalog = Catalog(self.store, self._settings())
                 counts = [[catalog.forget(each) for each in spellings(path, catalog.settings.roots)] for path in paths]
                 Transcripts(catalog).forget([absolute(path) for path in paths])
                 catalog.erase_unplaced()
+                self._snapshots.erase()
         if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
             raise UsageError(f"{', '.join(unknown)} is not in the index{others}.")
@@ -250,22 +260,45 @@ class Index:
         found = {(row["content"], row["time_s"]): row["thumbnail"] for row in rows}
         return [found.get(key, b"") for key in keys]
 
-    def _scan(self, targets_in: Callable[[Catalog], list[tuple[Root, str]]], watcher: Watcher | None) -> AddReport:
+    def _scan(
+        self,
+        targets_in: Callable[[Catalog], list[tuple[Root, str]]],
+        watcher: Watcher | None,
+        fast: bool | None = None,
+        cluster: Cluster | None = None,
+    ) -> AddReport:
         self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
-        with self.store.writing():
-            encoder = self.encoder
-            settings = self.store.settings() or settings_for(self.store, encoder.model)
+        with self._writing():
+            encoder, encoded = self.encoder, 0
+            if fast and not (encoder.fast and self.store.exists()):
+                say(FAST_TRADE)
+            if fast is not None and fast != encoder.fast:
+                encoder = Encoder(encoder.model, encoder.runtime_choice, encoder.remember, fast=fast)
+                if self.store.exists():
+                    self._check_model(self._settings(), self.encoder)
+                    encoded = adopt(self.store, encoder, False, cluster).encoded
+                self._model = encoder if isinstance(self._model, Encoder) else self._model
+            settings = self.store.settings() or settings_for(self.store, encoder)
             self._check_model(settings, encoder)
-            self.store.create_tables(encoder.model)
+            self.store.create_tables(encoder.model, encoder.fingerprint)
             catalog = Catalog(self.store, settings)
-            targets = targets_in(catalog)
-            return Scan(catalog, encoder, watcher).run(distinct(targets, settings.roots))
+            targets = distinct(targets_in(catalog), settings.roots)
+            report = Scan(catalog, encoder, watcher, cluster).run(targets)
+            return replace(report, encoded=report.encoded + encoded)
 
-    def _adopt(self, encoder: Encoder, force: bool) -> Adoption:
-        with self.store.writing():
-            adoption = adopt(self.store, encoder, force)
+    def _adopt(self, model: Model, force: bool) -> Adoption:
+        with self._writing():
+            settings = self.store.settings()
+            fast = bool(settings and settings.fast and can_merge(model.image.config))
+            adoption = adopt(self.store, Encoder(model, fast=fast), force)
         self._model = None
         return adoption
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self.store.writing():
+            yield
+            self._snapshots.refresh()
 
     def _by_example(
         self, snapshot: Snapshot, encoder: Encoder, example: Example, search: Search, filters: Filters, k: int
@@ -281,12 +314,6 @@ class Index:
             say(f"{error} Until then, a search finds similar videos but cannot tell the very same footage.")
             found = []
         return ahead_of(found, similar)[:k]
-
-    def _words_of(self, snapshot: Snapshot) -> Words:
-        with self._reading:
-            if self._words is None or self._words[0] is not snapshot:
-                self._words = snapshot, Words(self.store, snapshot)
-            return self._words[1]
 
     def _second_stage(self, encoder: Encoder) -> SecondStage:
         with self._reading:
@@ -306,27 +333,21 @@ class Index:
         if name is None and settings:
             name = self.store.model_location(settings.model)
         with self._reading:
-            if self._loaded is None or name not in (self._loaded[0], self._loaded[1].model.name):
-                self._loaded = name, load_model(name)
-            return self._loaded[1]
+            fast, (known, loaded) = bool(settings and settings.fast), self._loaded or (None, None)
+            if loaded is None or name not in (known, loaded.model.name) or loaded.fast != fast:
+                self._loaded = name, (loaded := load_model(name, fast=fast))
+            return loaded
 
     def _current(self) -> tuple[Snapshot, Encoder]:
         """The vectors, and the model that belongs to them."""
         with self._reading:
-            revision = self.store.revision()
-            while self._snapshot is None or self._snapshot[0] != revision:
-                try:
-                    self._snapshot = revision, Snapshot(self.store, self._settings())
-                except (RuntimeError, OSError):  # `forget` erases old files at once, even under a reader
-                    if revision == (revision := self.store.revision()):
-                        raise
-            snapshot = self._snapshot[1]
+            snapshot = self._snapshots.current()
             encoder = self._encoder_for(snapshot.settings)
             self._check_model(snapshot.settings, encoder)
             return snapshot, encoder
 
     def _check_model(self, settings: Settings, encoder: Encoder) -> None:
-        if encoder.model.image.fingerprint != settings.fingerprint:
+        if encoder.fingerprint != settings.fingerprint:
             raise CrossviewError(
                 f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ "
                 f"from those of {encoder.model.name}; `crossview use` changes an index's model."

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crossview.models.encoder import unit
-
 HASH_RADIUS = 8  # of 64 bits
 _BANDS, _CROWD = 4, 64  # of one band's value, this many are compared with each newcomer
 _PROBES, _NEAREST, _BLOCK = 6, 3, 4096
@@ -28,17 +26,28 @@ def close_hashes(hashes: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
 
+def cell_centres(shuffled: np.ndarray, count: int) -> np.ndarray:
+    """k-means: (N, D) → (count, D)"""
+    centres = shuffled[:count]
+    for _ in range(6):
+        members = (nearest_cells(shuffled, centres, 1) == np.arange(count)).T.astype(np.float32)  # (count, N)
+        sizes = members.sum(axis=1, keepdims=True)
+        centres = np.where(sizes > 0, members @ shuffled / sizes.clip(1), centres)
+    return centres
+
+
+def nearest_cells(vectors: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    """(N, D) → (N, count), the nearest first"""
+    distances = np.square(centres).sum(axis=1) / 2 - vectors @ centres.T
+    return distances.argmin(axis=1, keepdims=True) if count == 1 else np.argsort(distances, axis=1)[:, :count].copy()
+
+
 def close_vectors(vectors: np.ndarray, owners: np.ndarray, least: float) -> Iterator[tuple[float, int, int]]:
     """(cosine, row, other row) for unit vectors' nearest among those of other owners, looking in a few cells each."""
-    random = np.random.default_rng(0)
     count = max(1, int(len(vectors) ** 0.5) // 2)
-    sample = vectors[random.permutation(len(vectors))[: 50 * count]]
-    centres = sample[:count]
-    for _ in range(5):  # k-means
-        np.add.at(sums := np.zeros_like(centres), (sample @ centres.T).argmax(axis=1), sample)
-        centres = unit(sums)
-    blocks = (vectors[start : start + _BLOCK] @ centres.T for start in range(0, len(vectors), _BLOCK))
-    cells = np.concatenate([np.argsort(-block, axis=1)[:, :_PROBES].copy() for block in blocks])
+    centres = cell_centres(vectors[np.random.default_rng(0).permutation(len(vectors))[: 50 * count]], count)
+    blocks = (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
+    cells = np.concatenate([nearest_cells(block, centres, _PROBES) for block in blocks])
     for cell in range(count):
         members, visitors = np.flatnonzero(cells[:, 0] == cell), np.flatnonzero((cells == cell).any(axis=1))
         for start in range(0, len(visitors) if len(members) else 0, _BLOCK):

@@ -1,66 +1,26 @@
-"""From files to vectors. Threads decode ahead while the calling thread keeps the model busy."""
+"""From files to vectors. Threads fetch frames from the decoders while the calling thread keeps the model busy."""
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
+import psutil
 
 from crossview.architecture import FinalTokens, Outlet
-from crossview.errors import UnreadableError
-from crossview.media.facts import Facts
-from crossview.media.files import read_views
-from crossview.media.previews import perceptual_hash, thumbnail
-from crossview.media.sampling import View
+from crossview.index.frames import Frame
 from crossview.models.encoder import Encoder, unit
+from crossview.models.runtimes import Runtime
+from crossview.processes import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_DECODERS = min(max(os.cpu_count() or 2, 2), 8)
-_QUEUE_LENGTH = 64
-_MAX_WAITING = 256  # events behind a batch that is not full yet
-
-
-@dataclass
-class Frame:
-    """A photo or a sampled frame on its way to the store."""
-
-    content: str
-    time_s: float
-    start_s: float
-    end_s: float
-    pixels: np.ndarray
-    thumbnail: bytes
-    perceptual_hash: int
-    vector: np.ndarray | None = None
-    tokens: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Finished:
-    """Follows a file's last frame, with its facts or with the reason why it could not be read."""
-
-    content: str
-    outcome: Facts | UnreadableError
-
-
-def decode(encoder: Encoder, path: Path, content: str, with_audio: bool = False) -> Iterator[Frame | Finished]:
-    try:
-        for part in read_views(path, encoder.decode_side, with_audio):
-            if isinstance(part, View):
-                previews = thumbnail(part.picture), perceptual_hash(part.picture)
-                yield Frame(content, part.time_s, part.start_s, part.end_s, encoder.pixels(part.picture), *previews)
-            else:
-                yield Finished(content, part)
-    except UnreadableError as error:
-        yield Finished(content, error)
-    except Exception as error:  # whatever one odd file does to a decoder, the others go on
-        yield Finished(content, UnreadableError(path, str(error) or type(error).__name__))
+_MAX_DECODERS = 32  # a GPU needs all that there are
+_BYTES_A_DECODER = 2 << 30  # the largest photo that we accept takes over half of it
+_QUEUED_A_THREAD = 32
+_MAX_WAITING = 512  # events behind a batch that is not full yet
 
 
 def encode(
@@ -73,14 +33,22 @@ def encode(
     waiting: list[Item] = []
     frames: list[Frame] = []
 
+    def runtime() -> Runtime:
+        return encoder.runtime(encoder.model.image, tokens or depth or 0)
+
     def release() -> Iterator[Item]:
         if frames:
-            pixels = np.stack([frame.pixels for frame in frames])
+            pixels = np.array([frame.pixels for frame in frames])
             features = encoder.image_features(pixels, tokens or depth or 0)
             summaries = features[:, 0].astype(np.float32) if tokens else features
             vectors = unit(encoder.model.image.project(summaries)) if depth is None else features
             for frame, vector, own in zip(frames, vectors, features):
-                frame.vector, frame.tokens = vector, own if tokens else None
+                frame.pixels, frame.vector, frame.tokens, frame.runtime = (
+                    None,
+                    vector,
+                    own if tokens else None,
+                    runtime().name,
+                )
         yield from waiting
         frames.clear()
         waiting.clear()
@@ -90,11 +58,7 @@ def encode(
         if isinstance(event, Frame):
             frames.append(event)
         # The runtime is not opened before a frame needs it: a scan that finds nothing new loads no model.
-        if (
-            not frames
-            or len(waiting) >= _MAX_WAITING
-            or len(frames) >= encoder.runtime(encoder.model.image, tokens or depth or 0).batch_size
-        ):
+        if not frames or len(waiting) >= _MAX_WAITING or len(frames) >= runtime().batch_size:
             yield from release()
     yield from release()
 
@@ -107,9 +71,10 @@ class InThreads(Generic[Item, Result]):
 
     def __init__(self, work: Callable[[Item], Iterable[Result]], items: Iterable[Item]) -> None:
         self._work, self._items = work, iter(items)
-        self._results: queue.Queue[tuple[Result] | BaseException | None] = queue.Queue(_QUEUE_LENGTH)
         self._taking, self._stopped = threading.Lock(), threading.Event()
-        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(_DECODERS)]
+        count = max(1, min(usable_cores(), psutil.virtual_memory().total // _BYTES_A_DECODER, _MAX_DECODERS))
+        self._results: queue.Queue[tuple[Result] | BaseException | None] = queue.Queue(_QUEUED_A_THREAD * count)
+        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
 
     def __enter__(self) -> Iterator[Result]:
         for thread in self._threads:

@@ -115,7 +115,7 @@ def _example(encoder: Encoder, snapshot: Snapshot, like: Like, span: Span | None
         item = snapshot.item_of(like.content_id)
         if span and like.online:
             return _clip(encoder, like.path, span, like.content_id)
-        row = snapshot.row_at(item, sum(span) / 2 if span else like.time)
+        row = snapshot.gallery.row_at(item, sum(span) / 2 if span else like.time)
         return Example(Item(snapshot.gallery.vectors[[row]], snapshot.gallery.spans[[row]]))
     if isinstance(like, Image.Image) or not _is_video(like):
         side = encoder.decode_side

@@ -66,6 +66,7 @@ class Gallery:
     vectors: np.ndarray  # (R, D), unit rows
     spans: np.ndarray  # (R, 3)
     bounds: np.ndarray  # (I + 1,)
+    whole_counts: np.ndarray | None = None  # (I,): how many frames the items have, if only some are here
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Gallery":
@@ -79,18 +80,28 @@ class Gallery:
         rows = slice(*self.bounds[number : number + 2])
         return Item(self.vectors[rows], self.spans[rows])
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return np.diff(self.bounds)
+    def part(self, rows: np.ndarray) -> tuple[np.ndarray, "Gallery"]:
+        """The items that own these rising rows, and a gallery of just those rows."""
+        items, firsts = np.unique(np.searchsorted(self.bounds, rows, "right") - 1, return_index=True)
+        counts = self.bounds[items + 1] - self.bounds[items]
+        return items, Gallery(self.vectors[rows], self.spans[rows], np.append(firsts, len(rows)), counts)
+
+    def row_at(self, item: int, time_s: float | None) -> int:
+        """The row of the frame that stands for a time, or else the nearest; with no time, the middle one."""
+        times, starts, ends = self.spans[slice(*self.bounds[item : item + 2])].T
+        if time_s is None:
+            return int(self.bounds[item] + len(times) // 2)
+        is_outside = (time_s < starts) | (time_s >= ends)
+        return int(self.bounds[item] + np.lexsort((np.abs(times - time_s), is_outside))[0])
 
     @cached_property
-    def mean(self) -> np.ndarray:
-        return self.vectors.mean(axis=0)
+    def counts(self) -> np.ndarray:
+        return np.diff(self.bounds) if self.whole_counts is None else self.whole_counts
 
     @cached_property
     def owners(self) -> np.ndarray:
         """The item of each row: (R,)."""
-        return np.repeat(np.arange(len(self.counts)), self.counts)
+        return np.repeat(np.arange(len(self.counts)), np.diff(self.bounds))
 
 
 class Ranking:

@@ -1,16 +1,16 @@
 """The rows of the index's tables, as docs/formats.md describes them."""
 
 import os
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
 from crossview.storage import digest
 
+KINDS = ("photo", "video", "audio")
 
-@dataclass(frozen=True, slots=True)
-class Place:
+
+class Place(NamedTuple):
     """Where a file is, or was."""
 
     root: str

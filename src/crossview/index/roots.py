@@ -46,7 +46,10 @@ class Root:
         return "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
 
     def walk(self, below: str = "") -> Walk:
-        return Walk(Path(self.path), self.is_excluded, below, with_audio=any(self.speech.values()))
+        has_rules = self.forgotten or self.only is not None or self.speech or any(self.exclude.values())
+        return Walk(
+            Path(self.path), self.is_excluded if has_rules else None, below, with_audio=any(self.speech.values())
+        )
 
     def hears(self, relative: str) -> bool:
         """Whether speech is transcribed there, and audio files count. The nearest choice above it holds."""

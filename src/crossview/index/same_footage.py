@@ -8,14 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import UnreadableError
-from crossview.index.hits import Hit, HitMaker, Moment
+from crossview.index.concordance import ranges
+from crossview.index.hit_maker import HitMaker
+from crossview.index.hits import Hit, Moment
 from crossview.index.query import Example
+from crossview.index.shortlist import nearest_rows
 from crossview.index.snapshot import Snapshot
 from crossview.index.verification import PROBE_S, confirmed, shared_span, verify
 from crossview.media.footage import Footage
 from crossview.models.encoder import unit
 
 VIDEOS_TRIED, PLACES_TRIED = 8, 4  # at least; in each video
+FRAMES_PROPOSED = 256
 REACH_S = 3.0  # on each side, within which the index's guess is corrected
 STILL_S = 1.0  # on each side of a still's place in moving footage
 FAR_BEHIND = 0.25  # a video whose frames are this much less alike than a verified one's is not tried
@@ -24,12 +28,20 @@ VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
 
 def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int) -> list[Hit]:
     gallery, frames = snapshot.gallery, example.frames
-    videos = np.flatnonzero(allowed & (snapshot.kinds == "video"))
+    videos = np.flatnonzero(allowed & (snapshot.of_kind("video")))
     if not len(videos):
         return []
     mean = snapshot.typical_vector
+    own, items = unit(frames.vectors - mean), np.arange(len(allowed))
+    if snapshot.codes:  # only the videos that hold one of the nearest frames
+        are_videos = allowed & snapshot.of_kind("video")
+        rows = np.concatenate(
+            [nearest_rows(snapshot, vector, are_videos, FRAMES_PROPOSED // len(own)) for vector in own]
+        )
+        items, gallery = gallery.part(ranges(gallery.bounds, np.unique(gallery.owners[rows])))
+        videos = np.arange(len(items))
     # The cosines around the mean, without a second copy of the library: (Q, R).
-    own, along = unit(frames.vectors - mean), np.einsum("rd,d->r", gallery.vectors, mean)
+    along = np.einsum("rd,d->r", gallery.vectors, mean)
     cosines = (own @ gallery.vectors.T - (own @ mean)[:, None]) / np.sqrt(1 - 2 * along + mean @ mean)
     best = np.maximum.reduceat(cosines, gallery.bounds[:-1], axis=1)[:, videos]  # (Q, videos)
     chamfers = (best.mean(axis=0) + best.max(axis=0)) / 2  # a video may hold only a part of the clip
@@ -39,11 +51,11 @@ def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, make
     for number in np.argsort(-chamfers, kind="stable"):
         if failures == VIDEOS_TRIED or len(hits) == k or chamfers[number] < level - FAR_BEHIND:
             break
-        item, moments = videos[number], []
+        item, moments = items[videos[number]], []
         if (whole := maker.whole(item)) and whole.online:
             with contextlib.suppress(UnreadableError):
-                rows = slice(*gallery.bounds[item : item + 2])
-                moments = _moments(snapshot, item, whole.path, example, cosines[:, rows], mean)
+                its_cosines = cosines[:, slice(*gallery.bounds[videos[number] : videos[number] + 2])]
+                moments = _moments(snapshot, item, whole.path, example, its_cosines, mean)
         if moments and (hit := maker.hit(item, moments[0], tuple(moments[1:]))):
             hits.append(hit)
             level = max(level, chamfers[number])
@@ -84,7 +96,7 @@ def _moments(
             )
             span = max(0.0, own[0] + match.shift_s), own[1] + match.shift_s
             tried.append(span)
-        shown_s = snapshot.gallery.spans[snapshot.row_at(item, sum(span) / 2), 0]
+        shown_s = snapshot.gallery.spans[snapshot.gallery.row_at(item, sum(span) / 2), 0]
         score = VERIFIED_SCORE + (1 - VERIFIED_SCORE) * match.quality
         found.append((match.moves, Moment(*span, float(shown_s), score, found_by="footage")))
     moments: list[Moment] = []

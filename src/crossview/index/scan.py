@@ -6,27 +6,32 @@ import signal
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from crossview.errors import UnreadableError
 from crossview.index.catalog import Catalog
+from crossview.index.cluster import Cluster
+from crossview.index.decoders import decode
 from crossview.index.descriptors import Descriptors
-from crossview.index.pipeline import Finished, Frame, InThreads, decode, encode
+from crossview.index.frames import Finished, Frame, Source
+from crossview.index.pipeline import InThreads, encode
 from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, is_within
 from crossview.index.transcripts import Transcripts
 from crossview.index.writer import ContentWriter
 from crossview.media.files import content_id
-from crossview.models.encoder import Encoder
+from crossview.models.encoder import Encoder, batches
 from crossview.progress import Bar
 
-_SAVE_EVERY_S = 10
+_FIRST_SAVE_S, _SAVE_EVERY_S = 2, 10
+_FILES_A_CLUSTER_JOB = 100_000
 
 # Called often with the files done and their total. If it raises, the scan stops and keeps what was done.
 Watcher = Callable[[int, int], None]
+Event = Place | Frame | Finished  # a place comes with its content, before that content's frames
 
 
 class Failure(NamedTuple):
@@ -46,7 +51,10 @@ class AddReport:
 
 
 class Scan:
-    def __init__(self, catalog: Catalog, encoder: Encoder, watcher: Watcher | None = None) -> None:
+    def __init__(
+        self, catalog: Catalog, encoder: Encoder, watcher: Watcher | None = None, cluster: Cluster | None = None
+    ) -> None:
+        self._cluster = cluster
         self._watcher = watcher or (lambda done, total: None)
         self.catalog, self.encoder, self.report = catalog, encoder, AddReport()
         self._writer = ContentWriter(catalog.store, encoder)
@@ -56,9 +64,9 @@ class Scan:
         self._missing: set[Place] = set()
         self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
-        self._forgotten = catalog.forgotten_and_moved() - {
-            p.content for r in self._roots.values() for p in catalog.present(r)
-        }
+        self._forgotten = catalog.forgotten_and_moved()
+        if self._forgotten:
+            self._forgotten -= {place.content for root in self._roots.values() for place in catalog.present(root)}
         self._errors: dict[str | None, str] = {}
         self._by_stamp: dict[tuple[int, int, int], Place] = {}
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
@@ -68,9 +76,9 @@ class Scan:
         self.catalog.save()
         try:
             if changed:  # the newest first, as they are the first to be looked for
-                self._take_in(sorted(changed, key=lambda place: -place.mtime_ns))
+                self._take_in(sorted(changed, key=lambda place: (-place.mtime_ns, place.relative)))
             self.report.removed = sum(place.state == "present" for place in self._missing)
-            self._to_put += [replace(place, state="gone") for place in self._missing if place.state == "present"]
+            self._to_put += [place._replace(state="gone") for place in self._missing if place.state == "present"]
             self._to_drop += [place for place in self._missing if place.state == "failed"]
         finally:
             self._save()
@@ -86,7 +94,7 @@ class Scan:
     def _describe_clips(self, targets: Sequence[tuple[Root, str]]) -> None:
         store = self.catalog.store
         lengths = dict(zip(*store.read("contents", ["content", "duration_s"], "kind = 'video'").to_pydict().values()))
-        places = [place for _, place in self.catalog.at_hand(targets) if place.content in lengths]
+        places = [place for _, place in self.catalog.at_hand(targets, lengths)]
         videos = {place.content or "": (self._path(place), lengths[place.content]) for place in places}
         Descriptors(self.encoder, store).fill(videos, self._watcher)
 
@@ -96,16 +104,19 @@ class Scan:
             self.report.offline.append(Path(root.path))
             return
         known, walk = self.catalog.places[root.id], root.walk(below)
-        unseen = {place.relative for place in self.catalog.below(root, below)}
-        for found in Bar(walk, desc="Looking for files", unit=" files"):
-            self._watcher(0, 0)
-            unseen.discard(found.relative)
-            old = known.get(found.relative)
-            is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
-            if is_same and old and old.state == "present" and old.content in self._writer.encoded:
-                self._count_known(old)
-            else:
-                yield Place(root.id, *found)
+        unseen, encoded = {place.relative for place in self.catalog.below(root, below)}, self._writer.encoded
+        with Bar(desc="Looking for files", unit=" files") as bar:
+            for folder in walk.by_folder():
+                self._watcher(0, 0)
+                bar.update(len(folder))
+                for found in folder:
+                    unseen.discard(found.relative)
+                    old = known.get(found.relative)
+                    is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
+                    if old and is_same and old.state == "present" and old.content in encoded:
+                        self._count_known(old)
+                    else:
+                        yield Place(root.id, *found)
 
         mounts = root.away_mounts() if unseen else []
         away = [mount for mount in mounts if any(is_within(relative, mount) for relative in unseen)]
@@ -122,10 +133,12 @@ class Scan:
                 if place.state != "failed":
                     self._by_stamp[place.inode, place.size, place.mtime_ns] = place
                     self._by_content[place.content].append(place)
-        saved_at, frames, done = time.monotonic(), 0, 0
+        save_at, frames, done = time.monotonic() + _FIRST_SAVE_S, 0, 0
+        self._writer.begin()
         self._watcher(0, len(changed))
-        with InThreads(self._read, changed) as events, Bar(desc="Indexing", total=len(changed), unit="file") as bar:
-            for event in encode(self.encoder, events, tokens=self.encoder.model.kept_tokens):
+        events = self._on_cluster(self._cluster, changed) if self._cluster else self._here(changed)
+        with contextlib.closing(events), Bar(desc="Indexing", total=len(changed), unit="file") as bar:
+            for event in events:
                 if isinstance(event, Frame):
                     self._writer.add(event)
                     frames += 1
@@ -138,33 +151,60 @@ class Scan:
                     done += self._settle(event.content)
                 bar.update(done - bar.n)
                 self._watcher(done, len(changed))
-                if time.monotonic() - saved_at > _SAVE_EVERY_S:
+                if time.monotonic() > save_at and (self._to_put or frames):
                     self._save()
-                    saved_at = time.monotonic()
+                    save_at = time.monotonic() + _SAVE_EVERY_S
 
-    def _read(self, place: Place) -> Iterator[Place | Frame | Finished]:
-        """In a decoding thread: the place with its content, then the frames if nobody has them."""
-        path = self._path(place)
-        renamed = self._by_stamp.get((place.inode, place.size, place.mtime_ns))
+    def _here(self, changed: list[Place]) -> Generator[Event, None, None]:
+        def read(place: Place) -> Iterator[Event]:
+            yield (place := self._identified(place, content_id))
+            if source := self._claim(place):
+                yield from self._checked(decode(source, self.encoder.model.image.config), {place.content: place})
+
+        with InThreads(read, changed) as events:
+            yield from encode(self.encoder, events, tokens=self.encoder.model.kept_tokens)
+
+    def _on_cluster(self, cluster: Cluster, changed: list[Place]) -> Generator[Event, None, None]:
+        for job in batches(changed, _FILES_A_CLUSTER_JOB):
+            ids = cluster.content_ids([self._path(place) for place in job if not self._renamed_content(place)])
+            places = [self._identified(place, ids.__getitem__) for place in job]
+            claimed = {source: place for place in places if (source := self._claim(place))}
+            yield from places
+            by_content = {place.content: place for place in claimed.values()}
+            yield from self._checked(cluster.encode(self.encoder, list(claimed)), by_content)
+
+    def _renamed_content(self, place: Place) -> str | None:
+        earlier = self._by_stamp.get((place.inode, place.size, place.mtime_ns))
+        return earlier.content if earlier and place.inode and earlier in self._missing else None
+
+    def _identified(self, place: Place, identify: Callable[[Path], str | UnreadableError]) -> Place:
         try:
-            is_renamed = renamed and place.inode and renamed in self._missing
-            content = (renamed and is_renamed and renamed.content) or content_id(path)
+            content = self._renamed_content(place) or identify(self._path(place))
         except UnreadableError as error:
-            yield replace(place, state="failed", error=error.cause)
-            return
-        yield replace(place, content=content)
+            content = error
+        if isinstance(content, UnreadableError):
+            return place._replace(state="failed", error=content.cause)
+        return place._replace(content=content)
+
+    def _claim(self, place: Place) -> Source | None:
+        """What to decode, unless its vectors are there, on their way, or not wanted."""
         with self._claiming:
-            if content in self._writer.encoded or content in self._claimed or content in self._forgotten:
-                return
+            content, settled = place.content, (self._writer.encoded, self._claimed, self._forgotten)
+            if content is None or any(content in each for each in settled):
+                return None
             self._claimed.add(content)
-        for event in decode(self.encoder, path, content, self._roots[place.root].hears(place.relative)):
+        return Source(self._path(place), content, self._roots[place.root].hears(place.relative))
+
+    def _checked(self, events: Iterable[Frame | Finished], places: Mapping[str | None, Place]) -> Iterator[Event]:
+        for event in events:
+            path = self._path(place := places[event.content])
             if isinstance(event, Frame):
                 if not self._writer.has_vector(event):
                     yield event
             elif isinstance(event.outcome, UnreadableError) or _is_as_found(path, place):
                 yield event
             else:
-                yield Finished(content, UnreadableError(path, "it changed while being read"))
+                yield Finished(event.content, UnreadableError(path, "it changed while being read"))
 
     def _finish(self, event: Finished) -> None:
         if isinstance(event.outcome, UnreadableError):
@@ -189,7 +229,7 @@ class Scan:
                 self.report.failed.append(Failure(self._path(place), cause))
                 if old and old.state == "present" and (old.size, old.mtime_ns) == (place.size, place.mtime_ns):
                     continue  # a passing fault should not cost a file its place
-                place = replace(place, content=None, state="failed", error=cause)
+                place = place._replace(content=None, state="failed", error=cause)
             elif old and (old.state, old.content) == ("present", content):
                 self._count_known(place)
             elif source := self._source_of(place):
@@ -204,7 +244,8 @@ class Scan:
         return len(places)
 
     def _count_known(self, place: Place) -> None:
-        if any(self._path(place).is_relative_to(folder) for folder in self.catalog.moved_folders):
+        folders = self.catalog.moved_folders
+        if folders and any(self._path(place).is_relative_to(folder) for folder in folders):
             self.report.moved += 1
         else:
             self.report.unchanged += 1

@@ -1,67 +1,96 @@
-"""A reader's copy of the index in memory, so that a query costs one matrix product and no table scan."""
+"""The index as a search reads it: arrays that are mapped from one file, with no table scan and no LanceDB."""
 
 import os
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from crossview.errors import NotFoundError
+from crossview.index.bundles import Bundle, section
+from crossview.index.codes import Codes
+from crossview.index.concordance import matching
 from crossview.index.ranking import Gallery
-from crossview.index.records import Place
-from crossview.index.store import Settings, Store, vectors_table
-
-
-def read_gallery(store: Store, fingerprint: str, wanted: Collection[str]) -> tuple[list[str], Gallery]:
-    """The stored vectors of those wanted contents that have all of theirs, and which contents these are."""
-    rows = store.read(vectors_table(fingerprint), ["content", "time_s", "start_s", "end_s", "last", "vector"])
-    whole = set(rows["content"].filter(rows["last"]).to_pylist()).intersection(wanted)
-    rows = rows.filter(pc.is_in(rows["content"], pa.array(whole, pa.string())))
-    rows = rows.sort_by([("content", "ascending"), ("time_s", "ascending")])
-    runs = pc.value_counts(rows["content"])  # in order of first appearance
-    width = rows.schema.field("vector").type.list_size
-    return runs.field("values").to_pylist(), Gallery(
-        pc.list_flatten(rows["vector"]).to_numpy().reshape(-1, width).astype(np.float32),
-        np.stack([rows[name].to_numpy() for name in ("time_s", "start_s", "end_s")], axis=1),
-        np.concatenate([[0], np.cumsum(runs.field("counts").to_numpy())]),
-    )
+from crossview.index.records import KINDS, Place
+from crossview.index.roots import Root
+from crossview.index.store import Settings
+from crossview.index.vector_file import StoredVectors
+from crossview.index.words import Words
 
 
 class Snapshot:
-    """Item i of the gallery has contents[i], places[i], kinds[i], and so on."""
+    """Item i of the gallery has contents[i], taken_at[i], places_of(i), and so on."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self.settings = store, settings
-        self.roots = {root.id: root for root in settings.roots}
-        self.root_places: dict[str, list[Place]] = defaultdict(list)
-        by_content: dict[str, list[Place]] = defaultdict(list)
-        for place in store.places():
-            if place.state == "present" and place.content and place.root in self.roots:
-                by_content[place.content].append(place)
-                self.root_places[place.root].append(place)
-        self.contents, self.gallery = read_gallery(store, settings.fingerprint, by_content)
-        self.places = [by_content[content] for content in self.contents]
-        facts = store.read("contents", ["content", "kind", "taken_at", "width", "height", "duration_s"])
-        facts = facts.take(pc.index_in(pa.array(self.contents, pa.string()), facts["content"].combine_chunks()))
-        self.kinds, self.taken_at, self.widths, self.heights, self.durations = (c.to_numpy() for c in facts.columns[1:])
-        self.items = {content: item for item, content in enumerate(self.contents)}
+    def __init__(self, settings: Settings, bundle: Bundle, vectors: StoredVectors) -> None:
+        self.settings, self._bundle, self._vectors = settings, bundle, vectors
+        current = {root.id: root for root in settings.roots}  # the bundle of a large index may lag behind a scan
+        self._root_ids = [id for id, _ in bundle["roots"]]
+        self.roots = {id: current.get(id) or Root(id, path, []) for id, path in bundle["roots"]}
+        self.contents, self.items = _Contents(bundle["contents"]), _Numbers(bundle["contents"])
+        self.taken_at, self.durations = bundle["taken_at"], bundle["duration_s"]
+        self.widths, self.heights = bundle["width"], bundle["height"]
+        self.photo_hashes = bundle["photo_hashes"]
+        self.mean: np.ndarray = bundle["mean"]
+        self._places = section("places", bundle)
+        self.codes = Codes(**section("codes", bundle)) if bundle["has_codes"] else None
+        # For each of the codes; -1 if its file is gone.
+        self.coded_rows, self.coded_items = bundle.get("coded_rows"), bundle.get("coded_items")
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        """Its vectors stay on the disk if there are codes to search in their place."""
+        vectors: Any = self._vectors if self.codes else self._vectors[:]
+        return Gallery(vectors, self._bundle["spans"], self._bundle["bounds"])
+
+    @cached_property
+    def words(self) -> Words:
+        return Words(section("words", self._bundle), len(self.contents))
 
     def item_of(self, content: str) -> int:
         if content not in self.items:
             raise NotFoundError("That file is not in the index.")
         return self.items[content]
 
-    def row_at(self, item: int, time_s: float | None) -> int:
-        """The row of the frame that stands for a time, or else the nearest; with no time, the middle one."""
-        times, starts, ends = self.gallery.item(item).spans.T
-        if time_s is None:
-            return int(self.gallery.bounds[item] + len(times) // 2)
-        is_outside = (time_s < starts) | (time_s >= ends)
-        return int(self.gallery.bounds[item] + np.lexsort((np.abs(times - time_s), is_outside))[0])
+    def kind(self, item: int) -> str:
+        return KINDS[self._bundle["kind"][item]]
+
+    def of_kind(self, kind: str) -> np.ndarray:
+        """(I,)"""
+        return self._bundle["kind"] == KINDS.index(kind)
+
+    def places_of(self, item: int) -> list[Place]:
+        return [self.place(number) for number in range(*self._places["bounds"][item : item + 2])]
+
+    def place(self, number: int) -> Place:
+        columns = self._places
+        root, relative = self._root_ids[columns["root"][number]], os.fsdecode(columns["relative"][number].as_py())
+        size, mtime_ns, ctime_ns, inode = columns["stamps"][number].tolist()
+        return Place(root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]])
+
+    def places_in(self, root: Root) -> Sequence[Place]:
+        return _Places(self, np.flatnonzero(self._places["root"] == self._root_ids.index(root.id)))
+
+    def path(self, place: Place) -> Path:
+        return Path(self.roots[place.root].path, place.relative)
+
+    @property
+    def copied(self) -> np.ndarray:
+        """Which items are in more than one place: (I,)."""
+        return np.diff(self._places["bounds"]) > 1
+
+    def under(self, path: Path) -> np.ndarray:
+        """Which items have a place at or below the path: (I,)."""
+        found, places = np.zeros(len(self.contents), bool), self._places
+        for number, root in enumerate(self.roots.values()):
+            if Path(root.path).is_relative_to(path):
+                found[places["item"][places["root"] == number]] = True
+            elif below := root.relative(path):
+                pattern = "^" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(below)) + "(/|$)"
+                numbers = matching(places["relative"], pattern)
+                found[places["item"][numbers[places["root"][numbers] == number]]] = True
+        return found
 
     @cached_property
     def newest_first(self) -> np.ndarray:
@@ -70,22 +99,47 @@ class Snapshot:
     @cached_property
     def typical_vector(self) -> np.ndarray:
         """What all pictures have in common. The mean of a few is mostly those few, so it counts for less."""
-        return self.gallery.mean * len(self.gallery.vectors) / (len(self.gallery.vectors) + 50)
+        return self.mean * len(self._vectors) / (len(self._vectors) + 50)
 
-    @cached_property
-    def photo_hashes(self) -> dict[str, int]:
-        return dict(
-            zip(*self._store.read("previews", ["content", "perceptual_hash"], "time_s = 0").to_pydict().values())
-        )
 
-    def path(self, place: Place) -> Path:
-        return Path(self.roots[place.root].path, place.relative)
+class _Contents(Sequence[str]):
+    def __init__(self, ids: np.ndarray) -> None:
+        self._ids = ids
 
-    @cached_property
-    def path_texts(self) -> list[tuple[int, str]]:
-        """(item, path) for every place, each path ending in a separator, to match folders quickly."""
-        return [
-            (item, os.path.join(self.roots[place.root].path, place.relative.replace("/", os.sep), ""))
-            for item, places in enumerate(self.places)
-            for place in places
-        ]
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, item: Any) -> Any:
+        return self._ids[item].decode()
+
+
+class _Numbers(Mapping[str, int]):
+    """The item of each content. The ids are sorted."""
+
+    def __init__(self, ids: np.ndarray) -> None:
+        self._ids = ids
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_Contents(self._ids))
+
+    def __getitem__(self, content: str) -> int:
+        id = content.encode(errors="replace")
+        item = int(self._ids.searchsorted(np.array(id, self._ids.dtype)))
+        if item == len(self._ids) or self._ids[item] != id:
+            raise KeyError(content)
+        return item
+
+
+class _Places(Sequence[Place]):
+    def __init__(self, snapshot: Snapshot, numbers: np.ndarray) -> None:
+        self._snapshot, self._numbers = snapshot, numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, which: Any) -> Any:
+        numbers = self._numbers[which]
+        return _Places(self._snapshot, numbers) if isinstance(which, slice) else self._snapshot.place(numbers)

@@ -17,9 +17,8 @@ def stack_leaders(snapshot: Snapshot, hits: Sequence[Hit]) -> list[int]:
     """For each hit, the position of the first one that it folds under; its own if there is none."""
     leaders = list(range(len(hits)))
     photos = [n for n, hit in enumerate(hits) if hit.kind == "photo" and hit.content_id in snapshot.items]
-    contents = [hits[number].content_id for number in photos]
-    vectors = snapshot.gallery.vectors[[snapshot.gallery.bounds[snapshot.items[content]] for content in contents]]
-    hashes = np.array([snapshot.photo_hashes.get(content, 0) for content in contents], np.uint64)
+    items = [snapshot.items[hits[number].content_id] for number in photos]
+    vectors, hashes = snapshot.gallery.vectors[snapshot.gallery.bounds[items]], snapshot.photo_hashes[items]
     distances = np.bitwise_count(hashes[:, None] ^ hashes)  # (n, n)
     for later, earlier in zip(*np.nonzero(np.tril(distances <= MAX_HASH_DISTANCE_IF_CLOSE, -1))):
         needed = MIN_COSINE if distances[later, earlier] <= MAX_HASH_DISTANCE else CLOSE_COSINE

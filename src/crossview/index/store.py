@@ -41,6 +41,7 @@ class Settings:
     parts: dict[str, str]  # their fingerprints
     roots: list[Root] = field(default_factory=list)
     previous: list[str] | None = None  # the model and model_name before the last `use`
+    fast: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -68,7 +69,9 @@ class Store:
                     f"format {FORMAT}; upgrade crossview."
                 )
             roots = [Root(**root) for root in saved["roots"]]
-            return Settings(saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"])
+            return Settings(
+                saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"], saved.get("fast", False)
+            )
         except (ValueError, KeyError, TypeError):
             raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
 
@@ -79,8 +82,14 @@ class Store:
         write_json(self._file, {"format": FORMAT, **asdict(settings)})
 
     def revision(self) -> object:
-        """Changes whenever a search could give another result: of a file, its place and its words are written last."""
-        return self._file.read_bytes(), self._table("places").version, self._table("words").version
+        """Changes whenever a search could give another result."""
+        return self._file.read_bytes(), self.versions("*")
+
+    def versions(self, fingerprint: str) -> list[tuple[str, list[str]]]:
+        """Of the tables that are written last. Listing them spares the two seconds that LanceDB takes to import."""
+        tables = ("places", "words", vectors_table(fingerprint))
+        folders = [folder for table in tables for folder in sorted(self.folder.glob(f"{table}.lance/_versions"))]
+        return [(f.parent.name, sorted(n for n in os.listdir(f) if n.endswith(".manifest"))) for f in folders]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -96,9 +105,9 @@ class Store:
         finally:
             lock.release()
 
-    def create_tables(self, model: Model) -> None:
+    def create_tables(self, model: Model, fingerprint: str) -> None:
         schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
-        schemas[vectors_table(model.image.fingerprint)] = vectors_schema(model.image.config.output_width)
+        schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
         schemas |= {tokens_table(model): TOKENS} if model.kept_tokens else {}
         schemas |= {descriptors_table(model): DESCRIPTORS} if "clip_descriptor" in model.parts else {}
         for name, schema in schemas.items():
@@ -109,18 +118,23 @@ class Store:
         return (self.folder / f"{table}.lance").is_dir()
 
     def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
-        query = self._table(table).search().limit(None)
-        query = query.select(columns) if columns else query
-        return (query.where(where) if where else query).to_arrow()
+        return self._query(table, columns, where).to_arrow()
+
+    def stream(self, table: str, columns: list[str], where: str | None = None) -> Iterator[pa.RecordBatch]:
+        return self._query(table, columns, where).to_batches(_ROWS_PER_FILE)
+
+    def vector_width(self, fingerprint: str) -> int:
+        return self._table(vectors_table(fingerprint)).schema.field("vector").type.list_size
 
     def places(self) -> list[Place]:
-        columns = self.read("places", PLACES.names[1:]).to_pydict()
-        columns["relative"] = list(map(os.fsdecode, columns["relative"]))
-        return list(map(Place, *columns.values()))
+        rows = self.read("places", PLACES.names[1:])
+        columns = {name: column.to_numpy().tolist() for name, column in zip(rows.column_names, rows.columns)}
+        columns["relative"] = os.fsdecode(b"\0".join(columns["relative"])).split("\0")  # at once, for speed
+        return list(map(Place._make, zip(*columns.values())))
 
     def encoded(self, fingerprint: str) -> set[str]:
         """The contents that have all their vectors."""
-        return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_pylist())
+        return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_numpy().tolist())
 
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
         if rows:
@@ -177,6 +191,11 @@ class Store:
         ids = sorted(ids)
         for start in range(0, len(ids), 5000):
             self._table(table).delete(one_of(column, ids[start : start + 5000]))
+
+    def _query(self, table: str, columns: list[str] | None, where: str | None) -> Any:
+        query = self._table(table).search().limit(None)
+        query = query.select(columns) if columns else query
+        return query.where(where) if where else query
 
     def _table(self, name: str) -> Any:
         if name not in self._tables:

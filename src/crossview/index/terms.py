@@ -24,10 +24,10 @@ def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
     terms = pc.replace_substring(pc.replace_substring(terms, "ς", "σ"), "ß", "ss")
     for pattern, replacement in [(rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+", r" \0 "), (r"[^\pL\pM\pN]+", " ")]:
         terms = pc.replace_substring_regex(terms, pattern, replacement)
-    return pc.binary_join_element_wise(_large(""), pc.utf8_trim(terms, " "), _large(""), _large(" "))
+    return pc.binary_join_element_wise(large(""), pc.utf8_trim(terms, " "), large(""), large(" "))
 
 
-def _large(text: str) -> pa.Scalar:
+def large(text: str) -> pa.Scalar:
     return pa.scalar(text, pa.large_string())
 
 
@@ -36,6 +36,7 @@ class Term:
     pattern: str  # a regular expression over folded text
     usual_count: float  # in a thousand lines of any text, going by its length; a small library cannot tell
     share: float = 1.0  # below 1 for the overlapping pieces of one word
+    prefix: str = ""  # how every match begins, unless it may stand inside a word
 
 
 def terms_of(query: str) -> list[Term]:
@@ -48,7 +49,8 @@ def terms_of(query: str) -> list[Term]:
             terms += [Term(piece, 3 if len(piece) > 1 else 60, share) for piece, share in zip(pieces, shares)]
         else:
             ending = r"\pL?\pL?" if len(word) > 5 else "(e?s)?" if len(word) > 2 else ""
-            terms.append(Term(f" {word}{ending} ", {1: 300, 2: 200, 3: 60, 4: 10}.get(len(word), 3)))
+            usual_count = {1: 300, 2: 200, 3: 60, 4: 10}.get(len(word), 3)
+            terms.append(Term(f" {word}{ending} ", usual_count, prefix=f" {word}" if ending else f" {word} "))
     return list(dict.fromkeys(terms))[:MAX_TERMS]
 
 

@@ -38,7 +38,7 @@ class Transcripts:
         self.faults: list[tuple[Path, str]] = []
 
     def update(self, targets: Sequence[tuple[Root, str]]) -> None:
-        places = [(root, place) for root, place in self._catalog.at_hand(targets) if place.content in self._lengths]
+        places = self._catalog.at_hand(targets, self._lengths)
         self.drop_orphans()
         listing, heard = cache(subtitle_files), {}
         try:

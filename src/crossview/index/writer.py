@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.index.pipeline import Frame
+from crossview.index.frames import Frame
 from crossview.index.store import Store, tokens_table, vectors_table
 from crossview.media.facts import Facts
 from crossview.media.sampling import SAMPLER
@@ -20,23 +20,25 @@ class ContentWriter:
     """Previews, then facts, tokens and vectors, with a file's `last` vector at the very end."""
 
     def __init__(self, store: Store, encoder: Encoder) -> None:
-        self._store, self._encoder = store, encoder
-        fingerprint = encoder.model.image.fingerprint
+        self._store = store
+        fingerprint = encoder.fingerprint
         self._vectors = vectors_table(fingerprint)
         self._with_vectors = store.encoded(fingerprint)
-        # What an interrupted run, or another model, left of the other files is not written twice.
-        self._preview_times = self._unfinished("previews")
-        self._vector_times = self._unfinished(self._vectors, f"sampler = '{SAMPLER}'")
-        kinds = dict(zip(*store.read("contents", ["content", "kind"]).to_pydict().values()))
-        self._described = set(kinds)
         self._tokens, self._with_tokens = tokens_table(encoder.model), set()
         self.encoded = set(self._with_vectors)  # those that need nothing more
         if encoder.model.kept_tokens:
             self._with_tokens = set(store.read(self._tokens, ["content"])["content"].to_pylist())
-            self.encoded -= {content for content, kind in kinds.items() if kind == "photo"} - self._with_tokens
+            photos = store.read("contents", ["content"], "kind = 'photo'")["content"].to_pylist()
+            self.encoded -= set(photos) - self._with_tokens
         tables = ("previews", "contents", self._tokens, self._vectors)
         self._rows: dict[str, list[dict[str, Any]]] = {table: [] for table in tables}
         self._newest: dict[str, Frame] = {}  # held back until we know whether it is its file's last
+
+    def begin(self) -> None:
+        """Before the first frame. What an interrupted run, or another model, left of a file is not written twice."""
+        self._preview_times = self._unfinished("previews")
+        self._vector_times = self._unfinished(self._vectors, f"sampler = '{SAMPLER}'")
+        self._described = set(self._store.read("contents", ["content"])["content"].to_pylist())
 
     def has_vector(self, frame: Frame) -> bool:
         return frame.time_s in self._vector_times.get(frame.content, ())
@@ -82,7 +84,7 @@ class ContentWriter:
                 "start_s": frame.start_s,
                 "end_s": frame.end_s,
                 "last": last,
-                "runtime": self._encoder.runtime(self._encoder.model.image, self._encoder.model.kept_tokens or 0).name,
+                "runtime": frame.runtime,
                 "sampler": SAMPLER if is_video else None,
                 "vector": frame.vector.astype("float16"),
             }

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,8 @@ _WHOLE_VIDEO_BYTES = 8 << 20
 
 def media_kind(name: str | Path) -> str | None:
     """ "photo" or "video" by the extension, or None for any other file."""
-    return _KINDS.get(os.path.splitext(name)[1].lower())
+    name = str(name)
+    return _KINDS.get(name[name.rfind(".") :].lower())  # a walk asks this of every file, and splitext is slow
 
 
 def is_audio(name: str | Path) -> bool:
@@ -51,7 +52,9 @@ def content_id(path: Path) -> str:
         raise UnreadableError(path, error.strerror or str(error)) from None
 
 
-def read_views(path: Path, short_side: int, with_audio: bool = False) -> Iterator[View | Facts]:
+def read_views(
+    path: Path, short_side: int, with_audio: bool = False, on_progress: Callable[[], None] = lambda: None
+) -> Iterator[View | Facts]:
     """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
     # The bytes decide, so that a file with the wrong extension still opens. Raw MJPEG only starts like a photo.
     if is_picture(path) and not path.suffix.lower().startswith(".mjp"):
@@ -64,7 +67,7 @@ def read_views(path: Path, short_side: int, with_audio: bool = False) -> Iterato
     else:
         try:
             with Video(path) as video:
-                yield from video.sample(short_side)
+                yield from video.sample(short_side, on_progress)
         except UnreadableError:
             if media_kind(path) == "photo":
                 read_photo(path, short_side)  # raises the cause that fits its name

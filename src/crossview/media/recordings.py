@@ -101,11 +101,15 @@ class Recording:
         return iter(())
 
     def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
-        """Like a player, go on past a damaged packet, and stop where a cut file ends."""
+        """Like a player, go on past a damaged packet."""
+        for packet in self._packets(stream):
+            with contextlib.suppress(av.FFmpegError):
+                yield from packet.decode()
+
+    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+        """Up to where a cut file ends."""
         with contextlib.suppress(av.InvalidDataError, av.EOFError):
-            for packet in self.container.demux(stream):
-                with contextlib.suppress(av.FFmpegError):
-                    yield from packet.decode()
+            yield from self.container.demux(stream)
 
 
 class _Source(io.FileIO):

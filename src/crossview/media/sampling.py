@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-SAMPLER = "2s-v1"  # stored with the vectors; rename it when the choice of frames changes
+SAMPLER = "2s-v2"  # stored with the vectors; rename it when the choice of frames changes
 
 INTERVAL_S = 2.0  # under three seconds, so that no event of that length falls between two samples
+LONGEST_STEP = 1.22  # intervals from one decoded frame to the next, with which that still holds
 MIN_SAMPLES = 4  # a short clip is sampled more densely
 LOOKS_PER_INTERVAL = 4  # cheap looks between samples place the cuts
 BLACK_LEVEL = 20  # of 255, in the brightest cell of the sketch
@@ -78,16 +79,22 @@ def sample_views(timeline: Iterator[Shown], duration_s: float | None) -> Iterato
         yield replace(first.view, end_s=previous.view.end_s)
 
 
+def interval_for(duration_s: float | None) -> float:
+    return min(INTERVAL_S, max(0.5, (duration_s or np.inf) / MIN_SAMPLES))
+
+
 def _looks(timeline: Iterator[Shown], duration_s: float | None) -> Iterator[_Look]:
     """The frames on screen at even steps. Each spans from just after the previous look to its own end."""
-    interval_s = min(INTERVAL_S, max(0.5, (duration_s or np.inf) / MIN_SAMPLES))
-    step_s = interval_s / LOOKS_PER_INTERVAL
+    interval_s = interval_for(duration_s)
+    step_s, sampled_s = interval_s / LOOKS_PER_INTERVAL, 0.0
     due, last_end_s, shown = 0, None, None  # look number n is due at n * step_s
     for shown in timeline:
         passed = int(np.ceil(shown.end_s / step_s - 1e-6))  # the looks before this one are on screen by now
         if passed > due:
             # Samples sit in the middle of their intervals, away from fades at the start of a clip.
             is_sample = any(n % LOOKS_PER_INTERVAL == LOOKS_PER_INTERVAL // 2 for n in range(due, passed))
+            is_sample |= shown.end_s - sampled_s > LONGEST_STEP * INTERVAL_S  # the next frame would come too late
+            sampled_s = shown.start_s if is_sample else sampled_s
             yield _look(shown, last_end_s, is_sample)
             due, last_end_s = passed, shown.end_s
     if shown and shown.end_s != last_end_s:

@@ -1,6 +1,6 @@
 """Videos as upright pictures at a player's times."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from PIL import Image
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, video_facts
 from crossview.media.recordings import Recording
-from crossview.media.sampling import Shown, View, sample_views
+from crossview.media.sampling import LONGEST_STEP, Shown, View, interval_for, sample_views
+from crossview.media.skimming import skimmed
 
 _MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
 _WORTH_SEEKING_S = 10
@@ -30,6 +31,7 @@ class Video(Recording):
             raise
         self._is_large = stream.width * stream.height > _SMALL_PIXELS
         stream.thread_type = "AUTO" if self._is_large else "NONE"
+        self._is_skimmed, self._on_progress = False, lambda: None
         self._scaler = VideoReformatter()
         self._rate = stream.guessed_rate or stream.average_rate
         self.facts = Facts(
@@ -41,8 +43,9 @@ class Video(Recording):
             **video_facts(self.tags),
         )
 
-    def sample(self, short_side: int) -> Iterator[View]:
+    def sample(self, short_side: int, on_progress: Callable[[], None] = lambda: None) -> Iterator[View]:
         """The frames worth encoding, in order. Holds a few frames at a time, whatever the length."""
+        self._is_skimmed, self._on_progress = self._is_large, on_progress  # a small one is decoded in no time
         with self.naming_errors():
             yield from sample_views(self.timeline(short_side), self.facts.duration_s)
 
@@ -117,6 +120,14 @@ class Video(Recording):
             return "video/mp4"
         is_webm = "webm" in names and self.path.suffix.lower() == ".webm" and self.container.duration
         return "video/webm" if is_webm and video <= {"vp8", "vp9", "av1"} and sounds <= {"opus", "vorbis"} else None
+
+    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+        packets = super()._packets(stream)
+        if self._is_skimmed and stream is self._stream:
+            packets = skimmed(packets, self._stream, LONGEST_STEP * interval_for(self.stated_duration_s))
+        for packet in packets:
+            self._on_progress()
+            yield packet
 
     def _shown_size(self, frame: av.VideoFrame) -> tuple[int, int]:
         return max(1, round(frame.width * (self._stream.sample_aspect_ratio or 1))), frame.height

@@ -16,13 +16,14 @@ from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
 from crossview.models.cache import FeatureCache
 from crossview.models.lexicon import Lexicon
-from crossview.models.parts import Model, Tower
+from crossview.models.parts import ImagePart, Model, TextPart, Tower
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.runtimes import Runtime, open_runtime, runtime_choice
+from crossview.models.schedules import fast_merging
 from crossview.models.sources import find_model
 from crossview.models.text import Tokenizer, clean_text
 from crossview.progress import Bar
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, digest
 
 Item = TypeVar("Item")
 
@@ -41,15 +42,28 @@ class Encoder:
     """A model, ready to run. Each tower is loaded on its first use. Results are float32 (N, D), unit rows."""
 
     def __init__(
-        self, model: Model, runtime: str | None = None, remember: bool = False, lexicon: Lexicon | None = None
+        self,
+        model: Model,
+        runtime: str | None = None,
+        remember: bool = False,
+        lexicon: Lexicon | None = None,
+        fast: bool = False,
     ) -> None:
         """lexicon is one to try in place of the model's own."""
-        self.model = model
+        self.model, self.fast = model, fast
+        self._summary: Outlet = fast_merging(model.image.config) if fast else 0  # what stands for depth 0 of a picture
         self.runtime_choice = runtime_choice(runtime)
         self.remember, self.lexicon = remember, lexicon or model.lexicon
         self._runtimes: dict[tuple[type, Outlet], Runtime] = {}
         self._caches: dict[tuple[type, Outlet], FeatureCache] = {}
         self._lock = threading.Lock()
+        # Apart, so that a search need not wait while the image tower is being prepared.
+        self._opening = {ImagePart: threading.Lock(), TextPart: threading.Lock()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Its picture vectors are comparable with those of any encoder that has the same."""
+        return digest(self.model.image.fingerprint, self._summary) if self.fast else self.model.image.fingerprint
 
     @property
     def width(self) -> int:
@@ -122,9 +136,9 @@ class Encoder:
         return Tokenizer(self.model.text.tokenizer_file, self.model.text.config, self.lexicon)
 
     def runtime(self, part: Tower, depth: Outlet = 0) -> Runtime:
-        with self._lock:
+        with self._opening[type(part)]:
             if (key := (type(part), depth)) not in self._runtimes:
-                self._runtimes[key] = open_runtime(part, self.runtime_choice, depth)
+                self._runtimes[key] = open_runtime(part, self.runtime_choice, self._outlet(part, depth))
             return self._runtimes[key]
 
     def cache(self, part: Tower, depth: Outlet = 0) -> FeatureCache:
@@ -132,8 +146,11 @@ class Encoder:
         with self._lock:
             if (key := (type(part), depth)) not in self._caches:
                 suffix = "-reference" if self.runtime_choice == "reference" else ""
-                self._caches[key] = FeatureCache(part.fingerprint_below(depth) + suffix)
+                self._caches[key] = FeatureCache(part.fingerprint_below(self._outlet(part, depth)) + suffix)
             return self._caches[key]
+
+    def _outlet(self, part: Tower, depth: Outlet) -> Outlet:
+        return self._summary if depth == 0 and isinstance(part, ImagePart) else depth
 
     def _encode_pictures(self, pictures: Iterable[Image.Image]) -> np.ndarray:
         return self._stack([self.encode_pixels(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)])
@@ -152,10 +169,13 @@ def _many(items: Sequence[Item]) -> Sequence[Item]:
     return items
 
 
-def load_model(name: PathLike | None = None, runtime: str | None = None, remember: bool = False) -> Encoder:
+def load_model(
+    name: PathLike | None = None, runtime: str | None = None, remember: bool = False, fast: bool = False
+) -> Encoder:
     """Open a hub name or a model folder; None is the default model.
 
     runtime is "auto", "openvino", "torch" (on a GPU if there is one) or "reference" (torch on the CPU).
     With remember, vectors are kept in the cache folder, and no input is computed twice.
+    With fast, pictures are encoded sooner and less well, under a fingerprint of their own.
     """
-    return Encoder(find_model(name), runtime, remember)
+    return Encoder(find_model(name), runtime, remember, fast=fast)

@@ -2,8 +2,6 @@
 
 import os
 import pickle
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -14,32 +12,30 @@ from filelock import FileLock
 from crossview.architecture import Outlet
 from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
+from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
 from crossview.storage import cache_folder, digest, read_json
 
-GRAPH_VERSION = 1  # raise it when the towers' code changes what is traced
+GRAPH_VERSION = 2  # raise it when what is traced changes
 PREPARATION_STEPS = 4
-
-# Each is stated in full, since some CPUs otherwise drop to half precision unasked.
-PRECISIONS: dict[str, dict[str, str]] = {
-    "f32": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
-    "bf16": {"INFERENCE_PRECISION_HINT": "bf16", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
-    "f16": {"INFERENCE_PRECISION_HINT": "f16", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"},
-    # int8 weights; activations are rounded to int8 on the fly, in groups of this size.
-    "int8-128": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "128"},
-    "int8-32": {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "32"},
-}
 
 
 class OpenVinoRuntime:
-    def __init__(self, graph: Path | ov.Model, precision: str, for_pictures: bool) -> None:
-        self.name = f"openvino-{precision}"
-        # Pictures come in bulk, so each core takes its own. A query is waited for, so all cores share it.
-        hint = "THROUGHPUT" if for_pictures else "LATENCY"
-        settings = {**PRECISIONS[precision], "PERFORMANCE_HINT": hint, "ENABLE_CPU_PINNING": "NO"}
+    def __init__(self, graph: Path | ov.Model, precision: str, part: Tower | NetworkPart, merges: bool = False) -> None:
+        self.name = f"openvino-{precision}" + "-merged" * merges
+        settings = {
+            # Stated in full, since some CPUs otherwise drop to a lower precision unasked. int8 is in the graph itself.
+            "INFERENCE_PRECISION_HINT": "f32" if precision == "int8" else precision,
+            "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+            # Pictures come in bulk, so each core takes its own. A query is waited for, so all cores share it.
+            "PERFORMANCE_HINT": "THROUGHPUT" if isinstance(part, ImagePart) else "LATENCY",
+            "ENABLE_CPU_PINNING": "NO",
+        }
+        if usable_cores() < (os.cpu_count() or 1):
+            settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
         self._compiled = ov.Core().compile_model(graph, "CPU", settings)
         self._requests = ov.AsyncInferQueue(self._compiled)
-        self._rows_per_request = 1 if for_pictures else 32
+        self._rows_per_request = 32 if isinstance(part, NetworkPart) else 1
         self._lock = threading.Lock()
         self.batch_size = 8 * len(self._requests)
 
@@ -70,7 +66,8 @@ def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
         with FileLock(folder.with_suffix(".lock")):
             if not choice.exists():
                 _prepare(part, outlet, folder)
-    return OpenVinoRuntime(folder / "graph.xml", read_json(choice)["precision"], isinstance(part, ImagePart))
+    chosen = read_json(choice)
+    return OpenVinoRuntime(folder / "graph.xml", chosen["precision"], part, chosen["merges"])
 
 
 def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
@@ -78,14 +75,10 @@ def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     kind = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}[type(part)]
     log = folder / "prepare.log"
-    command = [sys.executable, "-P", "-m", "crossview.models.prepare"]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with (
         log.open("w") as errors,
         Bar(desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0) as bar,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=environment
-        ) as child,
+        start_module("crossview.models.prepare", stderr=errors) as child,
     ):
         assert child.stdin and child.stdout
         try:

@@ -1,4 +1,4 @@
-"""Convert a part to OpenVINO, and keep the fastest precision that this CPU runs accurately."""
+"""Convert a part to OpenVINO, in the fastest form that this CPU runs accurately."""
 
 import pickle
 import sys
@@ -10,17 +10,19 @@ import numpy as np
 import openvino as ov
 import torch
 
-from crossview.architecture import Outlet
+from crossview.architecture import Merged, Outlet
 from crossview.models.inputs import stand_in
 from crossview.models.networks import padded
 from crossview.models.openvino_runtime import OpenVinoRuntime
-from crossview.models.parts import ImagePart, NetworkPart, Tower
+from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.models.pictures import dead_leaves
+from crossview.models.quantization import in_integers
+from crossview.models.schedules import default_merging
 from crossview.models.text import Tokenizer
 from crossview.models.torch_runtime import graph_of
-from crossview.storage import write_json
+from crossview.storage import sync, write_json
 
-MIN_MEAN_COSINE, MIN_COSINE = 0.995, 0.99  # to the float32 reference, on the probes
+MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # to float32, on the probes
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
 SMALL_GRAPH_WEIGHTS = 5_000_000  # below this, timings are noise and float32 is fast enough
 
@@ -38,65 +40,81 @@ PROBE_TEXTS = [
 
 def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator[None]:
     """Write graph.xml, then choice.json. Yields after each of its steps."""
-    for_pictures = isinstance(part, ImagePart)
-    graph, probes = graph_of(part, outlet), probe_inputs(part)
-    with torch.no_grad():
-        reference = graph(*map(torch.tensor, probes)).numpy()
-        yield
-        shapes = [ov.PartialShape([1 if for_pictures else -1, *array.shape[1:]]) for array in probes]
-        if isinstance(part, NetworkPart):  # its sequences have any length
-            shapes = [ov.PartialShape([-1, -1, *array.shape[2:]]) for array in probes]
-        example = tuple(torch.tensor(array[:2]) for array in probes)
-        full = ov.convert_model(graph, example_input=example, input=shapes)
+    probes = probe_inputs(part)
+    if outlet == 0 and isinstance(part, ImagePart) and (merged := default_merging(part.config)):
+        exact, cheaper = (_computed(graph_of(part, each), probes) for each in (outlet, merged))
+        outlet = merged if _is_accurate(_likeness(cheaper, exact)) else outlet
+    graph = graph_of(part, outlet)
+    reference = _computed(graph, probes)
     yield
 
-    candidates = {"f32": full}
+    candidates = {"f32": _converted(graph, part, probes)}
+    yield
     is_large = sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS
     if is_large and not isinstance(part, NetworkPart):  # noise, which is all we have to probe a network, proves little
-        candidates |= reduced_precisions(full)
+        capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        candidates |= {
+            name: candidates["f32"] for name, flag in [("bf16", "BF16"), ("f16", "FP16")] if flag in capabilities
+        }
+        candidates["int8"] = _converted(in_integers(graph), part, probes)
     yield
 
     trials = {}
     for precision, model in candidates.items():
         try:
-            trials[precision] = trial(OpenVinoRuntime(model, precision, for_pictures), probes, reference)
+            trials[precision] = trial(OpenVinoRuntime(model, precision, part), part, probes, reference)
         except RuntimeError:  # this CPU has no kernels for it
             if precision == "f32":
                 raise
     precision = choose_precision(trials)
     ov.save_model(candidates[precision], folder / "graph.xml", compress_to_fp16=False)
-    write_json(folder / "choice.json", {"precision": precision, "trials": trials})
+    for name in ("graph.xml", "graph.bin"):
+        sync(folder / name)
+    write_json(folder / "choice.json", {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
     yield
 
 
-def reduced_precisions(full: ov.Model) -> dict[str, ov.Model]:
-    import nncf
-
-    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    halves = {name: full for name, flag in [("bf16", "BF16"), ("f16", "FP16")] if flag in capabilities}
-    compressed = nncf.compress_weights(full.clone(), mode=nncf.CompressWeightsMode.INT8_ASYM)
-    return {**halves, "int8-32": compressed, "int8-128": compressed}
+@torch.no_grad()
+def _computed(graph: torch.nn.Module, probes: tuple[np.ndarray, ...]) -> np.ndarray:
+    return graph(*map(torch.tensor, probes)).numpy()
 
 
-def trial(runtime: OpenVinoRuntime, probes: tuple[np.ndarray, ...], reference: np.ndarray) -> dict[str, float]:
+@torch.no_grad()
+def _converted(graph: torch.nn.Module, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...]) -> ov.Model:
+    """A tower takes one row at a time, as fixed shapes fuse best. A network's sequences have any length."""
+    is_network = isinstance(part, NetworkPart)
+    shapes = [ov.PartialShape([-1, -1, *array.shape[2:]] if is_network else [1, *array.shape[1:]]) for array in probes]
+    example = tuple(torch.tensor(array[: 2 if is_network else 1]) for array in probes)
+    return ov.convert_model(graph, example_input=example, input=shapes)
+
+
+def trial(
+    runtime: OpenVinoRuntime, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...], reference: np.ndarray
+) -> dict[str, float]:
     """Accuracy on the probes, and the time of a typical call: a batch of pictures, or one query."""
-    ours, theirs = (rows.reshape(len(rows), -1) for rows in (runtime(*probes), reference))
-    cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
-    is_text = len(probes) == 2
-    seconds = []
+    likeness, seconds, is_text = _likeness(runtime(*probes), reference), [], isinstance(part, TextPart)
     for _ in range(8 if is_text else 3):
         started = time.perf_counter()
         runtime(*(array[: 1 if is_text else runtime.batch_size // 4] for array in probes))
         seconds.append(time.perf_counter() - started)
-    return {"seconds": min(seconds), "mean_cosine": float(cosines.mean()), "min_cosine": float(cosines.min())}
+    return {"seconds": min(seconds), **likeness}
+
+
+def _likeness(computed: np.ndarray, reference: np.ndarray) -> dict[str, float]:
+    ours, theirs = (rows.reshape(len(rows), -1) for rows in (computed, reference))
+    cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
+    return {"mean_cosine": float(cosines.mean()), "min_cosine": float(cosines.min())}
+
+
+def _is_accurate(likeness: dict[str, float]) -> bool:
+    return likeness["mean_cosine"] >= MIN_MEAN_COSINE and likeness["min_cosine"] >= MIN_COSINE
 
 
 def choose_precision(trials: dict[str, dict[str, float]]) -> str:
     """trials are ordered from the most exact precision to the least."""
     best = "f32"
     for precision, result in trials.items():
-        accurate = result["mean_cosine"] >= MIN_MEAN_COSINE and result["min_cosine"] >= MIN_COSINE
-        if accurate and result["seconds"] * MIN_GAIN < trials[best]["seconds"]:
+        if _is_accurate(result) and result["seconds"] * MIN_GAIN < trials[best]["seconds"]:
             best = precision
     return best
 

@@ -1,15 +1,20 @@
 """The torch runtime: the float32 reference, and the path for GPUs."""
 
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossview.architecture import FinalTokens, Levels, Outlet
+from crossview.architecture import FinalTokens, Levels, Merged, Outlet
 from crossview.models.modules import load_module
-from crossview.models.parts import NetworkPart, Tower
+from crossview.models.parts import ImagePart, NetworkPart, Tower
+from crossview.models.pictures import dead_leaves
 from crossview.nn import TextTower, Tokens
+
+MIN_HALF_COSINE = 0.995
 
 
 def best_device() -> str:
@@ -36,6 +41,8 @@ class TowerGraph(nn.Module):
             return self.tower.final_tokens(*inputs, *filter(None, [self.outlet.side]))
         if isinstance(self.outlet, Levels):
             return self.tower.levels(*inputs, self.outlet.blocks, self.outlet.side)
+        if isinstance(self.outlet, Merged):
+            return self.tower.merging(*inputs, self.outlet.counts)
         return self.tower.lower(*inputs, self.outlet)
 
 
@@ -56,13 +63,25 @@ def graph_of(part: Tower | NetworkPart, outlet: Outlet) -> nn.Module:
 
 
 class TorchRuntime:
-    batch_size = 32
+    """On a GPU, pictures go in half precision if a few probes come out right that way."""
 
     def __init__(self, part: Tower | NetworkPart, outlet: Outlet, device: str) -> None:
-        self.name = f"torch-{device}-f32"
-        self._device = device
-        self._graph = graph_of(part, outlet).to(device)
+        self._device, self._graph = device, graph_of(part, outlet).to(device)
+        self.batch_size = 128 if device == "cuda" else 32
+        self._is_half = False
+        if device != "cpu" and isinstance(part, ImagePart):
+            probes = np.stack([dead_leaves(part.config.image_size, seed) for seed in range(4)])
+            exact, half = (self._run([probes], is_half).flatten(1) for is_half in (False, True))
+            self._is_half = bool(torch.cosine_similarity(exact, half).mean() >= MIN_HALF_COSINE)
+        self.name = f"torch-{device}-{'f16' if self._is_half else 'f32'}"
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self._run(inputs, self._is_half).numpy()
 
     @torch.inference_mode()
-    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        return self._graph(*(torch.tensor(array, device=self._device) for array in inputs)).cpu().numpy()
+    def _run(self, inputs: Sequence[np.ndarray], is_half: bool) -> Tensor:
+        tensors = [torch.tensor(array) for array in inputs]
+        if self._device == "cuda":
+            tensors = [tensor.pin_memory().cuda(non_blocking=True) for tensor in tensors]
+        with torch.autocast(self._device, torch.float16) if is_half else contextlib.nullcontext():
+            return self._graph(*(tensor.to(self._device) for tensor in tensors)).float().cpu()

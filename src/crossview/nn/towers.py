@@ -8,6 +8,7 @@ every depth. Depth 0 cuts just before the final projection.
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +18,7 @@ from crossview.architecture import ImageConfig, TextConfig, TowerConfig
 from crossview.nn.attention import Attention
 from crossview.nn.blocks import Block, FeedForward, Norm
 from crossview.nn.masks import causal_mask, padding_mask
+from crossview.nn.merging import merge_tokens, size_mask
 from crossview.nn.positions import resize_positions
 
 
@@ -49,10 +51,10 @@ class AttentionPool(nn.Module):
         self.ffn_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.ffn = FeedForward(config.width, config.ffn_width, config.activation)
 
-    def forward(self, tokens: Tensor, regions: Tensor | None = None) -> Tensor:
-        """(B, N, W) → (B, 1, W); or once for each of regions (R, N), from the tokens that it marks → (B, R, W)"""
-        probes = self.probe.expand(tokens.shape[0], 1 if regions is None else len(regions), -1)
-        pooled = self.attention(probes, tokens, None if regions is None else torch.where(regions, 0.0, -torch.inf))
+    def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(B, N, W) → (B, 1, W); or once for each row of a mask (R, N) → (B, R, W)"""
+        probes = self.probe.expand(tokens.shape[0], 1 if mask is None else mask.shape[-2], -1)
+        pooled = self.attention(probes, tokens, mask)
         return pooled + self.ffn(self.ffn_norm(pooled))
 
 
@@ -120,6 +122,17 @@ class ImageTower(Tower):
             features = block(features)
         return self.projection(self._read(features) if depth else features)
 
+    def merging(self, pixels: Tensor, counts: Sequence[int]) -> Tensor:
+        """Nearly `lower` at depth 0, with so many tokens merged away before each block. For SigLIP's read-out."""
+        tokens, mask = self.embed(pixels), None
+        sizes = torch.ones_like(tokens[..., :1], dtype=torch.float32)
+        for block, count in zip(cast(Sequence[Block], self.blocks), counts):
+            if count:
+                tokens, sizes = merge_tokens(tokens, sizes, block.attention.key(block.attention_norm(tokens)), count)
+                mask = size_mask(sizes)
+            tokens = block(tokens, mask)
+        return self.pool(self.norm(tokens), mask)[:, 0]
+
     def final_tokens(self, pixels: Tensor, side: int | None = None) -> Tensor:
         """(B, S, S, 3) → (B, 1 + side², W): the whole picture as `lower` reads it, then its regions."""
         tokens = self.embed(pixels)
@@ -131,7 +144,8 @@ class ImageTower(Tower):
         if side is None:
             return with_regions(self.pool(tokens), tokens, None)
         # Read by the probe, regions land in the space that pictures share with texts.
-        return self.pool(tokens, torch.cat([grid_regions(tokens, 1), grid_regions(tokens, side)]))
+        regions = torch.cat([grid_regions(tokens, 1), grid_regions(tokens, side)])
+        return self.pool(tokens, torch.where(regions, 0.0, -torch.inf))
 
     def levels(self, pixels: Tensor, blocks: Sequence[int], side: int) -> Tensor:
         """(B, S, S, 3) → (B, 1 + len(blocks) side², W): what `lower` reads, then regions after so many blocks."""

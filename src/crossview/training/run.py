@@ -119,7 +119,7 @@ def _accelerator(settings: Settings) -> Accelerator:
 def _data_hash(path: Path) -> str:
     if path.is_dir():
         return digest(
-            [(found.relative, found.size) for found in Walk(path)],
+            [(found.relative, found.size) for found in sorted(Walk(path))],
             sorted((tar.name, tar.stat().st_size) for tar in path.glob("*.tar*")),
         )
     with path.open("rb") as file:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from crossview.index.duplicates import Duplicates
 from crossview.index.index import Index
+from crossview.index.relay import answering
 from crossview.web.conversions import Conversions
 from crossview.web.indexer import Indexer
 from crossview.web.trainer import Trainer
@@ -69,7 +70,12 @@ class Services:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        with self.indexer, FolderWatcher(self.index, self.indexer.refresh), contextlib.closing(self.trainer):
+        with (
+            self.indexer,
+            FolderWatcher(self.index, self.indexer.refresh),
+            contextlib.closing(self.trainer),
+            answering(self.index.folder, self.index.search),
+        ):
             yield
 
 
