@@ -2,19 +2,27 @@
 
 import argparse
 import contextlib
+import multiprocessing
 import os
 import re
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import openvino
+import psutil
 
 import crossview
 from crossview.data.rows import Row
 from crossview.models.folders import NewPart, save_model
 from crossview.progress import show_progress
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the makers of sample files
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -33,6 +41,23 @@ def machine() -> str:
     )
     name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
     return f"{name}, {os.cpu_count()} cores, flags: {' '.join(sorted(flags))}"
+
+
+def seconds(work: Callable[..., object], *inputs: object) -> float:
+    started = time.perf_counter()
+    work(*inputs)
+    return time.perf_counter() - started
+
+
+def in_own_process(work: Callable[..., Any], *inputs: object) -> tuple[Any, float]:
+    """The result, and the most gigabytes that the process and its children held together."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        process, peak = psutil.Process(pool.submit(os.getpid).result()), 0
+        outcome = pool.submit(work, *inputs)
+        while not wait([outcome], 0.2).done:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        return outcome.result(), peak / 1e9
 
 
 def index_of(folder: Path, encoder: crossview.Encoder, rows: Iterable[Row]) -> crossview.Index:

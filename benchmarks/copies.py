@@ -1,7 +1,6 @@
 """Search by clip, and duplicates: altered excerpts of real videos, and altered copies of real photos."""
 
 import itertools
-import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,15 +10,13 @@ import av
 import numpy as np
 from common import arguments, machine, scratch_folder
 from PIL import Image, ImageDraw, ImageEnhance
+from samples import tiny_checkpoint
 
 import crossview
 from crossview.index.verification import descriptor_similarity
 from crossview.media.footage import Footage, overlay
 from crossview.media.previews import differences
 from crossview.media.videos import Video
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from samples import tiny_checkpoint
 
 EXCERPT_S, FPS = 3, 15
 CHANGES = ("halved", "cropped", "compressed", "captioned", "brightened")

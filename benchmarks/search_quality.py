@@ -57,28 +57,34 @@ def confidence(data: Path, work: Path, encoder: crossview.Encoder) -> None:
 
 
 def moments(data: Path, work: Path, encoder: crossview.Encoder) -> None:
-    """Twenty photos for 3 s each, between other photos that stay for longer. One keyframe in all."""
+    """With one keyframe in all; and so large that only the keyframes are decoded, one every 2 s."""
+    _moments(data, work / "one-keyframe.mp4", encoder, (448, 336), 100_000)
+    _moments(data, work / "skimmed.mp4", encoder, (800, 600), 20)
+
+
+def _moments(data: Path, file: Path, encoder: crossview.Encoder, size: tuple[int, int], group: int) -> None:
+    """Twenty photos for 3 s each, between other photos that stay for longer."""
     generator, fps = random.Random(0), 10
     rows = generator.sample(by_language(read_rows(data / "flickr/test.jsonl"))["en"], 100)
     starts = [30 * number + generator.randrange(10, 260) / 10 for number in range(20)]
-    with av.open(work / "moments.mp4", "w") as container:
-        options = {"g": "100000", "sc_threshold": "0", "preset": "veryfast"}
-        stream = container.add_stream("libx264", rate=fps, options=options, width=448, height=336)
-        pictures = [np.asarray(Image.open(row.media).convert("RGB").resize((448, 336))) for row in rows]
+    with av.open(file, "w") as container:
+        options = {"g": str(group), "sc_threshold": "0", "preset": "veryfast"}
+        stream = container.add_stream("libx264", rate=fps, options=options, width=size[0], height=size[1])
+        pictures = [np.asarray(Image.open(row.media).convert("RGB").resize(size)) for row in rows]
         for tick in range(600 * fps):
             now = tick / fps
             shown = next((n for n, start in enumerate(starts) if start <= now < start + 3), 20 + int(now / 7.5))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pictures[shown])))
         container.mux(stream.encode())
-    index = crossview.Index(work / "moments", encoder)
-    index.add([work / "moments.mp4"])
+    index = crossview.Index(file.with_suffix(""), encoder)
+    index.add([file])
     hits = [index.search(row.text, k=1)[0] for row in rows[:20]]
     found = [
         hit
         for hit, start in zip(hits, starts)
         if hit.start < start + 3 and hit.end > start and hit.end - hit.start <= 10
     ]
-    print(f"moments found: {len(found)} of 20; longest span {max(hit.end - hit.start for hit in found):.1f} s")
+    print(f"{file.stem}: {len(found)} of 20 found; longest span {max(hit.end - hit.start for hit in found):.1f} s")
 
 
 def awkward(data: Path, work: Path, encoder: crossview.Encoder) -> None:

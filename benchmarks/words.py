@@ -1,19 +1,16 @@
 """Words in videos: synthetic speech, hiss, real subtitles, and subtitles that have nothing to do with their clips."""
 
 import shutil
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 from common import arguments, by_language, machine, percent, scratch_folder
+from samples import picture, save_sound, save_video, spoken
 
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.media.spectra import RATE
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from samples import picture, save_sound, save_video, spoken
 
 SENTENCES = """The ferry leaves the harbour at seven. Grandmother baked an apple cake. We forgot the tent poles again.
 The dentist moved my appointment to Friday. Lightning struck the old oak. Please water the tomatoes tonight.

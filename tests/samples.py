@@ -21,12 +21,13 @@ def save_photo(path, seed, **options):
     return path
 
 
-def save_video(path, shots, fps=5, first_s=0, rotation=0, codec="libx264", tags=None, held=False):
+def save_video(path, shots, fps=5, first_s=0, rotation=0, codec="libx264", tags=None, held=False, keyframes_s=200):
     """shots: (picture, seconds). With held, each is a single frame, so the frame rate varies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options={"movflags": "use_metadata_tags"} if tags else {}) as container:
         container.metadata.update(tags or {})
-        stream = container.add_stream(codec, rate=fps, options={"sc_threshold": "0", "g": "1000", "crf": "18"})
+        options = {"sc_threshold": "0", "g": str(round(keyframes_s * fps)), "crf": "18", "x265-params": "log-level=0"}
+        stream = container.add_stream(codec, rate=fps, options=options)
         stream.width, stream.height = shots[0][0].size
         stream.pix_fmt = "yuv420p"
         if rotation:

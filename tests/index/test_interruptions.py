@@ -35,6 +35,7 @@ def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(index, ph
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(Store, "append", dying_append)
+        patch.setattr(scan, "_FIRST_SAVE_S", 0)
         patch.setattr(scan, "_SAVE_EVERY_S", 0)
         index.add([photos])
     assert len(crossview.Index().search("anything")) < 5

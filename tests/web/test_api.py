@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 
 import av
 import pytest
@@ -160,3 +162,25 @@ def test_no_generated_request_gives_a_server_error(library, serve, tmp_path):
     assert len(operations) > 20
     assert max(statuses) < 500 < len(statuses) * 2
     assert statuses.count(200) > 30
+
+
+ASKING_SHELL = """
+import sys
+from crossview.cli import main
+try:
+    main(sys.argv[1:])
+finally:
+    print(sorted({"numpy", "lancedb"} & set(sys.modules)), file=sys.stderr)
+"""
+
+
+def test_a_shell_asks_a_running_server_and_gets_the_same_answer(library, serve, media):
+    def ask():
+        line = [sys.executable, "-c", ASKING_SHELL, "search", "a red ring on white", "--json", "--under", "."]
+        return subprocess.run(line, cwd=media, capture_output=True, text=True, check=True)
+
+    alone = ask()
+    serve().get("/api/status")
+    served = ask()
+    assert (alone.stderr.strip(), served.stderr.strip()) == ("['numpy']", "[]")
+    assert served.stdout == alone.stdout != ""

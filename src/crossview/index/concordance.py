@@ -49,6 +49,8 @@ def ranges(bounds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 
 def distinct(numbers: np.ndarray, limit: int) -> np.ndarray:
-    """As np.unique, and much faster when there are many."""
+    """As np.unique, but quick also when most numbers below the limit are there."""
+    if len(numbers) < limit // 100:
+        return np.unique(numbers)
     (is_there := np.zeros(limit, bool))[numbers] = True
     return is_there.nonzero()[0]

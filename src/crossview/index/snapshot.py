@@ -33,6 +33,8 @@ class Snapshot:
         self.widths, self.heights = bundle["width"], bundle["height"]
         self.photo_hashes = bundle["photo_hashes"]
         self.mean: np.ndarray = bundle["mean"]
+        self._by_root: dict[str, np.ndarray] = {}
+        self._last_under: dict[Path, np.ndarray] = {}  # scrolling and rewording ask the same again
         self._places = section("places", bundle)
         self.codes = Codes(**section("codes", bundle)) if bundle["has_codes"] else None
         # For each of the codes; -1 if its file is gone.
@@ -70,7 +72,9 @@ class Snapshot:
         return Place(root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]])
 
     def places_in(self, root: Root) -> Sequence[Place]:
-        return _Places(self, np.flatnonzero(self._places["root"] == self._root_ids.index(root.id)))
+        if root.id not in self._by_root:
+            self._by_root[root.id] = np.flatnonzero(self._places["root"] == self._root_ids.index(root.id))
+        return _Places(self, self._by_root[root.id])
 
     def path(self, place: Place) -> Path:
         return Path(self.roots[place.root].path, place.relative)
@@ -82,6 +86,8 @@ class Snapshot:
 
     def under(self, path: Path) -> np.ndarray:
         """Which items have a place at or below the path: (I,)."""
+        if (known := self._last_under.get(path)) is not None:
+            return known
         found, places = np.zeros(len(self.contents), bool), self._places
         for number, root in enumerate(self.roots.values()):
             if Path(root.path).is_relative_to(path):
@@ -90,6 +96,7 @@ class Snapshot:
                 pattern = "^" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(below)) + "(/|$)"
                 numbers = matching(places["relative"], pattern)
                 found[places["item"][numbers[places["root"][numbers] == number]]] = True
+        self._last_under = {path: found}
         return found
 
     @cached_property

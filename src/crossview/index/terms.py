@@ -57,7 +57,8 @@ def terms_of(query: str) -> list[Term]:
 def phrases_of(query: str) -> list[str]:
     """A regular expression over folded text for each quoted phrase."""
     patterns = []
-    for phrase in folded(_QUOTED.findall(printable(query))).to_pylist():
+    quoted = _QUOTED.findall(printable(query))
+    for phrase in folded(quoted).to_pylist() if quoted else []:
         # Around scripts that do not separate their words, or that add particles, a space may or may not stand.
         pattern = re.sub(f" ?([{UNSPACED}{_HANGUL}]) ?", r" ?\1 ?", phrase).replace(" ? ?", " ?")
         patterns += [pattern] * bool(phrase.strip())

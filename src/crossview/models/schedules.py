@@ -6,7 +6,7 @@ from crossview.errors import UsageError
 _TOKENS = 196
 DEFAULT = (0, 0, 0, 0, 0, 0, 0, 24, 0, 48, 24, 0)
 FAST = (0, 16, 16, 16, 16, 16, 16, 16, 16, 16, 0, 0)
-FAST_TRADE = "FASTTRADE"
+FAST_TRADE = "--fast encodes FASTTRADE points."
 
 
 def can_merge(config: ImageConfig) -> bool:
