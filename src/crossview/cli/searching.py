@@ -46,6 +46,10 @@ def search(
     if is_plain and (hits := ask_server(folder, text=text, k=k, rerank=rerank, **request)):
         _show_hits(hits, as_json)
         return
+    if text and not model:
+        from crossview.index.head_start import load_text_tower
+
+        load_text_tower(folder)
 
     from crossview.data.manifests import parse_span
     from crossview.index.filters import Filters

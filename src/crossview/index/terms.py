@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +20,8 @@ _QUOTED = re.compile('["“„「«]([^"“”„「」«»]+)["”“」»]')
 
 def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
     """Lower case, without accents or punctuation, and with one space around every word."""
-    terms = pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFKD"))
+    texts = texts.cast(pa.large_string()) if isinstance(texts, pa.Array) else _strings(texts)
+    terms = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
     terms = pc.utf8_normalize(pc.replace_substring_regex(terms, _ACCENTS, ""), "NFC")
     terms = pc.replace_substring(pc.replace_substring(terms, "ς", "σ"), "ß", "ss")
     for pattern, replacement in [(rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+", r" \0 "), (r"[^\pL\pM\pN]+", " ")]:
@@ -28,7 +30,14 @@ def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
 
 
 def large(text: str) -> pa.Scalar:
-    return pa.scalar(text, pa.large_string())
+    return _strings([text])[0]
+
+
+def _strings(texts: Sequence[str]) -> pa.Array:
+    """As `pa.array`, which imports pandas where that is installed: a third of a search from a shell."""
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    return pa.LargeStringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 @dataclass(frozen=True)

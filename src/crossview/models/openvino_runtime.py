@@ -3,6 +3,7 @@
 import os
 import pickle
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,12 @@ from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
-from crossview.storage import cache_folder, digest, read_json
+from crossview.storage import cache_folder, digest, read_json, replacing
 
-GRAPH_VERSION = 2  # raise it when what is traced changes
+GRAPH_VERSION = 3  # raise it when what is traced changes
 PREPARATION_STEPS = 4
+
+_opening: dict[Path, "Future[OpenVinoRuntime]"] = {}
 
 
 class OpenVinoRuntime:
@@ -33,11 +36,20 @@ class OpenVinoRuntime:
         }
         if usable_cores() < (os.cpu_count() or 1):
             settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
-        self._compiled = ov.Core().compile_model(graph, "CPU", settings)
+        if isinstance(graph, Path):
+            self._mapped = np.memmap(graph, np.uint8, "c")  # the weights stay in it
+            self._compiled = ov.Core().import_model(ov.Tensor(self._mapped, shared_memory=True), "CPU", settings)
+        else:
+            self._compiled = ov.Core().compile_model(graph, "CPU", settings)
         self._requests = ov.AsyncInferQueue(self._compiled)
         self._rows_per_request = 32 if isinstance(part, NetworkPart) else 1
         self._lock = threading.Lock()
         self.batch_size = 8 * len(self._requests)
+
+    def save(self, file: Path) -> None:
+        """As compiled, which opens in a third of the time that compiling takes."""
+        with replacing(file) as draft:
+            draft.write_bytes(self._compiled.export_model().getbuffer())
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         step = self._rows_per_request
@@ -58,16 +70,36 @@ class OpenVinoRuntime:
 
 def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
     """The part's graph for this CPU, prepared now if this is its first use."""
+    folder = _folder_of(part, outlet)
+    if early := _opening.pop(folder, None):
+        return early.result()
+    if not _is_prepared(folder):
+        with FileLock(folder.with_suffix(".lock")):
+            if not _is_prepared(folder):
+                _prepare(part, outlet, folder)
+    return _open(part, folder)
+
+
+def open_early(part: Tower) -> None:
+    """Start on what `open_prepared` will be asked for. OpenVINO needs no interpreter for it, so imports can go on."""
+    if _is_prepared(folder := _folder_of(part, 0)) and folder not in _opening:
+        _opening[folder] = ThreadPoolExecutor(1).submit(_open, part, folder)
+
+
+def _folder_of(part: Tower | NetworkPart, outlet: Outlet) -> Path:
     cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(outlet)
-    folder = cache_folder("graphs") / digest(fingerprint, cpu, ov.__version__, GRAPH_VERSION)
-    choice = folder / "choice.json"  # written last, so it marks a finished preparation
-    if not choice.exists():
-        with FileLock(folder.with_suffix(".lock")):
-            if not choice.exists():
-                _prepare(part, outlet, folder)
-    chosen = read_json(choice)
-    return OpenVinoRuntime(folder / "graph.xml", chosen["precision"], part, chosen["merges"])
+    return cache_folder("graphs") / digest(fingerprint, cpu, ov.__version__, GRAPH_VERSION)
+
+
+def _is_prepared(folder: Path) -> bool:
+    """Cleaners of caches delete large files and leave small ones."""
+    return (folder / "choice.json").exists() and (folder / "graph.blob").exists()
+
+
+def _open(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime:
+    chosen = read_json(folder / "choice.json")
+    return OpenVinoRuntime(folder / "graph.blob", chosen["precision"], part, chosen["merges"])
 
 
 def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:

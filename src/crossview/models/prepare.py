@@ -20,7 +20,7 @@ from crossview.models.quantization import in_integers
 from crossview.models.schedules import default_merging
 from crossview.models.text import Tokenizer
 from crossview.models.torch_runtime import graph_of
-from crossview.storage import sync, write_json
+from crossview.storage import write_json
 
 MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # to float32, on the probes
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
@@ -39,7 +39,7 @@ PROBE_TEXTS = [
 
 
 def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator[None]:
-    """Write graph.xml, then choice.json. Yields after each of its steps."""
+    """Write graph.blob, then choice.json. Yields after each of its steps."""
     probes = probe_inputs(part)
     if outlet == 0 and isinstance(part, ImagePart) and (merged := default_merging(part.config)):
         exact, cheaper = (_computed(graph_of(part, each), probes) for each in (outlet, merged))
@@ -59,17 +59,16 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
         candidates["int8"] = _converted(in_integers(graph), part, probes)
     yield
 
-    trials = {}
+    runtimes, trials = {}, {}
     for precision, model in candidates.items():
         try:
-            trials[precision] = trial(OpenVinoRuntime(model, precision, part), part, probes, reference)
+            runtimes[precision] = OpenVinoRuntime(model, precision, part)
+            trials[precision] = trial(runtimes[precision], part, probes, reference)
         except RuntimeError:  # this CPU has no kernels for it
             if precision == "f32":
                 raise
     precision = choose_precision(trials)
-    ov.save_model(candidates[precision], folder / "graph.xml", compress_to_fp16=False)
-    for name in ("graph.xml", "graph.bin"):
-        sync(folder / name)
+    runtimes[precision].save(folder / "graph.blob")
     write_json(folder / "choice.json", {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
     yield
 
