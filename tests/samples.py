@@ -84,7 +84,9 @@ def names(hits):
 
 
 def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows), "utf-8")
+    path.write_text(
+        "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows), "utf-8", "backslashreplace"
+    )
     return path
 
 

@@ -10,6 +10,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
 if TYPE_CHECKING:
+    from crossview.diagnosis import diagnose as diagnose
     from crossview.errors import CrossviewError as CrossviewError
     from crossview.errors import UsageError as UsageError
     from crossview.evaluation.classify import classify as classify
@@ -38,6 +39,7 @@ _HOMES = {
     "Trained": "training.run",
     "UsageError": "errors",
     "classify": "evaluation.classify",
+    "diagnose": "diagnosis",
     "evaluate": "evaluation.tasks",
     "export_model": "models.export",
     "load_model": "models.encoder",

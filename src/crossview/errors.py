@@ -1,7 +1,14 @@
 """Expected failures. Each message is one sentence that a user can act on."""
 
 import contextlib
+import errno
+import os
+import re
 from collections.abc import Iterator
+
+_MAKE_ROOM, _MAKE_WRITABLE = "free some space and run this again", "make it writable, or choose another place"
+REMEDIES = {errno.ENOSPC: _MAKE_ROOM, errno.EDQUOT: _MAKE_ROOM, errno.EROFS: _MAKE_WRITABLE}
+REMEDIES[errno.EACCES] = "change its permissions, or choose another place"
 
 
 class CrossviewError(Exception):
@@ -29,6 +36,22 @@ class NotFoundError(UsageError):
 
 class DownloadError(CrossviewError):
     """A model is not here yet, and cannot be fetched."""
+
+
+def explained(error: OSError) -> str:
+    """The system's words, and what to do about them."""
+    return "; ".join(filter(None, [error.strerror or str(error), REMEDIES.get(error.errno or 0)]))
+
+
+@contextlib.contextmanager
+def system_errors() -> Iterator[None]:
+    """Around a library that is written in Rust, and passes on a full disk as words in an error of its own."""
+    try:
+        yield
+    except Exception as error:
+        if found := re.search(r"\(os error (\d+)\)|Os \{ code: (\d+)", str(error)):
+            raise OSError(number := int(found[1] or found[2]), os.strerror(number)) from None
+        raise
 
 
 @contextlib.contextmanager

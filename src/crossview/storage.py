@@ -11,6 +11,8 @@ from typing import Any
 
 import platformdirs
 
+from crossview.errors import UsageError
+
 # Every folder that crossview writes holds this file, so that a scan can pass over it.
 OWN_FOLDER_MARK = ".crossview"
 
@@ -25,9 +27,13 @@ def default_index_folder() -> Path:
     return absolute(os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index")
 
 
+def cache_root() -> Path:
+    return absolute(os.environ.get("CROSSVIEW_CACHE") or platformdirs.user_cache_path("crossview"))
+
+
 def cache_folder(name: str) -> Path:
     """A folder for things that can be computed again."""
-    root = absolute(os.environ.get("CROSSVIEW_CACHE") or platformdirs.user_cache_path("crossview"))
+    root = cache_root()
     if not (root / name).is_dir():
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         (root / name).mkdir(exist_ok=True)
@@ -43,6 +49,12 @@ def digest(*values: Any) -> str:
 def printable(value: object) -> str:
     """A file's name need not be valid UTF-8, but JSON and our tables have to be."""
     return str(value).encode(errors="replace").decode()
+
+
+def check_own_folder(folder: Path) -> None:
+    """For an index or a model. The libraries that write there take only text for a path."""
+    if printable(folder) != str(folder):
+        raise UsageError(f"The path {folder} is not valid UTF-8; choose another place.")
 
 
 def read_json(path: Path) -> Any:

@@ -1,7 +1,5 @@
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -62,22 +60,6 @@ def test_a_model_that_cannot_be_used_says_why(tmp_path, tiny_model, spoil, messa
     spoil(shutil.copytree(tiny_model, tmp_path / "model"))
     with pytest.raises(crossview.CrossviewError, match=message):
         crossview.load_model(tmp_path / "model")
-
-
-def test_a_name_that_the_hub_lacks_gives_one_sentence(command, photos, monkeypatch):
-    class EmptyHub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(404)
-
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
-        process = command("index", photos, "--model", "nobody/nothing")
-        _, errors = process.communicate()
-        hub.shutdown()
-    assert process.returncode == 1
-    assert errors.splitlines()[-1].startswith("Cannot download nobody/nothing")
-    assert "Traceback" not in errors
 
 
 def test_a_lower_precision_has_to_be_both_accurate_and_clearly_faster():

@@ -6,9 +6,9 @@ import sys
 
 import typer
 
-from crossview.cli import library, measuring, searching, serving, teaching
+from crossview.cli import doctor, library, measuring, searching, serving, teaching
 from crossview.cli.output import note
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import CrossviewError, UsageError, explained
 from crossview.progress import show_progress
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app.command("eval")(measuring.evaluate)
 app.command()(teaching.train)
 app.command()(teaching.use)
 app.command()(teaching.export)
+app.command()(doctor.doctor)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -41,7 +42,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         subject = f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
-        note(f"Could not finish{subject and ':' + subject}: {error.strerror or error}.")
+        note(f"Could not finish{subject and ':' + subject}: {explained(error)}.")
+        sys.exit(1)
+    except MemoryError:
+        note("Could not finish: there is not enough memory.")
         sys.exit(1)
     except SystemExit as stop:
         if stop.code != 130:  # what Typer makes of Ctrl-C

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -11,11 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(value: object) -> str:
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
+from crossview.progress import CONTROLS, plain
 
 
 def show(line: str) -> None:
@@ -28,7 +23,7 @@ def note(line: str) -> None:
 
 def show_json(value: Any) -> None:
     line = json.dumps(value, ensure_ascii=False, default=_jsonable)
-    print(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line))
+    print(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line))
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:

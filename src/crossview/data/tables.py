@@ -10,8 +10,9 @@ from typing import Any
 
 from crossview.errors import UsageError
 
-MAX_TABLE_BYTES = 1 << 30
+MAX_TABLE_BYTES, MAX_ROWS, MAX_LINE_CHARACTERS = 1 << 30, 5_000_000, 1_000_000
 _HEADER_WITHIN_LINES = 30
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
 Record = tuple[int, dict[str, Any]]  # a line's number, and its cells by column
 Located = tuple[str, dict[str, Any]]  # where in a file of any layout, and the cells
@@ -21,6 +22,8 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise UsageError(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GB; split it.")
+        if path.suffix.lower() != ".json":  # which is often all on one line
+            _check_lines(path)
         data = path.read_bytes()
         return data.decode(json.detect_encoding(data))
     except OSError as error:
@@ -28,6 +31,17 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.') from None
+
+
+def _check_lines(path: Path) -> None:
+    """Holds one line at a time, so that a refusal needs no memory."""
+    with path.open("rb") as file:
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "replace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 2), ""), 1):
+            if len(line) > MAX_LINE_CHARACTERS + 1:
+                raise UsageError(f"{path}, line {number}: it is longer than {MAX_LINE_CHARACTERS:,} characters.")
+            if number > MAX_ROWS:
+                raise UsageError(f"{path} has more than {MAX_ROWS:,} lines; split it.")
 
 
 def lines_of(text: str) -> io.StringIO:

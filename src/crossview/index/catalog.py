@@ -44,8 +44,8 @@ class Catalog:
             if p.content in contents and p.state == "present"
         ]
 
-    def is_online(self, root: Root) -> bool:
-        if root.id not in self._online:
+    def is_online(self, root: Root, look_again: bool = False) -> bool:
+        if look_again or root.id not in self._online:
             self._online[root.id] = root.is_online(self.present(root))
         return self._online[root.id]
 

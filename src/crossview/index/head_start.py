@@ -15,4 +15,4 @@ def load_text_tower(index: Path) -> None:
             from crossview.models.openvino_runtime import open_early
 
             name = read_json(index / "index.json")["model"]
-            open_early(find_model(index / name if name.startswith("./") else name).text)
+            open_early(find_model(index / name if name.startswith("./") else name, download=False).text)

@@ -14,6 +14,7 @@ from crossview.index.cluster import Cluster
 from crossview.index.descriptors import CANDIDATES, Descriptors
 from crossview.index.duplicates import Duplicates, find_duplicates
 from crossview.index.filters import DateLike, Filters
+from crossview.index.forgetting import finish_forgetting, forget
 from crossview.index.hit_maker import HitMaker
 from crossview.index.hits import Hit, Moment
 from crossview.index.marks import Marks
@@ -30,7 +31,6 @@ from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
 from crossview.index.targets import check_paths, distinct, spellings
 from crossview.index.timelines import timeline_format, write_timeline
-from crossview.index.transcripts import Transcripts
 from crossview.index.verification import Span
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment, align, aligning_part
@@ -223,19 +223,16 @@ class Index:
 
     def forget(self, *paths: PathLike) -> int:
         """Drop files or folders from the index, and keep them out of later scans. Returns how many files."""
-        counts: list[list[int | None]] = [[] for _ in paths]
-        if self.store.exists():
+        known = self.store.settings()
+        spelled = [spellings(path, known.roots if known else []) for path in paths]
+        counts: dict[Path, int | None] = {}
+        if known:
             with self._writing():
-                self._snapshots.erase()  # before too, as a large one would go on serving after a kill
-                catalog = Catalog(self.store, self._settings())
-                counts = [[catalog.forget(each) for each in spellings(path, catalog.settings.roots)] for path in paths]
-                Transcripts(catalog).forget([absolute(path) for path in paths])
-                catalog.erase_unplaced()
-                self._snapshots.erase()
-        if unknown := [os.fspath(path) for path, found in zip(paths, counts) if all(count is None for count in found)]:
+                counts = forget(self.store, [each for own in spelled for each in own])
+        if unknown := [os.fspath(path) for path, own in zip(paths, spelled) if all(counts.get(p) is None for p in own)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
             raise UsageError(f"{', '.join(unknown)} is not in the index{others}.")
-        return sum(count or 0 for found in counts for count in found)
+        return sum(filter(None, counts.values()))
 
     def status(self) -> Status:
         return read_status(self.store)
@@ -297,6 +294,7 @@ class Index:
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         with self.store.writing():
+            finish_forgetting(self.store)
             yield
             self._snapshots.refresh()
 

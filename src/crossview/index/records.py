@@ -20,7 +20,7 @@ class Place(NamedTuple):
     ctime_ns: int  # gives away an edit that kept the size and put the modification time back
     inode: int
     content: str | None = None
-    state: Literal["present", "gone", "failed"] = "present"
+    state: Literal["present", "gone", "failed", "paired"] = "present"  # paired: the video of a Live Photo
     error: str | None = None
 
     @property

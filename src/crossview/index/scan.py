@@ -17,6 +17,7 @@ from crossview.index.cluster import Cluster
 from crossview.index.decoders import decode
 from crossview.index.descriptors import Descriptors
 from crossview.index.frames import Finished, Frame, Source
+from crossview.index.live_photos import motion_halves
 from crossview.index.pipeline import InThreads, encode
 from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, is_within
@@ -73,13 +74,14 @@ class Scan:
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
         changed = [place for root, below in targets for place in self._compare(root, below)]
+        changed = self._without_live_motion(changed)
         self.catalog.save()
         try:
             if changed:  # the newest first, as they are the first to be looked for
                 self._take_in(sorted(changed, key=lambda place: (-place.mtime_ns, place.relative)))
             self.report.removed = sum(place.state == "present" for place in self._missing)
             self._to_put += [place._replace(state="gone") for place in self._missing if place.state == "present"]
-            self._to_drop += [place for place in self._missing if place.state == "failed"]
+            self._to_drop += [place for place in self._missing if place.content is None]
         finally:
             self._save()
         for root in self._roots.values():
@@ -90,6 +92,12 @@ class Scan:
         if "clip_descriptor" in self.encoder.model.parts:
             self._describe_clips(targets)
         return self.report
+
+    def _without_live_motion(self, changed: list[Place]) -> list[Place]:
+        halves = motion_halves(self.catalog, changed)
+        paired = (half._replace(content=None, state="paired") for half in halves)
+        self._to_put += [half for half in paired if half != self.catalog.places[half.root].get(half.relative)]
+        return [place for place in changed if place not in halves]
 
     def _describe_clips(self, targets: Sequence[tuple[Root, str]]) -> None:
         store = self.catalog.store
@@ -118,6 +126,9 @@ class Scan:
                     else:
                         yield Place(root.id, *found)
 
+        if unseen and not self.catalog.is_online(root, look_again=True):  # it was unplugged during the walk
+            self.report.offline.append(Path(root.path))
+            return
         mounts = root.away_mounts() if unseen else []
         away = [mount for mount in mounts if any(is_within(relative, mount) for relative in unseen)]
         self.report.offline += [Path(root.path, mount) for mount in away]
@@ -130,7 +141,7 @@ class Scan:
     def _take_in(self, changed: list[Place]) -> None:
         for places in self.catalog.places.values():
             for place in places.values():
-                if place.state != "failed":
+                if place.content:
                     self._by_stamp[place.inode, place.size, place.mtime_ns] = place
                     self._by_content[place.content].append(place)
         save_at, frames, done = time.monotonic() + _FIRST_SAVE_S, 0, 0
@@ -276,7 +287,8 @@ class Scan:
 
 def _is_as_found(path: Path, place: Place) -> bool:
     try:
-        return (path.stat().st_size, path.stat().st_mtime_ns) == (place.size, place.mtime_ns)
+        status = path.stat()
+        return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == (place.size, place.mtime_ns, place.ctime_ns)
     except OSError:
         return False
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 from crossview.index.bundles import Bundle, open_bundle, save_bundle
 from crossview.index.gathering import gather
 from crossview.index.snapshot import Snapshot
-from crossview.index.store import Settings, Store
+from crossview.index.store import Settings, Store, StoreError
 from crossview.index.vector_file import StoredVectors
 from crossview.storage import digest
 
@@ -33,7 +33,7 @@ class Snapshots:
                 return self._opened[1]
             try:
                 snapshot, is_current = self._open(may_lag=True)
-            except (RuntimeError, OSError):  # `forget` erases old files at once, even under a reader
+            except (StoreError, OSError):  # `forget` erases old files at once, even under a reader
                 if revision == self._store.revision():
                     raise
                 continue

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import platform
+import shutil
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
@@ -11,19 +11,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import REMEDIES, CrossviewError, explained, system_errors
 from crossview.index.records import CONTENTS, DESCRIPTORS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
+from crossview.index.requirements import check_cpu, claim_folder
 from crossview.index.roots import Root
 from crossview.models.parts import Model
-from crossview.storage import OWN_FOLDER_MARK, read_json, write_json
+from crossview.storage import read_json, write_json
 
 FORMAT = 1
 _WRITES_BETWEEN_UPKEEP = 20
 _ROWS_PER_FILE = 4096
+_LANCE_ERRORS, _READ_ATTEMPTS = (RuntimeError, ValueError, OSError), 3
 _READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
 
 # `forget` erases at once on purpose, and readers try again.
@@ -32,6 +33,14 @@ warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)", module=__
 
 class BusyError(CrossviewError):
     """Another writer holds the index."""
+
+
+class StoreError(CrossviewError):
+    """A table cannot be read or written."""
+
+    def __init__(self, folder: Path, cause: str, advice: str) -> None:
+        super().__init__(f"Cannot use the index {folder}: {cause}{advice}.")
+        self.cause = cause
 
 
 @dataclass
@@ -70,7 +79,7 @@ class Store:
                 )
             roots = [Root(**root) for root in saved["roots"]]
             return Settings(
-                saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"], saved.get("fast", False)
+                saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"], saved["fast"]
             )
         except (ValueError, KeyError, TypeError):
             raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
@@ -94,13 +103,16 @@ class Store:
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the writer's lock. The system releases it if we are killed."""
-        self._claim_folder()
+        check_cpu()
+        claim_folder(self.folder)
         lock = FileLock(self.folder / "writer.lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
             raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
         try:
+            for draft in self.folder.glob(".*.tmp"):  # of a writer that was killed
+                draft.unlink()
             yield
         finally:
             lock.release()
@@ -110,18 +122,26 @@ class Store:
         schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
         schemas |= {tokens_table(model): TOKENS} if model.kept_tokens else {}
         schemas |= {descriptors_table(model): DESCRIPTORS} if "clip_descriptor" in model.parts else {}
-        for name, schema in schemas.items():
-            if name not in self._tables:
-                self._tables[name] = self._database.create_table(name, schema=schema, exist_ok=True)
+        for name in schemas.keys() - self._tables.keys():
+            if not self.has(name):
+                shutil.rmtree(self.folder / f"{name}.lance", ignore_errors=True)
+                with self._naming_faults():
+                    self._tables[name] = self._database.create_table(name, schema=schemas[name])
 
     def has(self, table: str) -> bool:
-        return (self.folder / f"{table}.lance").is_dir()
+        """A kill can leave its folder with no version in it."""
+        return any(self.folder.glob(f"{table}.lance/_versions/*.manifest"))
 
     def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
-        return self._query(table, columns, where).to_arrow()
+        for _ in range(_READ_ATTEMPTS - 1):  # `forget` erases old files at once, even under a reader
+            with contextlib.suppress(*_LANCE_ERRORS):
+                return self._query(table, columns, where).to_arrow()
+        with self._naming_faults():
+            return self._query(table, columns, where).to_arrow()
 
     def stream(self, table: str, columns: list[str], where: str | None = None) -> Iterator[pa.RecordBatch]:
-        return self._query(table, columns, where).to_batches(_ROWS_PER_FILE)
+        with self._naming_faults():
+            yield from self._query(table, columns, where).to_batches(_ROWS_PER_FILE)
 
     def vector_width(self, fingerprint: str) -> int:
         return self._table(vectors_table(fingerprint)).schema.field("vector").type.list_size
@@ -138,14 +158,15 @@ class Store:
 
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
         if rows:
-            self._table(table).add(pa.Table.from_pylist(rows, self._table(table).schema))
+            with self._naming_faults():
+                self._table(table).add(pa.Table.from_pylist(rows, self._table(table).schema))
 
     def put_places(self, places: Collection[Place]) -> None:
         if places:
             rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
-            self._table("places").merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(
-                rows
-            )
+            with self._naming_faults():
+                merge = self._table("places").merge_insert("id")
+                merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
 
     def drop_places(self, places: Collection[Place]) -> None:
         self.delete("places", "id", {place.id for place in places})
@@ -172,7 +193,9 @@ class Store:
                     "target_rows_per_fragment": _ROWS_PER_FILE,
                     "materialize_deletions_threshold": 0 if force else 0.1,
                 }
-                table.optimize(cleanup_older_than=timedelta(0) if force else _READER_GRACE, compaction_options=options)
+                grace = timedelta(0) if force else _READER_GRACE
+                with self._naming_faults():  # unverified files are those of a killed writer, as we hold the lock
+                    table.optimize(cleanup_older_than=grace, delete_unverified=True, compaction_options=options)
                 self._tidied[name] = table.version
                 write_json(self.folder / "upkeep.json", self._tidied)
 
@@ -185,12 +208,13 @@ class Store:
         by_model = (
             path.stem for kind in ("descriptors", "tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance")
         )
-        return ["contents", "previews", "words", *by_model]
+        return ["contents", "previews", "words", *filter(self.has, by_model)]
 
     def delete(self, table: str, column: str, ids: Collection[str]) -> None:
         ids = sorted(ids)
         for start in range(0, len(ids), 5000):
-            self._table(table).delete(one_of(column, ids[start : start + 5000]))
+            with self._naming_faults():
+                self._table(table).delete(one_of(column, ids[start : start + 5000]))
 
     def _query(self, table: str, columns: list[str] | None, where: str | None) -> Any:
         query = self._table(table).search().limit(None)
@@ -199,38 +223,27 @@ class Store:
 
     def _table(self, name: str) -> Any:
         if name not in self._tables:
-            self._tables[name] = self._database.open_table(name)
+            with self._naming_faults():
+                self._tables[name] = self._database.open_table(name)
         return self._tables[name]
+
+    @contextlib.contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            with system_errors():
+                yield
+        except _LANCE_ERRORS as error:
+            if isinstance(error, OSError) and error.errno in REMEDIES:
+                raise StoreError(self.folder, explained(error), "") from None
+            raise StoreError(self.folder, str(error).partition("\n")[0][:200], "; run crossview doctor") from None
 
     @cached_property
     def _database(self) -> Any:
-        features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-        if platform.machine().lower() in ("x86_64", "amd64") and not features["AVX2"] and not _has_compat_build():
-            raise CrossviewError("This CPU lacks AVX2, which LanceDB needs; install lancedb-compat in its place.")
+        check_cpu()
         os.environ.setdefault("LANCEDB_LOG", "error")
         import lancedb
 
         return lancedb.connect(self.folder, read_consistency_interval=timedelta(0))
-
-    def _claim_folder(self) -> None:
-        mark, link = self.folder / OWN_FOLDER_MARK, self.folder / f".link-{os.getpid()}"
-        is_new = not mark.exists() and not self._file.exists()
-        if is_new and (self.folder.is_file() or any(self.folder.glob("[!.]*"))):
-            raise UsageError(f"{self.folder} holds other files; give the index a folder of its own.")
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # thumbnails and places are private
-            mark.touch()
-        except OSError as error:
-            raise CrossviewError(f"Cannot write the index {self.folder}: {error.strerror}.") from None
-        if not self._file.exists():
-            try:
-                os.link(mark, link)
-                link.unlink()
-            except OSError:
-                raise CrossviewError(
-                    f"{self.folder} is on a file system without hard links, such as exFAT, which the index "
-                    "needs; choose another place with --index."
-                ) from None
 
 
 def vectors_table(fingerprint: str) -> str:
@@ -248,9 +261,3 @@ def descriptors_table(model: Model) -> str:
 def one_of(column: str, ids: Collection[str]) -> str:
     """A filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
     return f"{column} IN ({', '.join(repr(bytes.fromhex(id).hex()) for id in ids)})"
-
-
-def _has_compat_build() -> bool:
-    from importlib.metadata import distributions
-
-    return any(distributions(name="lancedb-compat"))

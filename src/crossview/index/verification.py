@@ -9,8 +9,8 @@ from PIL import Image
 from crossview.index.ranking import Item
 from crossview.media.footage import Footage, Overlay, overlay
 from crossview.models.encoder import unit
+from crossview.models.sources import DESCRIPTOR_MODEL
 
-DESCRIPTOR_MODEL = "microsoft/resnet-50"
 PROBE_S = 3.0  # of one video is laid over the other
 
 # benchmarks/copies.py --only calibrate shows what these lie between.

@@ -68,6 +68,11 @@ def fallback_date(name: str, mtime_s: float) -> dict[str, Any]:
     return _taken(datetime.fromtimestamp(max(mtime_s, 86400)).astimezone(), "mtime")
 
 
+def clock_date(moment: datetime) -> dict[str, Any]:
+    """From a camera's clock, which stands at 1970 if it was never set."""
+    return _taken(moment if moment.year > 1970 else None, "exif")
+
+
 def _taken(moment: datetime | None, source: str) -> dict[str, Any]:
     if moment is None:
         return {}

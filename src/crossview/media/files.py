@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import UnreadableError
+from crossview.media import raw
 from crossview.media.audio import sound_facts, sound_sign
 from crossview.media.facts import Facts, fallback_date
 from crossview.media.photos import is_picture, read_photo
@@ -14,7 +15,7 @@ from crossview.media.sampling import View
 from crossview.media.videos import Video
 
 _EXTENSIONS = {
-    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp",
+    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp " + raw.EXTENSIONS,
     "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
     "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
 }
@@ -57,7 +58,7 @@ def read_views(
 ) -> Iterator[View | Facts]:
     """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
     # The bytes decide, so that a file with the wrong extension still opens. Raw MJPEG only starts like a photo.
-    if is_picture(path) and not path.suffix.lower().startswith(".mjp"):
+    if raw.is_raw(path) or (is_picture(path) and not path.suffix.lower().startswith(".mjp")):
         photo = read_photo(path, short_side)
         yield View(photo.picture)
         facts = photo.facts

@@ -15,6 +15,8 @@ from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, photo_facts
+from crossview.media.hdr import tone_mapped
+from crossview.media.raw import is_raw, read_raw
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -50,6 +52,8 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     With data, those bytes are the photo, and path only names it.
     """
     try:
+        if data is None and is_raw(path) and (raw := read_raw(path, short_side, MAX_PIXELS)):
+            return Photo(as_shown(raw[0], short_side), raw[1])
         with path.open("rb") if data is None else io.BytesIO(data) as file, Image.open(file, formats=_FORMATS) as image:
             stored_size = image.size
             image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
@@ -61,6 +65,8 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
         cause = "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
     except Image.DecompressionBombError:
         cause = f"it has more than {MAX_PIXELS // 10**6} megapixels"
+    except MemoryError:
+        cause = "there is not enough memory for it"
     except Exception as error:  # decoders raise anything from OSError to SyntaxError on damaged files
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
     raise UnreadableError(path, cause)
@@ -87,6 +93,7 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     """An RGB copy that looks as it does in a viewer, reduced as far as short_side allows."""
     image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
     orientation, profile = _orientation(image), image.info.get("icc_profile")
+    coding = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
     if image.mode.startswith(("I", "F")):
         image = _eight_bits(image)
     if image.has_transparency_data:
@@ -97,6 +104,7 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
 
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image = _in_srgb(image.convert(image.mode[:-1]) if alpha else image, profile)
+    image = tone_mapped(image, coding.get("transfer_characteristics", 0), coding.get("color_primaries", 0))
     if alpha:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image.info = {}

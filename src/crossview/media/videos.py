@@ -10,6 +10,7 @@ from PIL import Image
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, video_facts
+from crossview.media.hdr import tone_mapped
 from crossview.media.recordings import Recording
 from crossview.media.sampling import LONGEST_STEP, Shown, View, interval_for, sample_views
 from crossview.media.skimming import skimmed
@@ -139,6 +140,7 @@ class Video(Recording):
             scaled = self._scaler.reformat(
                 frame, width, height, "rgb24", interpolation="AREA", threads=0 if self._is_large else 1
             )
-            return Image.fromarray(scaled.to_ndarray()).rotate(frame.rotation, expand=True)
+            shown = tone_mapped(Image.fromarray(scaled.to_ndarray()), frame.color_trc, frame.color_primaries)
+            return shown.rotate(frame.rotation, expand=True)
 
         return Shown(start_s, end_s, picture)

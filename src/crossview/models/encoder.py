@@ -18,7 +18,7 @@ from crossview.models.cache import FeatureCache
 from crossview.models.lexicon import Lexicon
 from crossview.models.parts import ImagePart, Model, TextPart, Tower
 from crossview.models.pictures import decode_side, fit_picture
-from crossview.models.runtimes import Runtime, open_runtime, runtime_choice
+from crossview.models.runtimes import Runtime, open_runtime, runtime_choice, runtime_name
 from crossview.models.schedules import fast_merging
 from crossview.models.sources import find_model
 from crossview.models.text import Tokenizer, clean_text
@@ -140,6 +140,11 @@ class Encoder:
             if (key := (type(part), depth)) not in self._runtimes:
                 self._runtimes[key] = open_runtime(part, self.runtime_choice, self._outlet(part, depth))
             return self._runtimes[key]
+
+    def runtime_names(self) -> dict[str, str]:
+        """By tower: where it runs, and at what precision."""
+        towers = {name: part for name, part in self.model.parts.items() if isinstance(part, ImagePart | TextPart)}
+        return {name: runtime_name(part, self.runtime_choice, self._outlet(part, 0)) for name, part in towers.items()}
 
     def cache(self, part: Tower, depth: Outlet = 0) -> FeatureCache:
         """Where features at this cut are remembered. The reference's are kept apart from the others."""

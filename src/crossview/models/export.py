@@ -5,17 +5,18 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
 
 from crossview.errors import UsageError
 from crossview.models.checkpoints import checkpoint_tensors, our_names
 from crossview.models.sources import find_model
-from crossview.storage import PathLike, absolute, read_json, write_json
+from crossview.models.weights import save_weights
+from crossview.storage import PathLike, absolute, check_own_folder, read_json, write_json
 
 
 def export_model(model: PathLike, out: PathLike) -> Path:
     """Write a whole checkpoint, which `transformers.AutoModel.from_pretrained(out)` loads."""
     tuned, out = find_model(model), absolute(out)
+    check_own_folder(out)
     base = tuned if tuned.is_checkpoint else tuned.base
     if base is None:
         raise UsageError(f"{model} was trained from nothing; only a tuned SigLIP or CLIP can be exported.")
@@ -43,7 +44,7 @@ def export_model(model: PathLike, out: PathLike) -> Path:
         config = read_json(draft / "config.json")
         config.pop("torch_dtype", None)
         write_json(draft / "config.json", config | {"dtype": "float32"})
-        save_file(tensors, draft / "model.safetensors", {"format": "pt"})
+        save_weights(draft / "model.safetensors", tensors, {"format": "pt"})
         if out.exists():
             out.rmdir()
         draft.rename(out)

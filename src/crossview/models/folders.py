@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import save_file
 
 from crossview.architecture import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
 from crossview.models.parts import AddedPart, ImagePart, LexiconPart, Model, NetworkPart, Part, TextPart
-from crossview.models.weights import open_weights
+from crossview.models.weights import open_weights, save_weights
 from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, read_json, sync, write_json
 
@@ -58,8 +57,7 @@ def save_model(
         tensors |= new.tensors if new else {}
         if not tensors or not (source := new or old):
             continue
-        save_file({key: np.asarray(array, order="C") for key, array in tensors.items()}, folder / f"{name}.safetensors")
-        sync(folder / f"{name}.safetensors")
+        save_weights(folder / f"{name}.safetensors", tensors)
         if not in_base and (tokenizer := getattr(new, "tokenizer_file", None) or getattr(old, "tokenizer_file", None)):
             sync(shutil.copyfile(tokenizer, folder / tokenizer.name))
         parts[name] = part = _open_part(folder, name, source.config, in_base)
@@ -92,7 +90,7 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
     for name, entry in config["parts"].items():
         if not name.isidentifier():  # it becomes a file's name
             raise ValueError(name)
-        kind = DESIGNS[entry.get("design") or {"image": "vit", "text": "text"}[name]]
+        kind = DESIGNS[entry["design"]]
         fields = {key: _with_tuples(value) for key, value in entry["config"].items()}
         part = _open_part(folder, name, kind(**fields), parts.get(name))
         parts[name] = replace(part, trained_against=entry["trained_against"]) if isinstance(part, AddedPart) else part

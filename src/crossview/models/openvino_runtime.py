@@ -2,9 +2,11 @@
 
 import os
 import pickle
+import shutil
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import openvino as ov
@@ -25,7 +27,7 @@ _opening: dict[Path, "Future[OpenVinoRuntime]"] = {}
 
 class OpenVinoRuntime:
     def __init__(self, graph: Path | ov.Model, precision: str, part: Tower | NetworkPart, merges: bool = False) -> None:
-        self.name = f"openvino-{precision}" + "-merged" * merges
+        self.name = _name(precision, merges)
         settings = {
             # Stated in full, since some CPUs otherwise drop to a lower precision unasked. int8 is in the graph itself.
             "INFERENCE_PRECISION_HINT": "f32" if precision == "int8" else precision,
@@ -86,10 +88,29 @@ def open_early(part: Tower) -> None:
         _opening[folder] = ThreadPoolExecutor(1).submit(_open, part, folder)
 
 
+def prepared_name(part: Tower, outlet: Outlet) -> str:
+    if not _is_prepared(folder := _folder_of(part, outlet)):
+        return "openvino, at a precision that is chosen at its first use"
+    chosen = read_json(folder / "choice.json")
+    return _name(chosen["precision"], chosen["merges"])
+
+
+def cpu_description() -> str:
+    name, capabilities = _cpu()
+    return f"{name.strip()}, {usable_cores()} cores ({' '.join(capabilities)})"
+
+
+def _name(precision: str, merges: bool) -> str:
+    return f"openvino-{precision}" + "-merged" * merges
+
+
+def _cpu() -> list[Any]:
+    return [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+
+
 def _folder_of(part: Tower | NetworkPart, outlet: Outlet) -> Path:
-    cpu = [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(outlet)
-    return cache_folder("graphs") / digest(fingerprint, cpu, ov.__version__, GRAPH_VERSION)
+    return cache_folder("graphs") / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
 
 
 def _is_prepared(folder: Path) -> bool:
@@ -104,7 +125,8 @@ def _open(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime:
 
 def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
-    folder.mkdir(exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)  # what one that was cut short left
+    folder.mkdir()
     kind = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}[type(part)]
     log = folder / "prepare.log"
     with (

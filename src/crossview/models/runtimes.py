@@ -32,17 +32,33 @@ def runtime_choice(choice: str | None) -> str:
 
 
 def open_runtime(part: Tower | NetworkPart, choice: str, outlet: Outlet) -> Runtime:
-    # Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported.
-    try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
-    if try_gpu or choice in ("torch", "reference"):
-        from crossview.models.torch_runtime import TorchRuntime, best_device
+    if device := _torch_device(part, choice):
+        from crossview.models.torch_runtime import TorchRuntime
 
-        device = "cpu" if choice == "reference" else best_device()
-        if device != "cpu" or not try_gpu:
-            return TorchRuntime(part, outlet, device)
+        return TorchRuntime(part, outlet, device)
     from crossview.models.openvino_runtime import open_prepared
 
     return open_prepared(part, outlet)
+
+
+def runtime_name(part: Tower, choice: str, outlet: Outlet) -> str:
+    """Of what `open_runtime` gives, without preparing anything."""
+    if _torch_device(part, choice):
+        return open_runtime(part, choice, outlet).name
+    from crossview.models.openvino_runtime import prepared_name
+
+    return prepared_name(part, outlet)
+
+
+def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
+    """Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported."""
+    try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
+    if not try_gpu and choice not in ("torch", "reference"):
+        return None
+    from crossview.models.torch_runtime import best_device
+
+    device = "cpu" if choice == "reference" else best_device()
+    return None if try_gpu and device == "cpu" else device
 
 
 def _may_have_gpu() -> bool:

@@ -1,6 +1,5 @@
 """Speech to text with Whisper, in the language that is spoken. What it is unsure of is dropped."""
 
-import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,9 +12,7 @@ from crossview.media.spectra import FRAMES_A_SECOND, RATE
 from crossview.media.subtitles import Cue
 from crossview.media.voices import Window
 from crossview.models.extractors import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
-from crossview.models.sources import find_folder
-
-DEFAULT_SPEECH_MODEL = "openai/whisper-small"
+from crossview.models.sources import find_folder, speech_model
 
 MAX_TOKENS = 220  # in a window
 CUE_TOKENS = 24  # a longer sentence is cut at the next space or comma
@@ -34,7 +31,7 @@ class Token(NamedTuple):
 
 class Transcriber:
     def __init__(self) -> None:
-        name = os.environ.get("CROSSVIEW_SPEECH_MODEL") or DEFAULT_SPEECH_MODEL
+        name = speech_model()
         # Only the plain attention returns its weights, which tell when each token was said.
         self._model = pretrained(name, "whisper", "WhisperForConditionalGeneration", attn_implementation="eager")
         self._tokenizer = tokenizers.Tokenizer.from_file(str(find_folder(name) / "tokenizer.json"))

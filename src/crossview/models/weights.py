@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from crossview.errors import CrossviewError
-from crossview.storage import cache_folder, digest, read_json, write_json
+from crossview.errors import CrossviewError, system_errors
+from crossview.storage import cache_folder, digest, read_json, sync, write_json
 
 _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
 
@@ -54,6 +55,14 @@ def open_weights(file: Path) -> Weights:
         for name, entry in header.items()
         if entry["dtype"] in _DTYPES
     }
+
+
+def save_weights(file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
+    from safetensors.numpy import save_file
+
+    with system_errors():
+        save_file({name: np.asarray(array, order="C") for name, array in tensors.items()}, file, metadata)
+    sync(file)
 
 
 def hash_weights(weights: Weights) -> str:

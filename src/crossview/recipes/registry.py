@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from crossview.data.tasks import task_named
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import UsageError, needs_extra
 from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute
 from crossview.training.budget import Budget
@@ -55,12 +55,8 @@ def train(
     for path in [*paths, *([absolute(val)] if val else [])]:
         if not path.exists():
             raise UsageError(f"There is no file or folder {path}.")
-    try:
+    with needs_extra("train", "Training"):
         from crossview.training.run import run_recipe
-    except ModuleNotFoundError as error:
-        raise CrossviewError(
-            f'Training needs {error.name}; in crossview\'s folder, run pip install ".[train]".'
-        ) from None
 
     kind = _find_recipe(recipe)
     if preset not in kind.presets:

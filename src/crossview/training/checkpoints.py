@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from crossview.errors import system_errors
 from crossview.storage import sync
 
 
@@ -32,7 +33,8 @@ def save_checkpoint(file: Path, module: nn.Module, optimizer: torch.optim.Optimi
         tensors |= {f"optimizer/{number}/{key}": tensor for key, tensor in state.items()}
     draft = file.with_suffix(".tmp")
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    save_file(copies, draft, {"position": json.dumps(asdict(position))})
+    with system_errors():
+        save_file(copies, draft, {"position": json.dumps(asdict(position))})
     sync(draft)
     draft.replace(file)
 

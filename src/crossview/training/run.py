@@ -23,7 +23,7 @@ from crossview.media.walk import Walk
 from crossview.models.folders import save_model
 from crossview.models.parts import Model
 from crossview.progress import say, show_progress
-from crossview.storage import OWN_FOLDER_MARK, digest, read_json, write_json
+from crossview.storage import OWN_FOLDER_MARK, check_own_folder, digest, read_json, write_json
 from crossview.training.budget import Budget
 from crossview.training.loop import CHECKPOINT, fit
 from crossview.training.metrics import read_metrics
@@ -128,6 +128,7 @@ def _data_hash(path: Path) -> str:
 
 def _earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
     """Refuse an output folder that is not ours to write to."""
+    check_own_folder(out)
     if not out.exists() or (out.is_dir() and not any(out.glob("[!.]*"))):
         return {}
     if not (out / "run.json").is_file() or not (out / OWN_FOLDER_MARK).exists():

@@ -1,0 +1,35 @@
+"""The command that checks an installation and its index."""
+
+from typer import Exit
+
+import crossview
+from crossview.cli.options import AsJson, IndexFolder
+from crossview.cli.output import show_json, show_table
+
+
+def doctor(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
+    """Show the runtime, the precision and the caches, and check the index. Exits with 1 if something is wrong."""
+    found = crossview.diagnose(index_folder)
+    index = found.index
+    rows = [
+        ("crossview", f"{found.version}; extras: {', '.join(found.extras) or 'none'}"),
+        ("System", found.system),
+        ("CPU", found.cpu),
+        ("Model", found.model),
+        *((f"  {tower} runtime", name) for tower, name in found.runtimes.items()),
+        *(("Download", f"{d.name}: {_size(d.bytes) if d.path else 'not fetched yet'}") for d in found.downloads),
+        *(("Cache", f"{cache.path}: {_size(cache.bytes)}") for cache in found.caches),
+        ("Index", f"{index.index}: {_size(found.index_bytes)}, with {_size(found.free_bytes)} free"),
+        ("  files", f"{index.photos + index.videos + index.audio:,}, and {len(index.failed):,} unreadable"),
+        *(("  offline", str(root.path)) for root in index.roots if not root.online),
+        *(("Problem", problem) for problem in found.problems),
+    ]
+    if as_json:
+        show_json(found)
+    else:
+        show_table(rows if found.problems else [*rows, ("Health", "good" if index.model else "there is no index yet")])
+    raise Exit(1 if found.problems else 0)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB" if count < 1e9 else f"{count / 1e9:,.1f} GB"

@@ -1,0 +1,92 @@
+"""What `crossview doctor` reports. It downloads nothing, prepares nothing, and leaves the index as it is."""
+
+import contextlib
+import os
+import platform
+import shutil
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from crossview.errors import CrossviewError, DownloadError
+from crossview.index.health import problems_of
+from crossview.index.status import Status, read_status
+from crossview.index.store import Settings, Store
+from crossview.models.encoder import Encoder
+from crossview.models.openvino_runtime import cpu_description
+from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, downloaded, find_model, speech_model
+from crossview.storage import PathLike, absolute, cache_root, default_index_folder
+
+_EXTRAS = {"train": "accelerate", "cluster": "ray"}
+
+
+@dataclass(frozen=True)
+class Usage:
+    name: str
+    path: Path | None  # None for a model that is not downloaded
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    version: str
+    system: str
+    cpu: str
+    extras: list[str]
+    model: str
+    runtimes: dict[str, str]  # by tower, with the precision
+    downloads: list[Usage]
+    caches: list[Usage]
+    index: Status
+    index_bytes: int
+    free_bytes: int
+    problems: list[str]
+
+
+def diagnose(index: PathLike | None = None) -> Diagnosis:
+    store = Store(default_index_folder() if index is None else absolute(index))
+    problems, settings, status = problems_of(store), None, Status(store.folder)
+    with contextlib.suppress(CrossviewError):  # it is among the problems
+        settings = store.settings()
+        status = read_status(store)
+    name, runtimes, bases = store.model_location(settings.model) if settings else DEFAULT_MODEL, {}, []
+    try:
+        encoder = _encoder(name, settings)
+        runtimes = encoder.runtime_names()
+        bases = [encoder.model.base.name] if encoder.model.base else []
+    except DownloadError:
+        runtimes = dict.fromkeys(["image", "text"], "the model is downloaded at its first use")
+    except CrossviewError as error:
+        problems.append(str(error))
+    hub_names = [each for each in [name, *bases, DESCRIPTOR_MODEL, speech_model()] if not os.path.isabs(each)]
+    return Diagnosis(
+        version("crossview"),
+        f"Python {platform.python_version()} on {platform.platform()}",
+        cpu_description(),
+        [extra for extra, module in _EXTRAS.items() if find_spec(module)],
+        settings.model_name if settings else name,
+        runtimes,
+        [_usage(each, downloaded(each)) for each in hub_names],
+        [_usage(folder.name, folder) for folder in sorted(cache_root().glob("*/"))],
+        status,
+        _usage("index", store.folder).bytes,
+        shutil.disk_usage(next(filter(Path.exists, [store.folder, *store.folder.parents]))).free,
+        problems,
+    )
+
+
+def _encoder(name: str, settings: Settings | None) -> Encoder:
+    encoder = Encoder(find_model(name, download=False), fast=bool(settings and settings.fast))
+    if settings and encoder.fingerprint != settings.fingerprint:
+        raise CrossviewError(f"{name} has changed since the index was made; crossview use encodes with it again.")
+    return encoder
+
+
+def _usage(name: str, folder: Path | None) -> Usage:
+    total = 0
+    for parent, _, files in os.walk(folder) if folder else []:
+        for file in files:
+            with contextlib.suppress(OSError):  # a writer may be tidying up
+                total += os.path.getsize(os.path.join(parent, file))
+    return Usage(name, folder, total)

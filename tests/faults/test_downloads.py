@@ -1,0 +1,105 @@
+"""A download or a preparation that is cut short, and life without a network."""
+
+import hashlib
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+from samples import tiny_checkpoint
+
+import crossview
+
+COMMIT = "1" * 40
+
+
+@pytest.fixture
+def hub(tiny_model, tmp_path, monkeypatch):
+    """Serves the tiny model as ours/tiny. While `stalls` is set, it stops in the middle of the weights."""
+    files = {file.name: file.read_bytes() for file in tiny_model.iterdir()}
+    listing = [
+        {"type": "file", "path": n, "size": len(d), "oid": hashlib.sha1(d).hexdigest()} for n, d in files.items()
+    ]
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests += 1
+            name = self.path.partition("?")[0].rpartition("/")[2]
+            about = {"id": "ours/tiny", "sha": COMMIT, "siblings": [{"rfilename": each} for each in files]}
+            body = files.get(name) or json.dumps(listing if "/tree/" in self.path else about).encode()
+            if "ours/tiny" not in self.path or server.is_down:
+                return self.send_error(503 if server.is_down else 404)
+            self.send_response(200)
+            headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            if self.command == "GET" and server.stalls and name.endswith(".safetensors"):
+                self.wfile.write(body[: len(body) // 2])
+                server.stalled.set()
+                server.released.wait(60)
+            elif self.command == "GET":
+                self.wfile.write(body)
+            return None
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        vars(server).update(requests=0, stalls=False, is_down=False)
+        server.stalled, server.released = threading.Event(), threading.Event()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+def finished(process):
+    errors = process.communicate()[1]
+    assert "Traceback" not in errors
+    return process.returncode, errors.splitlines()[-1]
+
+
+def test_a_name_that_the_hub_lacks_gives_one_sentence(hub, command, photos):
+    code, line = finished(command("index", photos, "--model", "nobody/nothing"))
+    assert (code, line.startswith("Cannot download nobody/nothing")) == (1, True)
+
+
+def test_a_download_that_is_cut_short_is_finished_by_the_next_command(hub, command, photos):
+    indexing, hub.stalls = ["index", photos, "--model", "ours/tiny"], True
+    first = command(*indexing)
+    assert hub.stalled.wait(60)
+    first.kill()
+
+    hub.stalls, hub.is_down = False, True
+    code, line = finished(command(*indexing))
+    assert (code, line.startswith("Cannot download ours/tiny: the hub cannot be reached")) == (1, True), line
+
+    hub.is_down = False
+    assert finished(command(*indexing))[1].startswith("4 added")
+    hub.requests = 0
+    assert (finished(command("index"))[0], hub.requests) == (0, 0)
+
+
+def test_a_preparation_that_is_cut_short_is_done_again(command, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSVIEW_RUNTIME", "openvino")
+    monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
+    indexing = ["index", photos, "--model", tiny_checkpoint(tmp_path / "model", "siglip")]
+    first = command(*indexing)
+    while not (preparing := [c for c in psutil.Process(first.pid).children() if "prepare" in c.cmdline()[-1]]):
+        assert first.poll() is None
+        time.sleep(0.05)
+    preparing[0].kill()  # as the system does when memory runs out
+    code, line = finished(first)
+    assert (code, line.startswith("Cannot prepare the image model")) == (1, True), line
+    assert crossview.diagnose().runtimes["image"].endswith("chosen at its first use")
+
+    assert finished(command(*indexing))[1].startswith("4 added")
+    assert crossview.diagnose().runtimes["image"] == "openvino-f32"
