@@ -22,7 +22,7 @@ from crossview.models.text import Tokenizer
 from crossview.models.torch_runtime import graph_of
 from crossview.storage import write_json
 
-MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # to float32, on the probes
+MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # on the probes, as a share of float32's
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
 SMALL_GRAPH_WEIGHTS = 5_000_000  # below this, timings are noise and float32 is fast enough
 
@@ -41,11 +41,8 @@ PROBE_TEXTS = [
 def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator[None]:
     """Write graph.blob, then choice.json. Yields after each of its steps."""
     probes = probe_inputs(part)
-    if outlet == 0 and isinstance(part, ImagePart) and (merged := default_merging(part.config)):
-        exact, cheaper = (_computed(graph_of(part, each), probes) for each in (outlet, merged))
-        outlet = merged if _is_accurate(_likeness(cheaper, exact)) else outlet
+    outlet, reference, attainable = _target(part, outlet, probes)
     graph = graph_of(part, outlet)
-    reference = _computed(graph, probes)
     yield
 
     candidates = {"f32": _converted(graph, part, probes)}
@@ -64,6 +61,7 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
         try:
             runtimes[precision] = OpenVinoRuntime(model, precision, part)
             trials[precision] = trial(runtimes[precision], part, probes, reference)
+            trials[precision] |= {name: trials[precision][name] / best for name, best in attainable.items()}
         except RuntimeError:  # this CPU has no kernels for it
             if precision == "f32":
                 raise
@@ -71,6 +69,23 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
     runtimes[precision].save(folder / "graph.blob")
     write_json(folder / "choice.json", {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
     yield
+
+
+def _target(
+    part: Tower | NetworkPart, outlet: Outlet, probes: tuple[np.ndarray, ...]
+) -> tuple[Outlet, np.ndarray, dict[str, float]]:
+    """What to compute, the exact result on the probes, and how near to it float32 comes.
+
+    Rounding decides between merges that are equally good, so a graph that merges is held against one that does not.
+    """
+    is_asked_for = isinstance(outlet, Merged)
+    exact = _computed(graph_of(part, 0 if is_asked_for else outlet), probes)
+    merged = default_merging(part.config) if outlet == 0 and isinstance(part, ImagePart) else outlet
+    if isinstance(merged, Merged):
+        likeness = _likeness(_computed(graph_of(part, merged), probes), exact)
+        if is_asked_for or _is_accurate(likeness):
+            return merged, exact, likeness
+    return outlet, exact, {"mean_cosine": 1.0, "min_cosine": 1.0}
 
 
 @torch.no_grad()
