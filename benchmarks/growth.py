@@ -56,7 +56,7 @@ def main() -> None:
     print(machine())
     with scratch_folder() as work:
         tiny_checkpoint(work / "model", "siglip")
-        make_photos(work / "one", 1)
+        in_own_process(scan, make_photos(work / "one", 1), work)  # prepares the model
         minute = save_video(work / "minute.mp4", [(picture(seed, (1280, 720)), 3) for seed in range(20)], keyframes_s=2)
         pairs = [
             [repeated(minute, work / f"{minutes} minutes.mp4", minutes) for minutes in (6, 60)],

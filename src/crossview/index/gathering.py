@@ -21,6 +21,7 @@ APPROXIMATE_FROM = 40_000  # vectors; below it, comparing them all is as quick
 _FEW_CONTENTS = 2000  # up to here they are asked for by name
 _MEAN_SAMPLE = 10_000
 _SPAN = ["time_s", "start_s", "end_s"]
+_FACTS = ["content", "kind", "taken_at", "width", "height", "duration_s"]
 _STAMPS = ["size", "mtime_ns", "ctime_ns", "inode"]
 
 
@@ -35,6 +36,8 @@ def gather(store: Store, settings: Settings, folder: Path, earlier: Bundle | Non
     )
 
     contents = pc.unique(frames["content"].filter(pc.is_in(frames["content"], places["content"]))).sort()
+    facts = store.read("contents", _FACTS)
+    contents = contents.filter(pc.is_in(contents, facts["content"]))  # all of them, unless the index is damaged
     rows = _numbered(frames.append_column("slot", [np.arange(len(frames))]), "content", contents)
     rows = rows.sort_by([("item", "ascending"), ("time_s", "ascending")])
     places = _numbered(places, "content", contents).sort_by("item")
@@ -51,7 +54,7 @@ def gather(store: Store, settings: Settings, folder: Path, earlier: Bundle | Non
         "spans": np.stack([rows[name].to_numpy() for name in _SPAN], axis=1),
         "bounds": np.searchsorted(owners, np.arange(len(contents) + 1)),
         "mean": sample.sum(axis=0) / np.float32(max(len(sample), 1)),
-        **_facts(store, contents),
+        **_facts(store, facts, contents),
         **prefixed("places", _places(places, len(contents))),
         **prefixed("words", _lines(store, contents) | _names(store, settings, contents, places)),
         **_codes(StoredVectors(file, width, np.arange(len(frames))), slots, owners, earlier),
@@ -92,8 +95,7 @@ def _codes(vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlie
     )
 
 
-def _facts(store: Store, contents: pa.Array) -> Bundle:
-    facts = store.read("contents", ["content", "kind", "taken_at", "width", "height", "duration_s"])
+def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Bundle:
     facts = facts.take(pc.index_in(contents, facts["content"]))
     hashes = store.read("previews", ["content", "perceptual_hash"], "time_s = 0")
     return {name: facts[name].to_numpy() for name in facts.column_names[2:]} | {

@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+
+
+def test_it_reports_on_a_new_machine_without_fetching_anything(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
+    printed = (process := command("doctor")).communicate()[0]
+    assert (process.returncode, printed.count("not fetched yet"), "no index yet" in printed) == (0, 3, True)
+    assert not (tmp_path / "index").exists()
+
+
+def test_it_names_the_runtime_the_caches_and_a_healthy_index(index, photos, run):
+    index.add([photos])
+    (found,) = run("doctor", "--json").lines
+    assert found["runtimes"] == {"image": "torch-cpu-f32", "text": "torch-cpu-f32"}
+    assert (found["index"]["photos"], found["problems"]) == (4, [])
+    assert {cache["name"]: cache["bytes"] for cache in found["caches"]}["hashes"] > 0
+
+
+def cut_short(pattern):
+    return lambda index: [file.write_bytes(file.read_bytes()[:40]) for file in index.folder.glob(pattern)]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (cut_short("previews.lance/data/*"), "A table of the index is unreadable"),
+        (cut_short("places.lance/_versions/*"), "A table of the index is unreadable"),
+        (cut_short("index.json"), "index.json is damaged"),
+        (lambda index: shutil.rmtree(index.folder / "words.lance"), "A table of the index is unreadable"),
+        (lambda index: index.store.append("contents", index.store.read("contents").to_pylist()), "4 rows are there"),
+        (lambda index: index.store.drop_contents([index.browse()[0].content_id]), "1 files have no vectors"),
+        (lambda index: index.marks.file.write_text("{"), "line 1: not valid JSON"),
+    ],
+)
+def test_damage_is_named_and_no_command_ends_in_a_traceback(index, photos, run, damage, message):
+    index.add([photos])
+    damage(index)
+    outcome = run("doctor")
+    assert (outcome.code, message in outcome.out) == (1, True), outcome.out
+    for arguments in (["search", "red"], ["status"], ["duplicates"], ["index"], ["forget", photos]):
+        outcome = run(*arguments)
+        assert outcome.code == 0 or outcome.err.splitlines()[-1].endswith(".")
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [("accelerate", ["train", "mae", ".", "--out=m"], "train"), ("ray", ["index", ".", "--ray=auto"], "cluster")],
+)
+def test_a_command_names_the_extra_that_it_lacks(command, tmp_path, monkeypatch, module, arguments, extra):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    errors = (process := command(*arguments)).communicate()[1]
+    assert (process.returncode, errors.count("\n"), f'".[{extra}]"' in errors) == (1, 1, True), errors
+
+
+def test_a_shell_completes_commands_and_options(command, monkeypatch):
+    monkeypatch.setenv("_CROSSVIEW_COMPLETE", "complete_bash")
+    for typed, expected in [("crossview do", ["doctor"]), ("crossview search --li", ["--like"])]:
+        monkeypatch.setenv("COMP_WORDS", typed)
+        monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
+        assert command().communicate()[0].split() == expected
