@@ -56,7 +56,7 @@ def test_with_three_streams_every_output_hears_every_input(name):
 
 def test_cross_attention_reads_the_old_streams_both_ways():
     pattern, a, c = nn.CrossAttention(nn.Shape(8, 1, 2, dropout=0)), stream(3), stream(5)
-    torch.testing.assert_close(pattern([a, c])[1].values, pattern.norms[1](pattern.layers[0][1](c.values, context=a)))
+    torch.testing.assert_close(pattern([a, c])[1].values, pattern.norms[1](pattern.blocks[0][1](c.values, context=a)))
 
 
 def test_patterns_chain_and_nest():

@@ -55,6 +55,11 @@ class TextConfig(TowerConfig):
     # "first": BERT's, post-norm, masked after the end-of-text token and read at the first position.
     readout: Literal["end", "last", "first"] = "end"
 
+    @property
+    def word_width(self) -> int:
+        """Of a sequence that holds both a text's vector and its tokens' embeddings."""
+        return max(self.width, self.output_width)
+
 
 @dataclass(frozen=True, kw_only=True)
 class SwinConfig(ImageConfig):

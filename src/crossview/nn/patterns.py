@@ -4,6 +4,7 @@ Each is a module from a list of streams to a list of streams.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import nn
@@ -81,12 +82,13 @@ class CrossAttention(Pattern):
 
     def __init__(self, shape: Shape, streams: int = 2) -> None:
         super().__init__(streams)
-        self.layers = [nn.ModuleList(shape.block("context") for _ in range(streams)) for _ in range(shape.layers)]
-        self.blocks = nn.ModuleList(self.layers)
+        self.blocks = nn.ModuleList(
+            nn.ModuleList(shape.block("context") for _ in range(streams)) for _ in range(shape.layers)
+        )
         self.norms = nn.ModuleList(shape.final_norm() for _ in range(streams))
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
-        for layer in self.layers:
+        for layer in cast(Sequence[nn.ModuleList], self.blocks):
             streams = [
                 Tokens(block(values, context=concatenate([*streams[:own], *streams[own + 1 :]])), valid)
                 for own, (block, (values, valid)) in enumerate(zip(layer, streams))

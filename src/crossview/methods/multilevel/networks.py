@@ -20,7 +20,7 @@ class ClipNetwork(nn.Module):
         else:
             self.backbone = S3d() if config.backbone == "s3d" else ResNet3d(config.width, config.blocks, config.stem)
         self.heads = [LevelHeads(width, excited=level < 2) for level, width in enumerate(self.backbone.widths)]
-        self.all_heads = nn.ModuleList(self.heads)
+        self.all_heads = nn.ModuleList(self.heads)  # registers them; the plain list keeps their type
         self.classifier = nn.Linear(self.backbone.widths[2], len(config.labels)) if config.labels else None
 
     def forward(self, windows: Tokens) -> Tensor:
