@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.data.labels import read_labels
+from crossview.data.labels import Label, read_labels
+from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
@@ -33,6 +34,17 @@ class Classification:
 
 
 EncodeText = Callable[[list[str]], np.ndarray]
+
+
+def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:
+    used = dict.fromkeys(row.label for row in rows if row.label)
+    if names is None or not used:
+        return [Label(label) for label in used]
+    choices = read_labels(names)
+    listed = {choice.label for choice in choices}
+    if unknown := [row for row in rows if row.label not in listed]:
+        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is not in {names}.")
+    return choices
 
 
 def label_vectors(encode_text: EncodeText, prompts: Sequence[Sequence[str]]) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 from crossview.data.rows import Row
 from crossview.data.tasks import HEAD_TASKS, TASKS, VIDEO_TASKS, part_name, task_named
 from crossview.errors import UnreadableError, UsageError
-from crossview.evaluation.measures import Accuracy
-from crossview.evaluation.metrics import ranks, recall
+from crossview.evaluation.measures import Accuracy, Measured
+from crossview.evaluation.metrics import ranks
 from crossview.evaluation.reranking import TwoStages
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.index import Index
@@ -62,12 +62,8 @@ class Head:
             answers = [clean_text(r.label or "") if self.task == "fill-in-the-blank" else r.label for r in own]
             is_right = np.array(answers)[:, None] == np.array(self.labels or np.arange(scores.shape[1]), str)
             places, files = ranks(scores, is_right), np.unique([str(r.media) for r in own], return_inverse=True)[1]
-            shares = (
-                recall(places).r1,
-                recall(places).r5,
-                None if baseline is None else recall(ranks(baseline, is_right)).r1,
-            )
-            results[lang] = Accuracy(lang, len(own), scores.shape[1], own, files, places, *shares)
+            measured = Measured(lang, len(own), scores.shape[1], own, files, places)
+            results[lang] = Accuracy.of(measured, None if baseline is None else ranks(baseline, is_right))
         return results
 
     def _baseline(self, rows: Sequence[Row]) -> np.ndarray | None:
@@ -75,7 +71,7 @@ class Head:
             return self.scores(rows, blind=True)
         if self.task != "multiple-choice" or not (items := self.inputs.items):
             return None
-        clips = (Gallery.of([items[items.contents[row.media]].during(row.start, row.end)]) for row in rows)
+        clips = (Gallery.of([items.of(row)]) for row in rows)
         choices = (np.stack([self.inputs.vectors[choice] for choice in row.choices]) for row in rows)
         return _by_row(np.concatenate(list(map(score_matrix, clips, choices)))[:, 0], rows)
 
@@ -123,10 +119,8 @@ def predict(
 
     if len(files) != 1 + (task == "marvl"):
         raise UsageError(f"{task} takes {'two files' if task == 'marvl' else 'one file'}, not {len(files)}.")
-    head, row = (
-        Head(library.encoder, task, library.store),
-        Row(str(files[0]), files[0], text, other_media=files[-1], choices=choices),
-    )
+    head = Head(library.encoder, task, library.store)
+    row = Row(str(files[0]), files[0], text, other_media=files[-1], choices=choices)
     if not head.add([row]):
         raise UnreadableError(*head.inputs.failed[0])
     logits = head.scores([row])[0]

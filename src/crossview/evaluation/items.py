@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.architecture import Outlet
+from crossview.data.rows import Row
 from crossview.errors import UnreadableError
 from crossview.index.decoders import decode
 from crossview.index.frames import Frame, Source
@@ -19,6 +20,7 @@ from crossview.index.snapshots import Snapshots
 from crossview.index.store import Store
 from crossview.media.files import content_id
 from crossview.media.sampling import SAMPLER
+from crossview.models.cache import FeatureCache
 from crossview.models.encoder import Encoder
 from crossview.progress import Bar
 
@@ -35,6 +37,10 @@ class Items:
 
     def __getitem__(self, content: str) -> Item:
         return self._items[content]
+
+    def of(self, row: Row) -> Item:
+        """Its photo, or the frames of its span."""
+        return self[self.contents[row.media]].during(row.start, row.end)
 
     def add(self, paths: Iterable[Path], quiet: bool = False) -> None:
         contents = {}
@@ -68,18 +74,14 @@ class Items:
                 arrays = [np.array(column) for column in zip(*frames.pop(event.content))]
                 self._items[event.content] = Item(*arrays)
                 if self._encoder.remember:
-                    self._encoder.cache(self._encoder.model.image, self._depth or 0).put(
-                        dict(zip(self._keys(event.content), arrays))
-                    )
+                    self._cache.put(dict(zip(self._keys(event.content), arrays)))
         return causes
 
     def _recall(self, content: str) -> bool:
         if self._indexed and content in self._indexed.items:
             self._items[content] = self._indexed.gallery.item(self._indexed.items[content])
         elif content not in self._items and self._encoder.remember:
-            vectors, spans = map(
-                self._encoder.cache(self._encoder.model.image, self._depth or 0).get, self._keys(content)
-            )
+            vectors, spans = map(self._cache.get, self._keys(content))
             if vectors is not None and spans is not None:
                 self._items[content] = Item(vectors, spans)
         return content in self._items
@@ -87,6 +89,10 @@ class Items:
     def _keys(self, content: str) -> list[str]:
         stage = self._encoder.model.image.fingerprint if self._depth is None else "features"
         return [f"{content}/{SAMPLER}/{stage}/{array}" for array in ("vectors", "spans")]
+
+    @property
+    def _cache(self) -> FeatureCache:
+        return self._encoder.cache(self._encoder.model.image, self._depth or 0)
 
     @cached_property
     def _indexed(self) -> Snapshot | None:

@@ -64,6 +64,11 @@ class Accuracy(Measured):
     # for a clip descriptor, that of the mean of the frames' vectors.
     baseline: float | None = None
 
+    @classmethod
+    def of(cls, measured: Measured, baseline_ranks: np.ndarray | None = None) -> "Accuracy":
+        found, baseline = recall(measured.ranks), None if baseline_ranks is None else recall(baseline_ranks).r1
+        return cls(**vars(measured), accuracy=found.r1, top5=found.r5, baseline=baseline)
+
 
 def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText) -> Scorer:
     def score(texts: list[str], rows: Sequence[Row]) -> Scores:
@@ -132,7 +137,7 @@ def measure_classification(
         columns = {label: column for column, label in enumerate(offered)}
         has_label[items, [columns[row.label or ""] for row in own]] = True
         places = ranks(scores, has_label)[items]
-        results[lang] = Accuracy(lang, len(own), len(offered), own, items, places, recall(places).r1, recall(places).r5)
+        results[lang] = Accuracy.of(Measured(lang, len(own), len(offered), own, items, places))
     return results
 
 

@@ -8,8 +8,8 @@ from crossview.data.rows import Row
 from crossview.data.tasks import check_labels
 from crossview.errors import UsageError
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import Accuracy
-from crossview.evaluation.metrics import ranks, recall
+from crossview.evaluation.measures import Accuracy, Measured
+from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.scan import Failure
 from crossview.index.store import Store
@@ -19,7 +19,10 @@ from crossview.progress import Bar
 
 
 def fit_linear(features: np.ndarray, labels: np.ndarray, bias: bool = True) -> np.ndarray:
-    """Logistic regression with a unit penalty on the summed loss → weights (D + bias, classes)."""
+    """Logistic regression with a unit penalty on the summed loss → weights (D + bias, classes).
+
+    The problem is convex, so it is solved outright and needs nothing of the training loop.
+    """
     import torch
 
     inputs = torch.tensor(np.pad(features, [(0, 0), (0, bias)], constant_values=1), dtype=torch.float32)
@@ -69,10 +72,7 @@ def measure_probe(
         failed += inputs.failed
     if "image" in encoder.model.parts:
         (items := Items(encoder, store)).add(row.media for row in rows)
-        found = {row: items[items.contents[row.media]] for row in rows if row.media in items.contents}
-        features.append(
-            {row: unit(item.during(row.start, row.end).vectors.mean(axis=0)) for row, item in found.items()}
-        )
+        features.append({row: unit(items.of(row).vectors.mean(axis=0)) for row in rows if row.media in items.contents})
         failed += [failure for failure in items.failed if failure.path not in dict(failed)]
 
     training, tests = ([row for row in part if all(row in each for each in features)] for part in (training, tests))
@@ -83,6 +83,5 @@ def measure_probe(
         probe_ranks(task, np.stack([each[r] for r in training]), labels, np.stack([each[r] for r in tests]), answers)
         for each in features
     ]
-    found_at, baseline = recall(places[0]), recall(places[1]).r1 if len(places) > 1 else None
-    measured = tests[0].lang, len(tests), len(set(labels)), tests, np.arange(len(tests)), places[0]
-    return {tests[0].lang: Accuracy(*measured, found_at.r1, found_at.r5, baseline)}, failed
+    measured = Measured(tests[0].lang, len(tests), len(set(labels)), tests, np.arange(len(tests)), places[0])
+    return {measured.lang: Accuracy.of(measured, places[1] if len(places) > 1 else None)}, failed

@@ -52,7 +52,7 @@ class TwoStages:
     def __call__(self, texts: list[str], rows: Sequence[Row]) -> Scores:
         first, vectors = np.zeros((len(texts), len(rows))), {}
         if self.items:
-            gallery = Gallery.of([self.items[self.contents[row.media]].during(row.start, row.end) for row in rows])
+            gallery = Gallery.of([self.items.of(row) for row in rows])
             vectors = dict(zip(texts, queries := self.encoder.encode_text(texts)))
             first = score_matrix(gallery, queries)
         kinds = [kind for kind in self.rerankers if any(row.media in self._inputs[kind].contents for row in rows)]

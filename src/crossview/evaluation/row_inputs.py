@@ -78,7 +78,7 @@ class RowInputs:
         """With a query's vector, only the window around the frame that fits it best, as in a search."""
         if not self.items:
             return Candidate(None, row.media, row.start, row.end)
-        item = self.items[self.contents[row.media]].during(row.start, row.end)
+        item = self.items.of(row)
         if "regions" in self.config.reads:
             return Candidate(item.vectors[len(item.vectors) // 2], row.media)
         if query is not None:

@@ -1,10 +1,8 @@
 """Evaluation on captions (retrieval both ways), on labels, and on the tasks that a model has heads for."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translated
 from crossview.data.rows import Row
@@ -20,13 +18,14 @@ from crossview.data.tasks import (
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.activations import activation_section
 from crossview.evaluation.alignments import alignment_section
-from crossview.evaluation.comparison import mean_interval
+from crossview.evaluation.classify import label_choices
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import Accuracy, Measured, Retrieval, measure_classification, measure_retrieval
+from crossview.evaluation.measures import Accuracy, Retrieval, measure_classification, measure_retrieval
 from crossview.evaluation.probes import measure_probe
-from crossview.evaluation.report import Section, bar_chart, table, write_report
+from crossview.evaluation.report import Section, write_report
 from crossview.evaluation.reranking import TwoStages
+from crossview.evaluation.results import Evaluation, sections_of
 from crossview.index.index import Index
 from crossview.index.scan import Failure
 from crossview.index.store import Store
@@ -35,33 +34,6 @@ from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute
 
 Paths = PathLike | Sequence[PathLike]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Results by language."""
-
-    retrieval: dict[str, Retrieval]
-    classification: dict[str, Accuracy]
-    failed: list[Failure]  # unreadable files, whose rows were left out
-
-    def retrieval_table(self) -> list[tuple[object, ...]]:
-        """A header, then the rows."""
-        ways = {"": "text → media", "to_text": "media → text"}
-        ways |= {"first_stage": "text → media, first stage alone", "reranker_alone": "text → media, reranker alone"}
-        rows = [
-            (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
-            for field, name in ways.items()
-            for each in self.retrieval.values()
-            if (way := getattr(each, field) if field else each)
-        ]
-        return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
-
-    def classification_table(self) -> list[tuple[object, ...]]:
-        results = self.classification.values()
-        rows = [(each.lang, each.count, each.accuracy, each.top5, each.baseline or 0.0) for each in results]
-        width = 4 + any(each.baseline is not None for each in results)
-        return [row[:width] for row in [("lang", "rows", "accuracy", "top 5", "baseline"), *rows]]
 
 
 def evaluate(
@@ -185,29 +157,3 @@ def _classification(
 
 def _by_head(rows: list[Row], head: Head) -> tuple[dict[str, Accuracy], list[Failure]]:
     return head.measure(head.add(rows)), head.inputs.failed
-
-
-def sections_of(result: Evaluation) -> Iterator[Section]:
-    def sections(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Iterator[Section]:
-        bars = {lang: mean_interval(100.0 * (each.ranks == 1), each.items) for lang, each in measured.items()}
-        chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
-        yield Section(title, chart + table(rows[0], rows[1:]))
-        if (english := bars.pop("en", [0])[0] / 100) and bars:
-            shares = [(value / english, low / english, high / english) for value, low, high in bars.values()]
-            yield Section(f"{title} as a share of English", bar_chart(list(bars), {"model": shares}, "% of English"))
-
-    if result.retrieval:
-        yield from sections("Retrieval", result.retrieval, result.retrieval_table())
-    if result.classification:
-        yield from sections("Accuracy", result.classification, result.classification_table())
-
-
-def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:
-    used = dict.fromkeys(row.label for row in rows if row.label)
-    if names is None or not used:
-        return [Label(label) for label in used]
-    choices = read_labels(names)
-    listed = {choice.label for choice in choices}
-    if unknown := [row for row in rows if row.label not in listed]:
-        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is not in {names}.")
-    return choices

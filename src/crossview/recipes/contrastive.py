@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -10,8 +11,8 @@ from torch import Tensor, nn
 
 from crossview.data.rows import Row
 from crossview.errors import UsageError
+from crossview.evaluation.classify import label_choices
 from crossview.evaluation.items import Items
-from crossview.evaluation.tasks import label_choices
 from crossview.methods.kelip import Temperature, multi_crop_loss
 from crossview.models.encoder import Encoder
 from crossview.models.text import Tokenizer, clean_text
@@ -20,10 +21,11 @@ from crossview.recipes.contrastive_pairs import Pairs, WrongPairs, texts_of
 from crossview.recipes.contrastive_settings import PRESETS, ContrastiveSettings
 from crossview.recipes.towers import image_tower, starting_model, text_tower
 from crossview.training.data import TrainingData, index_for
-from crossview.training.inputs import DecodedPictures, Texts, extract
-from crossview.training.judging import HeldOut
+from crossview.training.extraction import extract
+from crossview.training.inputs import DecodedPictures, Texts
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
+from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, TunedTower, anchor_texts, picture_anchor
 
 BPE_SHARD_CAPTIONS = 3_500_000  # as many as KELIP learned its vocabulary from; fewer under --minutes
@@ -105,15 +107,11 @@ class Contrastive(Recipe):
         blend = self.settings.blend and self.is_pretrained
         result = self.held_out.judge(blend)
         parts = {"image": self.image.new_part(), "text": self.text.new_part(self.tokenizer_file)}
+        changed = {name: part for name, part in parts.items() if part.tensors and result.strength}
         # A blended model keeps its start's scale and bias, by which search tells a confident hit.
         scale, bias = self.temperature.logit_scale, self.temperature.bias
-        return Outcome(
-            {name: part for name, part in parts.items() if part.tensors and result.strength},
-            self.start,
-            result.verdict,
-            result.summary,
-            result.measurements,
-            result.sections,
+        return replace(
+            result.outcome(changed, self.start),
             logit_scale=None if blend else scale.item(),
             logit_bias=None if blend or bias is None else bias.item(),
         )

@@ -18,7 +18,7 @@ from crossview.models.pictures import fit_picture
 from crossview.models.text import clean_text
 from crossview.recipes.contrastive_settings import ContrastiveSettings
 from crossview.training.inputs import DecodedPictures, Texts
-from crossview.training.streams import number_for
+from crossview.training.streams import identities
 
 LARGE_CROP_AREA = {"gentle": (0.8, 1.0), "simclr": (0.08, 1.0)}
 SMALL_CROP_AREA = (0.25, 0.8)
@@ -35,8 +35,6 @@ def texts_of(rows: Sequence[Row], labels: Mapping[str, Label]) -> list[str]:
 
 @dataclass(frozen=True)
 class Pairs:
-    """An example also carries a number for what it `shows` and one for what it `says`, to find its relatives by."""
-
     settings: ContrastiveSettings
     pictures: Items | DecodedPictures
     texts: Texts
@@ -56,14 +54,13 @@ class Pairs:
             example.source if isinstance(example, Sample) else (self.pictures.contents[example.media], example.start)
         )
         inputs, end = self.texts[text]
-        identities = {"shows": number_for(shown), "says": number_for(meaning)}
-        return {"text": inputs, "end": end, **identities, **self._views(example, random)}
+        return {"text": inputs, "end": end, **identities(shown, meaning), **self._views(example, random)}
 
     def _views(self, example: Row | Sample, random: np.random.Generator) -> dict[str, np.ndarray]:
         settings, is_frozen = self.settings, self.image_is_frozen
         if isinstance(self.pictures, Items):
             assert isinstance(example, Row)
-            frames = self.pictures[self.pictures.contents[example.media]].during(example.start, example.end).vectors
+            frames = self.pictures.of(example).vectors
             return {"picture": frames.mean(axis=0) if is_frozen else frames[random.integers(len(frames))]}
 
         picture, config = self.pictures.draw(example, random), self.pictures.config

@@ -27,7 +27,7 @@ from crossview.recipes.cross_view_settings import FINE_TUNING, PRESETS, SHORTER_
 from crossview.recipes.cross_view_tasks import CrossViewTask
 from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.training.data import TrainingData
-from crossview.training.inputs import extract, read_in_time
+from crossview.training.extraction import extract, read_in_time
 from crossview.training.network_judging import draft, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream

@@ -22,8 +22,9 @@ from crossview.progress import Bar
 from crossview.recipes.cross_view_towers import FrozenTowers
 from crossview.training.alignment import learn_glosses
 from crossview.training.inputs import Texts
-from crossview.training.judging import HeldOut, Judgement
+from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch
+from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, anchor_texts
 
 MIN_PRECISION = 0.45  # of the gloss words of held-out sentences, the share that their translations have to hold
@@ -131,7 +132,7 @@ class LanguageTuning:
             parts["lexicon"] = NewPart(
                 LexiconConfig(languages=tuple(sorted(lexicon.languages.keys() - {PIVOT}))), lexicon.tensors()
             )
-            result.sections.append(self.learned.section)
+            result = replace(result, sections=[*result.sections, self.learned.section])
         return parts, result
 
     def _as_correction(self, tuned: NewPart) -> np.ndarray:

@@ -12,7 +12,7 @@ from crossview.data.shards import Sample
 from crossview.methods.cclm import choose_masking
 from crossview.models.text import clean_text
 from crossview.recipes.cross_view_towers import CAPTION_TOKENS, Towers
-from crossview.training.streams import number_for
+from crossview.training.streams import identities
 
 SENTENCE_TOKENS = 64
 CAPTION_MASKS, SENTENCE_MASKS = 12, 20
@@ -28,8 +28,6 @@ def by_picture(rows: Sequence[Row]) -> list[list[Row]]:
 
 @dataclass(frozen=True)
 class Pairs:
-    """An example also carries a number for what it `shows` and one for what it `says`, to find its relatives by."""
-
     towers: Towers
     vocabulary: np.ndarray | None  # the sorted ids that the masked model chooses among; None masks nothing
     is_joined: bool  # TLM masks both sentences as one
@@ -44,14 +42,14 @@ class Pairs:
             own = [row for row in example if row.lang == lang]
             chosen = own[random.integers(len(own))]  # type: ignore[assignment]
             shown = f"{self.towers.pictures.contents[own[0].media]} {own[0].start}"
-        arrays = self.towers.text_arrays("x", chosen.text or "", CAPTION_TOKENS)
-        identities = {"shows": number_for(shown), "says": number_for(clean_text(chosen.text or ""))}
+        arrays: dict[str, Any] = self.towers.text_arrays("x", chosen.text or "", CAPTION_TOKENS)
+        arrays |= identities(shown, clean_text(chosen.text or ""))
         masks = self._masked(arrays["x_ids"], CAPTION_MASKS, random)
-        return arrays | identities | masks | {"picture": self.towers.picture_array(chosen, random)}
+        return arrays | masks | {"picture": self.towers.picture_array(chosen, random)}
 
     def parallel(self, pair: SentencePair, random: np.random.Generator) -> dict[str, Any]:
         sides = [(pair.text, 1), (pair.translation, ENGLISH_PULL)][:: 1 if random.random() < 0.5 else -1]
-        arrays: dict[str, Any] = {"shows": number_for(pair.translation), "says": number_for(pair.text)}
+        arrays: dict[str, Any] = identities(pair.translation, pair.text)
         for side, (text, _) in zip("xy", sides):
             arrays |= self.towers.text_arrays(side, text, SENTENCE_TOKENS)
         if self.targets:

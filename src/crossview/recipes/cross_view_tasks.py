@@ -17,8 +17,8 @@ from crossview.models.sources import find_model
 from crossview.recipes.cross_view_settings import CrossViewSettings
 from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.training.data import TrainingData
-from crossview.training.inputs import extract
-from crossview.training.network_judging import draft, judge_head
+from crossview.training.extraction import extract
+from crossview.training.network_judging import head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
@@ -64,8 +64,7 @@ class CrossViewTask(Recipe):
     def finish(self) -> Outcome:
         parts = self.towers.parts() if isinstance(self.towers, TrainedTowers) else {}
         parts[self.task] = whole_part(self.network, self.config)
-        trial = draft(self.job, self.start, parts)
-        return judge_head(self.job, trial, self.task, self.held_out).outcome(parts, self.start)
+        return head_outcome(self.job, self.start, parts, self.task, self.held_out)
 
     def _network(self, rows: Sequence[Row]) -> tuple[CclmConfig, Any]:
         """The starting model's head is tuned further, as few-shot learning does, and keeps its answers."""

@@ -99,7 +99,7 @@ class FrozenTowers(Towers):
         self.config = _matcher_config(
             settings,
             picture_width=image.output_width,
-            word_width=max(text.width, text.output_width),
+            word_width=text.word_width,
             max_words=CAPTION_TOKENS,
             regions=settings.regions and min(settings.regions, largest_regions(image)),
             width=settings.fusion_width,

@@ -17,14 +17,14 @@ from crossview.methods.fusion import FusionNetwork
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
-from crossview.models.text import clean_text
 from crossview.nn.losses import related_rows
 from crossview.training.data import TrainingData, index_for
-from crossview.training.inputs import extract, fit_shared_space
-from crossview.training.network_judging import draft, judge_head, judge_reranker, weighted
+from crossview.training.extraction import extract
+from crossview.training.inputs import captioned_example, fit_shared_space
+from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.settings import Settings, Share
-from crossview.training.streams import Examples, Stream, number_for, sequences, tokens_of
+from crossview.training.streams import Examples, Stream, sequences, tokens_of
 
 _READS = {"text": "words", "frames": "frames", "sound": "sound"}
 
@@ -88,13 +88,12 @@ class Fusion(Recipe):
         return features["loss"].mean()
 
     def finish(self) -> Outcome:
-        name = "classifier" if self.is_classifier else "video_reranker"
         part = whole_part(self.module, self.config)
-        trial = draft(self.job, self.start, {name: part})
         if self.is_classifier:
-            return judge_head(self.job, trial, "classification", self.held_out).outcome({name: part}, self.start)
+            return head_outcome(self.job, self.start, {"classifier": part}, "classification", self.held_out)
+        trial = draft(self.job, self.start, {"video_reranker": part})
         result = judge_reranker(self.job, trial, "video", self.held_out)
-        return result.outcome(weighted(name, part, result, self.start), self.start)
+        return result.outcome(weighted("video_reranker", part, result, self.start), self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:
         settings, text = self.settings, self.start.text.config
@@ -109,7 +108,7 @@ class Fusion(Recipe):
         return FusionConfig(
             reads=tuple(read for modality, read in _READS.items() if modality in modalities),  # type: ignore[misc]
             picture_width=text.output_width,
-            word_width=max(text.width, text.output_width),
+            word_width=text.word_width,
             labels=tuple(sorted({row.label or "" for row in rows})) if self.is_classifier else (),
             heads=settings.width // 32,
             **settings.model_dump(include={"pattern", "width", "layers", "dropout"}),
@@ -118,6 +117,4 @@ class Fusion(Recipe):
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         if self.is_classifier:
             return sequences(self.inputs.example(row)) | {"label": self.config.labels.index(row.label)}
-        identities = {"shows": (self.inputs.contents[row.media], row.start), "says": clean_text(row.text or "")}
-        example = self.inputs.example(row, self.inputs.vectors[row.text or ""])
-        return sequences(example) | {key: number_for(value) for key, value in identities.items()}
+        return captioned_example(self.inputs, row)

@@ -19,7 +19,8 @@ from crossview.methods.kelip.augment import random_crop, random_flip
 from crossview.models.pictures import fit_picture
 from crossview.recipes.towers import TINY_IMAGE, image_tower, starting_model
 from crossview.training.data import TrainingData
-from crossview.training.inputs import DecodedPictures, extract
+from crossview.training.extraction import extract
+from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Batch, Outcome, Recipe, Verdict
 from crossview.training.settings import Settings
 from crossview.training.streams import Draw, Examples, Stream

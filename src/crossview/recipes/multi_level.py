@@ -28,8 +28,8 @@ from crossview.recipes.multi_level_report import judge_descriptor, prototype_sec
 from crossview.recipes.multi_level_settings import FINE_TUNING, PRESETS, MultiLevelSettings
 from crossview.recipes.multi_level_views import LevelViews, PixelViews
 from crossview.training.data import TrainingData
-from crossview.training.inputs import extract
-from crossview.training.network_judging import draft, judge_head
+from crossview.training.extraction import extract
+from crossview.training.network_judging import draft, head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
@@ -185,8 +185,7 @@ class FineTuning(OnClips):
 
     def finish(self) -> Outcome:
         parts = {"classifier": whole_part(self.network, self.config)}
-        trial = draft(self.job, self.start, parts)
-        return judge_head(self.job, trial, "classification", self.held_out).outcome(parts, self.start)
+        return head_outcome(self.job, self.start, parts, "classification", self.held_out)
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         return {"window": self.source.window(row, random), "label": self.config.labels.index(row.label)}

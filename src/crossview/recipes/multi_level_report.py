@@ -8,7 +8,7 @@ import torch
 from crossview.data.rows import Row
 from crossview.evaluation.comparison import MIN_GROUPS, Ranked
 from crossview.evaluation.measures import Measured
-from crossview.evaluation.metrics import ranks
+from crossview.evaluation.metrics import ranks, recall
 from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.methods.multilevel import ClipNetwork, Prototypes
@@ -32,10 +32,10 @@ def judge_descriptor(
     found = ranks(even[:count] @ odd.T, np.eye(count, len(odd), dtype=bool))
     in_order = (even * odd).sum(axis=1)[:count] > (even * backwards).sum(axis=1)[:count]
     ranked = Ranked.of({"": Measured("", count, len(odd), rows, np.arange(count), found)})
-    shares = {"finds itself": 100 * float((found == 1).mean()), "tells its reverse": 100 * float(in_order.mean())}
+    shares = {"finds itself": recall(found).r1, "tells its reverse": 100 * float(in_order.mean())}
     summary = (
         f"From half of its frames, a held-out clip finds the other half among {len(odd):,} videos "
-        f"{(found == 1).mean():.0%} of the time, and prefers them to their reverse {in_order.mean():.0%}."
+        f"{recall(found).r1:.0f}% of the time, and prefers them to their reverse {in_order.mean():.0%}."
     )
     lines: list[dict[str, object]] = [{"group": k, "count": count, "after": round(v, 2)} for k, v in shares.items()]
     return Judgement(1.0, "better" if ranked.beats_chance() else "no gain", summary, lines, [])

@@ -29,10 +29,11 @@ from crossview.nn.losses import related_rows
 from crossview.recipes.sequence_fusion_settings import PRESETS, TASK_PRESETS, SequenceFusionSettings
 from crossview.storage import absolute
 from crossview.training.data import TrainingData, index_for
-from crossview.training.inputs import extract, fit_shared_space
-from crossview.training.network_judging import draft, judge_head, judge_reranker, weighted
+from crossview.training.extraction import extract
+from crossview.training.inputs import captioned_example, fit_shared_space
+from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream, number_for, sequences, tokens_of
+from crossview.training.streams import Examples, Stream, sequences, tokens_of
 from crossview.training.word_vectors import frequent_words, read_glove
 
 
@@ -96,13 +97,12 @@ class SequenceFusion(Recipe):
         return 0.01 if ".space." in name else self.settings.score_rate if name.startswith("d8") else 1
 
     def finish(self) -> Outcome:
-        name = "video_reranker" if self.task == "retrieval" else part_name(self.task)
         part = whole_part(self.module, self.config)
-        trial = draft(self.job, self.start, {name: part})
         if self.task != "retrieval":
-            return judge_head(self.job, trial, self.task, self.held_out).outcome({name: part}, self.start)
+            return head_outcome(self.job, self.start, {part_name(self.task): part}, self.task, self.held_out)
+        trial = draft(self.job, self.start, {"video_reranker": part})
         result = judge_reranker(self.job, trial, "video", self.held_out)
-        outcome = result.outcome(weighted(name, part, result, self.start), self.start)
+        outcome = result.outcome(weighted("video_reranker", part, result, self.start), self.start)
         return replace(outcome, sections=[*outcome.sections, *alignment_section(trial, self.held_out)])
 
     def _configure(self, rows: Sequence[Row]) -> JsFusionConfig:
@@ -118,7 +118,7 @@ class SequenceFusion(Recipe):
             reads=("words", "sequence" if is_own else "frames"),
             form=settings.inputs,
             picture_width=text.output_width if text else 0,
-            word_width=max(text.width, text.output_width) if text else settings.word_width,
+            word_width=text.word_width if text else settings.word_width,
             max_words=max(settings.max_words, 40 * has_blanks),
             vocabulary=(*RESERVED_WORDS, *words) if is_own else (),
             labels=tuple(words) if has_blanks else (),
@@ -139,6 +139,4 @@ class SequenceFusion(Recipe):
             words, valid = padded([self.inputs.words(choice) for choice in row.choices])
             media = sequences(self.inputs.inputs.media(self.inputs.candidate(row)))
             return media | {"words": words, "words_valid": valid, "label": int(row.label or 0)}
-        identities = {"shows": (self.inputs.contents[row.media], row.start), "says": clean_text(row.text or "")}
-        example = self.inputs.example(row, self.inputs.vectors.get(row.text or ""))
-        return sequences(example) | {key: number_for(value) for key, value in identities.items()}
+        return captioned_example(self.inputs, row)

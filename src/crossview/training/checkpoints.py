@@ -31,7 +31,7 @@ def save_checkpoint(file: Path, module: nn.Module, optimizer: torch.optim.Optimi
     tensors = {f"module/{name}": tensor for name, tensor in trained_state(module).items()}
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{key}": tensor for key, tensor in state.items()}
-    draft = file.with_suffix(".tmp")
+    draft = file.with_suffix(".tmp")  # one name, so that kills leave no pile of large drafts
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     with system_errors():
         save_file(copies, draft, {"position": json.dumps(asdict(position))})

@@ -1,8 +1,9 @@
-"""What the towers are fed: features cached at a cut, or pixels and token ids."""
+"""What towers and networks are fed: features cached at a cut, or pixels and token ids."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +12,7 @@ from PIL import Image
 from crossview.architecture import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
-from crossview.errors import UnreadableError, UsageError
-from crossview.evaluation.items import Items
+from crossview.errors import UnreadableError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.pipeline import InThreads
 from crossview.index.ranking import Item
@@ -22,12 +22,9 @@ from crossview.media.photos import read_photo
 from crossview.media.sampling import View
 from crossview.models.encoder import Encoder, batches
 from crossview.models.pictures import decode_side, fit_picture
-from crossview.models.text import Tokenizer
+from crossview.models.text import Tokenizer, clean_text
 from crossview.nn.shared_space import SharedSpace
-from crossview.progress import Bar, say
-from crossview.storage import digest
-from crossview.training.recipe import Job
-from crossview.training.streams import Example
+from crossview.training.streams import identities, sequences
 
 _DECODED_FILES_KEPT = 2048  # about 2 GB of photos
 
@@ -104,55 +101,10 @@ class Texts:
         return tuple(np.stack(column) for column in zip(*(self[text] for text in texts)))
 
 
-def extract(
-    job: Job,
-    rows: Sequence[Row],
-    pictures: Items | DecodedPictures | RowInputs,
-    share: float,
-    also: Callable[[Sequence[Row]], None] | None = None,
-) -> list[Row]:
-    """Take in the rows in order until this share of the time is spent, and return the usable ones.
-
-    `also` is called with each block of rows, to prepare what they need besides their pictures.
-    """
-
-    def take_in(block: Sequence[Row]) -> None:
-        pictures.add((file for row in block for file in row.files), quiet=True)
-        if also:
-            also(block)
-
-    read = read_in_time(job, "rows", rows, take_in, share)
-    for path, cause in pictures.failed:
-        source = next(row.source for row in rows if path in row.files)
-        say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
-    usable = [row for row in read if all(file in pictures.contents for file in row.files)]
-    # Other rows would be split otherwise, and the model measured on what it was trained on.
-    stamp = digest([(pictures.contents[row.media], row.text, row.label, row.group, row.split) for row in usable])
-    if job.decide("rows_hash", lambda: stamp) != stamp:
-        raise UsageError("The pictures or captions differ from those that the run began with; give --out a new folder.")
-    return usable
-
-
-def read_in_time(
-    job: Job, name: str, examples: Sequence[Example], take_in: Callable[[Sequence[Example]], None], share: float
-) -> list[Example]:
-    """The first examples, as many as `take_in` gets through before this share of the time is spent."""
-
-    def count_in_time() -> int:
-        done = 0
-        with Bar(desc=f"Reading the {name}", total=len(examples), unit=name[:-1]) as bar:
-            while done < len(examples) and ((left_s := job.budget.until(share)) > 0 or not done):
-                block = examples[done : done + int(np.clip(left_s / 5, 16, 128))]  # smaller near the deadline
-                take_in(block)
-                done += len(block)
-                bar.update(len(block))
-        return done
-
-    count = job.decide(name, count_in_time)
-    take_in(examples[:count])  # for the other processes and a resumed run, out of the cache
-    if count < len(examples):
-        say(f"There is time for {count:,} of the {len(examples):,} {name}. Another run would start from these.")
-    return list(examples[:count])
+def captioned_example(inputs: RowInputs, row: Row) -> dict[str, Any]:
+    """For a reranker: the caption, and as much of the video as a search for it would read."""
+    example = sequences(inputs.example(row, inputs.vectors.get(row.text or "")))
+    return example | identities((inputs.contents[row.media], row.start), clean_text(row.text or ""))
 
 
 def fit_shared_space(space: SharedSpace, inputs: RowInputs, rows: Sequence[Row], most: int = 4096) -> None:

@@ -1,11 +1,11 @@
 """The training loop."""
 
-import contextlib
 import math
 import time
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import torch
@@ -38,18 +38,11 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
 
     first_progress, started = position.progress, time.monotonic()
     saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)
-    with contextlib.ExitStack() as stack:
-        batches = stack.enter_context(
-            contextlib.closing(_in_turn(streams, sizes, settings.seed, position.step, accelerator))
-        )
-        bar = stack.enter_context(
-            Bar(desc="Training", total=steps, initial=round(position.progress * steps), unit="step")
-        )
-        log = (
-            stack.enter_context(contextlib.closing(MetricsLog(out, position.step)))
-            if accelerator.is_main_process
-            else None
-        )
+    with (
+        closing(_in_turn(streams, sizes, settings.seed, position.step, accelerator)) as batches,
+        Bar(desc="Training", total=steps, initial=round(position.progress * steps), unit="step") as bar,
+        closing(MetricsLog(out, position.step)) if accelerator.is_main_process else nullcontext() as log,
+    ):
         while position.progress < 1:
             stream, batch = next(batches)
             learning_rate = scheduled_rate(settings, position.progress, steps)
@@ -59,7 +52,8 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             optimizer.zero_grad()
             recipe.progress = position.progress
             terms = backward(recipe, batch, accelerator, position.step)
-            loss, norm = (sum(terms.values()), nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item())
+            loss = sum(terms.values())
+            norm = nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item()
             position.step += 1
             if not math.isfinite(loss + norm):
                 raise CrossviewError(
@@ -80,11 +74,8 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
             bar.update(round(min(position.progress, 1) * steps) - bar.n)
             if log:
-                log.write(
-                    position.step,
-                    stream,
-                    {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": norm},
-                )
+                values = {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": norm}
+                log.write(position.step, stream, values)
                 if position.progress >= 1 or time.monotonic() - saved_at >= settings.checkpoint_seconds:
                     save_checkpoint(out / CHECKPOINT, module, optimizer, position)
                     saved_at = time.monotonic()

@@ -11,16 +11,17 @@ from crossview.data.tasks import VIDEO_TASKS, rows_for
 from crossview.evaluation.comparison import Comparison, Ranked
 from crossview.evaluation.heads import Head
 from crossview.evaluation.measures import Measured, measure_retrieval
+from crossview.evaluation.metrics import recall
 from crossview.evaluation.report import Section, paragraph, table
 from crossview.evaluation.reranking import TwoStages
-from crossview.evaluation.tasks import Evaluation, sections_of
+from crossview.evaluation.results import Evaluation, sections_of
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart, save_model
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.training.data import index_for
-from crossview.training.judging import UNMEASURED, Judgement
-from crossview.training.recipe import Job
+from crossview.training.judging import UNMEASURED, Judgement, strength_table
+from crossview.training.recipe import Job, Outcome, Verdict
 
 WEIGHTS = (0.001, 0.002, 0.004, 0.008, 0.016)  # cosines, for a standard deviation of the reranker's scores
 
@@ -31,12 +32,13 @@ def draft(job: Job, start: Model | None, parts: Mapping[str, NewPart]) -> Encode
     return Encoder(find_model(folder), "torch" if "image" in parts else None, remember="image" not in parts)
 
 
-def judge_head(job: Job, encoder: Encoder, task: str, rows: Sequence[Row]) -> Judgement:
+def head_outcome(job: Job, start: Model | None, parts: dict[str, NewPart], task: str, rows: Sequence[Row]) -> Outcome:
+    """Of parts that hold the task's head."""
     if not rows:
-        return UNMEASURED
-    head = Head(encoder, task, index_for(job.data[0]).store)
+        return UNMEASURED.outcome(parts, start)
+    head = Head(draft(job, start, parts), task, index_for(job.data[0]).store)
     measured = head.measure(head.add(rows_for(task, rows) if task in VIDEO_TASKS else rows))
-    return _against_chance(measured, Evaluation({}, measured, []))
+    return _against_chance(measured, Evaluation({}, measured, [])).outcome(parts, start)
 
 
 def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -> Judgement:
@@ -64,11 +66,10 @@ def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -
     if not gaining:
         summary = "The reranker gained nothing that chance could not explain, so it "
         summary += "only breaks near ties." if weight else "is turned off."
-    lines = [(f"{w:g}", f"{each.quality:.3f}", "chosen" if w == weight else "") for w, each in ranked.items()]
     header, *results = Evaluation(measured[weight], {}, []).retrieval_table()
-    html = paragraph(summary) + table(["weight", "mean reciprocal rank", ""], lines) + table(header, results)
-    verdict = "better" if gaining else "no gain"
-    return Judgement(weight, verdict, summary, tried[weight].measurements(), [Section("Second stage", html)])  # type: ignore[arg-type]
+    html = paragraph(summary) + strength_table("weight", ranked, weight) + table(header, results)
+    verdict: Verdict = "better" if gaining else "no gain"
+    return Judgement(weight, verdict, summary, tried[weight].measurements(), [Section("Second stage", html)])
 
 
 def weighted(name: str, part: NewPart, judgement: Judgement, start: Model | None) -> dict[str, NewPart]:
@@ -83,10 +84,10 @@ def weighted(name: str, part: NewPart, judgement: Judgement, start: Model | None
 def _against_chance(measured: Mapping[str, Measured], evaluation: Evaluation) -> Judgement:
     ranked = Ranked.of(measured)
     lines: list[dict[str, object]] = [
-        {"group": lang, "count": each.count, "after": round(100 * float((each.ranks == 1).mean()), 2)}
+        {"group": lang, "count": each.count, "after": round(recall(each.ranks).r1, 2)}
         for lang, each in measured.items()
     ]
-    summary = f"It is right at the first try on {(ranked.ranks == 1).mean():.0%} of {len(ranked.rows):,} held-out rows"
+    summary = f"It is right at the first try on {recall(ranked.ranks).r1:.0f}% of {len(ranked.rows):,} held-out rows"
     if ranked.beats_chance():
         return Judgement(1.0, "better", f"{summary}, which is above chance.", lines, list(sections_of(evaluation)))
     return Judgement(1.0, "no gain", f"{summary}, which could be chance.", lines, list(sections_of(evaluation)))

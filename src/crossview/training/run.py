@@ -1,10 +1,9 @@
 """A run from start to end: check the output folder, prepare, fit, measure, save."""
 
 import contextlib
-import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
@@ -15,22 +14,18 @@ import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast_object_list
-from filelock import FileLock, Timeout
 
-from crossview.errors import UsageError
 from crossview.evaluation.report import Section, line_chart, table, write_report
-from crossview.media.walk import Walk
 from crossview.models.folders import save_model
 from crossview.models.parts import Model
 from crossview.progress import say, show_progress
-from crossview.storage import OWN_FOLDER_MARK, check_own_folder, digest, read_json, write_json
+from crossview.storage import read_json, write_json
 from crossview.training.budget import Budget
 from crossview.training.loop import CHECKPOINT, fit
 from crossview.training.metrics import read_metrics
 from crossview.training.recipe import Job, Outcome, Recipe, Verdict
+from crossview.training.run_folder import claimed, data_hash, earlier_decisions
 from crossview.training.settings import Settings
-
-_HASHED_BYTES = 256 << 20  # of each data file; its size stands for the rest
 
 
 @dataclass(frozen=True)
@@ -69,8 +64,8 @@ def run_recipe(
         "recipe": kind.__qualname__,
         "task": task,
         "settings": settings.model_dump(mode="json"),
-        "data": [_data_hash(path) for path in data],
-        "val": _data_hash(val) if val else None,
+        "data": [data_hash(path) for path in data],
+        "val": data_hash(val) if val else None,
         "from": {name: part.fingerprint for name, part in start.parts.items()} if start else None,
     }
 
@@ -82,14 +77,14 @@ def run_recipe(
             decisions[name] = agreed(make)
         return decisions[name]
 
-    decisions = agreed(lambda: _earlier_decisions(out, record, resume))
+    decisions = agreed(lambda: earlier_decisions(out, record, resume))
     if agreed((out / "config.json").exists):
         say(f"{out} is finished already.")
         return Trained(out, **read_json(out / "report.json")) if accelerator.is_main_process else None
 
     with contextlib.ExitStack() as stack:
         if accelerator.is_main_process:
-            stack.enter_context(_claimed(out))
+            stack.enter_context(claimed(out))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         torch.manual_seed(settings.seed)  # every process builds the same first weights
         recipe = kind(Job(data, val, start, budget, scratch, decide, task), settings)
@@ -114,60 +109,6 @@ def _accelerator(settings: Settings) -> Accelerator:
         # The others wait while the main process extracts features.
         kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=timedelta(days=2))],
     )
-
-
-def _data_hash(path: Path) -> str:
-    if path.is_dir():
-        return digest(
-            [(found.relative, found.size) for found in sorted(Walk(path))],
-            sorted((tar.name, tar.stat().st_size) for tar in path.glob("*.tar*")),
-        )
-    with path.open("rb") as file:
-        return digest(hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest(), path.stat().st_size)
-
-
-def _earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
-    """Refuse an output folder that is not ours to write to."""
-    check_own_folder(out)
-    if not out.exists() or (out.is_dir() and not any(out.glob("[!.]*"))):
-        return {}
-    if not (out / "run.json").is_file() or not (out / OWN_FOLDER_MARK).exists():
-        raise UsageError(f"{out} holds something else; give --out a new folder.")
-    if not resume:
-        if (out / "config.json").exists():
-            raise UsageError(f"{out} holds a finished model; give --out a new folder.")
-        raise UsageError(f"{out} holds an unfinished run; add --resume, or give --out a new folder.")
-    earlier = read_json(out / "run.json")
-    free = {"chunk_size", "checkpoint_seconds"}  # so that a run can go on with less memory
-    changed = [key for key in record if key != "settings" and earlier.get(key) != record[key]]
-    changed += [k for k, value in record["settings"].items() if k not in free and earlier["settings"].get(k) != value]
-    if changed:
-        raise UsageError(
-            f"The run in {out} had another {changed[0]}, so it cannot be resumed; give --out a new folder."
-        )
-    return earlier["decisions"]
-
-
-@contextlib.contextmanager
-def _claimed(out: Path) -> Iterator[None]:
-    """Hold the folder against a second run. If we made it and fail before any training, it goes again."""
-    is_new = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise UsageError(f"Another run is writing to {out}.") from None
-    try:
-        (out / OWN_FOLDER_MARK).touch()
-        yield
-    finally:
-        lock.release()
-        (out / ".lock").unlink(missing_ok=True)
-        if not (out / "run.json").exists():
-            (out / OWN_FOLDER_MARK).unlink(missing_ok=True)
-            if is_new and not any(out.iterdir()):
-                out.rmdir()
 
 
 def _save(outcome: Outcome, record: dict[str, Any], out: Path) -> Trained:

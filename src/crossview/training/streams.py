@@ -106,9 +106,12 @@ class Streamed(Generic[Example]):
             yield from (buffer[place] for place in random.permutation(len(buffer)))
 
 
-def number_for(value: object) -> int:
-    """Lets a batch carry an identity, the same in every process."""
-    return int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())
+def identities(shows: object, says: object) -> dict[str, int]:
+    """Numbers for an example's two sides, the same in every process. By them a loss finds its relatives in a batch."""
+    return {
+        side: int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())
+        for side, value in [("shows", shows), ("says", says)]
+    }
 
 
 def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
