@@ -11,6 +11,7 @@ import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
+from crossview.evaluation.metrics import ranks
 from crossview.index.ranking import WINDOW_FRAMES, Gallery, Ranking, Scale
 
 
@@ -48,7 +49,7 @@ def main(data: Path, encoder: crossview.Encoder) -> None:
     english = langs == "en"
 
     def recall(scores: np.ndarray, wanted: np.ndarray, asked: np.ndarray) -> str:
-        return percent(scores[asked & english].argmax(axis=1) == wanted[asked & english])
+        return percent(ranks(scores, np.arange(scores.shape[1]) == wanted[:, None])[asked & english] == 1)
 
     alone = [recall(np.where(is_clip == kind, pooled, -1), targets, is_clip[targets] == kind) for kind in (False, True)]
     print("English R@1 of photos and of clips, each kind alone:", alone)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crossview.errors import CrossviewError as CrossviewError
     from crossview.errors import UsageError as UsageError
     from crossview.evaluation.classify import classify as classify
-    from crossview.evaluation.heads import predict as predict
+    from crossview.evaluation.predict import predict as predict
     from crossview.evaluation.tasks import evaluate as evaluate
     from crossview.index.hits import Hit as Hit
     from crossview.index.hits import Moment as Moment
@@ -43,7 +43,7 @@ _HOMES = {
     "evaluate": "evaluation.tasks",
     "export_model": "models.export",
     "load_model": "models.encoder",
-    "predict": "evaluation.heads",
+    "predict": "evaluation.predict",
     "train": "recipes.registry",
 }
 __all__ = list(_HOMES)

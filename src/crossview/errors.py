@@ -5,6 +5,8 @@ import errno
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 _MAKE_ROOM, _MAKE_WRITABLE = "free some space and run this again", "make it writable, or choose another place"
 REMEDIES = {errno.ENOSPC: _MAKE_ROOM, errno.EDQUOT: _MAKE_ROOM, errno.EROFS: _MAKE_WRITABLE}
@@ -28,6 +30,13 @@ class UnreadableError(CrossviewError):
 
     def __reduce__(self) -> tuple[type, tuple[object, str]]:
         return type(self), (self.path, self.cause)
+
+
+class Failure(NamedTuple):
+    """An unreadable file, in a report of work that went on without it."""
+
+    path: Path
+    cause: str
 
 
 class NotFoundError(UsageError):

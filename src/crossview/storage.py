@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,11 @@ PathLike = str | os.PathLike[str]
 
 def absolute(path: PathLike) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """Of an argument that is one path or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def default_index_folder() -> Path:
@@ -59,6 +64,14 @@ def check_own_folder(folder: Path) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_derived(path: Path) -> Any:
+    """Of a file that can be made again: None if it is absent or damaged."""
+    try:
+        return read_json(path)
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def sync(file: Path) -> None:

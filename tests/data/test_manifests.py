@@ -20,6 +20,7 @@ def read(folder, content):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         "My captions;;\n;;\n Media ; TEXT ;Lang\na.jpg;A dog, running;EN\n;;\ntrip\\c.png;바다;ko-KR\n",
+        "Media, 2024 export\n" + CLEAN.replace(",en", " ,English").replace(",ko", ",kor"),
         "media\ttext\tlang\na.jpg\tA dog, running\ten\ntrip/c.png\t바다\tko",
         '{"media": "a.jpg", "text": "A dog, running", "lang": "en"}\n\n'
         '{"media": "trip/c.png", "text": "바다", "lang": "ko"}',
@@ -48,6 +49,11 @@ def test_faults_are_named_with_their_line(photos, content, message):
         read(photos, content)
 
 
+def test_quotation_marks_in_captions(photos):
+    assert [row[1] for row in read(photos, 'media,text\na.jpg,"say ""hi"" , ok"')] == ['say "hi" , ok']
+    assert [row[1] for row in read(photos, 'media\ttext\na.jpg\t"Big\nb.JPG\ta 12"\n')] == ['"Big', 'a 12"']
+
+
 def test_folders_give_labels_or_captions(tmp_path):
     for name in ("cat/1.jpg", "dog/2.jpg"):
         save_photo(tmp_path / name, 1)
@@ -60,6 +66,25 @@ def test_folders_give_labels_or_captions(tmp_path):
 def test_label_files(tmp_path, content):
     (tmp_path / "labels.txt").write_bytes(content.encode())
     assert read_labels(tmp_path / "labels.txt") == read_labels("cat，개") == [Label("cat"), Label("개")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("l.txt", "cat\nlabel\ncan", [Label("cat"), Label("label"), Label("can")]),
+        ("l.json", '["cat", "dog"]', [Label("cat"), Label("dog")]),
+        ("l.csv", "ID,Labels,Korean\nA1,cat,고양이\nA2,dog,", [Label("cat", {"ko": "고양이"}), Label("dog")]),
+        ("l.tsv", "name\tko\ncat\t고양이\ndog\t개", "looks like a table"),
+        ("l.csv", "Pets\nname,ko\ncat,고양이\ndog,개", "looks like a table"),
+    ],
+)
+def test_label_files_that_could_be_misread(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content.encode())
+    if isinstance(expected, str):
+        with pytest.raises(UsageError, match=expected):
+            read_labels(tmp_path / name)
+    else:
+        assert read_labels(tmp_path / name) == expected
 
 
 def test_a_missing_label_file_is_not_taken_for_a_label():

@@ -103,3 +103,7 @@ def test_a_preparation_that_is_cut_short_is_done_again(command, photos, tmp_path
 
     assert finished(command(*indexing))[1].startswith("4 added")
     assert crossview.diagnose().runtimes["image"] == "openvino-f32"
+
+    for file in [*tmp_path.glob("cache/graphs/*/graph.blob"), *tmp_path.glob("cache/hashes/[!.]*")]:
+        file.write_bytes(b"")  # as a cleaner of caches, or a power cut, might leave them
+    assert crossview.diagnose().runtimes["image"].endswith("chosen at its first use")

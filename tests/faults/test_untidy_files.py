@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import shutil
 import unicodedata
 from datetime import datetime
@@ -90,15 +91,18 @@ def test_wrong_extensions_and_cut_files(index, folder, tmp_path):
     photo = jpeg(picture(40, (640, 480)))
     read = {"jpeg.png": photo, "jpeg.mov": jpeg(picture(41)), "jpeg.dng": jpeg(picture(42)), "movie.jpg": movie}
     read |= {"png.heic": save_photo(tmp_path / "p.png", 43).read_bytes(), "half.mkv": video[: len(video) // 2]}
+    raw = save_dng(tmp_path / "r.dng", picture(1, (600, 400))).read_bytes()
+    read |= {"raw.tif": raw, "video.dng": video}
     refused = {f"empty.{kind}": b"" for kind in ("jpg", "heic", "nef", "mp4")}
     refused |= {"half.jpg": photo[: len(photo) // 2], "head.mp4": movie[:200], "page.jpg": b"<html>404</html>"}
-    refused |= {"head.dng": save_dng(tmp_path / "r.dng", picture(1, (600, 400))).read_bytes()[:2000]}
+    refused |= {"head.dng": raw[:2000]}
     for name, data in (read | refused).items():
         (folder / name).write_bytes(data)
     causes = {failure.path.name: failure.cause for failure in index.add([folder]).failed}
     assert (names(index.browse()), sorted(causes)) == (sorted(read), sorted(refused))
     assert {cause for name, cause in causes.items() if name.startswith("empty")} == {"the file is empty"}
-    assert {hit.path.name for hit in index.browse(kind="video")} == {"movie.jpg", "half.mkv"}
+    assert {hit.path.name for hit in index.browse(kind="video")} == {"movie.jpg", "half.mkv", "video.dng"}
+    assert index.search(like=folder / "movie.jpg", span=(0, 1))[0].path.name == "movie.jpg"
 
 
 def test_a_photo_of_200_megapixels_and_panoramas(index, folder):
@@ -138,8 +142,19 @@ def test_a_live_photo_is_one_photo(index, folder, video_first):
     index.add()
     assert names(index.browse()) == ["clip.jpg", "clip.mov"]
     (folder / "IMG_1.HEIC").unlink()
+    (folder / "IMG_1.MOV").rename(folder / "moved.MOV")
     index.add()
-    assert names(index.browse()) == ["IMG_1.MOV", "clip.jpg", "clip.mov"]
+    assert names(index.browse()) == ["clip.jpg", "clip.mov"]
+
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda still: still.write_bytes(b"")])
+def test_a_live_photos_video_stands_in_for_a_lost_still(index, folder, lose):
+    save_video(folder / "IMG_1.MOV", [(picture(1), 3)], tags=LIVE)
+    index.add([save_photo(folder / "IMG_1.JPG", 1).parent])
+    lose(folder / "IMG_1.JPG")
+    index.add()
+    index.add()
+    assert names(index.browse()) == ["IMG_1.MOV"]
 
 
 @pytest.mark.parametrize("name", ["PXL_1.MP.jpg", "samsung.heic"])

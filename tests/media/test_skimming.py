@@ -33,6 +33,21 @@ def test_every_three_second_shot_is_sampled_at_its_time(tmp_path, name, codec, k
     assert video.facts.duration_s == pytest.approx(ends[-1], abs=0.3)
 
 
+@pytest.mark.parametrize("coding", ["open-gop=1", "open-gop=1:interlaced=1", "intra-refresh=1"])
+def test_keyframes_that_do_not_close_their_group(tmp_path, coding):
+    shots = [picture(seed, SIZE) for seed in range(5)]
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        options = {"x264-params": f"{coding}:keyint=30:scenecut=0", "preset": "veryfast"}
+        stream = container.add_stream("libx264", 30, options, width=SIZE[0], height=SIZE[1])
+        for frame in map(av.VideoFrame.from_image, (shot for shot in shots for _ in range(90))):
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    with Video(tmp_path / "a.mp4") as video:
+        views = list(video.sample(96))
+    assert [int(view.time_s // 3) for view in views] == list(range(5))
+    assert max(difference(view.picture, shot.resize(view.picture.size)) for view, shot in zip(views, shots)) < 6
+
+
 def test_frames_between_close_keyframes_are_not_decoded(tmp_path):
     file = save_video(tmp_path / "a.mp4", [(picture(seed, SIZE), 1) for seed in range(12)], keyframes_s=2)
     with Video(file) as video:

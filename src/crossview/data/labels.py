@@ -1,5 +1,7 @@
 """Label lists, and the prompts that turn a label into sentences."""
 
+import contextlib
+import json
 import os
 import re
 import unicodedata
@@ -73,30 +75,43 @@ def read_labels(given: PathLike | Sequence[str]) -> list[Label]:
 
 
 def _from_file(path: Path) -> list[Label]:
-    records = read_table(path, ["label"])
+    lines = _tidy((text := read_text(path)).splitlines())
+    if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
+        return [Label(name) for name in _json_names(path, text)]
+    # In a plain list, "label" further down is a label like any other.
+    is_plain = path.suffix.lower() == ".txt" and {"label", "labels"} & set(map(str.lower, lines[1:]))
+    records = None if is_plain else read_table(path, ["label", "labels"])
     if records is None:
-        return [Label(name) for name in _listed_names(path)]
+        return [Label(name) for name in _listed_names(path, text)]
     labels = []
     for line, cells in records:
-        if "label" not in cells:
+        if (label := cells.get("label", cells.get("labels"))) is None:
             raise UsageError(f"{path}, line {line}: the label is empty.")
         names = {
             language_code(column): tidy_label(str(name))
             for column, name in sorted(cells.items())
             # Digits under "id" or "no" number the rows; they are not Indonesian or Norwegian.
-            if re.fullmatch(r"[a-z]{2}([-_][a-z]+)?", column) and not str(name).isdigit()
+            if re.fullmatch(r"[a-z]{2}", language_code(column))
+            and not (str(name).isdigit() or (column in ("id", "no") and re.search(r"\d", str(name))))
         }
-        labels.append(Label(tidy_label(str(cells["label"])), names))
+        labels.append(Label(tidy_label(str(label)), names))
     return labels
 
 
-def _listed_names(path: Path) -> list[str]:
-    lines = _tidy(read_text(path).splitlines())
+def _json_names(path: Path, text: str) -> list[str]:
+    with contextlib.suppress(ValueError, TypeError):
+        return _tidy(json.loads(text))
+    raise UsageError(f"{path} has to be a JSON list of strings.")
+
+
+def _listed_names(path: Path, text: str) -> list[str]:
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("```")]
     if len(lines) == 1:
         return _split(lines[0])
     # A spreadsheet puts delimiters after a label for empty columns, and quotes around one with a comma.
     lines = [line.rstrip(",;") for line in lines]
-    if path.suffix.lower() != ".txt" and lines and all(re.search('^[^"]*[,;]', line) for line in lines):
+    delimited = '^[^"]*\t' if path.suffix.lower() == ".txt" else '^[^"]*[,;\t]'
+    if 2 * sum(bool(re.search(delimited, line)) for line in lines) > len(lines):
         raise UsageError(f"{path} looks like a table; name its column of labels `label`.")
     return _tidy([line.strip('"') for line in lines])
 

@@ -101,7 +101,7 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         start=start,
         end=end,
         relevant=relevant,
-        split=(words("split") or "").lower() or None,
+        split=(words("split") or "").lower().replace("testing", "test") or None,
         content_id=words("content_id"),
         other_media=_media_path(manifest.parent, str(cells["other_media"])) if words("other_media") else None,
         choices=choices,

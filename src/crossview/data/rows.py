@@ -5,6 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 UNKNOWN_LANGUAGE = "und"
+_NAMES = {
+    "en": "english eng",
+    "ko": "korean kor 한국어",
+    "zh": "chinese zho cmn 中文",
+    "ja": "japanese jpn 日本語",
+    "de": "german deu deutsch",
+    "fr": "french fra français",
+    "es": "spanish spa español",
+    "cs": "czech ces čeština",
+    "ru": "russian rus русский",
+}
+_CODES = {name: code for code, names in _NAMES.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
@@ -39,5 +51,6 @@ class Row:
 
 
 def language_code(written: str) -> str:
-    """EN, ko-KR and pt_BR give en, ko and pt."""
-    return re.split("[-_]", written.strip().lower())[0]
+    """EN, ko-KR, pt_BR and Korean give en, ko, pt and ko."""
+    code = re.split("[-_]", written.strip().lower())[0]
+    return _CODES.get(code, code)

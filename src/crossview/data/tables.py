@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,7 @@ def _json_records(path: Path, text: str) -> Iterator[Record]:
 def _csv_records(path: Path, text: str, key_columns: Collection[str]) -> Iterator[Record] | None:
     """The header tells the delimiter. Whatever stands above it is a title."""
     lines = list(lines_of(text))
+    candidates = []
     for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
         headers = {
             mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), []) for mark in ",;\t|"
@@ -92,18 +93,19 @@ def _csv_records(path: Path, text: str, key_columns: Collection[str]) -> Iterato
         delimiter = max(headers, key=lambda mark: len(headers[mark]))
         header = [_column(name) for name in headers[delimiter]]
         if set(header) & set(key_columns):
-            if twice := [name for name in header if name and header.count(name) > 1]:
-                raise UsageError(f"{path}, line {number}: the column {twice[0]} is there twice.")
-            return _csv_body(path, lines[number:], number, header, delimiter)
-    return None
+            candidates.append((number, header, delimiter))
+    if not candidates:
+        return None
+    # A title may hold one of the names too.
+    number, header, delimiter = max(candidates, key=lambda each: len({*each[1]} & {*key_columns, "text", "lang"}))
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise UsageError(f"{path}, line {number}: the column {twice[0]} is there twice.")
+    return _csv_body(path, lines[number:], number, header, delimiter)
 
 
 def _csv_body(path: Path, lines: list[str], skipped: int, header: list[str], delimiter: str) -> Iterator[Record]:
-    def parse(quoting: Any) -> Iterator[tuple[int, list[str]]]:
-        # A space after a closing quote is an error to a strict reader, and nothing to a person.
-        spaced = re.compile(rf'" +(?=[{re.escape(delimiter)}]|\r?\n|$)')
-        tidy = (spaced.sub('"', line) for line in lines)
-        reader = csv.reader(tidy, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+    def parse(lines: Iterable[str], quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
         number = skipped + 1
         try:
             for cells in reader:
@@ -112,12 +114,17 @@ def _csv_body(path: Path, lines: list[str], skipped: int, header: list[str], del
         except csv.Error as error:
             raise UsageError(f"{path}, line {number}: check its quotation marks ({error}).") from None
 
+    # A space after a closing quote is an error to a strict reader, and nothing to a person.
+    spaced = re.compile(rf'(?<!")((?:"")*") +(?=[{re.escape(delimiter)}]|\r?\n|$)')
     try:
-        rows = list(parse(csv.QUOTE_MINIMAL))
+        rows = list(parse(spaced.sub(r"\1", line) for line in lines))
     except UsageError:
         if delimiter != "\t":
             raise
-        rows = list(parse(csv.QUOTE_NONE))  # in TSV from a script, quotation marks are just text
+        rows = []
+    # In TSV from a script, quotation marks are just text, and two of them must not swallow the rows between.
+    if delimiter == "\t" and (not rows or any("\t" in c and "\n" in c for _, cells in rows for c in cells)):
+        rows = list(parse(lines, csv.QUOTE_NONE))
     for number, cells in rows:
         if [_column(cell) for cell in cells] == header:  # tables pasted together repeat it
             continue

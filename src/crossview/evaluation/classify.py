@@ -1,6 +1,5 @@
 """Zero-shot classification: each label is a query, and a file gets the label that ranks it highest."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +8,14 @@ import numpy as np
 
 from crossview.data.labels import Label, read_labels
 from crossview.data.rows import Row
-from crossview.errors import UsageError
+from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
 from crossview.index.ranking import Gallery, score_matrix
-from crossview.index.scan import Failure
 from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, listed
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ def classify(
     if empty := [choice.label for choice in choices if not clean_text(choice.label)]:
         raise UsageError(f"The label {empty[0]!r} has no words in it.")
     files, failed = [], []
-    for path in map(absolute, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in map(absolute, listed(paths)):
         walk = Walk(path)
         found = [path / file.relative for file in sorted(walk)]
         if not found:

@@ -1,26 +1,21 @@
-"""Measuring and asking a model's task heads."""
+"""Running and measuring a model's task heads."""
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from crossview.data.rows import Row
-from crossview.data.tasks import HEAD_TASKS, TASKS, VIDEO_TASKS, part_name, task_named
-from crossview.errors import UnreadableError, UsageError
+from crossview.data.tasks import part_name
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
-from crossview.evaluation.reranking import TwoStages
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.index import Index
 from crossview.index.ranking import Gallery, score_matrix
 from crossview.index.store import Store
 from crossview.models.encoder import Encoder
 from crossview.models.networks import Network
 from crossview.models.text import clean_text
 from crossview.progress import Bar, say
-from crossview.storage import PathLike, absolute
 
 
 class Head:
@@ -82,50 +77,3 @@ def _by_row(scores: np.ndarray, rows: Sequence[Row]) -> np.ndarray:
     table = np.full((len(rows), counts.max()), -np.inf)
     table[np.arange(counts.max()) < counts[:, None]] = scores
     return table
-
-
-@dataclass(frozen=True)
-class Answer:
-    label: str
-    score: float
-
-
-def predict(
-    task: str,
-    media: PathLike | Sequence[PathLike],
-    text: str | Sequence[str] | None = None,
-    model: PathLike | Encoder | None = None,
-    index: PathLike | None = None,
-) -> list[Answer]:
-    """A task's answers, best first, each with its probability. marvl takes two pictures.
-
-    multiple-choice takes a list of texts, and fill-in-the-blank a text with _____ in it.
-    For the retrieval tasks, the answers are the files, with the scores that a search would give them.
-    """
-    task, library = task_named(task, TASKS), Index(index, model)
-    files = [absolute(path) for path in ([media] if isinstance(media, str | os.PathLike) else media)]
-    choices = () if text is None or isinstance(text, str) else tuple(text)
-    if (task == "multiple-choice") != bool(choices):
-        raise UsageError("multiple-choice takes a list of texts, and the other tasks one text.")
-    text = text if isinstance(text, str) else " ".join(choices)
-    if task != "classification" and not clean_text(text):
-        raise UsageError(f"{task} needs a text.")
-    if task not in (*HEAD_TASKS, *VIDEO_TASKS, "classification"):
-        rows, stages = [Row(str(file), file, text) for file in files], TwoStages(library.encoder, library.store)
-        stages.add(rows)
-        if stages.failed or not rows:
-            raise UnreadableError(*stages.failed[0]) if rows else UsageError("Name the files to rank.")
-        return _best_first(list(map(str, files)), stages([text], rows).to_media[0])
-
-    if len(files) != 1 + (task == "marvl"):
-        raise UsageError(f"{task} takes {'two files' if task == 'marvl' else 'one file'}, not {len(files)}.")
-    head = Head(library.encoder, task, library.store)
-    row = Row(str(files[0]), files[0], text, other_media=files[-1], choices=choices)
-    if not head.add([row]):
-        raise UnreadableError(*head.inputs.failed[0])
-    logits = head.scores([row])[0]
-    return _best_first(choices or head.labels, np.exp(logits - np.logaddexp.reduce(logits)))
-
-
-def _best_first(labels: Sequence[str], scores: np.ndarray) -> list[Answer]:
-    return [Answer(labels[number], float(scores[number])) for number in np.argsort(-scores, kind="stable")]

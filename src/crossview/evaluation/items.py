@@ -9,12 +9,11 @@ import numpy as np
 
 from crossview.architecture import Outlet
 from crossview.data.rows import Row
-from crossview.errors import UnreadableError
+from crossview.errors import Failure, UnreadableError
 from crossview.index.decoders import decode
 from crossview.index.frames import Frame, Source
 from crossview.index.pipeline import InThreads, encode
 from crossview.index.ranking import Item
-from crossview.index.scan import Failure
 from crossview.index.snapshot import Snapshot
 from crossview.index.snapshots import Snapshots
 from crossview.index.store import Store

@@ -6,12 +6,11 @@ import numpy as np
 
 from crossview.data.rows import Row
 from crossview.data.tasks import check_labels
-from crossview.errors import UsageError
+from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.scan import Failure
 from crossview.index.store import Store
 from crossview.models.encoder import Encoder, unit
 from crossview.models.networks import Network

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from crossview.errors import Failure
 from crossview.evaluation.comparison import mean_interval
 from crossview.evaluation.measures import Accuracy, Measured, Retrieval
 from crossview.evaluation.report import Section, bar_chart, table
-from crossview.index.scan import Failure
 
 
 @dataclass(frozen=True)

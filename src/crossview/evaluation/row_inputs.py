@@ -7,9 +7,8 @@ import numpy as np
 
 from crossview.architecture import MultiLevelConfig, NetworkConfig
 from crossview.data.rows import Row
-from crossview.errors import UnreadableError
+from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items
-from crossview.index.scan import Failure
 from crossview.index.store import Store
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder

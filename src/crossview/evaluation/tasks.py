@@ -1,6 +1,5 @@
 """Evaluation on captions (retrieval both ways), on labels, and on the tasks that a model has heads for."""
 
-import os
 from collections.abc import Sequence
 
 from crossview.data.manifests import read_rows
@@ -15,7 +14,7 @@ from crossview.data.tasks import (
     rows_for,
     task_named,
 )
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import CrossviewError, Failure, UsageError
 from crossview.evaluation.activations import activation_section
 from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.classify import label_choices
@@ -27,11 +26,10 @@ from crossview.evaluation.report import Section, write_report
 from crossview.evaluation.reranking import TwoStages
 from crossview.evaluation.results import Evaluation, sections_of
 from crossview.index.index import Index
-from crossview.index.scan import Failure
 from crossview.index.store import Store
 from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, listed
 
 Paths = PathLike | Sequence[PathLike]
 
@@ -61,7 +59,7 @@ def evaluate(
     task, library = task and task_named(task), Index(index, model)
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
-    files = _files(_listed(data), _listed(translations), Index(index))
+    files = _files(listed(data), listed(translations), Index(index))
     rows = [row for file in files for row in [row for row in file if row.split == "test"] or file]
     if len(tasks := {row.task or "" for row in rows} - {""}) > 1:
         raise UsageError(f"The files are of different tasks ({', '.join(sorted(tasks))}); measure one at a time.")
@@ -83,7 +81,7 @@ def evaluate(
     if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
         accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
     elif task and task in PROBES:
-        known = [row for file in (_files(_listed(train), [], Index(index)) if train else files) for row in file]
+        known = [row for file in (_files(listed(train), [], Index(index)) if train else files) for row in file]
         known = [row for row in known if (row.split != "test" if train else row.split == "train")]
         rows = [row for row in rows if train or row.split != "train"]
         accuracy, failed = measure_probe(task, known, rows, encoder, store)
@@ -95,7 +93,7 @@ def evaluate(
         labelled = [row for row in rows if row.label and task in (None, "classification")]
         if not captions and not labelled:
             needs = {"classification": "label", None: "text or label"}.get(task, "text")
-            raise UsageError(f"{_listed(data)[0]} has nothing to measure; it needs a column named {needs}.")
+            raise UsageError(f"{listed(data)[0]} has nothing to measure; it needs a column named {needs}.")
         if labelled:
             accuracy, failed = _classification(labelled, labels, encoder, store)
         if captions:
@@ -110,13 +108,9 @@ def evaluate(
     result = Evaluation(retrieval, accuracy, failed)
     if report is not None:
         absolute(report).mkdir(parents=True, exist_ok=True)
-        summary = f"{encoder.model.name} on {', '.join(map(str, _listed(data)))}. The bars show 95% intervals."
+        summary = f"{encoder.model.name} on {', '.join(map(str, listed(data)))}. The bars show 95% intervals."
         write_report(absolute(report) / "evaluation.html", "Evaluation", summary, [*sections_of(result), *sections])
     return result
-
-
-def _listed(paths: Paths) -> Sequence[PathLike]:
-    return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
 def _files(data: Sequence[PathLike], translations: Sequence[PathLike], index: Index) -> list[list[Row]]:

@@ -4,10 +4,10 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from crossview.errors import CrossviewError
+from crossview.errors import CrossviewError, Failure
 from crossview.index.catalog import Catalog
 from crossview.index.cluster import Cluster
-from crossview.index.scan import Failure, Scan
+from crossview.index.scan import Scan
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.folders import save_model
@@ -86,7 +86,7 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force, cluster)
     previous = [old.model, old.model_name] if old.model != new.model else old.previous
-    store.save_settings(new := replace(new, roots=old.roots, previous=previous))
+    store.save_settings(new := replace(new, roots=old.roots, forgotten=old.forgotten, previous=previous))
     for copy in store.folder.glob("models/*"):
         if f"./models/{copy.name}" not in (new.model, *(previous or [])):
             shutil.rmtree(copy, ignore_errors=True)

@@ -1,6 +1,5 @@
 """The writer's view of roots and places, and the decisions on which root a path belongs to."""
 
-import os
 import uuid
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ class Catalog:
         self.store, self.settings = store, settings
         self.places: dict[str, dict[str, Place]] = {root.id: {} for root in settings.roots}
         for place in store.places():
-            self.places[place.root][place.relative] = place
+            self.places.get(place.root, {})[place.relative] = place
         self.moved_folders: list[Path] = []  # roots that were found in a new place
         self._online: dict[str, bool] = {}
 
@@ -76,6 +75,7 @@ class Catalog:
         below = root.relative(path) or ""
         if speech is not None:
             self.choose_speech(root, below, speech)
+        self._inherit_forgotten_roots(root, path)
         if not path.is_dir():
             return root, below
         if exclude is not None:
@@ -91,41 +91,18 @@ class Catalog:
         root.speech = {path: on for path, on in root.speech.items() if not is_within(path, below)} | {below: is_on}
         return root, below
 
-    def forget(self, path: Path) -> int | None:
-        """Drop the places at or below path, and keep scans away from it. Counts them; None if it is unknown."""
-        count = None
-        for root in list(self.settings.roots):
-            below = "" if Path(root.path).is_relative_to(path) else root.relative(path)
-            if below is None:
-                continue
-            places = self.below(root, below)
-            if not below:
-                self.remove_root(root)
-            elif places or path.exists() or below in root.forgotten:
-                covered = [root.forgotten.pop(old) for old in list(root.forgotten) if is_within(old, below)]
-                root.forgotten[below] = sorted({p.content for p in places if p.content}.union(*covered))
-                self.save()
-                self.drop(places)
-            else:
-                continue
-            count = (count or 0) + len(places)
-        return count
+    def copies_away(self, root: Root) -> list[Root]:
+        """Absent roots with the same files: what a drive that came back under another path may leave behind."""
+        absent = ((other, self.present(other)) for other in self._absent_roots() if other is not root)
+        return [other for other, places in absent if places and other.is_same_folder(Path(root.path), places)]
 
-    def erase_unplaced(self) -> None:
-        """Erase the vectors, thumbnails and facts of every content that no place refers to."""
-        in_use = {place.content for places in self.places.values() for place in places.values()}
-        self.store.drop_contents(self.store.stored_contents() - in_use)
-        self.store.upkeep(force=True)
-
-    def forgotten_and_moved(self) -> set[str]:
-        """The contents of forgotten paths that are no longer there, and may turn up under other names."""
-        return {
-            content
-            for root in self.settings.roots
-            for relative, contents in root.forgotten.items()
-            if not os.path.lexists(Path(root.path, relative))
-            for content in contents
-        }
+    def _inherit_forgotten_roots(self, root: Root, named: Path) -> None:
+        for earlier in [Path(each) for each in self.settings.forgotten]:
+            if earlier.is_relative_to(named):
+                self.settings.forgotten.remove(str(earlier))
+            if named in earlier.parents:
+                say(f"{earlier} was forgotten, and stays out until you name it.")
+                root.forgotten[root.relative(earlier) or ""] = []
 
     def _holding(self, path: Path) -> Root | None:
         for root in sorted(self.settings.roots, key=lambda root: -len(root.path)):

@@ -40,7 +40,7 @@ from crossview.models.parts import Model
 from crossview.models.schedules import FAST_TRADE, can_merge
 from crossview.models.sources import find_model
 from crossview.progress import say
-from crossview.storage import PathLike, absolute, default_index_folder
+from crossview.storage import PathLike, absolute, default_index_folder, listed
 
 
 class Index:
@@ -83,11 +83,10 @@ class Index:
         fast trades accuracy for speed. A change encodes the whole index again; None keeps the choice.
         ray is the address of a cluster that does the decoding and encoding.
         """
-        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         exclude = [exclude] if isinstance(exclude, str) else exclude
         known = self.store.settings()
         roots = known.roots if known else []
-        wanted = sorted({spellings(path, roots)[0] for path in paths})
+        wanted = sorted({spellings(path, roots)[0] for path in listed(paths)})
         if exclude and not wanted:
             raise UsageError("Name the folder that the exclusions are for.")
         check_paths(wanted, roots, speech)

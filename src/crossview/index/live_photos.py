@@ -1,11 +1,12 @@
 """An iPhone saves a Live Photo as a still and a short video of one name. The still stands for both."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from crossview.index.catalog import Catalog
 from crossview.index.records import Place
+from crossview.index.roots import Root
 
 _STILLS = (".HEIC", ".JPG", ".JPEG", ".heic", ".jpg", ".jpeg")
 _MOTIONS = (".MOV", ".mov", ".MP4", ".mp4")
@@ -19,9 +20,14 @@ def motion_halves(catalog: Catalog, changed: Iterable[Place]) -> set[Place]:
     return {
         video
         for video in _candidates(catalog, changed)
-        if video.root in folders
-        and _is_half(Path(folders[video.root], video.relative), video, catalog.places[video.root].get(video.relative))
+        if video.root in folders and _is_half(Path(folders[video.root]), video, catalog.places[video.root])
     }
+
+
+def motion_of(catalog: Catalog, root: Root, still: str) -> Place | None:
+    stem, suffix = os.path.splitext(still)
+    videos = (catalog.places[root.id].get(stem + each) for each in _MOTIONS if suffix in _STILLS)
+    return next((video for video in videos if video and video.state == "paired"), None)
 
 
 def _candidates(catalog: Catalog, changed: Iterable[Place]) -> Iterator[Place]:
@@ -36,10 +42,13 @@ def _candidates(catalog: Catalog, changed: Iterable[Place]) -> Iterator[Place]:
     return (video for video in videos.values() if video.size <= _MAX_BYTES)
 
 
-def _is_half(path: Path, video: Place, known: Place | None) -> bool:
-    if not any(os.path.isfile(path.with_suffix(suffix)) for suffix in _STILLS):
+def _is_half(folder: Path, video: Place, known: Mapping[str, Place]) -> bool:
+    """A still that has proved unreadable does not count."""
+    stills = (os.path.splitext(video.relative)[0] + suffix for suffix in _STILLS)
+    if not any(os.path.isfile(folder / s) and not (s in known and known[s].state == "failed") for s in stills):
         return False
     try:
-        return known == video._replace(state="paired") or _TAG in path.read_bytes()
+        is_known = known.get(video.relative) == video._replace(state="paired")
+        return is_known or _TAG in (folder / video.relative).read_bytes()
     except OSError:
         return False

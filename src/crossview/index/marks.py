@@ -14,7 +14,7 @@ from crossview.errors import UsageError
 from crossview.index.hits import Hit
 from crossview.index.query import check_query
 from crossview.index.ranking import TOUCHING_S
-from crossview.media.files import content_id
+from crossview.media.files import content_id_or_none
 from crossview.models.text import clean_text
 from crossview.storage import write_text
 
@@ -84,7 +84,7 @@ class Marks:
             marks = [
                 Mark(
                     row.media,
-                    row.content_id or _id_of(row.media),
+                    row.content_id or content_id_or_none(row.media) or "",  # a line that the user wrote has none
                     row.text or row.label or "",
                     row.relevant,
                     row.start,
@@ -94,8 +94,3 @@ class Marks:
             ]
             self._read = stamp, [(mark, clean_text(mark.text)) for mark in marks]
         return self._read[1]
-
-
-def _id_of(media: Path) -> str:
-    """For a line that the user wrote."""
-    return content_id(media) if media.is_file() else ""

@@ -12,7 +12,7 @@ from crossview.index.hits import Hit
 from crossview.index.ranking import PICTURE_SCALE, TEXT_SCALE, Item, Scale
 from crossview.index.snapshot import Snapshot
 from crossview.index.verification import PROBE_S, Span
-from crossview.media.files import content_id, media_kind
+from crossview.media.files import content_id, is_video
 from crossview.media.footage import Footage
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.sampling import BLACK_LEVEL, INTERVAL_S, MIN_SAMPLES
@@ -79,7 +79,7 @@ def check_query(text: str | None, like: Like | None, k: int = 1, span: Span | No
 def _is_video(like: Like | None) -> bool:
     if isinstance(like, Hit):
         return like.kind == "video"
-    return like is not None and not isinstance(like, Image.Image) and media_kind(Path(like)) == "video"
+    return like is not None and not isinstance(like, Image.Image) and is_video(absolute(like))
 
 
 def encode_query(

@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from crossview.errors import UnreadableError
+from crossview.errors import Failure, UnreadableError
 from crossview.index.catalog import Catalog
 from crossview.index.cluster import Cluster
 from crossview.index.decoders import decode
 from crossview.index.descriptors import Descriptors
+from crossview.index.forgotten import Forgotten
 from crossview.index.frames import Finished, Frame, Source
 from crossview.index.live_photos import motion_halves
 from crossview.index.pipeline import InThreads, encode
@@ -25,7 +25,7 @@ from crossview.index.transcripts import Transcripts
 from crossview.index.writer import ContentWriter
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder, batches
-from crossview.progress import Bar
+from crossview.progress import Bar, say
 
 _FIRST_SAVE_S, _SAVE_EVERY_S = 2, 10
 _FILES_A_CLUSTER_JOB = 100_000
@@ -33,11 +33,6 @@ _FILES_A_CLUSTER_JOB = 100_000
 # Called often with the files done and their total. If it raises, the scan stops and keeps what was done.
 Watcher = Callable[[int, int], None]
 Event = Place | Frame | Finished  # a place comes with its content, before that content's frames
-
-
-class Failure(NamedTuple):
-    path: Path
-    cause: str
 
 
 @dataclass
@@ -65,9 +60,7 @@ class Scan:
         self._missing: set[Place] = set()
         self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
-        self._forgotten = catalog.forgotten_and_moved()
-        if self._forgotten:
-            self._forgotten -= {place.content for root in self._roots.values() for place in catalog.present(root)}
+        self._forgotten, self._left_out = Forgotten(catalog), dict[str | None, list[Place]]()  # by content
         self._errors: dict[str | None, str] = {}
         self._by_stamp: dict[tuple[int, int, int], Place] = {}
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
@@ -84,6 +77,9 @@ class Scan:
             self._to_drop += [place for place in self._missing if place.content is None]
         finally:
             self._save()
+        if left_out := [self._path(place) for places in self._left_out.values() for place in places]:
+            others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
+            say(f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back.")
         for root in self._roots.values():
             if not self.catalog.places[root.id] and not Path(root.path).exists():  # all its files moved on
                 self.catalog.remove_root(root)
@@ -168,8 +164,9 @@ class Scan:
 
     def _here(self, changed: list[Place]) -> Generator[Event, None, None]:
         def read(place: Place) -> Iterator[Event]:
-            yield (place := self._identified(place, content_id))
-            if source := self._claim(place):
+            source = self._claim(place := self._identified(place, content_id))
+            yield place
+            if source:
                 yield from self._checked(decode(source, self.encoder.model.image.config), {place.content: place})
 
         with InThreads(read, changed) as events:
@@ -185,8 +182,11 @@ class Scan:
             yield from self._checked(cluster.encode(self.encoder, list(claimed)), by_content)
 
     def _renamed_content(self, place: Place) -> str | None:
+        """Of a file that moved with its name, unread. The stamp alone proves too little, as inodes are reused."""
         earlier = self._by_stamp.get((place.inode, place.size, place.mtime_ns))
-        return earlier.content if earlier and place.inode and earlier in self._missing else None
+        if earlier and place.inode and earlier in self._missing:
+            return earlier.content if Path(earlier.relative).name == Path(place.relative).name else None
+        return None
 
     def _identified(self, place: Place, identify: Callable[[Path], str | UnreadableError]) -> Place:
         try:
@@ -200,7 +200,9 @@ class Scan:
     def _claim(self, place: Place) -> Source | None:
         """What to decode, unless its vectors are there, on their way, or not wanted."""
         with self._claiming:
-            content, settled = place.content, (self._writer.encoded, self._claimed, self._forgotten)
+            if self._forgotten.has_moved(place):
+                self._left_out.setdefault(place.content, [])
+            content, settled = place.content, (self._writer.encoded, self._claimed, self._left_out)
             if content is None or any(content in each for each in settled):
                 return None
             self._claimed.add(content)
@@ -227,9 +229,10 @@ class Scan:
 
     def _settle(self, content: str | None) -> int:
         """Record the places of a content whose fate is known, and count them."""
-        if content in self._forgotten:  # the rule follows the file
+        if content and content in self._left_out:  # the rule follows the file
             for place in self._waiting.pop(content):
                 self._roots[place.root].forgotten[place.relative] = [content]
+                self._left_out[content].append(place)
             return 1
         if content is not None and content not in self._writer.encoded and content not in self._errors:
             return 0

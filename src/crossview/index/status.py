@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from crossview.errors import Failure
 from crossview.index.records import TRACKS
-from crossview.index.scan import Failure
 from crossview.index.store import Store
 
 

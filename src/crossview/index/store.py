@@ -5,7 +5,7 @@ import os
 import shutil
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from crossview.index.records import CONTENTS, DESCRIPTORS, PLACES, PREVIEWS, TOK
 from crossview.index.requirements import check_cpu, claim_folder
 from crossview.index.roots import Root
 from crossview.models.parts import Model
-from crossview.storage import read_json, write_json
+from crossview.storage import read_derived, read_json, write_json
 
 FORMAT = 1
 _WRITES_BETWEEN_UPKEEP = 20
@@ -51,6 +51,7 @@ class Settings:
     roots: list[Root] = field(default_factory=list)
     previous: list[str] | None = None  # the model and model_name before the last `use`
     fast: bool = False
+    forgotten: list[str] = field(default_factory=list)  # whole roots, to stay out of a folder above them
 
     @property
     def fingerprint(self) -> str:
@@ -77,10 +78,8 @@ class Store:
                     f"The index {self.folder} has format {saved['format']}, and this crossview reads "
                     f"format {FORMAT}; upgrade crossview."
                 )
-            roots = [Root(**root) for root in saved["roots"]]
-            return Settings(
-                saved["model"], saved["model_name"], saved["parts"], roots, saved["previous"], saved["fast"]
-            )
+            values = {each.name: saved[each.name] for each in fields(Settings)}
+            return replace(Settings(**values), roots=[Root(**root) for root in saved["roots"]])
         except (ValueError, KeyError, TypeError):
             raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
 
@@ -201,8 +200,7 @@ class Store:
 
     @cached_property
     def _tidied(self) -> dict[str, int]:
-        file = self.folder / "upkeep.json"
-        return read_json(file) if file.exists() else {}
+        return read_derived(self.folder / "upkeep.json") or {}
 
     def _content_tables(self) -> list[str]:
         by_model = (

@@ -1,5 +1,6 @@
 """Media files of any kind: telling what they are, knowing them again, and reading their views."""
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Iterator
@@ -53,12 +54,26 @@ def content_id(path: Path) -> str:
         raise UnreadableError(path, error.strerror or str(error)) from None
 
 
+def content_id_or_none(path: Path) -> str | None:
+    with contextlib.suppress(UnreadableError):
+        return content_id(path)
+    return None
+
+
+def is_video(path: Path) -> bool:
+    """By its bytes; by its name if they are neither a picture's nor a video's."""
+    if is_picture(path):
+        return False
+    with contextlib.suppress(UnreadableError), Video(path):
+        return True
+    return media_kind(path) == "video"
+
+
 def read_views(
     path: Path, short_side: int, with_audio: bool = False, on_progress: Callable[[], None] = lambda: None
 ) -> Iterator[View | Facts]:
     """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
-    # The bytes decide, so that a file with the wrong extension still opens. Raw MJPEG only starts like a photo.
-    if raw.is_raw(path) or (is_picture(path) and not path.suffix.lower().startswith(".mjp")):
+    if is_picture(path):  # the bytes decide, so that a file with the wrong extension still opens
         photo = read_photo(path, short_side)
         yield View(photo.picture)
         facts = photo.facts

@@ -7,6 +7,7 @@ import threading
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
@@ -16,7 +17,7 @@ from PIL.ExifTags import Base
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, photo_facts
 from crossview.media.hdr import tone_mapped
-from crossview.media.raw import is_raw, read_raw
+from crossview.media.raw import may_be_raw, read_raw
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -26,6 +27,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")  # about sizes and odd tags, 
 
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
+_PLAIN_TIFF = (".tif", ".tiff")
 _LARGE_PIXELS = 30_000_000
 _one_large_photo = threading.Lock()  # keeps peak memory the same however many threads decode
 
@@ -52,15 +54,11 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     With data, those bytes are the photo, and path only names it.
     """
     try:
-        if data is None and is_raw(path) and (raw := read_raw(path, short_side, MAX_PIXELS)):
-            return Photo(as_shown(raw[0], short_side), raw[1])
-        with path.open("rb") if data is None else io.BytesIO(data) as file, Image.open(file, formats=_FORMATS) as image:
-            stored_size = image.size
-            image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
-            with _one_large_photo if image.width * image.height > _LARGE_PIXELS else contextlib.nullcontext():
-                picture = as_shown(image, short_side)
-                width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
-                return Photo(picture, Facts("photo", width, height, **photo_facts(image)))
+        with path.open("rb") if data is None else io.BytesIO(data) as file:
+            is_raw = may_be_raw(file.read(16)) and (path.suffix.lower() not in _PLAIN_TIFF or not _opens(file))
+            if is_raw and (raw := read_raw(file, short_side, MAX_PIXELS)):
+                return Photo(as_shown(raw[0], short_side), raw[1])
+            return _read_picture(file, short_side)
     except UnidentifiedImageError:
         cause = "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
     except Image.DecompressionBombError:
@@ -72,6 +70,16 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     raise UnreadableError(path, cause)
 
 
+def _read_picture(file: BinaryIO, short_side: int) -> Photo:
+    with Image.open(file, formats=_FORMATS) as image:
+        stored_size = image.size
+        image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
+        with _one_large_photo if image.width * image.height > _LARGE_PIXELS else contextlib.nullcontext():
+            picture = as_shown(image, short_side)
+            width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
+            return Photo(picture, Facts("photo", width, height, **photo_facts(image)))
+
+
 def browser_type(path: Path) -> str | None:
     """A photo's media type, if every browser shows it as it is."""
     with contextlib.suppress(Exception), Image.open(path, formats=_FORMATS) as image:
@@ -81,9 +89,17 @@ def browser_type(path: Path) -> str | None:
 
 
 def is_picture(path: Path) -> bool:
-    """Whether the file starts like a picture, whole or not."""
+    """Whether the file starts like a picture, whole or not. Raw MJPEG only seems to."""
     try:
-        with Image.open(path, formats=_FORMATS):
+        with path.open("rb") as file:
+            return not path.suffix.lower().startswith(".mjp") and (may_be_raw(file.read(16)) or _opens(file))
+    except OSError as error:
+        raise UnreadableError(path, error.strerror or str(error)) from None
+
+
+def _opens(file: BinaryIO) -> bool:
+    try:
+        with Image.open(file, formats=_FORMATS):
             return True
     except Exception as error:
         return not isinstance(error, UnidentifiedImageError)

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,13 @@ _OPEN_OPTIONS: dict[str, Any] = {
     "container_options": {"protocol_whitelist": "none"},
     **({"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}),
 }
+
+
+def decoded(packets: Iterable[av.Packet]) -> Iterator[Any]:
+    """Like a player, go on past a damaged packet."""
+    for packet in packets:
+        with contextlib.suppress(av.FFmpegError):
+            yield from packet.decode()
 
 
 class Recording:
@@ -101,10 +108,7 @@ class Recording:
         return iter(())
 
     def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
-        """Like a player, go on past a damaged packet."""
-        for packet in self._packets(stream):
-            with contextlib.suppress(av.FFmpegError):
-                yield from packet.decode()
+        return decoded(self._packets(stream))
 
     def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
         """Up to where a cut file ends."""

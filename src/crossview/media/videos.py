@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import av
 from av.video.reformatter import VideoReformatter
@@ -122,11 +123,13 @@ class Video(Recording):
         is_webm = "webm" in names and self.path.suffix.lower() == ".webm" and self.container.duration
         return "video/webm" if is_webm and video <= {"vp8", "vp9", "av1"} and sounds <= {"opus", "vorbis"} else None
 
-    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
-        packets = super()._packets(stream)
+    def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
         if self._is_skimmed and stream is self._stream:
-            packets = skimmed(packets, self._stream, LONGEST_STEP * interval_for(self.stated_duration_s))
-        for packet in packets:
+            return skimmed(self._packets(stream), self._stream, LONGEST_STEP * interval_for(self.stated_duration_s))
+        return super()._decode(stream)
+
+    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+        for packet in super()._packets(stream):
             self._on_progress()
             yield packet
 

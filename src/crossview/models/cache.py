@@ -48,5 +48,5 @@ class FeatureCache:
                 yield
         except sqlite3.DatabaseError as error:
             raise CrossviewError(
-                f"Cannot use the cache {self._file}: {error}; free some space, or delete it."
+                f"Cannot use the cache {self._file}: {error}; free some space, make it writable, or delete it."
             ) from None

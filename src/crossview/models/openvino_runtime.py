@@ -17,7 +17,7 @@ from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
-from crossview.storage import cache_folder, digest, read_json, replacing
+from crossview.storage import cache_folder, digest, read_derived, read_json, replacing
 
 GRAPH_VERSION = 3  # raise it when what is traced changes
 PREPARATION_STEPS = 4
@@ -115,7 +115,8 @@ def _folder_of(part: Tower | NetworkPart, outlet: Outlet) -> Path:
 
 def _is_prepared(folder: Path) -> bool:
     """Cleaners of caches delete large files and leave small ones."""
-    return (folder / "choice.json").exists() and (folder / "graph.blob").exists()
+    chosen, graph = read_derived(folder / "choice.json"), folder / "graph.blob"
+    return bool(chosen) and graph.exists() and graph.stat().st_size == chosen.get("bytes")
 
 
 def _open(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime:

@@ -67,7 +67,8 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
                 raise
     precision = choose_precision(trials)
     runtimes[precision].save(folder / "graph.blob")
-    write_json(folder / "choice.json", {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
+    chosen = {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials}
+    write_json(folder / "choice.json", chosen | {"bytes": (folder / "graph.blob").stat().st_size})
     yield
 
 

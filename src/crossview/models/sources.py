@@ -13,7 +13,7 @@ from crossview.models.checkpoints import TOKENIZER_FILES, checkpoint_tensors, re
 from crossview.models.folders import read_folder
 from crossview.models.parts import Model
 from crossview.progress import Bar, say
-from crossview.storage import PathLike, absolute, cache_folder, digest, read_json, write_json
+from crossview.storage import PathLike, absolute, cache_folder, digest, read_derived, read_json, write_json
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 DESCRIPTOR_MODEL = "microsoft/resnet-50"  # verifies that footage is the same
@@ -78,10 +78,9 @@ def _has_tensors(folder: Path, name: str) -> object:
 
 def downloaded(name: str, check: Check = _has_tensors) -> Path | None:
     """The hub's files for a name, if they are all here. A receipt says so, and spares the client's import."""
-    if (receipt := cache_folder("downloads") / digest(name)).exists():
-        files = [Path(file) for file in read_json(receipt)]
-        if all(file.exists() for file in files):
-            return files[0].parent
+    files = [Path(file) for file in read_derived(cache_folder("downloads") / digest(name)) or []]
+    if files and all(file.exists() for file in files):
+        return files[0].parent
     with contextlib.suppress(OSError, KeyError, ValueError, CrossviewError):  # absent, or cut short
         return _checked(_fetch(name, offline=True), name, check)
     return None

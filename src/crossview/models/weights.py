@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import CrossviewError, system_errors
-from crossview.storage import cache_folder, digest, read_json, sync, write_json
+from crossview.storage import cache_folder, digest, read_derived, read_json, sync, write_json
 
 _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
 
@@ -70,7 +70,7 @@ def hash_weights(weights: Weights) -> str:
     files = {tensor.file for tensor in weights.values()}
     stamps = sorted((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
     memo = cache_folder("hashes") / digest(stamps, [(name, t.file, t.offset) for name, t in weights.items()])
-    if not memo.exists():
+    if not read_derived(memo):
         hasher = hashlib.sha256()
         for name, tensor in sorted(weights.items()):
             hasher.update(name.encode())

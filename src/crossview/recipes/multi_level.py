@@ -12,10 +12,9 @@ from torch import Tensor, nn
 from crossview.architecture import SwinConfig
 from crossview.architecture.networks import MultiLevelConfig
 from crossview.data.rows import Row
-from crossview.errors import UnreadableError, UsageError
+from crossview.errors import Failure, UnreadableError, UsageError
 from crossview.evaluation.activations import activation_section
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.scan import Failure
 from crossview.media.files import media_kind
 from crossview.methods import multilevel
 from crossview.methods.multilevel.augment import jitter_colours

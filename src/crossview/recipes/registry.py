@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from crossview.data.tasks import task_named
 from crossview.errors import UsageError, needs_extra
 from crossview.models.sources import find_model
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, listed
 from crossview.training.budget import Budget
 from crossview.training.settings import did_you_mean, read_settings_file, resolve_settings
 
@@ -49,7 +49,7 @@ def train(
     if minutes is not None and not minutes > 0:
         raise UsageError("Give --minutes a number above zero.")
     budget = Budget() if minutes is None else Budget(60 * minutes)
-    paths = [absolute(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    paths = [absolute(path) for path in listed(data)]
     if not paths:
         raise UsageError("Name the data to train on.")
     for path in [*paths, *([absolute(val)] if val else [])]:

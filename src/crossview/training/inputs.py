@@ -12,11 +12,10 @@ from PIL import Image
 from crossview.architecture import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
-from crossview.errors import UnreadableError
+from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.pipeline import InThreads
 from crossview.index.ranking import Item
-from crossview.index.scan import Failure
 from crossview.media.files import content_id, read_views
 from crossview.media.photos import read_photo
 from crossview.media.sampling import View

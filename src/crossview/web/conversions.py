@@ -4,7 +4,6 @@ import contextlib
 import os
 import threading
 import time
-import uuid
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +11,11 @@ from pathlib import Path
 from crossview.index.hits import Hit
 from crossview.media.clips import write_clip, write_sound
 from crossview.media.photos import read_photo
-from crossview.storage import cache_folder
+from crossview.storage import cache_folder, replacing
 
 CACHE_BYTES = 2_000_000_000
 PHOTO_SIDE, PLAYBACK_SIDE, CLIP_SIDE = 1500, 720, 4320  # of the short side
+LONGEST_SIDE = 16_384  # of a panorama; browsers draw no more
 
 
 class Conversions:
@@ -26,9 +26,12 @@ class Conversions:
         self._lock = threading.Lock()
 
     def photo(self, content: str, source: Path) -> Path:
-        return self._made(
-            f"{content}.jpg", lambda draft: read_photo(source, PHOTO_SIDE).picture.save(draft, "JPEG", quality=88)
-        )
+        def write(draft: Path) -> None:
+            picture = read_photo(source, PHOTO_SIDE).picture
+            picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            picture.save(draft, "JPEG", quality=88)
+
+        return self._made(f"{content}.jpg", write)
 
     def video(self, hit: Hit, source: Path, to_keep: bool) -> Path:
         """The hit's span: at full size and quality if it is to keep, else as quickly as possible."""
@@ -44,13 +47,8 @@ class Conversions:
             turn = self._making.setdefault(name, threading.Semaphore())  # so that each file is made once
         with turn:
             if not file.exists():
-                draft = file.with_name(f".{uuid.uuid4().hex}.tmp")
-                try:
-                    with self._slots:
-                        write(draft)
-                    draft.replace(file)
-                finally:
-                    draft.unlink(missing_ok=True)
+                with self._slots, replacing(file) as draft:
+                    write(draft)
                 self._trim(keep=file)
         # The access time says when it was last wanted. The other one is in its ETag, and must not change mid-play.
         os.utime(file, ns=(time.time_ns(), file.stat().st_mtime_ns))

@@ -1,10 +1,8 @@
 """Training on the user's marks, in a process of its own, so that its memory and its faults stay there."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 import threading
 from pathlib import Path
 from typing import Literal
@@ -12,6 +10,7 @@ from typing import Literal
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
+from crossview.processes import start_module
 from crossview.storage import read_json
 
 MINUTES = 10
@@ -62,7 +61,7 @@ class Trainer:
             if (missing := self.files_missing()) or not settings:
                 raise UsageError(f"Mark or caption {missing} more files first, so that the result can be judged.")
             shutil.rmtree(self.out, ignore_errors=True)
-            command = [sys.executable, "-P", "-m", "crossview", "train", "contrastive", str(self._index.marks.file)]
+            command = ["crossview", "train", "contrastive", str(self._index.marks.file)]
             command += [
                 f"--out={self.out}",
                 f"--minutes={MINUTES}",
@@ -70,10 +69,7 @@ class Trainer:
             ]
             command += [f"--config={self._config}"] if self._config else []
             with self._log.open("w") as log:
-                environment = {**os.environ, "PYTHONUTF8": "1"}
-                self._process = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
-                )
+                self._process = start_module(*command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def discard(self) -> None:
         """Stop the run if there is one, and drop its result."""
