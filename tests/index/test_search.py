@@ -2,6 +2,7 @@ from datetime import date
 
 import numpy as np
 import pytest
+from large import fill_index
 from samples import names, picture, save_photo, save_video
 
 import crossview
@@ -90,3 +91,12 @@ def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
     assert ranking.moments(1, 1) == [(901, 1800, 1802)]
     frames[100:110] += 0.1 * query
     assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(ranking.scores())
+
+
+def test_a_moment_does_not_pass_a_better_one_by_pooling_it(index):
+    query, *others = np.linalg.qr(np.c_[index.encoder.encode_text(["red"])[0], np.eye(32)[:, :11]])[0].T
+    query *= np.sign(query @ index.encoder.encode_text(["red"])[0])
+    cosines = np.array([0.12, 0, 0, 0, 0.11, 0, 0, 0.11, 0, 0.11, 0])[:, None]  # only the later ones pool all four
+    fill_index(index, cosines * query + np.sqrt(1 - cosines**2) * others, frames=11)
+    (hit,) = index.search("red")
+    assert (hit.start, max(moment.score for moment in hit.moments) <= hit.score) == (0, True)

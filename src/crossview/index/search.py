@@ -138,7 +138,10 @@ class _Round:
         if not self._counts_as_seen[own] and not np.isfinite(matches.by_name[own]):
             return
         peaks = ranking.moments(own, 1 + OTHER_MOMENTS)
-        scores = ranking.score_at(np.array([row for row, _, _ in peaks])) + matches.bonus[own]
+        rows = np.array([row for row, _, _ in peaks])
+        scores, is_unmarked = ranking.score_at(rows) + matches.bonus[own], ranking.verdicts[rows] == 0
+        # A lesser peak pools the best frame too, if that is near, and must not pass it on the strength of that.
+        scores[is_unmarked] = np.minimum(scores[is_unmarked], scores[is_unmarked][:1])
         for number, (peak, score) in enumerate(zip(peaks, scores)):
             by_name = matches.by_name[own] + self._ties[own] if number == 0 else -np.inf
             if by_name > score or not self._counts_as_seen[own]:
