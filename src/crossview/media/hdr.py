@@ -24,9 +24,8 @@ def _table(transfer: int, is_wide: bool) -> ImageFilter.Color3DLUT:
     signal = np.indices((_STEPS,) * 3).reshape(3, -1).T[:, ::-1] / (_STEPS - 1)  # (N, 3), red changing fastest
     light = (_pq_nits(signal) if transfer == PQ else _hlg_nits(signal)) / WHITE_NITS
     light = (light @ _BT2020_TO_BT709.T if is_wide else light).clip(1e-9)
-    brightest = light.max(axis=1, keepdims=True)  # all channels by one factor, which keeps the hue
-    over = (brightest - KNEE).clip(0) / (1 - KNEE)
-    light *= (np.minimum(brightest, KNEE) + (1 - KNEE) * over / (1 + over)) / brightest
+    over = (light - KNEE).clip(0) / (1 - KNEE)  # by channel, so that highlights turn white and not tinted
+    light = np.minimum(light, KNEE) + (1 - KNEE) * over / (1 + over)
     srgb = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
     return ImageFilter.Color3DLUT(_STEPS, srgb.astype(np.float32))
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, video_facts
-from crossview.media.hdr import tone_mapped
+from crossview.media.hdr import HLG, PQ, tone_mapped
 from crossview.media.recordings import Recording
 from crossview.media.sampling import LONGEST_STEP, Shown, View, interval_for, sample_views
 from crossview.media.skimming import skimmed
@@ -19,6 +19,8 @@ from crossview.media.skimming import skimmed
 _MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
 _WORTH_SEEKING_S = 10
 _SMALL_PIXELS = 640 * 480  # up to here, handing a frame to other threads costs more than it saves
+# Tone mapping would turn the errors of the quick conversion into a colour cast.
+_EXACT_AREA = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 class Video(Recording):
@@ -140,8 +142,9 @@ class Video(Recording):
         def picture() -> Image.Image:
             size = self._shown_size(frame)
             width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
+            method = _EXACT_AREA if frame.color_trc in (PQ, HLG) else Interpolation.AREA
             scaled = self._scaler.reformat(
-                frame, width, height, "rgb24", interpolation="AREA", threads=0 if self._is_large else 1
+                frame, width, height, "rgb24", interpolation=method, threads=0 if self._is_large else 1
             )
             shown = tone_mapped(Image.fromarray(scaled.to_ndarray()), frame.color_trc, frame.color_primaries)
             return shown.rotate(frame.rotation, expand=True)
