@@ -16,7 +16,7 @@ from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.openvino_runtime import cpu_description
 from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, downloaded, find_model, speech_model
-from crossview.storage import PathLike, absolute, cache_root, default_index_folder
+from crossview.storage import PathLike, cache_root, index_location
 
 _EXTRAS = {"train": "accelerate", "cluster": "ray"}
 
@@ -45,7 +45,7 @@ class Diagnosis:
 
 
 def diagnose(index: PathLike | None = None) -> Diagnosis:
-    store = Store(default_index_folder() if index is None else absolute(index))
+    store = Store(index_location(index))
     problems, settings, status = problems_of(store), None, Status(store.folder)
     with contextlib.suppress(CrossviewError):  # it is among the problems
         settings = store.settings()

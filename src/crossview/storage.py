@@ -28,8 +28,9 @@ def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def default_index_folder() -> Path:
-    return absolute(os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index")
+def index_location(given: PathLike | None) -> Path:
+    default = os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index"
+    return absolute(default if given is None else given)
 
 
 def cache_root() -> Path:

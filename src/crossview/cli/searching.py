@@ -14,7 +14,7 @@ from crossview.cli.output import clock, note, show, show_json
 from crossview.errors import UsageError
 from crossview.index.hits import Hit, Moment
 from crossview.index.relay import ask_server
-from crossview.storage import absolute, default_index_folder
+from crossview.storage import absolute, index_location
 
 
 def search(
@@ -39,7 +39,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Print the photos and the moments of videos that match best."""
-    text, folder = " ".join(words or []), absolute(index_folder) if index_folder else default_index_folder()
+    text, folder = " ".join(words or []), index_location(index_folder)
     within = os.path.abspath(os.path.expanduser(where)) if (where := under or scan) else None
     request: dict[str, Any] = {"kind": kind, "under": within, "after": after, "before": before}
     is_plain = not any((like, span, scan, export, exclude, model))

@@ -14,7 +14,7 @@ from crossview.index.decoders import decode
 from crossview.index.frames import Finished, Frame, Source
 from crossview.index.pipeline import InThreads, encode
 from crossview.media.files import content_id
-from crossview.models.encoder import Encoder, load_model
+from crossview.models.encoder import Encoder, batches, load_model
 
 _FILES_A_TASK, _FILES_A_GPU_TASK, _FILES_A_HASHING_TASK = 16, 512, 256
 
@@ -60,7 +60,7 @@ class Cluster:
         if not items:
             return
         size = min(most, math.ceil(len(items) / self._ray.cluster_resources().get("CPU", 1) / 4))
-        tasks = [{"items": pickle.dumps(items[start : start + size])} for start in range(0, len(items), size)]
+        tasks = [{"items": pickle.dumps(batch)} for batch in batches(items, size)]
 
         def run(task: dict[str, bytes]) -> dict[str, bytes]:
             try:

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from crossview.index.neighbours import cell_centres, nearest_cells
+from crossview.index.neighbours import cell_centres, cells_for, nearest_cells
 from crossview.index.vector_file import StoredVectors
 
 SCANNED_SHARE, MIN_SCANNED = 0.15, 50_000  # of the vectors, in the cells nearest to the query
@@ -93,10 +93,6 @@ def _coded(vectors: np.ndarray, centres: np.ndarray, rotation: np.ndarray) -> tu
     cells = nearest_cells(vectors, centres, 1)[:, 0]
     rotated = (residuals := vectors - centres[cells]) @ rotation
     return cells, residuals, rotated > 0, np.abs(rotated).mean(axis=1)
-
-
-def cells_for(count: int) -> int:
-    return max(1, math.isqrt(count) // 2)
 
 
 def largest(scores: np.ndarray, count: int) -> np.ndarray:

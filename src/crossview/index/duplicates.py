@@ -19,6 +19,7 @@ from crossview.index.hit_maker import HitMaker
 from crossview.index.hits import Hit
 from crossview.index.neighbours import close_hashes
 from crossview.index.overlaps import Overlap, find_overlaps, video_candidates
+from crossview.index.records import Place
 from crossview.index.snapshot import Snapshot
 from crossview.index.store import Store, one_of
 from crossview.media.photos import read_photo
@@ -74,9 +75,7 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
 def _as_indexed(snapshot: Snapshot, maker: HitMaker, filters: Filters, item: int) -> Hit | None:
     """With only the paths that could safely stand in for each other: here, unedited, and not links to one file."""
     paths: dict[Path, Path] = {}
-    for place in sorted(
-        snapshot.places_of(item), key=lambda place: (place.mtime_ns, len(place.relative), place.relative)
-    ):
+    for place in sorted(snapshot.places_of(item), key=Place.seniority):
         with contextlib.suppress(OSError):
             status = (path := snapshot.path(place)).stat()
             is_unchanged = (status.st_size, status.st_mtime_ns) == (place.size, place.mtime_ns)
@@ -101,7 +100,7 @@ def _photo_pairs(
     snapshot: Snapshot, store: Store, allowed: np.ndarray, hit_of: Callable[[int], Hit | None]
 ) -> Iterator[tuple[int, int]]:
     """The hashes propose, the thumbnails weed out, and the files decide."""
-    items = np.flatnonzero(allowed & (snapshot.of_kind("photo")))
+    items = np.flatnonzero(allowed & snapshot.of_kind("photo"))
     hashes = snapshot.photo_hashes[items]
     in_detail = functools.lru_cache(32)(lambda path: read_photo(path, DETAIL_SIDE).picture)
     for batch in batches(Bar(items[close_hashes(hashes)].tolist(), "Comparing photos", unit="pair"), 500):

@@ -44,9 +44,12 @@ def _forget_path(catalog: Catalog, path: Path) -> int | None:
     count = None
     for root in list(catalog.settings.roots):
         below = "" if Path(root.path).is_relative_to(path) else root.relative(path)
-        if below is None or not (not below or catalog.below(root, below) or path.exists() or below in root.forgotten):
+        if below is None:
             continue
-        count = (count or 0) + len(catalog.below(root, below))
+        places = catalog.below(root, below)
+        if below and not (places or path.exists() or below in root.forgotten):
+            continue
+        count = (count or 0) + len(places)
         for other in catalog.copies_away(root) if below and root.only is None else []:
             _forget_below(catalog, other, below)
         _forget_below(catalog, root, below)

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.bundles import Bundle, prefixed, section
-from crossview.index.codes import Codes, cells_for
+from crossview.index.codes import Codes
 from crossview.index.concordance import Concordance
+from crossview.index.neighbours import cells_for
 from crossview.index.records import KINDS, SPEECH
 from crossview.index.store import Settings, Store, one_of, vectors_table
 from crossview.index.terms import folded, large

@@ -52,7 +52,7 @@ class HitMaker:
     def _locate(self, places: list[Place]) -> dict[Path, bool]:
         """The paths of one content, those at hand first, and whether each is. Deleted ones are left out."""
         located: dict[Path, bool] = {}
-        for place in sorted(places, key=lambda place: (place.mtime_ns, len(place.relative), place.relative)):
+        for place in sorted(places, key=Place.seniority):
             path = self._snapshot.path(place)
             if has_file(self._snapshot.roots[place.root].path, place):
                 located[path] = True

@@ -40,7 +40,7 @@ from crossview.models.parts import Model
 from crossview.models.schedules import FAST_TRADE, can_merge
 from crossview.models.sources import find_model
 from crossview.progress import say
-from crossview.storage import PathLike, absolute, default_index_folder, listed
+from crossview.storage import PathLike, index_location, listed
 
 
 class Index:
@@ -51,7 +51,7 @@ class Index:
     """
 
     def __init__(self, folder: PathLike | None = None, model: PathLike | Encoder | None = None) -> None:
-        self.folder = default_index_folder() if folder is None else absolute(folder)
+        self.folder = index_location(folder)
         self.store = Store(self.folder)
         self.store.settings()  # refuses a newer format at once
         self.marks = Marks(self.folder)

@@ -25,20 +25,22 @@ def motion_halves(catalog: Catalog, changed: Iterable[Place]) -> set[Place]:
 
 
 def motion_of(catalog: Catalog, root: Root, still: str) -> Place | None:
+    return next(_videos_beside(still, catalog.places[root.id], "paired"), None)
+
+
+def _videos_beside(still: str, known: Mapping[str, Place], state: str) -> Iterator[Place]:
     stem, suffix = os.path.splitext(still)
-    videos = (catalog.places[root.id].get(stem + each) for each in _MOTIONS if suffix in _STILLS)
-    return next((video for video in videos if video and video.state == "paired"), None)
+    videos = (known.get(stem + each) for each in _MOTIONS if suffix in _STILLS)
+    return (video for video in videos if video and video.state == state)
 
 
 def _candidates(catalog: Catalog, changed: Iterable[Place]) -> Iterator[Place]:
     videos: dict[tuple[str, str], Place] = {}
     for place in changed:
-        stem, suffix = os.path.splitext(place.relative)
-        if suffix in _MOTIONS:
+        if place.relative.endswith(_MOTIONS):
             videos[place.root, place.relative] = place
-        for name in (stem + each for each in _MOTIONS if suffix in _STILLS):
-            if (known := catalog.places[place.root].get(name)) and known.state == "present":
-                videos.setdefault((place.root, name), known)
+        for known in _videos_beside(place.relative, catalog.places[place.root], "present"):
+            videos.setdefault((known.root, known.relative), known)
     return (video for video in videos.values() if video.size <= _MAX_BYTES)
 
 

@@ -1,6 +1,7 @@
 """Pairs that may be alike, found without comparing all pairs."""
 
 import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,6 +27,10 @@ def close_hashes(hashes: np.ndarray) -> np.ndarray:
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
 
+def cells_for(count: int) -> int:
+    return max(1, math.isqrt(count) // 2)
+
+
 def cell_centres(shuffled: np.ndarray, count: int) -> np.ndarray:
     """k-means: (N, D) → (count, D)"""
     centres = shuffled[:count]
@@ -44,7 +49,7 @@ def nearest_cells(vectors: np.ndarray, centres: np.ndarray, count: int) -> np.nd
 
 def close_vectors(vectors: np.ndarray, owners: np.ndarray, least: float) -> Iterator[tuple[float, int, int]]:
     """(cosine, row, other row) for unit vectors' nearest among those of other owners, looking in a few cells each."""
-    count = max(1, int(len(vectors) ** 0.5) // 2)
+    count = cells_for(len(vectors))
     centres = cell_centres(vectors[np.random.default_rng(0).permutation(len(vectors))[: 50 * count]], count)
     blocks = (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
     cells = np.concatenate([nearest_cells(block, centres, _PROBES) for block in blocks])

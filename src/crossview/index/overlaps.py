@@ -42,7 +42,7 @@ def video_candidates(snapshot: Snapshot, store: Store, allowed: np.ndarray) -> d
     """By pair of items, the shorter first; the seeds that are most alike first."""
     gallery, seeds = snapshot.gallery, defaultdict(list)
     rivals: dict[int, set[int]] = defaultdict(set)
-    rows = np.flatnonzero((allowed & (snapshot.of_kind("video")))[gallery.owners])
+    rows = np.flatnonzero((allowed & snapshot.of_kind("video"))[gallery.owners])
     vectors, owners = unit(gallery.vectors[rows] - snapshot.typical_vector), gallery.owners[rows].tolist()
     by_vector = sorted(close_vectors(vectors, gallery.owners[rows], MIN_COSINE) if owners else [], reverse=True)
     # Hard compression moves a vector far and a hash little; a crop does the opposite.

@@ -42,13 +42,10 @@ def encode(
             features = encoder.image_features(pixels, tokens or depth or 0)
             summaries = features[:, 0].astype(np.float32) if tokens else features
             vectors = unit(encoder.model.image.project(summaries)) if depth is None else features
+            name = runtime().name
             for frame, vector, own in zip(frames, vectors, features):
-                frame.pixels, frame.vector, frame.tokens, frame.runtime = (
-                    None,
-                    vector,
-                    own if tokens else None,
-                    runtime().name,
-                )
+                frame.pixels, frame.vector, frame.runtime = None, vector, name
+                frame.tokens = own if tokens else None
         yield from waiting
         frames.clear()
         waiting.clear()

@@ -27,6 +27,10 @@ class Place(NamedTuple):
     def id(self) -> str:
         return digest(self.root, self.relative)
 
+    def seniority(self) -> tuple[int, int, str]:
+        """Among copies, the least is likely the original."""
+        return self.mtime_ns, len(self.relative), self.relative
+
     def to_row(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in PLACES.names}
         return row | {"relative": os.fsencode(self.relative)}  # a name need not be valid UTF-8

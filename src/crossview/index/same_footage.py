@@ -28,13 +28,12 @@ VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
 
 def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int) -> list[Hit]:
     gallery, frames = snapshot.gallery, example.frames
-    videos = np.flatnonzero(allowed & (snapshot.of_kind("video")))
+    videos = np.flatnonzero(are_videos := allowed & snapshot.of_kind("video"))
     if not len(videos):
         return []
     mean = snapshot.typical_vector
     own, items = unit(frames.vectors - mean), np.arange(len(allowed))
     if snapshot.codes:  # only the videos that hold one of the nearest frames
-        are_videos = allowed & snapshot.of_kind("video")
         rows = np.concatenate(
             [nearest_rows(snapshot, vector, are_videos, FRAMES_PROPOSED // len(own)) for vector in own]
         )

@@ -62,7 +62,7 @@ class Scan:
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
         self._forgotten, self._left_out = Forgotten(catalog), dict[str | None, list[Place]]()  # by content
         self._errors: dict[str | None, str] = {}
-        self._by_stamp: dict[tuple[int, int, int], Place] = {}
+        self._by_stamp: dict[object, Place] = {}
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
@@ -138,7 +138,7 @@ class Scan:
         for places in self.catalog.places.values():
             for place in places.values():
                 if place.content:
-                    self._by_stamp[place.inode, place.size, place.mtime_ns] = place
+                    self._by_stamp[_stamp(place)] = place
                     self._by_content[place.content].append(place)
         save_at, frames, done = time.monotonic() + _FIRST_SAVE_S, 0, 0
         self._writer.begin()
@@ -182,11 +182,9 @@ class Scan:
             yield from self._checked(cluster.encode(self.encoder, list(claimed)), by_content)
 
     def _renamed_content(self, place: Place) -> str | None:
-        """Of a file that moved with its name, unread. The stamp alone proves too little, as inodes are reused."""
-        earlier = self._by_stamp.get((place.inode, place.size, place.mtime_ns))
-        if earlier and place.inode and earlier in self._missing:
-            return earlier.content if Path(earlier.relative).name == Path(place.relative).name else None
-        return None
+        """Of a file that moved with its name, without reading it."""
+        earlier = self._by_stamp.get(_stamp(place))
+        return earlier.content if earlier and place.inode and earlier in self._missing else None
 
     def _identified(self, place: Place, identify: Callable[[Path], str | UnreadableError]) -> Place:
         try:
@@ -286,6 +284,11 @@ class Scan:
             self.catalog.drop(self._to_drop)
             self._to_put, self._to_drop = [], []
         self.catalog.store.upkeep()
+
+
+def _stamp(place: Place) -> object:
+    """With the name, as inodes are reused."""
+    return place.inode, place.size, place.mtime_ns, place.relative.rpartition("/")[2]
 
 
 def _is_as_found(path: Path, place: Place) -> bool:

@@ -22,17 +22,17 @@ def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Im
     """The picture with its orientation as a tag. None if LibRaw does not know the file."""
     import rawpy
 
+    file.seek(0)
+    data = file.read()
     with rawpy.RawPy() as raw:
         try:
-            file.seek(0)
-            raw.open_buffer(file)
+            raw.open_buffer(io.BytesIO(data))
         except rawpy.LibRawError:
             return None
         sizes, preview = raw.sizes, _preview(raw)
         if sizes.width * sizes.height > max_pixels:
             raise Image.DecompressionBombError
-        file.seek(0)
-        (header := Image.new("1", (1, 1))).info["exif"] = file.read()  # most RAW formats are TIFF underneath
+        (header := Image.new("1", (1, 1))).info["exif"] = data  # most RAW formats are TIFF underneath
         facts = clock_date(raw.other.timestamp)
         for tagged in filter(None, (preview, header)):
             facts |= {name: value for name, value in photo_facts(tagged).items() if value or name == "utc_offset_s"}

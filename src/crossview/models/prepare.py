@@ -11,6 +11,7 @@ import openvino as ov
 import torch
 
 from crossview.architecture import Merged, Outlet
+from crossview.models.encoder import unit
 from crossview.models.inputs import stand_in
 from crossview.models.networks import padded
 from crossview.models.openvino_runtime import OpenVinoRuntime
@@ -116,8 +117,8 @@ def trial(
 
 
 def _likeness(computed: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    ours, theirs = (rows.reshape(len(rows), -1) for rows in (computed, reference))
-    cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
+    ours, theirs = (unit(rows.reshape(len(rows), -1)) for rows in (computed, reference))
+    cosines = (ours * theirs).sum(1)
     return {"mean_cosine": float(cosines.mean()), "min_cosine": float(cosines.min())}
 
 
