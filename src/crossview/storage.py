@@ -1,9 +1,11 @@
 """Where crossview keeps its own files, and how it writes them so that a kill leaves no half file."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -81,6 +83,28 @@ def sync(file: Path) -> None:
         os.fsync(written.fileno())
 
 
+def sync_folder(folder: Path) -> None:
+    """Wait until the names in a folder are on the disk. Without this, a power cut can undo a rename or a deletion."""
+    if os.name == "nt":  # Windows cannot open a folder, and NTFS journals its names
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # which is how a network share says that it has nothing to force
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    """Make a folder and any that are missing above it, so that they outlast a power cut."""
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(mode, parents=True, exist_ok=True)
+    for each in missing:
+        sync_folder(each.parent)
+
+
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1))
 
@@ -92,11 +116,20 @@ def write_text(path: Path, text: str) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of path once it is whole."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    """Give a draft to write, which takes the place of path once it is whole and on the disk.
+
+    If path is a link, the file that it leads to is replaced. That file's permissions are kept.
+    """
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        if target.exists():  # before anything is written, so that a private file is never readable by others
+            draft.touch(0o600)
         yield draft
         sync(draft)
-        draft.replace(path)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+        sync_folder(target.parent)
     finally:
         draft.unlink(missing_ok=True)

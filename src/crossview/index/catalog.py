@@ -20,6 +20,7 @@ class Catalog:
         for place in store.places():
             self.places.get(place.root, {})[place.relative] = place
         self.moved_folders: list[Path] = []  # roots that were found in a new place
+        self.kept_out: list[Path] = []  # forgotten paths below a folder that was newly added
         self._online: dict[str, bool] = {}
 
     def present(self, root: Root) -> list[Place]:

@@ -22,6 +22,7 @@ class Place(NamedTuple):
     content: str | None = None
     state: Literal["present", "gone", "failed", "paired"] = "present"  # paired: the video of a Live Photo
     error: str | None = None
+    checksum: str | None = None  # of all the bytes of a file whose content id covers only some, once they were read
 
     @property
     def id(self) -> str:
@@ -48,6 +49,7 @@ PLACES = pa.schema(
         "content": pa.string(),
         "state": pa.string(),
         "error": pa.string(),
+        "checksum": pa.string(),
     }
 )
 

@@ -44,6 +44,7 @@ class AddReport:
     encoded: int = 0  # files that went through the model
     failed: list[Failure] = field(default_factory=list)
     offline: list[Path] = field(default_factory=list)
+    forgotten: list[Path] = field(default_factory=list)  # met for the first time below these folders, and kept out
 
 
 class Scan:
@@ -77,7 +78,9 @@ class Scan:
             self._to_drop += [place for place in self._missing if place.content is None]
         finally:
             self._save()
+        self.report.forgotten += self.catalog.kept_out
         if left_out := [self._path(place) for places in self._left_out.values() for place in places]:
+            self.report.forgotten += left_out
             others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
             say(f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back.")
         for root in self._roots.values():

@@ -121,6 +121,8 @@ class Store:
         schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
         schemas |= {tokens_table(model): TOKENS} if model.kept_tokens else {}
         schemas |= {descriptors_table(model): DESCRIPTORS} if "clip_descriptor" in model.parts else {}
+        if self.has("places") and "checksum" not in self._table("places").schema.names:
+            self._table("places").add_columns(PLACES.field("checksum"))
         for name in schemas.keys() - self._tables.keys():
             if not self.has(name):
                 shutil.rmtree(self.folder / f"{name}.lance", ignore_errors=True)
@@ -146,10 +148,11 @@ class Store:
         return self._table(vectors_table(fingerprint)).schema.field("vector").type.list_size
 
     def places(self) -> list[Place]:
-        rows = self.read("places", PLACES.names[1:])
+        stored = self._table("places").schema.names  # format 1 lacks the last column
+        rows = self.read("places", [name for name in PLACES.names[1:] if name in stored])
         columns = {name: column.to_numpy().tolist() for name, column in zip(rows.column_names, rows.columns)}
         columns["relative"] = os.fsdecode(b"\0".join(columns["relative"])).split("\0")  # at once, for speed
-        return list(map(Place._make, zip(*columns.values())))
+        return [Place(*values) for values in zip(*columns.values())]
 
     def encoded(self, fingerprint: str) -> set[str]:
         """The contents that have all their vectors."""
