@@ -67,7 +67,7 @@ def rotate_in_place(path):
 def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch, change, when):
     (exif := Image.Exif())[0x0112] = 1
     picture(9).save(file := photos / "changing.jpg", exif=exif)
-    original, identify = file.read_bytes(), scan.content_id
+    original, identify = file.read_bytes(), scan.sampled_id
 
     def changing(path):
         if path != file:
@@ -77,7 +77,7 @@ def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch,
         return identify(path) if when == "before it is hashed" else early
 
     with monkeypatch.context() as patch:
-        patch.setattr(scan, "content_id", changing)
+        patch.setattr(scan, "sampled_id", changing)
         assert [failure.path for failure in index.add([photos]).failed] == [file]
     for attempt in ("as changed", "as it was"):  # the first bytes must not have got the vector of the second
         index.add()

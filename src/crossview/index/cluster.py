@@ -13,7 +13,7 @@ from crossview.errors import CrossviewError, UnreadableError, UsageError, needs_
 from crossview.index.decoders import decode
 from crossview.index.frames import Finished, Frame, Source
 from crossview.index.pipeline import InThreads, encode
-from crossview.media.files import content_id
+from crossview.media.files import sampled_id
 from crossview.models.encoder import Encoder, batches, load_model
 
 _FILES_A_TASK, _FILES_A_GPU_TASK, _FILES_A_HASHING_TASK = 16, 512, 256
@@ -94,7 +94,7 @@ class Cluster:
 def _content_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | UnreadableError]]:
     for path in paths:
         try:
-            yield path, content_id(path)
+            yield path, sampled_id(path)
         except UnreadableError as error:
             yield path, UnreadableError(path, f"{error.cause}, on a node of the cluster")
 

@@ -23,7 +23,7 @@ from crossview.index.records import Place
 from crossview.index.roots import Root, folder_identity, is_within
 from crossview.index.transcripts import Transcripts
 from crossview.index.writer import ContentWriter
-from crossview.media.files import content_id
+from crossview.media.files import sampled_id
 from crossview.models.encoder import Encoder, batches
 from crossview.progress import Bar, say
 
@@ -167,7 +167,7 @@ class Scan:
 
     def _here(self, changed: list[Place]) -> Generator[Event, None, None]:
         def read(place: Place) -> Iterator[Event]:
-            source = self._claim(place := self._identified(place, content_id))
+            source = self._claim(place := self._identified(place, sampled_id))
             yield place
             if source:
                 yield from self._checked(decode(source, self.encoder.model.image.config), {place.content: place})

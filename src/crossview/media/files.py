@@ -1,11 +1,14 @@
 """Media files of any kind: telling what they are, knowing them again, and reading their views."""
 
 import contextlib
+import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+
+import xxhash
 
 from crossview.errors import UnreadableError
 from crossview.media import raw
@@ -24,6 +27,8 @@ _KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for exten
 _AUDIO = {f".{name}" for name in "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf".split()}  # noqa: SIM905
 
 _WHOLE_VIDEO_BYTES = 8 << 20
+_READ_BYTES = 1 << 20
+_HALF_ID = 16  # hexadecimal digits
 
 
 def media_kind(name: str | Path) -> str | None:
@@ -37,27 +42,99 @@ def is_audio(name: str | Path) -> bool:
 
 
 def content_id(path: Path) -> str:
-    """A name for the file's bytes. A large video is known by its size and 4 MB from all over it."""
-    try:
-        with path.open("rb", buffering=0) as file:
-            size = os.fstat(file.fileno()).st_size
-            if size <= _WHOLE_VIDEO_BYTES or media_kind(path) != "video":
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-            hasher = hashlib.sha256(str(size).encode())
-            # Tags and the table of frames, which any edit changes, sit at one of the ends.
-            middle = [(size * place // 17, 64 << 10) for place in range(1, 17)]
-            for offset, length in [(0, 1 << 20), *middle, (size - (2 << 20), 2 << 20)]:
-                file.seek(offset)
-                hasher.update(file.read(length))
-            return hasher.hexdigest()[:32]
-    except OSError as error:
-        raise UnreadableError(path, error.strerror or str(error)) from None
+    """Return a name for all of the file's bytes, which no different file shares.
+
+    A large video is read whole, but only once for as long as nothing writes to it.
+    """
+    sampled = sampled_id(path)
+    status = _status(path)
+    if not is_sampled(path, status.st_size):
+        return sampled
+    stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return exact_id(sampled, _remembered_checksum(path, stamp))
 
 
 def content_id_or_none(path: Path) -> str | None:
     with contextlib.suppress(UnreadableError):
         return content_id(path)
     return None
+
+
+def has_content(path: Path, content: str) -> bool:
+    """Tell whether an index could have given this id to the file. An unreadable file has none.
+
+    An index names a large video by its sampled id, unless a different video has taken that id.
+    """
+    try:
+        sampled = sampled_id(path)
+        if sampled == content:
+            return True
+        return family_of(sampled) == family_of(content) and content_id(path) == content
+    except UnreadableError:
+        return False
+
+
+def is_sampled(name: str | Path, size: int) -> bool:
+    """Tell whether `sampled_id` skips some bytes of such a file, as it does for a large video."""
+    return size > _WHOLE_VIDEO_BYTES and media_kind(name) == "video"
+
+
+def sampled_id(path: Path) -> str:
+    """Return a quick name for the file. For a large video it covers the size and 4 MB of samples.
+
+    Two large videos with different sampled ids differ. With the same one, they still may.
+    """
+    with _reading(path), path.open("rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if not is_sampled(path, size):
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        hasher = hashlib.sha256(str(size).encode())
+        # Tags and the table of frames, which most edits change, sit at one of the ends.
+        middle = [(size * place // 17, 64 << 10) for place in range(1, 17)]
+        for offset, length in [(0, 1 << 20), *middle, (size - (2 << 20), 2 << 20)]:
+            file.seek(offset)
+            hasher.update(file.read(length))
+        return hasher.hexdigest()[:32]
+
+
+def whole_checksum(path: Path, on_progress: Callable[[], None] = lambda: None) -> str:
+    """Read all of the file's bytes. To stop early, raise from `on_progress`."""
+    hasher = xxhash.xxh3_128()
+    buffer = memoryview(bytearray(_READ_BYTES))
+    with _reading(path), path.open("rb", buffering=0) as file:
+        while count := file.readinto(buffer):
+            hasher.update(buffer[:count])
+            on_progress()
+    return hasher.hexdigest()
+
+
+def exact_id(sampled: str, checksum: str) -> str:
+    """Join a large video's sampled id and its whole checksum into its `content_id`."""
+    return family_of(sampled) + checksum[:_HALF_ID]
+
+
+def family_of(content: str) -> str:
+    """Return the start of an id. Videos whose samples agree share it, whichever id each has."""
+    return content[:_HALF_ID]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _remembered_checksum(path: Path, stamp: tuple[int, ...]) -> str:
+    """The stamp serves only as a part of the cache's key."""
+    return whole_checksum(path)
+
+
+def _status(path: Path) -> os.stat_result:
+    with _reading(path):
+        return path.stat()
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UnreadableError(path, error.strerror or str(error)) from None
 
 
 def is_video(path: Path) -> bool:
