@@ -1,5 +1,6 @@
 """Checksums of the files that crossview writes, by which damage is noticed before it is served."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,18 @@ def stamp_of(file: Path) -> Stamp:
 
 def checksum_of(data: bytes | memoryview) -> str:
     return xxhash.xxh3_64_hexdigest(data)
+
+
+def with_checksum(record: dict[str, Any]) -> dict[str, Any]:
+    """Return a JSON object with one more key, by which `is_intact` can check the others."""
+    return {**record, "checksum": checksum_of(json.dumps(record, sort_keys=True).encode())}
+
+
+def is_intact(stored: object) -> bool:
+    if not isinstance(stored, dict):
+        return False
+    record = {key: value for key, value in stored.items() if key != "checksum"}
+    return with_checksum(record) == stored
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import os
 import shutil
 import warnings
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +16,10 @@ from filelock import FileLock, Timeout
 from crossview.errors import REMEDIES, CrossviewError, explained, system_errors
 from crossview.index.records import CONTENTS, DESCRIPTORS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
 from crossview.index.requirements import check_cpu, claim_folder
-from crossview.index.roots import Root
+from crossview.index.settings import Settings, SettingsFile
 from crossview.models.parts import Model
-from crossview.storage import read_derived, read_json, write_json
+from crossview.storage import read_derived, write_json
 
-FORMAT = 1
 _WRITES_BETWEEN_UPKEEP = 20
 _ROWS_PER_FILE = 4096
 _LANCE_ERRORS, _READ_ATTEMPTS = (RuntimeError, ValueError, OSError), 3
@@ -43,55 +41,28 @@ class StoreError(CrossviewError):
         self.cause = cause
 
 
-@dataclass
-class Settings:
-    model: str  # a pinned hub name, a checkpoint's folder, or "./models/…" for the index's own copy
-    model_name: str  # where it came from
-    parts: dict[str, str]  # their fingerprints
-    roots: list[Root] = field(default_factory=list)
-    previous: list[str] | None = None  # the model and model_name before the last `use`
-    fast: bool = False
-    forgotten: list[str] = field(default_factory=list)  # whole roots, to stay out of a folder above them
-
-    @property
-    def fingerprint(self) -> str:
-        return self.parts["image"]
-
-
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._file = folder / "index.json"
+        self._settings_file = SettingsFile(folder)
         self._tables: dict[str, Any] = {}
 
     def exists(self) -> bool:
-        return self._file.exists()
+        return self._settings_file.exists()
 
     def settings(self) -> Settings | None:
         """None until the first scan."""
-        if not self.exists():
-            return None
-        try:
-            saved = read_json(self._file)
-            if saved["format"] > FORMAT:
-                raise CrossviewError(
-                    f"The index {self.folder} has format {saved['format']}, and this crossview reads "
-                    f"format {FORMAT}; upgrade crossview."
-                )
-            values = {each.name: saved[each.name] for each in fields(Settings)}
-            return replace(Settings(**values), roots=[Root(**root) for root in saved["roots"]])
-        except (ValueError, KeyError, TypeError):
-            raise CrossviewError(f"{self._file} is damaged, or is not a crossview index.") from None
+        return self._settings_file.load() if self.exists() else None
 
     def model_location(self, saved: str) -> str:
         return str(self.folder / saved) if saved.startswith("./") else saved
 
     def save_settings(self, settings: Settings) -> None:
-        write_json(self._file, {"format": FORMAT, **asdict(settings)})
+        self._settings_file.save(settings)
 
     def revision(self) -> object:
         """Changes whenever a search could give another result."""
-        return self._file.read_bytes(), self.versions("*")
+        return self._settings_file.as_stored(), self.versions("*")
 
     def versions(self, fingerprint: str) -> list[tuple[str, list[str]]]:
         """Of the tables that are written last. Listing them spares the two seconds that LanceDB takes to import."""
