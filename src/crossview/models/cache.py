@@ -1,52 +1,234 @@
-"""Arrays that were costly to compute, kept on disk under a key for what they were computed from."""
+"""Arrays that were costly to compute, kept on disk under a key for what they were computed from.
+
+The cache only saves time. A damaged row counts as absent, a damaged file is begun again, and work
+goes on without a cache that cannot be written.
+
+A file is open only for the length of one look-up or one write, under a lock on the whole folder.
+So whoever holds that lock can delete any file, and no other process is left with its bytes.
+"""
 
 import contextlib
 import io
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
+from filelock import FileLock
 
-from crossview.errors import CrossviewError
-from crossview.storage import cache_folder
+from crossview.checksums import checksum_of
+from crossview.errors import CrossviewError, explained
+from crossview.progress import say
+from crossview.storage import cache_folder, cache_root, sync_folder
+
+# What features were made from: texts, or pictures, videos and sound. A file's name begins with it.
+Source = Literal["text", "media"]
+
+_LOCK_FILE = ".lock"
+_ERASURE_FILE = ".erasure"  # holds a new random word after each erasure
+_CREATE_TABLE = "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, array BLOB, checksum TEXT)"
+# The casts keep a damaged row from being decoded as text.
+_ARRAY_AND_CHECKSUM = "CAST(array AS BLOB), CAST(checksum AS BLOB)"
+# These come from the disk or its permissions. Any other error of SQLite means a damaged file.
+_DISK_ERRORS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_TOOBIG,
+}
 
 
 class FeatureCache:
-    """One SQLite file. Several threads and processes may use it at once."""
+    """One SQLite file of arrays. Several threads and processes may use it at once."""
 
-    def __init__(self, name: str) -> None:
-        self._file, self._lock = cache_folder("features") / f"{name}.sqlite", threading.Lock()
-        with self._turn():
-            self._database = sqlite3.connect(self._file, timeout=600, check_same_thread=False)
-            self._database.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, array BLOB)")
+    def __init__(self, name: str, source: Source = "media") -> None:
+        self._file = _folder() / f"{source}-{name}.sqlite"
+        self._source = source
+        self._thread_lock = threading.Lock()
+        self._has_warned = False
+        # An array that was being computed during an erasure must not be stored after it.
+        self._last_erasure = self._read_erasure()
+        self._erasure_when_missed: dict[str, bytes] = {}
 
     def get(self, key: str) -> np.ndarray | None:
-        with self._turn():
-            row = self._database.execute("SELECT array FROM features WHERE key = ?", (key,)).fetchone()
-        return None if row is None else np.load(io.BytesIO(row[0]), allow_pickle=False)
+        return self._look_up([key]).get(key)
 
     def put(self, arrays: dict[str, np.ndarray]) -> None:
-        with self._turn(), self._database:
-            for key, array in arrays.items():
-                np.save(saved := io.BytesIO(), array)
-                self._database.execute("REPLACE INTO features VALUES (?, ?)", (key, saved.getvalue()))
+        with self._thread_lock:
+            try:
+                cache_folder("features")
+                with _locked():
+                    self._write(self._not_erased_meanwhile(arrays))
+            except (OSError, sqlite3.DatabaseError) as error:
+                self._warn_once(error)
 
     def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
-        """An array for each key. compute gets the positions of the keys that are new, each key once."""
-        known = {key: array for key in keys if (array := self.get(key)) is not None}
-        if missing := {key: position for position, key in enumerate(keys) if key not in known}:
+        """Return an array for each key. `compute` gets the positions of the new keys, each key once."""
+        known = self._look_up(keys)
+        missing = {key: position for position, key in enumerate(keys) if key not in known}
+        if missing:
             computed = dict(zip(missing, compute(list(missing.values()))))
             self.put(computed)
             known |= computed
         return np.stack([known[key] for key in keys])
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _look_up(self, keys: Sequence[str]) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = {}
+        with self._thread_lock, _locked_if_writable():
+            self._last_erasure = self._read_erasure()
+            try:
+                if self._file.exists():
+                    found = _read_rows(self._file, keys)
+            except (OSError, sqlite3.DatabaseError) as error:
+                if _is_damage(error):
+                    with contextlib.suppress(OSError):
+                        _delete_with_journals(self._file)
+            for key in keys:
+                if key not in found:
+                    self._erasure_when_missed.setdefault(key, self._last_erasure)
+        return found
+
+    def _not_erased_meanwhile(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        erasure = self._read_erasure()
+        allowed = {}
+        for key, array in arrays.items():
+            if self._erasure_when_missed.pop(key, self._last_erasure) == erasure:
+                allowed[key] = array
+        self._last_erasure = erasure
+        return allowed
+
+    def _read_erasure(self) -> bytes:
+        if self._source == "text":
+            return b""
         try:
-            with self._lock:
-                yield
+            return (self._file.parent / _ERASURE_FILE).read_bytes()
+        except OSError:
+            return b""
+
+    def _write(self, arrays: dict[str, np.ndarray]) -> None:
+        try:
+            _write_rows(self._file, arrays)
         except sqlite3.DatabaseError as error:
-            raise CrossviewError(
-                f"Cannot use the cache {self._file}: {error}; free some space, make it writable, or delete it."
-            ) from None
+            if not _is_damage(error):
+                raise
+            _delete_with_journals(self._file)
+            _write_rows(self._file, arrays)
+
+    def _warn_once(self, error: Exception) -> None:
+        if not self._has_warned:
+            cause = explained(error) if isinstance(error, OSError) else error
+            say(f"Cannot write to the cache {self._file.parent} ({cause}); the work goes on without it.")
+        self._has_warned = True
+
+
+def erase_media_features() -> None:
+    """Erase from the disk every feature that was made from a picture, a video or a sound.
+
+    A key does not always tell which file it came from, so all go. So do the files of earlier
+    releases, whose names do not tell texts from pictures.
+    """
+    folder = _folder()
+    try:
+        cache_folder("features")
+        with _locked():
+            for file in _media_files():
+                file.unlink(missing_ok=True)
+            sync_folder(folder)
+            (folder / _ERASURE_FILE).write_text(uuid.uuid4().hex)
+    except OSError as error:
+        if _media_files():
+            raise CrossviewError(f"Cannot erase the cached features in {folder}: {explained(error)}.") from None
+
+
+def damaged_feature_files(repair: bool = False) -> list[Path]:
+    """Read every row of every file, and return the damaged files. With `repair`, delete them."""
+    damaged = []
+    for file in sorted([*_folder().glob("text-*.sqlite"), *_folder().glob("media-*.sqlite")]):
+        with _locked_if_writable():
+            if file.exists() and not _is_sound(file):
+                damaged.append(file)
+                if repair:
+                    _delete_with_journals(file)
+    return damaged
+
+
+def _folder() -> Path:
+    return cache_root() / "features"
+
+
+def _media_files() -> list[Path]:
+    """List the databases and journals of all features but those that are known to be of texts."""
+    return [file for file in _folder().glob("*.sqlite*") if not file.name.startswith("text-")]
+
+
+def _locked() -> FileLock:
+    return FileLock(_folder() / _LOCK_FILE)
+
+
+@contextlib.contextmanager
+def _locked_if_writable() -> Iterator[None]:
+    """A folder that cannot be locked cannot be changed by us either, and can still be read."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            cache_folder("features")
+            stack.enter_context(_locked())
+        yield
+
+
+def _is_damage(error: Exception) -> bool:
+    if not isinstance(error, sqlite3.DatabaseError):
+        return False
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code not in _DISK_ERRORS
+
+
+def _delete_with_journals(file: Path) -> None:
+    for each in file.parent.glob(f"{file.name}*"):
+        each.unlink(missing_ok=True)
+
+
+def _row_checksum(key: bytes, saved: bytes) -> bytes:
+    """The key counts too, as a damaged index could lead to another key's row."""
+    return checksum_of(key + saved).encode()
+
+
+def _read_rows(file: Path, keys: Iterable[str]) -> dict[str, np.ndarray]:
+    found = {}
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        for key in keys:
+            rows = database.execute(f"SELECT {_ARRAY_AND_CHECKSUM} FROM features WHERE key = ?", (key,))
+            for saved, checksum in rows:
+                if saved and _row_checksum(key.encode(), saved) == checksum:
+                    found[key] = np.load(io.BytesIO(saved), allow_pickle=False)
+    return found
+
+
+def _write_rows(file: Path, arrays: dict[str, np.ndarray]) -> None:
+    if not file.exists():  # the file that an earlier release kept these features in has no checksums
+        _delete_with_journals(file.with_name(file.name.partition("-")[2]))
+    with contextlib.closing(sqlite3.connect(file)) as database, database:
+        database.execute("BEGIN")  # so that no file is left without its table and its first rows
+        database.execute(_CREATE_TABLE)
+        for key, array in arrays.items():
+            stream = io.BytesIO()
+            np.save(stream, array)
+            saved = stream.getvalue()
+            checksum = _row_checksum(key.encode(), saved).decode()
+            database.execute("REPLACE INTO features VALUES (?, ?, ?)", (key, saved, checksum))
+
+
+def _is_sound(file: Path) -> bool:
+    try:
+        with contextlib.closing(sqlite3.connect(file)) as database:
+            if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                return False
+            rows = database.execute(f"SELECT CAST(key AS BLOB), {_ARRAY_AND_CHECKSUM} FROM features")
+            return all(key and saved and _row_checksum(key, saved) == checksum for key, saved, checksum in rows)
+    except sqlite3.DatabaseError as error:
+        return not _is_damage(error)

@@ -151,7 +151,8 @@ class Encoder:
         with self._lock:
             if (key := (type(part), depth)) not in self._caches:
                 suffix = "-reference" if self.runtime_choice == "reference" else ""
-                self._caches[key] = FeatureCache(part.fingerprint_below(self._outlet(part, depth)) + suffix)
+                name = part.fingerprint_below(self._outlet(part, depth)) + suffix
+                self._caches[key] = FeatureCache(name, "text" if isinstance(part, TextPart) else "media")
             return self._caches[key]
 
     def _outlet(self, part: Tower, depth: Outlet) -> Outlet:
