@@ -18,7 +18,12 @@ def show(line: str) -> None:
 
 
 def note(line: str) -> None:
-    print(plain(line), file=sys.stderr)
+    if sys.stderr is not None:  # without one, `print` would put the note among the results
+        print(plain(line), file=sys.stderr)
+
+
+def results_reach_a_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
 
 
 def show_json(value: Any) -> None:

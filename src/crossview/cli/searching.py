@@ -10,7 +10,7 @@ from typer import Argument, Option
 import crossview
 from crossview.cli.library import tell
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName, Rerank
-from crossview.cli.output import clock, note, show, show_json
+from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
 from crossview.errors import UsageError
 from crossview.index.hits import Hit, Moment
 from crossview.index.relay import ask_server
@@ -91,8 +91,11 @@ def _show_hits(hits: list[Hit], as_json: bool) -> None:
         return
     spans = [_span(hit) for hit in hits]
     width = max(map(len, spans), default=0)
+    has_dividers = results_reach_a_terminal()
+    if not has_dividers:  # a program expects one result on each line
+        _note_weak_hits(hits)
     for number, (hit, span) in enumerate(zip(hits, spans)):
-        if not hit.confident and (number == 0 or hits[number - 1].confident):
+        if has_dividers and not hit.confident and (number == 0 or hits[number - 1].confident):
             show("-- weaker matches --" if number else "-- nothing matches well; these are the closest --")
         remarks = [] if hit.online else ["offline"]
         remarks += [f"{hit.found_by}: “{hit.words}”"] if hit.words else []
@@ -100,6 +103,16 @@ def _show_hits(hits: list[Hit], as_json: bool) -> None:
         remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
         remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
         show(f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else ""))
+
+
+def _note_weak_hits(hits: list[Hit]) -> None:
+    confident_count = sum(hit.confident for hit in hits)
+    if confident_count == len(hits):
+        return
+    if confident_count == 0:
+        note("Nothing matches well; these are the closest.")
+    else:
+        note(f"Good matches: {confident_count} of {len(hits)}. The rest are weaker matches.")
 
 
 def _span(moment: Hit | Moment) -> str:
