@@ -50,8 +50,18 @@ def cache_folder(name: str) -> Path:
 
 
 def digest(*values: Any) -> str:
-    """A short, stable name for JSON-like values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    """Return a short, stable name for plain JSON values, paths and bytes.
+
+    Anything else raises a TypeError, because how it prints would change with the code.
+    """
+
+    def as_text(value: object) -> str:
+        if isinstance(value, os.PathLike | bytes):
+            return str(value)
+        raise TypeError(f"A {type(value).__name__} is not plain JSON; give digest its stored form.")
+
+    text = json.dumps(values, sort_keys=True, default=as_text)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def printable(value: object) -> str:

@@ -21,17 +21,18 @@ from crossview.architecture.towers import (
 
 PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
 
+_CONFIGS: list[type[PartConfig]] = [
+    ImageConfig,
+    SwinConfig,
+    TextConfig,
+    LexiconConfig,
+    CclmConfig,
+    FusionConfig,
+    JsFusionConfig,
+    MultiLevelConfig,
+]
 # By the name that a model folder gives them.
-DESIGNS: dict[str, type[PartConfig]] = {
-    "vit": ImageConfig,
-    "swin": SwinConfig,
-    "text": TextConfig,
-    "lexicon": LexiconConfig,
-    "cclm": CclmConfig,
-    "fusion": FusionConfig,
-    "jsfusion": JsFusionConfig,
-    "multi-level": MultiLevelConfig,
-}
+DESIGNS = {config.design: config for config in _CONFIGS}
 
 __all__ = [
     "DESIGNS",

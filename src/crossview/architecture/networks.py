@@ -1,8 +1,9 @@
 """The shapes of a model's further parts: rerankers, task heads and the lexicon."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
+from crossview.architecture.stored import StoredConfig
 from crossview.architecture.towers import FinalTokens, Levels
 
 Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence", "windows"]
@@ -15,15 +16,31 @@ BLANK_ID = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class LexiconConfig:
+class LexiconConfig(StoredConfig):
     """A table of words and their English glosses."""
+
+    design = "lexicon"
+    stored_fields = ("languages",)
 
     languages: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkConfig:
+class NetworkConfig(StoredConfig):
     """A network over a few sequences. It gives a score for the whole, or one for each of its labels."""
+
+    stored_fields: ClassVar[tuple[str, ...]] = (
+        "reads",
+        "form",
+        "picture_width",
+        "word_width",
+        "max_words",
+        "regions",
+        "vocabulary",
+        "labels",
+        "candidates",
+        "weight",
+    )
 
     reads: tuple[Input, ...]
     # "vectors": pictures as unit vectors, and a text as its own followed by its tokens' embeddings.
@@ -48,6 +65,17 @@ class NetworkConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class CclmConfig(NetworkConfig):
+    design = "cclm"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "head",
+        "width",
+        "layers",
+        "heads",
+        "dropout",
+        "answer_tokens",
+    )
+
     head: Literal["matching", "xvnli", "xgqa", "marvl"] = "matching"
     width: int
     layers: int
@@ -58,6 +86,16 @@ class CclmConfig(NetworkConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class FusionConfig(NetworkConfig):
+    design = "fusion"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "pattern",
+        "width",
+        "layers",
+        "heads",
+        "dropout",
+    )
+
     pattern: PatternName
     width: int
     layers: int
@@ -67,6 +105,21 @@ class FusionConfig(NetworkConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class JsFusionConfig(NetworkConfig):
+    design = "jsfusion"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "task",
+        "width",
+        "filters",
+        "decoder_width",
+        "dropout",
+        "attention",
+        "gating",
+        "audio",
+        "frame_extractor",
+        "sound_extractor",
+    )
+
     task: Literal["retrieval", "multiple-choice", "fill-in-the-blank"]
     width: int
     filters: int
@@ -81,6 +134,20 @@ class JsFusionConfig(NetworkConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class MultiLevelConfig(NetworkConfig):
+    design = "multi-level"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "backbone",
+        "width",
+        "blocks",
+        "stem",
+        "frames",
+        "window_s",
+        "size",
+        "order_weight",
+        "depths",
+    )
+
     backbone: Literal["frozen", "resnet", "s3d"]
     width: int
     blocks: int

@@ -1,13 +1,25 @@
 """The shapes of the two towers, of their inputs, and of what can be read from them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
+
+from crossview.architecture.stored import StoredConfig
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TowerConfig:
+class TowerConfig(StoredConfig):
+    stored_fields: ClassVar[tuple[str, ...]] = (
+        "width",
+        "layers",
+        "heads",
+        "ffn_width",
+        "output_width",
+        "activation",
+        "norm_eps",
+    )
+
     width: int
     layers: int
     heads: int
@@ -34,6 +46,18 @@ class TowerConfig:
 class ImageConfig(TowerConfig):
     """A Vision Transformer. The defaults are those of CLIP and KELIP."""
 
+    design = "vit"
+    stored_fields = (
+        *TowerConfig.stored_fields,
+        "image_size",
+        "patch_size",
+        "readout",
+        "short_side",
+        "resample",
+        "mean",
+        "std",
+    )
+
     image_size: int = 224
     patch_size: int = 32
     # "class": read a class token and project it. "attention": SigLIP's learned probe over the patches.
@@ -48,6 +72,9 @@ class ImageConfig(TowerConfig):
 @dataclass(frozen=True, kw_only=True)
 class TextConfig(TowerConfig):
     """A text Transformer. The defaults are those of CLIP and KELIP."""
+
+    design = "text"
+    stored_fields = (*TowerConfig.stored_fields, "vocabulary", "length", "readout")
 
     vocabulary: int
     length: int = 77
@@ -65,6 +92,9 @@ class TextConfig(TowerConfig):
 class SwinConfig(ImageConfig):
     """A Swin Transformer. width, heads and ffn_width are the last stage's; each earlier one has half of the next."""
 
+    design = "swin"
+    stored_fields = (*ImageConfig.stored_fields, "depths", "window")
+
     depths: tuple[int, ...] = (2, 2, 18, 2)
     window: int = 7
 
@@ -78,6 +108,9 @@ class FinalTokens:
 
     side: int | None = None
 
+    def to_json(self) -> str:
+        return f"FinalTokens(side={self.side})"
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -86,6 +119,9 @@ class Levels:
     blocks: tuple[int, ...]
     side: int = 2
 
+    def to_json(self) -> str:
+        return f"Levels(blocks={self.blocks}, side={self.side})"
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -93,6 +129,11 @@ class Merged:
 
     counts: tuple[int, ...]
 
+    def to_json(self) -> str:
+        return f"Merged(counts={self.counts})"
+
 
 # Where a tower is read; a number is a cut that many blocks below the top.
+# The text that `to_json` gives is part of users' fingerprints. It stays as it is, letter for letter,
+# whatever the classes and their fields come to be called.
 Outlet = int | FinalTokens | Levels | Merged

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from crossview.architecture import Outlet
+from crossview.architecture import Merged, Outlet
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
@@ -63,7 +63,9 @@ class Encoder:
     @cached_property
     def fingerprint(self) -> str:
         """Its picture vectors are comparable with those of any encoder that has the same."""
-        return digest(self.model.image.fingerprint, self._summary) if self.fast else self.model.image.fingerprint
+        if isinstance(self._summary, Merged):
+            return digest(self.model.image.fingerprint, self._summary.to_json())
+        return self.model.image.fingerprint
 
     @property
     def width(self) -> int:

@@ -2,9 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, read_json, sync, write_json
 
 FORMAT = 1
-
-_DESIGN_NAMES = {kind: name for name, kind in DESIGNS.items()}
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ def save_model(
         if not in_base and (tokenizer := getattr(new, "tokenizer_file", None) or getattr(old, "tokenizer_file", None)):
             sync(shutil.copyfile(tokenizer, folder / tokenizer.name))
         parts[name] = part = _open_part(folder, name, source.config, in_base)
-        entries[name] = {"design": _DESIGN_NAMES[type(part.config)], "config": asdict(part.config)}
+        entries[name] = {"design": part.config.design, "config": part.config.to_json()}
         if isinstance(part, AddedPart):
             entries[name]["trained_against"] = part.depends_on(parts)
 
@@ -90,9 +87,8 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
     for name, entry in config["parts"].items():
         if not name.isidentifier():  # it becomes a file's name
             raise ValueError(name)
-        kind = DESIGNS[entry["design"]]
-        fields = {key: _with_tuples(value) for key, value in entry["config"].items()}
-        part = _open_part(folder, name, kind(**fields), parts.get(name))
+        part_config = DESIGNS[entry["design"]].from_json(entry["config"])
+        part = _open_part(folder, name, part_config, parts.get(name))
         parts[name] = replace(part, trained_against=entry["trained_against"]) if isinstance(part, AddedPart) else part
     for name, part in parts.items():
         if part.fingerprint != config["fingerprints"][name]:
@@ -101,10 +97,6 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
                 f"The {name} part of {folder} is not what was saved; {suspects} was changed or damaged."
             )
     return Model(str(folder), parts, config["logit_scale"], config["logit_bias"], base)
-
-
-def _with_tuples(value: Any) -> Any:
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
 
 
 def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None) -> Part:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -31,7 +31,7 @@ class _Tower:
     def fingerprint_below(self, outlet: Outlet) -> str:
         """The same for what lies below an outlet. A model tuned above it shares graphs and cached features."""
         if not isinstance(outlet, int):
-            return digest(self.fingerprint_below(0), outlet)
+            return digest(self.fingerprint_below(0), outlet.to_json())
         below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, outlet)}
         return self._fingerprint(below)
 
@@ -46,7 +46,7 @@ class _Tower:
         return weight.read() if weight else None, bias.read() if bias else 0.0
 
     def _fingerprint(self, weights: Weights) -> str:
-        return digest(asdict(self.config), hash_weights(weights))
+        return digest(self.config.to_json(), hash_weights(weights))
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class AddedPart:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(asdict(self.config), hash_weights(self.weights))
+        return digest(self.config.to_json(), hash_weights(self.weights))
 
     def depends_on(self, parts: Mapping[str, "Part"]) -> dict[str, str]:
         """The fingerprints of just those layers of the towers that matter to it."""

@@ -1,0 +1,173 @@
+"""The names that users' vectors, tables and models are filed under. Format 1 gave these; none may ever change."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, make_dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import crossview
+from crossview.architecture import (
+    DESIGNS,
+    CclmConfig,
+    FinalTokens,
+    FusionConfig,
+    ImageConfig,
+    JsFusionConfig,
+    Levels,
+    LexiconConfig,
+    Merged,
+    MultiLevelConfig,
+    SwinConfig,
+    TextConfig,
+)
+from crossview.architecture.stored import StoredConfig
+from crossview.index.store import descriptors_table, tokens_table
+from crossview.models.encoder import Encoder
+from crossview.models.folders import NewPart, save_model
+from crossview.models.sources import find_model
+from crossview.storage import digest
+
+WRITTEN = Path(__file__).with_name("1")
+
+TOWER = {"width": 8, "layers": 2, "heads": 2, "ffn_width": 16, "output_width": 4}
+NETWORK = {"reads": ("words", "frames"), "picture_width": 4, "word_width": 8, "width": 8}
+CONFIGS = {
+    "vit": ImageConfig(**TOWER),
+    "swin": SwinConfig(**TOWER),
+    "text": TextConfig(**TOWER, vocabulary=512),
+    "lexicon": LexiconConfig(languages=("de", "ko")),
+    "cclm": CclmConfig(**NETWORK, layers=1, heads=2, dropout=0.1, answer_tokens=((1, 2), (3,))),
+    "fusion": FusionConfig(**NETWORK, pattern="cross-attention", layers=1, heads=2, dropout=0.1),
+    "jsfusion": JsFusionConfig(**NETWORK, task="retrieval", filters=2, decoder_width=4, dropout=0.1),
+    "multi-level": MultiLevelConfig(
+        **NETWORK, backbone="s3d", blocks=2, stem=7, frames=8, window_s=8.0, size=32, order_weight=0.2
+    ),
+}
+
+
+def saved_as_part(folder, config):
+    """Save a part with this configuration over the stored model, and return the new config.json."""
+    part = NewPart(config, {"weight": np.arange(4, dtype=np.float32)}, WRITTEN / "model/tokenizer.json")
+    save_model(folder, find_model(WRITTEN / "model"), {"extra": part})
+    return json.loads((folder / "config.json").read_bytes())
+
+
+DESIGN_FINGERPRINTS = {
+    "vit": "f78b7f36115e20fd",
+    "swin": "daa9531d84265e74",
+    "text": "dd08720c503b589d",
+    "lexicon": "fb6ae466f2c1e178",
+    "cclm": "14b2c6cecb1637d6",
+    "fusion": "d5ffaf027abf8acc",
+    "jsfusion": "8d9634c563263712",
+    "multi-level": "e8f27353e4490ac4",
+}
+
+
+def test_the_default_model_keeps_its_fingerprints(real_model):
+    fingerprints = {name: part.fingerprint for name, part in real_model.model.parts.items()}
+    assert fingerprints == {"image": "ecb6e65de5ec9975", "text": "a61a97f8d8e1cbaf"}
+
+
+def test_fast_keeps_its_fingerprint(real_model):
+    assert Encoder(real_model.model, fast=True).fingerprint == "1d0804f47a853af8"
+
+
+@pytest.mark.parametrize(
+    ("tower", "outlet", "fingerprint"),
+    [
+        ("image", 0, "ecb6e65de5ec9975"),
+        ("image", 2, "720e0029c65d81ee"),
+        ("image", FinalTokens(side=None), "61e2ae8d6e9b920a"),
+        ("image", FinalTokens(side=3), "ee0f23dbae73375c"),
+        ("image", Levels(blocks=(4, 8), side=2), "33bd8910b4d2d88f"),
+        ("image", Levels(blocks=(4,), side=3), "0a19f443f316c72b"),
+        ("image", Merged(counts=(0, 16)), "170603537e94e90f"),
+        ("text", 0, "a772168a544c8eba"),
+        ("text", 12, "d07bfa5d20c646f1"),
+        ("text", FinalTokens(side=None), "9d2a1eec54c6d5bd"),
+    ],
+)
+def test_what_lies_below_an_outlet_keeps_its_fingerprint(real_model, tower, outlet, fingerprint):
+    assert real_model.model.parts[tower].fingerprint_below(outlet) == fingerprint
+
+
+def test_the_stored_parts_keep_their_fingerprints():
+    fingerprints = {name: part.fingerprint for name, part in find_model(WRITTEN / "model").parts.items()}
+    assert fingerprints == {
+        "image": "8e6206aca43a4521",
+        "text": "14b5b1c4aad4318a",
+        "clip_descriptor": "00a13cece6532dd0",
+        "lexicon": "db86bf8691ef6cca",
+        "photo_reranker": "8dfc2f62f4158c8e",
+        "video_reranker": "1ab9022312ef7665",
+    }
+
+
+def test_the_tables_keep_their_names():
+    model = find_model(WRITTEN / "model")
+    assert tokens_table(model) == "tokens_ed12f92fb5f64b45"
+    assert descriptors_table(model) == "descriptors_00a13cece6532dd0"
+
+
+def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):
+    crossview.Index(tmp_path / "index").use(shutil.copytree(WRITTEN / "model", tmp_path / "model"), force=True)
+    config = "index/models/aa5a47618287d9c1/config.json"
+    assert json.loads((tmp_path / config).read_bytes()) == json.loads((WRITTEN / config).read_bytes())
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_each_design_keeps_its_name_and_its_fingerprint(tmp_path, design):
+    saved = saved_as_part(tmp_path, CONFIGS[design])
+    assert saved["parts"]["extra"]["design"] == design
+    assert saved["fingerprints"]["extra"] == DESIGN_FINGERPRINTS[design]
+    assert find_model(tmp_path).parts["extra"].config == CONFIGS[design]
+
+
+def with_new_field(config):
+    """Return the same configuration in a class of another name, which has one more field."""
+    successor = make_dataclass("Successor", [("novelty", int, 1)], bases=(type(config),), frozen=True, kw_only=True)
+    return successor(**asdict(config))
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_new_class_name_and_a_new_field_change_nothing_stored(tmp_path, design):
+    before = saved_as_part(tmp_path / "before", CONFIGS[design])
+    assert saved_as_part(tmp_path / "after", with_new_field(CONFIGS[design])) == before
+
+
+def test_a_new_field_is_stored_once_it_leaves_its_default():
+    config = replace(with_new_field(CONFIGS["vit"]), novelty=2)
+    assert type(config).from_json(config.to_json()) == config
+
+
+def test_a_renamed_field_keeps_its_stored_name():
+    @dataclass(frozen=True, kw_only=True)
+    class Glossary(StoredConfig):
+        stored_fields = LexiconConfig.stored_fields
+        renamed_fields: ClassVar = {"languages": "tongues"}
+        tongues: tuple[str, ...]
+
+    glossary = Glossary.from_json({"languages": ["de", "ko"]})
+    assert glossary.tongues == ("de", "ko")
+    assert glossary.to_json() == CONFIGS["lexicon"].to_json()
+
+
+@pytest.mark.parametrize("outlet", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
+def test_an_outlet_of_another_class_name_keeps_its_fingerprint(outlet):
+    image = find_model(WRITTEN / "model").image
+    assert image.fingerprint_below(with_new_field(outlet)) == image.fingerprint_below(outlet)
+
+
+@pytest.mark.parametrize("value", [FinalTokens(), CONFIGS["vit"], {1, 2}, np.arange(3)])
+def test_a_digest_refuses_what_is_not_plain_json(value):
+    with pytest.raises(TypeError, match="not plain JSON"):
+        digest([value])
+
+
+def test_a_digest_takes_a_path_as_its_text():
+    assert digest(Path("photos")) == digest("photos")
