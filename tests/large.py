@@ -60,7 +60,8 @@ def fill_index(index, vectors, first=0, frames=1):
         for name, schema, columns in tables:
             count, given = len(columns["content"]), [columns.get(column) for column in schema.names]
             filled = [each if isinstance(each, list | np.ndarray | pa.Array) else [each] * count for each in given]
-            store._table(name).add(pa.table(filled, schema=schema))
+            with store.table(name).changing() as writer:
+                writer.add(pa.table(filled, schema=schema))
 
 
 def free_port():

@@ -16,6 +16,7 @@ import crossview
 from crossview.cli import main
 from crossview.data.world import write_world
 from crossview.index import scan, store
+from crossview.index import table as tables
 from crossview.index.health import problems_of
 
 # Imports would otherwise take most of each command's time, and so most of the kills.
@@ -87,7 +88,7 @@ def from_the_first_upkeep(begin):
     """And with an upkeep after every write, so that most of the time from then on is spent in them."""
     upkeep = store.Store.upkeep
     store.Store.upkeep = lambda *arguments, **options: (begin(), upkeep(*arguments, **options))
-    store._WRITES_BETWEEN_UPKEEP = 1
+    tables._WRITES_BETWEEN_COMPACTIONS = 1
     saving_often(lambda: None)
 
 

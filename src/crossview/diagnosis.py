@@ -11,6 +11,7 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError
 from crossview.index.health import problems_of
+from crossview.index.marks import Marks
 from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
@@ -50,6 +51,10 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
     with contextlib.suppress(CrossviewError):  # it is among the problems
         settings = store.settings()
         status = read_status(store)
+    try:
+        Marks(store.folder).all()
+    except CrossviewError as error:
+        problems.append(str(error))
     name, runtimes, bases = store.model_location(settings.model) if settings else DEFAULT_MODEL, {}, []
     try:
         encoder = _encoder(name, settings)

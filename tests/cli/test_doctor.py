@@ -26,11 +26,12 @@ def cut_short(pattern):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (cut_short("previews.lance/data/*"), "A table of the index is unreadable"),
-        (cut_short("places.lance/_versions/*"), "A table of the index is unreadable"),
-        (cut_short("index.json"), "index.json is damaged"),
-        (lambda index: shutil.rmtree(index.folder / "words.lance"), "A table of the index is unreadable"),
-        (lambda index: index.store.append("contents", index.store.read("contents").to_pylist()), "4 rows are there"),
+        (cut_short("previews.lance/data/*"), "previews.lance/data"),
+        (cut_short("places.lance/_versions/*"), "places.lance/_versions"),
+        (cut_short("index.json"), "index.json is lost or was changed"),
+        (cut_short("index*.json"), "index.json is damaged"),
+        (lambda index: shutil.rmtree(index.folder / "words.lance"), "words.lance/"),
+        (lambda index: index.store.append("contents", index.store.read("contents").to_pylist()), "4 files have rows"),
         (lambda index: index.store.drop_contents([index.browse()[0].content_id]), "1 files have no vectors"),
         (lambda index: index.marks.file.write_text("{"), "line 1: not valid JSON"),
     ],

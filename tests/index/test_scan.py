@@ -241,6 +241,6 @@ def test_a_newer_format_and_a_foreign_folder_are_refused(index, photos, tiny_mod
         crossview.Index(photos, tiny_model).add([photos])
     index.add([photos])
     file = index.folder / "index.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
-    with pytest.raises(crossview.CrossviewError, match="format 2"):
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    with pytest.raises(crossview.CrossviewError, match="format 3"):
         crossview.Index()

@@ -1,7 +1,6 @@
 """From the tables to the arrays of a snapshot. Vectors that an earlier one holds are not read again."""
 
 import os
-import uuid
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,9 @@ from crossview.index.concordance import Concordance
 from crossview.index.neighbours import cells_for
 from crossview.index.records import KINDS, SPEECH
 from crossview.index.store import Settings, Store, one_of, vectors_table
+from crossview.index.table import DamagedError
 from crossview.index.terms import folded, large
-from crossview.index.vector_file import StoredVectors, write_vectors
+from crossview.index.vector_file import StoredVectors, are_unit_vectors, vectors_of, write_vectors
 from crossview.storage import printable, sync
 
 APPROXIMATE_FROM = 40_000  # vectors; below it, comparing them all is as quick
@@ -26,12 +26,11 @@ _FACTS = ["content", "kind", "taken_at", "width", "height", "duration_s"]
 _STAMPS = ["size", "mtime_ns", "ctime_ns", "inode"]
 
 
-def gather(store: Store, settings: Settings, folder: Path, earlier: Bundle | None) -> Bundle:
+def gather(store: Store, settings: Settings, file: Path, earlier: Bundle | None) -> Bundle:
     """Places are read first, as they are written last: whatever they refer to is there."""
     places = store.read("places", ["root", "relative", *_STAMPS, "content"], "state = 'present'")
     places = _numbered(places, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number")
     width = store.vector_width(settings.fingerprint)
-    file = folder / (earlier["vector_file"] if earlier else f"{uuid.uuid4().hex}.vectors")
     frames = _with_new_frames(
         store, settings.fingerprint, file, pa.table(section("frames", earlier)) if earlier else None
     )
@@ -45,9 +44,7 @@ def gather(store: Store, settings: Settings, folder: Path, earlier: Bundle | Non
     slots, owners = rows["slot"].to_numpy(), rows["item"].to_numpy()
     sample = StoredVectors(file, width, slots)[:: 1 + len(slots) // _MEAN_SAMPLE]
     return {
-        "fingerprint": settings.fingerprint,
         "roots": [(root.id, root.path) for root in settings.roots],
-        "vector_file": file.name,
         "vector_width": width,
         **prefixed("frames", {name: frames[name] for name in frames.column_names}),
         "contents": contents.to_numpy(zero_copy_only=False).astype("S"),
@@ -74,10 +71,13 @@ def _with_new_frames(store: Store, fingerprint: str, file: Path, known: pa.Table
         wanted, slot = set(new.to_pylist()), len(parts[0])
         for batch in store.stream(table, ["content", *_SPAN, "vector"], where):
             batch = batch.filter([content in wanted for content in batch["content"].to_pylist()])
-            write_vectors(file, slot, batch["vector"].flatten().to_numpy().reshape(-1, batch["vector"].type.list_size))
+            vectors = vectors_of(batch)
+            if not are_unit_vectors(vectors).all():  # format 1 has no checksums to show this
+                raise DamagedError(store.folder, f"{table}.lance holds vectors that no model made")
+            write_vectors(file, slot, vectors)
             parts.append(pa.table(batch.drop_columns("vector")))
             slot += len(batch)
-        sync(file)
+    sync(file)
     return pa.concat_tables(parts).combine_chunks()
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from crossview.media.facts import Facts
 from crossview.storage import digest
 
 KINDS = ("photo", "video", "audio")
@@ -33,8 +34,31 @@ class Place(NamedTuple):
         return self.mtime_ns, len(self.relative), self.relative
 
     def to_row(self) -> dict[str, Any]:
-        row = {name: getattr(self, name) for name in PLACES.names}
-        return row | {"relative": os.fsencode(self.relative)}  # a name need not be valid UTF-8
+        return {
+            "id": self.id,
+            "root": self.root,
+            "relative": os.fsencode(self.relative),  # a name need not be valid UTF-8
+            "size": self.size,
+            "mtime_ns": self.mtime_ns,
+            "ctime_ns": self.ctime_ns,
+            "inode": self.inode,
+            "content": self.content,
+            "state": self.state,
+            "error": self.error,
+            "checksum": self.checksum,
+        }
+
+
+def places_from_rows(rows: pa.Table) -> list[Place]:
+    """Convert whole columns at once, as an index may have millions of rows."""
+
+    def column(name: str) -> list[Any]:
+        return rows[name].to_numpy(zero_copy_only=False).tolist()
+
+    relatives = os.fsdecode(b"\0".join(column("relative"))).split("\0")
+    stamps = [column("size"), column("mtime_ns"), column("ctime_ns"), column("inode")]
+    outcomes = [column("content"), column("state"), column("error"), column("checksum")]
+    return list(map(Place._make, zip(column("root"), relatives, *stamps, *outcomes)))
 
 
 PLACES = pa.schema(
@@ -74,6 +98,46 @@ CONTENTS = pa.schema(
     }
 )
 
+
+def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
+    return {
+        "content": content,
+        "kind": facts.kind,
+        "width": facts.width,
+        "height": facts.height,
+        "taken_at": facts.taken_at,
+        "utc_offset_s": facts.utc_offset_s,
+        "taken_source": facts.taken_source,
+        "latitude": facts.latitude,
+        "longitude": facts.longitude,
+        "camera": facts.camera,
+        "keywords": facts.keywords,
+        "duration_s": facts.duration_s,
+        "frame_rate": facts.frame_rate,
+        "start_timecode": facts.start_timecode,
+        "first_frame_s": facts.first_frame_s,
+    }
+
+
+def facts_from_row(row: dict[str, Any]) -> Facts:
+    return Facts(
+        kind=row["kind"],
+        width=row["width"],
+        height=row["height"],
+        taken_at=row["taken_at"],
+        utc_offset_s=row["utc_offset_s"],
+        taken_source=row["taken_source"],
+        latitude=row["latitude"],
+        longitude=row["longitude"],
+        camera=row["camera"],
+        keywords=tuple(row["keywords"]),
+        duration_s=row["duration_s"],
+        frame_rate=row["frame_rate"],
+        start_timecode=row["start_timecode"],
+        first_frame_s=row["first_frame_s"],
+    )
+
+
 # A row for each photo and each sampled frame, whatever the model.
 PREVIEWS = pa.schema(
     {"content": pa.string(), "time_s": pa.float64(), "perceptual_hash": pa.uint64(), "thumbnail": pa.binary()}
@@ -90,9 +154,13 @@ WORDS = pa.schema(
         "terms": pa.large_string(),
         "stamp": pa.string(),
         "faults": pa.list_(pa.list_(pa.string())),  # each a file's name and a cause
+        "cue_count": pa.int64(),  # that the source has so far; by it, repair tells whether some were lost
     }
 )
 TRACKS, SPEECH = "00", "01"
+
+# The tables of every index, whatever its model. The migration adds the columns that format 1 lacks.
+FIXED_TABLES = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
 
 # A row for each photo, under a model with a photo reranker: float16 (R, W) as a NumPy file.
 TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})

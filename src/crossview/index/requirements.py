@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import CrossviewError, UsageError, explained
-from crossview.storage import OWN_FOLDER_MARK, check_own_folder
+from crossview.storage import OWN_FOLDER_MARK, check_own_folder, make_folder
 
 
 def check_cpu() -> None:
@@ -31,7 +31,7 @@ def claim_folder(folder: Path) -> None:
     if is_new and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise UsageError(f"{folder} holds other files; give the index a folder of its own.")
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # thumbnails and places are private
+        make_folder(folder, mode=0o700)  # thumbnails and places are private
         mark.touch()
         try:
             os.link(mark, link)

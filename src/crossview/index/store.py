@@ -1,145 +1,154 @@
-"""The index's folder: a settings file and LanceDB tables. One writer, any number of readers."""
+"""The index's folder: its settings and its tables. It has one writer, and any number of readers."""
 
 import contextlib
-import os
-import shutil
-import warnings
-from collections.abc import Collection, Iterator
-from datetime import timedelta
-from functools import cached_property
+import threading
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from crossview.errors import REMEDIES, CrossviewError, explained, system_errors
-from crossview.index.records import CONTENTS, DESCRIPTORS, PLACES, PREVIEWS, TOKENS, WORDS, Place, vectors_schema
+from crossview.errors import CrossviewError
+from crossview.index.migration import migrate
+from crossview.index.records import DESCRIPTORS, FIXED_TABLES, PLACES, TOKENS, Place, places_from_rows, vectors_schema
 from crossview.index.requirements import check_cpu, claim_folder
-from crossview.index.settings import Settings, SettingsFile
+from crossview.index.settings import FORMAT, Settings, SettingsFile
+from crossview.index.table import DamagedError, Table
 from crossview.models.parts import Model
-from crossview.storage import read_derived, write_json
 
-_WRITES_BETWEEN_UPKEEP = 20
-_ROWS_PER_FILE = 4096
-_LANCE_ERRORS, _READ_ATTEMPTS = (RuntimeError, ValueError, OSError), 3
-_READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
+Result = TypeVar("Result")
 
-# `forget` erases at once on purpose, and readers try again.
-warnings.filterwarnings("ignore", r"optimize\(cleanup_older_than=0\)", module=__name__)
+_READ_ATTEMPTS = 3
+_IDS_PER_DELETE = 5000
+_MODEL_TABLE_KINDS = ("descriptors", "tokens", "vectors")
 
 
 class BusyError(CrossviewError):
     """Another writer holds the index."""
 
 
-class StoreError(CrossviewError):
-    """A table cannot be read or written."""
-
-    def __init__(self, folder: Path, cause: str, advice: str) -> None:
-        super().__init__(f"Cannot use the index {folder}: {cause}{advice}.")
-        self.cause = cause
-
-
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._settings_file = SettingsFile(folder)
-        self._tables: dict[str, Any] = {}
+        self.settings_file = SettingsFile(folder)
+        self._tables: dict[str, Table] = {}
+        self._opening = threading.Lock()
+        self._is_migrated = False
 
     def exists(self) -> bool:
-        return self._settings_file.exists()
+        """Tell whether a scan has begun here. An index that has lost its settings exists, and is damaged."""
+        return self.settings_file.exists() or self.has_been_written("places")
 
     def settings(self) -> Settings | None:
-        """None until the first scan."""
-        return self._settings_file.load() if self.exists() else None
+        """Return None until the first scan."""
+        return self.settings_file.load() if self.exists() else None
+
+    def save_settings(self, settings: Settings) -> None:
+        self.settings_file.save(settings)
 
     def model_location(self, saved: str) -> str:
         return str(self.folder / saved) if saved.startswith("./") else saved
 
-    def save_settings(self, settings: Settings) -> None:
-        self._settings_file.save(settings)
-
     def revision(self) -> object:
-        """Changes whenever a search could give another result."""
-        return self._settings_file.as_stored(), self.versions("*")
+        """Return something that changes whenever a search could give another result."""
+        stored = self.settings_file.as_stored()
+        return stored, self.versions(stored["parts"]["image"])
 
-    def versions(self, fingerprint: str) -> list[tuple[str, list[str]]]:
-        """Of the tables that are written last. Listing them spares the two seconds that LanceDB takes to import."""
-        tables = ("places", "words", vectors_table(fingerprint))
-        folders = [folder for table in tables for folder in sorted(self.folder.glob(f"{table}.lance/_versions"))]
-        return [(f.parent.name, sorted(n for n in os.listdir(f) if n.endswith(".manifest"))) for f in folders]
+    def versions(self, fingerprint: str) -> list[object]:
+        """Name the states of the tables that are written last, without the second that LanceDB takes to import."""
+        return [self.table(name).state() for name in ("places", "words", vectors_table(fingerprint))]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """Hold the writer's lock. The system releases it if we are killed."""
+        """Hold the writer's lock, with the index in today's format and at its last good version."""
         check_cpu()
         claim_folder(self.folder)
-        lock = FileLock(self.folder / "writer.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
-        try:
-            for draft in self.folder.glob(".*.tmp"):  # of a writer that was killed
-                draft.unlink()
+        with self._writer_lock():
+            for pattern in (".*.tmp", "commits/.*.tmp"):  # drafts of a writer that was killed
+                for draft in self.folder.glob(pattern):
+                    draft.unlink()
+            self._recover()
+            if not self.has_commits():
+                migrate(self.settings_file, {name: self.table(name) for name in self.table_names()})
             yield
-        finally:
-            lock.release()
 
-    def create_tables(self, model: Model, fingerprint: str) -> None:
-        schemas = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
-        schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
-        schemas |= {tokens_table(model): TOKENS} if model.kept_tokens else {}
-        schemas |= {descriptors_table(model): DESCRIPTORS} if "clip_descriptor" in model.parts else {}
-        if self.has("places") and "checksum" not in self._table("places").schema.names:
-            self._table("places").add_columns(PLACES.field("checksum"))
-        for name in schemas.keys() - self._tables.keys():
-            if not self.has(name):
-                shutil.rmtree(self.folder / f"{name}.lance", ignore_errors=True)
-                with self._naming_faults():
-                    self._tables[name] = self._database.create_table(name, schema=schemas[name])
+    def table(self, name: str) -> Table:
+        with self._opening:
+            if name not in self._tables:
+                self._tables[name] = Table(self.folder, name, self.has_commits)
+            return self._tables[name]
+
+    def table_names(self) -> list[str]:
+        """List the tables that every index has, and then those of each model that it has used."""
+        names = list(FIXED_TABLES)
+        for kind in _MODEL_TABLE_KINDS:
+            traces = [*self.folder.glob(f"{kind}_*.lance"), *self.folder.glob(f"commits/{kind}_*.json")]
+            names += sorted({path.stem for path in traces})
+        return names
 
     def has(self, table: str) -> bool:
-        """A kill can leave its folder with no version in it."""
-        return any(self.folder.glob(f"{table}.lance/_versions/*.manifest"))
+        """A kill can leave a table's folder with no version in it, and that does not count."""
+        return self.table(table).version() is not None
+
+    def has_been_written(self, table: str) -> bool:
+        return (self.table(table).files.newest_version() or 0) > 1
+
+    def has_commits(self) -> bool:
+        """Tell whether the index is new or migrated. Format 1 has no commit records."""
+        if not self._is_migrated and self.settings_file.exists():
+            self._is_migrated = self.settings_file.as_stored()["format"] == FORMAT
+            return self._is_migrated
+        return True
+
+    def required_tables(self) -> list[str]:
+        """List the tables that must be there, now that the settings are."""
+        settings = self.settings()
+        return [*FIXED_TABLES, vectors_table(settings.fingerprint)] if settings else []
+
+    def create_tables(self, model: Model, fingerprint: str) -> None:
+        """Make those that this model needs, and check the others. One that is lost is not quietly made anew."""
+        required = self.required_tables()
+        for name, schema in table_schemas(model, fingerprint).items():
+            if self.has(name) or name in required:
+                self.table(name).check()
+            else:
+                self.table(name).create(schema)
 
     def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
-        for _ in range(_READ_ATTEMPTS - 1):  # `forget` erases old files at once, even under a reader
-            with contextlib.suppress(*_LANCE_ERRORS):
-                return self._query(table, columns, where).to_arrow()
-        with self._naming_faults():
-            return self._query(table, columns, where).to_arrow()
+        return self._patiently(lambda: self.table(table).read(columns, where))
 
-    def stream(self, table: str, columns: list[str], where: str | None = None) -> Iterator[pa.RecordBatch]:
-        with self._naming_faults():
-            yield from self._query(table, columns, where).to_batches(_ROWS_PER_FILE)
+    def stream(self, table: str, columns: list[str] | None, where: str | None = None) -> Iterator[pa.RecordBatch]:
+        self._patiently(self.table(table).schema)
+        return self.table(table).stream(columns, where)
 
     def vector_width(self, fingerprint: str) -> int:
-        return self._table(vectors_table(fingerprint)).schema.field("vector").type.list_size
+        schema = self._patiently(self.table(vectors_table(fingerprint)).schema)
+        return schema.field("vector").type.list_size
 
     def places(self) -> list[Place]:
-        stored = self._table("places").schema.names  # format 1 lacks the last column
-        rows = self.read("places", [name for name in PLACES.names[1:] if name in stored])
-        columns = {name: column.to_numpy().tolist() for name, column in zip(rows.column_names, rows.columns)}
-        columns["relative"] = os.fsdecode(b"\0".join(columns["relative"])).split("\0")  # at once, for speed
-        return [Place(*values) for values in zip(*columns.values())]
+        return places_from_rows(self.read("places", PLACES.names[1:]))
 
     def encoded(self, fingerprint: str) -> set[str]:
-        """The contents that have all their vectors."""
+        """Return the contents that have all their vectors."""
         return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_numpy().tolist())
 
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
         if rows:
-            with self._naming_faults():
-                self._table(table).add(pa.Table.from_pylist(rows, self._table(table).schema))
+            with self.table(table).changing() as writer:
+                writer.add(pa.Table.from_pylist(rows, writer.schema))
 
     def put_places(self, places: Collection[Place]) -> None:
         if places:
             rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
-            with self._naming_faults():
-                merge = self._table("places").merge_insert("id")
-                merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
+            with self.table("places").changing() as writer:
+                writer.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def delete(self, table: str, column: str, ids: Collection[str]) -> None:
+        ids = sorted(ids)
+        for start in range(0, len(ids), _IDS_PER_DELETE):
+            with self.table(table).changing() as writer:
+                writer.delete(one_of(column, ids[start : start + _IDS_PER_DELETE]))
 
     def drop_places(self, places: Collection[Place]) -> None:
         self.delete("places", "id", {place.id for place in places})
@@ -153,69 +162,53 @@ class Store:
         return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
 
     def upkeep(self, force: bool = False) -> None:
-        """Merge the small files that writes leave, and delete those that no version needs.
-
-        With force, every deleted row is erased from the files too.
-        """
-        for name in ["places", *self._content_tables()]:
-            table = self._table(name)
-            # Versions, not a count in memory, so that many short runs add up too.
-            if force or table.version - self._tidied.get(name, 0) >= _WRITES_BETWEEN_UPKEEP:
-                # Full files are left alone, or a long scan would write every thumbnail again and again.
-                options = {
-                    "target_rows_per_fragment": _ROWS_PER_FILE,
-                    "materialize_deletions_threshold": 0 if force else 0.1,
-                }
-                grace = timedelta(0) if force else _READER_GRACE
-                with self._naming_faults():  # unverified files are those of a killed writer, as we hold the lock
-                    table.optimize(cleanup_older_than=grace, delete_unverified=True, compaction_options=options)
-                self._tidied[name] = table.version
-                write_json(self.folder / "upkeep.json", self._tidied)
-
-    @cached_property
-    def _tidied(self) -> dict[str, int]:
-        return read_derived(self.folder / "upkeep.json") or {}
+        """Compact the tables that are due. With force compact them all, and erase every deleted row from the files."""
+        for name in self.table_names():
+            if self.has(name):
+                self.table(name).compact(erase_deleted=force)
 
     def _content_tables(self) -> list[str]:
-        by_model = (
-            path.stem for kind in ("descriptors", "tokens", "vectors") for path in self.folder.glob(f"{kind}_*.lance")
-        )
-        return ["contents", "previews", "words", *filter(self.has, by_model)]
+        required = self.required_tables()
+        return [name for name in self.table_names() if name != "places" and (name in required or self.has(name))]
 
-    def delete(self, table: str, column: str, ids: Collection[str]) -> None:
-        ids = sorted(ids)
-        for start in range(0, len(ids), 5000):
-            with self._naming_faults():
-                self._table(table).delete(one_of(column, ids[start : start + 5000]))
+    def _patiently(self, read: Callable[[], Result]) -> Result:
+        """Try again after what only looks like damage: a torn write, or old files that `forget` has just erased."""
+        for _ in range(_READ_ATTEMPTS - 1):
+            try:
+                return read()
+            except DamagedError:
+                # If the lock is taken, its holder has done this already.
+                with contextlib.suppress(BusyError, OSError), self._writer_lock():
+                    self._recover()
+        return read()
 
-    def _query(self, table: str, columns: list[str] | None, where: str | None) -> Any:
-        query = self._table(table).search().limit(None)
-        query = query.select(columns) if columns else query
-        return query.where(where) if where else query
-
-    def _table(self, name: str) -> Any:
-        if name not in self._tables:
-            with self._naming_faults():
-                self._tables[name] = self._database.open_table(name)
-        return self._tables[name]
+    def _recover(self) -> None:
+        for name in self.table_names():
+            self.table(name).recover()
 
     @contextlib.contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _writer_lock(self) -> Iterator[None]:
+        """The system releases it if we are killed."""
+        lock = FileLock(self.folder / "writer.lock")
         try:
-            with system_errors():
-                yield
-        except _LANCE_ERRORS as error:
-            if isinstance(error, OSError) and error.errno in REMEDIES:
-                raise StoreError(self.folder, explained(error), "") from None
-            raise StoreError(self.folder, str(error).partition("\n")[0][:200], "; run crossview doctor") from None
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
-    @cached_property
-    def _database(self) -> Any:
-        check_cpu()
-        os.environ.setdefault("LANCEDB_LOG", "error")
-        import lancedb
 
-        return lancedb.connect(self.folder, read_consistency_interval=timedelta(0))
+def table_schemas(model: Model, fingerprint: str) -> dict[str, pa.Schema]:
+    """Return the tables of an index that uses this model, by name."""
+    schemas = dict(FIXED_TABLES)
+    schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
+    if model.kept_tokens:
+        schemas[tokens_table(model)] = TOKENS
+    if "clip_descriptor" in model.parts:
+        schemas[descriptors_table(model)] = DESCRIPTORS
+    return schemas
 
 
 def vectors_table(fingerprint: str) -> str:
@@ -231,5 +224,5 @@ def descriptors_table(model: Model) -> str:
 
 
 def one_of(column: str, ids: Collection[str]) -> str:
-    """A filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
+    """Return a filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
     return f"{column} IN ({', '.join(repr(bytes.fromhex(id).hex()) for id in ids)})"

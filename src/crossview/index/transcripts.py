@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from crossview.errors import UnreadableError
 from crossview.index.catalog import Catalog
 from crossview.index.records import SPEECH, TRACKS, Place
 from crossview.index.roots import Root, joined
+from crossview.index.store import Store, one_of
 from crossview.index.terms import folded
 from crossview.media.recordings import Recording
 from crossview.media.subtitles import SUFFIXES, Cue, read_cues, subtitle_files
@@ -31,8 +33,7 @@ class Transcripts:
         self._catalog, self._store, self._watcher = catalog, catalog.store, watcher
         facts = self._store.read("contents", ["content", "duration_s"], "kind != 'photo'").to_pydict()
         self._lengths = dict(zip(*facts.values()))
-        states = self._store.read("words", ["content", "source", "end_s", "stamp", "faults"], "text IS NULL")
-        self._states = {(row["content"], row["source"]): row for row in states.sort_by("end_s").to_pylist()}
+        self._states = _progress_rows(self._store)
         self._rows: list[dict[str, Any]] = []
         self._sources_waiting = 0
         self.faults: list[tuple[Path, str]] = []
@@ -128,9 +129,14 @@ class Transcripts:
         faults: Sequence[list[str]] = (),
         until_s: float = math.inf,
     ) -> None:
-        key, terms = {"content": content, "source": source}, folded([cue.text for cue in cues]).to_pylist()
-        self._states[content, source] = state = key | {"end_s": until_s, "stamp": stamp, "faults": list(faults)}
-        self._rows += [state, *(key | cue._asdict() | {"terms": own} for cue, own in zip(cues, terms))]
+        key = {"content": content, "source": source}
+        earlier_count = self._states.get((content, source), {"cue_count": 0})["cue_count"]
+        cue_count = None if earlier_count is None else earlier_count + len(cues)  # format 1 did not count
+        state = key | {"end_s": until_s, "stamp": stamp, "faults": list(faults), "cue_count": cue_count}
+        self._states[content, source] = state
+        self._rows.append(state)
+        for cue, terms in zip(cues, folded([cue.text for cue in cues]).to_pylist()):
+            self._rows.append(key | {"start_s": cue.start_s, "end_s": cue.end_s, "text": cue.text, "terms": terms})
         self._sources_waiting += 1
 
     def _flush(self) -> None:
@@ -143,3 +149,25 @@ class Transcripts:
         self._store.delete("words", "source", {source for _, source in keys})
         for key in keys:
             del self._states[key]
+
+
+def drop_incomplete_sources(store: Store, has_lost_rows: bool) -> None:
+    """Drop what is left of the sources that lost cues, so that the next scan reads them again."""
+    cues = store.read("words", ["content", "source"], "text IS NOT NULL").to_pydict()
+    found = Counter(zip(cues["content"], cues["source"]))
+    states = _progress_rows(store)
+    incomplete = defaultdict(set)
+    for content, source in found.keys() | states.keys():
+        expected = states.get((content, source), {"cue_count": 0})["cue_count"]
+        is_doubtful = has_lost_rows if expected is None else expected != found[content, source]
+        if is_doubtful:
+            incomplete[source].add(content)
+    for source, contents in incomplete.items():
+        with store.table("words").changing() as writer:
+            writer.delete(f"{one_of('source', [source])} AND {one_of('content', contents)}")
+
+
+def _progress_rows(store: Store) -> dict[tuple[str, str], dict[str, Any]]:
+    """Return, by content and source, the latest row that tells how far that source was read."""
+    rows = store.read("words", ["content", "source", "end_s", "stamp", "faults", "cue_count"], "text IS NULL")
+    return {(row["content"], row["source"]): row for row in rows.sort_by("end_s").to_pylist()}

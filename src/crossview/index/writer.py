@@ -2,7 +2,6 @@
 
 import io
 from collections import defaultdict
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.frames import Frame
+from crossview.index.records import facts_to_row
 from crossview.index.store import Store, tokens_table, vectors_table
 from crossview.media.facts import Facts
 from crossview.media.sampling import SAMPLER
@@ -50,7 +50,7 @@ class ContentWriter:
 
     def finish(self, content: str, facts: Facts) -> None:
         if content not in self._described:
-            self._rows["contents"].append({"content": content, **asdict(facts)})
+            self._rows["contents"].append(facts_to_row(content, facts))
             self._described.add(content)
         self._queue(self._newest.pop(content), last=True, is_video=facts.kind != "photo")
         self.encoded.add(content)

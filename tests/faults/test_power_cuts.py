@@ -1,0 +1,17 @@
+import random
+import sys
+
+import pytest
+from power_cuts import Outage
+
+import crossview
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the imitation reads /proc")
+def test_a_power_cut_at_any_instant_loses_nothing_that_was_acknowledged(tmp_path, tiny_model):
+    """benchmarks/kills.py does the same at a hundred instants."""
+    model = crossview.load_model(tiny_model)
+    seeded = random.Random(0)
+    outage = Outage(tmp_path, model, seeded)
+    for number, cut in enumerate([*seeded.sample(outage.cuts, 15), outage.cuts[-1]]):
+        outage.check(cut, tmp_path / f"after-{number}", model)
