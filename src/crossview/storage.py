@@ -5,6 +5,7 @@ import errno
 import hashlib
 import json
 import os
+import reprlib
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -22,12 +23,23 @@ PathLike = str | os.PathLike[str]
 
 
 def absolute(path: PathLike) -> Path:
+    _check_path(path)
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     """Of an argument that is one path or several."""
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    is_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes | os.PathLike)
+    several: list[Any] = list(paths) if is_several else [paths]  # type: ignore[arg-type]
+    for path in several:
+        _check_path(path)
+    return several
+
+
+def _check_path(path: object) -> None:
+    spelled = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(spelled, str) or "\0" in spelled:
+        raise UsageError(f"{reprlib.repr(path)} is not a path; give a string or a pathlib.Path.")
 
 
 def index_location(given: PathLike | None) -> Path:

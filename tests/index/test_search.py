@@ -100,3 +100,68 @@ def test_a_moment_does_not_pass_a_better_one_by_pooling_it(index):
     fill_index(index, cosines * query + np.sqrt(1 - cosines**2) * others, frames=11)
     (hit,) = index.search("red")
     assert (hit.start, max(moment.score for moment in hit.moments) <= hit.score) == (0, True)
+
+
+@pytest.mark.parametrize(("method", "arguments"), [("search", ["dog"]), ("browse", []), ("duplicates", [])])
+def test_a_mistyped_index_is_refused(tmp_path, method, arguments):
+    with pytest.raises(crossview.UsageError, match=r"There is no index at .*typo"):
+        getattr(crossview.Index(tmp_path / "typo"), method)(*arguments)
+
+
+WRONG_CALLS = [
+    lambda index, hit: index.search("a", k="3"),
+    lambda index, hit: index.search("a", k=2.5),
+    lambda index, hit: index.search(["a"]),
+    lambda index, hit: index.search(b"a"),
+    lambda index, hit: index.search(like=3),
+    lambda index, hit: index.search(like=[hit]),
+    lambda index, hit: index.search(like=hit, span=3),
+    lambda index, hit: index.search(like=hit, span=("1", "2")),
+    lambda index, hit: index.search(like=hit, span=(1, 2, 3)),
+    lambda index, hit: index.search("a", kind=["photo"]),
+    lambda index, hit: index.search("a", under=["p"]),
+    lambda index, hit: index.search("a", under="p\0"),
+    lambda index, hit: index.search("a", after=[2020]),
+    lambda index, hit: index.browse(offset="1"),
+    lambda index, hit: index.browse(-1),
+    lambda index, hit: index.duplicates(kind=1),
+    lambda index, hit: index.add(3),
+    lambda index, hit: index.add([None]),
+    lambda index, hit: index.add(hit.path, exclude=[1]),
+    lambda index, hit: index.add(watcher="me"),
+    lambda index, hit: index.forget(["a"]),
+    lambda index, hit: index.get(hit),
+    lambda index, hit: index.get(hit.content_id, time="3"),
+    lambda index, hit: index.locate(None),
+    lambda index, hit: index.facts(hit.path),
+    lambda index, hit: index.thumbnails(hit),
+    lambda index, hit: index.stacks(["a"]),
+    lambda index, hit: index.curve("a", "a"),
+    lambda index, hit: index.alignment(hit, 3),
+    lambda index, hit: index.timeline([hit], None),
+    lambda index, hit: index.use(3),
+    lambda index, hit: index.marks.put(hit.path, "a"),
+    lambda index, hit: index.marks.put(hit, ["a"]),
+    lambda index, hit: index.marks.put(hit, "a", relevant="no"),
+    lambda index, hit: index.marks.remove(hit, "a"),
+    lambda index, hit: crossview.Index(3),
+    lambda index, hit: crossview.Index(model=3),
+    lambda index, hit: crossview.load_model(["a"]),
+    lambda index, hit: crossview.classify([3], ["a", "b"]),
+    lambda index, hit: crossview.evaluate(None),
+    lambda index, hit: crossview.train("contrastive", b"a", "out"),
+]
+
+
+def test_arguments_of_the_wrong_type_are_refused(dated):
+    hit = dated.browse(kind="video")[0]
+    for call in WRONG_CALLS:
+        with pytest.raises(crossview.UsageError):
+            call(dated, hit)
+
+
+def test_numpy_numbers_and_any_iterable_are_accepted(dated):
+    hits = dated.browse(np.int64(3), np.uint8(1), after=2019)
+    assert len(hits) == 3
+    assert dated.thumbnails(hit for hit in hits) == dated.thumbnails(tuple(hits))
+    assert dated.search(like=hits[0], span=np.array([6.5, 9]), k=np.int8(1))[0].path == hits[0].path

@@ -15,7 +15,7 @@ from crossview.index.records import KINDS
 from crossview.index.snapshot import Snapshot
 from crossview.storage import PathLike, absolute
 
-DateLike = str | date
+DateLike = str | date | int | np.datetime64  # a number is a year
 
 
 @dataclass(frozen=True)

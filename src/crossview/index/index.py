@@ -9,15 +9,17 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError, NotFoundError, UsageError
 from crossview.index.adopt import Adoption, adopt, composed, settings_for
+from crossview.index.arguments import checked
 from crossview.index.catalog import Catalog
 from crossview.index.cluster import Cluster
 from crossview.index.descriptors import CANDIDATES, Descriptors
 from crossview.index.duplicates import Duplicates, find_duplicates
+from crossview.index.edited_files import NOTE, content_at, follow_edits, note_copies
 from crossview.index.filters import DateLike, Filters
 from crossview.index.forgetting import finish_forgetting, forget
 from crossview.index.hit_maker import HitMaker
 from crossview.index.hits import Hit, Moment
-from crossview.index.marks import Marks
+from crossview.index.marks import Marks, warn
 from crossview.index.query import Example, Like, check_query, encode_query
 from crossview.index.roots import Root, has_file
 from crossview.index.same_footage import ahead_of, same_footage
@@ -50,11 +52,12 @@ class Index:
     model: a hub name, a folder or an `Encoder`; None is the index's own model, else the default one.
     """
 
+    @checked
     def __init__(self, folder: PathLike | None = None, model: PathLike | Encoder | None = None) -> None:
         self.folder = index_location(folder)
         self.store = Store(self.folder)
         self.store.settings()  # refuses a newer format at once
-        self.marks = Marks(self.folder)
+        self.marks = Marks(self.folder, self._content_at)
         self._model = model
         self._snapshots = Snapshots(self.store)
         self._loaded: tuple[object, Encoder] | None = None
@@ -66,10 +69,11 @@ class Index:
         """The model that was asked for; else the index's own, also after a `use` in another process."""
         return self._encoder_for(self.store.settings())
 
+    @checked
     def add(
         self,
         paths: PathLike | Iterable[PathLike] = (),
-        exclude: Sequence[str] | None = None,
+        exclude: str | Sequence[str] | None = None,
         watcher: Watcher | None = None,
         speech: bool | None = None,
         fast: bool | None = None,
@@ -100,6 +104,7 @@ class Index:
         with Cluster(ray) if ray is not None else contextlib.nullcontext() as cluster:
             return self._scan(targets_in, watcher, fast, cluster)
 
+    @checked
     def refresh(self, roots: Collection[Path] | None = None, watcher: Watcher | None = None) -> AddReport:
         """Scan these roots again, or all of them. Unlike `add`, it never takes in a new drive."""
         return self._scan(
@@ -109,6 +114,7 @@ class Index:
             watcher,
         )
 
+    @checked
     def search(
         self,
         text: str | None = None,
@@ -128,16 +134,15 @@ class Index:
         By a clip, a span of one or a still, videos that hold that very footage come first.
         """
         check_query(text, like, k, span)
+        k = int(k)  # a small NumPy integer would overflow
+        if span is not None:
+            span = (float(span[0]), float(span[1]))
         filters = Filters.parse(kind, under, after, before)
-        if not self.store.exists():
-            return []
         snapshot, encoder = self._current()
         if not filters.allowed(snapshot).any():
             return []
-        query, second = (
-            encode_query(encoder, snapshot, text, like, span and (span[0], span[1])),
-            self._second_stage(encoder),
-        )
+        query = encode_query(encoder, snapshot, text, like, span)
+        second = self._second_stage(encoder)
         search = Search(snapshot, query, self.marks.about(text), text or "")
         if query.example:
             return self._by_example(snapshot, encoder, query.example, search, filters, k)
@@ -146,6 +151,7 @@ class Index:
         hits = search.hits(filters, max(k, second.depth + 1))
         return second.rerank(hits, snapshot, query, text)[:k]
 
+    @checked
     def browse(
         self,
         k: int = 20,
@@ -158,8 +164,11 @@ class Index:
     ) -> list[Hit]:
         """The library by date, newest first."""
         filters = Filters.parse(kind, under, after, before)
-        return newest_hits(self._current()[0], filters, k, offset) if self.store.exists() else []
+        if k < 0 or offset < 0:
+            raise UsageError("Neither k nor offset can be negative.")
+        return newest_hits(self._current()[0], filters, int(k), int(offset))
 
+    @checked
     def get(self, content_id: str, time: float | None = None) -> Hit:
         """A file by its id; a video whole, shown by the frame nearest to `time`."""
         snapshot = self._current()[0] if self.store.exists() else None
@@ -167,6 +176,7 @@ class Index:
             raise NotFoundError("That file is not in the index.")
         return hit
 
+    @checked
     def locate(self, content_id: str) -> Path | None:
         """A path that holds this content now, going by its size."""
         snapshot = self._current()[0] if self.store.exists() else None
@@ -175,6 +185,7 @@ class Index:
         places = snapshot.places_of(snapshot.items[content_id])
         return next((snapshot.path(p) for p in places if has_file(snapshot.roots[p.root].path, p)), None)
 
+    @checked
     def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
         """How well each sampled frame of a video matches, in order of time."""
         check_query(text, like)
@@ -182,6 +193,7 @@ class Index:
         search = Search(snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), "")
         return search.curve(snapshot.item_of(hit.content_id))
 
+    @checked
     def alignment(self, hit: Hit, text: str) -> Alignment | None:
         """The frames × words attention around a video's moment; None without a `sequence-fusion` reranker."""
         check_query(text, None)
@@ -190,21 +202,23 @@ class Index:
             return None
         return align(part, Inputs(encoder, part.config), text, *self._second_stage(encoder).candidates([hit], snapshot))
 
+    @checked
     def stacks(self, hits: Sequence[Hit]) -> list[int]:
         """For each hit, the position of the first near-identical shot among them; its own if it is the first."""
         return stack_leaders(self._current()[0], hits) if hits else []
 
+    @checked
     def duplicates(self, *, kind: str | None = None, under: PathLike | None = None) -> list[Duplicates]:
         """Groups of identical files, of copies of one photo, and of videos that share footage."""
         filters = Filters.parse(kind, under, None, None)
-        if not self.store.exists():
-            return []
         return find_duplicates(self._current()[0], self.store, filters)
 
+    @checked
     def timeline(self, hits: Sequence[Hit], form: str) -> bytes:
         """A file for an editing program. form is "otio", "edl" or "csv"."""
         return write_timeline(hits, self.facts, timeline_format(form))
 
+    @checked
     def use(self, model: PathLike, force: bool = False) -> Adoption:
         """Search with this model's parts from now on. A new image part first encodes every file again.
 
@@ -220,6 +234,7 @@ class Index:
         location, name = settings.previous
         return self._adopt(replace(find_model(self.store.model_location(location)), name=name), force=True)
 
+    @checked
     def forget(self, *paths: PathLike) -> int:
         """Drop files or folders from the index, and keep them out of later scans. Returns how many files."""
         known = self.store.settings()
@@ -227,6 +242,8 @@ class Index:
         counts: dict[Path, int | None] = {}
         if known:
             with self._writing():
+                self._follow_edits()  # while the previews of edited files are still there
+                (self.folder / NOTE).unlink(missing_ok=True)
                 counts = forget(self.store, [each for own in spelled for each in own])
         if unknown := [os.fspath(path) for path, own in zip(paths, spelled) if all(counts.get(p) is None for p in own)]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
@@ -236,6 +253,7 @@ class Index:
     def status(self) -> Status:
         return read_status(self.store)
 
+    @checked
     def facts(self, hit: Hit) -> Facts:
         """What the file says of itself: size, date, place, camera, keywords, duration and timecode."""
         rows = self.store.read("contents", None, one_of("content", [hit.content_id])).to_pylist()
@@ -245,6 +263,7 @@ class Index:
         rows[0]["keywords"] = tuple(rows[0]["keywords"])
         return Facts(**rows[0])
 
+    @checked
     def thumbnails(self, hits: Sequence[Hit]) -> list[bytes]:
         """A small JPEG of each photo, or of each matching frame. It is there when the drive is not."""
         keys = [(hit.content_id, hit.time or 0.0) for hit in hits]
@@ -277,10 +296,34 @@ class Index:
             settings = self.store.settings() or settings_for(self.store, encoder)
             self._check_model(settings, encoder)
             self.store.create_tables(encoder.model, encoder.fingerprint)
+            if self.store.exists() and self.marks.files():
+                note_copies(self.marks.files(), self.store, self._fresh_snapshot())
             catalog = Catalog(self.store, settings)
             targets = distinct(targets_in(catalog), settings.roots)
             report = Scan(catalog, encoder, watcher, cluster).run(targets)
+            self._follow_edits()
             return replace(report, encoded=report.encoded + encoded)
+
+    def _follow_edits(self) -> None:
+        """Marks that cannot be written must not hold up a scan or a `forget`."""
+        if not self.marks.files():
+            return
+        try:
+            follow_edits(self.marks, self.store, self._fresh_snapshot())
+        except (OSError, CrossviewError) as error:
+            warn(f"The marks in {self.marks.file} could not follow the files that were edited: {error}")
+
+    def _fresh_snapshot(self) -> Snapshot:
+        """A reader's snapshot may lag behind the tables, but a writer's must not."""
+        self._snapshots.refresh()
+        with self._reading:
+            return self._snapshots.current()
+
+    def _content_at(self, path: Path) -> str | None:
+        if not self.store.exists():
+            return None
+        with self._reading:
+            return content_at(self._snapshots.current(), path)
 
     def _adopt(self, model: Model, force: bool) -> Adoption:
         with self._writing():
@@ -337,6 +380,8 @@ class Index:
 
     def _current(self) -> tuple[Snapshot, Encoder]:
         """The vectors, and the model that belongs to them."""
+        if not self.store.exists():
+            raise UsageError(f"There is no index at {self.folder} yet; run crossview index FOLDER.")
         with self._reading:
             snapshot = self._snapshots.current()
             encoder = self._encoder_for(snapshot.settings)

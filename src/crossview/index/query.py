@@ -70,9 +70,9 @@ def check_query(text: str | None, like: Like | None, k: int = 1, span: Span | No
         raise UsageError("The query is empty; give some words, or a picture to search by.")
     if like is not None and not isinstance(like, Image.Image | Hit) and not absolute(like).is_file():
         raise UsageError(f"There is no file {like}.")
-    if span and not _is_video(like):
+    if span is not None and not _is_video(like):
         raise UsageError("A span needs a video to search by.")
-    if span and not 0 <= span[0] < span[1]:
+    if span is not None and not 0 <= span[0] < span[1]:
         raise UsageError("The span has to end after it starts.")
 
 

@@ -37,6 +37,7 @@ class Search:
     """One query. With a text, what is said, written and named counts beside what is seen.
 
     Marked frames go to the top or the bottom, and pull what looks like them along (Rocchio's feedback).
+    Where marks disagree about a frame, the last of them wins.
     """
 
     def __init__(self, snapshot: Snapshot, query: Query, marks: Sequence[Mark], text: str) -> None:
@@ -164,7 +165,9 @@ class _Round:
 
 def newest_hits(snapshot: Snapshot, filters: Filters, k: int, offset: int) -> list[Hit]:
     items = snapshot.newest_first[filters.allowed(snapshot)[snapshot.newest_first]]
-    return list(itertools.islice(filter(None, map(HitMaker(snapshot, filters).whole, items[offset:])), k))
+    return list(
+        itertools.islice(filter(None, map(HitMaker(snapshot, filters).whole, items[offset:])), min(k, len(items)))
+    )
 
 
 def _standing(moment: Moment) -> float:

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from crossview.errors import NotFoundError, UnreadableError, UsageError
+from crossview.index.filters import Filters
 from crossview.index.hits import Hit, Moment
 from crossview.index.query import Like
 from crossview.media.photos import read_photo
@@ -60,6 +61,9 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
     """The best matches for words, a picture or both. With neither, the library by date, newest first."""
     index, stop = services.index, asked.offset + asked.limit
     filters = asked.model_dump(include={"kind", "under", "after", "before"})
+    if not index.store.exists():  # the page is open before the first folder is added
+        Filters.parse(**filters)
+        return Results(hits=[], next_offset=None)
     hits: list[Hit]
     if asked.q.strip() or asked.like:
         # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
