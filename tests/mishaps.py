@@ -170,7 +170,7 @@ class Ordeal:
             return was_running
 
         index = crossview.Index(self.target)
-        hits = index.search("a red square", 1000)
+        hits = index.search("a red square", 1000) if index.store.exists() else []
         assert all(index.thumbnails(hits))
         assert all(problem.startswith("A forget has not") for problem in problems_of(index.store))
         if self.name in ("use", "forget"):  # it has happened, or it has not

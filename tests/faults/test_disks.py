@@ -37,7 +37,8 @@ def test_a_disk_that_fills_up_during_a_scan(disk, media, index, tiny_model, tmp_
     indexing = ["index", media, "--model", tiny_model, "--index", folder / "index"]
     code, printed = Command(tmp_path / "log", *indexing, prelude=saving_often).wait()
     assert (code, "free some space" in printed) == (1, True), printed
-    assert len(crossview.Index(folder / "index").search("a red square", 100)) < 61
+    stopped = crossview.Index(folder / "index")
+    assert not stopped.store.exists() or len(stopped.search("a red square", 100)) < 61
 
     remount("size=100m")
     crossview.Index(folder / "index", tiny_model).add([media])

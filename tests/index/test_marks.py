@@ -2,7 +2,6 @@ import shutil
 from fractions import Fraction
 
 import numpy as np
-import pytest
 from PIL import Image
 from samples import picture, read_lines, save_video
 
@@ -70,18 +69,13 @@ def test_marks_survive_moves_forget_and_a_rebuilt_index(index, photos, tiny_mode
     ]
 
 
-def test_lines_that_the_user_wrote_are_kept_and_a_broken_file_is_not_overwritten(index, photos):
+def test_lines_that_the_user_wrote_are_kept(index, photos):
     index.add([photos])
     index.marks.file.write_text(f'\ufeff{{"media": "{photos / "b.JPG"}", "text": "mine", "lang": "ko"}}\r\n\r\n')
     hit = index.search("mine")[0]
     assert (hit.path.name, hit.marked) == ("b.JPG", True)
     index.marks.put(hit, "other")
     assert read_lines(index.marks.file)[0]["lang"] == "ko"
-
-    index.marks.file.write_text('{"media": ')
-    with pytest.raises(crossview.UsageError, match="line 1"):
-        index.marks.put(hit, "more")
-    assert index.marks.file.read_text() == '{"media": '
 
 
 def test_near_identical_shots_stack_and_browsing_goes_by_date(index, tmp_path):

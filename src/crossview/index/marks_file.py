@@ -29,7 +29,6 @@ class MarksText:
 
     lines: list[str]
     encoding: str
-    byte_order_mark: str
     newline: str
 
     @classmethod
@@ -39,15 +38,18 @@ class MarksText:
             encoding = "utf-16-be" if data.startswith((b"\xfe", b"\0")) else "utf-16-le"
             data += b"\0" * (len(data) % 2)  # a file that was cut short may end in half a character
         text = data.decode(encoding, _LOSSLESS[encoding])
-        byte_order_mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
         newline = "\r\n" if "\r\n" in text else "\n"
-        return cls(list(lines_of(text.removeprefix(byte_order_mark))), encoding, byte_order_mark, newline)
+        return cls(list(lines_of(text.removeprefix(_BYTE_ORDER_MARK))), encoding, newline)
 
     def encode(self) -> bytes:
-        text = self.byte_order_mark + "".join(self.lines)
+        text = "".join(self.lines)
+        if self.encoding != "utf-8":  # in UTF-8 it is needless, and strict readers of JSON refuse it
+            text = _BYTE_ORDER_MARK + text
         return text.encode(self.encoding, _LOSSLESS[self.encoding])
 
     def append(self, line: str) -> None:
+        while self.lines and not self.lines[-1].strip():
+            self.lines.pop()
         if self.lines and not self.lines[-1].endswith(("\n", "\r")):
             self.lines[-1] += self.newline
         self.lines.append(line.rstrip("\r\n") + self.newline)
@@ -86,8 +88,8 @@ def editing(path: Path) -> Iterator[MarksText]:
         if not target.exists():
             target.touch(0o600)
         with _other_names_locked(target):
-            before = target.read_bytes()
-            text = MarksText.decode(before)
+            text = MarksText.decode(target.read_bytes())
+            before = text.encode()
             yield text
             after = text.encode()
             if after == before:

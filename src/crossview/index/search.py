@@ -165,9 +165,8 @@ class _Round:
 
 def newest_hits(snapshot: Snapshot, filters: Filters, k: int, offset: int) -> list[Hit]:
     items = snapshot.newest_first[filters.allowed(snapshot)[snapshot.newest_first]]
-    return list(
-        itertools.islice(filter(None, map(HitMaker(snapshot, filters).whole, items[offset:])), min(k, len(items)))
-    )
+    hits = filter(None, map(HitMaker(snapshot, filters).whole, items[offset:]))
+    return list(itertools.islice(hits, min(k, len(items))))
 
 
 def _standing(moment: Moment) -> float:

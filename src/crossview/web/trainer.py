@@ -1,8 +1,11 @@
 """Training on the user's marks, in a process of its own, so that its memory and its faults stay there."""
 
+import contextlib
+import os
 import re
 import shutil
 import subprocess
+import tempfile
 import threading
 from pathlib import Path
 from typing import Literal
@@ -10,6 +13,7 @@ from typing import Literal
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
+from crossview.index.marks import MARKS_SUFFIX
 from crossview.processes import start_module
 from crossview.storage import read_json
 
@@ -24,12 +28,13 @@ class Trainer:
         self._index, self._config = index, config
         self.out, self._log = index.folder / "trained", index.folder / "training.log"
         self._process: subprocess.Popen[bytes] | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
 
     def files_missing(self) -> int:
         """How many more files need a right mark or a caption before a model can be judged."""
         right = {mark.content_id: mark.media for mark in self._index.marks.all() if mark.relevant}
-        at_hand = sum(bool(self._index.locate(content)) or path.is_file() for content, path in right.items())
+        at_hand = sum(bool(self._index.locate(content)) or os.path.isfile(path) for content, path in right.items())
         return max(0, FILES_NEEDED - at_hand)
 
     def state(self) -> State:
@@ -61,7 +66,7 @@ class Trainer:
             if (missing := self.files_missing()) or not settings:
                 raise UsageError(f"Mark or caption {missing} more files first, so that the result can be judged.")
             shutil.rmtree(self.out, ignore_errors=True)
-            command = ["crossview", "train", "contrastive", str(self._index.marks.file)]
+            command = ["crossview", "train", "contrastive", str(self._copy_marks())]
             command += [
                 f"--out={self.out}",
                 f"--minutes={MINUTES}",
@@ -82,3 +87,17 @@ class Trainer:
         if self._process:
             self._process.kill()
             self._process.wait()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def _copy_marks(self) -> Path:
+        """`train` refuses a file with a line that it cannot read, so it is given a copy without those."""
+        self.close()
+        self._scratch = tempfile.TemporaryDirectory(prefix="crossview-")
+        folder = Path(self._scratch.name)
+        copy = folder / f"index{MARKS_SUFFIX}"
+        copy.write_text(self._index.marks.manifest(self._index.locate), "utf-8")
+        # Training takes the vectors of the index beside the marks. Where links are forbidden, it makes them.
+        with contextlib.suppress(OSError):
+            (folder / "index").symlink_to(self._index.folder, target_is_directory=True)
+        return copy

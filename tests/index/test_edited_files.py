@@ -1,0 +1,142 @@
+"""Marks stay with a file whose metadata was edited, and do not pass to another picture."""
+
+import shutil
+
+import av
+import pytest
+from PIL import ExifTags, Image, ImageDraw, PngImagePlugin
+from samples import picture, read_lines, save_photo, save_video, write_rows
+
+import crossview
+from crossview.data.manifests import read_rows
+from crossview.index.scan import Scan
+
+
+def add_segment(jpeg, marker, payload):
+    data = jpeg.read_bytes()
+    jpeg.write_bytes(data[:2] + marker + (len(payload) + 2).to_bytes(2) + payload + data[2:])
+
+
+def add_comment(jpeg):
+    add_segment(jpeg, b"\xff\xfe", b"a comment")
+
+
+def add_xmp(jpeg):
+    add_segment(jpeg, b"\xff\xe1", b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta xmlns:x='adobe:ns:meta/'/>")
+
+
+def turn_by_exif(jpeg):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    add_segment(jpeg, b"\xff\xe1", exif.tobytes())
+
+
+def compress_again_with_exif(jpeg):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "me"
+    Image.open(jpeg).copy().save(jpeg, exif=exif, quality=90)
+
+
+def add_png_text(png):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Title", "mine")
+    Image.open(png).copy().save(png, pnginfo=text)
+
+
+def mark(index, path):
+    index.add([path.parent])
+    index.marks.put(index.browse(under=path)[0], "mine")
+
+
+def marked(index):
+    return sorted(hit.path.name for hit in index.search("mine") if hit.marked)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("a.jpg", add_comment),
+        ("a.jpg", turn_by_exif),
+        ("a.jpg", compress_again_with_exif),
+        ("trip/c.png", add_png_text),
+    ],
+)
+def test_a_mark_follows_a_metadata_edit(index, photos, name, edit):
+    path = photos / name
+    mark(index, path)
+    (row,) = read_lines(index.marks.file)
+    write_rows(index.marks.file, [row | {"note": "kept"}])
+    edit(path)
+    index.add()
+    assert marked(index) == [path.name]
+    assert read_lines(index.marks.file) == [row | {"note": "kept", "content_id": index.search("mine")[0].content_id}]
+
+
+def test_a_mark_follows_two_edits_and_a_move_and_can_be_trained_on(index, photos):
+    mark(index, photos / "a.jpg")
+    add_comment(photos / "a.jpg")
+    index.add()
+    add_xmp(photos / "a.jpg")
+    moved = (photos / "a.jpg").rename(photos / "trip/renamed.jpg")
+    save_photo(photos / "a.jpg", 20)
+    index.add()
+    assert marked(index) == ["renamed.jpg"]
+    assert [row.media for row in read_rows(index.marks.file, locate=index.locate)] == [moved]
+
+
+@pytest.mark.parametrize("edited", ["a.jpg", "copy.jpg"])
+def test_both_copies_keep_the_mark_until_one_is_unmarked(index, photos, edited):
+    shutil.copy(photos / "a.jpg", photos / "copy.jpg")
+    mark(index, photos / "a.jpg")
+    add_comment(photos / edited)
+    index.add()
+    assert marked(index) == ["a.jpg", "copy.jpg"]
+
+    index.marks.remove(index.browse(under=photos / edited)[0].content_id, "mine")
+    index.add([save_photo(photos / "new.jpg", 20)])
+    assert marked(index) == sorted({"a.jpg", "copy.jpg"} - {edited})
+
+
+def test_another_picture_under_the_same_name_is_not_marked(index, photos):
+    mark(index, photos / "a.jpg")
+    written = index.marks.file.read_bytes()
+    nearly_the_same = picture(0)
+    ImageDraw.Draw(nearly_the_same).rectangle((40, 20, 50, 30), "white")
+    for other in (picture(20), nearly_the_same):
+        other.save(photos / "a.jpg")
+        index.add()
+        assert marked(index) == []
+    assert index.marks.file.read_bytes() == written
+
+
+def test_a_mark_follows_a_video_whose_tags_were_edited(index, tmp_path):
+    video = save_video(tmp_path / "v/a.mp4", [(picture(1), 4), (picture(2), 4)])
+    save_video(tmp_path / "v/other.mp4", [(picture(1), 4), (picture(3), 4)])
+    mark(index, video)
+    with av.open(video) as source, av.open(tmp_path / "v/tagged.mp4", "w") as tagged:
+        tagged.metadata["title"] = "a title"
+        stream = tagged.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux():
+            if packet.size:
+                packet.stream = stream
+                tagged.mux(packet)
+    video.unlink()
+    index.add()
+    assert marked(index) == ["tagged.mp4"]
+
+
+@pytest.mark.parametrize("next_writer", ["add", "forget"])
+def test_the_next_writer_makes_up_for_one_that_stopped_after_its_scan(index, photos, monkeypatch, next_writer):
+    mark(index, photos / "a.jpg")
+    add_comment(photos / "a.jpg")
+    run = Scan.run
+
+    def run_and_stop(scan, targets):
+        run(scan, targets)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Scan, "run", run_and_stop)
+        index.add()
+    getattr(crossview.Index(), next_writer)(photos / "b.JPG")
+    assert marked(index) == ["a.jpg"]
