@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from samples import difference, picture, save_video
 
 from crossview.errors import UnreadableError
-from crossview.media.files import content_id, read_views
+from crossview.media.files import read_views, sampled_id
 from crossview.media.sampling import Shown, sample_views
 
 BLACK = Image.new("RGB", (96, 64))
@@ -96,12 +96,12 @@ def test_files_that_are_no_video_are_refused_with_their_cause(tmp_path):
             list(read_views(tmp_path / name, 64))
 
 
-def test_a_large_video_is_known_by_its_ends_and_samples(tmp_path):
+def test_the_sampled_id_of_a_large_video_covers_its_ends_and_samples(tmp_path):
     def id_with_edit_at(offset):
         data = bytearray(40 << 20)
         data[offset] = 1
         (tmp_path / "a.mp4").write_bytes(data)
-        return content_id(tmp_path / "a.mp4")
+        return sampled_id(tmp_path / "a.mp4")
 
     unread = id_with_edit_at(1_500_000)
     assert id_with_edit_at(1_500_001) == unread

@@ -11,6 +11,7 @@ from crossview.data.rows import Row
 from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
+from crossview.index.live_photos import without_motion
 from crossview.index.ranking import Gallery, score_matrix
 from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, unit
@@ -74,7 +75,11 @@ def classify(
     library = Index(index, model)
     encoder = Encoder(library.encoder.model, library.encoder.runtime_choice, remember=True, fast=library.encoder.fast)
     items = Items(encoder, library.store)
-    items.add(files)
+    items.add(without_motion(files))
+    # As in an index, the video of a Live Photo stands in for a still that cannot be read.
+    unreadable = {failure.path for failure in items.failed}
+    if unreadable:
+        items.add(without_motion(file for file in files if file not in unreadable))
     predictions = []
     if items.contents:
         gallery = Gallery.of([items[content] for content in items.contents.values()])

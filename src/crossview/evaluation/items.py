@@ -12,12 +12,13 @@ from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.index.decoders import decode
 from crossview.index.frames import Frame, Source
+from crossview.index.identity import IndexedVideos
 from crossview.index.pipeline import InThreads, encode
 from crossview.index.ranking import Item
 from crossview.index.snapshot import Snapshot
 from crossview.index.snapshots import Snapshots
 from crossview.index.store import Store
-from crossview.media.files import content_id
+from crossview.media.files import content_id, is_large_video_file
 from crossview.media.sampling import SAMPLER
 from crossview.models.cache import FeatureCache
 from crossview.models.encoder import Encoder
@@ -33,6 +34,7 @@ class Items:
         self.failed: list[Failure] = []
         self._items: dict[str, Item] = {}
         self._tried: set[Path] = set()
+        self._ids_in_index: dict[str, str] = {}  # of large videos, by their content
 
     def __getitem__(self, content: str) -> Item:
         return self._items[content]
@@ -46,12 +48,20 @@ class Items:
         for path in Bar([p for p in dict.fromkeys(paths) if p not in self._tried], "Looking at files", disable=quiet):
             self._tried.add(path)
             try:
-                contents[path] = content_id(path)
+                contents[path] = self._content_id(path)
             except UnreadableError as error:
                 self.failed.append(Failure(path, error.cause))
         causes = self._encode({content: path for path, content in contents.items() if not self._recall(content)}, quiet)
         self.failed += [Failure(path, causes[content]) for path, content in contents.items() if content in causes]
         self.contents |= {path: content for path, content in contents.items() if content not in causes}
+
+    def _content_id(self, path: Path) -> str:
+        """The id covers all the file's bytes, whichever id the index has for it."""
+        if not (self._store and is_large_video_file(path) and self._indexed):
+            return content_id(path)
+        content = self._videos.content_id(path)
+        self._ids_in_index[content] = self._videos.id_in_index(content)
+        return content
 
     def _encode(self, new: dict[str, Path], quiet: bool) -> dict[str, str]:
         """Returns why each unreadable content is so."""
@@ -77,8 +87,9 @@ class Items:
         return causes
 
     def _recall(self, content: str) -> bool:
-        if self._indexed and content in self._indexed.items:
-            self._items[content] = self._indexed.gallery.item(self._indexed.items[content])
+        id_in_index = self._ids_in_index.get(content, content)
+        if self._indexed and id_in_index in self._indexed.items:
+            self._items[content] = self._indexed.gallery.item(self._indexed.items[id_in_index])
         elif content not in self._items and self._encoder.remember:
             vectors, spans = map(self._cache.get, self._keys(content))
             if vectors is not None and spans is not None:
@@ -92,6 +103,11 @@ class Items:
     @property
     def _cache(self) -> FeatureCache:
         return self._encoder.cache(self._encoder.model.image, self._depth or 0)
+
+    @cached_property
+    def _videos(self) -> IndexedVideos:
+        assert self._store is not None
+        return IndexedVideos(self._store)
 
     @cached_property
     def _indexed(self) -> Snapshot | None:

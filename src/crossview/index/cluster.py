@@ -40,8 +40,18 @@ class Cluster:
         if self._is_ours:
             self._ray.shutdown()
 
-    def content_ids(self, paths: Sequence[Path]) -> dict[Path, str | UnreadableError]:
-        return dict(self._map(_content_ids, paths, _FILES_A_HASHING_TASK))
+    def sampler(self, paths: Sequence[Path]) -> Callable[[Path], str]:
+        """Read these files on the cluster, and return a function that answers as `sampled_id` would."""
+        outcomes = dict(self._map(_sampled_ids, paths, _FILES_A_HASHING_TASK))
+
+        def sample(path: Path) -> str:
+            if path not in outcomes:  # its record was to be trusted, but a file has moved since
+                return sampled_id(path)
+            if isinstance(outcomes[path], UnreadableError):
+                raise outcomes[path]
+            return outcomes[path]
+
+        return sample
 
     def encode(self, encoder: Encoder, sources: Sequence[Source]) -> Iterator[Frame | Finished]:
         work = functools.partial(
@@ -91,7 +101,7 @@ class Cluster:
             ) from None
 
 
-def _content_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | UnreadableError]]:
+def _sampled_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | UnreadableError]]:
     for path in paths:
         try:
             yield path, sampled_id(path)

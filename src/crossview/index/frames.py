@@ -1,6 +1,9 @@
 """What is read from a file on its way to the model and the store."""
 
+import contextlib
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +13,19 @@ import numpy as np
 from crossview.architecture import ImageConfig
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts
-from crossview.media.files import read_views
+from crossview.media.files import read_views, whole_checksum
 from crossview.media.previews import perceptual_hash, thumbnail
 from crossview.media.sampling import View
 from crossview.models.pictures import decode_side, fit_picture
+
+_CHECKSUM_PATIENCE_S = 0.25  # how long a decoded video waits for its checksum
 
 
 class Source(NamedTuple):
     path: Path
     content: str
     with_audio: bool = False
+    with_checksum: bool = False
 
 
 @dataclass
@@ -44,10 +50,47 @@ class Finished:
 
     content: str
     outcome: Facts | UnreadableError
+    checksum: str | None = None  # of all the file's bytes, if it was asked for and was ready in time
+
+
+class _ChecksumAlongside:
+    """Reads a file whole in a thread while it is decoded, when its bytes come from the disk anyway.
+
+    With the checksum, a later scan can tell a touched or moved video from an edited one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._checksum: str | None = None
+        self._is_stopped = False
+        self._thread = threading.Thread(target=self._read, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def result(self) -> str | None:
+        """Return None if it was not started, or is not ready within a moment."""
+        if self._thread.is_alive():
+            self._thread.join(_CHECKSUM_PATIENCE_S)
+        return self._checksum
+
+    def _read(self) -> None:
+        with contextlib.suppress(UnreadableError, CancelledError):
+            self._checksum = whole_checksum(self._path, self._raise_if_stopped)
+
+    def _raise_if_stopped(self) -> None:
+        if self._is_stopped:
+            raise CancelledError
 
 
 def read_frames(source: Source, config: ImageConfig, on_progress: Callable[[], None]) -> Iterator[Frame | Finished]:
-    path, content, with_audio = source
+    path, content, with_audio, with_checksum = source
+    checksum = _ChecksumAlongside(path)
+    if with_checksum:
+        checksum.start()
     try:
         for part in read_views(path, decode_side(config), with_audio, on_progress):
             if isinstance(part, View):
@@ -56,8 +99,10 @@ def read_frames(source: Source, config: ImageConfig, on_progress: Callable[[], N
                     content, part.time_s, part.start_s, part.end_s, fit_picture(part.picture, config), *previews
                 )
             else:
-                yield Finished(content, part)
+                yield Finished(content, part, checksum.result())
     except UnreadableError as error:
         yield Finished(content, error)
     except Exception as error:  # whatever one odd file does to a decoder, the others go on
         yield Finished(content, UnreadableError(path, str(error) or type(error).__name__))
+    finally:
+        checksum.stop()

@@ -44,13 +44,28 @@ def _candidates(catalog: Catalog, changed: Iterable[Place]) -> Iterator[Place]:
     return (video for video in videos.values() if video.size <= _MAX_BYTES)
 
 
+def without_motion(files: Iterable[Path]) -> list[Path]:
+    """Leave out the videos of Live Photos whose stills are among the files."""
+    files = list(files)
+    stills = {file.with_suffix("") for file in files if file.suffix in _STILLS}
+    return [
+        file
+        for file in files
+        if not (file.suffix in _MOTIONS and file.with_suffix("") in stills and _is_live_video(file))
+    ]
+
+
 def _is_half(folder: Path, video: Place, known: Mapping[str, Place]) -> bool:
     """A still that has proved unreadable does not count."""
     stills = (os.path.splitext(video.relative)[0] + suffix for suffix in _STILLS)
     if not any(os.path.isfile(folder / s) and not (s in known and known[s].state == "failed") for s in stills):
         return False
+    is_known = known.get(video.relative) == video._replace(state="paired")
+    return is_known or _is_live_video(folder / video.relative)
+
+
+def _is_live_video(path: Path) -> bool:
     try:
-        is_known = known.get(video.relative) == video._replace(state="paired")
-        return is_known or _TAG in (folder / video.relative).read_bytes()
+        return path.stat().st_size <= _MAX_BYTES and _TAG in path.read_bytes()
     except OSError:
         return False

@@ -17,6 +17,7 @@ from crossview.index.decoders import decode
 from crossview.index.descriptors import Descriptors
 from crossview.index.forgotten import Forgotten
 from crossview.index.frames import Finished, Frame, Source
+from crossview.index.identity import CHANGED_WHILE_READ, Identity, is_as_found, is_large_video
 from crossview.index.live_photos import motion_halves
 from crossview.index.pipeline import InThreads, encode
 from crossview.index.records import Place
@@ -63,12 +64,14 @@ class Scan:
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
         self._forgotten, self._left_out = Forgotten(catalog), dict[str | None, list[Place]]()  # by content
         self._errors: dict[str | None, str] = {}
-        self._by_stamp: dict[object, Place] = {}
+        self._identity = Identity(catalog, self._forgotten)
+        self._unchanged_videos: set[Place] = set()  # large ones, which may yet prove to share an id
+        self._unasked: set[str] = set()  # the ids of places outside the targets that are only compared
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
         changed = [place for root, below in targets for place in self._compare(root, below)]
-        changed = self._without_live_motion(changed)
+        changed = self._without_live_motion(changed + self._videos_in_doubt(changed))
         self.catalog.save()
         try:
             if changed:  # the newest first, as they are the first to be looked for
@@ -92,9 +95,19 @@ class Scan:
             self._describe_clips(targets)
         return self.report
 
+    def _videos_in_doubt(self, changed: list[Place]) -> list[Place]:
+        """Return the unchanged videos that have to be identified again, and count the others."""
+        in_doubt = set(self._identity.in_doubt(changed)) - self._missing
+        for place in self._unchanged_videos - in_doubt:
+            self._count_known(place)
+        walked = {place.id for place in [*changed, *self._unchanged_videos] if is_large_video(place)}
+        outside = [place for place in in_doubt if place.id not in walked]
+        self._unasked = {place.id for place in outside}
+        return [*(in_doubt & self._unchanged_videos), *outside]
+
     def _without_live_motion(self, changed: list[Place]) -> list[Place]:
         halves = motion_halves(self.catalog, changed)
-        paired = (half._replace(content=None, state="paired") for half in halves)
+        paired = (half._replace(content=None, checksum=None, state="paired") for half in halves)
         self._to_put += [half for half in paired if half != self.catalog.places[half.root].get(half.relative)]
         return [place for place in changed if place not in halves]
 
@@ -120,10 +133,12 @@ class Scan:
                     unseen.discard(found.relative)
                     old = known.get(found.relative)
                     is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
-                    if old and is_same and old.state == "present" and old.content in encoded:
-                        self._count_known(old)
-                    else:
+                    if not (old and is_same and old.state == "present" and old.content in encoded):
                         yield Place(root.id, *found)
+                    elif is_large_video(old):
+                        self._unchanged_videos.add(old)
+                    else:
+                        self._count_known(old)
 
         if unseen and not self.catalog.is_online(root, look_again=True):  # it was unplugged during the walk
             self.report.offline.append(Path(root.path))
@@ -141,10 +156,10 @@ class Scan:
         for places in self.catalog.places.values():
             for place in places.values():
                 if place.content:
-                    self._by_stamp[_stamp(place)] = place
                     self._by_content[place.content].append(place)
         save_at, frames, done = time.monotonic() + _FIRST_SAVE_S, 0, 0
         self._writer.begin()
+        self._identity.begin(changed)
         self._watcher(0, len(changed))
         events = self._on_cluster(self._cluster, changed) if self._cluster else self._here(changed)
         with contextlib.closing(events), Bar(desc="Indexing", total=len(changed), unit="file") as bar:
@@ -167,7 +182,8 @@ class Scan:
 
     def _here(self, changed: list[Place]) -> Generator[Event, None, None]:
         def read(place: Place) -> Iterator[Event]:
-            source = self._claim(place := self._identified(place, sampled_id))
+            place = self._identity.identify(place, sampled_id)
+            source = self._claim(place)
             yield place
             if source:
                 yield from self._checked(decode(source, self.encoder.model.image.config), {place.content: place})
@@ -177,26 +193,16 @@ class Scan:
 
     def _on_cluster(self, cluster: Cluster, changed: list[Place]) -> Generator[Event, None, None]:
         for job in batches(changed, _FILES_A_CLUSTER_JOB):
-            ids = cluster.content_ids([self._path(place) for place in job if not self._renamed_content(place)])
-            places = [self._identified(place, ids.__getitem__) for place in job]
+            places = self._identified_on(cluster, job)
             claimed = {source: place for place in places if (source := self._claim(place))}
             yield from places
             by_content = {place.content: place for place in claimed.values()}
             yield from self._checked(cluster.encode(self.encoder, list(claimed)), by_content)
 
-    def _renamed_content(self, place: Place) -> str | None:
-        """Of a file that moved with its name, without reading it."""
-        earlier = self._by_stamp.get(_stamp(place))
-        return earlier.content if earlier and place.inode and earlier in self._missing else None
-
-    def _identified(self, place: Place, identify: Callable[[Path], str | UnreadableError]) -> Place:
-        try:
-            content = self._renamed_content(place) or identify(self._path(place))
-        except UnreadableError as error:
-            content = error
-        if isinstance(content, UnreadableError):
-            return place._replace(state="failed", error=content.cause)
-        return place._replace(content=content)
+    def _identified_on(self, cluster: Cluster, places: Sequence[Place]) -> list[Place]:
+        """The cluster samples the files. The few that have to be compared whole are read here."""
+        sample = cluster.sampler(sorted(self._identity.to_sample(places)))
+        return [self._identity.identify(place, sample) for place in places]
 
     def _claim(self, place: Place) -> Source | None:
         """What to decode, unless its vectors are there, on their way, or not wanted."""
@@ -207,7 +213,9 @@ class Scan:
             if content is None or any(content in each for each in settled):
                 return None
             self._claimed.add(content)
-        return Source(self._path(place), content, self._roots[place.root].hears(place.relative))
+        with_audio = self._roots[place.root].hears(place.relative)
+        with_checksum = is_large_video(place) and place.checksum is None
+        return Source(self._path(place), content, with_audio, with_checksum)
 
     def _checked(self, events: Iterable[Frame | Finished], places: Mapping[str | None, Place]) -> Iterator[Event]:
         for event in events:
@@ -215,10 +223,10 @@ class Scan:
             if isinstance(event, Frame):
                 if not self._writer.has_vector(event):
                     yield event
-            elif isinstance(event.outcome, UnreadableError) or _is_as_found(path, place):
+            elif isinstance(event.outcome, UnreadableError) or is_as_found(path, place):
                 yield event
             else:
-                yield Finished(event.content, UnreadableError(path, "it changed while being read"))
+                yield Finished(event.content, UnreadableError(path, CHANGED_WHILE_READ))
 
     def _finish(self, event: Finished) -> None:
         if isinstance(event.outcome, UnreadableError):
@@ -227,6 +235,9 @@ class Scan:
         else:
             self._writer.finish(event.content, event.outcome)
             self.report.encoded += 1
+        if event.checksum:  # only a video that is alone with its id is decoded without one
+            waiting = self._waiting[event.content]
+            waiting[:] = [place._replace(checksum=event.checksum) for place in waiting]
 
     def _settle(self, content: str | None) -> int:
         """Record the places of a content whose fate is known, and count them."""
@@ -242,11 +253,12 @@ class Scan:
             old = self.catalog.places[place.root].get(place.relative)
             if cause := place.error or self._errors.get(content):
                 self.report.failed.append(Failure(self._path(place), cause))
-                if old and old.state == "present" and (old.size, old.mtime_ns) == (place.size, place.mtime_ns):
+                if old and old.state == "present" and _may_be_unchanged(old, place):
                     continue  # a passing fault should not cost a file its place
-                place = place._replace(content=None, state="failed", error=cause)
+                place = place._replace(content=None, checksum=None, state="failed", error=cause)
             elif old and (old.state, old.content) == ("present", content):
-                self._count_known(place)
+                if not (self._unasked and place.id in self._unasked):
+                    self._count_known(place)
             elif source := self._source_of(place):
                 self._by_content[content].remove(source)
                 self._missing.discard(source)
@@ -282,24 +294,31 @@ class Scan:
     def _save(self) -> None:
         with _interrupt_deferred():
             self.catalog.save()
+            self._reserve_ids()
             self._writer.flush()
             self.catalog.put(self._to_put)
             self.catalog.drop(self._to_drop)
             self._to_put, self._to_drop = [], []
         self.catalog.store.upkeep()
 
+    def _reserve_ids(self) -> None:
+        """Record which file a large video's new id stands for, before anything is stored under it.
 
-def _stamp(place: Place) -> object:
-    """With the name, as inodes are reused."""
-    return place.inode, place.size, place.mtime_ns, place.relative.rpartition("/")[2]
+        Otherwise an interrupted scan would leave frames that no file can prove to be its own.
+        The place counts as gone until all its vectors are there.
+        """
+        reserved = []
+        for place in self._identity.take_newly_named():
+            old = self.catalog.places[place.root].get(place.relative)
+            is_recorded = old is not None and old.content == place.content
+            if not is_recorded and place.content not in self._errors:
+                reserved.append(place._replace(state="gone"))
+        self.catalog.put(reserved)
 
 
-def _is_as_found(path: Path, place: Place) -> bool:
-    try:
-        status = path.stat()
-        return (status.st_size, status.st_mtime_ns, status.st_ctime_ns) == (place.size, place.mtime_ns, place.ctime_ns)
-    except OSError:
-        return False
+def _may_be_unchanged(old: Place, new: Place) -> bool:
+    has_other_bytes = new.content not in (None, old.content)
+    return (old.size, old.mtime_ns) == (new.size, new.mtime_ns) and not has_other_bytes
 
 
 @contextlib.contextmanager

@@ -46,12 +46,12 @@ def content_id(path: Path) -> str:
 
     A large video is read whole, but only once for as long as nothing writes to it.
     """
-    sampled = sampled_id(path)
-    status = _status(path)
+    with _reading(path):
+        status = path.stat()
     if not is_sampled(path, status.st_size):
-        return sampled
+        return sampled_id(path)
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return exact_id(sampled, _remembered_checksum(path, stamp))
+    return _remembered_exact_id(path, stamp)
 
 
 def content_id_or_none(path: Path) -> str | None:
@@ -77,6 +77,11 @@ def has_content(path: Path, content: str) -> bool:
 def is_sampled(name: str | Path, size: int) -> bool:
     """Tell whether `sampled_id` skips some bytes of such a file, as it does for a large video."""
     return size > _WHOLE_VIDEO_BYTES and media_kind(name) == "video"
+
+
+def is_large_video_file(path: Path) -> bool:
+    with _reading(path):
+        return is_sampled(path, path.stat().st_size)
 
 
 def sampled_id(path: Path) -> str:
@@ -119,14 +124,9 @@ def family_of(content: str) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _remembered_checksum(path: Path, stamp: tuple[int, ...]) -> str:
+def _remembered_exact_id(path: Path, stamp: tuple[int, ...]) -> str:
     """The stamp serves only as a part of the cache's key."""
-    return whole_checksum(path)
-
-
-def _status(path: Path) -> os.stat_result:
-    with _reading(path):
-        return path.stat()
+    return exact_id(sampled_id(path), whole_checksum(path))
 
 
 @contextlib.contextmanager
