@@ -9,12 +9,12 @@ _OWN_FRAMES = (16, 17)  # these lie between two of the samples
 
 
 def save_twin(path, seed):
-    """Write 9 MB of uncompressed video, which shows the seed's picture for one second."""
+    """Write 9 MB of uncompressed video, which shows the seed's picture for two seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     common = av.VideoFrame.from_image(picture(0, SIZE))
     own = av.VideoFrame.from_image(picture(seed, SIZE))
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("rawvideo", rate=2, width=SIZE[0], height=SIZE[1], pix_fmt="yuv420p")
+        stream = container.add_stream("rawvideo", rate=1, width=SIZE[0], height=SIZE[1], pix_fmt="yuv420p")
         for number in range(_FRAMES):
             frame = own if number in _OWN_FRAMES else common
             frame.pts = number

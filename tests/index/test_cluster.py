@@ -8,6 +8,7 @@ import psutil
 import pytest
 from large import LOOPBACK_ONLY, free_port, ray_cluster
 from samples import picture, save_photo, save_video
+from twins import save_twin
 
 import crossview
 
@@ -26,6 +27,8 @@ def test_a_cluster_that_loses_a_worker_gives_what_a_local_run_gives(tiny_model, 
     for seed in range(60):
         save_photo(folder / f"{seed}.jpg", seed % 55)
     save_video(folder / "film.mp4", [(picture(seed), 3) for seed in range(100, 110)])
+    for name, seed in [("twin.avi", 1), ("its copy.avi", 1), ("other twin.avi", 2)]:
+        save_twin(folder / name, seed)
     (folder / "broken.jpg").write_bytes(b"no")
     local = crossview.Index(tmp_path / "local", tiny_model)
     expected = local.add([folder])
@@ -42,6 +45,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_a_local_run_gives(tiny_model, 
     assert f"{expected.added} added" in said and f"1 unreadable; {expected.encoded} encoded" in said
 
     spread = crossview.Index()
+    assert len(spread.browse(kind="video")) == 3
     ours, theirs = (index.search("a red square", 100) for index in (spread, local))
     assert {(hit.path, hit.copies, hit.start) for hit in ours} == {(hit.path, hit.copies, hit.start) for hit in theirs}
     assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs], abs=1e-3)

@@ -11,6 +11,7 @@ from twins import SIZE, save_twin
 import crossview
 from crossview.evaluation.items import Items
 from crossview.index import identity
+from crossview.index.writer import ContentWriter
 from crossview.media.files import content_id, sampled_id
 
 
@@ -207,6 +208,23 @@ def test_pulling_twins_apart_survives_an_interruption(index, folder):
     assert index.add().encoded == 1
     assert showing(index, 1) == ["a.avi"]
     assert showing(index, 2) == ["b.avi"]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_the_frames_of_an_interrupted_video_go_only_to_that_video(index, tmp_path, monkeypatch, is_edited):
+    video = save_twin(tmp_path / "videos/a.avi", 1)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ContentWriter, "finish", interrupt)
+        index.add([video.parent])
+    if is_edited:
+        edit_in_place(video, 2)
+    assert counts(index.add()) == {"added": 1, "encoded": 1}
+    assert showing(index, 2 if is_edited else 1) == ["a.avi"]
+    assert (index.browse()[0].content_id == sampled_id(video)) != is_edited
 
 
 @pytest.mark.parametrize(("forgotten", "kept"), [("a.avi", "b.avi"), ("b.avi", "a.avi")])
