@@ -29,23 +29,42 @@ def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
     return value, value - widening * float(value - low), value + widening * float(high - value)
 
 
+def coarser_clusters(pictures: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Choose what to resample for R@1: the pictures, or the queries if there are fewer of those.
+
+    Rows with one query have one rank, so a hundred rows with four captions are four trials.
+    """
+    if len(np.unique(queries)) < len(np.unique(pictures)):
+        return queries
+    return pictures
+
+
 @dataclass(frozen=True)
 class Ranked:
-    """Where the right answer came, for each of some rows."""
+    """Where the right answer came, for each of some rows.
+
+    Verdicts go by filtered ranks. Other pictures with the same caption do not count against a row,
+    and neither do they answer for it: a query for which thirty pictures are right nearly always
+    has one of them first, even by chance, which would hide all that training gained.
+    """
 
     rows: Sequence[Question]
     groups: np.ndarray  # (Q,) what each row is reported under, such as "ko captions"
-    ranks: np.ndarray  # (Q,)
+    ranks: np.ndarray  # (Q,) of the row's own answer, among the wrong ones
     candidates: np.ndarray  # (Q,) how many it was among
+    is_first_right: np.ndarray  # (Q,) whether any right answer came first, which is R@1
+    queries: np.ndarray  # (Q,) the same number for the same query within a group
 
     @classmethod
     def of(cls, groups: Mapping[str, Measured]) -> "Ranked":
-        counts = [each.count for each in groups.values()]
+        measured = list(groups.values())
         return cls(
-            [row for each in groups.values() for row in each.rows],
-            np.repeat(list(groups), counts),
-            np.concatenate([each.ranks for each in groups.values()]),
-            np.repeat([each.candidates for each in groups.values()], counts),
+            rows=[row for each in measured for row in each.rows],
+            groups=np.repeat(list(groups), [each.count for each in measured]),
+            ranks=np.concatenate([each.by_row.filtered_ranks for each in measured]),
+            candidates=np.concatenate([each.by_row.filtered_candidates for each in measured]),
+            is_first_right=np.concatenate([each.ranks == 1 for each in measured]),
+            queries=np.concatenate([each.by_row.queries for each in measured]),
         )
 
     @cached_property
@@ -86,23 +105,27 @@ class Comparison:
         return bool(is_enough and value > 1.2 * (value - low) and self.after.beats_chance())
 
     def harms_a_group(self) -> bool:
-        return any(result["change"][2] < 0 for result in self.by_group.values())
+        """Tell whether some group has its own answers first less often, by more than chance."""
+        change = (self.after.ranks == 1).astype(float) - (self.before.ranks == 1)
+        for group in np.unique(self.after.groups):
+            members = self.after.groups == group
+            _, _, high = mean_interval(change[members], self.after.pictures[members])
+            if high < 0:
+                return True
+        return False
 
     @cached_property
     def by_group(self) -> dict[str, dict[str, Interval]]:
-        """R@1, or accuracy, in percent."""
-        before, after, pictures = (
-            100.0 * (self.before.ranks == 1),
-            100.0 * (self.after.ranks == 1),
-            self.after.pictures,
-        )
-        return {
-            group: {
-                name: mean_interval(values[self.after.groups == group], pictures[self.after.groups == group])
-                for name, values in [("before", before), ("after", after), ("change", after - before)]
-            }
-            for group in dict.fromkeys(self.after.groups.tolist())
-        }
+        """R@1, or accuracy, in percent, as `eval` gives it."""
+        before = 100.0 * self.before.is_first_right
+        after = 100.0 * self.after.is_first_right
+        columns = {"before": before, "after": after, "change": after - before}
+        results = {}
+        for group in dict.fromkeys(self.after.groups.tolist()):
+            members = self.after.groups == group
+            clusters = coarser_clusters(self.after.pictures[members], self.after.queries[members])
+            results[group] = {name: mean_interval(values[members], clusters) for name, values in columns.items()}
+        return results
 
     def measurements(self) -> list[dict[str, object]]:
         return [
@@ -128,8 +151,7 @@ class Comparison:
         ]
         overview = (
             paragraph(
-                "How often the right answer comes first, in percent, on data that was not trained on, with "
-                "95% intervals."
+                "How often a right answer comes first, in percent, on data that was not trained on, with 95% intervals."
             )
             + bar_chart(list(results), series, "right at the first try (%)")
             + table(["", "queries", "before", "after", "change"], rows)

@@ -1,5 +1,6 @@
 """Retrieval and zero-shot accuracy from vectors, scored as search scores them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from crossview.data.labels import Label
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.evaluation.classify import EncodeText, label_vectors
-from crossview.evaluation.metrics import Recall, ranks, recall
+from crossview.evaluation.metrics import Recall, filtered_ranks, ranks, recall
 from crossview.index.ranking import Gallery, Item, score_matrix
 from crossview.models.text import clean_text
 
@@ -33,8 +34,28 @@ Scorer = Callable[[list[str], Sequence[Row]], Scores]  # gets a row for each ite
 
 
 @dataclass(frozen=True)
+class SharedQueries:
+    """What is known of each row, where several rows may ask the same query. Each array is (rows,).
+
+    Rows with one query have one rank, that of the first right answer. A filtered rank tells them
+    apart: it is the place of the row's own answer among the wrong ones.
+    """
+
+    queries: np.ndarray  # the same number for the same query
+    filtered_ranks: np.ndarray
+    filtered_candidates: np.ndarray  # the wrong answers and the row's own
+
+    @classmethod
+    def of(cls, scores: np.ndarray, is_right: np.ndarray, queries: np.ndarray, answers: np.ndarray) -> "SharedQueries":
+        """Take two tables of (queries, answers), and the numbers of each row's query and answer."""
+        places = filtered_ranks(scores[queries], is_right[queries], answers)
+        wrong_answers = (~is_right).sum(axis=1)  # (queries,)
+        return cls(queries, places, wrong_answers[queries] + 1)
+
+
+@dataclass(frozen=True)
 class Measured:
-    """One language's rows, and for each its item's number and the rank of the right answer."""
+    """One language's rows, and for each its item's number and the rank of the first right answer."""
 
     lang: str
     count: int
@@ -42,6 +63,14 @@ class Measured:
     rows: Sequence[Question] = field(repr=False, compare=False)
     items: np.ndarray = field(repr=False, compare=False)
     ranks: np.ndarray = field(repr=False, compare=False)
+    shared: SharedQueries | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @property
+    def by_row(self) -> SharedQueries:
+        """Each row's own result, also where no query is shared."""
+        if self.shared:
+            return self.shared
+        return SharedQueries(np.arange(self.count), self.ranks, np.full(self.count, self.candidates))
 
 
 @dataclass(frozen=True)
@@ -79,37 +108,61 @@ def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: Enco
 
 
 def measure_retrieval(rows: Sequence[Row], contents: Mapping[Path, str], score: Scorer) -> dict[str, Retrieval]:
-    """Every language searches all of the media, also the files that have no caption in it."""
-    (distinct, targets), results = _items_of(rows, contents), {}
+    """Every language searches all of the media, also the files that have no caption in it.
+
+    A caption is right for every item that some row gives it to. That holds across languages too,
+    because a search is given only the cleaned words. Pass no rows that are marked as wrong.
+    """
+    gallery, item_of_row = _items_of(rows, contents)
+    captions = [clean_text(row.text or "") for row in rows]
+    items_by_caption = _answers_by_query(captions, item_of_row)
+    results = {}
     for lang in dict.fromkeys(row.lang for row in rows):
-        own = [row for row in rows if row.lang == lang]
-        items = targets[[row.lang == lang for row in rows]]
-        texts, text_of_row = np.unique([clean_text(row.text or "") for row in own], return_inverse=True)
-        scores, is_own = score(texts.tolist(), distinct), items[:, None] == np.arange(len(distinct))
-        to_media = ranks(scores.to_media[text_of_row], is_own)
-        describes = np.zeros(scores.to_media.shape, bool)
-        describes[text_of_row, items] = True
-        to_text = recall(ranks(scores.to_text.T, describes.T)[describes.any(axis=0)])
-        stages: dict[str, Any] = {
-            name: recall(ranks(matrix[text_of_row], is_own))
-            for name in ("first_stage", "reranker_alone")
-            if (matrix := getattr(scores, name)) is not None
-        }
-        recalls: dict[str, Any] = vars(recall(to_media)) | stages | {"to_text": to_text}
-        results[lang] = Retrieval(lang, len(own), len(distinct), own, items, to_media, **recalls)
+        numbers = [number for number, row in enumerate(rows) if row.lang == lang]
+        own_rows = [rows[number] for number in numbers]
+        items = item_of_row[numbers]
+        texts, text_of_row = _distinct([captions[number] for number in numbers])
+        scores = score(texts, gallery)
+        describes = _right_answers(texts, items_by_caption, len(gallery))  # (texts, items)
+
+        to_media = ranks(scores.to_media, describes)[text_of_row]
+        to_text = ranks(scores.to_text.T, describes.T)[np.unique(items)]
+        recalls: dict[str, Any] = vars(recall(to_media)) | {"to_text": recall(to_text)}
+        for stage in ("first_stage", "reranker_alone"):
+            stage_scores = getattr(scores, stage)
+            if stage_scores is not None:
+                recalls[stage] = recall(ranks(stage_scores, describes)[text_of_row])
+        shared = SharedQueries.of(scores.to_media, describes, text_of_row, items)
+        results[lang] = Retrieval(
+            lang, len(own_rows), len(gallery), own_rows, items, to_media, shared=shared, **recalls
+        )
     return results
 
 
 def measure_translations(
     pairs: Sequence[SentencePair], encode_text: EncodeText, translations: Mapping[str, np.ndarray]
 ) -> dict[str, Measured]:
-    """By language, where a sentence finds its own translation among these, which are given with their vectors."""
-    names, vectors, results = np.array(list(translations)), np.stack(list(translations.values())), {}
+    """By language, find where a sentence ranks a translation of its own among those given.
+
+    The translations come with their vectors. Those that are equal after cleaning count as one.
+    """
+    vector_of = {clean_text(text): vector for text, vector in translations.items()}
+    vectors = np.stack(list(vector_of.values()))  # (translations, D)
+    number_of = {text: number for number, text in enumerate(vector_of)}
+    results = {}
     for lang in dict.fromkeys(pair.lang for pair in pairs):
-        own = [pair for pair in pairs if pair.lang == lang]
-        is_own = np.array([pair.translation for pair in own])[:, None] == names
-        places = ranks(encode_text([pair.text for pair in own]) @ vectors.T, is_own)
-        results[lang] = Measured(lang, len(own), len(names), own, is_own.argmax(axis=1), places)
+        own_pairs = [pair for pair in pairs if pair.lang == lang]
+        answers = np.array([number_of[clean_text(pair.translation)] for pair in own_pairs])
+        sentences = [clean_text(pair.text) for pair in own_pairs]
+        texts, text_of_pair = _distinct(sentences)
+        translates = _right_answers(texts, _answers_by_query(sentences, answers), len(vectors))
+
+        # The encoder gets a sentence as it was written, since it may hold its features by that.
+        as_written = dict(zip(sentences, (pair.text for pair in own_pairs)))
+        scores = encode_text([as_written[text] for text in texts]) @ vectors.T  # (texts, translations)
+        places = ranks(scores, translates)[text_of_pair]
+        shared = SharedQueries.of(scores, translates, text_of_pair, answers)
+        results[lang] = Measured(lang, len(own_pairs), len(vectors), own_pairs, answers, places, shared=shared)
     return results
 
 
@@ -139,6 +192,28 @@ def measure_classification(
         places = ranks(scores, has_label)[items]
         results[lang] = Accuracy.of(Measured(lang, len(own), len(offered), own, items, places))
     return results
+
+
+def _distinct(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """Return the distinct texts, and the number of each given text among them."""
+    distinct = sorted(set(texts))
+    number_of = {text: number for number, text in enumerate(distinct)}
+    return distinct, np.array([number_of[text] for text in texts])
+
+
+def _answers_by_query(queries: Sequence[str], answers: np.ndarray) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for query, answer in zip(queries, answers.tolist()):
+        found[query].append(answer)
+    return found
+
+
+def _right_answers(queries: Sequence[str], answers_by_query: Mapping[str, list[int]], answer_count: int) -> np.ndarray:
+    """Tabulate whether each answer is right for each query: (queries, answers)."""
+    is_right = np.zeros((len(queries), answer_count), bool)
+    for number, query in enumerate(queries):
+        is_right[number, answers_by_query[query]] = True
+    return is_right
 
 
 def _items_of(rows: Sequence[Row], contents: Mapping[Path, str]) -> tuple[list[Row], np.ndarray]:

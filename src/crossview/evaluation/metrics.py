@@ -24,6 +24,16 @@ def ranks(scores: np.ndarray, is_right: np.ndarray) -> np.ndarray:
     return 1 + (~(scores < best_right) & ~is_right).sum(axis=1)
 
 
+def filtered_ranks(scores: np.ndarray, is_right: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Give the place of each query's own candidate, with its other right candidates left out.
+
+    The shapes are (Q, C), (Q, C) and (Q,) → (Q,). Ties and NaN count against the model.
+    """
+    own_scores = np.take_along_axis(scores, own[:, None], axis=1)  # (Q, 1)
+    is_behind = scores < own_scores
+    return 1 + (~is_behind & ~is_right).sum(axis=1)
+
+
 def recall(places: np.ndarray) -> Recall:
     r1, r5, r10 = (100 * float((places <= k).mean()) for k in (1, 5, 10))
     return Recall(r1, r5, r10, float(np.median(places)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from crossview.errors import Failure
-from crossview.evaluation.comparison import mean_interval
+from crossview.evaluation.comparison import Interval, coarser_clusters, mean_interval
 from crossview.evaluation.measures import Accuracy, Measured, Retrieval
 from crossview.evaluation.report import Section, bar_chart, table
 
@@ -36,9 +36,14 @@ class Evaluation:
         return [row[:width] for row in [("lang", "rows", "accuracy", "top 5", "baseline"), *rows]]
 
 
+def _right_at_first_try(measured: Measured) -> Interval:
+    clusters = coarser_clusters(measured.items, measured.by_row.queries)
+    return mean_interval(100.0 * (measured.ranks == 1), clusters)
+
+
 def sections_of(result: Evaluation) -> Iterator[Section]:
     def sections(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Iterator[Section]:
-        bars = {lang: mean_interval(100.0 * (each.ranks == 1), each.items) for lang, each in measured.items()}
+        bars = {lang: _right_at_first_try(each) for lang, each in measured.items()}
         chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
         yield Section(title, chart + table(rows[0], rows[1:]))
         if (english := bars.pop("en", [0])[0] / 100) and bars:

@@ -29,7 +29,10 @@ def judge_descriptor(
     described = [network.describe(torch.cat([c[:, ::2], c[:, 1::2], c[:, 1::2].flip(1)])).cpu() for c in clips]
     even, odd, backwards = torch.stack(described, dim=1).numpy()  # each (videos, D)
     count = len(rows)
-    found = ranks(even[:count] @ odd.T, np.eye(count, len(odd), dtype=bool))
+    # Copies of a video under other names are right answers as well.
+    footage = [(inputs.contents[row.media], row.start, row.end) for row in [*rows, *others]]
+    is_same = np.array([[asked == other for other in footage] for asked in footage[:count]])
+    found = ranks(even[:count] @ odd.T, is_same)
     in_order = (even * odd).sum(axis=1)[:count] > (even * backwards).sum(axis=1)[:count]
     ranked = Ranked.of({"": Measured("", count, len(odd), rows, np.arange(count), found)})
     shares = {"finds itself": recall(found).r1, "tells its reverse": 100 * float(in_order.mean())}

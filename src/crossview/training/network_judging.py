@@ -87,7 +87,8 @@ def _against_chance(measured: Mapping[str, Measured], evaluation: Evaluation) ->
         {"group": lang, "count": each.count, "after": round(recall(each.ranks).r1, 2)}
         for lang, each in measured.items()
     ]
-    summary = f"It is right at the first try on {recall(ranked.ranks).r1:.0f}% of {len(ranked.rows):,} held-out rows"
+    share_right = ranked.is_first_right.mean()
+    summary = f"It is right at the first try on {share_right:.0%} of {len(ranked.rows):,} held-out rows"
     if ranked.beats_chance():
         return Judgement(1.0, "better", f"{summary}, which is above chance.", lines, list(sections_of(evaluation)))
     return Judgement(1.0, "no gain", f"{summary}, which could be chance.", lines, list(sections_of(evaluation)))
