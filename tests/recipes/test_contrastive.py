@@ -61,7 +61,8 @@ def test_default_teaches_new_words_and_a_second_run_computes_nothing(taught, wor
     )
     tuned = crossview.train("contrastive", data, tmp_path / "tuned", start=taught, settings=settings)
     assert tuned.verdict == "better"
-    assert tuned.measurements[0]["after"] > 80 > tuned.measurements[0]["before"]
+    assert tuned.measurements[0]["after"] > 80
+    assert tuned.measurements[0]["before"] < 80
     assert "<b>" not in tuned.report.read_text()
 
     changed = {key for key, array in weights_of(tuned).items() if not np.array_equal(array, weights_of(taught)[key])}

@@ -130,7 +130,8 @@ def test_a_head_over_frozen_towers_leaves_search_alone(taught, world, tmp_path):
         {"steps": 150, "fusion_width": 32, "new_rate": 50},
     )
     tuned = crossview.train("cross-view", rows, tmp_path / "m", start=taught, task="XVNLI", settings=settings)
-    assert (tuned.verdict, tuned.measurements[0]["after"] > 55) == ("better", True)
+    assert tuned.verdict == "better"
+    assert tuned.measurements[0]["after"] > 55
     assert {key.partition(":")[0] for key in weights_of(tuned).keys() - weights_of(taught).keys()} == {"xvnli"}
 
 

@@ -7,6 +7,9 @@ from samples import picture, read_lines, save_video, write_rows
 
 import crossview
 
+# With AVX-512, x264 encodes the same small frames to other pixels from one run to the next.
+REPEATABLE_CODEC = "mpeg4"
+
 
 @pytest.fixture(scope="module")
 def directions(tmp_path_factory):
@@ -19,7 +22,8 @@ def directions(tmp_path_factory):
             angle = (number % 4 + random.uniform(-0.3, 0.3)) * np.pi / 2
             steps = np.outer(np.arange(-8, 8) * random.uniform(2.5, 4), [np.cos(angle), np.sin(angle)])
             frames = [ground.resize((32, 32), box=(x, y, x + 32, y + 32)) for x, y in steps + 84]
-            video = save_video(folder / f"{part}/{number}.mp4", [(frame.convert("RGB"), 1 / 8) for frame in frames], 8)
+            shots = [(frame.convert("RGB"), 1 / 8) for frame in frames]
+            video = save_video(folder / f"{part}/{number}.mp4", shots, 8, codec=REPEATABLE_CODEC)
             rows.append({"media": video, "label": ("left", "up", "right", "down")[number % 4]})
         write_rows(folder / f"{part}.jsonl", rows)
     return folder / "train.jsonl", folder / "test.jsonl"
@@ -42,7 +46,8 @@ def test_a_probe_reads_the_direction_of_motion_and_prototypes_do_not_collapse(le
     print(before, after, learned)
     assert after.accuracy > max(before.accuracy + 25, 75)
     (usage,) = learned.measurements
-    assert (usage["used"] >= 6, usage["largest_share"] < 0.4) == (True, True)
+    assert usage["used"] >= 6
+    assert usage["largest_share"] < 0.4
     assert "A map of the footage" in learned.report.read_text()
     assert "Activation maps" in (tmp_path / "evaluation.html").read_text()
 

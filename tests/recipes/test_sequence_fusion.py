@@ -39,7 +39,9 @@ def orders(tmp_path_factory):
         left.paste(shape, (0, 16))
         right.paste(shape, (32, 16))
         for text, shots in zip(ORDERS, [(left, right), (right, left)]):
-            name = save_video(folder / f"{number}-{text[0]}.mp4", [(shot, 1) for shot in shots]).name
+            name = f"{number}-{text[0]}.mp4"
+            # Not x264, whose pixels for small frames differ from one run to the next with AVX-512.
+            save_video(folder / name, [(shot, 1) for shot in shots], codec="mpeg4")
             rows.append({"media": name, "text": text})
     write_rows(folder / "train.jsonl", rows[:40])
     return folder, rows[40:]
@@ -68,7 +70,8 @@ def test_it_tells_clips_apart_by_sound_only_with_audio(clips, tmp_path, audio, e
 def test_multiple_choice_goes_by_the_choices_and_not_their_order(clips, tmp_path):
     trained = train(clips / "train/en.jsonl", tmp_path / "m", "multiple-choice", steps=100, batch_size=16)
     result = crossview.evaluate(clips / "test/en.jsonl", trained, "multiple-choice").classification["en"]
-    assert (result.candidates, result.accuracy > 45) == (5, True)
+    assert result.candidates == 5
+    assert result.accuracy > 45
     row = result.rows[0]
     forth, back = (crossview.predict("multiple-choice", row.media, row.choices[::way], trained) for way in (1, -1))
     assert [(a.label, pytest.approx(a.score, abs=1e-5)) for a in forth] == [(a.label, a.score) for a in back]
@@ -84,7 +87,8 @@ def test_a_blank_is_filled_from_the_video(clips, tmp_path, run):
         file = write_rows(clips / part / "blanks.jsonl", blanks)
     trained = train(clips / "train/blanks.jsonl", tmp_path / "m", "fill-in-the-blank", steps=50)
     (result,) = run("eval", file, "--task", "fill-in-the-blank", "--model", trained.folder, "--json").lines
-    assert result["accuracy"] > 85 > result["baseline"]
+    assert result["accuracy"] > 85
+    assert result["baseline"] < 85
     answers = crossview.predict("fill-in-the-blank", clips / "test" / rows[0]["media"], blanks[0]["text"], trained)
     assert answers[0].label == blanks[0]["label"]
     assert "--task multiple-choice" in run("eval", file, "--task", "mc", "--model", trained.folder).err

@@ -85,7 +85,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "order_weight": 0,
         "steps": 200,
         "batch_size": 16,
-        "learning_rate": 1e-2,
+        "learning_rate": 3e-3,
     },
 }
 FINE_TUNING: dict[str, Any] = {"batch_size": 32, "schedule": "cosine", "warmup": 0.05, "weight_decay": 1e-3}

@@ -1,0 +1,31 @@
+"""Train recipes for a few steps each: python short_runs.py FOLDER START RECIPE-PRESET..."""
+
+import sys
+from pathlib import Path
+
+import crossview
+
+
+def train(name, folder, start):
+    recipe, _, preset = name.rpartition("-")
+    settings = {"steps": 3, "batch_size": 8}
+    data = [folder / "photos/captions.jsonl"]
+    if recipe in ("sequence-fusion", "fusion", "multi-level"):
+        data = [folder / "clips/captions.jsonl"]
+        settings["holdout"] = 0  # ten clips are too few to measure on
+    if recipe == "cross-view":
+        data.append(folder / "parallel.jsonl")
+    if recipe == "multi-level":
+        settings["prototypes"] = 2
+    if preset == "tiny" and recipe != "fusion":
+        start = None
+    crossview.train(recipe, data, folder / name, start=start, preset=preset, settings=settings)
+
+
+def train_each(names, folder, start):
+    for name in names:
+        train(name, folder, start)
+
+
+if __name__ == "__main__":
+    train_each(sys.argv[3:], folder=Path(sys.argv[1]), start=sys.argv[2])
