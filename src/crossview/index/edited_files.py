@@ -5,12 +5,13 @@ so the new one is found by comparing previews. Nothing has to be noted during th
 whichever writer comes next makes up for one that was killed.
 """
 
-import functools
 import io
 import re
 import weakref
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -35,13 +36,14 @@ def content_at(snapshot: Snapshot, path: Path) -> str | None:
     """The content id that the index has for a path."""
     known = _contents_by_path.setdefault(snapshot, {})
     if path not in known:
-        known[path] = _look_up(snapshot, path)
+        try:
+            known[path] = _look_up(snapshot, path)
+        except ValueError:  # it holds a character that no path can
+            known[path] = None
     return known[path]
 
 
 def _look_up(snapshot: Snapshot, path: Path) -> str | None:
-    if "\0" in str(path):
-        return None
     for spelling in dict.fromkeys([path, absolute(path)]):
         for item in np.flatnonzero(snapshot.under(spelling))[:1]:
             if spelling in _paths(snapshot, snapshot.contents[item]):
@@ -52,8 +54,8 @@ def _look_up(snapshot: Snapshot, path: Path) -> str | None:
 def note_copies(marked: Collection[MarkedFile], store: Store, snapshot: Snapshot) -> None:
     """Before a scan: note how many copies each marked file has. If one is edited, only that count shows it."""
     note = _read_note(store)
-    noted = note.get("copies", {})
-    copies = noted | {id: max(count, noted.get(id, 0)) for id, count in _count_copies(marked, snapshot).items()}
+    noted = Counter(note.get("copies"))
+    copies = noted | Counter(_count_copies(marked, snapshot))  # the larger count, as the last scan may have stopped
     if copies != noted:
         write_json(store.folder / NOTE, {"copies": copies})
 
@@ -63,18 +65,28 @@ def follow_edits(marks: Marks, store: Store, snapshot: Snapshot) -> None:
     note = _read_note(store)
     if note.get("done") == _state(marks, store):
         return
-    finder = _HeirFinder(store, snapshot)
-    heirs = {}
-    for file in marks.files():
-        found = finder.heirs_of(file, note.get("copies", {}).get(file.content_id, 0))
-        if found:
-            heirs[file] = found
-    if heirs:
-        marks.hand_over(heirs)
+    copies = Counter(note.get("copies"))
+    displaced = [file for file in marks.files() if _is_displaced(file, snapshot, copies[file.content_id])]
+    if displaced:
+        finder = _HeirFinder(store, snapshot, displaced)
+        heirs = {file: finder.heirs_of(file, copies[file.content_id]) for file in displaced}
+        if any(heirs.values()):
+            marks.hand_over(heirs)
     write_json(store.folder / NOTE, {"copies": _count_copies(marks.files(), snapshot), "done": _state(marks, store)})
 
 
-def _read_note(store: Store) -> dict:
+def _is_displaced(file: MarkedFile, snapshot: Snapshot, earlier_copies: int) -> bool:
+    if not _CONTENT_ID.fullmatch(file.content_id):  # a mistyped id, which the store cannot be asked for
+        return False
+    paths = _paths(snapshot, file.content_id)
+    return file.media not in paths or _has_lost_a_place(paths, earlier_copies)
+
+
+def _has_lost_a_place(paths: list[Path], earlier_copies: int) -> bool:
+    return not paths or len(paths) < earlier_copies
+
+
+def _read_note(store: Store) -> dict[str, Any]:
     note = read_derived(store.folder / NOTE)
     return note if isinstance(note, dict) else {}
 
@@ -95,23 +107,33 @@ def _paths(snapshot: Snapshot, content: str) -> list[Path]:
 
 
 class _HeirFinder:
-    def __init__(self, store: Store, snapshot: Snapshot) -> None:
+    """Finds the files that marked ones have become. Marks of deleted files come here after every
+    scan that changed something, so what they need is read from the store for all of them at once.
+    """
+
+    def __init__(self, store: Store, snapshot: Snapshot, marked: Collection[MarkedFile]) -> None:
         self._store = store
         self._snapshot = snapshot
-        self._thumbnails = functools.lru_cache(2)(self._read_thumbnails)
+        contents = {file.content_id for file in marked}
+        facts = store.read("contents", None, one_of("content", contents)).to_pylist()
+        # All audio files have the same preview, which says nothing about them.
+        self._facts = {row["content"]: row for row in facts if row["kind"] != "audio"}
+        photos = [content for content, row in self._facts.items() if row["kind"] == "photo"]
+        self._photo_previews = {row["content"]: [row] for row in self._read_previews(photos)}
 
     def heirs_of(self, file: MarkedFile, earlier_copies: int) -> list[MarkedFile]:
-        """The files that should have this one's marks, that at its own path first. Empty if nothing changes."""
-        paths = _paths(self._snapshot, file.content_id)
-        has_lost_a_place = not paths or len(paths) < earlier_copies
-        if (file.media in paths and not has_lost_a_place) or not _CONTENT_ID.fullmatch(file.content_id):
+        """The files that should have this one's marks, that at its path first. Empty if nothing changes."""
+        if file.content_id not in self._facts:
             return []
+        paths = _paths(self._snapshot, file.content_id)
         heirs = {}
         in_its_place = content_at(self._snapshot, file.media)
         is_replaced = in_its_place != file.content_id
         if in_its_place and is_replaced and self._shows_the_same(file, in_its_place, is_namesake=True):
             heirs[in_its_place] = file.media
-        elsewhere = self._edited_elsewhere(file, heirs) if has_lost_a_place else {}
+        elsewhere = {}
+        if _has_lost_a_place(paths, earlier_copies):
+            elsewhere = self._edited_elsewhere(file, heirs)
         if not heirs and not elsewhere:
             return []
         if paths:  # an identical copy was not edited, and keeps its marks
@@ -120,8 +142,7 @@ class _HeirFinder:
 
     def _edited_elsewhere(self, file: MarkedFile, known: Collection[str]) -> dict[str, Path]:
         found = {}
-        for item in self._candidates(file.content_id):
-            content = self._snapshot.contents[item]
+        for content in self._candidates(file.content_id):
             if content == file.content_id or content in known:
                 continue
             paths = _paths(self._snapshot, content)
@@ -130,42 +151,48 @@ class _HeirFinder:
                 found[content] = (namesakes or paths)[0]
         return found
 
-    def _candidates(self, content: str) -> list[int]:
-        """The items that could be this content after an edit: videos of its length, or photos with its hash."""
+    def _candidates(self, content: str) -> list[str]:
+        """The contents with this one's size and length, and with about the hash of its first picture."""
         snapshot = self._snapshot
-        rows = self._store.read("contents", None, one_of("content", [content])).to_pylist()
-        if not rows or rows[0]["kind"] == "audio":
-            return []
-        facts = rows[0]
+        facts = self._facts[content]
+        areas = snapshot.widths.astype(np.int64) * snapshot.heights  # which turning a picture does not change
+        is_alike = snapshot.of_kind(facts["kind"]) & (areas == facts["width"] * facts["height"])
         if facts["kind"] == "video":
-            has_same_length = np.abs(snapshot.durations - facts["duration_s"]) <= _SAME_LENGTH_S
-            return np.flatnonzero(snapshot.of_kind("video") & has_same_length).tolist()
-        has_same_area = snapshot.widths.astype(np.int64) * snapshot.heights == facts["width"] * facts["height"]
-        items = np.flatnonzero(snapshot.of_kind("photo") & has_same_area)
-        hashes = snapshot.photo_hashes[items]
-        is_near = np.zeros(len(items), bool)
-        for thumbnail, stored_hash in self._thumbnails(content):
-            is_near |= hashes == stored_hash
-            for turned in _orientations(thumbnail):
-                is_near |= np.bitwise_count(hashes ^ np.uint64(perceptual_hash(turned))) <= _MAX_HASH_DISTANCE
-        return items[is_near].tolist()
+            is_alike &= np.abs(snapshot.durations - facts["duration_s"]) <= _SAME_LENGTH_S
+        items = np.flatnonzero(is_alike)
+        if not len(items) or not (previews := self._previews(content)):
+            return []
+        hashes = snapshot.photo_hashes[items] if facts["kind"] == "photo" else self._first_frame_hashes(items)
+        is_near = hashes == previews[0]["perceptual_hash"]
+        for turned in _orientations(previews[0]["thumbnail"]):
+            is_near |= np.bitwise_count(hashes ^ np.uint64(perceptual_hash(turned))) <= _MAX_HASH_DISTANCE
+        return [snapshot.contents[item] for item in items[is_near]]
+
+    def _first_frame_hashes(self, videos: np.ndarray) -> np.ndarray:
+        contents = [self._snapshot.contents[item] for item in videos]
+        rows = self._store.read("previews", ["content", "time_s", "perceptual_hash"], one_of("content", contents))
+        last_to_first = rows.sort_by([("time_s", "descending")])
+        first = dict(zip(last_to_first["content"].to_pylist(), last_to_first["perceptual_hash"].to_pylist()))
+        return np.array([first.get(content, 0) for content in contents], np.uint64)
 
     def _shows_the_same(self, file: MarkedFile, content: str, is_namesake: bool) -> bool:
         """Some editors compress a picture again, which a file of the same name is forgiven.
 
         Any other file needs the very same previews, or the next shot of a burst could inherit the marks.
         """
-        if self._snapshot.kind(self._snapshot.items[content]) == "audio":  # all have the same preview
-            return False
-        old = self._thumbnails(file.content_id)
-        new = self._thumbnails(content)
+        old = [row["thumbnail"] for row in self._previews(file.content_id)]
+        new = [row["thumbnail"] for row in self._previews(content)]
         if not old or len(old) != len(new):
             return False
-        return all(_is_same_view(one, other, is_namesake) for (one, _), (other, _) in zip(old, new))
+        return all(_is_same_view(one, other, is_namesake) for one, other in zip(old, new))
 
-    def _read_thumbnails(self, content: str) -> list[tuple[bytes, int]]:
-        rows = self._store.read("previews", None, one_of("content", [content])).sort_by("time_s")
-        return list(zip(rows["thumbnail"].to_pylist(), rows["perceptual_hash"].to_pylist()))
+    def _previews(self, content: str) -> list[dict[str, Any]]:
+        return self._photo_previews.get(content) or self._read_previews([content])
+
+    def _read_previews(self, contents: Collection[str]) -> list[dict[str, Any]]:
+        if not contents:
+            return []
+        return self._store.read("previews", None, one_of("content", contents)).sort_by("time_s").to_pylist()
 
 
 def _orientations(thumbnail: bytes) -> list[Image.Image]:

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
 from crossview.errors import NotFoundError, UsageError
+from crossview.storage import printable
 from crossview.web.routes.media import spanning
 from crossview.web.schemas import NewMark, SavedMark, Training
 from crossview.web.services import Shared
@@ -26,7 +27,9 @@ def marks(services: Shared) -> list[SavedMark]:
             return False
 
     return [
-        SavedMark(**vars(mark), id=mark.content_id, name=mark.media.name, indexed=is_indexed(mark.content_id))
+        SavedMark(
+            **vars(mark), id=printable(mark.content_id), name=mark.media.name, indexed=is_indexed(mark.content_id)
+        )
         for mark in reversed(services.index.marks.all())
     ]
 
