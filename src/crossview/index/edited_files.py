@@ -54,7 +54,7 @@ def _look_up(snapshot: Snapshot, path: Path) -> str | None:
 def note_copies(marked: Collection[MarkedFile], store: Store, snapshot: Snapshot) -> None:
     """Before a scan: note how many copies each marked file has. If one is edited, only that count shows it."""
     note = _read_note(store)
-    noted = Counter(note.get("copies"))
+    noted = Counter[str](note.get("copies"))
     copies = noted | Counter(_count_copies(marked, snapshot))  # the larger count, as the last scan may have stopped
     if copies != noted:
         write_json(store.folder / NOTE, {"copies": copies})
@@ -65,7 +65,7 @@ def follow_edits(marks: Marks, store: Store, snapshot: Snapshot) -> None:
     note = _read_note(store)
     if note.get("done") == _state(marks, store):
         return
-    copies = Counter(note.get("copies"))
+    copies = Counter[str](note.get("copies"))
     displaced = [file for file in marks.files() if _is_displaced(file, snapshot, copies[file.content_id])]
     if displaced:
         finder = _HeirFinder(store, snapshot, displaced)
