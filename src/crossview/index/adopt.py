@@ -1,6 +1,7 @@
 """Changing an index's model."""
 
 import shutil
+import uuid
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from crossview.index.scan import Scan
 from crossview.index.store import Settings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.folders import save_model
+from crossview.models.health import model_problems
 from crossview.models.parts import AddedPart, LexiconPart, Model, largest_regions
 from crossview.models.sources import find_model
 from crossview.progress import say
-from crossview.storage import digest, read_json
+from crossview.storage import digest, make_folder, read_json, sync_folder
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,31 @@ def settings_for(store: Store, encoder: Encoder) -> Settings:
     model, location = encoder.model, encoder.model.name
     if not model.is_checkpoint:
         location = f"./models/{digest([part.fingerprint for part in model.parts.values()], model.logit_scale)}"
-        if not (store.folder / location / "config.json").exists():
-            save_model(store.folder / location, model, {})
+        if not _is_sound_copy(store.folder / location):
+            _write_copy(store.folder / location, model)
     parts = {name: part.fingerprint for name, part in model.parts.items()} | {"image": encoder.fingerprint}
     return Settings(location, model.name, parts, fast=encoder.fast)
+
+
+def _is_sound_copy(copy: Path) -> bool:
+    try:
+        return not model_problems(find_model(copy))
+    except CrossviewError:
+        return False
+
+
+def _write_copy(copy: Path, model: Model) -> None:
+    """Write the model, or mend a damaged copy of it. On return, its files and their names are on the disk."""
+    # The model may be reading its sound parts from this very copy, so it is written elsewhere first.
+    draft = copy.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        save_model(draft, model, {})
+        make_folder(copy)
+        for file in sorted(draft.iterdir(), key=lambda file: file.name == "config.json"):  # that one last
+            file.replace(copy / file.name)
+        sync_folder(copy)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def composed(store: Store, new: Model) -> Model:
@@ -42,8 +65,11 @@ def composed(store: Store, new: Model) -> Model:
     if new.is_checkpoint or not settings:
         return new
     try:
-        old = find_model(store.model_location(settings.model))
+        old = find_model(store.model_location(settings.model), spare=new)
     except CrossviewError:  # a model that is lost must not keep a new one out
+        lost = sorted(settings.parts.keys() - new.parts.keys())
+        if lost:
+            say(f"The index's model cannot be read; `crossview use` the folders of these parts too: {', '.join(lost)}.")
         return new
     supplied = {name: part for name, part in new.parts.items() if not new.base or part is not new.base.parts.get(name)}
     for name in supplied.keys() & old.parts.keys():
@@ -102,7 +128,15 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
 
 def _check_report(model: Model, force: bool) -> None:
     report = Path(model.name, "report.json")
-    if not force and report.is_file() and read_json(report).get("verdict") == "worse":
+    if force or not report.is_file():
+        return
+    try:
+        verdict = read_json(report).get("verdict")
+    except ValueError:
+        raise CrossviewError(
+            f"{report} is damaged, so the model's verdict is unknown; --force uses it anyway."
+        ) from None
+    if verdict == "worse":
         raise CrossviewError(
             f"{model.name} measured worse than the model that it started from; --force uses it anyway."
         )

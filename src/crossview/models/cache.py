@@ -1,13 +1,14 @@
 """Arrays that were costly to compute, kept on disk under a key for what they were computed from.
 
 The cache only saves time. A damaged row counts as absent, a damaged file is begun again, and work
-goes on without a cache that cannot be written.
+goes on without a cache that is read-only.
 
 A file is open only for the length of one look-up or one write, under a lock on the whole folder.
 So whoever holds that lock can delete any file, and no other process is left with its bytes.
 """
 
 import contextlib
+import errno
 import io
 import sqlite3
 import threading
@@ -32,16 +33,9 @@ _ERASURE_FILE = ".erasure"  # holds a new random word after each erasure
 _CREATE_TABLE = "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, array BLOB, checksum TEXT)"
 # The casts keep a damaged row from being decoded as text.
 _ARRAY_AND_CHECKSUM = "CAST(array AS BLOB), CAST(checksum AS BLOB)"
+_READ_ONLY_ERRORS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY}
 # These come from the disk or its permissions. Any other error of SQLite means a damaged file.
-_DISK_ERRORS = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_TOOBIG,
-}
+_DISK_ERRORS = {*_READ_ONLY_ERRORS, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 
 
 class FeatureCache:
@@ -66,7 +60,7 @@ class FeatureCache:
                 with _locked():
                     self._write(self._not_erased_meanwhile(arrays))
             except (OSError, sqlite3.DatabaseError) as error:
-                self._warn_once(error)
+                self._go_on_if_read_only(error)
 
     def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
         """Return an array for each key. `compute` gets the positions of the new keys, each key once."""
@@ -120,10 +114,11 @@ class FeatureCache:
             _delete_with_journals(self._file)
             _write_rows(self._file, arrays)
 
-    def _warn_once(self, error: Exception) -> None:
+    def _go_on_if_read_only(self, error: Exception) -> None:
+        if not _is_read_only(error):
+            raise CrossviewError(f"Cannot write to the cache {self._file}: {error}; free some space.") from None
         if not self._has_warned:
-            cause = explained(error) if isinstance(error, OSError) else error
-            say(f"Cannot write to the cache {self._file.parent} ({cause}); the work goes on without it.")
+            say(f"The cache {self._file.parent} is read-only, so new features are not kept.")
         self._has_warned = True
 
 
@@ -181,11 +176,19 @@ def _locked_if_writable() -> Iterator[None]:
         yield
 
 
+def _sqlite_code(error: Exception) -> int:
+    """Return the primary result code, without the bits that extend it."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _is_damage(error: Exception) -> bool:
-    if not isinstance(error, sqlite3.DatabaseError):
-        return False
-    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return primary_code not in _DISK_ERRORS
+    return isinstance(error, sqlite3.DatabaseError) and _sqlite_code(error) not in _DISK_ERRORS
+
+
+def _is_read_only(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+    return _sqlite_code(error) in _READ_ONLY_ERRORS
 
 
 def _delete_with_journals(file: Path) -> None:

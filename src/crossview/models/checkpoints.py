@@ -7,8 +7,7 @@ from typing import Any
 from crossview.architecture import ImageConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, Model, TextPart
-from crossview.models.weights import Weights, open_weights
-from crossview.storage import read_json
+from crossview.models.weights import Weights, open_weights, read_model_json
 
 TOKENIZER_FILES = ("tokenizer.model", "spiece.model", "tokenizer.json")  # the fastest to load first
 
@@ -55,7 +54,7 @@ def checkpoint_tensors(folder: Path) -> Weights:
 
 
 def read_checkpoint(folder: Path, name: str) -> Model:
-    config = read_json(folder / "config.json")
+    config = read_model_json(folder / "config.json")
     family = config.get("model_type")
     if family not in ("siglip", "clip"):
         raise CrossviewError(f"{name} is a model of type {family}; crossview runs the types siglip and clip.")
@@ -112,9 +111,9 @@ def _tower_shape(weights: Weights, config: dict[str, Any], siglip: bool, heads: 
 
 def _preprocessing(folder: Path, siglip: bool, image_size: int) -> dict[str, Any]:
     if (folder / "preprocessor_config.json").exists():
-        settings = read_json(folder / "preprocessor_config.json")
+        settings = read_model_json(folder / "preprocessor_config.json")
     else:  # where a processor of transformers 5 saves them
-        settings = read_json(folder / "processor_config.json")["image_processor"]
+        settings = read_model_json(folder / "processor_config.json")["image_processor"]
     size = settings.get("size", image_size)
     short_side = size.get("shortest_edge") if isinstance(size, dict) else size
     return {

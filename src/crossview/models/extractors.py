@@ -12,7 +12,7 @@ from crossview.errors import UsageError
 from crossview.media.spectra import RATE
 from crossview.models.sources import find_folder
 from crossview.models.torch_runtime import best_device
-from crossview.storage import read_json
+from crossview.models.weights import read_model_json
 
 RESNET_SIDE, RESNET_CROP = 256, 224
 WHISPER_WINDOW_S, WHISPER_STEPS_A_SECOND = 30, 50
@@ -24,7 +24,7 @@ def pretrained(name: str, model_type: str, class_name: str, **options: Any) -> A
     import transformers
 
     folder = find_folder(name)
-    if (found := read_json(folder / "config.json").get("model_type")) != model_type:
+    if (found := read_model_json(folder / "config.json").get("model_type")) != model_type:
         raise UsageError(f"{name} is a model of type {found}, where {model_type} is needed.")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from crossview.architecture import DESIGNS, ImageConfig, LexiconConfig, PartConf
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
 from crossview.models.parts import AddedPart, ImagePart, LexiconPart, Model, NetworkPart, Part, TextPart
-from crossview.models.weights import open_weights, save_weights
+from crossview.models.weights import DamagedModelError, open_weights, save_weights
 from crossview.progress import say
-from crossview.storage import OWN_FOLDER_MARK, read_json, sync, write_json
+from crossview.storage import OWN_FOLDER_MARK, make_folder, read_json, sync, sync_folder, write_json
 
 FORMAT = 1
 
@@ -40,7 +41,7 @@ def save_model(
     """
     base = start if start and start.is_checkpoint else start and start.base
     inherited, parts = start.parts if start else {}, dict(base.parts) if base else {}
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     (folder / OWN_FOLDER_MARK).touch()
     entries = {}
     for name in sorted({*inherited, *changed}, key=lambda name: (name not in ("image", "text"), name)):  # towers first
@@ -72,10 +73,12 @@ def save_model(
         "logit_scale": logit_scale or 0.0,
         "logit_bias": logit_bias,
     }
+    sync_folder(folder)  # the names of the weights have to outlast a power cut if config.json does
     write_json(folder / "config.json", config)  # last: it is what makes the folder a model
 
 
-def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
+def read_folder(folder: Path, find_base: Callable[[str], Model], spare: Model | None = None) -> Model:
+    """Open a folder, and check each part against its fingerprint. `spare` may stand in for damaged ones."""
     config = read_json(folder / "config.json")
     if config["crossview_format"] > FORMAT:
         raise CrossviewError(
@@ -87,16 +90,34 @@ def read_folder(folder: Path, find_base: Callable[[str], Model]) -> Model:
     for name, entry in config["parts"].items():
         if not name.isidentifier():  # it becomes a file's name
             raise ValueError(name)
-        part_config = DESIGNS[entry["design"]].from_json(entry["config"])
-        part = _open_part(folder, name, part_config, parts.get(name))
-        parts[name] = replace(part, trained_against=entry["trained_against"]) if isinstance(part, AddedPart) else part
-    for name, part in parts.items():
-        if part.fingerprint != config["fingerprints"][name]:
-            suspects = f"it or its base {base.name}" if base else "it"
-            raise CrossviewError(
-                f"The {name} part of {folder} is not what was saved; {suspects} was changed or damaged."
-            )
+        saved_fingerprint = config["fingerprints"][name]
+        try:
+            parts[name] = _read_part(folder, name, entry, parts.get(name))
+            _check_part(folder, name, parts[name], saved_fingerprint, base)
+        except (DamagedModelError, FileNotFoundError):
+            spare_part = spare.parts.get(name) if spare else None
+            if spare_part is None or spare_part.fingerprint != saved_fingerprint:
+                raise
+            parts[name] = spare_part
+    for name in parts.keys() - config["parts"].keys():  # those of the base
+        _check_part(folder, name, parts[name], config["fingerprints"][name], base)
     return Model(str(folder), parts, config["logit_scale"], config["logit_bias"], base)
+
+
+def _read_part(folder: Path, name: str, entry: dict[str, Any], in_base: Part | None) -> Part:
+    config = DESIGNS[entry["design"]].from_json(entry["config"])
+    part = _open_part(folder, name, config, in_base)
+    if isinstance(part, AddedPart):
+        return replace(part, trained_against=entry["trained_against"])
+    return part
+
+
+def _check_part(folder: Path, name: str, part: Part, saved_fingerprint: str, base: Model | None) -> None:
+    if part.fingerprint != saved_fingerprint:
+        suspects = f"it or its base {base.name}" if base else "it"
+        raise DamagedModelError(
+            f"The {name} part of {folder} is not what was saved, as {suspects} was changed or damaged"
+        )
 
 
 def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None) -> Part:

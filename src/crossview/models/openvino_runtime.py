@@ -10,23 +10,25 @@ from typing import Any
 
 import numpy as np
 import openvino as ov
-from filelock import FileLock
 
 from crossview.architecture import Outlet
 from crossview.errors import CrossviewError
+from crossview.models.graphs import lock_of, read_choice, read_graph
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
-from crossview.storage import cache_folder, digest, read_derived, read_json, replacing
+from crossview.storage import cache_folder, cache_root, digest, replacing
 
 GRAPH_VERSION = 3  # raise it when what is traced changes
 PREPARATION_STEPS = 4
 
-_opening: dict[Path, "Future[OpenVinoRuntime]"] = {}
+_opening: dict[Path, "Future[OpenVinoRuntime | None]"] = {}
 
 
 class OpenVinoRuntime:
-    def __init__(self, graph: Path | ov.Model, precision: str, part: Tower | NetworkPart, merges: bool = False) -> None:
+    def __init__(
+        self, graph: np.ndarray | ov.Model, precision: str, part: Tower | NetworkPart, merges: bool = False
+    ) -> None:
         self.name = _name(precision, merges)
         settings = {
             # Stated in full, since some CPUs otherwise drop to a lower precision unasked. int8 is in the graph itself.
@@ -38,8 +40,8 @@ class OpenVinoRuntime:
         }
         if usable_cores() < (os.cpu_count() or 1):
             settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
-        if isinstance(graph, Path):
-            self._mapped = np.memmap(graph, np.uint8, "c")  # the weights stay in it
+        if isinstance(graph, np.ndarray):  # the bytes of a compiled one
+            self._mapped = graph  # the weights stay in it
             self._compiled = ov.Core().import_model(ov.Tensor(self._mapped, shared_memory=True), "CPU", settings)
         else:
             self._compiled = ov.Core().compile_model(graph, "CPU", settings)
@@ -71,28 +73,35 @@ class OpenVinoRuntime:
 
 
 def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
-    """The part's graph for this CPU, prepared now if this is its first use."""
+    """Open the part's graph for this CPU. It is prepared now if this is its first use, or if it is damaged."""
     folder = _folder_of(part, outlet)
-    if early := _opening.pop(folder, None):
-        return early.result()
-    if not _is_prepared(folder):
-        with FileLock(folder.with_suffix(".lock")):
-            if not _is_prepared(folder):
-                _prepare(part, outlet, folder)
-    return _open(part, folder)
+    early = _opening.pop(folder, None)
+    runtime = early.result() if early else _open_if_sound(part, folder)
+    if runtime:
+        return runtime
+    cache_folder("graphs")
+    with lock_of(folder):
+        runtime = _open_if_sound(part, folder)  # another process may have prepared it while we waited
+        if runtime is None:
+            _prepare(part, outlet, folder)
+            runtime = _open_if_sound(part, folder)
+    if runtime is None:
+        raise CrossviewError(f"The graph in {folder} was damaged as soon as it was written; check that disk.")
+    return runtime
 
 
 def open_early(part: Tower) -> None:
     """Start on what `open_prepared` will be asked for. OpenVINO needs no interpreter for it, so imports can go on."""
-    if _is_prepared(folder := _folder_of(part, 0)) and folder not in _opening:
-        _opening[folder] = ThreadPoolExecutor(1).submit(_open, part, folder)
+    folder = _folder_of(part, 0)
+    if read_choice(folder) and folder not in _opening:
+        _opening[folder] = ThreadPoolExecutor(1).submit(_open_if_sound, part, folder)
 
 
 def prepared_name(part: Tower, outlet: Outlet) -> str:
-    if not _is_prepared(folder := _folder_of(part, outlet)):
+    choice = read_choice(_folder_of(part, outlet))
+    if not choice:
         return "openvino, at a precision that is chosen at its first use"
-    chosen = read_json(folder / "choice.json")
-    return _name(chosen["precision"], chosen["merges"])
+    return _name(choice["precision"], choice["merges"])
 
 
 def cpu_description() -> str:
@@ -110,23 +119,19 @@ def _cpu() -> list[Any]:
 
 def _folder_of(part: Tower | NetworkPart, outlet: Outlet) -> Path:
     fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(outlet)
-    return cache_folder("graphs") / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
+    return cache_root() / "graphs" / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
 
 
-def _is_prepared(folder: Path) -> bool:
-    """Cleaners of caches delete large files and leave small ones."""
-    chosen, graph = read_derived(folder / "choice.json"), folder / "graph.blob"
-    return bool(chosen) and graph.exists() and graph.stat().st_size == chosen.get("bytes")
-
-
-def _open(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime:
-    chosen = read_json(folder / "choice.json")
-    return OpenVinoRuntime(folder / "graph.blob", chosen["precision"], part, chosen["merges"])
+def _open_if_sound(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime | None:
+    graph = read_graph(folder)
+    if graph is None:
+        return None
+    return OpenVinoRuntime(graph.blob, graph.precision, part, graph.merges)
 
 
 def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
-    shutil.rmtree(folder, ignore_errors=True)  # what one that was cut short left
+    shutil.rmtree(folder, ignore_errors=True)  # a damaged graph, or what a killed preparation left
     folder.mkdir()
     kind = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}[type(part)]
     log = folder / "prepare.log"

@@ -12,6 +12,7 @@ import torch
 
 from crossview.architecture import Merged, Outlet
 from crossview.models.encoder import unit
+from crossview.models.graphs import GRAPH_FILE, record_choice
 from crossview.models.inputs import stand_in
 from crossview.models.networks import padded
 from crossview.models.openvino_runtime import OpenVinoRuntime
@@ -21,7 +22,6 @@ from crossview.models.quantization import in_integers
 from crossview.models.schedules import default_merging
 from crossview.models.text import Tokenizer
 from crossview.models.torch_runtime import graph_of
-from crossview.storage import write_json
 
 MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # on the probes, as a share of float32's
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
@@ -67,9 +67,8 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
             if precision == "f32":
                 raise
     precision = choose_precision(trials)
-    runtimes[precision].save(folder / "graph.blob")
-    chosen = {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials}
-    write_json(folder / "choice.json", chosen | {"bytes": (folder / "graph.blob").stat().st_size})
+    runtimes[precision].save(folder / GRAPH_FILE)
+    record_choice(folder, {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
     yield
 
 

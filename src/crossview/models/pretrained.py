@@ -13,7 +13,7 @@ from crossview.architecture import SwinConfig, TextConfig
 from crossview.errors import UsageError
 from crossview.models.checkpoints import checkpoint_tensors
 from crossview.models.sources import find_folder
-from crossview.storage import read_json
+from crossview.models.weights import read_model_json
 
 State = dict[str, Tensor]
 
@@ -43,7 +43,7 @@ _ROBERTA = [*_BLOCK, (r"^roberta\.", ""), (r"^encoder\.layer", "blocks"), (r"^em
 def renamed(name: str, model_type: str, renames: Iterable[tuple[str, str]]) -> tuple[Path, dict[str, Any], State]:
     """A checkpoint's folder, its configuration, and its tensors under our names."""
     folder = find_folder(name)
-    config, state = read_json(folder / "config.json"), {}
+    config, state = read_model_json(folder / "config.json"), {}
     if config.get("model_type") != model_type:
         raise UsageError(f"{name} is a model of type {config.get('model_type')}, where {model_type} is needed.")
     for key, stored in checkpoint_tensors(folder).items():

@@ -5,13 +5,34 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from crossview.checksums import stamp_of
 from crossview.errors import CrossviewError, system_errors
-from crossview.storage import cache_folder, digest, read_derived, read_json, sync, write_json
+from crossview.models.memos import recall_hashes, remember_hashes
+from crossview.storage import digest, read_json, sync
 
 _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
+
+
+class DamagedModelError(CrossviewError):
+    """A file of a model is not as it was saved. `cause` says so, and leaves the advice to the caller."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.cause}; restore it from where it came."
+
+
+def read_model_json(file: Path) -> Any:
+    try:
+        return read_json(file)
+    except ValueError:
+        raise DamagedModelError(f"{file} is damaged or incomplete") from None
 
 
 @dataclass(frozen=True)
@@ -49,7 +70,7 @@ def open_weights(file: Path) -> Weights:
         if start + max(entry["data_offsets"][1] for entry in header.values()) > file.stat().st_size:
             raise ValueError("cut short")
     except ValueError:
-        raise CrossviewError(f"{file} is damaged or incomplete; delete it and fetch it again.") from None
+        raise DamagedModelError(f"{file} is damaged or incomplete") from None
     return {
         name: StoredTensor(file, start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"])
         for name, entry in header.items()
@@ -65,15 +86,24 @@ def save_weights(file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[s
     sync(file)
 
 
-def hash_weights(weights: Weights) -> str:
-    """A hash of the values alone, whichever files hold them. Remembered, as it reads them all."""
-    files = {tensor.file for tensor in weights.values()}
-    stamps = sorted((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-    memo = cache_folder("hashes") / digest(stamps, [(name, t.file, t.offset) for name, t in weights.items()])
-    if not read_derived(memo):
-        hasher = hashlib.sha256()
-        for name, tensor in sorted(weights.items()):
-            hasher.update(name.encode())
-            hasher.update(tensor.read().data)
-        write_json(memo, hasher.hexdigest())
-    return read_json(memo)
+def hash_weights(weights: Weights, afresh: bool = False) -> str:
+    """Return a hash of the values alone, whichever files hold them.
+
+    That reads them all, so it is remembered until one of the files is written to, or `afresh` is set.
+    """
+    files = sorted({tensor.file for tensor in weights.values()})
+    stamps = [(file, stamp_of(file)) for file in files]
+    places = [(name, tensor.file, tensor.offset) for name, tensor in weights.items()]
+    key = digest(stamps, places)
+    memo = recall_hashes(key)
+    if memo and not afresh:
+        return memo["sha256"]
+
+    hasher = hashlib.sha256()
+    for name, tensor in sorted(weights.items()):
+        hasher.update(name.encode())
+        hasher.update(tensor.read().data)
+    fresh = {"sha256": hasher.hexdigest()}
+    if fresh != memo:
+        remember_hashes(key, fresh)
+    return fresh["sha256"]

@@ -1,0 +1,54 @@
+"""Small JSON files in the cache. Each carries a checksum, so that a damaged one counts as absent."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+from crossview.checksums import checksum_of
+from crossview.storage import cache_folder, cache_root, read_json, write_json
+
+Memo = dict[str, Any]
+
+_SEAL = "seal"  # the key that holds the checksum of all the others
+
+
+def read_sealed(file: Path) -> Memo | None:
+    """Return what `write_sealed` wrote, or None if that is absent or damaged."""
+    try:
+        saved = read_json(file)
+    except (OSError, ValueError):
+        return None
+    if not isinstance(saved, dict):
+        return None
+    seal = saved.pop(_SEAL, None)
+    return saved if seal == _seal_of(saved) else None
+
+
+def write_sealed(file: Path, memo: Memo) -> None:
+    write_json(file, memo | {_SEAL: _seal_of(memo)})
+
+
+def is_damaged(file: Path) -> bool:
+    """Tell damage from the work of an earlier release, which is JSON without a seal."""
+    try:
+        saved = read_json(file)
+    except FileNotFoundError:
+        return False
+    except (OSError, ValueError):
+        return True
+    return isinstance(saved, dict) and _SEAL in saved and read_sealed(file) is None
+
+
+def recall_hashes(key: str) -> Memo | None:
+    return read_sealed(cache_root() / "hashes" / key)
+
+
+def remember_hashes(key: str, memo: Memo) -> None:
+    """Keep the outcome of reading large files. Where the cache cannot be written, they are read again."""
+    with contextlib.suppress(OSError):
+        write_sealed(cache_folder("hashes") / key, memo)
+
+
+def _seal_of(memo: Memo) -> str:
+    return checksum_of(json.dumps(memo, sort_keys=True).encode())
