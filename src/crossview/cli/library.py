@@ -39,6 +39,8 @@ def index(
 
 def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     """Show what the index holds, and which files could not be read."""
+    from crossview.index.roots import why_offline
+
     state = crossview.Index(index_folder).status()
     if as_json:
         show_json({**vars(state), "failed": [failure._asdict() for failure in state.failed]})
@@ -56,6 +58,8 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     ]
     for root in state.roots:
         rows.append(("Folder", f"{root.path} ({root.files:,} files{'' if root.online else ', offline'})"))
+        if not root.online:
+            rows.append(("  offline", why_offline(root.path)))
         rows += [("  speech", "transcribed")] * root.speech
         rows += [("  excludes", glob) for glob in root.exclude]
         rows += [("  forgotten", str(path)) for path in root.forgotten]
@@ -94,14 +98,21 @@ def forget(
     index_folder: IndexFolder = None,
 ) -> None:
     """Drop files from the index, and keep them out of later scans."""
-    count = crossview.Index(index_folder).forget(*paths)
+    from crossview.models.cache import erase_media_features
+
+    library = crossview.Index(index_folder)
+    if not library.store.exists() and any(path.exists() for path in paths):
+        erase_media_features()  # `classify`, `eval` and `train` need no index to leave some
+    count = library.forget(*paths)
     note(f"Forgot {count:,} file{'' if count == 1 else 's'}.")
 
 
 def tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
+    from crossview.index.roots import why_offline
+
     note_failures(report.failed)
     for path in report.offline:
-        note(f"{path} is offline or empty; its files stay searchable. If it is gone for good, forget it.")
+        note(f"{why_offline(path)} Until then its files stay searchable, marked offline.")
     if report.added or report.moved or report.removed or not quiet_if_unchanged:
         note(
             f"{report.added:,} added, {report.moved:,} moved, {report.removed:,} removed, "

@@ -4,30 +4,43 @@ from collections import defaultdict
 from pathlib import Path
 
 from crossview.index.catalog import Catalog
+from crossview.index.forgotten_paths import all_rules
 from crossview.index.records import Place
-from crossview.media.files import content_id_or_none
+from crossview.media.files import family_of, has_content
 from crossview.media.walk import Walk
 
 
 class Forgotten:
+    """Recognises forgotten files for one scan."""
+
     def __init__(self, catalog: Catalog) -> None:
-        self._paths: dict[str | None, list[Path]] = defaultdict(list)  # where each content was forgotten
-        for root in catalog.settings.roots:
-            for relative, contents in root.forgotten.items():
-                for content in contents:
-                    self._paths[content].append(Path(root.path, relative))
-        for root in catalog.settings.roots if self._paths else []:
-            for place in catalog.present(root):  # an identical file stayed in the index
-                self._paths.pop(place.content, None)
-        self._by_size: dict[Path, dict[int, list[Path]]] = {}
+        self._folders = {root.id: root.path for root in catalog.settings.roots}
+        # Each forgotten content with the path where it was forgotten. A large video can bear either
+        # of two ids, which share their family.
+        self._by_family: dict[str, list[tuple[str, Path]]] = defaultdict(list)
+        for rule in all_rules(catalog.settings):
+            for content in rule.contents:
+                self._by_family[family_of(content)].append((content, rule.path))
+        self._indexed: set[str | None] = set()
+        if self._by_family:
+            self._indexed = {place.content for root in catalog.settings.roots for place in catalog.present(root)}
+        self._files_by_size: dict[Path, dict[int, list[Path]]] = {}
 
     def has_moved(self, place: Place) -> bool:
-        """Whether it has a forgotten content that is no longer in one of the places where it was forgotten."""
-        return any(not self._holds(path, place) for path in self._paths.get(place.content, ()))
+        """Tell whether the file has a forgotten content that has left a path where it was forgotten."""
+        if place.content is None or place.content in self._indexed:  # an identical file stayed
+            return False
+        for content, path in self._by_family.get(family_of(place.content), ()):
+            file = Path(self._folders[place.root], place.relative)
+            is_same = content == place.content or has_content(file, content)
+            if is_same and not self._holds(path, content, place.size):
+                return True
+        return False
 
-    def _holds(self, path: Path, place: Place) -> bool:
-        if path not in self._by_size:
-            self._by_size[path] = defaultdict(list)
+    def _holds(self, path: Path, content: str, size: int) -> bool:
+        if path not in self._files_by_size:
+            by_size = defaultdict(list)
             for found in Walk(path, with_audio=True):
-                self._by_size[path][found.size].append(path / found.relative)
-        return place.content in map(content_id_or_none, self._by_size[path][place.size])
+                by_size[found.size].append(path / found.relative)
+            self._files_by_size[path] = by_size
+        return any(has_content(file, content) for file in self._files_by_size[path].get(size, ()))

@@ -2,11 +2,12 @@
 
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from crossview.index.path_map import PathMap
 from crossview.index.records import Place
 from crossview.media.files import is_audio
 from crossview.media.walk import Walk, is_passed_over
@@ -23,6 +24,15 @@ def joined(folder: str, relative: str) -> str:
     return "/".join(filter(None, (folder, relative)))
 
 
+def enclosing(relative: str) -> list[str]:
+    """List a relative path and the folders that hold it, the nearest first and the root last."""
+    paths = [relative]
+    while relative:
+        relative = relative.rpartition("/")[0]
+        paths.append(relative)
+    return paths
+
+
 def folder_identity(path: Path) -> list[int]:
     """Survives a rename and, on most file systems, a remount."""
     volume = os.statvfs(path).f_fsid if hasattr(os, "statvfs") else path.stat().st_dev
@@ -36,7 +46,7 @@ class Root:
     id: str
     path: str
     identity: list[int]
-    only: list[str] | None = None  # when single files were added, and not their folder
+    only: set[str] | None = None  # when single files were added, and not their folder
     exclude: dict[str, list[str]] = field(default_factory=dict)  # by the folder that they were given for
     forgotten: dict[str, list[str]] = field(default_factory=dict)  # with their contents, to know them if moved
     mounts: list[str] = field(default_factory=list)
@@ -53,19 +63,20 @@ class Root:
 
     def hears(self, relative: str) -> bool:
         """Whether speech is transcribed there, and audio files count. The nearest choice above it holds."""
-        above = [folder for folder in self.speech if is_within(relative, folder)]
-        return bool(above) and self.speech[max(above, key=len)]
+        for path in enclosing(relative):
+            if path in self.speech:
+                return self.speech[path]
+        return False
 
     def is_excluded(self, relative: str) -> bool:
         if relative in self.forgotten or (self.only is not None and relative not in self.only):
             return True
         if self.speech and is_audio(relative) and not self.hears(relative):
             return True
-        return any(
+        return bool(self.exclude) and any(
             _matches(glob, relative.removeprefix(folder).lstrip("/"), f"{self.path}/{relative}")
-            for folder, globs in self.exclude.items()
-            if relative != folder and is_within(relative, folder)
-            for glob in globs
+            for folder in enclosing(relative)[1:]
+            for glob in self.exclude.get(folder, ())
         )
 
     def reaches(self, relative: str) -> bool:
@@ -94,6 +105,44 @@ class Root:
     def away_mounts(self) -> list[str]:
         """Folders inside the root that are drives of their own, and are unplugged."""
         return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount, with_audio=True))]
+
+
+def roots_by_path(roots: Iterable[Root]) -> PathMap[Root]:
+    by_path = PathMap[Root]()
+    for root in roots:
+        by_path.add(Path(root.path), root)
+    return by_path
+
+
+def why_offline(folder: Path) -> str:
+    """Say what stands in the place of an offline folder, what that can mean, and what to do."""
+    if not os.path.isdir(folder):
+        return (
+            f"{folder} is missing: its drive is not connected, or it was moved or deleted. "
+            "Connect the drive, index the folder at its new place, or forget it if it is gone for good."
+        )
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return f"{folder} cannot be read. Change its permissions, or forget it."
+    if not any(Walk(folder, with_audio=True)):
+        return (
+            f"{folder} is empty of media: its files were deleted or moved, or its drive is away. "
+            "If they were deleted, forget the folder; if not, connect the drive or index their new place."
+        )
+    return (
+        f"{folder} holds other files than were indexed: another drive is there, or the folder was replaced. "
+        "Connect the earlier drive, or forget the folder if its files are gone for good."
+    )
+
+
+def why_file_is_offline(file: Path, roots: Iterable[Root]) -> str:
+    """Explain the same for the drive or the root that an offline file belongs to."""
+    folders = [file.parent]
+    for root in roots_by_path(roots).at_or_above(file):
+        mounts = [Path(root.path, mount) for mount in root.away_mounts()]
+        folders += [folder for folder in (Path(root.path), *mounts) if file.is_relative_to(folder)]
+    # The topmost folder that has nothing left is the one that a drive would be mounted on.
+    bare = [folder for folder in folders if not any(Walk(folder, with_audio=True))]
+    return why_offline(min(bare or folders, key=lambda folder: len(folder.parts)))
 
 
 def has_file(folder: str | Path, place: Place) -> bool:

@@ -23,7 +23,8 @@ class Settings:
     roots: list[Root] = field(default_factory=list)
     previous: list[str] | None = None  # the model and model_name before the last `use`
     fast: bool = False
-    forgotten: list[str] = field(default_factory=list)  # whole roots, to stay out of a folder above them
+    # Forgotten paths that lie in no root, each with the ids by which it is known if it moves.
+    forgotten: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
@@ -98,11 +99,13 @@ def _settings_to_json(settings: Settings) -> dict[str, Any]:
         "roots": [_root_to_json(root) for root in settings.roots],
         "previous": settings.previous,
         "fast": settings.fast,
-        "forgotten": settings.forgotten,
+        "forgotten": list(settings.forgotten),
+        "forgotten_ids": settings.forgotten,
     }
 
 
 def _settings_from_json(stored: dict[str, Any]) -> Settings:
+    forgotten_ids = stored.get("forgotten_ids", {})
     return Settings(
         model=stored["model"],
         model_name=stored["model_name"],
@@ -110,7 +113,7 @@ def _settings_from_json(stored: dict[str, Any]) -> Settings:
         roots=[_root_from_json(root) for root in stored["roots"]],
         previous=stored["previous"],
         fast=stored["fast"],
-        forgotten=stored["forgotten"],
+        forgotten={path: forgotten_ids.get(path, []) for path in stored["forgotten"]},
     )
 
 
@@ -119,7 +122,7 @@ def _root_to_json(root: Root) -> dict[str, Any]:
         "id": root.id,
         "path": root.path,
         "identity": root.identity,
-        "only": root.only,
+        "only": None if root.only is None else sorted(root.only),
         "exclude": root.exclude,
         "forgotten": root.forgotten,
         "mounts": root.mounts,
@@ -132,7 +135,7 @@ def _root_from_json(stored: dict[str, Any]) -> Root:
         id=stored["id"],
         path=stored["path"],
         identity=stored["identity"],
-        only=stored["only"],
+        only=None if stored["only"] is None else set(stored["only"]),
         exclude=stored["exclude"],
         forgotten=stored["forgotten"],
         mounts=stored["mounts"],

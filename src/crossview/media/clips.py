@@ -1,6 +1,6 @@
 """A span of any video as an upright H.264 and AAC file, which every browser and editor plays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -18,9 +18,19 @@ _BT601 = 6  # the matrix that frames are converted with, in FFmpeg's numbering
 
 
 def write_clip(
-    source: Path, target: Path, start_s: float, end_s: float, short_side: int, fast: bool, length_s: float | None = None
+    source: Path,
+    target: Path,
+    start_s: float,
+    end_s: float,
+    short_side: int,
+    fast: bool,
+    length_s: float | None = None,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> None:
-    """The clip's time 0 is start_s. `fast` trades size for speed. length_s is the source's, as indexed."""
+    """The clip's time 0 is start_s. `fast` trades size for speed. length_s is the source's, as indexed.
+
+    on_progress is called for each frame that is decoded, and can stop the work by raising.
+    """
     with (
         Video(source, length_s) as video,
         video.naming_errors(),
@@ -33,7 +43,8 @@ def write_clip(
         pictures.codec_context.colorspace = _BT601
         sound = clip.add_stream("aac", SOUND_RATE, layout="stereo") if video.has_sound else None
         last_tick = -1
-        for time_s, picture in _pictures(video.timeline(short_side, start_s), start_s, end_s, float(1 / rate)):
+        timeline = video.timeline(short_side, start_s)
+        for time_s, picture in _pictures(timeline, start_s, end_s, float(1 / rate), on_progress):
             if last_tick < 0:
                 pictures.width, pictures.height = (max(2, side // 2 * 2) for side in picture.size)
             if (tick := round(time_s / _TICK)) > last_tick:
@@ -45,26 +56,29 @@ def write_clip(
         clip.mux(pictures.encode())
         if sound:
             with Video(source, length_s) as again:
-                for piece in _sound_frames(again.sound(start_s, end_s)):
+                for piece in _sound_frames(again.sound(start_s, end_s), on_progress):
                     clip.mux(sound.encode(piece))
             clip.mux(sound.encode())
 
 
-def write_sound(source: Path, target: Path, start_s: float, end_s: float) -> None:
+def write_sound(
+    source: Path, target: Path, start_s: float, end_s: float, on_progress: Callable[[], None] = lambda: None
+) -> None:
     """The same for a file with no pictures."""
     with Recording(source) as recording, recording.naming_errors(), av.open(str(target), "w", format="mp4") as clip:
         sound = clip.add_stream("aac", SOUND_RATE, layout="stereo")
-        for piece in _sound_frames(recording.sound(start_s, end_s)):
+        for piece in _sound_frames(recording.sound(start_s, end_s), on_progress):
             clip.mux(sound.encode(piece))
         clip.mux(sound.encode())
 
 
 def _pictures(
-    timeline: Iterator[Shown], start_s: float, end_s: float, step_s: float
+    timeline: Iterator[Shown], start_s: float, end_s: float, step_s: float, on_progress: Callable[[], None]
 ) -> Iterator[tuple[float, Image.Image]]:
     """Those on screen in the span, with their times in it. One that is held to the end is repeated there."""
     last = None
     for shown in timeline:
+        on_progress()
         if last and shown.start_s >= end_s - 1e-3:
             break
         if shown.end_s > start_s + 1e-3:
@@ -74,9 +88,10 @@ def _pictures(
         yield final_s - start_s, last.picture()
 
 
-def _sound_frames(pieces: Iterator[np.ndarray]) -> Iterator[av.AudioFrame]:
+def _sound_frames(pieces: Iterator[np.ndarray], on_progress: Callable[[], None]) -> Iterator[av.AudioFrame]:
     written = 0
     for samples in pieces:
+        on_progress()
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
         frame.sample_rate, frame.pts, frame.time_base = SOUND_RATE, written, Fraction(1, SOUND_RATE)
         written += frame.samples

@@ -36,6 +36,7 @@ class Indexer:
         self._index = index
         self.progress: Progress | None = None
         self.errors: dict[Path, str] = {}  # until that folder is scanned well, or forgotten
+        self.kept_out: list[Path] = []  # forgotten paths that scans met, until a folder is next added
         self.waiting: list[Task] = []
         self._changed, self._scanning = threading.Condition(), threading.Lock()
         self._pauses, self._stopped = 0, False
@@ -51,6 +52,7 @@ class Indexer:
         self._thread.join(timeout=15)
 
     def add(self, folder: Path) -> None:
+        self.kept_out = []
         self._queue(Task(folder, is_new=True))
 
     def refresh(self, root: Path) -> None:
@@ -58,6 +60,7 @@ class Indexer:
 
     def cancel(self, folder: Path) -> None:
         self.errors.pop(folder, None)
+        self.kept_out = [path for path in self.kept_out if not path.is_relative_to(folder)]
         with self._changed:
             self.waiting = [task for task in self.waiting if not task.folder.is_relative_to(folder)]
 
@@ -116,9 +119,10 @@ class Indexer:
         self.errors.pop(task.folder, None)
         try:
             if task.is_new:
-                self._index.add([task.folder], watcher=watch)
+                report = self._index.add([task.folder], watcher=watch)
             else:
-                self._index.refresh([task.folder], watch)
+                report = self._index.refresh([task.folder], watch)
+            self.kept_out = [*self.kept_out, *report.forgotten]
         except (_GiveWay, BusyError) as reason:
             self._queue(task)
             return isinstance(reason, BusyError)

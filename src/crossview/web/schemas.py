@@ -1,6 +1,8 @@
 """What the HTTP API takes and gives."""
 
+import os
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -8,7 +10,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from crossview.index.duplicates import Duplicates
 from crossview.index.hits import Hit, Moment
 from crossview.index.query import MAX_QUERY_CHARACTERS
+from crossview.index.roots import why_offline
+from crossview.index.status import RootStatus
 from crossview.storage import printable
+
+LISTED = 100  # how many forgotten paths an answer names
 
 
 def _without_nul(path: str) -> str:
@@ -17,11 +23,21 @@ def _without_nul(path: str) -> str:
     return path
 
 
+def _escapes_as_uri(path: object) -> object:
+    """Python's JSON spells a byte that is not UTF-8 as a lone surrogate, which a string field refuses."""
+    if isinstance(path, str) and printable(path) != path:
+        return Path(os.path.expanduser(path)).as_uri()
+    return path
+
+
 Text = Annotated[str, BeforeValidator(printable)]
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's content id.")]
 Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
 Words = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
-GivenPath = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_without_nul)]
+GivenPath = Annotated[
+    str, Field(min_length=1, max_length=4096), AfterValidator(_without_nul), BeforeValidator(_escapes_as_uri)
+]
+Uri = Annotated[str, Field(description="The path as a file: URI, which is exact also for a name that is not UTF-8.")]
 
 
 class Schema(BaseModel):
@@ -36,6 +52,7 @@ class Result(Schema):
     id: str
     name: Text
     path: Text
+    uri: Uri
     kind: str
     score: float
     start: float | None
@@ -58,7 +75,14 @@ class Result(Schema):
     @classmethod
     def of(cls, hit: Hit, leader: Hit) -> "Result":
         thumbnail = f"/api/media/{hit.content_id}/thumbnail?time={hit.time or 0.0!r}"
-        return cls(**vars(hit), id=hit.content_id, name=hit.path.name, thumbnail=thumbnail, stack=leader.content_id)
+        return cls(
+            **vars(hit),
+            id=hit.content_id,
+            name=hit.path.name,
+            uri=hit.path.as_uri(),
+            thumbnail=thumbnail,
+            stack=leader.content_id,
+        )
 
 
 class Results(Schema):
@@ -94,6 +118,7 @@ class Details(Schema):
     start_timecode: str | None
     plays_as_is: bool = Field(description="If not, play it in pieces from /piece.")
     piece_seconds: int
+    why_offline: Text | None = Field(description="If the file is offline: what is in its place, and what to do.")
 
 
 class Span(Schema):
@@ -128,8 +153,26 @@ class Folder(Schema):
 
 class Root(Schema):
     path: Text
+    uri: Uri
     online: bool
+    why_offline: Text | None
     files: int
+    forgotten: list[Text] = Field(description="The first hundred paths in it that stay out.")
+    forgotten_count: int
+
+    @classmethod
+    def of(cls, root: RootStatus) -> "Root":
+        return cls.model_validate(
+            {
+                "path": root.path,
+                "uri": root.path.as_uri(),
+                "online": root.online,
+                "why_offline": None if root.online else why_offline(root.path),
+                "files": root.files,
+                "forgotten": root.forgotten[:LISTED],
+                "forgotten_count": len(root.forgotten),
+            }
+        )
 
 
 class Failure(Schema):
@@ -148,6 +191,8 @@ class Activity(Schema):
     scanning: Progress | None
     waiting: list[Text]
     error: Text | None
+    kept_out: list[Text] = Field(description="The first hundred forgotten paths that the latest scans left out.")
+    kept_out_count: int
     revision: str = Field(description="Changes when the library does.")
 
 

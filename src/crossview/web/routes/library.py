@@ -1,13 +1,13 @@
 """The folders of the library, and their scanning."""
 
 import os
-from pathlib import Path
 
 from fastapi import APIRouter
 
 from crossview.errors import UsageError
 from crossview.storage import digest
-from crossview.web.schemas import Activity, DuplicateGroup, Folder, Library
+from crossview.web.paths import given_path
+from crossview.web.schemas import LISTED, Activity, DuplicateGroup, Folder, Library, Root
 from crossview.web.services import Shared
 
 router = APIRouter(tags=["library"])
@@ -18,7 +18,8 @@ def library(services: Shared) -> Library:
     """What the index holds, and which files could not be read."""
     status = services.index.status()
     failed = [failure._asdict() for failure in status.failed[:1000]]
-    return Library.model_validate(vars(status) | {"failed": failed, "failed_count": len(status.failed)})
+    roots = [Root.of(root) for root in status.roots]
+    return Library.model_validate(vars(status) | {"roots": roots, "failed": failed, "failed_count": len(status.failed)})
 
 
 @router.get("/activity")
@@ -29,7 +30,14 @@ def activity(services: Shared) -> Activity:
     error = next((f"{folder}: {cause}" for folder, cause in reversed(list(indexer.errors.items()))), None)
     revision = digest(store.revision() if store.exists() else None)
     return Activity.model_validate(
-        {"scanning": indexer.progress, "waiting": waiting, "error": error, "revision": revision}
+        {
+            "scanning": indexer.progress,
+            "waiting": waiting,
+            "error": error,
+            "revision": revision,
+            "kept_out": indexer.kept_out[:LISTED],
+            "kept_out_count": len(indexer.kept_out),
+        }
     )
 
 
@@ -42,7 +50,7 @@ def duplicates(services: Shared) -> list[DuplicateGroup]:
 @router.post("/folders", status_code=202)
 def add_folder(services: Shared, folder: Folder) -> Activity:
     """Index a folder of the machine that the server runs on, in the background."""
-    path = _full_path(folder)
+    path = given_path(folder.path)
     if not os.path.isdir(path):
         raise UsageError(f"There is no folder {path}.")
     services.indexer.add(path)
@@ -51,16 +59,11 @@ def add_folder(services: Shared, folder: Folder) -> Activity:
 
 @router.post("/forget")
 def forget(services: Shared, folder: Folder) -> Library:
-    """Drop a folder or a file from the index. Its marks are kept, and nothing on disk is touched."""
-    path = _full_path(folder)
+    """Drop a folder or a file from the index. Its marks are kept, and the files themselves are not touched."""
+    path = given_path(folder.path)
     with services.indexer.paused():
         services.indexer.cancel(path)
+        if services.trainer.state() == "running":  # it would go on caching what it reads
+            services.trainer.discard()
         services.index.forget(path)
     return library(services)
-
-
-def _full_path(folder: Folder) -> Path:
-    path = Path(os.path.expanduser(folder.path.strip().strip("\"'")))  # file managers copy a path with quotes
-    if not path.is_absolute():
-        raise UsageError("Give the folder's whole path, such as ~/Pictures.")
-    return path

@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+import anyio.from_thread
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
 from crossview.index.hits import Hit
+from crossview.index.roots import why_file_is_offline
 from crossview.media import audio
 from crossview.media.photos import browser_type
 from crossview.media.videos import Video
 from crossview.storage import printable
+from crossview.web.conversions import Client
 from crossview.web.schemas import Details, Id, Seconds, Span
 from crossview.web.services import Services, Shared
 
@@ -40,7 +43,8 @@ def details(services: Shared, id: Id) -> Details:
     """What the file says of itself."""
     hit, path = services.index.get(id), services.index.locate(id)
     as_is = path is not None and _browser_type(hit, path) is not None
-    return Details(**vars(services.index.facts(hit)), plays_as_is=as_is, piece_seconds=PIECE_S)
+    why_offline = None if hit.online else _why_offline(services, hit)
+    return Details(**vars(services.index.facts(hit)), plays_as_is=as_is, piece_seconds=PIECE_S, why_offline=why_offline)
 
 
 @router.get("/thumbnail", response_class=Response)
@@ -60,7 +64,7 @@ def file(services: Shared, id: Id) -> FileResponse:
 
 
 @router.get("/picture", response_class=FileResponse)
-def picture(services: Shared, id: Id) -> FileResponse:
+def picture(services: Shared, request: Request, id: Id) -> FileResponse:
     """A photo in a form that browsers show."""
     hit = services.index.get(id)
     if hit.kind != "photo":
@@ -68,39 +72,53 @@ def picture(services: Shared, id: Id) -> FileResponse:
     path = _path(services, hit)
     if kind := browser_type(path):
         return _send(path, kind, path.name)
-    return _send(services.conversions.photo(id, path), "image/jpeg", f"{path.stem}.jpg")
+    made = services.conversions.photo(id, path, _client(services, request, id))
+    return _send(made, "image/jpeg", f"{path.stem}.jpg")
 
 
 @router.get("/piece", response_class=FileResponse)
-def piece(services: Shared, id: Id, start: Annotated[int, Query(ge=0, le=10**7)] = 0) -> FileResponse:
+def piece(services: Shared, request: Request, id: Id, start: Annotated[int, Query(ge=0, le=10**7)] = 0) -> FileResponse:
     """`piece_seconds` of a video from `start`, converted to a form that browsers play."""
-    return _converted(services, Span(id=id, start=start, end=min(start + PIECE_S, 10**7)), to_keep=False)
+    return _converted(services, request, Span(id=id, start=start, end=min(start + PIECE_S, 10**7)), to_keep=False)
 
 
 @router.get("/clip", response_class=FileResponse)
 def clip(
-    services: Shared, id: Id, start: Annotated[Seconds, Query()], end: Annotated[Seconds, Query()]
+    services: Shared, request: Request, id: Id, start: Annotated[Seconds, Query()], end: Annotated[Seconds, Query()]
 ) -> FileResponse:
     """A span of up to ten minutes as an MP4 to keep."""
     if end - start > MAX_CLIP_S:
         raise UsageError(f"A clip can be at most {MAX_CLIP_S // 60} minutes long.")
-    return _converted(services, Span(id=id, start=start, end=end), to_keep=True)
+    return _converted(services, request, Span(id=id, start=start, end=end), to_keep=True)
 
 
-def _converted(services: Services, span: Span, to_keep: bool) -> FileResponse:
+def _converted(services: Services, request: Request, span: Span, to_keep: bool) -> FileResponse:
     hit = spanning(services, span)
     if hit.start is None or hit.end is None:
         raise UsageError("That is not a video.")
-    made = services.conversions.video(hit, _path(services, hit), to_keep)
+    made = services.conversions.video(hit, _path(services, hit), to_keep, _client(services, request, span.id))
     return _send(made, "video/mp4", f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4", inline=not to_keep)
+
+
+def _client(services: Services, request: Request, content: str) -> Client:
+    return Client(
+        # A route runs in a worker thread, but the connection belongs to the event loop.
+        has_left=lambda: anyio.from_thread.run(request.is_disconnected),
+        is_indexed=lambda: services.index.locate(content) is not None,
+    )
+
+
+def _why_offline(services: Services, hit: Hit) -> str:
+    settings = services.index.store.settings()
+    return why_file_is_offline(hit.path, settings.roots if settings else [])
 
 
 def _path(services: Services, hit: Hit) -> Path:
     if path := services.index.locate(hit.content_id):
         return path
-    raise CrossviewError(
-        f"{hit.path} {'has changed since it was indexed' if hit.online else 'is on a drive that is away'}."
-    )
+    if hit.online:
+        raise CrossviewError(f"{hit.path} has changed since it was indexed.")
+    raise CrossviewError(_why_offline(services, hit))
 
 
 def _browser_type(hit: Hit, path: Path) -> str | None:

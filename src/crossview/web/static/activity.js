@@ -9,6 +9,8 @@ import { onRoute } from "./route.js";
 const [banner, showNew] = [byId("activity"), byId("show-new")];
 let revision = null;
 let timer;
+let keptOutShown = null; // the notice of forgotten paths stays until the user goes elsewhere
+let keptOutRead = null;
 
 function describe({ folder, done, total, seconds_left }) {
   if (!total) return `Looking through ${folder}…`;
@@ -16,6 +18,12 @@ function describe({ folder, done, total, seconds_left }) {
   if (!done) return `Indexing ${count(total, "file")} in ${folder}. A first run downloads and prepares the model, which takes a few minutes.`;
   const left = seconds_left == null ? "" : `, about ${count(Math.ceil(seconds_left / 60), "minute")} left`;
   return `Indexing ${folder}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}${left}. You can search meanwhile.`;
+}
+
+function describeKeptOut({ kept_out, kept_out_count }) {
+  if (!kept_out_count) return null;
+  const others = kept_out_count > 1 ? ` and ${count(kept_out_count - 1, "other path")}` : "";
+  return `Left out, as forgotten: ${kept_out[0]}${others}. To take a path back, name it to “crossview index”.`;
 }
 
 function onLibraryChanged() {
@@ -32,7 +40,10 @@ export async function watchActivity() {
   revision = now.revision;
 
   const { scanning, waiting, error } = now;
-  const text = scanning ? describe(scanning) : waiting.length ? `Getting ready to index ${waiting[0]}…` : error;
+  const keptOut = describeKeptOut(now);
+  const unread = keptOut === keptOutRead ? null : keptOut;
+  const text = scanning ? describe(scanning) : waiting.length ? `Getting ready to index ${waiting[0]}…` : (error ?? unread);
+  keptOutShown = text === keptOut ? keptOut : keptOutShown;
   const bar = banner.querySelector("progress");
   byId("activity-text").textContent = text ?? "The library has changed.";
   byId("activity-text").classList.toggle("error", Boolean(error) && text === error);
@@ -54,4 +65,7 @@ showNew.addEventListener("click", () => {
   showResults();
 });
 addEventListener("folder-added", watchActivity);
-onRoute(() => (showNew.hidden = true));
+onRoute(() => {
+  showNew.hidden = true;
+  keptOutRead = keptOutShown;
+});

@@ -31,14 +31,21 @@ export function refreshLibrary() {
   });
 }
 
-function folderRow({ path, online, files }) {
-  const state = count(files, "file") + (online ? "" : " · offline, but still searchable");
+function folderRow({ path, uri, online, why_offline, files, forgotten, forgotten_count }) {
+  const state = count(files, "file") + (online ? "" : ` · offline, but still searchable. ${why_offline}`);
   async function forget() {
     if (!confirm(`Forget ${path}?\n\nIts files stay on the disk and your marks are kept, but adding it again means indexing it again.`)) return;
-    await post("/forget", { path });
+    await post("/forget", { path: uri });
     await refreshLibrary();
   }
-  return element("li", {}, element("div", {}, path, element("div", { class: "muted" }, state)), button("Forget", forget, { "aria-label": `Forget ${path}` }));
+  const keptOut = forgotten_count > 0 && element(
+    "details",
+    { class: "muted" },
+    element("summary", {}, `${count(forgotten_count, "forgotten path")} left out`),
+    forgotten.map((each) => element("div", {}, each)),
+  );
+  const description = element("div", {}, path, element("div", { class: "muted" }, state), keptOut);
+  return element("li", {}, description, button("Forget", forget, { "aria-label": `Forget ${path}` }));
 }
 
 byId("add-folder").addEventListener("submit", (event) => {

@@ -8,6 +8,7 @@ export class Player {
   #pieceSeconds;
   #inPieces;
   #offset = null; // where in the file the loaded source starts
+  #ahead = null; // the piece that is being converted in advance: its start, and how to cancel it
   #target = 0; // the time to go to once it has loaded
 
   constructor(stage, hit, details, notice) {
@@ -29,12 +30,14 @@ export class Player {
     this.#target = Math.max(0, Math.min(seconds, this.#hit.duration - 0.1));
     const offset = this.#inPieces ? Math.floor(this.#target / this.#pieceSeconds) * this.#pieceSeconds : 0;
     if (offset === this.#offset) return this.video.readyState && this.#begin();
+    if (this.#ahead?.start !== offset) this.#cancelAhead();
     this.#offset = offset;
     this.#notice(this.#inPieces && "Converting this video for the browser…");
     this.video.src = this.#inPieces ? this.#piece(offset) : `/api/media/${this.#hit.id}/file`;
   }
 
   stop() {
+    this.#cancelAhead();
     this.#notice = () => {};
     this.#inPieces = true;
     this.video.removeAttribute("src");
@@ -54,8 +57,20 @@ export class Player {
     this.#notice(null);
     this.video.currentTime = this.#target - this.#offset;
     this.video.play().catch(() => {}); // if the browser wants a click first, the controls are there
-    // Asking for one byte has the next piece converted while this one plays.
-    if (this.#nextPiece()) fetch(this.#piece(this.#nextPiece()), { headers: { Range: "bytes=0-0" } }).catch(() => {});
+    this.#convertAhead();
+  }
+
+  /** Asking for one byte has the next piece converted while this one plays. */
+  #convertAhead() {
+    const start = this.#nextPiece();
+    if (!start || start === this.#ahead?.start) return;
+    this.#ahead = { start, controller: new AbortController() };
+    fetch(this.#piece(start), { headers: { Range: "bytes=0-0" }, signal: this.#ahead.controller.signal }).catch(() => {});
+  }
+
+  #cancelAhead() {
+    this.#ahead?.controller.abort();
+    this.#ahead = null;
   }
 
   #failed() {

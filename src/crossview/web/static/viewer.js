@@ -37,13 +37,14 @@ async function show(hit) {
   fill(byId("stage"), element("img", { src: hit.thumbnail, alt: hit.name }));
   showActions();
   showFacts(hit);
-  if (!hit.online) notice(`This file is on a drive that is not connected. It lives at ${hit.path}`);
+  if (!hit.online) notice(`This file is offline. It was indexed at ${hit.path}`);
   else if (hit.kind === "photo") showPhoto(mine);
 
   try {
     const details = await get(`/media/${hit.id}`);
     if (shown !== mine) return;
     showFacts(hit, details);
+    if (details.why_offline) notice(`This file is offline. ${details.why_offline}`);
     if (hit.kind === "photo") return;
     if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
     const curve = question() && (hit.kind === "video" ? await get(`/media/${hit.id}/curve`, question()) : []);
