@@ -7,6 +7,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from samples import difference, picture, save_photo
 
 from crossview.errors import UnreadableError
+from crossview.media import photos
 from crossview.media.files import read_views
 from crossview.media.photos import read_photo
 from crossview.media.previews import perceptual_hash
@@ -62,6 +63,52 @@ def test_a_large_photo_is_decoded_small_but_keeps_its_size(tmp_path):
     picture(1, (2048, 1024)).save(tmp_path / "a.jpg")
     photo = read_photo(tmp_path / "a.jpg", 100)
     assert (photo.picture.size, photo.facts.width) == ((256, 128), 2048)
+
+
+def in_mode(image, mode):
+    """With its left edge transparent, if the mode can show that."""
+    if mode == "I;16":
+        return Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257)
+    converted = image.convert(mode)
+    if mode.endswith("A"):
+        converted.paste(0, (0, 0, 40, image.height))
+    return converted
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        *[("a.png", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")],
+        ("a.png", "P", {"transparency": 0}),
+        *[("a.tiff", mode, {}) for mode in ("L", "P", "RGBA", "CMYK", "LAB", "I;16", "F")],
+        ("a.tiff", "RGB", {"compression": "tiff_lzw"}),
+    ],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_huge_picture_looks_as_a_small_one_does(tmp_path, monkeypatch, name, mode, options, orientation):
+    exif = Image.Exif()
+    exif.update({Base.Orientation: orientation, Base.Model: "Scanner"})
+    in_mode(picture(1, (384, 256)), mode).save(tmp_path / name, exif=exif, **options)
+    expected = read_photo(tmp_path / name, 64)
+    monkeypatch.setattr(photos, "_HUGE_PIXELS", 50_000)
+    photo = read_photo(tmp_path / name, 64)
+    assert photo.facts == expected.facts
+    assert photo.picture.size == expected.picture.size
+    assert difference(photo.picture, expected.picture) < 2
+
+
+def test_a_huge_picture_that_is_cut_short_is_refused(tmp_path, monkeypatch):
+    path = save_photo(tmp_path / "a.png", 1)
+    path.write_bytes(path.read_bytes()[:-2000])
+    monkeypatch.setattr(photos, "_HUGE_PIXELS", 5000)
+    with pytest.raises(UnreadableError, match="cut short"):
+        shown(path)
+
+
+def test_converting_in_bands_changes_no_pixel(tmp_path):
+    image = picture(1, (2501, 2003)).convert("P")
+    image.save(tmp_path / "a.png", compress_level=1)
+    assert read_photo(tmp_path / "a.png", 300).picture.tobytes() == image.convert("RGB").reduce(6).tobytes()
 
 
 def test_date_place_camera_and_keywords(tmp_path):

@@ -14,10 +14,14 @@ from typing import Any
 from crossview.architecture import ImageConfig
 from crossview.errors import UnreadableError
 from crossview.index.frames import Finished, Frame, Source, read_frames
+from crossview.media import photos
 from crossview.processes import start_module
 
 PATIENCE_S = 120  # without a sign of progress
 _IDLE_S = 60
+# A decoder asks its parent before it takes on a large photo, so that only one holds such a photo.
+_ASKING_FOR_TURN = "turn?"
+_TURN_GIVEN = "go"
 
 _idle: list["_Decoder"] = []
 _idle_lock = threading.Lock()
@@ -49,13 +53,14 @@ class _Decoder:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def read(self, source: Source, config: ImageConfig) -> Iterator[Frame | Finished]:
-        assert self.process.stdin and self.process.stdout
         try:
-            pickle.dump((source._replace(path=source.path.absolute()), config), self.process.stdin)
-            self.process.stdin.flush()
+            self._send((source._replace(path=source.path.absolute()), config))
             while True:
-                self._waiting = object()
-                event, self._waiting = pickle.load(self.process.stdout), None
+                event = self._receive()
+                while event == _ASKING_FOR_TURN:
+                    with photos.one_large_photo:
+                        self._send(_TURN_GIVEN)
+                        event = self._receive()  # the next message tells that the turn is over
                 if event:
                     yield event
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
@@ -63,6 +68,18 @@ class _Decoder:
             self.process.wait()
             cause = f"its decoder made no progress for {PATIENCE_S} s" if self._has_hung else "it crashed its decoder"
             yield Finished(source.content, UnreadableError(source.path, cause))
+
+    def _send(self, message: object) -> None:
+        assert self.process.stdin
+        pickle.dump(message, self.process.stdin)
+        self.process.stdin.flush()
+
+    def _receive(self) -> Any:
+        assert self.process.stdout
+        self._waiting = object()
+        message = pickle.load(self.process.stdout)
+        self._waiting = None
+        return message
 
     def _watch(self) -> None:
         """Counts its own naps and not the clock, which also runs while we are suspended."""
@@ -91,13 +108,19 @@ def _serve() -> None:
                 jobs.put(pickle.load(sys.stdin.buffer))
         os._exit(0)  # the parent is gone
 
-    def tell(event: Frame | Finished | None = None) -> None:
+    def tell(event: Frame | Finished | str | None = None) -> None:
         nonlocal told_at
         if event or time.monotonic() - told_at > 1:
             pickle.dump(event, answers)
             answers.flush()
             told_at = time.monotonic()
 
+    def wait_for_turn() -> contextlib.nullcontext[None]:
+        tell(_ASKING_FOR_TURN)
+        jobs.get()
+        return contextlib.nullcontext()
+
+    photos.take_turns_through(wait_for_turn)
     threading.Thread(target=listen, daemon=True).start()
     while True:
         source, config = jobs.get()

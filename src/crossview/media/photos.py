@@ -3,20 +3,23 @@
 import contextlib
 import functools
 import io
+import math
 import threading
 import warnings
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, UnidentifiedImageError
+from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, photo_facts
 from crossview.media.hdr import tone_mapped
+from crossview.media.huge_photos import read_reduced
 from crossview.media.raw import may_be_raw, read_raw
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -27,9 +30,19 @@ warnings.filterwarnings("ignore", module=r"PIL\.")  # about sizes and odd tags, 
 
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
+_JPEG_FORMATS = ("JPEG", "MPO")
+_OPAQUE_MODES = ("RGB", "L", "CMYK", "LAB")
 _PLAIN_TIFF = (".tif", ".tiff")
-_LARGE_PIXELS = 30_000_000
-_one_large_photo = threading.Lock()  # keeps peak memory the same however many threads decode
+
+# Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
+_MAX_HELD_PIXELS = 210_000_000
+_MAX_HELD_PIXELS_BY_FORMAT = {"WEBP": 70_000_000, "AVIF": 110_000_000}
+_HUGE_PIXELS = 52_000_000  # above this, a PNG or TIFF is reduced while it is read
+_LARGE_PIXELS = 30_000_000  # above this, photos take turns, so that many decoders need no more memory
+_BAND_PIXELS = 4_000_000
+
+one_large_photo = threading.Lock()
+_large_photo_turn: Callable[[], contextlib.AbstractContextManager[object]] = lambda: one_large_photo  # noqa: E731
 
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -40,6 +53,8 @@ _TURNS = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_ADDED_EDGE_SHOWN_LEFT = (2, 3, 6, 7)
+_ADDED_EDGE_SHOWN_ABOVE = (3, 4, 7, 8)
 
 
 @dataclass(frozen=True)
@@ -48,17 +63,19 @@ class Photo:
     facts: Facts
 
 
-def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
+def read_photo(path: Path, short_side: int, data: bytes | None = None, *, trimmed: bool = False) -> Photo:
     """Decode a photo, or the first frame of an animation, no larger than it takes to keep short_side.
 
     With data, those bytes are the photo, and path only names it.
+    Reducing rounds the size up, and so stretches the picture by a part of a pixel. With `trimmed`
+    that is undone, so that copies of different sizes lie exactly on top of each other.
     """
     try:
         with path.open("rb") if data is None else io.BytesIO(data) as file:
             is_raw = may_be_raw(file.read(16)) and (path.suffix.lower() not in _PLAIN_TIFF or not _opens(file))
             if is_raw and (raw := read_raw(file, short_side, MAX_PIXELS)):
                 return Photo(as_shown(raw[0], short_side), raw[1])
-            return _read_picture(file, short_side)
+            return _read_picture(file, short_side, trimmed)
     except UnidentifiedImageError:
         cause = "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
     except Image.DecompressionBombError:
@@ -70,14 +87,84 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None) -> Photo:
     raise UnreadableError(path, cause)
 
 
-def _read_picture(file: BinaryIO, short_side: int) -> Photo:
+def take_turns_through(turn: Callable[[], contextlib.AbstractContextManager[object]]) -> None:
+    """Decode large photos inside `turn()`. A process that works for another one shares its lock so."""
+    global _large_photo_turn
+    _large_photo_turn = turn
+
+
+def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
     with Image.open(file, formats=_FORMATS) as image:
+        if _is_reduced_while_read(image):
+            return _read_huge_picture(file, image, short_side)
         stored_size = image.size
         image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
-        with _one_large_photo if image.width * image.height > _LARGE_PIXELS else contextlib.nullcontext():
-            picture = as_shown(image, short_side)
-            width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
-            return Photo(picture, Facts("photo", width, height, **photo_facts(image)))
+        held_pixels = image.width * image.height
+        if image.format not in _JPEG_FORMATS or image.info.get("progressive"):
+            held_pixels = math.prod(stored_size)
+            _check_held_pixels(image, held_pixels)
+        with _large_photo_turn() if held_pixels > _LARGE_PIXELS else contextlib.nullcontext():
+            photo = Photo(as_shown(image, short_side), _facts(image, stored_size))
+            if trimmed:
+                photo = Photo(_trimmed(photo, _orientation(image)), photo.facts)
+            image.close()  # frees its pixels before the next photo's turn
+        return photo
+
+
+def _facts(image: Image.Image, stored_size: tuple[int, int]) -> Facts:
+    width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
+    return Facts("photo", width, height, **photo_facts(image))
+
+
+def _trimmed(photo: Photo, orientation: int) -> Image.Image:
+    """Cut off what rounding added at the stored picture's right and bottom edges."""
+    picture = photo.picture
+    factor = round(max(photo.facts.width, photo.facts.height) / max(picture.size))
+    width = min(photo.facts.width / factor, picture.width)
+    height = min(photo.facts.height / factor, picture.height)
+    left = picture.width - width if orientation in _ADDED_EDGE_SHOWN_LEFT else 0
+    top = picture.height - height if orientation in _ADDED_EDGE_SHOWN_ABOVE else 0
+    return picture.resize(picture.size, Image.Resampling.LANCZOS, (left, top, left + width, top + height))
+
+
+def _check_held_pixels(image: Image.Image, pixels: int) -> None:
+    limit = _MAX_HELD_PIXELS_BY_FORMAT.get(image.format or "", _MAX_HELD_PIXELS)
+    if pixels > limit:
+        raise ValueError(f"it has more than {limit // 10**6} megapixels, which is the limit for this kind of file")
+
+
+def _is_reduced_while_read(image: Image.Image) -> bool:
+    is_huge = image.width * image.height > _HUGE_PIXELS
+    if not is_huge or image.format not in ("PNG", "TIFF"):
+        return False
+    # The rows of an interlaced PNG are not complete before its end, and libvips fails on Lab.
+    return not image.info.get("interlace") and image.mode != "LAB"
+
+
+def _read_huge_picture(file: BinaryIO, image: Image.Image, short_side: int) -> Photo:
+    """Take the tags from `image`, which is never loaded, and the pixels from its file."""
+    tagged = image
+    if isinstance(image, PngImagePlugin.PngImageFile):  # asked for its tags, it would load itself
+        tagged = Image.new("1", (1, 1))
+        tagged.info = image.info
+    orientation = _orientation(tagged)
+    tags = photo_facts(tagged)
+    size = image.size  # Pillow gives a TIFF's size upright
+    if image.format == "PNG" and orientation > 4:
+        size = (image.height, image.width)
+    with _large_photo_turn():
+        reduced = read_reduced(file, image.format or "", _reduction(image, short_side))
+        reduced.info["icc_profile"] = image.info.get("icc_profile")
+        reduced.getexif()[Base.Orientation] = orientation
+        return Photo(as_shown(reduced, short_side), Facts("photo", *size, **tags))
+
+
+def jpeg_steps(path: Path) -> np.ndarray | None:
+    """Return the steps to which a JPEG's brightness was rounded, upright: (8, 8). None for other files."""
+    with contextlib.suppress(Exception), Image.open(path, formats=["JPEG"]) as image:
+        steps = np.reshape(image.quantization[0], (8, 8))  # type: ignore[attr-defined]
+        return steps.T if _orientation(image) > 4 else steps
+    return None
 
 
 def browser_type(path: Path) -> str | None:
@@ -110,13 +197,7 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
     orientation, profile = _orientation(image), image.info.get("icc_profile")
     coding = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
-    if image.mode.startswith(("I", "F")):
-        image = _eight_bits(image)
-    if image.has_transparency_data:
-        image = image.convert("LA" if image.mode in ("L", "LA") else "RGBA")
-    elif image.mode not in ("RGB", "L", "CMYK", "LAB"):
-        image = image.convert("RGB")
-    image = image.reduce(max(1, min(image.size) // short_side))
+    image = _reduced(image, _reduction(image, short_side))
 
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image = _in_srgb(image.convert(image.mode[:-1]) if alpha else image, profile)
@@ -127,6 +208,40 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
+def _reduction(image: Image.Image, short_side: int) -> int:
+    """Return the factor that keeps short_side, or a larger one if the result would still be huge."""
+    least = math.ceil(math.sqrt(image.width * image.height / _HUGE_PIXELS))
+    return max(1, least, min(image.size) // short_side)
+
+
+def _reduced(image: Image.Image, factor: int) -> Image.Image:
+    """Reduce to a mode of eight bits. It is converted band by band, to spare copies of all of it."""
+    if image.mode in _OPAQUE_MODES and not image.has_transparency_data:
+        return image.reduce(factor)
+    white = _white_level(image, factor) if image.mode.startswith(("I", "F")) else None
+    result = None
+    for top, band in _bands(image, factor):
+        if white:
+            band = _eight_bits(band, white)
+        if band.has_transparency_data:
+            band = band.convert("LA" if band.mode in ("L", "LA") else "RGBA")
+        elif band.mode not in _OPAQUE_MODES:
+            band = band.convert("RGB")
+        band = band.reduce(factor)
+        if result is None:
+            result = Image.new(band.mode, (band.width, math.ceil(image.height / factor)))
+        result.paste(band, (0, top // factor))
+    assert result is not None
+    return result
+
+
+def _bands(image: Image.Image, factor: int) -> Iterator[tuple[int, Image.Image]]:
+    """Cut the picture into bands whose heights the factor divides. Yield each with its first row."""
+    rows = factor * max(1, _BAND_PIXELS // (image.width * factor))
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(Base.Orientation, 1))
@@ -134,12 +249,21 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
+def _white_level(image: Image.Image, factor: int) -> float:
+    """Deep grey does not say which value is white, so take the first usual one that nothing exceeds."""
+    if image.mode.startswith("I;16"):
+        return 65535
+    top = max(float(_grey_values(band).max()) for _, band in _bands(image, factor))
+    return next(limit for limit in (1, 255, 65535, top) if top <= limit)
+
+
+def _grey_values(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, np.float32))
+
+
+def _eight_bits(image: Image.Image, white: float) -> Image.Image:
     """Pillow's own conversion clips deep grey to white instead of scaling it."""
-    values = np.nan_to_num(np.asarray(image, np.float32))
-    top = float(values.max())
-    ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535, top)
-    white = next(limit for limit in ranges if top <= limit)
+    values = _grey_values(image)
     return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
 
 
