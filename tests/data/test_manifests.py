@@ -95,3 +95,20 @@ def test_a_missing_label_file_is_not_taken_for_a_label():
 def test_prompts_follow_the_labels_script():
     assert "개 사진" in Label("개").prompts()
     assert "a photo of {x}" in Label("{x}").prompts()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[\n{"media": "a.jpg"}\n{"media": "a.jpg"}]', "line 3: not valid JSON"),
+        ('[\n{"media": "a.jpg"},\n]', "line 3: not valid JSON"),
+        ('[\n{"media": "a.jpg"},\n{"media": ', "line 3: not valid JSON"),
+        ('[{"media": "a.jpg"}]\n[{"media": "a.jpg"}]', "line 2: not valid JSON"),
+        ("", "line 1: not valid JSON"),
+        ("[]", "no rows"),
+    ],
+)
+def test_faults_in_a_json_document_are_named_with_their_line(photos, content, message):
+    (photos / "rows.json").write_text(content)
+    with pytest.raises(UsageError, match=message):
+        read_rows(photos / "rows.json")

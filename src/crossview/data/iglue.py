@@ -2,13 +2,13 @@
 
 import gzip
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from crossview.data.layouts import image_folder
-from crossview.data.tables import Located, lines_of, read_text
+from crossview.data.tables import Located, lines_of, peek, read_text
 from crossview.errors import UsageError
 
 LANGUAGES = ["ar", "bg", "bn", "cs", "da", "de", "el", "en", "es", "et", "fr", "id"]
@@ -56,12 +56,15 @@ _BENCHMARKS: dict[str, tuple[str, Callable[[Cells], Iterator[Cells]], tuple[str,
 }
 
 
-def from_benchmark(located: list[Located], path: Path) -> list[Located]:
+def from_benchmark(located: Iterable[Located], path: Path) -> Iterator[Located]:
     """The same records, unless they are a benchmark's."""
-    columns = located[0][1] if located and "media" not in located[0][1] else {}
-    if not (found := [benchmark for column, benchmark in _BENCHMARKS.items() if column in columns]):
-        return located
-    (task, read, folders), records = found[0], []
+    first, located = peek(located)
+    columns = first[1] if first and "media" not in first[1] else {}
+    found = [benchmark for column, benchmark in _BENCHMARKS.items() if column in columns]
+    if not found:
+        yield from located
+        return
+    task, read, folders = found[0]
     named = [word for part in (path.stem, path.parent.name) for word in re.split("[-_.]", part) if word in LANGUAGES]
     for where, cells in located:
         lang = cells.get("language") or [*named, "en"][0]
@@ -69,15 +72,14 @@ def from_benchmark(located: list[Located], path: Path) -> list[Located]:
             for record in read(cells):
                 folder = image_folder(path, record["media"], [name.format(lang=lang) for name in folders])
                 files = {key: str(folder / record[key]) for key in ("media", "other_media") if key in record}
-                records.append((where, record | files | {"lang": lang, "task": task}))
+                yield where, record | files | {"lang": lang, "task": task}
         except KeyError as error:
             raise UsageError(f"{path}, {where}: a row of {task} needs its {error.args[0]}.") from None
         except (TypeError, AttributeError):
             raise UsageError(f"{path}, {where}: this is not a row of {task}.") from None
-    return records
 
 
-def read_multi30k(path: Path) -> list[Located] | None:
+def read_multi30k(path: Path) -> Iterator[Located] | None:
     """val.de or val.de.gz: a sentence a line, for the pictures that val.txt lists. None for another name."""
     split, _, lang = path.name.removesuffix(".gz").rpartition(".")
     if lang not in LANGUAGES:
@@ -93,10 +95,10 @@ def read_multi30k(path: Path) -> list[Located] | None:
     if len(files) != len(sentences):
         raise UsageError(f"{path} has {len(sentences):,} lines, and {listing} names {len(files):,} pictures.")
     shared = {"lang": lang, "task": "multi30k"}
-    return [
+    return (
         (
             f"line {n}",
             {"media": str(image_folder(path, file, ["flickr30k-images"]) / file), "text": words.strip()} | shared,
         )
         for n, (file, words) in enumerate(zip(files, sentences), 1)
-    ]
+    )

@@ -1,9 +1,11 @@
 """Reading DATA: a manifest, or a folder."""
 
+import functools
 import os
 import re
+import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from crossview.data.iglue import from_benchmark, read_multi30k
 from crossview.data.labels import tidy_label
 from crossview.data.layouts import read_layout
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.tables import Located, read_table, read_text
+from crossview.data.tables import Located, RowBudget, read_table, read_text
 from crossview.data.tasks import TASKS
 from crossview.data.video_benchmarks import CLIP_COLUMNS, from_clip_table, read_lsmdc
 from crossview.errors import UsageError
@@ -21,6 +23,7 @@ from crossview.media.walk import Walk
 from crossview.progress import say
 from crossview.storage import PathLike, absolute
 
+_RECENT_PATHS = 4096
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -37,7 +40,9 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
     if not rows:
         raise UsageError(f"{path} has no {'photos or videos' if path.is_dir() else 'rows'}.")
     if locate:
-        rows = [replace(row, media=locate(row.content_id) or row.media) if row.content_id else row for row in rows]
+        for number, row in enumerate(rows):
+            if row.content_id:
+                rows[number] = replace(row, media=locate(row.content_id) or row.media)
     missing = [row for row in rows if not all(map(os.path.isfile, row.files))]
     if len(missing) == len(rows) or any(not row.content_id for row in missing):
         first = next((row for row in missing if not row.content_id), missing[0])
@@ -46,11 +51,13 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
         raise UsageError(f"{first.source}: there is no file {file}{others}.")
     for row in missing:
         say(f"{row.source}: {row.media} is gone or away, so the row is left out.")
+    if not missing:
+        return rows
     gone = {row.media for row in missing}
     return [row for row in rows if row.media not in gone]
 
 
-def read_records(path: Path) -> list[Located]:
+def read_records(path: Path) -> Iterator[Located]:
     """A file's records under our names for the columns, whatever its layout."""
     readers = [read_layout] if path.suffix.lower() == ".json" else [read_lsmdc, read_multi30k, read_split_file]
     located = next((found for read in readers if (found := read(path)) is not None), None)
@@ -58,22 +65,51 @@ def read_records(path: Path) -> list[Located]:
         records = read_table(path, ["media", "translation", "youtube_id", *CLIP_COLUMNS])
         if records is None:
             raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media or translation.")
-        located = [(f"line {line}", from_clip_table(cells, path)) for line, cells in records]
+        located = ((f"line {line}", from_clip_table(cells, path)) for line, cells in records)
     return from_kinetics(from_benchmark(located, path), path)
 
 
 def parse_manifest(path: Path) -> list[Row]:
     """The rows as written, whether their files exist or not."""
-    located = read_records(path)
-    has_words = any("text" in cells or "label" in cells for _, cells in located)
-    return [_row(cells, path, f"{path}, {where}", has_words) for where, cells in located]
+    rows = []
+    budget = RowBudget(path)
+    # Rows that name one file share one path object, which is larger than the rest of a row.
+    find_media = functools.lru_cache(_RECENT_PATHS)(functools.partial(_media_path, path.parent))
+    has_words = False
+    first_wordless = None
+    for where, cells in read_records(path):
+        row = _row(cells, path, f"{path}, {where}", needs_words=False, find_media=find_media)
+        has_words = has_words or "text" in cells or "label" in cells
+        if first_wordless is None and not (row.text or row.label):
+            first_wordless = row
+        if has_words and first_wordless:
+            raise _no_words(first_wordless.source)
+        files = map(str, row.files)
+        budget.charge([row.source, row.text, row.label, row.group, row.split, row.content_id, *row.choices, *files])
+        rows.append(row)
+    return rows
 
 
-def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) -> Row:
+def _no_words(source: str) -> UsageError:
+    return UsageError(f"{source}: the caption or label is empty.")
+
+
+def _row(
+    cells: dict[str, Any],
+    manifest: Path,
+    source: str,
+    needs_words: bool,
+    find_media: Callable[[str], Path] | None = None,
+) -> Row:
+    find_media = find_media or functools.partial(_media_path, manifest.parent)
+
     def words(column: str) -> str | None:
-        if isinstance(cells.get(column), list | dict):
+        value = cells.get(column)
+        if value is None:
+            return None
+        if isinstance(value, list | dict):
             raise UsageError(f"{source}: {column} has to be a single value; give each its own row.")
-        return unicodedata.normalize("NFC", str(cells[column])) if cells.get(column) is not None else None
+        return unicodedata.normalize("NFC", str(value))
 
     if not words("media"):
         hint = "; parallel text is for `crossview train cross-view`" if "translation" in cells else ""
@@ -84,7 +120,7 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         choices = tuple(unicodedata.normalize("NFC", str(choice)) for choice in choices)
         cells = cells | {"text": choices[int(cells["label"])], "task": "multiple-choice"}
     if needs_words and not (words("text") or words("label")):
-        raise UsageError(f"{source}: the caption or label is empty.")
+        raise _no_words(source)
     relevant = _TRUTHS.get((words("relevant") or "true").lower())
     if relevant is None:
         raise UsageError(f"{source}: relevant has to be true or false, not {cells['relevant']!r}.")
@@ -93,17 +129,17 @@ def _row(cells: dict[str, Any], manifest: Path, source: str, needs_words: bool) 
         raise UsageError(f"{source}: the span ends before it starts.")
     return Row(
         source,
-        media=_media_path(manifest.parent, str(cells["media"])),
+        media=find_media(str(cells["media"])),
         text=words("text"),
         label=tidy_label(words("label") or "") or None,
-        lang=language_code(words("lang") or words("language") or UNKNOWN_LANGUAGE),
+        lang=sys.intern(language_code(words("lang") or words("language") or UNKNOWN_LANGUAGE)),
         group=words("group"),
         start=start,
         end=end,
         relevant=relevant,
         split=(words("split") or "").lower().replace("testing", "test") or None,
         content_id=words("content_id"),
-        other_media=_media_path(manifest.parent, str(cells["other_media"])) if words("other_media") else None,
+        other_media=find_media(str(cells["other_media"])) if words("other_media") else None,
         choices=choices,
         task=words("task") if words("task") in TASKS else None,
     )

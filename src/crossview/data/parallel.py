@@ -11,12 +11,13 @@ import numpy as np
 from crossview.data.manifests import parse_manifest, read_records
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
 from crossview.data.splits import MIN_HELD_OUT_GROUPS, VALIDATION_SPLITS
+from crossview.data.tables import RowBudget
 from crossview.errors import UsageError
 
 HELD_OUT_PAIRS = 80  # of each language; each is encoded three times
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class SentencePair:
     """If one side is English, it is the translation."""
 
@@ -39,12 +40,11 @@ class SentencePair:
 
 def read_pairs(path: Path) -> list[SentencePair] | None:
     """None if the file is other data."""
-    located = read_records(path) if path.is_file() else []
-    columns = {column for _, cells in located for column in cells}
-    if "media" in columns or not columns & {"translation", "translation_lang"}:
+    if not path.is_file() or not _is_parallel_text(path):
         return None
     pairs = []
-    for where, cells in located:
+    budget = RowBudget(path)
+    for where, cells in read_records(path):
         for column in ("text", "translation"):
             if not isinstance(cells.get(column), str | int | float):
                 raise UsageError(f"{path}, {where}: the row has no {column}.")
@@ -53,8 +53,19 @@ def read_pairs(path: Path) -> list[SentencePair] | None:
         other = language_code(str(cells.get("translation_lang") or (UNKNOWN_LANGUAGE if lang == "en" else "en")))
         sides = (translation, other, text, lang) if lang == "en" else (text, lang, translation, other)
         group, split = (str(cells[column]).lower() if column in cells else None for column in ("group", "split"))
-        pairs.append(SentencePair(f"{path}, {where}", *sides, group, split))
+        source = f"{path}, {where}"
+        budget.charge([source, text, translation, group, split])
+        pairs.append(SentencePair(source, *sides, group, split))
     return pairs
+
+
+def _is_parallel_text(path: Path) -> bool:
+    has_translations = False
+    for _, cells in read_records(path):
+        if "media" in cells:
+            return False
+        has_translations = has_translations or "translation" in cells or "translation_lang" in cells
+    return has_translations
 
 
 def hold_out_pairs(

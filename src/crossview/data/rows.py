@@ -19,7 +19,7 @@ _NAMES = {
 _CODES = {name: code for code, names in _NAMES.items() for name in names.split()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)  # a manifest may have a million
 class Row:
     source: str  # the file and line, for messages
     media: Path

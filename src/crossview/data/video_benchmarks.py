@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crossview.data.tables import Located, lines_of, read_text
+from crossview.data.json_documents import JsonDocument
+from crossview.data.tables import Located, read_lines
 from crossview.errors import UsageError
 
 _FOLDERS = ("clips", "videos", "videos/all", "TrainValVideo", "TestVideo", "features", "")
@@ -21,10 +22,10 @@ def clip_file(listing: Path, clip: str, suffix: str = ".mp4") -> str:
     return str(next(filter(os.path.exists, files), folders[0] / (clip + suffix)))
 
 
-def videodatainfo(document: dict[str, Any], path: Path) -> Iterator[Located]:
-    videos = {video["video_id"]: video for video in document["videos"]}
-    files = {clip: clip_file(path, clip) for clip in videos}
-    for number, sentence in enumerate(document["sentences"], 1):
+def videodatainfo(document: JsonDocument) -> Iterator[Located]:
+    videos = {video["video_id"]: video for video in document.entries_of("videos")}
+    files = {clip: clip_file(document.path, clip) for clip in videos}
+    for number, sentence in enumerate(document.entries_of("sentences"), 1):
         video = videos[sentence["video_id"]]
         about = {"group": video.get("url"), "split": video["split"].replace("validate", "val"), "lang": "en"}
         yield f"sentence {number}", {"media": files[video["video_id"]], "text": sentence["caption"]} | about
@@ -42,12 +43,15 @@ def from_clip_table(cells: dict[str, Any], path: Path) -> dict[str, Any]:
     return cells
 
 
-def read_lsmdc(path: Path) -> list[Located] | None:
+def read_lsmdc(path: Path) -> Iterator[Located] | None:
     """None for another name. They have tabs, no header and stray quotation marks, so this is no CSV reader."""
     if not path.name.upper().startswith("LSMDC"):
         return None
-    records: list[Located] = []
-    for number, line in enumerate(lines_of(read_text(path)), 1):
+    return _lsmdc_records(path)
+
+
+def _lsmdc_records(path: Path) -> Iterator[Located]:
+    for number, line in enumerate(read_lines(path), 1):
         clip, *fields = (field.strip() for field in line.strip().split("\t"))
         if not clip:
             continue
@@ -63,5 +67,4 @@ def read_lsmdc(path: Path) -> list[Located] | None:
                 cells = {"choices": choices, "label": int(answer) - 1}
             case _:
                 raise UsageError(f"{path}, line {number}: this is not a row of LSMDC with a sentence and its answer.")
-        records.append((f"line {number}", cells | {"media": clip_file(path, clip, ".avi"), "lang": "en"}))
-    return records
+        yield f"line {number}", cells | {"media": clip_file(path, clip, ".avi"), "lang": "en"}
