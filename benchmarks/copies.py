@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 from common import arguments, machine, scratch_folder
-from PIL import Image, ImageDraw, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from samples import tiny_checkpoint
 
 import crossview
@@ -19,6 +19,8 @@ from crossview.media.previews import differences
 from crossview.media.videos import Video
 
 EXCERPT_S, FPS = 3, 15
+BURST_SHOTS = 200
+CAMERA_SIZE = (4000, 3000)
 CHANGES = ("halved", "cropped", "compressed", "captioned", "brightened")
 
 
@@ -130,10 +132,87 @@ def videos(data: Path, work: Path) -> None:
 def photos(data: Path, work: Path) -> None:
     originals = sorted(data.glob("flickr/**/*.jpg"))
     copies = write_copies(originals[:: len(originals) // 100][:100], work / "copies", seed=1)
-    # Photos are compared without their vectors, so a small random model spares half an hour.
-    index = crossview.Index(work / "photos", crossview.load_model(tiny_checkpoint(work / "tiny", "siglip"), "torch"))
+    index = tiny_index(work, "photos")
     index.add([data / "flickr", work / "copies"])
     score_groups(index, copies)
+
+
+def tiny_index(work: Path, name: str) -> crossview.Index:
+    """Photos are compared without their vectors, so a small random model spares half an hour."""
+    model = crossview.load_model(tiny_checkpoint(work / f"tiny-{name}", "siglip"), "torch")
+    return crossview.Index(work / name, model)
+
+
+def camera_scene(data: Path) -> np.ndarray:
+    """Tile real photos into one of 12 megapixels, which is as detailed as any camera's."""
+    scene = Image.new("RGB", CAMERA_SIZE)
+    corners = itertools.product(range(0, scene.width, 224), range(0, scene.height, 224))
+    for corner, path in zip(corners, sorted(data.glob("flickr/**/*.jpg"))):
+        scene.paste(Image.open(path), corner)
+    return np.asarray(scene)
+
+
+def write_burst(scene: np.ndarray, folder: Path, has_moving_part: bool) -> None:
+    """Each shot has its own sensor noise. The moving part is too small to show in a thumbnail."""
+    random = np.random.default_rng(0)
+    noise = random.normal(0, 2, (len(scene) + BURST_SHOTS, scene.shape[1], 1)).round().astype(np.int16)
+    folder.mkdir()
+    for number in range(BURST_SHOTS):
+        noisy = scene + noise[number : number + len(scene)]
+        shot = Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+        if has_moving_part:
+            left = 100 + 19 * number
+            shot.paste(ImageOps.invert(shot.crop((left, 1500, left + 16, 1516))), (left, 1500))
+        shot.save(folder / f"{number:03}.jpg", quality=90)
+
+
+def burst(data: Path, work: Path) -> None:
+    scene = camera_scene(data)
+    for name, has_moving_part in [("still", False), ("moving", True)]:
+        write_burst(scene, work / name, has_moving_part)
+        index = tiny_index(work, f"{name}-index")
+        index.add([work / name])
+        megabytes = np.mean([path.stat().st_size for path in (work / name).iterdir()]) / 1e6
+        started = time.monotonic()
+        started_cpu = time.process_time()
+        groups = index.duplicates()
+        print(
+            f"a {name} burst of {BURST_SHOTS} JPEGs of {megabytes:.1f} MB: {time.monotonic() - started:.1f} s "
+            f"({time.process_time() - started_cpu:.1f} s of CPU); groups of {[len(each.paths) for each in groups]}",
+            flush=True,
+        )
+
+
+def write_resized(source: Path, folder: Path, scales: list[float], random: np.random.Generator) -> None:
+    """Resize by a random scale with one of Pillow's filters, and save as PNG or JPEG."""
+    photo = Image.open(source).convert("RGB")
+    scale = random.choice(scales)
+    resized = photo.resize([round(side * scale) for side in photo.size], int(random.integers(6)))
+    suffix = random.choice([".png", ".jpg"])
+    resized.save(folder / f"copy{suffix}", quality=int(random.integers(50, 96)))
+
+
+def ranking(data: Path, work: Path) -> None:
+    """How often the original comes before its resized copy. The limits were chosen on other photos."""
+    random = np.random.default_rng(0)
+    photos = sorted(data.glob("flickr/**/*.jpg"))[::11]
+    looks = {
+        "plain": lambda photo: photo,
+        "soft": lambda photo: photo.filter(ImageFilter.GaussianBlur(1.5)),
+        "noisy": lambda photo: Image.blend(photo, Image.effect_noise(photo.size, 60).convert("RGB"), 0.1),
+    }
+    changes = {"enlarged": [1.1, 1.25, 1.5, 2, 3, 4], "reduced": [0.9, 0.75, 0.5, 0.33]}
+    cases = list(itertools.product(looks, changes))
+    for number, (path, (look, change)) in enumerate(zip(photos, itertools.cycle(cases))):
+        folder = work / "resized" / f"{look}, {change}" / str(number)
+        folder.mkdir(parents=True)
+        looks[look](Image.open(path).convert("RGB")).save(folder / "original.jpg", quality=92)
+        write_resized(folder / "original.jpg", folder, changes[change], random)
+    index = tiny_index(work, "resized-index")
+    index.add([work / "resized"])
+    for folder in sorted((work / "resized").iterdir()):
+        firsts = [group.paths[0].stem for group in index.duplicates(under=folder)]
+        print(f"{folder.name}: the original first in {firsts.count('original')} of {len(firsts)} groups", flush=True)
 
 
 def calibrate(data: Path, work: Path) -> None:
@@ -158,7 +237,7 @@ def calibrate(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (videos, photos, calibrate)}
+    runs = {run.__name__: run for run in (videos, photos, burst, ranking, calibrate)}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=runs, nargs="+", default=["videos", "photos"])
     options = parser.parse_args()

@@ -1,12 +1,14 @@
 """Search by clip and duplicates, with the real descriptors, on films that pan over real photos."""
 
 import itertools
+import os
 import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance
-from samples import panning, real_photos, save_video
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL.JpegImagePlugin import JpegImageFile
+from samples import panning, picture, real_photos, save_video
 
 import crossview
 from crossview.index.neighbours import close_hashes, close_vectors
@@ -106,6 +108,128 @@ def test_screenshots_that_differ_by_a_few_letters_are_not_copies(index, tmp_path
         screen.reduce(2 if name == "c.jpg" else 1).save(tmp_path / name)
     index.add(sorted(tmp_path.glob("?.*g")))
     assert [[path.name for path in group.paths] for group in index.duplicates()] == [["a.png", "c.jpg"]]
+
+
+def names_in(groups):
+    return [[path.name for path in group.paths] for group in groups]
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the JPEG files whose pixels this process decodes, once for each time."""
+    names = []
+    prepare = JpegImageFile.load_prepare
+
+    def note_and_prepare(image):
+        if hasattr(image.fp, "name"):  # a thumbnail has none
+            names.append(image.fp.name)
+        prepare(image)
+
+    monkeypatch.setattr(JpegImageFile, "load_prepare", note_and_prepare)
+    return names
+
+
+def save_burst(folder, scene, spots):
+    """One shot for each spot, with a speck there that a thumbnail does not show."""
+    folder.mkdir()
+    for number, spot in enumerate(spots):
+        shot = scene.copy()
+        shot.paste("white", (48 + 48 * spot, 24, 60 + 48 * spot, 36))
+        shot.putpixel((number, 0), (255, 0, 0))  # so that no two files are identical
+        shot.save(folder / f"{number:02}.jpg", quality=90)
+    return folder
+
+
+@pytest.mark.parametrize(("spots", "sizes"), [([0] * 40, [40]), ([*range(39), 0], [2])], ids=["alike", "unlike"])
+def test_each_photo_of_a_burst_is_decoded_once(index, tmp_path, decoded, spots, sizes):
+    scene = ImageEnhance.Brightness(picture(1, (2048, 1536))).enhance(0.6)
+    index.add([save_burst(tmp_path / "burst", scene, spots)])
+    decoded.clear()
+    assert [len(group.paths) for group in index.duplicates()] == sizes
+    assert len(decoded) == len(set(decoded))
+
+
+def test_a_camera_size_photo_and_its_smaller_copies_are_grouped(index, stills, tmp_path):
+    photo = Image.new("RGB", (2403, 1801))
+    for corner, still in zip(itertools.product(range(0, 2403, 300), repeat=2), itertools.cycle(stills.values())):
+        photo.paste(still, corner)
+    ImageDraw.Draw(photo).rectangle((0, 0, 1200, 300), "white")
+    ImageDraw.Draw(photo).text((20, 20), "Sharp letters are the first to differ.\n" * 5, "black", font_size=38)
+    photo.save(tmp_path / "a.jpg", quality=92)
+    photo.resize((1600, 1199)).save(tmp_path / "b.png", compress_level=1)
+    photo.resize((640, 480)).save(tmp_path / "c.jpg")
+    index.add(sorted(tmp_path.glob("?.*g")))
+    assert names_in(index.duplicates()) == [["a.jpg", "b.png", "c.jpg"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "method"),
+    [
+        ("large.jpg", 2, "BICUBIC"),
+        ("large.png", 2, "LANCZOS"),
+        ("large.jpg", 1.1, "LANCZOS"),
+        ("large.png", 1.5, "NEAREST"),
+        ("large.jpg", 3, "BILINEAR"),
+    ],
+)
+def test_an_original_comes_before_its_enlargement(index, stills, tmp_path, name, scale, method):
+    stills["chelsea"].save(tmp_path / "original.jpg", quality=90)
+    original = Image.open(tmp_path / "original.jpg")
+    size = [round(side * scale) for side in original.size]
+    original.resize(size, Image.Resampling[method]).save(tmp_path / name, quality=90)
+    original.reduce(2).save(tmp_path / "small.jpg")
+    index.add(sorted(tmp_path.glob("*.*g")))
+    assert names_in(index.duplicates()) == [["original.jpg", name, "small.jpg"]]
+
+
+@pytest.mark.parametrize("name", ["small.jpg", "small.png"])
+@pytest.mark.parametrize("look", ["soft", "noisy"])
+def test_a_soft_or_noisy_original_comes_before_its_reduction(index, stills, tmp_path, look, name):
+    photo = stills["chelsea"].filter(ImageFilter.GaussianBlur(2))
+    if look == "noisy":
+        noise = np.random.default_rng(0).normal(0, 6, (photo.height, photo.width, 1))
+        photo = Image.fromarray((photo + noise).clip(0, 255).astype(np.uint8))
+    photo.save(tmp_path / "original.jpg", quality=92)
+    Image.open(tmp_path / "original.jpg").resize((photo.width // 2, photo.height // 2)).save(tmp_path / name)
+    index.add(sorted(tmp_path.glob("*.*g")))
+    assert names_in(index.duplicates()) == [["original.jpg", name]]
+
+
+def change_one_byte(path, offset):
+    """Edit the file, and put its modification time back."""
+    before = path.stat()
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 1
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_file_edited_in_secret_is_not_called_identical(index, tmp_path):
+    for name in ("a.bmp", "b.bmp", "c.bmp"):
+        picture(1).save(tmp_path / name)
+    index.add(sorted(tmp_path.glob("?.bmp")))
+    change_one_byte(tmp_path / "a.bmp", 500)
+    (tmp_path / "b.bmp").chmod(0o600)  # changes no byte
+    assert names_in(index.duplicates()) == [["b.bmp", "c.bmp"]]
+
+
+def test_large_videos_under_one_id_are_told_apart_by_their_bytes(index, tmp_path):
+    """An index from before scans compared whole videos holds them so, until it is scanned again."""
+    video = save_video(tmp_path / "films/a.mp4", [(picture(1), 2)])
+    with video.open("ab") as file:
+        file.write((9 << 20).to_bytes(4) + b"free" + bytes((9 << 20) - 8))
+    for name in ("b.mp4", "c.mp4", "d.mp4"):
+        shutil.copy2(video, video.with_name(name))
+    index.add([video.parent])
+    for name in ("c.mp4", "d.mp4"):
+        change_one_byte(video.with_name(name), (1 << 20) + 5000)  # between the samples
+    places = []
+    for place in index.store.places():
+        ctime_ns = video.with_name(place.relative).stat().st_ctime_ns
+        places.append(place._replace(ctime_ns=ctime_ns, checksum=None))
+    index.store.put_places(places)
+    shutil.rmtree(index.folder / "snapshot")
+    assert names_in(crossview.Index().duplicates()) == [["a.mp4", "b.mp4"], ["c.mp4", "d.mp4"]]
 
 
 def test_neighbours_agree_with_comparing_all_pairs():

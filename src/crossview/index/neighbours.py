@@ -11,7 +11,7 @@ _BANDS, _CROWD = 4, 64  # of one band's value, this many are compared with each 
 _PROBES, _NEAREST, _BLOCK = 6, 3, 4096
 
 
-def close_hashes(hashes: np.ndarray) -> np.ndarray:
+def close_hashes(hashes: np.ndarray, crowd: int = _CROWD) -> np.ndarray:
     """The pairs (n, 2) within HASH_RADIUS of which one 16-bit band differs in at most one bit: all up to 7 bits."""
     pairs = [np.zeros((0, 2), int)]
     for band in range(_BANDS):
@@ -20,11 +20,13 @@ def close_hashes(hashes: np.ndarray) -> np.ndarray:
         for flip in (0, *(1 << bit for bit in range(16))):
             low, high = (np.searchsorted(keys[order], keys[order] ^ flip, side) for side in ("left", "right"))
             low = np.arange(1, len(keys) + 1) if flip == 0 else low  # in its own bucket, those that follow it
-            for step in range(min(_CROWD, (high - low).max(initial=0))):
+            for step in range(min(crowd, (high - low).max(initial=0))):
                 rows = np.flatnonzero(low + step < high)
                 found = np.stack([order[rows], order[low[rows] + step]], axis=1)
                 pairs.append(found[np.bitwise_count(hashes[found[:, 0]] ^ hashes[found[:, 1]]) <= HASH_RADIUS])
-    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
+    lower, higher = np.sort(np.concatenate(pairs), axis=1).T
+    distinct = np.unique(lower * len(hashes) + higher)  # one number a pair sorts far faster than rows
+    return np.stack(np.divmod(distinct, max(1, len(hashes))), axis=1)
 
 
 def cells_for(count: int) -> int:
