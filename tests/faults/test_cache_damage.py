@@ -1,5 +1,6 @@
 """Damage to the cache, to a model folder, or to an index's copy of a model never gives a wrong answer."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -208,3 +209,26 @@ def test_a_model_s_copy_is_on_the_disk_before_the_settings_name_it(stored, monke
     crossview.Index(index).use(stored / "model", force=True)
     (copy,) = index.glob("models/*")
     assert [path for path in (index, copy.parent, copy, *files_in(copy)) if path.stat().st_ino not in forced] == []
+
+
+@contextlib.contextmanager
+def read_only(folder):
+    """Mount a folder over itself, as permissions would not hold root back."""
+    if not shutil.which("mount") or subprocess.run(["mount", "--bind", "-o", "ro", folder, folder]).returncode:
+        pytest.skip("mounting a folder needs root on Linux")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.mark.parametrize("is_filled", [True, False])
+def test_a_read_only_cache_does_not_stop_classify(own_cache, photos, tiny_model, run, is_filled):
+    classifying = ["classify", photos, "--labels", "red,blue", "--model", tiny_model]
+    own_cache.mkdir()
+    if is_filled:
+        run("classify", photos / "trip", "--labels", "red,green", "--model", tiny_model)
+    with read_only(own_cache):
+        outcome = run(*classifying)
+    assert outcome.code == 0, outcome.err
+    assert outcome.out == run(*classifying).out

@@ -180,7 +180,7 @@ def _why_not_downloaded(error: BaseException) -> str:
 
 def _why_refused(error: Any) -> str:
     """Put the hub's answer into words. Only a passing fault is worth running the command again."""
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
+    from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
 
     status = error.response.status_code
     if isinstance(error, GatedRepoError):
@@ -189,7 +189,7 @@ def _why_refused(error: Any) -> str:
         return "the hub has no such revision of it; check what follows the @"
     if status == HTTPStatus.NOT_FOUND:
         return "the hub has no such model; check its name"
-    if isinstance(error, RepositoryNotFoundError):  # the hub does not tell a stranger which it is
+    if status == HTTPStatus.UNAUTHORIZED:  # the hub does not tell a stranger which of the two it is
         return "the hub has no such model, or refuses it as private; check its name, or set HF_TOKEN"
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return f"the hub has had too many requests (HTTP {status}); wait some minutes and run this again"
