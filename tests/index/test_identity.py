@@ -196,6 +196,15 @@ def test_twins_that_were_stored_under_one_id_are_pulled_apart(index, folder, tmp
     assert index.add().encoded == 0
 
 
+def test_twins_that_are_pulled_apart_are_not_taken_for_a_forgotten_copy(index, folder):
+    copy = save_twin(folder / "copy.avi", 1)
+    index_as_copies(index, folder)
+    index.forget(copy)
+    copy.unlink()
+    index.add()
+    assert videos(index) == [["a.avi"], ["b.avi"]]
+
+
 def stop_at_the_first_file(done, total):
     if done:
         raise KeyboardInterrupt
@@ -236,6 +245,16 @@ def test_a_forgotten_twin_stays_out_when_both_move(index, folder, forgotten, kep
     (folder / "old").rename(folder / "new")
     assert index.add().encoded == 0
     assert videos(index) == [[kept]]
+
+
+def test_a_video_that_was_forgotten_without_a_checksum_stays_out_when_it_moves(index, folder):
+    video = save_twin(folder / "a.avi", 1)
+    index.add([folder])
+    drop_checksums(index)
+    index.forget(video)
+    video.rename(folder / "b.avi")
+    assert index.add().forgotten == [folder / "b.avi"]
+    assert index.add([folder / "b.avi"]).encoded == 1
 
 
 def test_a_new_twin_does_not_take_the_id_of_a_forgotten_video(index, folder):

@@ -41,7 +41,7 @@ class Cluster:
             self._ray.shutdown()
 
     def sampler(self, paths: Sequence[Path]) -> Callable[[Path], str]:
-        """Read these files on the cluster, and return a function that answers as `sampled_id` would."""
+        """Sample these files on the cluster, and return a function that acts as `sampled_id`."""
         outcomes = dict(self._map(_sampled_ids, paths, _FILES_A_HASHING_TASK))
 
         def sample(path: Path) -> str:

@@ -50,7 +50,7 @@ class Finished:
 
     content: str
     outcome: Facts | UnreadableError
-    checksum: str | None = None  # of all the file's bytes, if it was asked for and was ready in time
+    checksum: str | None = None  # of all the file's bytes, if asked for and ready in time
 
 
 class _ChecksumAlongside:

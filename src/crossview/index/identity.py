@@ -10,7 +10,6 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -19,6 +18,7 @@ from crossview.checksums import stamp_of
 from crossview.errors import UnreadableError
 from crossview.index.catalog import Catalog
 from crossview.index.forgotten import Forgotten
+from crossview.index.forgotten_paths import all_rules
 from crossview.index.records import Place
 from crossview.index.roots import Root
 from crossview.index.store import Store
@@ -54,11 +54,13 @@ class KnownVideos:
 
 
 class Identity:
-    """Gives the files of one scan their content ids. Several threads may call `identify` at once."""
+    """Gives the files of one scan their content ids. Threads may call `identify` at once."""
 
-    def __init__(self, catalog: Catalog, forgotten: Forgotten) -> None:
+    def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._forgotten = forgotten
+        self._forgotten = Forgotten(catalog)
+        rules = all_rules(catalog.settings)
+        self._forgotten_families = {family_of(content) for rule in rules for content in rule.contents}
         self._known = KnownVideos(catalog.settings.roots, self._all_places())
         self._by_stamp: dict[object, Place] = {}
         self._stored: set[str] = set()  # the contents that anything is stored under
@@ -106,6 +108,14 @@ class Identity:
                 batch.identified = {each.id: each for each in identified}
                 self._newly_named += [each for each in identified if self._is_newly_named(each)]
         return batch.identified[place.id]
+
+    def is_forgotten(self, place: Place) -> bool:
+        """Tell whether an identified file is a forgotten one that has moved."""
+        if not self._forgotten.has_moved(place):
+            return False
+        # A video that was indexed all along has not moved in, even if it has just got a new id.
+        earlier = self._earlier_self(place)
+        return earlier is None or earlier.state != "present"
 
     def take_newly_named(self) -> list[Place]:
         """Return the large videos that got an id that is new to the index since the last call."""
@@ -182,15 +192,9 @@ class Identity:
         return failed + [member._replace(content=self._id_for(member, meanings)) for member in readable]
 
     def _id_for(self, member: Place, meanings: set[str]) -> str | None:
-        sampled = member.content
         exact = _exact_id_of(member)
-        if self._known.holders(exact):
-            return exact
-        if meanings == {member.checksum}:
-            return sampled
-        # A video that was forgotten under its sampled id has left no checksum. Privacy comes first.
-        if self._forgotten.has_moved(member):
-            return sampled
+        if meanings == {member.checksum} and not self._known.holders(exact):
+            return member.content
         return exact
 
     def _is_heir(self, member: Place, sampled: str) -> bool:
@@ -220,7 +224,7 @@ class Identity:
 
     def _is_newly_named(self, place: Place) -> bool:
         is_new = place.content is not None and place.content not in self._stored
-        return is_new and not self._forgotten.has_moved(place)
+        return is_new and not self.is_forgotten(place)
 
     def _with_checksum(self, place: Place) -> Place:
         if place.checksum:
@@ -234,17 +238,12 @@ class Identity:
             return _failed(place, CHANGED_WHILE_READ)
         return place._replace(checksum=checksum)
 
-    @cached_property
-    def _forgotten_families(self) -> set[str]:
-        rules = (contents for root in self._catalog.settings.roots for contents in root.forgotten.values())
-        return {family_of(content) for contents in rules for content in contents}
-
     def _all_places(self) -> Iterable[Place]:
         return (place for places in self._catalog.places.values() for place in places.values())
 
 
 class _Batch:
-    """The changed videos of one size. The first thread that needs one of them identifies them all."""
+    """The changed videos of one size. The first thread that needs one identifies them all."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -269,7 +268,7 @@ class IndexedVideos:
         return content_id(path)
 
     def id_in_index(self, exact: str) -> str:
-        """Return the sampled id if it is proved to stand for these bytes alone, and else `exact`."""
+        """Return the sampled id if it is known to stand for these bytes alone, else `exact`."""
         holders = [place for place in self._known.relatives(exact) if not _has_exact_id(place)]
         if self._known.holders(exact) or not holders:
             return exact

@@ -15,7 +15,6 @@ from crossview.index.catalog import Catalog
 from crossview.index.cluster import Cluster
 from crossview.index.decoders import decode
 from crossview.index.descriptors import Descriptors
-from crossview.index.forgotten import Forgotten
 from crossview.index.frames import Finished, Frame, Source
 from crossview.index.identity import CHANGED_WHILE_READ, Identity, is_as_found, is_large_video
 from crossview.index.live_photos import motion_halves
@@ -62,11 +61,11 @@ class Scan:
         self._missing: set[Place] = set()
         self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
         self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
-        self._forgotten, self._left_out = Forgotten(catalog), dict[str | None, list[Place]]()  # by content
+        self._left_out: dict[str | None, list[Place]] = {}  # forgotten files, by content
         self._errors: dict[str | None, str] = {}
-        self._identity = Identity(catalog, self._forgotten)
+        self._identity = Identity(catalog)
         self._unchanged_videos: set[Place] = set()  # large ones, which may yet prove to share an id
-        self._unasked: set[str] = set()  # the ids of places outside the targets that are only compared
+        self._unasked: set[str] = set()  # ids of places outside the targets, only compared
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
@@ -207,7 +206,7 @@ class Scan:
     def _claim(self, place: Place) -> Source | None:
         """What to decode, unless its vectors are there, on their way, or not wanted."""
         with self._claiming:
-            if self._forgotten.has_moved(place):
+            if self._identity.is_forgotten(place):
                 self._left_out.setdefault(place.content, [])
             content, settled = place.content, (self._writer.encoded, self._claimed, self._left_out)
             if content is None or any(content in each for each in settled):
