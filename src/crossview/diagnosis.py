@@ -1,4 +1,4 @@
-"""What `crossview doctor` reports. It downloads nothing, prepares nothing, and leaves the index as it is."""
+"""What `crossview doctor` reports. A diagnosis downloads nothing and prepares nothing."""
 
 import contextlib
 import os
@@ -14,7 +14,9 @@ from crossview.index.health import problems_of
 from crossview.index.marks import Marks
 from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store
+from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
+from crossview.models.health import cache_problems, model_problems
 from crossview.models.openvino_runtime import cpu_description
 from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, downloaded, find_model, speech_model
 from crossview.storage import PathLike, cache_root, index_location
@@ -51,13 +53,13 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
     with contextlib.suppress(CrossviewError):  # it is among the problems
         settings = store.settings()
         status = read_status(store)
-    try:
-        Marks(store.folder).all()
-    except CrossviewError as error:
-        problems.append(str(error))
+    problems += Marks(store.folder).problems()
+    problems += cache_problems()
+    problems += conversion_problems()
     name, runtimes, bases = store.model_location(settings.model) if settings else DEFAULT_MODEL, {}, []
     try:
         encoder = _encoder(name, settings)
+        problems += model_problems(encoder.model)
         runtimes = encoder.runtime_names()
         bases = [encoder.model.base.name] if encoder.model.base else []
     except DownloadError:
@@ -77,8 +79,13 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
         status,
         _usage("index", store.folder).bytes,
         shutil.disk_usage(next(filter(Path.exists, [store.folder, *store.folder.parents]))).free,
-        problems,
+        list(dict.fromkeys(problems)),
     )
+
+
+def repair_cache() -> list[str]:
+    """Delete the damaged files of the cache, which are made again when next needed, and name them."""
+    return cache_problems(repair=True) + conversion_problems(repair=True)
 
 
 def _encoder(name: str, settings: Settings | None) -> Encoder:

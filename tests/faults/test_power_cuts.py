@@ -9,7 +9,7 @@ import crossview
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the imitation reads /proc")
 def test_a_power_cut_at_any_instant_loses_nothing_that_was_acknowledged(tmp_path, tiny_model):
-    """benchmarks/kills.py does the same at a hundred instants."""
+    """benchmarks/damage.py does the same at a hundred instants."""
     model = crossview.load_model(tiny_model)
     seeded = random.Random(0)
     outage = Outage(tmp_path, model, seeded)

@@ -1,14 +1,24 @@
 """The command that checks an installation and its index."""
 
-from typer import Exit
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
 
 import crossview
+from crossview.cli.library import tell
 from crossview.cli.options import AsJson, IndexFolder
-from crossview.cli.output import show_json, show_table
+from crossview.cli.output import note, show_json, show_table
 
 
-def doctor(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
+def doctor(
+    repair: Annotated[bool, Option("--repair", help="First mend any damage, encoding only what was lost.")] = False,
+    index_folder: IndexFolder = None,
+    as_json: AsJson = False,
+) -> None:
     """Show the runtime, the precision and the caches, and check the index. Exits with 1 if something is wrong."""
+    if repair:
+        _repair(index_folder)
     found = crossview.diagnose(index_folder)
     index = found.index
     rows = [
@@ -29,6 +39,16 @@ def doctor(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     else:
         show_table(rows if found.problems else [*rows, ("Health", "good" if index.model else "there is no index yet")])
     raise Exit(1 if found.problems else 0)
+
+
+def _repair(index_folder: Path | None) -> None:
+    from crossview.diagnosis import repair_cache
+
+    for line in repair_cache():
+        note(line)
+    index = crossview.Index(index_folder)
+    if index.store.exists():
+        tell(index.repair())
 
 
 def _size(count: int) -> str:

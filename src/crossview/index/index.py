@@ -21,6 +21,8 @@ from crossview.index.hit_maker import HitMaker
 from crossview.index.hits import Hit, Moment
 from crossview.index.marks import Marks, warn
 from crossview.index.query import Example, Like, check_query, encode_query
+from crossview.index.records import facts_from_row
+from crossview.index.repair import is_being_repaired, repair
 from crossview.index.roots import Root, has_file
 from crossview.index.same_footage import ahead_of, same_footage
 from crossview.index.scan import AddReport, Scan, Watcher
@@ -31,6 +33,7 @@ from crossview.index.snapshots import Snapshots
 from crossview.index.stacks import stack_leaders
 from crossview.index.status import Status, read_status
 from crossview.index.store import Settings, Store, one_of
+from crossview.index.table import DamagedError
 from crossview.index.targets import check_paths, distinct, spellings
 from crossview.index.timelines import timeline_format, write_timeline
 from crossview.index.verification import Span
@@ -250,6 +253,15 @@ class Index:
             raise UsageError(f"{', '.join(unknown)} is not in the index{others}.")
         return sum(filter(None, counts.values()))
 
+    @checked
+    def repair(self, watcher: Watcher | None = None) -> AddReport:
+        """Take out whatever is damaged, and scan every folder to encode again only what was lost."""
+        self._check_exists()
+        with self.store.writing():
+            encoder = self.encoder
+            self._check_model(self._settings(), encoder)
+            return repair(self.store, encoder, watcher)
+
     def status(self) -> Status:
         return read_status(self.store)
 
@@ -259,9 +271,7 @@ class Index:
         rows = self.store.read("contents", None, one_of("content", [hit.content_id])).to_pylist()
         if not rows:
             raise NotFoundError(f"{hit.path} is no longer in the index.")
-        del rows[0]["content"]
-        rows[0]["keywords"] = tuple(rows[0]["keywords"])
-        return Facts(**rows[0])
+        return facts_from_row(rows[0])
 
     @checked
     def thumbnails(self, hits: Sequence[Hit]) -> list[bytes]:
@@ -282,7 +292,24 @@ class Index:
         fast: bool | None = None,
         cluster: Cluster | None = None,
     ) -> AddReport:
+        """Scan, after a repair if the index turns out to need one."""
         self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
+        if not is_being_repaired(self.store):
+            try:
+                return self._scan_sound_index(targets_in, watcher, fast, cluster)
+            except DamagedError as error:
+                say(f"The index is damaged ({error.cause}), so it is repaired first.")
+        repaired = self.repair(watcher)
+        report = self._scan_sound_index(targets_in, watcher, fast, cluster)
+        return replace(report, encoded=report.encoded + repaired.encoded)
+
+    def _scan_sound_index(
+        self,
+        targets_in: Callable[[Catalog], list[tuple[Root, str]]],
+        watcher: Watcher | None,
+        fast: bool | None,
+        cluster: Cluster | None,
+    ) -> AddReport:
         with self._writing():
             encoder, encoded = self.encoder, 0
             if fast and not (encoder.fast and self.store.exists()):
@@ -380,13 +407,16 @@ class Index:
 
     def _current(self) -> tuple[Snapshot, Encoder]:
         """The vectors, and the model that belongs to them."""
-        if not self.store.exists():
-            raise UsageError(f"There is no index at {self.folder} yet; run crossview index FOLDER.")
+        self._check_exists()
         with self._reading:
             snapshot = self._snapshots.current()
             encoder = self._encoder_for(snapshot.settings)
             self._check_model(snapshot.settings, encoder)
             return snapshot, encoder
+
+    def _check_exists(self) -> None:
+        if not self.store.exists():
+            raise UsageError(f"There is no index at {self.folder} yet; run crossview index FOLDER.")
 
     def _check_model(self, settings: Settings, encoder: Encoder) -> None:
         if encoder.fingerprint != settings.fingerprint:
