@@ -1,10 +1,23 @@
 """What was forgotten stays out of the results and off the disk, whatever happens to the files."""
 
+import cProfile
+import os
+import pstats
 import shutil
+from pathlib import Path
 
+import numpy as np
+import pytest
 from samples import names, save_photo
 
+import crossview
+
 OTHERS = ["a.jpg", "b.JPG"]
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
 
 
 def stored(index):
@@ -52,3 +65,195 @@ def test_a_drive_that_came_back_under_another_path(index, photos, tmp_path):
     index.add([back])
     index.forget(back / "trip")
     assert (names(index.browse()), stored(index)) == (OTHERS, 2)
+
+
+@pytest.mark.parametrize("first_added", ["", "trip", "trip/c.png"])
+@pytest.mark.parametrize("order", [["trip/c.png", "trip"], ["trip", "trip/c.png"], ["trip/c.png", "", "trip"]])
+def test_a_forgotten_photo_stays_out_when_its_folder_is_taken_back(index, photos, first_added, order):
+    index.add([photos / first_added])
+    for relative in order:
+        index.forget(photos / relative)
+    index.add([photos / "trip"])
+    assert names(index.browse(under=photos / "trip")) == ["d.webp"]
+    index.add([photos])
+    assert names(index.browse()) == [*OTHERS, "d.webp"]
+    assert index.add([photos / "trip/c.png"]).added == 1
+
+
+def test_a_root_that_was_forgotten_while_offline_stays_out(index, photos, tmp_path):
+    index.add([photos / "trip"])
+    index.forget(photos / "trip/c.png")
+    (photos / "trip").rename(tmp_path / "away")
+    index.forget(photos / "trip")
+    (tmp_path / "away").rename(photos / "trip")
+    index.add([photos])
+    assert names(index.browse()) == OTHERS
+    index.add([photos / "trip"])
+    assert names(index.browse()) == [*OTHERS, "d.webp"]
+
+
+def test_a_parent_that_is_added_while_the_root_is_offline_keeps_its_rules(index, photos, tmp_path):
+    index.add([photos / "trip"])
+    index.forget(photos / "trip/c.png")
+    (photos / "trip").rename(tmp_path / "away")
+    index.add([photos])
+    (tmp_path / "away").rename(photos / "trip")
+    save_photo(photos / "trip/c.png", 9)  # so that only its path can keep it out
+    index.add()
+    assert "c.png" not in names(index.browse())
+
+
+@pytest.mark.parametrize("forgotten", [["trip"], ["trip/c.png", "trip"]])
+def test_files_of_a_forgotten_root_stay_out_of_another(index, photos, tmp_path, forgotten):
+    other = save_photo(tmp_path / "other/e.jpg", 9).parent
+    index.add([photos / "trip", other])
+    for relative in forgotten:
+        index.forget(photos / relative)
+    (photos / "trip/c.png").rename(other / "moved.png")
+    assert index.add([other]).forgotten == [other / "moved.png"]
+    assert names(index.browse()) == ["e.jpg"]
+
+
+def move_to_another_drive(source, target):
+    shutil.copytree(source, target)
+    shutil.rmtree(source)
+
+
+@pytest.mark.parametrize("move", [shutil.move, move_to_another_drive])
+@pytest.mark.parametrize(("root", "scanned_between"), [("", False), ("", True), ("trip", False), ("trip", True)])
+def test_a_renamed_forgotten_folder_is_taken_back_by_naming_it(index, photos, move, root, scanned_between):
+    index.add([photos / root])
+    index.forget(photos / "trip/c.png")
+    index.forget(photos / "trip")
+    (photos / "all").mkdir()
+    move(photos / "trip", photos / "all/holiday")
+    if scanned_between:
+        index.add([photos, photos / "all"])
+        assert names(index.browse()) == OTHERS
+    index.add([photos / "all/holiday"])
+    assert names(index.browse(under=photos / "all")) == ["d.webp"]
+
+
+def test_a_moved_forgotten_file_is_taken_back_by_naming_it_once(index, photos):
+    index.add([photos])
+    index.forget(photos / "trip")
+    moved = (photos / "trip/c.png").rename(photos / "moved.png")
+    assert index.add([moved]).added == 1
+
+
+def test_a_file_that_was_edited_since_the_last_scan_is_followed_too(index, photos):
+    index.add([photos])
+    save_photo(photos / "trip/c.png", 9)
+    index.forget(photos / "trip")
+    (photos / "trip/c.png").rename(photos / "moved.png")
+    index.add()
+    assert names(index.browse()) == OTHERS
+
+
+@pytest.mark.parametrize(
+    ("added", "forgotten"), [("trip", "trip/c.png"), ("trip", "trip"), ("trip/c.png",) * 2, ("a.jpg",) * 2]
+)
+def test_adding_a_parent_names_what_stays_out(index, photos, run, added, forgotten):
+    index.add([photos / added])
+    index.forget(photos / forgotten)
+    outcome = run("index", photos, "--json")
+    assert outcome.lines[0]["forgotten"] == [str(photos / forgotten)]
+    assert outcome.err.count(f"{photos / forgotten} was forgotten") == 1
+    assert index.add([photos]).forgotten == []
+
+
+def stop_forgetting_at_the_first_erasure(index, path, monkeypatch):
+    def kill(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(index.store), "drop_places", kill)
+        index.forget(path)
+
+
+@pytest.mark.parametrize("root", ["", "trip"])
+def test_a_forget_that_is_cut_short_does_not_depend_on_its_note(index, photos, monkeypatch, root):
+    index.add([photos / root])
+    stop_forgetting_at_the_first_erasure(index, photos / "trip", monkeypatch)
+    (index.folder / "forgetting.json").unlink()
+    index.add([photos])
+    assert names(index.browse()) == OTHERS
+
+
+@pytest.mark.parametrize("damage", [b"", b"\0" * 40, b'["/pho', b"[1]"])
+def test_a_damaged_note_of_a_forget_is_told_of(index, photos, monkeypatch, damage):
+    index.add([photos])
+    stop_forgetting_at_the_first_erasure(index, photos / "trip", monkeypatch)
+    (index.folder / "forgetting.json").write_bytes(damage)
+    with pytest.raises(crossview.CrossviewError, match="run your last forget again"):
+        index.add()
+    assert stored(index) == 2
+    assert index.add().unchanged == 2
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_a_file_that_was_only_classified_loses_its_cached_features(index, photos, tiny_model, run, has_index):
+    if has_index:
+        index.add([photos / "trip"])
+    run("classify", photos / "a.jpg", "--labels", "red,blue", "--model", tiny_model)
+    vector = crossview.load_model(tiny_model).encode_images([photos / "a.jpg"])[0]
+    assert cached_vectors_like(vector)
+    run("forget", photos / "a.jpg")
+    assert not cached_vectors_like(vector)
+
+
+def cached_vectors_like(vector):
+    """Try every offset of every file of cached features."""
+    found = []
+    for file in (Path(os.environ["CROSSVIEW_CACHE"]) / "features").glob("*.sqlite*"):
+        data = file.read_bytes()
+        for offset in range(4 if len(data) > 1000 else 0):
+            values = np.frombuffer(data, np.float32, (len(data) - offset) // 4, offset)
+            windows = np.lib.stride_tricks.sliding_window_view(values, len(vector))
+            with np.errstate(all="ignore"):
+                cosines = windows @ vector / np.linalg.norm(windows, axis=1)
+            found += [file] * int(((cosines > 0.9999) & (cosines < 1.001)).sum())
+    return found
+
+
+def calls_made_by(work):
+    """Count the Python calls, which unlike time do not depend on the machine's load."""
+    profile = cProfile.Profile()
+    profile.runcall(work)
+    return pstats.Stats(profile).total_calls
+
+
+@pytest.mark.parametrize("named", ["files", "folders", "files of one folder", "folders of one root"])
+def test_adding_many_paths_takes_linear_work(tiny_model, tmp_path, named):
+    encoder = crossview.load_model(tiny_model)
+    photo = save_photo(tmp_path / "one.jpg", 1)
+
+    def work_for(count):
+        top = tmp_path / str(count)
+        files = [top / (f"{n}.jpg" if named == "files of one folder" else f"{n}/a.jpg") for n in range(count)]
+        for file in files:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(photo, file)
+        paths = [file.parent for file in files] if named.startswith("folders") else files
+        index = crossview.Index(tmp_path / f"index of {count}", encoder)
+        index.add([top if named == "folders of one root" else photo])
+        return calls_made_by(lambda: (index.add(paths), index.add(paths)))
+
+    work_for(1)  # imports
+    few, more, many = (work_for(count) for count in (100, 200, 400))
+    assert many - more < 2.2 * (more - few)
+
+
+@pytest.mark.parametrize(
+    ("leaves", "told"),
+    [("nothing", "is missing"), ("an empty folder", "files were deleted"), ("another drive", "holds other files")],
+)
+def test_an_offline_folder_is_described_by_what_is_in_its_place(index, photos, tmp_path, run, leaves, told):
+    index.add([photos])
+    photos.rename(tmp_path / "away")
+    if leaves != "nothing":
+        photos.mkdir()
+    if leaves == "another drive":
+        save_photo(photos / "other.jpg", 9)
+    assert told in run("index").err
+    assert told in run("status").out
