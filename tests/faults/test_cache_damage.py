@@ -1,4 +1,4 @@
-"""Damage to the cache, to a model folder, or to an index's copy of a model never gives a wrong answer."""
+"""Damage to the cache, a model folder or an index's copy of a model never gives a wrong answer."""
 
 import contextlib
 import json
@@ -185,7 +185,8 @@ def test_a_damaged_report_is_named(stored):
 
 
 def test_damage_that_leaves_no_trace_in_the_file_system_is_found_by_reading(stored, monkeypatch):
-    monkeypatch.setattr(weights, "stamp_of", lambda file: file.stat().st_size)  # as on a failing disk
+    # A failing disk changes bytes, and none of the times of a file.
+    monkeypatch.setattr(weights, "stamp_of", lambda file: file.stat().st_size)
     model = find_model(stored / "model")
     assert model_problems(model) == []
     zero_middle(stored / "model/text.safetensors")

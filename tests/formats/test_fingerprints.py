@@ -1,4 +1,4 @@
-"""The names that users' vectors, tables and models are filed under. Format 1 gave these; none may ever change."""
+"""The names under which format 1 filed users' vectors, tables and models. None may ever change."""
 
 import json
 import shutil

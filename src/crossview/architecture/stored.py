@@ -20,7 +20,7 @@ class StoredConfig:
 
     design: ClassVar[str]  # the name of the design in a model folder
     stored_fields: ClassVar[tuple[str, ...]]  # the keys that are always written, in order
-    renamed_fields: ClassVar[Mapping[str, str]] = {}  # from a stored key to the field's present name
+    renamed_fields: ClassVar[Mapping[str, str]] = {}  # from stored key to present name
 
     def to_json(self) -> dict[str, Any]:
         saved = {key: getattr(self, self.renamed_fields.get(key, key)) for key in self.stored_fields}

@@ -46,13 +46,14 @@ def _is_sound_copy(copy: Path) -> bool:
 
 
 def _write_copy(copy: Path, model: Model) -> None:
-    """Write the model, or mend a damaged copy of it. On return, its files and their names are on the disk."""
-    # The model may be reading its sound parts from this very copy, so it is written elsewhere first.
+    """Write or mend the copy. On return, its files and their names are on the disk."""
+    # The model may be reading its sound parts from this very copy, so a draft comes first.
     draft = copy.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         save_model(draft, model, {})
         make_folder(copy)
-        for file in sorted(draft.iterdir(), key=lambda file: file.name == "config.json"):  # that one last
+        config_last = sorted(draft.iterdir(), key=lambda file: file.name == "config.json")
+        for file in config_last:
             file.replace(copy / file.name)
         sync_folder(copy)
     finally:

@@ -63,7 +63,7 @@ class FeatureCache:
                 self._go_on_if_read_only(error)
 
     def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
-        """Return an array for each key. `compute` gets the positions of the new keys, each key once."""
+        """Return an array for each key. `compute` gets one position for each new key."""
         known = self._look_up(keys)
         missing = {key: position for position, key in enumerate(keys) if key not in known}
         if missing:
@@ -213,7 +213,8 @@ def _read_rows(file: Path, keys: Iterable[str]) -> dict[str, np.ndarray]:
 
 
 def _write_rows(file: Path, arrays: dict[str, np.ndarray]) -> None:
-    if not file.exists():  # the file that an earlier release kept these features in has no checksums
+    if not file.exists():
+        # An earlier release kept these features under the bare name, and without checksums.
         _delete_with_journals(file.with_name(file.name.partition("-")[2]))
     with contextlib.closing(sqlite3.connect(file)) as database, database:
         database.execute("BEGIN")  # so that no file is left without its table and its first rows

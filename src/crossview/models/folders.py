@@ -78,7 +78,7 @@ def save_model(
 
 
 def read_folder(folder: Path, find_base: Callable[[str], Model], spare: Model | None = None) -> Model:
-    """Open a folder, and check each part against its fingerprint. `spare` may stand in for damaged ones."""
+    """Open a folder and check its parts. Those of `spare` may stand in for damaged ones."""
     config = read_json(folder / "config.json")
     if config["crossview_format"] > FORMAT:
         raise CrossviewError(

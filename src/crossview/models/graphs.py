@@ -57,7 +57,7 @@ def read_graph(folder: Path) -> PreparedGraph | None:
 
 
 def is_graph_damaged(folder: Path) -> bool:
-    """A graph of an earlier release, which has no checksum, is not damaged; nor is an unfinished one."""
+    """An unfinished graph is not damaged, nor is an earlier release's, which has no checksum."""
     if is_damaged(folder / CHOICE_FILE):
         return True
     if not (folder / CHOICE_FILE).exists():
@@ -70,7 +70,7 @@ def _mapped(folder: Path) -> np.ndarray:
 
 
 def _checksum(blob: np.ndarray) -> str:
-    """One call hashes it all without Python's lock. Reading in pieces would wait on the imports of a search."""
+    """Hash it in one call. In pieces, each would wait for the GIL while a search imports."""
     hasher = xxhash.xxh3_64()
     hasher.update(blob.data)
     return hasher.hexdigest()

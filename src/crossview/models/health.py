@@ -1,4 +1,4 @@
-"""Reads the cache and a model whole, and says what is damaged. It downloads and prepares nothing."""
+"""Reads the cache or a model whole to find damage. It downloads and prepares nothing."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Models from the Hugging Face hub: downloading their files, finding them again, and checking them."""
+"""Models from the Hugging Face hub: downloading, finding and checking their files."""
 
 import contextlib
 import hashlib
@@ -28,7 +28,7 @@ def has_tensors(folder: Path, name: str) -> object:
 
 
 def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True) -> Path:
-    """Return the folder of a hub model, whose files are as the hub gave them. Only a first use goes online."""
+    """Return the checked folder of a hub model. Only its first use goes online."""
     folder = downloaded(name, check)
     if folder:
         _refuse_damage(folder)
@@ -42,7 +42,7 @@ def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True)
 
 
 def downloaded(name: str, check: Check = has_tensors) -> Path | None:
-    """Return a name's folder if all its files are here. A receipt says so, and spares the client's import."""
+    """Return a name's folder if all its files are here. A receipt spares the client's import."""
     files = read_receipt(cache_root() / "downloads" / digest(name))
     if files and all(os.path.exists(file) for file in files):
         return files[0].parent
@@ -107,7 +107,7 @@ def _needed_files(folder: Path) -> list[Path]:
 
 
 def _published_hash(file: Path) -> str | None:
-    """The client links each file of a snapshot to a blob, which is named after the hub's hash of it."""
+    """The client links each file to a blob, which is named after the hub's hash of it."""
     if not file.is_symlink():
         return None
     blob = file.readlink()
@@ -117,7 +117,7 @@ def _published_hash(file: Path) -> str | None:
 
 
 def _has_hash(file: Path, expected: str) -> bool:
-    """The hub names a large file by its SHA-256, and a small one as git does. A mirror may use a bare SHA-1."""
+    """The hub hashes large files with SHA-256, and others as git does. Mirrors may use SHA-1."""
     if len(expected) == 64:
         return _sha256(file) == expected
     data = file.read_bytes()

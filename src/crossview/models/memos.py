@@ -1,4 +1,4 @@
-"""Small JSON files in the cache. Each carries a checksum, so that a damaged one counts as absent."""
+"""Small JSON files in the cache. Each has a checksum, and a damaged one counts as absent."""
 
 import contextlib
 import json
@@ -45,7 +45,7 @@ def recall_hashes(key: str) -> Memo | None:
 
 
 def remember_hashes(key: str, memo: Memo) -> None:
-    """Keep the outcome of reading large files. Where the cache cannot be written, they are read again."""
+    """Keep the outcome of reading large files. With a read-only cache, they are read again."""
     with contextlib.suppress(OSError):
         write_sealed(cache_folder("hashes") / key, memo)
 

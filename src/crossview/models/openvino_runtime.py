@@ -73,7 +73,7 @@ class OpenVinoRuntime:
 
 
 def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
-    """Open the part's graph for this CPU. It is prepared now if this is its first use, or if it is damaged."""
+    """Open the part's graph for this CPU. If it is absent or damaged, it is prepared now."""
     folder = _folder_of(part, outlet)
     early = _opening.pop(folder, None)
     runtime = early.result() if early else _open_if_sound(part, folder)
@@ -81,7 +81,8 @@ def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
         return runtime
     cache_folder("graphs")
     with lock_of(folder):
-        runtime = _open_if_sound(part, folder)  # another process may have prepared it while we waited
+        # Another process may have prepared it while we waited.
+        runtime = _open_if_sound(part, folder)
         if runtime is None:
             _prepare(part, outlet, folder)
             runtime = _open_if_sound(part, folder)

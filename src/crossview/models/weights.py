@@ -18,7 +18,7 @@ _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
 
 
 class DamagedModelError(CrossviewError):
-    """A file of a model is not as it was saved. `cause` says so, and leaves the advice to the caller."""
+    """A file of a model is not as it was saved. `cause` says so, without any advice."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(cause)
@@ -89,7 +89,7 @@ def save_weights(file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[s
 def hash_weights(weights: Weights, afresh: bool = False) -> str:
     """Return a hash of the values alone, whichever files hold them.
 
-    That reads them all, so it is remembered until one of the files is written to, or `afresh` is set.
+    That reads them all, so it is remembered until a file is written to, or `afresh` is set.
     """
     files = sorted({tensor.file for tensor in weights.values()})
     stamps = [(file, stamp_of(file)) for file in files]
