@@ -22,9 +22,10 @@ _SMOOTH_FILTERS = [each for each in Image.Resampling if each != Image.Resampling
 
 # Misfits are in grey levels. These limits were chosen on resized copies of real photos.
 _ROUNDING = 0.75  # what rounding to whole levels may add to a coefficient
-_NEGLIGIBLE_MISFIT = 0.06
+_NEGLIGIBLE_MISFIT = 0.05
 _LARGEST_MISFIT = 0.3
 _ROUNDING_RESIDUAL = 0.3
+_CLEARLY_LESS = 0.9
 
 # JPEG's cosine transform: (8, 8).
 _COSINES = np.cos(np.pi / _BLOCK * np.outer(np.arange(_BLOCK), np.arange(_BLOCK) + 0.5)) / 2
@@ -63,9 +64,11 @@ def is_enlargement(larger: SavedPicture, smaller: SavedPicture) -> bool:
 
     # A very soft picture can nearly be made in either direction. The exact one decides.
     is_exact_reduction = smaller.steps is None and reducing.residual < _ROUNDING_RESIDUAL
-    if is_exact_reduction and reducing.residual < enlarging.residual:
+    if is_exact_reduction and reducing.residual < _CLEARLY_LESS * enlarging.residual:
         return False
-    return enlarging.misfit < min(_NEGLIGIBLE_MISFIT + 2 * reducing.misfit, _LARGEST_MISFIT)
+    # The closer the sizes, the less a reduction loses, and so the less misfit it takes to show one.
+    negligible = _NEGLIGIBLE_MISFIT / max(scale, 0.5)
+    return enlarging.misfit < min(negligible + 2 * reducing.misfit, _LARGEST_MISFIT)
 
 
 def _busiest_spot(picture: Image.Image) -> tuple[float, float]:
@@ -92,24 +95,38 @@ def _window(picture: Image.Image, centre: tuple[float, float], side: int) -> Box
 
 
 def _fit(source: Image.Image, target: SavedPicture, window: Box) -> _Fit:
-    """Make a window of the target from the source, with the mixture of filters that suits best."""
+    """Make a window of the target from the source, with the filter that suits best."""
     pixels = np.asarray(target.picture.crop(window))  # (H, W, 3)
-    wanted = (pixels @ _LUMA).astype(np.float64)  # (H, W)
-    attempts = _resampled(source, target.picture.size, window).reshape(wanted.size, -1)  # (H * W, F)
-    weights = np.linalg.lstsq(attempts.T @ attempts, attempts.T @ wanted.ravel())[0]  # (F,)
-    residual = wanted - (attempts @ weights).reshape(wanted.shape)
-    errors = np.abs(_COSINES @ _blocks(residual) @ _COSINES.T)  # (blocks, 8, 8)
+    wanted = pixels @ _LUMA  # (H, W)
+    versions = _resampled(source, target.picture.size, window)
+    attempts = [version @ _LUMA for version in versions]
+    # A mixture stands in for other programs' filters. The separate channels and a constant make
+    # up for a colour profile that the copy has lost.
+    attempts.append(_closest_mixture(np.dstack([*attempts, versions[0], np.ones(wanted.shape)]), wanted))
 
     steps = np.ones((_BLOCK, _BLOCK))
+    chosen_blocks: np.ndarray | slice = slice(None)
     if target.steps is not None:
         steps = target.steps
-        errors = errors[_unclipped_blocks(pixels)]
-    excess = (errors - steps / 2 - _ROUNDING).clip(0)
-    return _Fit(residual=_root_mean_square(errors), misfit=_root_mean_square(excess))
+        chosen_blocks = _unclipped_blocks(pixels)
+    residuals = []
+    misfits = []
+    for attempt in attempts:
+        errors = np.abs(_COSINES @ _blocks(wanted - attempt)[chosen_blocks] @ _COSINES.T)  # (blocks, 8, 8)
+        residuals.append(_root_mean_square(errors))
+        misfits.append(_root_mean_square((errors - steps / 2 - _ROUNDING).clip(0)))
+    return _Fit(min(residuals), min(misfits))
 
 
-def _resampled(source: Image.Image, size: tuple[int, int], window: Box) -> np.ndarray:
-    """Return that window of the source at another size, by each of F means: (H, W, F)."""
+def _closest_mixture(layers: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of the layers that is closest by least squares: (H, W, F) → (H, W)."""
+    columns = layers.reshape(wanted.size, -1)  # (H * W, F)
+    weights = np.linalg.lstsq(columns.T @ columns, columns.T @ wanted.ravel())[0]  # (F,)
+    return layers @ weights
+
+
+def _resampled(source: Image.Image, size: tuple[int, int], window: Box) -> list[np.ndarray]:
+    """Return that window of the source at another size, once for each filter: (H, W, 3)."""
     left, top, right, bottom = window
     across = source.width / size[0]
     down = source.height / size[1]
@@ -117,9 +134,7 @@ def _resampled(source: Image.Image, size: tuple[int, int], window: Box) -> np.nd
     colours = [np.asarray(source.resize((right - left, bottom - top), each, box)) for each in _SMOOTH_FILTERS]
     if across < 1:
         colours += _repeated_pixels(source, size, window)
-    layers = [pixels @ _LUMA for pixels in colours]
-    # A constant and the separate channels make up for a colour profile that the copy has lost.
-    return np.dstack([*layers, colours[0], np.ones(layers[0].shape)])
+    return colours
 
 
 def _repeated_pixels(source: Image.Image, size: tuple[int, int], window: Box) -> list[np.ndarray]:
