@@ -178,6 +178,16 @@ def test_mending_one_part_keeps_those_that_came_from_other_folders(stored, tiny_
     assert set(crossview.Index(stored / "both").encoder.model.parts) == {"image", "text", "lexicon", "video_reranker"}
 
 
+@pytest.mark.parametrize("tower", ["image", "text"])
+def test_a_damaged_checkpoint_is_noticed_by_its_index(tiny_model, photos, tmp_path, tower):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    crossview.Index(model=folder).add([photos])
+    tensor = find_model(folder).parts[tower].weights["blocks.0.ffn.expand.weight"]
+    overwrite(tensor.file, tensor.offset, 1000)
+    with pytest.raises(crossview.CrossviewError, match="changed or been damaged"):
+        crossview.Index().search("a red square")
+
+
 def test_a_damaged_report_is_named(stored):
     zero_all(stored / "model/report.json")
     with pytest.raises(crossview.CrossviewError, match=r"report\.json is damaged"):

@@ -71,7 +71,7 @@ def test_a_scan_repairs_what_it_finds_and_keeps_the_rules_of_a_drive_that_is_awa
     shutil.rmtree(index.folder / "places.lance")
     crossview.Index().add()
     (tmp_path / "away").rename(photos)
-    assert crossview.Index().add([photos]).encoded == 0
+    assert crossview.Index().add().encoded == 0
     assert names(index.browse()) == ["b.JPG", "c.png", "d.webp"]
 
 

@@ -38,6 +38,19 @@ def settings_for(store: Store, encoder: Encoder) -> Settings:
     return Settings(location, model.name, parts, fast=encoder.fast)
 
 
+def check_checkpoint_unchanged(settings: Settings, encoder: Encoder) -> None:
+    """A checkpoint in a folder has no checksums of its own, so only the index can notice damage."""
+    model = encoder.model
+    if model.name != settings.model or not Path(model.name).is_absolute():
+        return
+    is_image_changed = encoder.fast == settings.fast and encoder.fingerprint != settings.fingerprint
+    if is_image_changed or model.text.fingerprint != settings.parts["text"]:
+        raise CrossviewError(
+            f"The model {model.name} has changed or been damaged since the index was made; "
+            "restore it, or take it as it is with `crossview use`."
+        )
+
+
 def _is_sound_copy(copy: Path) -> bool:
     try:
         return not model_problems(find_model(copy))

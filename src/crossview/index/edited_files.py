@@ -19,6 +19,7 @@ from PIL import Image
 from crossview.index.marks import MarkedFile, Marks
 from crossview.index.snapshot import Snapshot
 from crossview.index.store import Store, one_of
+from crossview.media.files import family_of
 from crossview.media.previews import perceptual_hash, same_picture
 from crossview.storage import absolute, digest, read_derived, write_json
 
@@ -129,6 +130,9 @@ class _HeirFinder:
         heirs = {}
         in_its_place = content_at(self._snapshot, file.media)
         is_replaced = in_its_place != file.content_id
+        # If two videos shared this id until now, its previews may be the other one's, so the path decides.
+        if in_its_place and not paths and family_of(in_its_place) == family_of(file.content_id):
+            return [MarkedFile(in_its_place, file.media)]
         if in_its_place and is_replaced and self._shows_the_same(file, in_its_place, is_namesake=True):
             heirs[in_its_place] = file.media
         elsewhere = {}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError, NotFoundError, UsageError
-from crossview.index.adopt import Adoption, adopt, composed, settings_for
+from crossview.index.adopt import Adoption, adopt, check_checkpoint_unchanged, composed, settings_for
 from crossview.index.arguments import checked
 from crossview.index.catalog import Catalog
 from crossview.index.cluster import Cluster
@@ -419,6 +419,7 @@ class Index:
             raise UsageError(f"There is no index at {self.folder} yet; run crossview index FOLDER.")
 
     def _check_model(self, settings: Settings, encoder: Encoder) -> None:
+        check_checkpoint_unchanged(settings, encoder)
         if encoder.fingerprint != settings.fingerprint:
             raise CrossviewError(
                 f"The index {self.folder} was made with {settings.model_name}, whose picture vectors differ "

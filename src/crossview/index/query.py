@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from crossview.checksums import stamp_of
 from crossview.errors import UsageError
 from crossview.index.hits import Hit
 from crossview.index.ranking import PICTURE_SCALE, TEXT_SCALE, Item, Scale
 from crossview.index.snapshot import Snapshot
 from crossview.index.verification import PROBE_S, Span
-from crossview.media.files import content_id, is_video
+from crossview.media.files import is_video
 from crossview.media.footage import Footage
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.sampling import BLACK_LEVEL, INTERVAL_S, MIN_SAMPLES
@@ -121,11 +122,12 @@ def _example(encoder: Encoder, snapshot: Snapshot, like: Like, span: Span | None
         side = encoder.decode_side
         still = as_shown(like, side) if isinstance(like, Image.Image) else read_photo(absolute(like), side).picture
         return Example(Item(encoder.encode_images([still]), np.zeros((1, 3))), still)
-    return _clip(encoder, absolute(like), span or (0.0, np.inf), content_id(absolute(like)))
+    return _clip(encoder, absolute(like), span or (0.0, np.inf), stamp_of(absolute(like)))
 
 
 @functools.lru_cache(4)
-def _clip(encoder: Encoder, path: Path, span: Span, content: str) -> Example:
+def _clip(encoder: Encoder, path: Path, span: Span, version: object) -> Example:
+    """version changes with the file, so that an edited one is not answered from memory."""
     with Video(path) as video:
         length_s = video.length_s()
         if span[0] >= length_s:

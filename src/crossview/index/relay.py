@@ -17,6 +17,7 @@ from typing import Any
 
 from crossview.errors import CrossviewError
 from crossview.index.hits import Hit, Moment
+from crossview.progress import say
 from crossview.storage import cache_folder, digest
 
 _GREETING_S, _ANSWER_S = 0.5, 30
@@ -32,18 +33,22 @@ def ask_server(index: Path, **request: Any) -> list[Hit] | None:
                 stream.readline()
                 line.settimeout(_ANSWER_S)
                 line.sendall(json.dumps(request).encode() + b"\n")
-                return list(map(_hit, json.loads(stream.readline())))
+                answer = json.loads(stream.readline())
+                for warning in answer["warnings"]:
+                    say(warning)
+                return list(map(_hit, answer["hits"]))
     return None
 
 
 @contextlib.contextmanager
-def answering(index: Path, search: Callable[..., list[Hit]]) -> Iterator[None]:
+def answering(index: Path, search: Callable[..., list[Hit]], warnings: Callable[[], list[str]]) -> Iterator[None]:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
             with contextlib.suppress(CrossviewError, OSError, ValueError, TypeError):  # the asker then tries by itself
                 self.wfile.write(b"\n")
                 hits = search(**json.loads(self.rfile.readline()))
-                self.wfile.write(json.dumps(list(map(asdict, hits)), default=str).encode() + b"\n")
+                answer = {"hits": list(map(asdict, hits)), "warnings": warnings()}
+                self.wfile.write(json.dumps(answer, default=str).encode() + b"\n")
 
     try:
         _address(index).unlink(missing_ok=True)

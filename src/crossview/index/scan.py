@@ -69,6 +69,7 @@ class Scan:
         self._by_content: dict[str | None, list[Place]] = defaultdict(list)
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
+        roots_with_files = [root for root in self._roots.values() if self.catalog.places[root.id]]
         changed = [place for root, below in targets for place in self._compare(root, below)]
         changed = self._without_live_motion(changed + self._videos_in_doubt(changed))
         self.catalog.save()
@@ -85,7 +86,7 @@ class Scan:
             self.report.forgotten += left_out
             others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
             say(f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back.")
-        for root in self._roots.values():
+        for root in roots_with_files:
             if not self.catalog.places[root.id] and not Path(root.path).exists():  # all its files moved on
                 self.catalog.remove_root(root)
         (transcripts := Transcripts(self.catalog, self._watcher)).update(targets)

@@ -74,7 +74,7 @@ class Services:
             self.indexer,
             FolderWatcher(self.index, self.indexer.refresh),
             contextlib.closing(self.trainer),
-            answering(self.index.folder, self.index.search),
+            answering(self.index.folder, self.index.search, self.index.marks.problems),
         ):
             yield
 
