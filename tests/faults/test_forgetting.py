@@ -191,6 +191,19 @@ def test_a_damaged_note_of_a_forget_is_told_of(index, photos, monkeypatch, damag
     assert index.add().unchanged == 2
 
 
+@pytest.mark.parametrize("is_cut_short", [False, True])
+def test_a_forget_survives_the_loss_of_the_places_and_a_repair(index, photos, monkeypatch, run, is_cut_short):
+    index.add([photos])
+    if is_cut_short:
+        stop_forgetting_at_the_first_erasure(index, photos / "trip", monkeypatch)
+    else:
+        index.forget(photos / "trip")
+    shutil.rmtree(index.folder / "places.lance")
+    assert run("doctor", "--repair").code == 0
+    repaired = crossview.Index()
+    assert (names(repaired.browse()), stored(repaired)) == (OTHERS, 2)
+
+
 @pytest.mark.parametrize("has_index", [False, True])
 def test_a_file_that_was_only_classified_loses_its_cached_features(index, photos, tiny_model, run, has_index):
     if has_index:

@@ -1,4 +1,4 @@
-"""Converted copies: they are whole, made only for those who wait, and gone once their file is forgotten."""
+"""Converted copies are whole, made only for those who wait, and gone once their file is forgotten."""
 
 import json
 import os

@@ -125,7 +125,7 @@ class Catalog:
         return root, below
 
     def copies_away(self, root: Root) -> list[Root]:
-        """List the absent roots with the same files, which a drive with a new path may leave behind."""
+        """List the absent roots with the same files, as a drive with a new path leaves behind."""
         if root.only is not None:
             return []
         if root.id not in self._copies_away:
@@ -265,7 +265,7 @@ class Catalog:
 
 
 class _AbsentRoots:
-    """The folders that were offline when a command began, filed so that no path has to try them all."""
+    """The folders that were offline when a command began, filed for quick look-up."""
 
     def __init__(self, roots: list[Root]) -> None:
         self.names = {Path(root.path).name for root in roots}

@@ -75,7 +75,7 @@ def _carry_out(store: Store, paths: Sequence[Path], is_resumed: bool) -> dict[Pa
 
 
 class _Plan:
-    """Makes the rules for the paths to forget, and gathers the places to drop. It writes nothing."""
+    """Makes the rules for the paths to forget, and gathers the places to drop, all in memory."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -84,7 +84,7 @@ class _Plan:
         self.places: set[Place] = set()
 
     def add(self, path: Path) -> int | None:
-        """Plan to forget a path. Return how many files the index has there, or None if it is unknown."""
+        """Plan to forget a path. Count the index's files there, or return None if it is unknown."""
         catalog = self._catalog
         inner_roots = catalog.roots.at_or_below(path)
         outer_roots = [root for root in catalog.roots.at_or_above(path) if Path(root.path) != path]
@@ -138,7 +138,7 @@ class _Plan:
         return {each for each in ids if each}
 
     def _moved_into(self, path: Path) -> list[Place]:
-        """Find the files that the index knows under the paths that they had before they came here."""
+        """Find the files that the index knows under the paths that they came here from."""
         stamps = ((found.inode, found.size, found.mtime_ns) for found in Walk(path, with_audio=True))
         alike = (place for stamp in stamps for place in self._by_stamp.get(stamp, ()))
         return [place for place in alike if not os.path.exists(self._path(place))]
@@ -198,7 +198,7 @@ def _covered_places(catalog: Catalog) -> set[Place]:
 
 
 def _erase_training(index: Path) -> None:
-    """Drop the page's training run: its checkpoint, and a report with thumbnails of any marked file."""
+    """Drop the page's training run: its checkpoint, and its report, which holds thumbnails."""
     delete(index / "trained")
     log = index / "training.log"
     if log.exists():  # emptied and not deleted, because a server may be about to read it

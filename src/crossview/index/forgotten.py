@@ -27,7 +27,7 @@ class Forgotten:
         self._files_by_size: dict[Path, dict[int, list[Path]]] = {}
 
     def has_moved(self, place: Place) -> bool:
-        """Tell whether the file has a forgotten content that has left a path where it was forgotten."""
+        """Tell whether the file's content has left a path where it was forgotten."""
         if place.content is None or place.content in self._indexed:  # an identical file stayed
             return False
         for content, path in self._by_family.get(family_of(place.content), ()):

@@ -69,7 +69,7 @@ def files_at(path: Path) -> list[Path]:
 
 
 class ForgottenPaths:
-    """All rules by their whole paths, wherever they are stored. It changes the settings in memory."""
+    """All rules by their whole paths, wherever they are stored. Changes stay in memory."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -107,7 +107,7 @@ class ForgottenPaths:
         return [rule for rule in self._by_path.at_or_below(folder) if rule.path != folder]
 
     def hand_down(self, root: Root, folder: Path) -> list[Path]:
-        """Give the root every rule below one of its folders. Return the paths that are new to it."""
+        """Give the root every rule below one of its folders. Return the paths new to it."""
         new_paths = []
         for rule in self.below(folder):
             if self.add(rule.path, rule.ids, root):
@@ -134,7 +134,7 @@ class ForgottenPaths:
         return bool(own_rules or returning)
 
     def single_out(self, path: Path, ids: set[str]) -> None:
-        """Note that these files were forgotten by name, so that their folder's return does not free them."""
+        """Move these files out of their folder's rule, so that its return does not free them."""
         for rule in [*self.above(path), *self._vanished_folders]:
             if rule.path != path:
                 rule.drop_ids(ids)
@@ -177,7 +177,7 @@ class ForgottenPaths:
         return renamed if is_vouched_for else []
 
     def _with_same_files(self, folder: Path) -> list[Rule]:
-        """Find the rules of a forgotten folder that came here from another drive, under a new id."""
+        """Find the rules of a forgotten folder that came here from another drive."""
         files = files_at(folder)
         folders_by_rule: dict[Path, list[Path]] = defaultdict(list)
         strangers = 0

@@ -18,7 +18,7 @@ def spellings(path: PathLike, roots: list[Root]) -> list[Path]:
 
 
 def spellings_of_all(paths: Iterable[PathLike], roots: list[Root]) -> list[list[Path]]:
-    """Give each path's real spelling and, if a link inside a root leads to it, the one a scan gives it.
+    """Give each path's real spelling and, if a link inside a root leads to it, a scan's.
 
     The spelling that the index knows comes first.
     """

@@ -62,7 +62,7 @@ def keep_alive(draft: Path) -> bool:
 
 
 def publish(draft: Path) -> Path:
-    """Move a finished draft into place. It is not forced to the disk: its checksum finds any loss."""
+    """Move a finished draft into place. It needs no sync, as its checksum finds any loss."""
     file = draft.parent.with_name(f"{draft.stem}.{_checksum(draft)}{draft.suffix}")
     return draft.replace(file)
 
@@ -86,7 +86,7 @@ def trim_conversions(limit_bytes: int, keep: Path) -> None:
 
 
 def erase_conversions(keep: Collection[str]) -> None:
-    """Erase all files and drafts but those of these contents, so that a power cut cannot undo it."""
+    """Erase all files and drafts but those of these contents. A power cut cannot undo it."""
     folder = cache_root() / _FOLDER
     try:
         # A draft may be published while we work, so look again until nothing is left.

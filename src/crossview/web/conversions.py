@@ -19,7 +19,7 @@ _AT_A_TIME = 4
 _POLL_S = 0.05  # how often a request that is queued asks whether its client is still there
 _FORGOTTEN = "That file is no longer in the index."
 
-# Writes to a draft, and calls the function that it is given between frames, which stops it by raising.
+# Writes to a draft. Between frames it calls the given function, which stops it by raising.
 Write = Callable[[Path, Callable[[], None]], None]
 
 
@@ -63,7 +63,7 @@ class Conversions:
         return self._made(f"{content}.jpg", write, client)
 
     def video(self, hit: Hit, source: Path, to_keep: bool, client: Client = _PATIENT) -> Path:
-        """Convert the hit's span: at full size and quality if it is to keep, else as quickly as possible."""
+        """Convert the hit's span: at full size and quality if it is to keep, else quickly."""
         start_s = hit.start or 0.0
         end_s = hit.end or 0.0
         side = CLIP_SIDE if to_keep else PLAYBACK_SIDE
@@ -117,7 +117,7 @@ def _holding(semaphore: threading.Semaphore, should_give_up: Callable[[], bool])
 
 def _convert(name: str, write: Write, client: Client, is_unwanted: Callable[[], bool]) -> Path:
     with drafting(name) as draft:
-        # Asked once the draft's folder exists: an earlier forget shows here, and a later one erases it.
+        # The draft's folder exists by now: an earlier forget shows here, and a later one erases it.
         if not client.is_indexed():
             raise NotFoundError(_FORGOTTEN)
 

@@ -36,7 +36,7 @@ class Indexer:
         self._index = index
         self.progress: Progress | None = None
         self.errors: dict[Path, str] = {}  # until that folder is scanned well, or forgotten
-        self.kept_out: list[Path] = []  # forgotten paths that scans met, until a folder is next added
+        self.kept_out: list[Path] = []  # forgotten paths met since a folder was last added
         self.waiting: list[Task] = []
         self._changed, self._scanning = threading.Condition(), threading.Lock()
         self._pauses, self._stopped = 0, False

@@ -29,7 +29,7 @@ def _from_uri(uri: str) -> Path:
 
 
 def _as_on_disk(path: Path) -> Path:
-    """Find the file that our answers show under this path, with a "?" for each byte that is not text."""
+    """Find the file that our answers show so, with a "?" for each byte that is not text."""
     if "?" not in str(path) or os.path.lexists(path):
         return path
     found = Path(path.anchor)

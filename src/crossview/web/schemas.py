@@ -24,7 +24,7 @@ def _without_nul(path: str) -> str:
 
 
 def _escapes_as_uri(path: object) -> object:
-    """Python's JSON spells a byte that is not UTF-8 as a lone surrogate, which a string field refuses."""
+    """Python's JSON spells a byte that is not UTF-8 as a lone surrogate, which pydantic refuses."""
     if isinstance(path, str) and printable(path) != path:
         return Path(os.path.expanduser(path)).as_uri()
     return path

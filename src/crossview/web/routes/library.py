@@ -59,7 +59,7 @@ def add_folder(services: Shared, folder: Folder) -> Activity:
 
 @router.post("/forget")
 def forget(services: Shared, folder: Folder) -> Library:
-    """Drop a folder or a file from the index. Its marks are kept, and the files themselves are not touched."""
+    """Drop a folder or a file from the index. Its marks are kept, and it stays on the disk."""
     path = given_path(folder.path)
     with services.indexer.paused():
         services.indexer.cancel(path)
