@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 from common import arguments, machine, scratch_folder
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 from samples import tiny_checkpoint
 
 import crossview
@@ -162,7 +162,8 @@ def write_burst(scene: np.ndarray, folder: Path, has_moving_part: bool) -> None:
         shot = Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
         if has_moving_part:
             left = 100 + 19 * number
-            shot.paste(ImageOps.invert(shot.crop((left, 1500, left + 16, 1516))), (left, 1500))
+            part = shot.crop((left, 1500, left + 16, 1516))
+            shot.paste(part.point(lambda level: (level + 128) % 256), (left, 1500))
         shot.save(folder / f"{number:03}.jpg", quality=90)
 
 

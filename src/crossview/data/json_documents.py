@@ -40,7 +40,7 @@ class JsonDocument:
 
     def outline(self, most_members: int) -> dict[str, Any] | None:
         """Return an object's first members, with their lists left empty. None if more follows it."""
-        members = {}
+        members: dict[str, Any] = {}
         with open_text(self.path) as file:
             cursor = _Cursor(file, self.path)
             for name in cursor.names():

@@ -160,7 +160,7 @@ def _unclipped_blocks(pixels: np.ndarray) -> np.ndarray:
     In a screenshot most of the detail lies in the others, and then all blocks are chosen.
     """
     is_clipped = ((pixels == 0) | (pixels == 255)).any(axis=2)
-    is_whole = ~_blocks(is_clipped).any(axis=(1, 2))
+    is_whole = _blocks(is_clipped).sum(axis=(1, 2)) == 0
     contrasts = _blocks(pixels @ _LUMA).std(axis=(1, 2))
     if contrasts[is_whole].sum() > contrasts.sum() / 10:
         return is_whole
