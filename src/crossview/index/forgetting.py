@@ -23,6 +23,7 @@ from crossview.index.snapshots import Snapshots
 from crossview.index.store import Store
 from crossview.index.transcripts import Transcripts
 from crossview.media.converted import delete, erase_conversions
+from crossview.media.files import exact_id
 from crossview.media.walk import Walk
 from crossview.models.cache import erase_media_features
 from crossview.storage import read_derived, sync, sync_folder, write_json
@@ -118,12 +119,12 @@ class _Plan:
         for each in [root, *self._catalog.copies_away(root)]:
             own_places = self._catalog.below(each, below)
             self.places.update(own_places)
-            self._rules.add(Path(each.path, below), ids | {p.content for p in own_places if p.content}, each)
+            self._rules.add(Path(each.path, below), ids | _stored_ids(own_places), each)
             if motion := motion_of(self._catalog, each, below):
                 self._rules.add(self._path(motion), self._ids_of([motion]), each)
 
     def _ids_of(self, places: Collection[Place]) -> set[str]:
-        ids = {place.content for place in places}
+        ids: set[str | None] = {*_stored_ids(places)}
         for place in places:
             # The index has no id for a Live Photo's video, and an old one for an edited file.
             if place.state == "paired" or _was_edited(self._path(place), place):
@@ -153,6 +154,17 @@ class _Plan:
 
     def _path(self, place: Place) -> Path:
         return Path(self._folders[place.root], place.relative)
+
+
+def _stored_ids(places: Collection[Place]) -> set[str]:
+    """Prefer a large video's exact id, or a different video with the same samples would stay out."""
+    ids = set()
+    for place in places:
+        if place.content and place.checksum:
+            ids.add(exact_id(place.content, place.checksum))
+        elif place.content:
+            ids.add(place.content)
+    return ids
 
 
 def _was_edited(file: Path, place: Place) -> bool:

@@ -75,7 +75,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "width": 12,
         "blocks": 1,
         "stem": 3,
-        "window_s": 1,
+        "frames": 4,  # short views are cheap, and leave time for more steps
+        "window_s": 0.5,
         "size": 16,
         "max_stride": 1,
         "flip": False,
@@ -83,9 +84,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "prototypes": 8,
         "queue": 64,
         "order_weight": 0,
-        "steps": 200,
+        "steps": 300,
         "batch_size": 16,
-        "learning_rate": 3e-3,
+        "learning_rate": 5e-3,
     },
 }
 FINE_TUNING: dict[str, Any] = {"batch_size": 32, "schedule": "cosine", "warmup": 0.05, "weight_decay": 1e-3}
