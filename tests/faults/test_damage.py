@@ -1,5 +1,6 @@
 """Files of an index that are zeroed, cut short or deleted. The answer is right, or an error names the cause."""
 
+import itertools
 import shutil
 
 import pytest
@@ -16,11 +17,10 @@ def victim(tmp_path_factory, tiny_model):
     return Victim(tmp_path_factory.mktemp("victim"), crossview.load_model(tiny_model, "reference"))
 
 
-@pytest.mark.parametrize("damage", DAMAGES)
-def test_one_file_of_each_kind(victim, damage):
-    """benchmarks/damage.py does the same to every file."""
+def test_one_file_of_each_kind(victim):
+    """The damages take turns. benchmarks/damage.py does each of them to every file."""
     one_of_each = {(file.parent, file.suffix): file for file in victim.files()}
-    for file in one_of_each.values():
+    for file, damage in zip(one_of_each.values(), itertools.cycle(DAMAGES)):
         is_like_another_table = file.parts[0] in ("contents.lance", "previews.lance", "words.lance")
         if file.parent.name == "data" or not is_like_another_table:
             victim.check(file, damage)

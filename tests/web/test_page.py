@@ -108,7 +108,7 @@ def test_add_a_folder_browse_and_search_by_picture(page, taught, media, serve, r
     shutil.move(media, media.with_name("unplugged"))
     page.reload()
     first.click()
-    expect(page.locator("#stage")).to_contain_text(f"not connected. It lives at {media / second}")
+    expect(page.locator("#stage")).to_contain_text(f"{media / second} is offline. {media} is missing")
 
 
 def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):

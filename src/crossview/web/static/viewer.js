@@ -44,7 +44,7 @@ async function show(hit) {
     const details = await get(`/media/${hit.id}`);
     if (shown !== mine) return;
     showFacts(hit, details);
-    if (details.why_offline) notice(`This file is offline. ${details.why_offline}`);
+    if (details.why_offline) notice(`${hit.path} is offline. ${details.why_offline}`);
     if (hit.kind === "photo") return;
     if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
     const curve = question() && (hit.kind === "video" ? await get(`/media/${hit.id}/curve`, question()) : []);
