@@ -1,4 +1,4 @@
-"""Fit the constants of `index/ranking.py` and `index/query.py`, on the training files only."""
+"""Fit the constants of `index/search/ranking.py` and `index/search/query.py`, on the training files only."""
 
 import itertools
 import random
@@ -12,7 +12,7 @@ from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.metrics import ranks
-from crossview.index.ranking import WINDOW_FRAMES, Gallery, Ranking, Scale
+from crossview.index.search.ranking import WINDOW_FRAMES, Gallery, Ranking, Scale
 
 
 def sample_rows(data: Path) -> tuple[list[Row], list[Row]]:

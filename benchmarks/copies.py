@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 from samples import tiny_checkpoint
 
 import crossview
-from crossview.index.verification import descriptor_similarity
+from crossview.index.copies.verification import descriptor_similarity
 from crossview.media.footage import Footage, overlay
 from crossview.media.previews import differences
 from crossview.media.videos import Video

@@ -14,10 +14,10 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from crossview.index.adopt import settings_for
-from crossview.index.records import CONTENTS, PLACES, vectors_schema
-from crossview.index.roots import Root
-from crossview.index.store import vectors_table
+from crossview.index.maintenance.model_change import settings_for
+from crossview.index.store.roots import Root
+from crossview.index.store.schemas import CONTENTS, PLACES, vectors_schema
+from crossview.index.store.store import vectors_table
 
 DRIVE = Path("/no/such/drive")
 

@@ -15,9 +15,10 @@ from samples import picture, read_lines, save_photo, save_video, tiny_checkpoint
 import crossview
 from crossview.cli import main
 from crossview.data.world import write_world
-from crossview.index import scan, store
-from crossview.index import table as tables
-from crossview.index.health import problems_of
+from crossview.index.ingest import scan
+from crossview.index.maintenance.health import problems_of
+from crossview.index.store import store
+from crossview.index.store import table as tables
 
 # Imports would otherwise take most of each command's time, and so most of the kills.
 FORKS = multiprocessing.get_context("forkserver")

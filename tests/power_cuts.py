@@ -8,7 +8,7 @@ from pathlib import Path
 from samples import picture, save_photo, save_video
 
 import crossview
-from crossview.index.health import problems_of
+from crossview.index.maintenance.health import problems_of
 
 
 class Disk:

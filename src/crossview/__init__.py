@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from crossview.evaluation.classify import classify as classify
     from crossview.evaluation.predict import predict as predict
     from crossview.evaluation.tasks import evaluate as evaluate
-    from crossview.index.hits import Hit as Hit
-    from crossview.index.hits import Moment as Moment
+    from crossview.hits import Hit as Hit
+    from crossview.hits import Moment as Moment
     from crossview.index.index import Index as Index
-    from crossview.index.scan import AddReport as AddReport
+    from crossview.index.ingest.scan import AddReport as AddReport
     from crossview.models.encoder import Encoder as Encoder
     from crossview.models.encoder import load_model as load_model
     from crossview.models.export import export_model as export_model
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 # Loaded on first use: a search should not pay for the imports of anything else.
 _HOMES = {
-    "AddReport": "index.scan",
+    "AddReport": "index.ingest.scan",
     "CrossviewError": "errors",
     "Encoder": "models.encoder",
-    "Hit": "index.hits",
+    "Hit": "hits",
     "Index": "index.index",
-    "Moment": "index.hits",
+    "Moment": "hits",
     "Recipe": "training.recipe",
     "Trained": "training.run",
     "UsageError": "errors",

@@ -10,10 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError
-from crossview.index.health import problems_of
-from crossview.index.marks import Marks
-from crossview.index.status import Status, read_status
-from crossview.index.store import Settings, Store
+from crossview.index.maintenance.health import problems_of
+from crossview.index.maintenance.status import Status, read_status
+from crossview.index.marks.marks import Marks
+from crossview.index.store.store import Settings, Store
 from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
 from crossview.models.health import cache_problems, model_problems

@@ -8,7 +8,8 @@ from PIL import Image
 from samples import picture, save_photo, tiny_checkpoint
 
 import crossview
-from crossview.index import decoders, scan
+from crossview.index.ingest import scan
+from crossview.index.pipeline import decoders
 
 # Python runs a module of this name when it starts, so it reaches the decoders' processes.
 SITECUSTOMIZE = """

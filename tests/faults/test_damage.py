@@ -9,7 +9,8 @@ from samples import names, picture, save_photo, save_video
 
 import crossview
 from crossview import checksums
-from crossview.index import commits, scan
+from crossview.index.ingest import scan
+from crossview.index.store import commits
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pytest
 from samples import picture, save_photo, save_video
 
 import crossview
-from crossview.index import scan
-from crossview.index.store import Store
+from crossview.index.ingest import scan
+from crossview.index.store.store import Store
 
 
 class Killed(BaseException):

@@ -22,8 +22,8 @@ import crossview
 from crossview import UsageError
 from crossview.data import tables
 from crossview.data.manifests import read_rows
-from crossview.index.decoders import decode
-from crossview.index.frames import Source
+from crossview.index.pipeline.decoders import decode
+from crossview.index.pipeline.frames import Source
 from crossview.media import photos as photo_reading
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the caps")

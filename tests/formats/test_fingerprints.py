@@ -25,7 +25,7 @@ from crossview.architecture import (
     TextConfig,
 )
 from crossview.architecture.stored import StoredConfig
-from crossview.index.store import descriptors_table, tokens_table
+from crossview.index.store.store import descriptors_table, tokens_table
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart, save_model
 from crossview.models.sources import find_model

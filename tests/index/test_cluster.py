@@ -17,7 +17,7 @@ def busy_worker(cluster):
     """One that has started a decoder, and so is in the middle of a task."""
     for process in cluster.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            if "crossview.index.decoders" in process.cmdline():
+            if "crossview.index.pipeline.decoders" in process.cmdline():
                 return process.parent()
     return None
 

@@ -11,7 +11,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from samples import panning, picture, real_photos, save_video
 
 import crossview
-from crossview.index.neighbours import close_hashes, close_vectors
+from crossview.index.snapshot.neighbours import close_hashes, close_vectors
 
 FPS = 8
 

@@ -9,7 +9,7 @@ from samples import picture, read_lines, save_photo, save_video, write_rows
 
 import crossview
 from crossview.data.manifests import read_rows
-from crossview.index.scan import Scan
+from crossview.index.ingest.scan import Scan
 
 
 def add_segment(jpeg, marker, payload):

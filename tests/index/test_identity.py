@@ -10,8 +10,8 @@ from twins import SIZE, save_twin
 
 import crossview
 from crossview.evaluation.items import Items
-from crossview.index import identity
-from crossview.index.writer import ContentWriter
+from crossview.index.ingest import identity
+from crossview.index.ingest.writer import ContentWriter
 from crossview.media.files import content_id, sampled_id
 
 

@@ -6,7 +6,7 @@ from large import fill_index
 from samples import names, picture, save_photo, save_video
 
 import crossview
-from crossview.index.ranking import Gallery, Item, Ranking
+from crossview.index.search.ranking import Gallery, Item, Ranking
 from crossview.models.encoder import unit
 
 

@@ -9,7 +9,7 @@ import pytest
 from samples import difference, picture, save_video
 
 from crossview.data.world import write_world
-from crossview.media.clips import write_clip
+from crossview.export.clips import write_clip
 from crossview.media.files import read_views
 from crossview.media.timecodes import Timecodes
 

@@ -39,7 +39,7 @@ def index(
 
 def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     """Show what the index holds, and which files could not be read."""
-    from crossview.index.roots import why_offline
+    from crossview.index.store.roots import why_offline
 
     state = crossview.Index(index_folder).status()
     if as_json:
@@ -108,7 +108,7 @@ def forget(
 
 
 def tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
-    from crossview.index.roots import why_offline
+    from crossview.index.store.roots import why_offline
 
     note_failures(report.failed)
     for path in report.offline:

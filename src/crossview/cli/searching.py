@@ -12,8 +12,8 @@ from crossview.cli.library import tell
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName, Rerank
 from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
 from crossview.errors import UsageError
-from crossview.index.hits import Hit, Moment
-from crossview.index.relay import ask_server
+from crossview.hits import Hit, Moment
+from crossview.index.search.relay import ask_server
 from crossview.storage import absolute, index_location
 
 
@@ -47,16 +47,16 @@ def search(
         _show_hits(hits, as_json)
         return
     if text and not model:
-        from crossview.index.head_start import load_text_tower
+        from crossview.index.search.preload import load_text_tower
 
         load_text_tower(folder)
 
     from crossview.data.manifests import parse_span
-    from crossview.index.filters import Filters
-    from crossview.index.query import check_query
-    from crossview.index.store import BusyError
+    from crossview.export.timelines import timeline_format
+    from crossview.index.search.query import check_query
+    from crossview.index.snapshot.filters import Filters
+    from crossview.index.store.store import BusyError
     from crossview.index.terms import phrases_of
-    from crossview.index.timelines import timeline_format
 
     times = parse_span(span) if span else None
     check_query(text, like, k, times)  # now, and not after an hour of indexing

@@ -10,8 +10,8 @@ from crossview.data.tasks import part_name
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.ranking import Gallery, score_matrix
-from crossview.index.store import Store
+from crossview.index.search.ranking import Gallery, score_matrix
+from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
 from crossview.models.networks import Network
 from crossview.models.text import clean_text

@@ -10,14 +10,14 @@ import numpy as np
 from crossview.architecture import Outlet
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
-from crossview.index.decoders import decode
-from crossview.index.frames import Frame, Source
-from crossview.index.identity import IndexedVideos
-from crossview.index.pipeline import InThreads, encode
-from crossview.index.ranking import Item
-from crossview.index.snapshot import Snapshot
-from crossview.index.snapshots import Snapshots
-from crossview.index.store import Store
+from crossview.index.ingest.identity import IndexedVideos
+from crossview.index.pipeline.decoders import decode
+from crossview.index.pipeline.encoding import InThreads, encode
+from crossview.index.pipeline.frames import Frame, Source
+from crossview.index.search.ranking import Item
+from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.snapshot import Snapshot
+from crossview.index.store.store import Store
 from crossview.media.files import content_id, is_large_video_file
 from crossview.media.sampling import SAMPLER
 from crossview.models.cache import FeatureCache

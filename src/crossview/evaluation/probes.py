@@ -11,7 +11,7 @@ from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.store import Store
+from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder, unit
 from crossview.models.networks import Network
 from crossview.progress import Bar

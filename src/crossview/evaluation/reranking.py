@@ -8,8 +8,8 @@ from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Scores
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.ranking import Gallery, score_matrix
-from crossview.index.store import Store
+from crossview.index.search.ranking import Gallery, score_matrix
+from crossview.index.store.store import Store
 from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
 from crossview.models.rerankers import KINDS, Reranker, corrected

@@ -9,7 +9,7 @@ from crossview.architecture import MultiLevelConfig, NetworkConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items
-from crossview.index.store import Store
+from crossview.index.store.store import Store
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder
 from crossview.models.inputs import FROM_FILE, Candidate, Inputs

@@ -26,7 +26,7 @@ from crossview.evaluation.report import Section, write_report
 from crossview.evaluation.reranking import TwoStages
 from crossview.evaluation.results import Evaluation, sections_of
 from crossview.index.index import Index
-from crossview.index.store import Store
+from crossview.index.store.store import Store
 from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute, listed

@@ -8,35 +8,35 @@ from dataclasses import replace
 from pathlib import Path
 
 from crossview.errors import CrossviewError, DownloadError, NotFoundError, UsageError
-from crossview.index.adopt import Adoption, adopt, check_checkpoint_unchanged, composed, settings_for
+from crossview.export.timelines import timeline_format, write_timeline
+from crossview.hits import Hit, Moment
 from crossview.index.arguments import checked
-from crossview.index.catalog import Catalog
-from crossview.index.cluster import Cluster
-from crossview.index.descriptors import CANDIDATES, Descriptors
-from crossview.index.duplicates import Duplicates, find_duplicates
-from crossview.index.edited_files import NOTE, content_at, follow_edits, note_copies
-from crossview.index.filters import DateLike, Filters
-from crossview.index.forgetting import finish_forgetting, forget
-from crossview.index.hit_maker import HitMaker
-from crossview.index.hits import Hit, Moment
-from crossview.index.marks import Marks, warn
-from crossview.index.query import Example, Like, check_query, encode_query
-from crossview.index.records import facts_from_row
-from crossview.index.repair import is_being_repaired, repair
-from crossview.index.roots import Root, has_file
-from crossview.index.same_footage import ahead_of, same_footage
-from crossview.index.scan import AddReport, Scan, Watcher
-from crossview.index.search import Search, newest_hits
-from crossview.index.second_stage import SecondStage
-from crossview.index.snapshot import Snapshot
-from crossview.index.snapshots import Snapshots
-from crossview.index.stacks import stack_leaders
-from crossview.index.status import Status, read_status
-from crossview.index.store import Settings, Store, one_of
-from crossview.index.table import DamagedError
-from crossview.index.targets import check_paths, distinct, spellings
-from crossview.index.timelines import timeline_format, write_timeline
-from crossview.index.verification import Span
+from crossview.index.copies.duplicates import Duplicates, find_duplicates
+from crossview.index.copies.stacks import stack_leaders
+from crossview.index.copies.verification import Span
+from crossview.index.extract.clip_descriptors import CANDIDATES, Descriptors
+from crossview.index.ingest.catalog import Catalog
+from crossview.index.ingest.scan import AddReport, Scan, Watcher
+from crossview.index.ingest.targets import check_paths, distinct, spellings
+from crossview.index.maintenance.forgetting import finish_forgetting, forget
+from crossview.index.maintenance.model_change import Adoption, adopt, check_checkpoint_unchanged, composed, settings_for
+from crossview.index.maintenance.repair import is_being_repaired, repair
+from crossview.index.maintenance.status import Status, read_status
+from crossview.index.marks.edited_files import NOTE, content_at, follow_edits, note_copies
+from crossview.index.marks.marks import Marks, warn
+from crossview.index.pipeline.cluster import Cluster
+from crossview.index.search.footage import ahead_of, same_footage
+from crossview.index.search.query import Example, Like, check_query, encode_query
+from crossview.index.search.reranking import SecondStage
+from crossview.index.search.search import Search, newest_hits
+from crossview.index.snapshot.filters import DateLike, Filters
+from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.hit_maker import HitMaker
+from crossview.index.snapshot.snapshot import Snapshot
+from crossview.index.store.roots import Root, has_file
+from crossview.index.store.schemas import facts_from_row
+from crossview.index.store.store import Settings, Store, one_of
+from crossview.index.store.table import DamagedError
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment, align, aligning_part
 from crossview.models.encoder import Encoder, load_model

@@ -15,7 +15,7 @@ from crossview.data.tasks import HEAD_TASKS, VIDEO_TASKS
 from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
-from crossview.index.marks import MARKS_SUFFIX
+from crossview.index.marks.marks import MARKS_SUFFIX
 from crossview.media.files import media_kind
 from crossview.training.recipe import Job
 from crossview.training.settings import Settings

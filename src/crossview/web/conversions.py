@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from crossview.errors import CrossviewError, NotFoundError
-from crossview.index.hits import Hit
-from crossview.media.clips import write_clip, write_sound
+from crossview.export.clips import write_clip, write_sound
+from crossview.hits import Hit
 from crossview.media.converted import drafting, find_conversion, keep_alive, publish, trim_conversions
 from crossview.media.photos import read_photo
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crossview.index.index import Index
-from crossview.index.store import BusyError
+from crossview.index.store.store import BusyError
 
 _RETRY_S = 5  # while another process holds the index
 

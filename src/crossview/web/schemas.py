@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from crossview.index.duplicates import Duplicates
-from crossview.index.hits import Hit, Moment
-from crossview.index.query import MAX_QUERY_CHARACTERS
-from crossview.index.roots import why_offline
-from crossview.index.status import RootStatus
+from crossview.hits import Hit, Moment
+from crossview.index.copies.duplicates import Duplicates
+from crossview.index.maintenance.status import RootStatus
+from crossview.index.search.query import MAX_QUERY_CHARACTERS
+from crossview.index.store.roots import why_offline
 from crossview.storage import printable
 
 LISTED = 100  # how many forgotten paths an answer names

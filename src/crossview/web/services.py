@@ -11,9 +11,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 from PIL import Image
 
-from crossview.index.duplicates import Duplicates
+from crossview.index.copies.duplicates import Duplicates
 from crossview.index.index import Index
-from crossview.index.relay import answering
+from crossview.index.search.relay import answering
 from crossview.web.conversions import Conversions
 from crossview.web.indexer import Indexer
 from crossview.web.trainer import Trainer

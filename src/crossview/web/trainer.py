@@ -13,7 +13,7 @@ from typing import Literal
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
-from crossview.index.marks import MARKS_SUFFIX
+from crossview.index.marks.marks import MARKS_SUFFIX
 from crossview.processes import start_module
 from crossview.storage import read_json
 

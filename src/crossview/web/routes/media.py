@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
-from crossview.index.hits import Hit
-from crossview.index.roots import why_file_is_offline
+from crossview.hits import Hit
+from crossview.index.store.roots import why_file_is_offline
 from crossview.media import audio
 from crossview.media.photos import browser_type
 from crossview.media.videos import Video

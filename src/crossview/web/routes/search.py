@@ -10,9 +10,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from crossview.errors import NotFoundError, UnreadableError, UsageError
-from crossview.index.filters import Filters
-from crossview.index.hits import Hit, Moment
-from crossview.index.query import Like
+from crossview.hits import Hit, Moment
+from crossview.index.search.query import Like
+from crossview.index.snapshot.filters import Filters
 from crossview.media.photos import read_photo
 from crossview.models.alignment import Alignment
 from crossview.web.guard import MAX_UPLOAD_BYTES

@@ -1,0 +1,1 @@
+"""Handing results to an editing program, as timelines and as clips."""

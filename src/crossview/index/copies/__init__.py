@@ -1,0 +1,1 @@
+"""Finding identical files, copies of one photo, and videos that share footage."""

@@ -1,0 +1,1 @@
+"""The results that the user marked as right or wrong, in a plain file beside the index."""

@@ -1,0 +1,143 @@
+"""An index's settings: its model, its folders, and what the user keeps out of them.
+
+They cannot be computed again, so they are stored twice, each time with a checksum.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crossview.checksums import is_intact, with_checksum
+from crossview.errors import CrossviewError
+from crossview.index.store.roots import Root
+from crossview.storage import read_derived, write_json
+
+FORMAT = 2
+
+
+@dataclass
+class Settings:
+    model: str  # a pinned hub name, a checkpoint's folder, or "./models/…" for the index's own copy
+    model_name: str  # where it came from
+    parts: dict[str, str]  # their fingerprints
+    roots: list[Root] = field(default_factory=list)
+    previous: list[str] | None = None  # the model and model_name before the last `use`
+    fast: bool = False
+    # Forgotten paths that lie in no root, each with the ids by which it is known if it moves.
+    forgotten: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.parts["image"]
+
+
+class SettingsFile:
+    """The file index.json, and the spare copy that is read when that one is lost or damaged."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._main = folder / "index.json"
+        self._spare = folder / "index.spare.json"
+
+    def exists(self) -> bool:
+        return self._main.exists() or self._spare.exists()
+
+    def load(self) -> Settings:
+        try:
+            return _settings_from_json(self.as_stored())
+        except (KeyError, TypeError):
+            raise self._unreadable() from None
+
+    def save(self, settings: Settings) -> None:
+        stored = with_checksum({"format": FORMAT, **_settings_to_json(settings)})
+        for file in (self._spare, self._main):  # in this order, so that the spare is never the older one
+            if read_derived(file) != stored:
+                write_json(file, stored)
+
+    def as_stored(self) -> dict[str, Any]:
+        stored = self._read(self._main) or self._read(self._spare)
+        if stored is None:
+            raise self._unreadable()
+        return stored
+
+    def damaged_copies(self) -> list[Path]:
+        """List the copies that are lost or damaged. Format 1 had no spare."""
+        if self.as_stored()["format"] == 1:
+            return []
+        return [file for file in (self._main, self._spare) if self._read(file) is None]
+
+    def _read(self, file: Path) -> dict[str, Any] | None:
+        stored = read_derived(file)
+        if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+            return None
+        if stored["format"] > FORMAT:
+            raise CrossviewError(
+                f"The index {self._folder} has format {stored['format']}, and this crossview reads "
+                f"format {FORMAT}; upgrade crossview."
+            )
+        has_no_checksum = stored["format"] == 1 and "checksum" not in stored
+        if has_no_checksum or is_intact(stored):
+            return stored
+        return None
+
+    def _unreadable(self) -> CrossviewError:
+        return CrossviewError(
+            f"{self._main} is damaged, or is not a crossview index; restore it from a backup, or move the "
+            "index's folder away, index again, and forget again what you had forgotten."
+        )
+
+
+# The stored names are spelled out below, so that renaming an attribute cannot change the format.
+# A key that format 1 lacks has to be read with a default.
+
+
+def _settings_to_json(settings: Settings) -> dict[str, Any]:
+    return {
+        "model": settings.model,
+        "model_name": settings.model_name,
+        "parts": settings.parts,
+        "roots": [_root_to_json(root) for root in settings.roots],
+        "previous": settings.previous,
+        "fast": settings.fast,
+        "forgotten": list(settings.forgotten),
+        "forgotten_ids": settings.forgotten,
+    }
+
+
+def _settings_from_json(stored: dict[str, Any]) -> Settings:
+    forgotten_ids = stored.get("forgotten_ids", {})
+    return Settings(
+        model=stored["model"],
+        model_name=stored["model_name"],
+        parts=stored["parts"],
+        roots=[_root_from_json(root) for root in stored["roots"]],
+        previous=stored["previous"],
+        fast=stored["fast"],
+        forgotten={path: forgotten_ids.get(path, []) for path in stored["forgotten"]},
+    )
+
+
+def _root_to_json(root: Root) -> dict[str, Any]:
+    return {
+        "id": root.id,
+        "path": root.path,
+        "identity": root.identity,
+        "only": None if root.only is None else sorted(root.only),
+        "exclude": root.exclude,
+        "forgotten": root.forgotten,
+        "mounts": root.mounts,
+        "speech": root.speech,
+    }
+
+
+def _root_from_json(stored: dict[str, Any]) -> Root:
+    return Root(
+        id=stored["id"],
+        path=stored["path"],
+        identity=stored["identity"],
+        only=None if stored["only"] is None else set(stored["only"]),
+        exclude=stored["exclude"],
+        forgotten=stored["forgotten"],
+        mounts=stored["mounts"],
+        speech=stored["speech"],
+    )

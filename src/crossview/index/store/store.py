@@ -1,0 +1,236 @@
+"""The index's folder: its settings and its tables. It has one writer, and any number of readers."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from crossview.errors import CrossviewError
+from crossview.index.store.migration import migrate
+from crossview.index.store.requirements import check_cpu, claim_folder
+from crossview.index.store.schemas import (
+    DESCRIPTORS,
+    FIXED_TABLES,
+    PLACES,
+    TOKENS,
+    Place,
+    places_from_rows,
+    vectors_schema,
+)
+from crossview.index.store.settings import FORMAT, Settings, SettingsFile
+from crossview.index.store.table import DamagedError, Table
+from crossview.models.parts import Model
+
+Result = TypeVar("Result")
+
+_READ_ATTEMPTS = 3
+_IDS_PER_DELETE = 5000
+_MODEL_TABLE_KINDS = ("descriptors", "tokens", "vectors")
+
+
+class BusyError(CrossviewError):
+    """Another writer holds the index."""
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.settings_file = SettingsFile(folder)
+        self._tables: dict[str, Table] = {}
+        self._opening = threading.Lock()
+        self._is_migrated = False
+
+    def exists(self) -> bool:
+        """Tell whether a scan has begun here. An index that has lost its settings exists, and is damaged."""
+        return self.settings_file.exists() or self.has_been_written("places")
+
+    def settings(self) -> Settings | None:
+        """Return None until the first scan."""
+        return self.settings_file.load() if self.exists() else None
+
+    def save_settings(self, settings: Settings) -> None:
+        self.settings_file.save(settings)
+
+    def model_location(self, saved: str) -> str:
+        return str(self.folder / saved) if saved.startswith("./") else saved
+
+    def revision(self) -> object:
+        """Return something that changes whenever a search could give another result."""
+        stored = self.settings_file.as_stored()
+        return stored, self.versions(stored["parts"]["image"])
+
+    def versions(self, fingerprint: str) -> list[object]:
+        """Name the states of the tables that are written last, without the second that LanceDB takes to import."""
+        return [self.table(name).state() for name in ("places", "words", vectors_table(fingerprint))]
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the writer's lock, with the index in today's format and at its last good version."""
+        check_cpu()
+        claim_folder(self.folder)
+        with self._writer_lock():
+            for pattern in (".*.tmp", "commits/.*.tmp"):  # drafts of a writer that was killed
+                for draft in self.folder.glob(pattern):
+                    draft.unlink()
+            self._recover()
+            if not self.has_commits():
+                migrate(self.settings_file, {name: self.table(name) for name in self.table_names()})
+            yield
+
+    def table(self, name: str) -> Table:
+        with self._opening:
+            if name not in self._tables:
+                self._tables[name] = Table(self.folder, name, self.has_commits)
+            return self._tables[name]
+
+    def table_names(self) -> list[str]:
+        """List the tables that every index has, and then those of each model that it has used."""
+        names = list(FIXED_TABLES)
+        for kind in _MODEL_TABLE_KINDS:
+            traces = [*self.folder.glob(f"{kind}_*.lance"), *self.folder.glob(f"commits/{kind}_*.json")]
+            names += sorted({path.stem for path in traces})
+        return names
+
+    def has(self, table: str) -> bool:
+        """A kill can leave a table's folder with no version in it, and that does not count."""
+        return self.table(table).version() is not None
+
+    def has_been_written(self, table: str) -> bool:
+        return (self.table(table).files.newest_version() or 0) > 1
+
+    def has_commits(self) -> bool:
+        """Tell whether the index is new or migrated. Format 1 has no commit records."""
+        if not self._is_migrated and self.settings_file.exists():
+            self._is_migrated = self.settings_file.as_stored()["format"] == FORMAT
+            return self._is_migrated
+        return True
+
+    def required_tables(self) -> list[str]:
+        """List the tables that must be there, now that the settings are."""
+        settings = self.settings()
+        return [*FIXED_TABLES, vectors_table(settings.fingerprint)] if settings else []
+
+    def create_tables(self, model: Model, fingerprint: str) -> None:
+        """Make those that this model needs, and check the others. One that is lost is not quietly made anew."""
+        required = self.required_tables()
+        for name, schema in table_schemas(model, fingerprint).items():
+            if self.has(name) or name in required:
+                self.table(name).check()
+            else:
+                self.table(name).create(schema)
+
+    def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
+        return self._patiently(lambda: self.table(table).read(columns, where))
+
+    def stream(self, table: str, columns: list[str] | None, where: str | None = None) -> Iterator[pa.RecordBatch]:
+        self._patiently(self.table(table).schema)
+        return self.table(table).stream(columns, where)
+
+    def vector_width(self, fingerprint: str) -> int:
+        schema = self._patiently(self.table(vectors_table(fingerprint)).schema)
+        return schema.field("vector").type.list_size
+
+    def places(self) -> list[Place]:
+        return places_from_rows(self.read("places", PLACES.names[1:]))
+
+    def encoded(self, fingerprint: str) -> set[str]:
+        """Return the contents that have all their vectors."""
+        return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_numpy().tolist())
+
+    def append(self, table: str, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            with self.table(table).changing() as writer:
+                writer.add(pa.Table.from_pylist(rows, writer.schema))
+
+    def put_places(self, places: Collection[Place]) -> None:
+        if places:
+            rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
+            with self.table("places").changing() as writer:
+                writer.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(rows)
+
+    def delete(self, table: str, column: str, ids: Collection[str]) -> None:
+        ids = sorted(ids)
+        for start in range(0, len(ids), _IDS_PER_DELETE):
+            with self.table(table).changing() as writer:
+                writer.delete(one_of(column, ids[start : start + _IDS_PER_DELETE]))
+
+    def drop_places(self, places: Collection[Place]) -> None:
+        self.delete("places", "id", {place.id for place in places})
+
+    def drop_contents(self, contents: Collection[str]) -> None:
+        """Vectors go first, so that a kill never leaves a file that counts as encoded without its facts."""
+        for table in reversed(self._content_tables()):
+            self.delete(table, "content", contents)
+
+    def stored_contents(self) -> set[str]:
+        return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
+
+    def upkeep(self, force: bool = False) -> None:
+        """Compact the tables that are due. With force compact them all, and erase every deleted row from the files."""
+        for name in self.table_names():
+            if self.has(name):
+                self.table(name).compact(erase_deleted=force)
+
+    def _content_tables(self) -> list[str]:
+        required = self.required_tables()
+        return [name for name in self.table_names() if name != "places" and (name in required or self.has(name))]
+
+    def _patiently(self, read: Callable[[], Result]) -> Result:
+        """Try again after what only looks like damage: a torn write, or old files that `forget` has just erased."""
+        for _ in range(_READ_ATTEMPTS - 1):
+            try:
+                return read()
+            except DamagedError:
+                # If the lock is taken, its holder has done this already.
+                with contextlib.suppress(BusyError, OSError), self._writer_lock():
+                    self._recover()
+        return read()
+
+    def _recover(self) -> None:
+        for name in self.table_names():
+            self.table(name).recover()
+
+    @contextlib.contextmanager
+    def _writer_lock(self) -> Iterator[None]:
+        """The system releases it if we are killed."""
+        lock = FileLock(self.folder / "writer.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def table_schemas(model: Model, fingerprint: str) -> dict[str, pa.Schema]:
+    """Return the tables of an index that uses this model, by name."""
+    schemas = dict(FIXED_TABLES)
+    schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
+    if model.kept_tokens:
+        schemas[tokens_table(model)] = TOKENS
+    if "clip_descriptor" in model.parts:
+        schemas[descriptors_table(model)] = DESCRIPTORS
+    return schemas
+
+
+def vectors_table(fingerprint: str) -> str:
+    return f"vectors_{fingerprint}"
+
+
+def tokens_table(model: Model) -> str:
+    return f"tokens_{model.image.fingerprint_below(model.kept_tokens or 0)}"
+
+
+def descriptors_table(model: Model) -> str:
+    return f"descriptors_{model.parts['clip_descriptor'].fingerprint}"
+
+
+def one_of(column: str, ids: Collection[str]) -> str:
+    """Return a filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
+    return f"{column} IN ({', '.join(repr(bytes.fromhex(id).hex()) for id in ids)})"
