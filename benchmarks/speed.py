@@ -16,7 +16,7 @@ from search_quality import recall_at_one
 
 import crossview
 from crossview.data.manifests import read_rows
-from crossview.models.schedules import DEFAULT, FAST
+from crossview.models.runtime.merge_schedules import DEFAULT, FAST
 
 OURS = {"crossview": DEFAULT, "crossview --fast": FAST}
 PEERS = {"transformers float32": None, "ONNX Runtime float32": "siglip.onnx", "B/32 under ONNX Runtime": "b32.onnx"}
@@ -68,7 +68,7 @@ def peak_rates() -> dict[str, float]:
     import openvino
     import torch
 
-    from crossview.models.quantization import IntegerLinear
+    from crossview.models.runtime.quantization import IntegerLinear
 
     layer, tokens, rates = torch.nn.Linear(3072, 3072), torch.randn(1, 1024, 3072), {}
     for name, module in [("f32", layer), ("int8", IntegerLinear(layer, 128))]:

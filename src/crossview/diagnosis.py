@@ -17,7 +17,7 @@ from crossview.index.store.store import Settings, Store
 from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
 from crossview.models.health import cache_problems, model_problems
-from crossview.models.openvino_runtime import cpu_description
+from crossview.models.runtime.openvino_runtime import cpu_description
 from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, downloaded, find_model, speech_model
 from crossview.storage import PathLike, cache_root, index_location
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import crossview
-from crossview.architecture import (
+from crossview.configs import (
     DESIGNS,
     CclmConfig,
     FinalTokens,
@@ -24,7 +24,7 @@ from crossview.architecture import (
     SwinConfig,
     TextConfig,
 )
-from crossview.architecture.stored import StoredConfig
+from crossview.configs.stored import StoredConfig
 from crossview.index.store.store import descriptors_table, tokens_table
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart, save_model

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from crossview.architecture import CclmConfig
+from crossview.configs import CclmConfig
 from crossview.methods import cclm
 from crossview.models.rerankers import corrected
 from crossview.nn import Tokens, concatenate

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from crossview.architecture.networks import BLANK_ID, JsFusionConfig
+from crossview.configs.networks import BLANK_ID, JsFusionConfig
 from crossview.methods import jsfusion
 from crossview.methods.jsfusion.encoders import WordEncoder
 from crossview.models.sequences import kept_frames

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from crossview.architecture import MultiLevelConfig
+from crossview.configs import MultiLevelConfig
 from crossview.methods import multilevel
 from crossview.methods.multilevel.imac import chamfer, imac, video_similarity
 

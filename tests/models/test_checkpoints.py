@@ -8,7 +8,7 @@ import transformers
 from samples import picture, tiny_checkpoint
 
 import crossview
-from crossview.models.prepare import choose_precision
+from crossview.models.runtime.prepare import choose_precision
 
 TEXTS = ["a red square", "파란 동그라미", "green " * 100]
 

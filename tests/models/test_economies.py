@@ -7,7 +7,7 @@ from samples import names, tiny_checkpoint
 
 import crossview
 from crossview.models.modules import load_module
-from crossview.models.quantization import in_integers
+from crossview.models.runtime.quantization import in_integers
 from crossview.nn import Block
 from crossview.nn.merging import merge_tokens
 

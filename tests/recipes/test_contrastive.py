@@ -69,7 +69,7 @@ def test_default_teaches_new_words_and_a_second_run_computes_nothing(taught, wor
     assert all(key.startswith("text:") and "tokens" not in key for key in changed)
     assert any("blocks" in key for key in changed) == (depth == 1)
 
-    monkeypatch.setattr("crossview.models.torch_runtime.TorchRuntime.__call__", None)
+    monkeypatch.setattr("crossview.models.runtime.torch_runtime.TorchRuntime.__call__", None)
     again = crossview.train("contrastive", data, tmp_path / "again", start=taught, settings=settings)
     np.testing.assert_equal(weights_of(again), weights_of(tuned))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossview.architecture.networks import MultiLevelConfig
+from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.evaluation.probes import fit_linear
 from crossview.evaluation.report import Section, paragraph, picture_row

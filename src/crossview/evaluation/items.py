@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import Outlet
+from crossview.configs import Outlet
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.index.ingest.identity import IndexedVideos

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import MultiLevelConfig, NetworkConfig
+from crossview.configs import MultiLevelConfig, NetworkConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items

@@ -42,7 +42,7 @@ from crossview.models.alignment import Alignment, align, aligning_part
 from crossview.models.encoder import Encoder, load_model
 from crossview.models.inputs import Inputs
 from crossview.models.parts import Model
-from crossview.models.schedules import FAST_TRADE, can_merge
+from crossview.models.runtime.merge_schedules import FAST_TRADE, can_merge
 from crossview.models.sources import find_model
 from crossview.progress import say
 from crossview.storage import PathLike, index_location, listed

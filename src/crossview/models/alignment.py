@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossview.architecture.networks import JsFusionConfig
+from crossview.configs.networks import JsFusionConfig
 from crossview.models.inputs import Candidate, Inputs
 from crossview.models.parts import Model, NetworkPart
 

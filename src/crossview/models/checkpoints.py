@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from crossview.architecture import ImageConfig, TextConfig
+from crossview.configs import ImageConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, Model, TextPart
 from crossview.models.weights import Weights, open_weights, read_model_json

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from crossview.architecture import Merged, Outlet
+from crossview.configs import Merged, Outlet
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
@@ -18,8 +18,8 @@ from crossview.models.cache import FeatureCache
 from crossview.models.lexicon import Lexicon
 from crossview.models.parts import ImagePart, Model, TextPart, Tower
 from crossview.models.pictures import decode_side, fit_picture
-from crossview.models.runtimes import Runtime, open_runtime, runtime_choice, runtime_name
-from crossview.models.schedules import fast_merging
+from crossview.models.runtime.choice import Runtime, open_runtime, runtime_choice, runtime_name
+from crossview.models.runtime.merge_schedules import fast_merging
 from crossview.models.sources import find_model
 from crossview.models.text import Tokenizer, clean_text
 from crossview.progress import Bar

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crossview.architecture import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
+from crossview.configs import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
 from crossview.models.parts import AddedPart, ImagePart, LexiconPart, Model, NetworkPart, Part, TextPart

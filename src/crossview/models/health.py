@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import Timeout
 
 from crossview.models.cache import damaged_feature_files
-from crossview.models.graphs import is_graph_damaged, lock_of
 from crossview.models.hub import damaged_downloads, download_damage, read_receipt
 from crossview.models.memos import is_damaged
 from crossview.models.parts import Model
+from crossview.models.runtime.graph_cache import is_graph_damaged, lock_of
 from crossview.models.sources import damage_with_advice
 from crossview.models.weights import hash_weights
 from crossview.storage import cache_root

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import FinalTokens, NetworkConfig
-from crossview.architecture.networks import BLANK_ID, JsFusionConfig, MultiLevelConfig
+from crossview.configs import FinalTokens, NetworkConfig
+from crossview.configs.networks import BLANK_ID, JsFusionConfig, MultiLevelConfig
 from crossview.data.questions import BLANK, BLANK_MARK
 from crossview.errors import UnreadableError, UsageError
 from crossview.media.files import content_id

@@ -6,7 +6,7 @@ from typing import Any, overload
 import torch
 from torch import nn
 
-from crossview.architecture import (
+from crossview.configs import (
     CclmConfig,
     FusionConfig,
     ImageConfig,

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossview.models.encoder import batches
 from crossview.models.parts import NetworkPart
-from crossview.models.runtimes import Runtime, open_runtime
+from crossview.models.runtime.choice import Runtime, open_runtime
 
 Example = Mapping[str, np.ndarray]  # a sequence (N, F) under each name in the network's `reads`
 

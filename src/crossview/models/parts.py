@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from crossview.architecture import FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, Outlet, TextConfig
+from crossview.configs import FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, Outlet, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.lexicon import Lexicon
 from crossview.models.weights import Weights, hash_weights

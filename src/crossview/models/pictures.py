@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from crossview.architecture import ImageConfig
+from crossview.configs import ImageConfig
 
 
 def decode_side(config: ImageConfig) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crossview.architecture import SwinConfig, TextConfig
+from crossview.configs import SwinConfig, TextConfig
 from crossview.errors import UsageError
 from crossview.models.checkpoints import checkpoint_tensors
 from crossview.models.sources import find_folder

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossview.architecture.networks import JsFusionConfig
+from crossview.configs.networks import JsFusionConfig
 from crossview.errors import UnreadableError
 from crossview.media.recordings import Recording
 from crossview.media.spectra import FRAMES_A_SECOND, RATE, log_mel
@@ -43,7 +43,7 @@ def _seen(extractor: str | None, pictures: list[Image.Image]) -> np.ndarray:
             [picture.resize((RAW_SIDE, RAW_SIDE), Image.Resampling.BOX) for picture in pictures], np.float32
         )
         return np.abs(small - np.median(small, axis=(1, 2), keepdims=True)).reshape(len(small), -1) / 64
-    from crossview.models.extractors import resnet_stages
+    from crossview.models.transformers_models import resnet_stages
 
     return resnet_stages(extractor, pictures)[-1].mean(dim=(2, 3)).cpu().numpy()
 
@@ -52,7 +52,7 @@ def _heard(extractor: str | None, samples: np.ndarray, times_s: np.ndarray) -> n
     if extractor is None:
         spectra = log_mel(samples)
         return spectra[(times_s * FRAMES_A_SECOND).astype(int).clip(max=len(spectra) - 1)].repeat(2, axis=1) / 4
-    from crossview.models.extractors import heard_features
+    from crossview.models.transformers_models import heard_features
 
     return heard_features(extractor, samples, times_s, SOUND_WIDTH)
 

@@ -11,8 +11,8 @@ import torch
 from crossview.media.spectra import FRAMES_A_SECOND, RATE
 from crossview.media.subtitles import Cue
 from crossview.media.voices import Window
-from crossview.models.extractors import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
 from crossview.models.sources import find_folder, speech_model
+from crossview.models.transformers_models import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
 
 MAX_TOKENS = 220  # in a window
 CUE_TOKENS = 24  # a longer sentence is cut at the next space or comma

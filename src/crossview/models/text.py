@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import TextConfig
+from crossview.configs import TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.lexicon import Lexicon
 

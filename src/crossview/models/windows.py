@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossview.architecture.networks import MultiLevelConfig
+from crossview.configs.networks import MultiLevelConfig
 from crossview.media.files import content_id
 from crossview.media.videos import Video
 from crossview.models.encoder import Encoder, batches

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.architecture import ImageConfig, TextConfig, TowerConfig
+from crossview.configs import ImageConfig, TextConfig, TowerConfig
 from crossview.nn.attention import Attention
 from crossview.nn.blocks import Block, FeedForward, Norm
 from crossview.nn.masks import causal_mask, padding_mask

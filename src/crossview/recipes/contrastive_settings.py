@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from crossview.architecture import ImageConfig, TextConfig
+from crossview.configs import ImageConfig, TextConfig
 from crossview.methods import kelip
 from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.settings import Settings

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossview.architecture import LexiconConfig
+from crossview.configs import LexiconConfig
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.errors import UsageError

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from crossview.architecture import ImageConfig, SwinConfig, TextConfig
+from crossview.configs import ImageConfig, SwinConfig, TextConfig
 from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.settings import Settings, Share
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from crossview.architecture import CclmConfig
+from crossview.configs import CclmConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
 from crossview.errors import UsageError

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.architecture import CclmConfig, NetworkConfig, SwinConfig
+from crossview.configs import CclmConfig, NetworkConfig, SwinConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import UsageError

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor
 
-from crossview.architecture.networks import FusionConfig, PatternName
+from crossview.configs.networks import FusionConfig, PatternName
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs

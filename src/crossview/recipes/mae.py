@@ -8,7 +8,7 @@ from PIL import Image
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from crossview.architecture import ImageConfig
+from crossview.configs import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.data.splits import hold_out

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.architecture import SwinConfig
-from crossview.architecture.networks import MultiLevelConfig
+from crossview.configs import SwinConfig
+from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError, UsageError
 from crossview.evaluation.activations import activation_section

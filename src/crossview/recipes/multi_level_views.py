@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossview.architecture.networks import MultiLevelConfig
+from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.errors import UnreadableError
 from crossview.evaluation.row_inputs import RowInputs

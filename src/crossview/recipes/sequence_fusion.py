@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from crossview.architecture.networks import RESERVED_WORDS, JsFusionConfig
+from crossview.configs.networks import RESERVED_WORDS, JsFusionConfig
 from crossview.data.questions import CHOICES, Distractors, can_be_blanked, with_blank
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, part_name

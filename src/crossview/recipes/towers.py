@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.architecture import ImageConfig, TextConfig
+from crossview.configs import ImageConfig, TextConfig
 from crossview.errors import UsageError
 from crossview.methods import kelip
 from crossview.methods.kelip.bpe import train_bpe

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from crossview.architecture import ImageConfig
+from crossview.configs import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import Failure, UnreadableError

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.architecture import NetworkConfig
+from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, rows_for
 from crossview.evaluation.comparison import Comparison, Ranked

@@ -75,7 +75,7 @@ def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: 
 def descriptor_similarity(found: Overlay) -> float:
     """Chamfer similarity of L3-iMAC descriptors, both ways."""
     from crossview.methods.multilevel.imac import imac, video_similarity
-    from crossview.models.extractors import resnet_stages
+    from crossview.models.transformers_models import resnet_stages
 
     pictures: list[Image.Image] = [picture for side in zip(*found.pairs) for picture in side]
     one, other = imac(resnet_stages(DESCRIPTOR_MODEL, pictures)).chunk(2)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.architecture import MultiLevelConfig
+from crossview.configs import MultiLevelConfig
 from crossview.errors import UnreadableError
 from crossview.hits import Hit
 from crossview.index.snapshot.snapshot import Snapshot

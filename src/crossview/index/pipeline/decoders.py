@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from crossview.architecture import ImageConfig
+from crossview.configs import ImageConfig
 from crossview.errors import UnreadableError
 from crossview.index.pipeline.frames import Finished, Frame, Source, read_frames
 from crossview.media import photos

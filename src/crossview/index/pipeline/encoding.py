@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 import numpy as np
 import psutil
 
-from crossview.architecture import FinalTokens, Outlet
+from crossview.configs import FinalTokens, Outlet
 from crossview.index.pipeline.frames import Frame
 from crossview.models.encoder import Encoder, unit
-from crossview.models.runtimes import Runtime
+from crossview.models.runtime.choice import Runtime
 from crossview.processes import usable_cores
 
 Item = TypeVar("Item")

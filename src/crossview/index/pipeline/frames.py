@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossview.architecture import ImageConfig
+from crossview.configs import ImageConfig
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts
 from crossview.media.files import read_views, whole_checksum

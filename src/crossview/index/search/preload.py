@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from crossview.errors import CrossviewError
-from crossview.models.runtimes import runtime_choice
+from crossview.models.runtime.choice import runtime_choice
 from crossview.models.sources import find_model
 from crossview.storage import read_json
 
@@ -12,7 +12,7 @@ from crossview.storage import read_json
 def load_text_tower(index: Path) -> None:
     with contextlib.suppress(CrossviewError, OSError, ValueError, KeyError, TypeError):  # the search names any fault
         if runtime_choice(None) in ("auto", "openvino"):
-            from crossview.models.openvino_runtime import open_early
+            from crossview.models.runtime.openvino_runtime import open_early
 
             name = read_json(index / "index.json")["model"]
             open_early(find_model(index / name if name.startswith("./") else name, download=False).text)

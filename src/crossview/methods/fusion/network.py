@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from crossview.architecture import FusionConfig
+from crossview.configs import FusionConfig
 from crossview.media.spectra import BANDS
 from crossview.nn import PATTERNS, Embeddings, FeatureTokenizer, Shape, SoundTokenizer, Tokens
 from crossview.nn.shared_space import SharedSpace

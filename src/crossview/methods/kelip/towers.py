@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from crossview.architecture import ImageConfig, TextConfig, TowerConfig
+from crossview.configs import ImageConfig, TextConfig, TowerConfig
 from crossview.nn import Block, ImageTower, TextTower
 
 IMAGE_CONFIG = ImageConfig(width=768, layers=12, heads=12, ffn_width=3072, output_width=512)  # ViT-B/32

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.architecture.networks import MultiLevelConfig
+from crossview.configs.networks import MultiLevelConfig
 from crossview.methods.multilevel.backbones import OverFrozenLevels, ResNet3d, S3d
 from crossview.methods.multilevel.heads import LevelHeads
 from crossview.nn import Tokens

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossview.architecture import FinalTokens, Levels, Merged, Outlet
+from crossview.configs import FinalTokens, Levels, Merged, Outlet
 from crossview.models.modules import load_module
 from crossview.models.parts import ImagePart, NetworkPart, Tower
 from crossview.models.pictures import dead_leaves

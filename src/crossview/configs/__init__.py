@@ -1,6 +1,6 @@
 """The shapes of a model's parts. Plain data, so that reading it costs no torch import."""
 
-from crossview.architecture.networks import (
+from crossview.configs.networks import (
     CclmConfig,
     FusionConfig,
     JsFusionConfig,
@@ -8,7 +8,7 @@ from crossview.architecture.networks import (
     MultiLevelConfig,
     NetworkConfig,
 )
-from crossview.architecture.towers import (
+from crossview.configs.towers import (
     FinalTokens,
     ImageConfig,
     Levels,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from crossview.architecture.stored import StoredConfig
+from crossview.configs.stored import StoredConfig
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
 

@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from crossview.errors import UsageError
 from crossview.media.spectra import RATE
+from crossview.models.runtime.torch_runtime import best_device
 from crossview.models.sources import find_folder
-from crossview.models.torch_runtime import best_device
 from crossview.models.weights import read_model_json
 
 RESNET_SIDE, RESNET_CROP = 256, 224

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from crossview.architecture import Outlet
+from crossview.configs import Outlet
 from crossview.errors import CrossviewError
-from crossview.models.graphs import lock_of, read_choice, read_graph
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
+from crossview.models.runtime.graph_cache import lock_of, read_choice, read_graph
 from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
 from crossview.storage import cache_folder, cache_root, digest, replacing
@@ -139,7 +139,7 @@ def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     with (
         log.open("w") as errors,
         Bar(desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0) as bar,
-        start_module("crossview.models.prepare", stderr=errors) as child,
+        start_module("crossview.models.runtime.prepare", stderr=errors) as child,
     ):
         assert child.stdin and child.stdout
         try:

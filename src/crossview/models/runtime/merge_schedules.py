@@ -1,6 +1,6 @@
 """How many tokens are merged before each block of SigLIP's image tower. benchmarks/merging.py searches them."""
 
-from crossview.architecture import ImageConfig, Merged
+from crossview.configs import ImageConfig, Merged
 from crossview.errors import UsageError
 
 _TOKENS = 196

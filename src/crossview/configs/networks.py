@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from crossview.architecture.stored import StoredConfig
-from crossview.architecture.towers import FinalTokens, Levels
+from crossview.configs.stored import StoredConfig
+from crossview.configs.towers import FinalTokens, Levels
 
 Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence", "windows"]
 PatternName = Literal[

@@ -10,18 +10,18 @@ import numpy as np
 import openvino as ov
 import torch
 
-from crossview.architecture import Merged, Outlet
+from crossview.configs import Merged, Outlet
 from crossview.models.encoder import unit
-from crossview.models.graphs import GRAPH_FILE, record_choice
 from crossview.models.inputs import stand_in
 from crossview.models.networks import padded
-from crossview.models.openvino_runtime import OpenVinoRuntime
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.models.pictures import dead_leaves
-from crossview.models.quantization import in_integers
-from crossview.models.schedules import default_merging
+from crossview.models.runtime.graph_cache import GRAPH_FILE, record_choice
+from crossview.models.runtime.merge_schedules import default_merging
+from crossview.models.runtime.openvino_runtime import OpenVinoRuntime
+from crossview.models.runtime.quantization import in_integers
+from crossview.models.runtime.torch_runtime import graph_of
 from crossview.models.text import Tokenizer
-from crossview.models.torch_runtime import graph_of
 
 MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # on the probes, as a share of float32's
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crossview.architecture import Outlet
+from crossview.configs import Outlet
 from crossview.errors import UsageError
 from crossview.models.parts import ImagePart, NetworkPart, Tower
 
@@ -33,10 +33,10 @@ def runtime_choice(choice: str | None) -> str:
 
 def open_runtime(part: Tower | NetworkPart, choice: str, outlet: Outlet) -> Runtime:
     if device := _torch_device(part, choice):
-        from crossview.models.torch_runtime import TorchRuntime
+        from crossview.models.runtime.torch_runtime import TorchRuntime
 
         return TorchRuntime(part, outlet, device)
-    from crossview.models.openvino_runtime import open_prepared
+    from crossview.models.runtime.openvino_runtime import open_prepared
 
     return open_prepared(part, outlet)
 
@@ -45,7 +45,7 @@ def runtime_name(part: Tower, choice: str, outlet: Outlet) -> str:
     """Of what `open_runtime` gives, without preparing anything."""
     if _torch_device(part, choice):
         return open_runtime(part, choice, outlet).name
-    from crossview.models.openvino_runtime import prepared_name
+    from crossview.models.runtime.openvino_runtime import prepared_name
 
     return prepared_name(part, outlet)
 
@@ -55,7 +55,7 @@ def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
     try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
     if not try_gpu and choice not in ("torch", "reference"):
         return None
-    from crossview.models.torch_runtime import best_device
+    from crossview.models.runtime.torch_runtime import best_device
 
     device = "cpu" if choice == "reference" else best_device()
     return None if try_gpu and device == "cpu" else device
