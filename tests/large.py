@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from crossview.index.maintenance.model_change import settings_for
 from crossview.index.store.roots import Root
-from crossview.index.store.schemas import CONTENTS, PLACES, vectors_schema
+from crossview.index.store.schemas import CONTENTS, FILE_ENTRIES, vectors_schema
 from crossview.index.store.store import vectors_table
 
 DRIVE = Path("/no/such/drive")
@@ -50,7 +50,7 @@ def fill_index(index, vectors, first=0, frames=1):
     tables = [
         ("contents", CONTENTS, facts | {"duration_s": 2.0 * frames}),
         (vectors_table(encoder.fingerprint), vectors_schema(encoder.width), rows | {"last": times == times.max()}),
-        ("places", PLACES, places | dict.fromkeys(["size", "mtime_ns", "ctime_ns", "inode"], 1)),
+        ("places", FILE_ENTRIES, places | dict.fromkeys(["size", "mtime_ns", "ctime_ns", "inode"], 1)),
     ]
     with store.writing():
         store.create_tables(encoder.model, encoder.fingerprint)

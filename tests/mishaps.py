@@ -96,8 +96,8 @@ def from_the_first_upkeep(begin):
 def holdings(folder):
     """What an index holds for its present files, in a form that shows a row lost or written twice."""
     index = crossview.Index(folder)
-    status, places = index.status(), [place for place in index.store.places() if place.state == "present"]
-    hits, contents = index.search("a red square", 1000), {place.content for place in places}
+    status, entries = index.status(), [entry for entry in index.store.entries() if entry.state == "present"]
+    hits, contents = index.search("a red square", 1000), {entry.content for entry in entries}
     held = {
         "files": sorted((str(path), hit.content_id) for hit in hits for path in (hit.path, *hit.copies)),
         "status": (status.fingerprint, status.photos, status.videos, sorted(status.failed)),

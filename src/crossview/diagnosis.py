@@ -13,7 +13,7 @@ from crossview.errors import CrossviewError, DownloadError
 from crossview.index.maintenance.health import problems_of
 from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.marks import Marks
-from crossview.index.store.store import Settings, Store
+from crossview.index.store.store import IndexSettings, Store
 from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
 from crossview.models.health import cache_problems, model_problems
@@ -88,7 +88,7 @@ def repair_cache() -> list[str]:
     return cache_problems(repair=True) + conversion_problems(repair=True)
 
 
-def _encoder(name: str, settings: Settings | None) -> Encoder:
+def _encoder(name: str, settings: IndexSettings | None) -> Encoder:
     encoder = Encoder(find_model(name, download=False), fast=bool(settings and settings.fast))
     if settings and encoder.fingerprint != settings.fingerprint:
         raise CrossviewError(f"{name} has changed since the index was made; crossview use encodes with it again.")

@@ -167,7 +167,7 @@ def stop_forgetting_at_the_first_erasure(index, path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(index.store), "drop_places", kill)
+        patch.setattr(type(index.store), "drop_entries", kill)
         index.forget(path)
 
 

@@ -92,8 +92,8 @@ def test_fast_keeps_its_fingerprint(real_model):
         ("text", FinalTokens(side=None), "9d2a1eec54c6d5bd"),
     ],
 )
-def test_what_lies_below_an_outlet_keeps_its_fingerprint(real_model, tower, outlet, fingerprint):
-    assert real_model.model.parts[tower].fingerprint_below(outlet) == fingerprint
+def test_what_lies_below_an_outlet_keeps_its_fingerprint(real_model, tower, feature_layer, fingerprint):
+    assert real_model.model.parts[tower].fingerprint_below(feature_layer) == fingerprint
 
 
 def test_the_stored_parts_keep_their_fingerprints():
@@ -158,9 +158,9 @@ def test_a_renamed_field_keeps_its_stored_name():
 
 
 @pytest.mark.parametrize("outlet", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
-def test_an_outlet_of_another_class_name_keeps_its_fingerprint(outlet):
+def test_an_outlet_of_another_class_name_keeps_its_fingerprint(feature_layer):
     image = find_model(WRITTEN / "model").image
-    assert image.fingerprint_below(with_new_field(outlet)) == image.fingerprint_below(outlet)
+    assert image.fingerprint_below(with_new_field(feature_layer)) == image.fingerprint_below(feature_layer)
 
 
 @pytest.mark.parametrize("value", [FinalTokens(), CONFIGS["vit"], {1, 2}, np.arange(3)])

@@ -116,4 +116,4 @@ def test_zeroed_vectors_are_noticed_although_it_has_no_checksums(stored):
 
 def test_a_path_keeps_the_id_that_it_was_stored_under(stored):
     store = crossview.Index(stored / "index").store
-    assert [place.id for place in store.places()] == store.read("places", ["id"])["id"].to_pylist()
+    assert [entry.id for entry in store.entries()] == store.read("places", ["id"])["id"].to_pylist()

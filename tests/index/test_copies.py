@@ -223,11 +223,11 @@ def test_large_videos_under_one_id_are_told_apart_by_their_bytes(index, tmp_path
     index.add([video.parent])
     for name in ("c.mp4", "d.mp4"):
         change_one_byte(video.with_name(name), (1 << 20) + 5000)  # between the samples
-    places = []
-    for place in index.store.places():
-        ctime_ns = video.with_name(place.relative).stat().st_ctime_ns
-        places.append(place._replace(ctime_ns=ctime_ns, checksum=None))
-    index.store.put_places(places)
+    entries = []
+    for entry in index.store.entries():
+        ctime_ns = video.with_name(entry.relative).stat().st_ctime_ns
+        entries.append(entry._replace(ctime_ns=ctime_ns, checksum=None))
+    index.store.put_entries(entries)
     shutil.rmtree(index.folder / "snapshot")
     assert names_in(crossview.Index().duplicates()) == [["a.mp4", "b.mp4"], ["c.mp4", "d.mp4"]]
 

@@ -64,7 +64,7 @@ def edit_in_place(path, seed):
 def drop_checksums(index):
     """Leave the places as format 1 had them."""
     with index.store.writing():
-        index.store.put_places([place._replace(checksum=None) for place in index.store.places()])
+        index.store.put_entries([entry._replace(checksum=None) for entry in index.store.entries()])
 
 
 def index_as_copies(index, folder):
@@ -74,7 +74,9 @@ def index_as_copies(index, folder):
     edit_in_place(folder / "b.avi", 2)
     changed_at = (folder / "b.avi").stat().st_ctime_ns
     with index.store.writing():
-        index.store.put_places([p._replace(ctime_ns=changed_at) for p in index.store.places() if p.relative == "b.avi"])
+        index.store.put_entries(
+            [p._replace(ctime_ns=changed_at) for p in index.store.entries() if p.relative == "b.avi"]
+        )
     drop_checksums(index)
 
 

@@ -9,11 +9,11 @@ from crossview.configs.networks import (
     NetworkConfig,
 )
 from crossview.configs.towers import (
+    FeatureLayer,
     FinalTokens,
     ImageConfig,
     Levels,
     Merged,
-    Outlet,
     SwinConfig,
     TextConfig,
     TowerConfig,
@@ -46,7 +46,7 @@ __all__ = [
     "Merged",
     "MultiLevelConfig",
     "NetworkConfig",
-    "Outlet",
+    "FeatureLayer",
     "PartConfig",
     "SwinConfig",
     "TextConfig",

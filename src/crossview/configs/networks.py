@@ -59,7 +59,7 @@ class NetworkConfig(StoredConfig):
     weight: float | None = 0.0
 
     @property
-    def region_outlet(self) -> FinalTokens:
+    def region_layer(self) -> FinalTokens:
         return FinalTokens(self.regions)
 
 

@@ -136,4 +136,4 @@ class Merged:
 # Where a tower is read; a number is a cut that many blocks below the top.
 # The text that `to_json` gives is part of users' fingerprints. It stays as it is, letter for letter,
 # whatever the classes and their fields come to be called.
-Outlet = int | FinalTokens | Levels | Merged
+FeatureLayer = int | FinalTokens | Levels | Merged

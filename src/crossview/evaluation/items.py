@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.configs import Outlet
+from crossview.configs import FeatureLayer
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.index.ingest.identity import IndexedVideos
@@ -15,7 +15,7 @@ from crossview.index.pipeline.decoders import decode
 from crossview.index.pipeline.encoding import InThreads, encode
 from crossview.index.pipeline.frames import Frame, Source
 from crossview.index.search.ranking import Item
-from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
 from crossview.media.files import content_id, is_large_video_file
@@ -28,7 +28,7 @@ from crossview.progress import Bar
 class Items:
     """With a depth, items hold the image tower's features at that cut. The index is only read."""
 
-    def __init__(self, encoder: Encoder, store: Store | None = None, depth: Outlet | None = None) -> None:
+    def __init__(self, encoder: Encoder, store: Store | None = None, depth: FeatureLayer | None = None) -> None:
         self._encoder, self._store, self._depth = encoder, store, depth
         self.contents: dict[Path, str] = {}  # of the files that could be read
         self.failed: list[Failure] = []
@@ -113,5 +113,5 @@ class Items:
     def _indexed(self) -> Snapshot | None:
         settings = self._store.settings() if self._store and self._depth is None else None
         if self._store and settings and settings.fingerprint == self._encoder.fingerprint:
-            return Snapshots(self._store).current()
+            return SnapshotFolder(self._store).current()
         return None

@@ -25,7 +25,7 @@ class RowInputs:
         self.encoder, self.config, self.inputs = encoder, config, Inputs(encoder, config)
         self.items = None
         if {"regions", "frames"} & set(config.reads):
-            self.items = Items(encoder, store, config.region_outlet if "regions" in config.reads else None)
+            self.items = Items(encoder, store, config.region_layer if "regions" in config.reads else None)
         self.contents: dict[Path, str] = self.items.contents if self.items else {}
         self.failed: list[Failure] = self.items.failed if self.items else []
         self.vectors: dict[str, np.ndarray] = {}  # of the texts

@@ -30,12 +30,12 @@ from crossview.index.search.query import Example, Like, check_query, encode_quer
 from crossview.index.search.reranking import SecondStage
 from crossview.index.search.search import Search, newest_hits
 from crossview.index.snapshot.filters import DateLike, Filters
-from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.roots import Root, has_file
 from crossview.index.store.schemas import facts_from_row
-from crossview.index.store.store import Settings, Store, one_of
+from crossview.index.store.store import IndexSettings, Store, one_of
 from crossview.index.store.table import DamagedError
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment, align, aligning_part
@@ -62,7 +62,7 @@ class Index:
         self.store.settings()  # refuses a newer format at once
         self.marks = Marks(self.folder, self._content_at)
         self._model = model
-        self._snapshots = Snapshots(self.store)
+        self._snapshots = SnapshotFolder(self.store)
         self._loaded: tuple[object, Encoder] | None = None
         self._second: SecondStage | None = None
         self._reading = threading.RLock()
@@ -185,8 +185,8 @@ class Index:
         snapshot = self._current()[0] if self.store.exists() else None
         if not snapshot or content_id not in snapshot.items:
             return None
-        places = snapshot.places_of(snapshot.items[content_id])
-        return next((snapshot.path(p) for p in places if has_file(snapshot.roots[p.root].path, p)), None)
+        entries = snapshot.entries_of(snapshot.items[content_id])
+        return next((snapshot.path(p) for p in entries if has_file(snapshot.roots[p.root].path, p)), None)
 
     @checked
     def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
@@ -388,12 +388,12 @@ class Index:
                 self._second = SecondStage(encoder, self.store)
             return self._second
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> IndexSettings:
         settings = self.store.settings()
         assert settings is not None
         return settings
 
-    def _encoder_for(self, settings: Settings | None) -> Encoder:
+    def _encoder_for(self, settings: IndexSettings | None) -> Encoder:
         if isinstance(self._model, Encoder):
             return self._model
         name = self._model
@@ -418,7 +418,7 @@ class Index:
         if not self.store.exists():
             raise UsageError(f"There is no index at {self.folder} yet; run crossview index FOLDER.")
 
-    def _check_model(self, settings: Settings, encoder: Encoder) -> None:
+    def _check_model(self, settings: IndexSettings, encoder: Encoder) -> None:
         check_checkpoint_unchanged(settings, encoder)
         if encoder.fingerprint != settings.fingerprint:
             raise CrossviewError(

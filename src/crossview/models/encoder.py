@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from crossview.configs import Merged, Outlet
+from crossview.configs import FeatureLayer, Merged
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
@@ -51,11 +51,13 @@ class Encoder:
     ) -> None:
         """lexicon is one to try in place of the model's own."""
         self.model, self.fast = model, fast
-        self._summary: Outlet = fast_merging(model.image.config) if fast else 0  # what stands for depth 0 of a picture
+        self._summary: FeatureLayer = (
+            fast_merging(model.image.config) if fast else 0
+        )  # what stands for depth 0 of a picture
         self.runtime_choice = runtime_choice(runtime)
         self.remember, self.lexicon = remember, lexicon or model.lexicon
-        self._runtimes: dict[tuple[type, Outlet], Runtime] = {}
-        self._caches: dict[tuple[type, Outlet], FeatureCache] = {}
+        self._runtimes: dict[tuple[type, FeatureLayer], Runtime] = {}
+        self._caches: dict[tuple[type, FeatureLayer], FeatureCache] = {}
         self._lock = threading.Lock()
         # Apart, so that a search need not wait while the image tower is being prepared.
         self._opening = {ImagePart: threading.Lock(), TextPart: threading.Lock()}
@@ -119,7 +121,7 @@ class Encoder:
             self.lexicon.corrected(features, list(map(clean_text, texts))) if self.lexicon and not depth else features
         )
 
-    def image_features(self, pixels: np.ndarray, depth: Outlet = 0) -> np.ndarray:
+    def image_features(self, pixels: np.ndarray, depth: FeatureLayer = 0) -> np.ndarray:
         """The same for the image tower, from pixels (B, S, S, 3)."""
         part = self.model.image
         keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels] if self.remember else []
@@ -137,27 +139,29 @@ class Encoder:
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.model.text.tokenizer_file, self.model.text.config, self.lexicon)
 
-    def runtime(self, part: Tower, depth: Outlet = 0) -> Runtime:
+    def runtime(self, part: Tower, depth: FeatureLayer = 0) -> Runtime:
         with self._opening[type(part)]:
             if (key := (type(part), depth)) not in self._runtimes:
-                self._runtimes[key] = open_runtime(part, self.runtime_choice, self._outlet(part, depth))
+                self._runtimes[key] = open_runtime(part, self.runtime_choice, self._feature_layer(part, depth))
             return self._runtimes[key]
 
     def runtime_names(self) -> dict[str, str]:
         """By tower: where it runs, and at what precision."""
         towers = {name: part for name, part in self.model.parts.items() if isinstance(part, ImagePart | TextPart)}
-        return {name: runtime_name(part, self.runtime_choice, self._outlet(part, 0)) for name, part in towers.items()}
+        return {
+            name: runtime_name(part, self.runtime_choice, self._feature_layer(part, 0)) for name, part in towers.items()
+        }
 
-    def cache(self, part: Tower, depth: Outlet = 0) -> FeatureCache:
+    def cache(self, part: Tower, depth: FeatureLayer = 0) -> FeatureCache:
         """Where features at this cut are remembered. The reference's are kept apart from the others."""
         with self._lock:
             if (key := (type(part), depth)) not in self._caches:
                 suffix = "-reference" if self.runtime_choice == "reference" else ""
-                name = part.fingerprint_below(self._outlet(part, depth)) + suffix
+                name = part.fingerprint_below(self._feature_layer(part, depth)) + suffix
                 self._caches[key] = FeatureCache(name, "text" if isinstance(part, TextPart) else "media")
             return self._caches[key]
 
-    def _outlet(self, part: Tower, depth: Outlet) -> Outlet:
+    def _feature_layer(self, part: Tower, depth: FeatureLayer) -> FeatureLayer:
         return self._summary if depth == 0 and isinstance(part, ImagePart) else depth
 
     def _encode_pictures(self, pictures: Iterable[Image.Image]) -> np.ndarray:

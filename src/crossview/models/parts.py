@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from crossview.configs import FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, Outlet, TextConfig
+from crossview.configs import FeatureLayer, FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.lexicon import Lexicon
 from crossview.models.weights import Weights, hash_weights
@@ -28,11 +28,11 @@ class _Tower:
         """Names the weights and the preprocessing. Vectors are comparable only under one fingerprint."""
         return self._fingerprint(self.weights)
 
-    def fingerprint_below(self, outlet: Outlet) -> str:
+    def fingerprint_below(self, feature_layer: FeatureLayer) -> str:
         """The same for what lies below an outlet. A model tuned above it shares graphs and cached features."""
-        if not isinstance(outlet, int):
-            return digest(self.fingerprint_below(0), outlet.to_json())
-        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, outlet)}
+        if not isinstance(feature_layer, int):
+            return digest(self.fingerprint_below(0), feature_layer.to_json())
+        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, feature_layer)}
         return self._fingerprint(below)
 
     def project(self, features: np.ndarray) -> np.ndarray:
@@ -176,7 +176,7 @@ class Model:
         config = part.config if (part := self.reranker("photo")) else None
         if not config or config.weight == 0 or config.regions is None:
             return None
-        return config.region_outlet if config.regions <= largest_regions(self.image.config) else None
+        return config.region_layer if config.regions <= largest_regions(self.image.config) else None
 
     def _part(self, name: str) -> Part:
         if name not in self.parts:

@@ -11,7 +11,7 @@ from crossview.hits import Hit
 from crossview.index.snapshot.filters import Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 from crossview.media.files import is_sampled, whole_checksum
 
@@ -19,7 +19,7 @@ from crossview.media.files import is_sampled, whole_checksum
 @dataclass(frozen=True)
 class _File:
     path: Path
-    place: Place
+    entry: FileEntry
     is_untouched: bool  # an edit can put the modification time back, but not the time of change
 
 
@@ -55,19 +55,19 @@ class IdenticalFiles:
     def _files_at_hand(self, item: int) -> list[_File]:
         """Leave out the files that are away or were plainly edited, and links to one of the others."""
         by_target: dict[Path, _File] = {}
-        for place in sorted(self._snapshot.places_of(item), key=Place.seniority):
-            path = self._snapshot.path(place)
+        for entry in sorted(self._snapshot.entries_of(item), key=FileEntry.seniority):
+            path = self._snapshot.path(entry)
             with contextlib.suppress(OSError):
                 status = path.stat()
-                if (status.st_size, status.st_mtime_ns) != (place.size, place.mtime_ns):
+                if (status.st_size, status.st_mtime_ns) != (entry.size, entry.mtime_ns):
                     continue
                 target = path.resolve()
                 if self._filters.holds(path) and (target not in by_target or not path.is_symlink()):
-                    by_target[target] = _File(path, place, status.st_ctime_ns == place.ctime_ns)
+                    by_target[target] = _File(path, entry, status.st_ctime_ns == entry.ctime_ns)
         return list(by_target.values())
 
     def _split_by_bytes(self, files: list[_File]) -> list[list[_File]]:
-        id_covers_all = not any(is_sampled(file.path, file.place.size) for file in files)
+        id_covers_all = not any(is_sampled(file.path, file.entry.size) for file in files)
         if len(files) == 1 or (id_covers_all and all(file.is_untouched for file in files)):
             return [files]
         by_checksum = defaultdict(list)
@@ -77,8 +77,8 @@ class IdenticalFiles:
         return list(by_checksum.values())
 
     def _checksum(self, file: _File) -> str:
-        if file.is_untouched and is_sampled(file.path, file.place.size):
-            stored = self._stored_checksums.get(_stamped_name(file.place))
+        if file.is_untouched and is_sampled(file.path, file.entry.size):
+            stored = self._stored_checksums.get(_stamped_name(file.entry))
             if stored:
                 return stored
         return whole_checksum(file.path)
@@ -86,8 +86,8 @@ class IdenticalFiles:
     @cached_property
     def _stored_checksums(self) -> dict[tuple[object, ...], str]:
         """The snapshot has no checksums, and the store may be newer than it, so stamps must agree."""
-        return {_stamped_name(place): place.checksum for place in self._store.places() if place.checksum}
+        return {_stamped_name(entry): entry.checksum for entry in self._store.entries() if entry.checksum}
 
 
-def _stamped_name(place: Place) -> tuple[object, ...]:
-    return place.root, place.relative, place.size, place.mtime_ns, place.ctime_ns
+def _stamped_name(entry: FileEntry) -> tuple[object, ...]:
+    return entry.root, entry.relative, entry.size, entry.mtime_ns, entry.ctime_ns

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from crossview.errors import UnreadableError
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.store.roots import Root, joined
-from crossview.index.store.schemas import SPEECH, TRACKS, Place
+from crossview.index.store.schemas import SPEECH, TRACKS, FileEntry
 from crossview.index.store.store import Store, one_of
 from crossview.index.terms import folded
 from crossview.media.recordings import Recording
@@ -39,20 +39,20 @@ class Transcripts:
         self.faults: list[tuple[Path, str]] = []
 
     def update(self, targets: Sequence[tuple[Root, str]]) -> None:
-        places = self._catalog.at_hand(targets, self._lengths)
+        entries = self._catalog.at_hand(targets, self._lengths)
         self.drop_orphans()
         listing, heard = cache(subtitle_files), {}
         try:
-            for root, place in Bar(places, "Reading subtitles", unit="file"):
+            for root, entry in Bar(entries, "Reading subtitles", unit="file"):
                 self._watcher(0, 0)
-                if not os.path.isfile(path := Path(root.path, place.relative)):  # its drive is away, or its folder shut
+                if not os.path.isfile(path := Path(root.path, entry.relative)):  # its drive is away, or its folder shut
                     continue
-                if root.hears(place.relative) and self._heard_until(place.content or "") < math.inf:
-                    heard[place.content or ""] = path
+                if root.hears(entry.relative) and self._heard_until(entry.content or "") < math.inf:
+                    heard[entry.content or ""] = path
                 try:
-                    folder = place.relative.rpartition("/")[0]
+                    folder = entry.relative.rpartition("/")[0]
                     names = [n for n in listing(path.parent)[path.name] if not root.is_excluded(joined(folder, n))]
-                    self._read_subtitles(place, path, [path.with_name(name) for name in names])
+                    self._read_subtitles(entry, path, [path.with_name(name) for name in names])
                 except OSError as error:  # nothing is recorded, so the next scan tries again
                     self.faults.append((Path(error.filename or path), error.strerror or str(error)))
         finally:
@@ -63,22 +63,22 @@ class Transcripts:
         """Drop the words of videos that are gone, and of these subtitle files. A scan reads their neighbours again."""
         for root in self._catalog.settings.roots:
             folders = {file.parent for file in files if file.suffix.lower() in SUFFIXES}
-            for place in self._catalog.present(root) if folders else []:
-                path, key = Path(root.path, place.relative), (place.content or "", place.id)
+            for entry in self._catalog.present(root) if folders else []:
+                path, key = Path(root.path, entry.relative), (entry.content or "", entry.id)
                 if path.parent in folders and key in self._states:
                     self._drop([key])
         self.drop_orphans()
 
     def drop_orphans(self) -> None:
         """A subtitle file's words belong to the path that it stood beside."""
-        everywhere = (place for places in self._catalog.places.values() for place in places.values())
+        everywhere = (entry for entries in self._catalog.entries.values() for entry in entries.values())
         present = {(p.content, p.id) for p in everywhere if p.content in self._lengths and p.state == "present"}
         self._drop([key for key in self._states if key[1] not in (TRACKS, SPEECH) and key not in present])
 
-    def _read_subtitles(self, place: Place, video: Path, files: list[Path]) -> None:
-        content = place.content or ""
+    def _read_subtitles(self, entry: FileEntry, video: Path, files: list[Path]) -> None:
+        content = entry.content or ""
         stamps = [(file.name, file.stat().st_size, file.stat().st_ctime_ns) for file in files if file.is_file()]
-        for source, paths, stamp in [(TRACKS, [video], ""), (place.id, files, digest(stamps) if stamps else None)]:
+        for source, paths, stamp in [(TRACKS, [video], ""), (entry.id, files, digest(stamps) if stamps else None)]:
             if self._states.get((content, source), {}).get("stamp") != stamp:
                 self._drop([(content, source)] if (content, source) in self._states else [])
                 if stamp is not None:

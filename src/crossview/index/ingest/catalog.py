@@ -10,8 +10,8 @@ from pathlib import Path
 
 from crossview.index.ingest.forgotten_paths import ForgottenPaths
 from crossview.index.store.roots import Root, folder_identity, has_file, is_within, joined, roots_by_path
-from crossview.index.store.schemas import Place
-from crossview.index.store.settings import Settings
+from crossview.index.store.schemas import FileEntry
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.media.walk import Walk
 from crossview.progress import say
@@ -22,11 +22,11 @@ _NOTICES = 10  # how many forgotten paths are named for one added folder
 class Catalog:
     """Make one while holding the writer's lock. It keeps memory and the store in step."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: IndexSettings) -> None:
         self.store, self.settings = store, settings
-        self.places: dict[str, dict[str, Place]] = {root.id: {} for root in settings.roots}
-        for place in store.places():
-            self.places.get(place.root, {})[place.relative] = place
+        self.entries: dict[str, dict[str, FileEntry]] = {root.id: {} for root in settings.roots}
+        for entry in store.entries():
+            self.entries.get(entry.root, {})[entry.relative] = entry
         self.moved_folders: list[Path] = []  # roots that were found in a new place
         self.kept_out: list[Path] = []  # forgotten paths below a folder that was newly added
         self.roots = roots_by_path(settings.roots)
@@ -38,25 +38,25 @@ class Catalog:
     def forgotten_paths(self) -> ForgottenPaths:
         return ForgottenPaths(self.settings)
 
-    def present(self, root: Root) -> list[Place]:
-        return [place for place in self.places[root.id].values() if place.state == "present"]
+    def present(self, root: Root) -> list[FileEntry]:
+        return [entry for entry in self.entries[root.id].values() if entry.state == "present"]
 
-    def below(self, root: Root, relative: str) -> list[Place]:
-        places = self.places[root.id]
+    def below(self, root: Root, relative: str) -> list[FileEntry]:
+        entries = self.entries[root.id]
         if not relative:
-            return list(places.values())
-        if relative in places or Path(root.path, relative).is_file():
-            return [places[relative]] if relative in places else []
+            return list(entries.values())
+        if relative in entries or Path(root.path, relative).is_file():
+            return [entries[relative]] if relative in entries else []
         if root.id not in self._sorted_paths:
-            self._sorted_paths[root.id] = sorted(places)
+            self._sorted_paths[root.id] = sorted(entries)
         paths = self._sorted_paths[root.id]
         first = bisect.bisect_left(paths, relative + "/")
         last = bisect.bisect_left(paths, relative + "0")  # "0" is the character after "/"
-        return [places[path] for path in paths[first:last]]
+        return [entries[path] for path in paths[first:last]]
 
-    def at_hand(self, targets: Sequence[tuple[Root, str]], contents: Collection[str]) -> list[tuple[Root, Place]]:
+    def at_hand(self, targets: Sequence[tuple[Root, str]], contents: Collection[str]) -> list[tuple[Root, FileEntry]]:
         """The present files with these contents, below these folders of the roots that are online."""
-        online = [(root, below) for root, below in targets if root.id in self.places and self.is_online(root)]
+        online = [(root, below) for root, below in targets if root.id in self.entries and self.is_online(root)]
         return [
             (root, p)
             for root, below in online
@@ -69,25 +69,25 @@ class Catalog:
             self._online[root.id] = root.is_online(self.present(root))
         return self._online[root.id]
 
-    def put(self, places: Collection[Place]) -> None:
+    def put(self, entries: Collection[FileEntry]) -> None:
         """A new place is appended, which unlike an update does not read the whole table."""
-        self.store.put_places([place for place in places if place.relative in self.places[place.root]])
-        self.store.append("places", [p.to_row() for p in places if p.relative not in self.places[p.root]])
-        for place in places:
-            self.places[place.root][place.relative] = place
-            self._sorted_paths.pop(place.root, None)
+        self.store.put_entries([entry for entry in entries if entry.relative in self.entries[entry.root]])
+        self.store.append("places", [p.to_row() for p in entries if p.relative not in self.entries[p.root]])
+        for entry in entries:
+            self.entries[entry.root][entry.relative] = entry
+            self._sorted_paths.pop(entry.root, None)
 
-    def drop(self, places: Collection[Place]) -> None:
-        self.store.drop_places(places)
-        for place in places:
-            self.places.get(place.root, {}).pop(place.relative, None)
-            self._sorted_paths.pop(place.root, None)
+    def drop(self, entries: Collection[FileEntry]) -> None:
+        self.store.drop_entries(entries)
+        for entry in entries:
+            self.entries.get(entry.root, {}).pop(entry.relative, None)
+            self._sorted_paths.pop(entry.root, None)
 
     def save(self) -> None:
         self.store.save_settings(self.settings)
 
     def remove_root(self, root: Root) -> None:
-        self.drop(list(self.places[root.id].values()))
+        self.drop(list(self.entries[root.id].values()))
         self.retire(root)
         self.save()
 
@@ -131,15 +131,15 @@ class Catalog:
         if root.id not in self._copies_away:
             others = (other for other in self._absent.all() if other is not root)
             self._copies_away[root.id] = [other for other in others if self._is_copied_at(other, Path(root.path))]
-        return [other for other in self._copies_away[root.id] if other.id in self.places]
+        return [other for other in self._copies_away[root.id] if other.id in self.entries]
 
     def _take_back(self, path: Path) -> None:
         if self.forgotten_paths.is_empty() or not path.exists():
             return
         is_indexed = any(map(self.is_online, self.roots.at_or_below(path)))
         for root in self.roots.at_or_above(path):
-            places = self.below(root, root.relative(path) or "")
-            is_indexed = is_indexed or (self.is_online(root) and any(p.state == "present" for p in places))
+            entries = self.below(root, root.relative(path) or "")
+            is_indexed = is_indexed or (self.is_online(root) and any(p.state == "present" for p in entries))
         if self.forgotten_paths.take_back(path, is_indexed):
             say(f"{path} was forgotten; since it is named, it is indexed again.")
 
@@ -190,7 +190,7 @@ class Catalog:
     def _follow_root_to(self, folder: Path) -> None:
         for root in self._absent.by_identity.get(tuple(folder_identity(folder)), ()):
             # An inode is used again after a deletion, so the identity alone proves nothing.
-            if not self.is_online(root) and any(has_file(folder, place) for place in self.present(root)):
+            if not self.is_online(root) and any(has_file(folder, entry) for entry in self.present(root)):
                 self.roots.remove(Path(root.path), root)
                 self.roots.add(folder, root)
                 root.path = str(folder)
@@ -208,7 +208,7 @@ class Catalog:
             root = Root(uuid.uuid4().hex[:12], str(path.parent), folder_identity(path.parent), {path.name})
         self.settings.roots.append(root)
         self.roots.add(Path(root.path), root)
-        self.places[root.id] = {}
+        self.entries[root.id] = {}
         return root
 
     def _inherit_from_absent_roots(self, root: Root) -> None:
@@ -226,8 +226,8 @@ class Catalog:
                 self.forgotten_paths.add(folder / relative, ids, root)
 
     def _is_copied_at(self, root: Root, folder: Path) -> bool:
-        places = self.present(root) if root.id in self.places else []
-        return bool(places) and root.is_same_folder(folder, places)
+        entries = self.present(root) if root.id in self.entries else []
+        return bool(entries) and root.is_same_folder(folder, entries)
 
     @cached_property
     def _absent(self) -> "_AbsentRoots":
@@ -242,26 +242,26 @@ class Catalog:
         ]
         if not inner_roots:
             return
-        old_places = []
-        new_places = []
+        old_entries = []
+        new_entries = []
         for inner in inner_roots:
             inside = root.relative(Path(inner.path)) or ""
             _hand_over_choices(inner, root, inside)
-            for place in self.places[inner.id].values():
-                old_places.append(place)
-                new_places.append(place._replace(root=root.id, relative=joined(inside, place.relative)))
+            for entry in self.entries[inner.id].values():
+                old_entries.append(entry)
+                new_entries.append(entry._replace(root=root.id, relative=joined(inside, entry.relative)))
         # In this order, a kill leaves every file in at least one root.
         self.save()
-        self.put(new_places)
-        self.drop(old_places)
+        self.put(new_entries)
+        self.drop(old_entries)
         self._unlist(inner_roots)
         self.save()
 
     def _unlist(self, roots: list[Root]) -> None:
         for root in roots:
             self.roots.remove(Path(root.path), root)
-            del self.places[root.id]
-        self.settings.roots[:] = [root for root in self.settings.roots if root.id in self.places]
+            del self.entries[root.id]
+        self.settings.roots[:] = [root for root in self.settings.roots if root.id in self.entries]
 
 
 class _AbsentRoots:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten_paths import all_rules
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.media.files import family_of, has_content
 from crossview.media.walk import Walk
 
@@ -23,17 +23,17 @@ class Forgotten:
                 self._by_family[family_of(content)].append((content, rule.path))
         self._indexed: set[str | None] = set()
         if self._by_family:
-            self._indexed = {place.content for root in catalog.settings.roots for place in catalog.present(root)}
+            self._indexed = {entry.content for root in catalog.settings.roots for entry in catalog.present(root)}
         self._files_by_size: dict[Path, dict[int, list[Path]]] = {}
 
-    def has_moved(self, place: Place) -> bool:
+    def has_moved(self, entry: FileEntry) -> bool:
         """Tell whether the file's content has left a path where it was forgotten."""
-        if place.content is None or place.content in self._indexed:  # an identical file stayed
+        if entry.content is None or entry.content in self._indexed:  # an identical file stayed
             return False
-        for content, path in self._by_family.get(family_of(place.content), ()):
-            file = Path(self._folders[place.root], place.relative)
-            is_same = content == place.content or has_content(file, content)
-            if is_same and not self._holds(path, content, place.size):
+        for content, path in self._by_family.get(family_of(entry.content), ()):
+            file = Path(self._folders[entry.root], entry.relative)
+            is_same = content == entry.content or has_content(file, content)
+            if is_same and not self._holds(path, content, entry.size):
                 return True
         return False
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from crossview.errors import UnreadableError
 from crossview.index.store.path_map import PathMap
 from crossview.index.store.roots import Root, folder_identity
-from crossview.index.store.settings import Settings
+from crossview.index.store.settings import IndexSettings
 from crossview.media.files import family_of, has_content, is_audio, media_kind, sampled_id
 from crossview.media.walk import Walk
 from crossview.storage import digest
@@ -27,7 +27,7 @@ _STRANGERS_SHARE = 0.1
 
 class Rule(NamedTuple):
     path: Path
-    table: dict[str, list[str]]  # `Root.forgotten` or `Settings.forgotten`
+    table: dict[str, list[str]]  # `Root.forgotten` or `IndexSettings.forgotten`
     key: str
 
     @property
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
             self.table[self.key] = [each for each in self.ids if each not in ids]
 
 
-def all_rules(settings: Settings) -> Iterator[Rule]:
+def all_rules(settings: IndexSettings) -> Iterator[Rule]:
     for path in settings.forgotten:
         yield Rule(Path(path), settings.forgotten, path)
     for root in settings.roots:
@@ -71,7 +71,7 @@ def files_at(path: Path) -> list[Path]:
 class ForgottenPaths:
     """All rules by their whole paths, wherever they are stored. Changes stay in memory."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: IndexSettings) -> None:
         self._settings = settings
         self._by_path = PathMap[Rule]()
         self._by_family: dict[str, list[tuple[str, Rule]]] = defaultdict(list)

@@ -20,7 +20,7 @@ from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten import Forgotten
 from crossview.index.ingest.forgotten_paths import all_rules
 from crossview.index.store.roots import Root
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 from crossview.media.files import content_id, content_id_or_none, exact_id, family_of, is_sampled, whole_checksum
 
@@ -32,25 +32,25 @@ Sampler = Callable[[Path], str]  # gives a file's sampled id, or raises Unreadab
 class KnownVideos:
     """The large videos that an index has places for, also those that are gone or offline."""
 
-    def __init__(self, roots: Sequence[Root], places: Iterable[Place]) -> None:
+    def __init__(self, roots: Sequence[Root], entries: Iterable[FileEntry]) -> None:
         self._roots = {root.id: root for root in roots}
-        self.families: dict[str, list[Place]] = defaultdict(list)
-        for place in places:
-            if is_large_video(place) and place.content and place.root in self._roots:
-                self.families[family_of(place.content)].append(place)
+        self.families: dict[str, list[FileEntry]] = defaultdict(list)
+        for entry in entries:
+            if is_large_video(entry) and entry.content and entry.root in self._roots:
+                self.families[family_of(entry.content)].append(entry)
 
-    def path(self, place: Place) -> Path:
-        return Path(self._roots[place.root].path, place.relative)
+    def path(self, entry: FileEntry) -> Path:
+        return Path(self._roots[entry.root].path, entry.relative)
 
-    def relatives(self, content: str) -> list[Place]:
+    def relatives(self, content: str) -> list[FileEntry]:
         return self.families.get(family_of(content), [])
 
-    def holders(self, content: str) -> list[Place]:
-        return [place for place in self.relatives(content) if place.content == content]
+    def holders(self, content: str) -> list[FileEntry]:
+        return [entry for entry in self.relatives(content) if entry.content == content]
 
-    def is_at_hand(self, place: Place) -> bool:
+    def is_at_hand(self, entry: FileEntry) -> bool:
         """Tell whether the file is still there, with the bytes that it had when it was scanned."""
-        return place.state == "present" and is_as_found(self.path(place), place)
+        return entry.state == "present" and is_as_found(self.path(entry), entry)
 
 
 class Identity:
@@ -61,108 +61,108 @@ class Identity:
         self._forgotten = Forgotten(catalog)
         rules = all_rules(catalog.settings)
         self._forgotten_families = {family_of(content) for rule in rules for content in rule.contents}
-        self._known = KnownVideos(catalog.settings.roots, self._all_places())
-        self._by_stamp: dict[object, Place] = {}
+        self._known = KnownVideos(catalog.settings.roots, self._all_entries())
+        self._by_stamp: dict[object, FileEntry] = {}
         self._stored: set[str] = set()  # the contents that anything is stored under
         self._batches: dict[int, _Batch] = {}  # by the size of their videos
-        self._newly_named: list[Place] = []
+        self._newly_named: list[FileEntry] = []
 
-    def in_doubt(self, changed: Sequence[Place]) -> list[Place]:
+    def in_doubt(self, changed: Sequence[FileEntry]) -> list[FileEntry]:
         """Return the unchanged videos that have to be identified together with the changed files.
 
         They share a sampled id with another file, or may come to, and nobody has compared them yet.
         """
-        arriving_sizes = {place.size for place in changed if is_large_video(place)}
+        arriving_sizes = {entry.size for entry in changed if is_large_video(entry)}
         return [
-            place
+            entry
             for family in self._known.families.values()
-            for place in self._in_doubt(family, family[0].size in arriving_sizes)
+            for entry in self._in_doubt(family, family[0].size in arriving_sizes)
         ]
 
-    def begin(self, changed: Sequence[Place]) -> None:
+    def begin(self, changed: Sequence[FileEntry]) -> None:
         """Announce all the places that `identify` will be asked about."""
-        self._by_stamp = {_stamp(place): place for place in self._all_places() if place.content}
+        self._by_stamp = {_stamp(entry): entry for entry in self._all_entries() if entry.content}
         # A sampled id covers the size, so only videos of one size can be of one family.
-        for place in filter(is_large_video, changed):
-            self._batches.setdefault(place.size, _Batch()).places.append(place)
+        for entry in filter(is_large_video, changed):
+            self._batches.setdefault(entry.size, _Batch()).entries.append(entry)
         if self._batches:
             # Previews are written first, so they also show what an interrupted scan has left.
             previews = self._catalog.store.read("previews", ["content"])
             self._stored = set(pc.unique(previews["content"]).to_pylist())
 
-    def to_sample(self, changed: Iterable[Place]) -> set[Path]:
+    def to_sample(self, changed: Iterable[FileEntry]) -> set[Path]:
         """Return the paths for which identifying these places will call the sampler."""
-        places = set(changed)
-        for size in {place.size for place in places if is_large_video(place)}:
-            places.update(self._batches[size].places)
-        return {self._known.path(place) for place in places if not self._earlier_self(place)}
+        entries = set(changed)
+        for size in {entry.size for entry in entries if is_large_video(entry)}:
+            entries.update(self._batches[size].entries)
+        return {self._known.path(entry) for entry in entries if not self._earlier_self(entry)}
 
-    def identify(self, place: Place, sample: Sampler) -> Place:
+    def identify(self, entry: FileEntry, sample: Sampler) -> FileEntry:
         """Return the place with its content, or as failed with the cause."""
-        if not is_large_video(place):
-            return self._proposed(place, sample)
-        batch = self._batches[place.size]
+        if not is_large_video(entry):
+            return self._proposed(entry, sample)
+        batch = self._batches[entry.size]
         with batch.lock:
             if not batch.identified:
-                identified = self._identify_videos(batch.places, sample)
+                identified = self._identify_videos(batch.entries, sample)
                 batch.identified = {each.id: each for each in identified}
                 self._newly_named += [each for each in identified if self._is_newly_named(each)]
-        return batch.identified[place.id]
+        return batch.identified[entry.id]
 
-    def is_forgotten(self, place: Place) -> bool:
+    def is_forgotten(self, entry: FileEntry) -> bool:
         """Tell whether an identified file is a forgotten one that has moved."""
-        if not self._forgotten.has_moved(place):
+        if not self._forgotten.has_moved(entry):
             return False
         # A video that was indexed all along has not moved in, even if it has just got a new id.
-        earlier = self._earlier_self(place)
+        earlier = self._earlier_self(entry)
         return earlier is None or earlier.state != "present"
 
-    def take_newly_named(self) -> list[Place]:
+    def take_newly_named(self) -> list[FileEntry]:
         """Return the large videos that got an id that is new to the index since the last call."""
         taken = self._newly_named[:]
         del self._newly_named[: len(taken)]  # another thread may have added some meanwhile
         return taken
 
-    def _in_doubt(self, family: Sequence[Place], may_grow: bool) -> list[Place]:
+    def _in_doubt(self, family: Sequence[FileEntry], may_grow: bool) -> list[FileEntry]:
         if len(family) == 1 and not may_grow:
             return []
-        sampled = [place for place in family if not _has_exact_id(place)]
-        exact_ids = {place.content for place in family if _has_exact_id(place)}
-        has_two_ids = any(_exact_id_of(place) in exact_ids for place in sampled)
-        if all(place.checksum for place in sampled) and not has_two_ids:
+        sampled = [entry for entry in family if not _has_exact_id(entry)]
+        exact_ids = {entry.content for entry in family if _has_exact_id(entry)}
+        has_two_ids = any(_exact_id_of(entry) in exact_ids for entry in sampled)
+        if all(entry.checksum for entry in sampled) and not has_two_ids:
             return []
-        at_hand = [place for place in sampled if self._known.is_at_hand(place)]
-        if may_grow or any(_exact_id_of(place) in exact_ids for place in at_hand):
+        at_hand = [entry for entry in sampled if self._known.is_at_hand(entry)]
+        if may_grow or any(_exact_id_of(entry) in exact_ids for entry in at_hand):
             return at_hand
-        is_unread = any(place.checksum is None for place in at_hand)
-        is_comparable = len(at_hand) > 1 or any(place.checksum for place in family)
+        is_unread = any(entry.checksum is None for entry in at_hand)
+        is_comparable = len(at_hand) > 1 or any(entry.checksum for entry in family)
         return at_hand if is_unread and is_comparable else []
 
-    def _proposed(self, place: Place, sample: Sampler) -> Place:
+    def _proposed(self, entry: FileEntry, sample: Sampler) -> FileEntry:
         """Give a place the id that it had, if it is untouched, and otherwise its sampled id."""
-        earlier = self._earlier_self(place)
+        earlier = self._earlier_self(entry)
         if earlier:
-            return place._replace(content=earlier.content, checksum=earlier.checksum)
+            return entry._replace(content=earlier.content, checksum=earlier.checksum)
         try:
-            return place._replace(content=sample(self._known.path(place)))
+            return entry._replace(content=sample(self._known.path(entry)))
         except UnreadableError as error:
-            return _failed(place, error.cause)
+            return _failed(entry, error.cause)
 
-    def _earlier_self(self, place: Place) -> Place | None:
+    def _earlier_self(self, entry: FileEntry) -> FileEntry | None:
         """Find the record of this very file, if at most a folder above it was renamed since."""
-        earlier = self._by_stamp.get(_stamp(place))
+        earlier = self._by_stamp.get(_stamp(entry))
         if earlier is None:
             return None
-        if (earlier.root, earlier.relative) == (place.root, place.relative):
+        if (earlier.root, earlier.relative) == (entry.root, entry.relative):
             return earlier
-        has_moved = place.inode != 0 and not os.path.lexists(self._known.path(earlier))
+        has_moved = entry.inode != 0 and not os.path.lexists(self._known.path(earlier))
         return earlier if has_moved else None
 
-    def _identify_videos(self, places: Sequence[Place], sample: Sampler) -> list[Place]:
+    def _identify_videos(self, entries: Sequence[FileEntry], sample: Sampler) -> list[FileEntry]:
         identified = []
         by_sampled_id = defaultdict(list)
-        for place in sorted(places, key=Place.seniority):
-            proposed = self._proposed(place, sample)
+        for entry in sorted(entries, key=FileEntry.seniority):
+            proposed = self._proposed(entry, sample)
             if proposed.content is None or _has_exact_id(proposed):
                 identified.append(proposed)
             else:
@@ -171,11 +171,11 @@ class Identity:
             identified += self._tell_apart(sampled, members)
         return identified
 
-    def _tell_apart(self, sampled: str, members: Sequence[Place]) -> list[Place]:
+    def _tell_apart(self, sampled: str, members: Sequence[FileEntry]) -> list[FileEntry]:
         """Name the videos that have this sampled id. The likely original comes first."""
         heirs = {member.id for member in members if self._is_heir(member, sampled)}
         is_free = not self._is_taken(sampled)
-        has_checksums = any(place.checksum for place in self._known.relatives(sampled))
+        has_checksums = any(entry.checksum for entry in self._known.relatives(sampled))
         if len(members) == 1 and (heirs or is_free) and not has_checksums:
             return list(members)  # there is nothing to compare it with
 
@@ -191,13 +191,13 @@ class Identity:
         failed = [member for member in members if not member.checksum]
         return failed + [member._replace(content=self._id_for(member, meanings)) for member in readable]
 
-    def _id_for(self, member: Place, meanings: set[str]) -> str | None:
+    def _id_for(self, member: FileEntry, meanings: set[str]) -> str | None:
         exact = _exact_id_of(member)
         if meanings == {member.checksum} and not self._known.holders(exact):
             return member.content
         return exact
 
-    def _is_heir(self, member: Place, sampled: str) -> bool:
+    def _is_heir(self, member: FileEntry, sampled: str) -> bool:
         """Tell whether it is taken for a file that got this id without being read whole."""
         for holder in self._known.holders(sampled):
             if holder.checksum or holder.mtime_ns != member.mtime_ns:
@@ -208,38 +208,38 @@ class Identity:
                 return True
         return False
 
-    def _has_left(self, place: Place) -> bool:
+    def _has_left(self, entry: FileEntry) -> bool:
         """A file that was written to in place has not left, even if its time was put back."""
         try:
-            status = self._known.path(place).stat()
+            status = self._known.path(entry).stat()
         except OSError:
             return True
-        is_same_file = status.st_ino % 2**63 == place.inode or status.st_ctime_ns == place.ctime_ns
-        return not (is_same_file and status.st_mtime_ns == place.mtime_ns)
+        is_same_file = status.st_ino % 2**63 == entry.inode or status.st_ctime_ns == entry.ctime_ns
+        return not (is_same_file and status.st_mtime_ns == entry.mtime_ns)
 
     def _is_taken(self, sampled: str) -> bool:
         if sampled in self._stored or self._known.holders(sampled):
             return True
         return family_of(sampled) in self._forgotten_families
 
-    def _is_newly_named(self, place: Place) -> bool:
-        is_new = place.content is not None and place.content not in self._stored
-        return is_new and not self.is_forgotten(place)
+    def _is_newly_named(self, entry: FileEntry) -> bool:
+        is_new = entry.content is not None and entry.content not in self._stored
+        return is_new and not self.is_forgotten(entry)
 
-    def _with_checksum(self, place: Place) -> Place:
-        if place.checksum:
-            return place
-        path = self._known.path(place)
+    def _with_checksum(self, entry: FileEntry) -> FileEntry:
+        if entry.checksum:
+            return entry
+        path = self._known.path(entry)
         try:
             checksum = whole_checksum(path)
         except UnreadableError as error:
-            return _failed(place, error.cause)
-        if not is_as_found(path, place):
-            return _failed(place, CHANGED_WHILE_READ)
-        return place._replace(checksum=checksum)
+            return _failed(entry, error.cause)
+        if not is_as_found(path, entry):
+            return _failed(entry, CHANGED_WHILE_READ)
+        return entry._replace(checksum=checksum)
 
-    def _all_places(self) -> Iterable[Place]:
-        return (place for places in self._catalog.places.values() for place in places.values())
+    def _all_entries(self) -> Iterable[FileEntry]:
+        return (entry for entries in self._catalog.entries.values() for entry in entries.values())
 
 
 class _Batch:
@@ -247,8 +247,8 @@ class _Batch:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.places: list[Place] = []
-        self.identified: dict[str, Place] = {}  # by the place's id
+        self.entries: list[FileEntry] = []
+        self.identified: dict[str, FileEntry] = {}  # by the place's id
 
 
 class IndexedVideos:
@@ -256,58 +256,58 @@ class IndexedVideos:
 
     def __init__(self, store: Store) -> None:
         settings = store.settings()
-        self._known = KnownVideos(settings.roots if settings else [], store.places())
-        places = (place for family in self._known.families.values() for place in family)
-        self._by_path = {self._known.path(place): place for place in places}
+        self._known = KnownVideos(settings.roots if settings else [], store.entries())
+        entries = (entry for family in self._known.families.values() for entry in family)
+        self._by_path = {self._known.path(entry): entry for entry in entries}
 
     def content_id(self, path: Path) -> str:
         """Return the file's exact id, without reading it if the index has its checksum."""
-        place = self._by_path.get(path)
-        if place and place.checksum and self._known.is_at_hand(place):
-            return _exact_id_of(place)
+        entry = self._by_path.get(path)
+        if entry and entry.checksum and self._known.is_at_hand(entry):
+            return _exact_id_of(entry)
         return content_id(path)
 
     def id_in_index(self, exact: str) -> str:
         """Return the sampled id if it is known to stand for these bytes alone, else `exact`."""
-        holders = [place for place in self._known.relatives(exact) if not _has_exact_id(place)]
+        holders = [entry for entry in self._known.relatives(exact) if not _has_exact_id(entry)]
         if self._known.holders(exact) or not holders:
             return exact
-        meanings: set[str | None] = {_exact_id_of(place) for place in holders if place.checksum}
-        unread = [place for place in holders if not place.checksum and self._known.is_at_hand(place)]
-        meanings |= {content_id_or_none(self._known.path(place)) for place in unread}
+        meanings: set[str | None] = {_exact_id_of(entry) for entry in holders if entry.checksum}
+        unread = [entry for entry in holders if not entry.checksum and self._known.is_at_hand(entry)]
+        meanings |= {content_id_or_none(self._known.path(entry)) for entry in unread}
         if meanings != {exact}:
             return exact
         return holders[0].content or exact
 
 
-def is_large_video(place: Place) -> bool:
-    return is_sampled(place.relative, place.size)
+def is_large_video(entry: FileEntry) -> bool:
+    return is_sampled(entry.relative, entry.size)
 
 
-def is_as_found(path: Path, place: Place) -> bool:
+def is_as_found(path: Path, entry: FileEntry) -> bool:
     """Tell whether nothing has written to the file since the walk that found it."""
     try:
-        return stamp_of(path) == (place.size, place.mtime_ns, place.ctime_ns)
+        return stamp_of(path) == (entry.size, entry.mtime_ns, entry.ctime_ns)
     except OSError:
         return False
 
 
-def _stamp(place: Place) -> object:
+def _stamp(entry: FileEntry) -> object:
     """It includes the name, as inodes are reused and the clocks of some drives are coarse."""
-    name = place.relative.rpartition("/")[2]
-    return place.inode, place.size, place.mtime_ns, place.ctime_ns, name
+    name = entry.relative.rpartition("/")[2]
+    return entry.inode, entry.size, entry.mtime_ns, entry.ctime_ns, name
 
 
-def _exact_id_of(place: Place) -> str:
+def _exact_id_of(entry: FileEntry) -> str:
     """Return an empty string for a video that has not been read whole."""
-    if place.content and place.checksum:
-        return exact_id(place.content, place.checksum)
+    if entry.content and entry.checksum:
+        return exact_id(entry.content, entry.checksum)
     return ""
 
 
-def _has_exact_id(place: Place) -> bool:
-    return place.content == _exact_id_of(place)
+def _has_exact_id(entry: FileEntry) -> bool:
+    return entry.content == _exact_id_of(entry)
 
 
-def _failed(place: Place, cause: str) -> Place:
-    return place._replace(content=None, checksum=None, state="failed", error=cause)
+def _failed(entry: FileEntry, cause: str) -> FileEntry:
+    return entry._replace(content=None, checksum=None, state="failed", error=cause)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.store.roots import Root
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 
 _STILLS = (".HEIC", ".JPG", ".JPEG", ".heic", ".jpg", ".jpeg")
 _MOTIONS = (".MOV", ".mov", ".MP4", ".mp4")
@@ -14,32 +14,32 @@ _TAG = b"com.apple.quicktime.content.identifier"  # which no other video of an i
 _MAX_BYTES = 20 << 20
 
 
-def motion_halves(catalog: Catalog, changed: Iterable[Place]) -> set[Place]:
+def motion_halves(catalog: Catalog, changed: Iterable[FileEntry]) -> set[FileEntry]:
     """Those among the changed files, and among the videos that were indexed before their stills arrived."""
     folders = {root.id: root.path for root in catalog.settings.roots if root.only is None}
     return {
         video
         for video in _candidates(catalog, changed)
-        if video.root in folders and _is_half(Path(folders[video.root]), video, catalog.places[video.root])
+        if video.root in folders and _is_half(Path(folders[video.root]), video, catalog.entries[video.root])
     }
 
 
-def motion_of(catalog: Catalog, root: Root, still: str) -> Place | None:
-    return next(_videos_beside(still, catalog.places[root.id], "paired"), None)
+def motion_of(catalog: Catalog, root: Root, still: str) -> FileEntry | None:
+    return next(_videos_beside(still, catalog.entries[root.id], "paired"), None)
 
 
-def _videos_beside(still: str, known: Mapping[str, Place], state: str) -> Iterator[Place]:
+def _videos_beside(still: str, known: Mapping[str, FileEntry], state: str) -> Iterator[FileEntry]:
     stem, suffix = os.path.splitext(still)
     videos = (known.get(stem + each) for each in _MOTIONS if suffix in _STILLS)
     return (video for video in videos if video and video.state == state)
 
 
-def _candidates(catalog: Catalog, changed: Iterable[Place]) -> Iterator[Place]:
-    videos: dict[tuple[str, str], Place] = {}
-    for place in changed:
-        if place.relative.endswith(_MOTIONS):
-            videos[place.root, place.relative] = place
-        for known in _videos_beside(place.relative, catalog.places[place.root], "present"):
+def _candidates(catalog: Catalog, changed: Iterable[FileEntry]) -> Iterator[FileEntry]:
+    videos: dict[tuple[str, str], FileEntry] = {}
+    for entry in changed:
+        if entry.relative.endswith(_MOTIONS):
+            videos[entry.root, entry.relative] = entry
+        for known in _videos_beside(entry.relative, catalog.entries[entry.root], "present"):
             videos.setdefault((known.root, known.relative), known)
     return (video for video in videos.values() if video.size <= _MAX_BYTES)
 
@@ -55,7 +55,7 @@ def without_motion(files: Iterable[Path]) -> list[Path]:
     ]
 
 
-def _is_half(folder: Path, video: Place, known: Mapping[str, Place]) -> bool:
+def _is_half(folder: Path, video: FileEntry, known: Mapping[str, FileEntry]) -> bool:
     """A still that has proved unreadable does not count."""
     stills = (os.path.splitext(video.relative)[0] + suffix for suffix in _STILLS)
     if not any(os.path.isfile(folder / s) and not (s in known and known[s].state == "failed") for s in stills):

@@ -22,7 +22,7 @@ from crossview.index.pipeline.decoders import decode
 from crossview.index.pipeline.encoding import InThreads, encode
 from crossview.index.pipeline.frames import Finished, Frame, Source
 from crossview.index.store.roots import Root, folder_identity, is_within
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.media.files import sampled_id
 from crossview.models.encoder import Encoder, batches
 from crossview.progress import Bar, say
@@ -32,7 +32,7 @@ _FILES_A_CLUSTER_JOB = 100_000
 
 # Called often with the files done and their total. If it raises, the scan stops and keeps what was done.
 Watcher = Callable[[int, int], None]
-Event = Place | Frame | Finished  # a place comes with its content, before that content's frames
+Event = FileEntry | Frame | Finished  # a place comes with its content, before that content's frames
 
 
 @dataclass
@@ -56,38 +56,38 @@ class Scan:
         self.catalog, self.encoder, self.report = catalog, encoder, AddReport()
         self._writer = ContentWriter(catalog.store, encoder)
         self._roots = {root.id: root for root in catalog.settings.roots}
-        self._to_put: list[Place] = []
-        self._to_drop: list[Place] = []
-        self._missing: set[Place] = set()
+        self._to_put: list[FileEntry] = []
+        self._to_drop: list[FileEntry] = []
+        self._missing: set[FileEntry] = set()
         self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
-        self._waiting: dict[str | None, list[Place]] = defaultdict(list)  # for their content's vectors
-        self._left_out: dict[str | None, list[Place]] = {}  # forgotten files, by content
+        self._waiting: dict[str | None, list[FileEntry]] = defaultdict(list)  # for their content's vectors
+        self._left_out: dict[str | None, list[FileEntry]] = {}  # forgotten files, by content
         self._errors: dict[str | None, str] = {}
         self._identity = Identity(catalog)
-        self._unchanged_videos: set[Place] = set()  # large ones, which may yet prove to share an id
+        self._unchanged_videos: set[FileEntry] = set()  # large ones, which may yet prove to share an id
         self._unasked: set[str] = set()  # ids of places outside the targets, only compared
-        self._by_content: dict[str | None, list[Place]] = defaultdict(list)
+        self._by_content: dict[str | None, list[FileEntry]] = defaultdict(list)
 
     def run(self, targets: Sequence[tuple[Root, str]]) -> AddReport:
-        roots_with_files = [root for root in self._roots.values() if self.catalog.places[root.id]]
-        changed = [place for root, below in targets for place in self._compare(root, below)]
+        roots_with_files = [root for root in self._roots.values() if self.catalog.entries[root.id]]
+        changed = [entry for root, below in targets for entry in self._compare(root, below)]
         changed = self._without_live_motion(changed + self._videos_in_doubt(changed))
         self.catalog.save()
         try:
             if changed:  # the newest first, as they are the first to be looked for
-                self._take_in(sorted(changed, key=lambda place: (-place.mtime_ns, place.relative)))
-            self.report.removed = sum(place.state == "present" for place in self._missing)
-            self._to_put += [place._replace(state="gone") for place in self._missing if place.state == "present"]
-            self._to_drop += [place for place in self._missing if place.content is None]
+                self._take_in(sorted(changed, key=lambda entry: (-entry.mtime_ns, entry.relative)))
+            self.report.removed = sum(entry.state == "present" for entry in self._missing)
+            self._to_put += [entry._replace(state="gone") for entry in self._missing if entry.state == "present"]
+            self._to_drop += [entry for entry in self._missing if entry.content is None]
         finally:
             self._save()
         self.report.forgotten += self.catalog.kept_out
-        if left_out := [self._path(place) for places in self._left_out.values() for place in places]:
+        if left_out := [self._path(entry) for entries in self._left_out.values() for entry in entries]:
             self.report.forgotten += left_out
             others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
             say(f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back.")
         for root in roots_with_files:
-            if not self.catalog.places[root.id] and not Path(root.path).exists():  # all its files moved on
+            if not self.catalog.entries[root.id] and not Path(root.path).exists():  # all its files moved on
                 self.catalog.remove_root(root)
         (transcripts := Transcripts(self.catalog, self._watcher)).update(targets)
         self.report.failed += map(Failure._make, transcripts.faults)
@@ -95,36 +95,36 @@ class Scan:
             self._describe_clips(targets)
         return self.report
 
-    def _videos_in_doubt(self, changed: list[Place]) -> list[Place]:
+    def _videos_in_doubt(self, changed: list[FileEntry]) -> list[FileEntry]:
         """Return the unchanged videos that have to be identified again, and count the others."""
         in_doubt = set(self._identity.in_doubt(changed)) - self._missing
-        for place in self._unchanged_videos - in_doubt:
-            self._count_known(place)
-        walked = {place.id for place in [*changed, *self._unchanged_videos] if is_large_video(place)}
-        outside = [place for place in in_doubt if place.id not in walked]
-        self._unasked = {place.id for place in outside}
+        for entry in self._unchanged_videos - in_doubt:
+            self._count_known(entry)
+        walked = {entry.id for entry in [*changed, *self._unchanged_videos] if is_large_video(entry)}
+        outside = [entry for entry in in_doubt if entry.id not in walked]
+        self._unasked = {entry.id for entry in outside}
         return [*(in_doubt & self._unchanged_videos), *outside]
 
-    def _without_live_motion(self, changed: list[Place]) -> list[Place]:
+    def _without_live_motion(self, changed: list[FileEntry]) -> list[FileEntry]:
         halves = motion_halves(self.catalog, changed)
         paired = (half._replace(content=None, checksum=None, state="paired") for half in halves)
-        self._to_put += [half for half in paired if half != self.catalog.places[half.root].get(half.relative)]
-        return [place for place in changed if place not in halves]
+        self._to_put += [half for half in paired if half != self.catalog.entries[half.root].get(half.relative)]
+        return [entry for entry in changed if entry not in halves]
 
     def _describe_clips(self, targets: Sequence[tuple[Root, str]]) -> None:
         store = self.catalog.store
         lengths = dict(zip(*store.read("contents", ["content", "duration_s"], "kind = 'video'").to_pydict().values()))
-        places = [place for _, place in self.catalog.at_hand(targets, lengths)]
-        videos = {place.content or "": (self._path(place), lengths[place.content]) for place in places}
+        entries = [entry for _, entry in self.catalog.at_hand(targets, lengths)]
+        videos = {entry.content or "": (self._path(entry), lengths[entry.content]) for entry in entries}
         Descriptors(self.encoder, store).fill(videos, self._watcher)
 
-    def _compare(self, root: Root, below: str) -> Iterator[Place]:
+    def _compare(self, root: Root, below: str) -> Iterator[FileEntry]:
         """Walk, and yield the files that are not as the index remembers them."""
         if not self.catalog.is_online(root):
             self.report.offline.append(Path(root.path))
             return
-        known, walk = self.catalog.places[root.id], root.walk(below)
-        unseen, encoded = {place.relative for place in self.catalog.below(root, below)}, self._writer.encoded
+        known, walk = self.catalog.entries[root.id], root.walk(below)
+        unseen, encoded = {entry.relative for entry in self.catalog.below(root, below)}, self._writer.encoded
         with Bar(desc="Looking for files", unit=" files") as bar:
             for folder in walk.by_folder():
                 self._watcher(0, 0)
@@ -134,7 +134,7 @@ class Scan:
                     old = known.get(found.relative)
                     is_same = old and (old.size, old.mtime_ns, old.ctime_ns) == found[1:4]
                     if not (old and is_same and old.state == "present" and old.content in encoded):
-                        yield Place(root.id, *found)
+                        yield FileEntry(root.id, *found)
                     elif is_large_video(old):
                         self._unchanged_videos.add(old)
                     else:
@@ -152,11 +152,11 @@ class Scan:
         root.mounts = sorted({*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts})
         root.identity = folder_identity(walk.top)
 
-    def _take_in(self, changed: list[Place]) -> None:
-        for places in self.catalog.places.values():
-            for place in places.values():
-                if place.content:
-                    self._by_content[place.content].append(place)
+    def _take_in(self, changed: list[FileEntry]) -> None:
+        for entries in self.catalog.entries.values():
+            for entry in entries.values():
+                if entry.content:
+                    self._by_content[entry.content].append(entry)
         save_at, frames, done = time.monotonic() + _FIRST_SAVE_S, 0, 0
         self._writer.begin()
         self._identity.begin(changed)
@@ -180,50 +180,50 @@ class Scan:
                     self._save()
                     save_at = time.monotonic() + _SAVE_EVERY_S
 
-    def _here(self, changed: list[Place]) -> Generator[Event, None, None]:
-        def read(place: Place) -> Iterator[Event]:
-            place = self._identity.identify(place, sampled_id)
-            source = self._claim(place)
-            yield place
+    def _here(self, changed: list[FileEntry]) -> Generator[Event, None, None]:
+        def read(entry: FileEntry) -> Iterator[Event]:
+            entry = self._identity.identify(entry, sampled_id)
+            source = self._claim(entry)
+            yield entry
             if source:
-                yield from self._checked(decode(source, self.encoder.model.image.config), {place.content: place})
+                yield from self._checked(decode(source, self.encoder.model.image.config), {entry.content: entry})
 
         with InThreads(read, changed) as events:
             yield from encode(self.encoder, events, tokens=self.encoder.model.kept_tokens)
 
-    def _on_cluster(self, cluster: Cluster, changed: list[Place]) -> Generator[Event, None, None]:
+    def _on_cluster(self, cluster: Cluster, changed: list[FileEntry]) -> Generator[Event, None, None]:
         for job in batches(changed, _FILES_A_CLUSTER_JOB):
-            places = self._identified_on(cluster, job)
-            claimed = {source: place for place in places if (source := self._claim(place))}
-            yield from places
-            by_content = {place.content: place for place in claimed.values()}
+            entries = self._identified_on(cluster, job)
+            claimed = {source: entry for entry in entries if (source := self._claim(entry))}
+            yield from entries
+            by_content = {entry.content: entry for entry in claimed.values()}
             yield from self._checked(cluster.encode(self.encoder, list(claimed)), by_content)
 
-    def _identified_on(self, cluster: Cluster, places: Sequence[Place]) -> list[Place]:
+    def _identified_on(self, cluster: Cluster, entries: Sequence[FileEntry]) -> list[FileEntry]:
         """The cluster samples the files. The few that have to be compared whole are read here."""
-        sample = cluster.sampler(sorted(self._identity.to_sample(places)))
-        return [self._identity.identify(place, sample) for place in places]
+        sample = cluster.sampler(sorted(self._identity.to_sample(entries)))
+        return [self._identity.identify(entry, sample) for entry in entries]
 
-    def _claim(self, place: Place) -> Source | None:
+    def _claim(self, entry: FileEntry) -> Source | None:
         """What to decode, unless its vectors are there, on their way, or not wanted."""
         with self._claiming:
-            if self._identity.is_forgotten(place):
-                self._left_out.setdefault(place.content, [])
-            content, settled = place.content, (self._writer.encoded, self._claimed, self._left_out)
+            if self._identity.is_forgotten(entry):
+                self._left_out.setdefault(entry.content, [])
+            content, settled = entry.content, (self._writer.encoded, self._claimed, self._left_out)
             if content is None or any(content in each for each in settled):
                 return None
             self._claimed.add(content)
-        with_audio = self._roots[place.root].hears(place.relative)
-        with_checksum = is_large_video(place) and place.checksum is None
-        return Source(self._path(place), content, with_audio, with_checksum)
+        with_audio = self._roots[entry.root].hears(entry.relative)
+        with_checksum = is_large_video(entry) and entry.checksum is None
+        return Source(self._path(entry), content, with_audio, with_checksum)
 
-    def _checked(self, events: Iterable[Frame | Finished], places: Mapping[str | None, Place]) -> Iterator[Event]:
+    def _checked(self, events: Iterable[Frame | Finished], entries: Mapping[str | None, FileEntry]) -> Iterator[Event]:
         for event in events:
-            path = self._path(place := places[event.content])
+            path = self._path(entry := entries[event.content])
             if isinstance(event, Frame):
                 if not self._writer.has_vector(event):
                     yield event
-            elif isinstance(event.outcome, UnreadableError) or is_as_found(path, place):
+            elif isinstance(event.outcome, UnreadableError) or is_as_found(path, entry):
                 yield event
             else:
                 yield Finished(event.content, UnreadableError(path, CHANGED_WHILE_READ))
@@ -237,59 +237,59 @@ class Scan:
             self.report.encoded += 1
         if event.checksum:  # only a video that is alone with its id is decoded without one
             waiting = self._waiting[event.content]
-            waiting[:] = [place._replace(checksum=event.checksum) for place in waiting]
+            waiting[:] = [entry._replace(checksum=event.checksum) for entry in waiting]
 
     def _settle(self, content: str | None) -> int:
         """Record the places of a content whose fate is known, and count them."""
         if content and content in self._left_out:  # the rule follows the file
-            for place in self._waiting.pop(content):
-                self._roots[place.root].forgotten[place.relative] = [content]
-                self._left_out[content].append(place)
+            for entry in self._waiting.pop(content):
+                self._roots[entry.root].forgotten[entry.relative] = [content]
+                self._left_out[content].append(entry)
             return 1
         if content is not None and content not in self._writer.encoded and content not in self._errors:
             return 0
-        places = self._waiting.pop(content, [])
-        for place in places:
-            old = self.catalog.places[place.root].get(place.relative)
-            if cause := place.error or self._errors.get(content):
-                self.report.failed.append(Failure(self._path(place), cause))
-                if old and old.state == "present" and _may_be_unchanged(old, place):
+        entries = self._waiting.pop(content, [])
+        for entry in entries:
+            old = self.catalog.entries[entry.root].get(entry.relative)
+            if cause := entry.error or self._errors.get(content):
+                self.report.failed.append(Failure(self._path(entry), cause))
+                if old and old.state == "present" and _may_be_unchanged(old, entry):
                     continue  # a passing fault should not cost a file its place
-                place = place._replace(content=None, checksum=None, state="failed", error=cause)
+                entry = entry._replace(content=None, checksum=None, state="failed", error=cause)
             elif old and (old.state, old.content) == ("present", content):
-                if not (self._unasked and place.id in self._unasked):
-                    self._count_known(place)
-            elif source := self._source_of(place):
+                if not (self._unasked and entry.id in self._unasked):
+                    self._count_known(entry)
+            elif source := self._source_of(entry):
                 self._by_content[content].remove(source)
                 self._missing.discard(source)
                 self._to_drop.append(source)
                 self.report.moved += 1
             else:
                 self.report.added += 1
-            if place != old:  # or an unreadable file would make every scan look like a change
-                self._to_put.append(place)
-        return len(places)
+            if entry != old:  # or an unreadable file would make every scan look like a change
+                self._to_put.append(entry)
+        return len(entries)
 
-    def _count_known(self, place: Place) -> None:
+    def _count_known(self, entry: FileEntry) -> None:
         folders = self.catalog.moved_folders
-        if folders and any(self._path(place).is_relative_to(folder) for folder in folders):
+        if folders and any(self._path(entry).is_relative_to(folder) for folder in folders):
             self.report.moved += 1
         else:
             self.report.unchanged += 1
 
-    def _source_of(self, place: Place) -> Place | None:
+    def _source_of(self, entry: FileEntry) -> FileEntry | None:
         """Where the file was moved from. A copy on a drive that is merely away is not that."""
-        for old in self._by_content.get(place.content, ()):
+        for old in self._by_content.get(entry.content, ()):
             path = self._path(old)
             if old in self._missing or (
                 not os.path.lexists(path)
-                and (old.state == "gone" or (old.inode, old.mtime_ns) == (place.inode, place.mtime_ns))
+                and (old.state == "gone" or (old.inode, old.mtime_ns) == (entry.inode, entry.mtime_ns))
             ):
                 return old
         return None
 
-    def _path(self, place: Place) -> Path:
-        return Path(self._roots[place.root].path, place.relative)
+    def _path(self, entry: FileEntry) -> Path:
+        return Path(self._roots[entry.root].path, entry.relative)
 
     def _save(self) -> None:
         with _interrupt_deferred():
@@ -308,15 +308,15 @@ class Scan:
         The place counts as gone until all its vectors are there.
         """
         reserved = []
-        for place in self._identity.take_newly_named():
-            old = self.catalog.places[place.root].get(place.relative)
-            is_recorded = old is not None and old.content == place.content
-            if not is_recorded and place.content not in self._errors:
-                reserved.append(place._replace(state="gone"))
+        for entry in self._identity.take_newly_named():
+            old = self.catalog.entries[entry.root].get(entry.relative)
+            is_recorded = old is not None and old.content == entry.content
+            if not is_recorded and entry.content not in self._errors:
+                reserved.append(entry._replace(state="gone"))
         self.catalog.put(reserved)
 
 
-def _may_be_unchanged(old: Place, new: Place) -> bool:
+def _may_be_unchanged(old: FileEntry, new: FileEntry) -> bool:
     has_other_bytes = new.content not in (None, old.content)
     return (old.size, old.mtime_ns) == (new.size, new.mtime_ns) and not has_other_bytes
 

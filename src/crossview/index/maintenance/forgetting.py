@@ -18,9 +18,9 @@ from crossview.index.extract.transcripts import Transcripts
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten_paths import all_rules, files_at, folder_id, sampled_id_or_none
 from crossview.index.ingest.live_photos import motion_of
-from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import Root, enclosing
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 from crossview.media.converted import delete, erase_conversions
 from crossview.media.files import exact_id
@@ -67,7 +67,7 @@ def _carry_out(store: Store, paths: Sequence[Path], is_resumed: bool) -> dict[Pa
     catalog.save()
 
     if is_resumed or any(count is not None for count in counts.values()):
-        _erase(catalog, plan.places, paths)
+        _erase(catalog, plan.entries, paths)
     elif any(map(os.path.exists, paths)):  # `classify`, `eval` or `train` may have seen it
         erase_media_features()
     request.unlink()
@@ -82,28 +82,28 @@ class _Plan:
         self._catalog = catalog
         self._rules = catalog.forgotten_paths
         self._folders = {root.id: root.path for root in catalog.settings.roots}
-        self.places: set[Place] = set()
+        self.entries: set[FileEntry] = set()
 
     def add(self, path: Path) -> int | None:
         """Plan to forget a path. Count the index's files there, or return None if it is unknown."""
         catalog = self._catalog
         inner_roots = catalog.roots.at_or_below(path)
         outer_roots = [root for root in catalog.roots.at_or_above(path) if Path(root.path) != path]
-        places = [place for root in inner_roots for place in catalog.below(root, "")]
-        places += [place for root in outer_roots for place in catalog.below(root, root.relative(path) or "")]
+        entries = [entry for root in inner_roots for entry in catalog.below(root, "")]
+        entries += [entry for root in outer_roots for entry in catalog.below(root, root.relative(path) or "")]
         moved_in = self._moved_into(path) if inner_roots or outer_roots or self._rules.at(path) else []
-        self.places.update(places, moved_in)
+        self.entries.update(entries, moved_in)
 
         forgotten_folders = self._rules.above(path)
         is_within_reach = os.path.exists(path) and (outer_roots or forgotten_folders)
-        if not (inner_roots or places or is_within_reach or (outer_roots and self._rules.at(path))):
+        if not (inner_roots or entries or is_within_reach or (outer_roots and self._rules.at(path))):
             return None
 
-        ids = self._ids_of([*places, *moved_in])
+        ids = self._ids_of([*entries, *moved_in])
         if os.path.isdir(path):
             ids.add(folder_id(path))
         if forgotten_folders or os.path.isfile(path):
-            ids |= self._ids_without_places(path, places)
+            ids |= self._ids_without_entries(path, entries)
         self._rules.single_out(path, ids)
 
         for root in outer_roots:
@@ -112,79 +112,79 @@ class _Plan:
             self._rules.add(path, ids)
         for root in inner_roots:
             catalog.retire(root)
-        return len(places)
+        return len(entries)
 
     def _keep_out(self, root: Root, below: str, ids: set[str]) -> None:
         """Give the rule to a root, and to what its drive left behind under an earlier path."""
         for each in [root, *self._catalog.copies_away(root)]:
-            own_places = self._catalog.below(each, below)
-            self.places.update(own_places)
-            self._rules.add(Path(each.path, below), ids | _stored_ids(own_places), each)
+            own_entries = self._catalog.below(each, below)
+            self.entries.update(own_entries)
+            self._rules.add(Path(each.path, below), ids | _stored_ids(own_entries), each)
             if motion := motion_of(self._catalog, each, below):
                 self._rules.add(self._path(motion), self._ids_of([motion]), each)
 
-    def _ids_of(self, places: Collection[Place]) -> set[str]:
-        ids: set[str | None] = {*_stored_ids(places)}
-        for place in places:
+    def _ids_of(self, entries: Collection[FileEntry]) -> set[str]:
+        ids: set[str | None] = {*_stored_ids(entries)}
+        for entry in entries:
             # The index has no id for a Live Photo's video, and an old one for an edited file.
-            if place.state == "paired" or _was_edited(self._path(place), place):
-                ids.add(sampled_id_or_none(self._path(place)))
+            if entry.state == "paired" or _was_edited(self._path(entry), entry):
+                ids.add(sampled_id_or_none(self._path(entry)))
         return {each for each in ids if each}
 
-    def _ids_without_places(self, path: Path, places: Collection[Place]) -> set[str]:
+    def _ids_without_entries(self, path: Path, entries: Collection[FileEntry]) -> set[str]:
         """Read the ids of the files that the index does not hold, so that they too are followed."""
-        known = {self._path(place) for place in places}
+        known = {self._path(entry) for entry in entries}
         known.update(file for rule in self._rules.below(path) for file in files_at(rule.path))
         ids = (sampled_id_or_none(file) for file in files_at(path) if file not in known)
         return {each for each in ids if each}
 
-    def _moved_into(self, path: Path) -> list[Place]:
+    def _moved_into(self, path: Path) -> list[FileEntry]:
         """Find the files that the index knows under the paths that they came here from."""
         stamps = ((found.inode, found.size, found.mtime_ns) for found in Walk(path, with_audio=True))
-        alike = (place for stamp in stamps for place in self._by_stamp.get(stamp, ()))
-        return [place for place in alike if not os.path.exists(self._path(place))]
+        alike = (entry for stamp in stamps for entry in self._by_stamp.get(stamp, ()))
+        return [entry for entry in alike if not os.path.exists(self._path(entry))]
 
     @cached_property
-    def _by_stamp(self) -> dict[tuple[int, int, int], list[Place]]:
+    def _by_stamp(self) -> dict[tuple[int, int, int], list[FileEntry]]:
         by_stamp = defaultdict(list)
-        for places in self._catalog.places.values():
-            for place in places.values():
-                by_stamp[place.inode, place.size, place.mtime_ns].append(place)
+        for entries in self._catalog.entries.values():
+            for entry in entries.values():
+                by_stamp[entry.inode, entry.size, entry.mtime_ns].append(entry)
         return by_stamp
 
-    def _path(self, place: Place) -> Path:
-        return Path(self._folders[place.root], place.relative)
+    def _path(self, entry: FileEntry) -> Path:
+        return Path(self._folders[entry.root], entry.relative)
 
 
-def _stored_ids(places: Collection[Place]) -> set[str]:
+def _stored_ids(entries: Collection[FileEntry]) -> set[str]:
     """Prefer a large video's exact id, or a different video with the same samples would stay out."""
     ids = set()
-    for place in places:
-        if place.content and place.checksum:
-            ids.add(exact_id(place.content, place.checksum))
-        elif place.content:
-            ids.add(place.content)
+    for entry in entries:
+        if entry.content and entry.checksum:
+            ids.add(exact_id(entry.content, entry.checksum))
+        elif entry.content:
+            ids.add(entry.content)
     return ids
 
 
-def _was_edited(file: Path, place: Place) -> bool:
+def _was_edited(file: Path, entry: FileEntry) -> bool:
     try:
         status = file.stat()
     except OSError:
         return False
-    return (status.st_size, status.st_mtime_ns) != (place.size, place.mtime_ns)
+    return (status.st_size, status.st_mtime_ns) != (entry.size, entry.mtime_ns)
 
 
-def _erase(catalog: Catalog, planned: set[Place], paths: Sequence[Path]) -> None:
+def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> None:
     store = catalog.store
-    Snapshots(store).erase()  # first too, as a large one would go on serving after a kill
-    catalog.drop(planned | _covered_places(catalog))
+    SnapshotFolder(store).erase()  # first too, as a large one would go on serving after a kill
+    catalog.drop(planned | _covered_entries(catalog))
     Transcripts(catalog).forget(paths)
     # Whatever no place refers to goes, so the earlier versions of an edited file go too.
-    in_use = {place.content for places in catalog.places.values() for place in places.values() if place.content}
+    in_use = {entry.content for entries in catalog.entries.values() for entry in entries.values() if entry.content}
     store.drop_contents(store.stored_contents() - in_use)
     store.upkeep(force=True)
-    Snapshots(store).erase()
+    SnapshotFolder(store).erase()
     _erase_training(store.folder)
     for folder, _, _ in os.walk(store.folder):  # or a power cut could bring deleted files back
         sync_folder(Path(folder))
@@ -193,20 +193,20 @@ def _erase(catalog: Catalog, planned: set[Place], paths: Sequence[Path]) -> None
     erase_media_features()
 
 
-def _covered_places(catalog: Catalog) -> set[Place]:
+def _covered_entries(catalog: Catalog) -> set[FileEntry]:
     """Find the places that the saved rules cover, whichever forget made those rules."""
     roots = {root.id: root for root in catalog.settings.roots}
     contents = {content for rule in all_rules(catalog.settings) for content in rule.contents}
 
-    def is_covered(place: Place) -> bool:
-        if place.root not in roots:
+    def is_covered(entry: FileEntry) -> bool:
+        if entry.root not in roots:
             return True
-        if place.state == "gone" and place.content in contents:  # it would keep the thumbnail
+        if entry.state == "gone" and entry.content in contents:  # it would keep the thumbnail
             return True
-        rules = roots[place.root].forgotten
-        return bool(rules) and any(each in rules for each in enclosing(place.relative))
+        rules = roots[entry.root].forgotten
+        return bool(rules) and any(each in rules for each in enclosing(entry.relative))
 
-    return set(filter(is_covered, catalog.store.places()))
+    return set(filter(is_covered, catalog.store.entries()))
 
 
 def _erase_training(index: Path) -> None:

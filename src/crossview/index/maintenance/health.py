@@ -7,10 +7,10 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError
 from crossview.index.maintenance.forgetting import REQUEST
-from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.snapshot.vector_file import are_unit_vectors, vectors_of
 from crossview.index.store.requirements import check_cpu
-from crossview.index.store.settings import Settings
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store, vectors_table
 from crossview.index.store.table import DamagedError
 
@@ -52,7 +52,7 @@ def _damaged_files(store: Store) -> Iterator[str]:
     damaged = [file.name for file in _damaged_settings(store)]
     for name in store.table_names():
         damaged += _damaged_table_files(store, name)
-    damaged += [f"snapshot/{file.name}" for file in Snapshots(store).damaged_files()]
+    damaged += [f"snapshot/{file.name}" for file in SnapshotFolder(store).damaged_files()]
     for name in damaged:
         yield f"{name} is lost or was changed; {REPAIR_ADVICE}."
 
@@ -74,21 +74,21 @@ def _damaged_table_files(store: Store, name: str) -> list[str]:
             return [f"{table.files.folder.name}/{file}" for file in damaged]
 
 
-def _damaged_rows(store: Store, settings: Settings) -> Iterator[str]:
+def _damaged_rows(store: Store, settings: IndexSettings) -> Iterator[str]:
     # In the reverse of the order of writing, so that a scan that is running does not look like damage.
-    places = store.places()
+    entries = store.entries()
     rows = RowCensus.take(store, settings.fingerprint)
     for name in store.table_names():
         if name == "words" or (name.startswith(("tokens_", "descriptors_")) and store.has(name)):
             for _ in store.stream(name, None):  # it is enough that they can be read
                 pass
 
-    unencoded = sum(place.state == "present" and place.content not in rows.encoded for place in places)
+    unencoded = sum(entry.state == "present" and entry.content not in rows.encoded for entry in entries)
     if unencoded:
         yield f"{unencoded:,} files have no vectors; connect their drives and run crossview index."
-    repeated_places = len(places) - len({place.id for place in places})
+    repeated_entries = len(entries) - len({entry.id for entry in entries})
     counts = {
-        "files have rows that are there twice": len(rows.repeated) + repeated_places,
+        "files have rows that are there twice": len(rows.repeated) + repeated_entries,
         "files have lost their facts": len(rows.without_facts),
         "files have lost thumbnails": len(rows.without_thumbnails),
         "files have damaged vectors": len(rows.with_bad_vectors),

@@ -9,7 +9,7 @@ from crossview.errors import CrossviewError, Failure
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.scan import Scan
 from crossview.index.pipeline.cluster import Cluster
-from crossview.index.store.store import Settings, Store
+from crossview.index.store.store import IndexSettings, Store
 from crossview.models.encoder import Encoder
 from crossview.models.folders import save_model
 from crossview.models.health import model_problems
@@ -27,7 +27,7 @@ class Adoption:
     failed: list[Failure] = field(default_factory=list)
 
 
-def settings_for(store: Store, encoder: Encoder) -> Settings:
+def settings_for(store: Store, encoder: Encoder) -> IndexSettings:
     """The index keeps its own copy of a trained model, so that it outlives the folder that it came from."""
     model, location = encoder.model, encoder.model.name
     if not model.is_checkpoint:
@@ -35,10 +35,10 @@ def settings_for(store: Store, encoder: Encoder) -> Settings:
         if not _is_sound_copy(store.folder / location):
             _write_copy(store.folder / location, model)
     parts = {name: part.fingerprint for name, part in model.parts.items()} | {"image": encoder.fingerprint}
-    return Settings(location, model.name, parts, fast=encoder.fast)
+    return IndexSettings(location, model.name, parts, fast=encoder.fast)
 
 
-def check_checkpoint_unchanged(settings: Settings, encoder: Encoder) -> None:
+def check_checkpoint_unchanged(settings: IndexSettings, encoder: Encoder) -> None:
     """A checkpoint in a folder has no checksums of its own, so only the index can notice damage."""
     model = encoder.model
     if model.name != settings.model or not Path(model.name).is_absolute():
@@ -156,7 +156,7 @@ def _check_report(model: Model, force: bool) -> None:
         )
 
 
-def _is_tuned(store: Store, settings: Settings, part: str) -> bool:
+def _is_tuned(store: Store, settings: IndexSettings, part: str) -> bool:
     return settings.model.startswith("./") and (store.folder / settings.model / f"{part}.safetensors").exists()
 
 
@@ -168,7 +168,7 @@ def _encode_again(
     def lacking() -> dict[str, int]:
         """By root: its files that have no vector of the new part."""
         encoded = store.encoded(encoder.fingerprint)
-        counts = {root.id: len({place.content for place in catalog.present(root)} - encoded) for root in roots}
+        counts = {root.id: len({entry.content for entry in catalog.present(root)} - encoded) for root in roots}
         return {
             root.path + ("" if catalog.is_online(root) else " (offline)"): counts[root.id]
             for root in roots

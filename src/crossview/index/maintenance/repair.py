@@ -11,9 +11,9 @@ from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.scan import AddReport, Scan, Watcher
 from crossview.index.maintenance.forgetting import finish_forgetting
 from crossview.index.maintenance.health import REPAIR_NOTE, RowCensus
-from crossview.index.snapshot.folder import Snapshots
+from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import has_file
-from crossview.index.store.settings import Settings
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store, table_schemas, vectors_table
 from crossview.index.store.table import DamagedError
 from crossview.models.encoder import Encoder
@@ -34,7 +34,7 @@ def repair(store: Store, encoder: Encoder, watcher: Watcher | None = None) -> Ad
     settings = store.settings()
     assert settings is not None
     report = Scan(Catalog(store, settings), encoder, watcher).run([(root, "") for root in settings.roots])
-    Snapshots(store).refresh()
+    SnapshotFolder(store).refresh()
     (store.folder / REPAIR_NOTE).unlink()
     return report
 
@@ -43,15 +43,15 @@ def _remove_damage(store: Store, model: Model) -> None:
     settings = store.settings()
     assert settings is not None
     store.save_settings(settings)  # which writes a lost copy again
-    Snapshots(store).erase()
+    SnapshotFolder(store).erase()
     with_lost_rows = _salvage_tables(store, model, settings)
-    _drop_repeated_places(store)
+    _drop_repeated_entries(store)
     _drop_broken_contents(store, settings)
     drop_incomplete_sources(store, "words" in with_lost_rows)
     store.upkeep(force=True)
 
 
-def _salvage_tables(store: Store, model: Model, settings: Settings) -> set[str]:
+def _salvage_tables(store: Store, model: Model, settings: IndexSettings) -> set[str]:
     """Return the names of those that lost rows."""
     schemas = table_schemas(model, settings.fingerprint)
     with_lost_rows = set()
@@ -69,12 +69,12 @@ def _salvage_tables(store: Store, model: Model, settings: Settings) -> set[str]:
     return with_lost_rows
 
 
-def _drop_repeated_places(store: Store) -> None:
-    counts = Counter(place.id for place in store.places())
+def _drop_repeated_entries(store: Store) -> None:
+    counts = Counter(entry.id for entry in store.entries())
     store.delete("places", "id", [id for id, count in counts.items() if count > 1])
 
 
-def _drop_broken_contents(store: Store, settings: Settings) -> None:
+def _drop_broken_contents(store: Store, settings: IndexSettings) -> None:
     """A scan reads a file again when it finds no vectors for it, and writes only the rows that are missing."""
     rows = RowCensus.take(store, settings.fingerprint)
     wrong = rows.repeated | rows.with_bad_vectors | rows.with_missing_vectors
@@ -85,8 +85,8 @@ def _drop_broken_contents(store: Store, settings: Settings) -> None:
     store.delete("contents", "content", rows.repeated)
 
 
-def _contents_out_of_reach(store: Store, settings: Settings) -> set[str]:
+def _contents_out_of_reach(store: Store, settings: IndexSettings) -> set[str]:
     folders = {root.id: Path(root.path) for root in settings.roots}
-    places = [place for place in store.places() if place.state == "present" and place.root in folders]
-    at_hand = {place.content for place in places if has_file(folders[place.root], place)}
-    return {place.content for place in places if place.content and place.content not in at_hand}
+    entries = [entry for entry in store.entries() if entry.state == "present" and entry.root in folders]
+    at_hand = {entry.content for entry in entries if has_file(folders[entry.root], entry)}
+    return {entry.content for entry in entries if entry.content and entry.content not in at_hand}

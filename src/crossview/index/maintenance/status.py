@@ -39,13 +39,13 @@ def read_status(store: Store) -> Status:
     settings = store.settings()
     if settings is None:
         return Status(store.folder)
-    places, roots, failed, counts = store.places(), [], [], Counter[str]()
+    entries, roots, failed, counts = store.entries(), [], [], Counter[str]()
     kinds = dict(zip(*store.read("contents", ["content", "kind"]).to_pydict().values()))
     for root in settings.roots:
-        own = [place for place in places if place.root == root.id]
-        present = [place for place in own if place.state == "present"]
-        counts.update(kinds.get(place.content, "") for place in present)
-        failed += [Failure(Path(root.path, place.relative), place.error) for place in own if place.error]
+        own = [entry for entry in entries if entry.root == root.id]
+        present = [entry for entry in own if entry.state == "present"]
+        counts.update(kinds.get(entry.content, "") for entry in present)
+        failed += [Failure(Path(root.path, entry.relative), entry.error) for entry in own if entry.error]
         globs = [f"{glob} in {folder}" if folder else glob for folder in root.exclude for glob in root.exclude[folder]]
         forgotten = [Path(root.path, relative) for relative in root.forgotten]
         roots.append(
@@ -55,8 +55,8 @@ def read_status(store: Store) -> Status:
         )
     paths = {root.id: root.path for root in settings.roots}
     for row in store.read("words", ["content", "source", "faults"], "array_length(faults) > 0").to_pylist():
-        for place in (p for p in places if p.content == row["content"] and row["source"] in (TRACKS, p.id)):
-            video = Path(paths[place.root], place.relative)
+        for entry in (p for p in entries if p.content == row["content"] and row["source"] in (TRACKS, p.id)):
+            video = Path(paths[entry.root], entry.relative)
             failed += [
                 Failure(video if row["source"] == TRACKS else video.with_name(n), why) for n, why in row["faults"]
             ]

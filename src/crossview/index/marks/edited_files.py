@@ -80,10 +80,10 @@ def _is_displaced(file: MarkedFile, snapshot: Snapshot, earlier_copies: int) -> 
     if not _CONTENT_ID.fullmatch(file.content_id):  # a mistyped id, which the store cannot be asked for
         return False
     paths = _paths(snapshot, file.content_id)
-    return file.media not in paths or _has_lost_a_place(paths, earlier_copies)
+    return file.media not in paths or _has_lost_a_entry(paths, earlier_copies)
 
 
-def _has_lost_a_place(paths: list[Path], earlier_copies: int) -> bool:
+def _has_lost_a_entry(paths: list[Path], earlier_copies: int) -> bool:
     return not paths or len(paths) < earlier_copies
 
 
@@ -104,7 +104,7 @@ def _count_copies(marked: Collection[MarkedFile], snapshot: Snapshot) -> dict[st
 def _paths(snapshot: Snapshot, content: str) -> list[Path]:
     if content not in snapshot.items:
         return []
-    return [snapshot.path(place) for place in snapshot.places_of(snapshot.items[content])]
+    return [snapshot.path(entry) for entry in snapshot.entries_of(snapshot.items[content])]
 
 
 class _HeirFinder:
@@ -128,15 +128,15 @@ class _HeirFinder:
             return []
         paths = _paths(self._snapshot, file.content_id)
         heirs = {}
-        in_its_place = content_at(self._snapshot, file.media)
-        is_replaced = in_its_place != file.content_id
+        in_its_entry = content_at(self._snapshot, file.media)
+        is_replaced = in_its_entry != file.content_id
         # If two videos shared this id until now, its previews may be the other one's, so the path decides.
-        if in_its_place and not paths and family_of(in_its_place) == family_of(file.content_id):
-            return [MarkedFile(in_its_place, file.media)]
-        if in_its_place and is_replaced and self._shows_the_same(file, in_its_place, is_namesake=True):
-            heirs[in_its_place] = file.media
+        if in_its_entry and not paths and family_of(in_its_entry) == family_of(file.content_id):
+            return [MarkedFile(in_its_entry, file.media)]
+        if in_its_entry and is_replaced and self._shows_the_same(file, in_its_entry, is_namesake=True):
+            heirs[in_its_entry] = file.media
         elsewhere = {}
-        if _has_lost_a_place(paths, earlier_copies):
+        if _has_lost_a_entry(paths, earlier_copies):
             elsewhere = self._edited_elsewhere(file, heirs)
         if not heirs and not elsewhere:
             return []

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import psutil
 
-from crossview.configs import FinalTokens, Outlet
+from crossview.configs import FeatureLayer, FinalTokens
 from crossview.index.pipeline.frames import Frame
 from crossview.models.encoder import Encoder, unit
 from crossview.models.runtime.choice import Runtime
@@ -24,7 +24,7 @@ _MAX_WAITING = 512  # events behind a batch that is not full yet
 
 
 def encode(
-    encoder: Encoder, events: Iterable[Item], depth: Outlet | None = None, tokens: FinalTokens | None = None
+    encoder: Encoder, events: Iterable[Item], depth: FeatureLayer | None = None, tokens: FinalTokens | None = None
 ) -> Iterator[Item]:
     """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time.
 

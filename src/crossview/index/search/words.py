@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow.compute as pc
 
-from crossview.index.snapshot.arrays import Bundle, section
-from crossview.index.snapshot.inverted_index import Concordance, distinct, matching, ranges
+from crossview.index.snapshot.arrays import Arrays, section
+from crossview.index.snapshot.inverted_index import InvertedIndex, distinct, matching, ranges
 from crossview.index.terms import Term, is_more_than_quotes, large, phrases_of, terms_of
 
 USUAL_LINES = 1000  # what a term's `usual_count` is of
@@ -47,17 +47,17 @@ class Matches:
 
 
 class Words:
-    def __init__(self, bundle: Bundle, count: int) -> None:
-        self.texts, self.is_spoken = bundle["text"], bundle["is_spoken"]
-        self.items, self.starts, self.ends = bundle["item"], bundle["start_s"], bundle["end_s"]
+    def __init__(self, arrays: Arrays, count: int) -> None:
+        self.texts, self.is_spoken = arrays["text"], arrays["is_spoken"]
+        self.items, self.starts, self.ends = arrays["item"], arrays["start_s"], arrays["end_s"]
         gaps = self.starts[1:] - self.ends[:-1]
         self._runs_on = np.r_[(self.items[1:] == self.items[:-1]) & (np.abs(gaps) < NEXT_LINE_S), False][
             : len(self.items)
         ]
-        self._in_lines, self._in_names = (Concordance(**section(name, bundle)) for name in ("in_lines", "in_names"))
-        self._count, self._names = count, bundle["names"]
+        self._in_lines, self._in_names = (InvertedIndex(**section(name, arrays)) for name in ("in_lines", "in_names"))
+        self._count, self._names = count, arrays["names"]
         # Name n belongs to the items from _name_bounds[n] on.
-        self._name_bounds, self._name_items = bundle["name_bounds"], bundle["name_items"]
+        self._name_bounds, self._name_items = arrays["name_bounds"], arrays["name_items"]
 
     def match(self, query: str, confident_from: float, best_seen: float) -> Matches:
         terms, phrases, ceiling = terms_of(query), phrases_of(query), max(best_seen, confident_from) + ABOVE_BEST
@@ -135,8 +135,8 @@ class Words:
         return np.bincount(items, minlength=self._count) > 0
 
 
-def _find(concordance: Concordance, terms: list[Term]) -> tuple[list[np.ndarray], np.ndarray]:
+def _find(inverted_index: InvertedIndex, terms: list[Term]) -> tuple[list[np.ndarray], np.ndarray]:
     """The lines that hold each term, and the terms' weights (T,)."""
-    holding = list(map(concordance.with_term, terms))
+    holding = list(map(inverted_index.with_term, terms))
     counts = np.array([len(lines) + term.usual_count for lines, term in zip(holding, terms)])
-    return holding, np.log((len(concordance.lines) + USUAL_LINES) / counts) * [term.share for term in terms]
+    return holding, np.log((len(inverted_index.lines) + USUAL_LINES) / counts) * [term.share for term in terms]

@@ -21,7 +21,7 @@ _SAMPLES_A_CELL, _MIN_SAMPLES = 50, 30_000
 
 
 @dataclass(frozen=True)
-class Codes:
+class ApproximateIndex:
     rotation: np.ndarray  # (D, 64 K)
     decoder: np.ndarray  # (64 K, D)
     centres: np.ndarray  # (C, D)

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from crossview.storage import replacing
 
-Bundle = dict[str, Any]  # NumPy arrays, Arrow arrays, and values that JSON can hold
+Arrays = dict[str, Any]  # NumPy arrays, Arrow arrays, and values that JSON can hold
 
 
-def save_bundle(file: Path, bundle: Mapping[str, Any]) -> None:
+def save_arrays(file: Path, arrays: Mapping[str, Any]) -> None:
     columns, forms, plain = {}, {}, {}
-    for name, value in bundle.items():
+    for name, value in arrays.items():
         if isinstance(value, np.ndarray):
             forms[name] = value.dtype.str, value.shape
             value = pa.array(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
@@ -30,21 +30,21 @@ def save_bundle(file: Path, bundle: Mapping[str, Any]) -> None:
         writer.write_batch(batch)
 
 
-def open_bundle(file: Path) -> Bundle:
+def open_arrays(file: Path) -> Arrays:
     batch = pa.ipc.open_file(pa.memory_map(str(file))).get_batch(0)
-    forms, bundle = json.loads(batch.schema.metadata[b"notes"])
+    forms, arrays = json.loads(batch.schema.metadata[b"notes"])
     for name, column in zip(batch.schema.names, batch.columns):
-        bundle[name] = column.values
+        arrays[name] = column.values
         if name in forms:
             dtype, shape = forms[name]
-            bundle[name] = np.ndarray(shape, dtype, column.values.buffers()[1])
-    return bundle
+            arrays[name] = np.ndarray(shape, dtype, column.values.buffers()[1])
+    return arrays
 
 
-def prefixed(prefix: str, bundle: Mapping[str, Any]) -> Bundle:
-    return {f"{prefix}.{name}": value for name, value in bundle.items()}
+def prefixed(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
+    return {f"{prefix}.{name}": value for name, value in arrays.items()}
 
 
-def section(prefix: str, bundle: Mapping[str, Any]) -> Bundle:
+def section(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
     """What `prefixed` was given."""
-    return {name.removeprefix(f"{prefix}."): value for name, value in bundle.items() if name.startswith(f"{prefix}.")}
+    return {name.removeprefix(f"{prefix}."): value for name, value in arrays.items() if name.startswith(f"{prefix}.")}

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.index.snapshot.approximate import Codes
-from crossview.index.snapshot.arrays import Bundle, prefixed, section
-from crossview.index.snapshot.inverted_index import Concordance
+from crossview.index.snapshot.approximate import ApproximateIndex
+from crossview.index.snapshot.arrays import Arrays, prefixed, section
+from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
 from crossview.index.snapshot.vector_file import StoredVectors, are_unit_vectors, vectors_of, write_vectors
 from crossview.index.store.schemas import KINDS, SPEECH
-from crossview.index.store.store import Settings, Store, one_of, vectors_table
+from crossview.index.store.store import IndexSettings, Store, one_of, vectors_table
 from crossview.index.store.table import DamagedError
 from crossview.index.terms import folded, large
 from crossview.storage import printable, sync
@@ -26,21 +26,21 @@ _FACTS = ["content", "kind", "taken_at", "width", "height", "duration_s"]
 _STAMPS = ["size", "mtime_ns", "ctime_ns", "inode"]
 
 
-def gather(store: Store, settings: Settings, file: Path, earlier: Bundle | None) -> Bundle:
+def gather(store: Store, settings: IndexSettings, file: Path, earlier: Arrays | None) -> Arrays:
     """Places are read first, as they are written last: whatever they refer to is there."""
-    places = store.read("places", ["root", "relative", *_STAMPS, "content"], "state = 'present'")
-    places = _numbered(places, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number")
+    entries = store.read("places", ["root", "relative", *_STAMPS, "content"], "state = 'present'")
+    entries = _numbered(entries, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number")
     width = store.vector_width(settings.fingerprint)
     frames = _with_new_frames(
         store, settings.fingerprint, file, pa.table(section("frames", earlier)) if earlier else None
     )
 
-    contents = pc.unique(frames["content"].filter(pc.is_in(frames["content"], places["content"]))).sort()
+    contents = pc.unique(frames["content"].filter(pc.is_in(frames["content"], entries["content"]))).sort()
     facts = store.read("contents", _FACTS)
     contents = contents.filter(pc.is_in(contents, facts["content"]))  # all of them, unless the index is damaged
     rows = _numbered(frames.append_column("slot", [np.arange(len(frames))]), "content", contents)
     rows = rows.sort_by([("item", "ascending"), ("time_s", "ascending")])
-    places = _numbered(places, "content", contents).sort_by("item")
+    entries = _numbered(entries, "content", contents).sort_by("item")
     slots, owners = rows["slot"].to_numpy(), rows["item"].to_numpy()
     sample = StoredVectors(file, width, slots)[:: 1 + len(slots) // _MEAN_SAMPLE]
     return {
@@ -53,8 +53,8 @@ def gather(store: Store, settings: Settings, file: Path, earlier: Bundle | None)
         "bounds": np.searchsorted(owners, np.arange(len(contents) + 1)),
         "mean": sample.sum(axis=0) / np.float32(max(len(sample), 1)),
         **_facts(store, facts, contents),
-        **prefixed("places", _places(places, len(contents))),
-        **prefixed("words", _lines(store, contents) | _names(store, settings, contents, places)),
+        **prefixed("places", _entries(entries, len(contents))),
+        **prefixed("words", _lines(store, contents) | _names(store, settings, contents, entries)),
         **_codes(StoredVectors(file, width, np.arange(len(frames))), slots, owners, earlier),
     }
 
@@ -81,13 +81,13 @@ def _with_new_frames(store: Store, fingerprint: str, file: Path, known: pa.Table
     return pa.concat_tables(parts).combine_chunks()
 
 
-def _codes(vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlier: Bundle | None) -> Bundle:
+def _codes(vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlier: Arrays | None) -> Arrays:
     """They are fitted anew whenever the library has grown fourfold."""
     if len(slots) < APPROXIMATE_FROM:
         return {"has_codes": False}
-    codes = Codes(**section("codes", earlier)) if earlier and earlier["has_codes"] else None
+    codes = ApproximateIndex(**section("codes", earlier)) if earlier and earlier["has_codes"] else None
     if codes is None or cells_for(len(vectors)) >= 2 * len(codes.centres):
-        codes = Codes.fitted(vectors)
+        codes = ApproximateIndex.fitted(vectors)
     codes = codes.extended(vectors)
     (rows := np.full(len(vectors), -1))[slots] = np.arange(len(slots))
     rows = rows[codes.slots]
@@ -96,7 +96,7 @@ def _codes(vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlie
     )
 
 
-def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Bundle:
+def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Arrays:
     facts = facts.take(pc.index_in(contents, facts["content"]))
     hashes = store.read("previews", ["content", "perceptual_hash"], "time_s = 0")
     return {name: facts[name].to_numpy() for name in facts.column_names[2:]} | {
@@ -108,34 +108,34 @@ def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Bundle:
     }
 
 
-def _places(places: pa.Table, count: int) -> Bundle:
+def _entries(entries: pa.Table, count: int) -> Arrays:
     return {
-        "item": places["item"].to_numpy(),
-        "bounds": np.searchsorted(places["item"].to_numpy(), np.arange(count + 1)),
-        "root": places["root_number"].to_numpy(),
-        "relative": places["relative"].cast(pa.large_binary()),
-        "stamps": np.stack([places[name].to_numpy() for name in _STAMPS], axis=1),
+        "item": entries["item"].to_numpy(),
+        "bounds": np.searchsorted(entries["item"].to_numpy(), np.arange(count + 1)),
+        "root": entries["root_number"].to_numpy(),
+        "relative": entries["relative"].cast(pa.large_binary()),
+        "stamps": np.stack([entries[name].to_numpy() for name in _STAMPS], axis=1),
     }
 
 
-def _lines(store: Store, contents: pa.Array) -> Bundle:
+def _lines(store: Store, contents: pa.Array) -> Arrays:
     rows = store.read("words", ["content", "source", "start_s", "end_s", "text", "terms"], "text IS NOT NULL")
     rows = _numbered(rows, "content", contents).sort_by("item")  # stable: lines keep their order
     return {
         **{name: rows[name].to_numpy() for name in ("item", "start_s", "end_s")},
         "text": rows["text"],
         "is_spoken": pc.equal(rows["source"], SPEECH).to_numpy(),
-        **prefixed("in_lines", vars(Concordance.of(rows["terms"].combine_chunks()))),
+        **prefixed("in_lines", vars(InvertedIndex.of(rows["terms"].combine_chunks()))),
     }
 
 
-def _names(store: Store, settings: Settings, contents: pa.Array, places: pa.Table) -> Bundle:
+def _names(store: Store, settings: IndexSettings, contents: pa.Array, entries: pa.Table) -> Arrays:
     """A folder is one name however many files it holds, or a large one would make its own name common."""
     tops = pa.array([printable(os.path.basename(root.path)) for root in settings.roots], pa.large_string())
-    paths = pa.array((path.decode(errors="replace") for path in places["relative"].to_pylist()), pa.large_string())
+    paths = pa.array((path.decode(errors="replace") for path in entries["relative"].to_pylist()), pa.large_string())
     parts = pc.extract_regex(paths, r"(?s)^(?:(?P<folder>.*)/)?(?P<stem>[^/]*?)(?:\.[^./]*)?$")
     folders = pc.binary_join_element_wise(
-        tops.take(places["root_number"].combine_chunks()), parts.field("folder"), large("/")
+        tops.take(entries["root_number"].combine_chunks()), parts.field("folder"), large("/")
     )
     tagged = _numbered(
         store.read("contents", ["content", "keywords"], "array_length(keywords) > 0"), "content", contents
@@ -145,14 +145,14 @@ def _names(store: Store, settings: Settings, contents: pa.Array, places: pa.Tabl
         [folders, parts.field("stem"), keywords.flatten().cast(pa.large_string())]
     ).dictionary_encode()
     items = np.concatenate(
-        [*[places["item"].to_numpy()] * 2, tagged["item"].take(keywords.value_parent_indices()).to_numpy()]
+        [*[entries["item"].to_numpy()] * 2, tagged["item"].take(keywords.value_parent_indices()).to_numpy()]
     )
     order = np.argsort(numbers := names.indices.to_numpy(), kind="stable")
     return {
         "names": names.dictionary,
         "name_bounds": np.searchsorted(numbers[order], np.arange(len(names.dictionary) + 1)),
         "name_items": items[order],
-        **prefixed("in_names", vars(Concordance.of(folded(names.dictionary)))),
+        **prefixed("in_names", vars(InvertedIndex.of(folded(names.dictionary)))),
     }
 
 

@@ -15,11 +15,11 @@ from typing import Any, Self
 from filelock import FileLock
 
 from crossview.checksums import FileChecksum, Stamp, is_intact, stamp_of, with_checksum
-from crossview.index.snapshot.arrays import open_bundle, save_bundle
+from crossview.index.snapshot.arrays import open_arrays, save_arrays
 from crossview.index.snapshot.build import gather
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.snapshot.vector_file import StoredVectors
-from crossview.index.store.settings import Settings
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.index.store.table import StoreError
 from crossview.storage import digest, read_derived, sync_folder, write_json
@@ -61,7 +61,7 @@ class _Record:
         return self.seconds > _SLOW_S and 0 < time.time() - self.made_at < _PATIENCE * self.seconds
 
 
-class Snapshots:
+class SnapshotFolder:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folder = store.folder / "snapshot"
@@ -124,7 +124,7 @@ class Snapshots:
                 record = self._make(settings, source, Path(scratch), None)
                 return _snapshot(settings, record, Path(scratch)), True
 
-    def _bring_up_to_date(self, settings: Settings, source: str) -> _Record:
+    def _bring_up_to_date(self, settings: IndexSettings, source: str) -> _Record:
         record = _Record.read(self._folder)
         if record is None or not self._is_usable(record, settings):
             return self._make(settings, source, self._folder, None)
@@ -132,20 +132,20 @@ class Snapshots:
             return self._make(settings, source, self._folder, record)
         return record
 
-    def _is_usable(self, record: _Record, settings: Settings) -> bool:
+    def _is_usable(self, record: _Record, settings: IndexSettings) -> bool:
         if record.fingerprint != settings.fingerprint:
             return False
         return all(checksum.matches_cheaply(self._folder / name) for name, checksum in record.checksums.items())
 
-    def _make(self, settings: Settings, source: str, folder: Path, earlier: _Record | None) -> _Record:
+    def _make(self, settings: IndexSettings, source: str, folder: Path, earlier: _Record | None) -> _Record:
         """The vectors that the earlier one holds stay in their file, and the new ones are appended."""
         started = time.monotonic()
         folder.mkdir(exist_ok=True)
         # A new name each time, as Windows cannot replace a file that a reader has mapped.
         arrays_file = f"{uuid.uuid4().hex}.arrow"
         vectors_file = earlier.vectors_file if earlier else f"{uuid.uuid4().hex}.vectors"
-        earlier_arrays = open_bundle(folder / earlier.arrays_file) if earlier else None
-        save_bundle(folder / arrays_file, gather(self._store, settings, folder / vectors_file, earlier_arrays))
+        earlier_arrays = open_arrays(folder / earlier.arrays_file) if earlier else None
+        save_arrays(folder / arrays_file, gather(self._store, settings, folder / vectors_file, earlier_arrays))
 
         earlier_checksum = earlier.checksums[vectors_file] if earlier else None
         checksums = {
@@ -169,7 +169,7 @@ class Snapshots:
             return None
 
 
-def _snapshot(settings: Settings, record: _Record, folder: Path) -> Snapshot:
-    bundle = open_bundle(folder / record.arrays_file)
-    vectors = StoredVectors(folder / record.vectors_file, bundle["vector_width"], bundle["slots"])
-    return Snapshot(settings, bundle, vectors)
+def _snapshot(settings: IndexSettings, record: _Record, folder: Path) -> Snapshot:
+    arrays = open_arrays(folder / record.arrays_file)
+    vectors = StoredVectors(folder / record.vectors_file, arrays["vector_width"], arrays["slots"])
+    return Snapshot(settings, arrays, vectors)

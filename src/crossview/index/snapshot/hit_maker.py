@@ -6,7 +6,7 @@ from crossview.hits import Hit, Moment
 from crossview.index.snapshot.filters import Filters
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.roots import has_file, is_within
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 
 
 class HitMaker:
@@ -18,7 +18,7 @@ class HitMaker:
 
     def hit(self, item: int, best: Moment, others: tuple[Moment, ...] = ()) -> Hit | None:
         """None if the file was deleted since the last scan."""
-        snapshot, located = self._snapshot, self._locate(self._snapshot.places_of(item))
+        snapshot, located = self._snapshot, self._locate(self._snapshot.entries_of(item))
         path = next((path for path in located if not self._filters or self._filters.holds(path)), None)
         if path is None:
             return None
@@ -49,14 +49,14 @@ class HitMaker:
         frame_s = float(self._snapshot.gallery.spans[self._snapshot.gallery.row_at(item, time_s), 0])
         return self.hit(item, Moment(0.0, float(self._snapshot.durations[item]), frame_s))
 
-    def _locate(self, places: list[Place]) -> dict[Path, bool]:
+    def _locate(self, entries: list[FileEntry]) -> dict[Path, bool]:
         """The paths of one content, those at hand first, and whether each is. Deleted ones are left out."""
         located: dict[Path, bool] = {}
-        for place in sorted(places, key=Place.seniority):
-            path = self._snapshot.path(place)
-            if has_file(self._snapshot.roots[place.root].path, place):
+        for entry in sorted(entries, key=FileEntry.seniority):
+            path = self._snapshot.path(entry)
+            if has_file(self._snapshot.roots[entry.root].path, entry):
                 located[path] = True
-            elif any(is_within(place.relative, folder) for folder in self._away_folders(place.root)):
+            elif any(is_within(entry.relative, folder) for folder in self._away_folders(entry.root)):
                 located.setdefault(path, False)
             elif path.exists():  # edited since the last scan
                 located[path] = True
@@ -65,5 +65,5 @@ class HitMaker:
     def _away_folders(self, root_id: str) -> list[str]:
         if root_id not in self._away:
             root = self._snapshot.roots[root_id]
-            self._away[root_id] = root.away_mounts() if root.is_online(self._snapshot.places_in(root)) else [""]
+            self._away[root_id] = root.away_mounts() if root.is_online(self._snapshot.entries_in(root)) else [""]
         return self._away[root_id]

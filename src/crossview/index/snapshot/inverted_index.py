@@ -14,7 +14,7 @@ _LAST = "\U0010ffff"
 
 
 @dataclass(frozen=True)
-class Concordance:
+class InvertedIndex:
     lines: pa.Array  # folded
     words: pa.Array  # distinct and sorted, with a space on each side
     bounds: np.ndarray  # word w occurs in the lines occurrences[bounds[w] : bounds[w + 1]]

@@ -11,44 +11,44 @@ import numpy as np
 from crossview.errors import NotFoundError
 from crossview.index.search.ranking import Gallery
 from crossview.index.search.words import Words
-from crossview.index.snapshot.approximate import Codes
-from crossview.index.snapshot.arrays import Bundle, section
+from crossview.index.snapshot.approximate import ApproximateIndex
+from crossview.index.snapshot.arrays import Arrays, section
 from crossview.index.snapshot.inverted_index import matching
 from crossview.index.snapshot.vector_file import StoredVectors
 from crossview.index.store.roots import Root
-from crossview.index.store.schemas import KINDS, Place
-from crossview.index.store.store import Settings
+from crossview.index.store.schemas import KINDS, FileEntry
+from crossview.index.store.store import IndexSettings
 
 
 class Snapshot:
-    """Item i of the gallery has contents[i], taken_at[i], places_of(i), and so on."""
+    """Item i of the gallery has contents[i], taken_at[i], entries_of(i), and so on."""
 
-    def __init__(self, settings: Settings, bundle: Bundle, vectors: StoredVectors) -> None:
-        self.settings, self._bundle, self._vectors = settings, bundle, vectors
+    def __init__(self, settings: IndexSettings, arrays: Arrays, vectors: StoredVectors) -> None:
+        self.settings, self._arrays, self._vectors = settings, arrays, vectors
         current = {root.id: root for root in settings.roots}  # the bundle of a large index may lag behind a scan
-        self._root_ids = [id for id, _ in bundle["roots"]]
-        self.roots = {id: current.get(id) or Root(id, path, []) for id, path in bundle["roots"]}
-        self.contents, self.items = _Contents(bundle["contents"]), _Numbers(bundle["contents"])
-        self.taken_at, self.durations = bundle["taken_at"], bundle["duration_s"]
-        self.widths, self.heights = bundle["width"], bundle["height"]
-        self.photo_hashes = bundle["photo_hashes"]
-        self.mean: np.ndarray = bundle["mean"]
+        self._root_ids = [id for id, _ in arrays["roots"]]
+        self.roots = {id: current.get(id) or Root(id, path, []) for id, path in arrays["roots"]}
+        self.contents, self.items = _Contents(arrays["contents"]), _Numbers(arrays["contents"])
+        self.taken_at, self.durations = arrays["taken_at"], arrays["duration_s"]
+        self.widths, self.heights = arrays["width"], arrays["height"]
+        self.photo_hashes = arrays["photo_hashes"]
+        self.mean: np.ndarray = arrays["mean"]
         self._by_root: dict[str, np.ndarray] = {}
         self._last_under: dict[Path, np.ndarray] = {}  # scrolling and rewording ask the same again
-        self._places = section("places", bundle)
-        self.codes = Codes(**section("codes", bundle)) if bundle["has_codes"] else None
+        self._entries = section("places", arrays)
+        self.codes = ApproximateIndex(**section("codes", arrays)) if arrays["has_codes"] else None
         # For each of the codes; -1 if its file is gone.
-        self.coded_rows, self.coded_items = bundle.get("coded_rows"), bundle.get("coded_items")
+        self.coded_rows, self.coded_items = arrays.get("coded_rows"), arrays.get("coded_items")
 
     @cached_property
     def gallery(self) -> Gallery:
         """Its vectors stay on the disk if there are codes to search in their place."""
         vectors: Any = self._vectors if self.codes else self._vectors[:]
-        return Gallery(vectors, self._bundle["spans"], self._bundle["bounds"])
+        return Gallery(vectors, self._arrays["spans"], self._arrays["bounds"])
 
     @cached_property
     def words(self) -> Words:
-        return Words(section("words", self._bundle), len(self.contents))
+        return Words(section("words", self._arrays), len(self.contents))
 
     def item_of(self, content: str) -> int:
         if content not in self.items:
@@ -56,46 +56,46 @@ class Snapshot:
         return self.items[content]
 
     def kind(self, item: int) -> str:
-        return KINDS[self._bundle["kind"][item]]
+        return KINDS[self._arrays["kind"][item]]
 
     def of_kind(self, kind: str) -> np.ndarray:
         """(I,)"""
-        return self._bundle["kind"] == KINDS.index(kind)
+        return self._arrays["kind"] == KINDS.index(kind)
 
-    def places_of(self, item: int) -> list[Place]:
-        return [self.place(number) for number in range(*self._places["bounds"][item : item + 2])]
+    def entries_of(self, item: int) -> list[FileEntry]:
+        return [self.entry(number) for number in range(*self._entries["bounds"][item : item + 2])]
 
-    def place(self, number: int) -> Place:
-        columns = self._places
+    def entry(self, number: int) -> FileEntry:
+        columns = self._entries
         root, relative = self._root_ids[columns["root"][number]], os.fsdecode(columns["relative"][number].as_py())
         size, mtime_ns, ctime_ns, inode = columns["stamps"][number].tolist()
-        return Place(root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]])
+        return FileEntry(root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]])
 
-    def places_in(self, root: Root) -> Sequence[Place]:
+    def entries_in(self, root: Root) -> Sequence[FileEntry]:
         if root.id not in self._by_root:
-            self._by_root[root.id] = np.flatnonzero(self._places["root"] == self._root_ids.index(root.id))
-        return _Places(self, self._by_root[root.id])
+            self._by_root[root.id] = np.flatnonzero(self._entries["root"] == self._root_ids.index(root.id))
+        return _Entries(self, self._by_root[root.id])
 
-    def path(self, place: Place) -> Path:
-        return Path(self.roots[place.root].path, place.relative)
+    def path(self, entry: FileEntry) -> Path:
+        return Path(self.roots[entry.root].path, entry.relative)
 
     @property
     def copied(self) -> np.ndarray:
         """Which items are in more than one place: (I,)."""
-        return np.diff(self._places["bounds"]) > 1
+        return np.diff(self._entries["bounds"]) > 1
 
     def under(self, path: Path) -> np.ndarray:
         """Which items have a place at or below the path: (I,)."""
         if (known := self._last_under.get(path)) is not None:
             return known
-        found, places = np.zeros(len(self.contents), bool), self._places
+        found, entries = np.zeros(len(self.contents), bool), self._entries
         for number, root in enumerate(self.roots.values()):
             if Path(root.path).is_relative_to(path):
-                found[places["item"][places["root"] == number]] = True
+                found[entries["item"][entries["root"] == number]] = True
             elif below := root.relative(path):
                 pattern = "^" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(below)) + "(/|$)"
-                numbers = matching(places["relative"], pattern)
-                found[places["item"][numbers[places["root"][numbers] == number]]] = True
+                numbers = matching(entries["relative"], pattern)
+                found[entries["item"][numbers[entries["root"][numbers] == number]]] = True
         self._last_under = {path: found}
         return found
 
@@ -140,7 +140,7 @@ class _Numbers(Mapping[str, int]):
         return item
 
 
-class _Places(Sequence[Place]):
+class _Entries(Sequence[FileEntry]):
     def __init__(self, snapshot: Snapshot, numbers: np.ndarray) -> None:
         self._snapshot, self._numbers = snapshot, numbers
 
@@ -149,4 +149,4 @@ class _Places(Sequence[Place]):
 
     def __getitem__(self, which: Any) -> Any:
         numbers = self._numbers[which]
-        return _Places(self._snapshot, numbers) if isinstance(which, slice) else self._snapshot.place(numbers)
+        return _Entries(self._snapshot, numbers) if isinstance(which, slice) else self._snapshot.entry(numbers)

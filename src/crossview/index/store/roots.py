@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from crossview.index.store.path_map import PathMap
-from crossview.index.store.schemas import Place
+from crossview.index.store.schemas import FileEntry
 from crossview.media.files import is_audio
 from crossview.media.walk import Walk, is_passed_over
 
@@ -85,22 +85,22 @@ class Root:
         steps = ("/".join(names[: count + 1]) for count in range(len(names)))
         return not any(map(is_passed_over, names)) and not any(map(self.is_excluded, steps))
 
-    def is_same_folder(self, path: Path, places: Sequence[Place]) -> bool:
+    def is_same_folder(self, path: Path, entries: Sequence[FileEntry]) -> bool:
         """Whether what stands at path is this root. Nothing is written to a drive to mark it, so its
         files have to vouch for it where the system's word is not enough."""
         if not path.is_dir():
             return False
-        sample = places[:: max(1, len(places) // _SAMPLE_SIZE)]
-        found = sum(has_file(path, place) for place in sample)
+        sample = entries[:: max(1, len(entries) // _SAMPLE_SIZE)]
+        found = sum(has_file(path, entry) for entry in sample)
         if folder_identity(path) != self.identity:
             return 2 * found >= len(sample)
         # Memory cards all have one identity, so on them at least one file has to be there still.
-        return found > 0 or not _is_card(path) or not places or any(has_file(path, place) for place in places)
+        return found > 0 or not _is_card(path) or not entries or any(has_file(path, entry) for entry in entries)
 
-    def is_online(self, places: Sequence[Place]) -> bool:
+    def is_online(self, entries: Sequence[FileEntry]) -> bool:
         """An emptied folder is what an unplugged drive leaves behind. places: the root's present files."""
         path = Path(self.path)
-        return self.is_same_folder(path, places) and (not places or any(Walk(path, with_audio=True)))
+        return self.is_same_folder(path, entries) and (not entries or any(Walk(path, with_audio=True)))
 
     def away_mounts(self) -> list[str]:
         """Folders inside the root that are drives of their own, and are unplugged."""
@@ -145,9 +145,9 @@ def why_file_is_offline(file: Path, roots: Iterable[Root]) -> str:
     return why_offline(min(bare or folders, key=lambda folder: len(folder.parts)))
 
 
-def has_file(folder: str | Path, place: Place) -> bool:
+def has_file(folder: str | Path, entry: FileEntry) -> bool:
     try:
-        return os.stat(os.path.join(folder, place.relative)).st_size == place.size
+        return os.stat(os.path.join(folder, entry.relative)).st_size == entry.size
     except OSError:
         return False
 

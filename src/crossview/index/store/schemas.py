@@ -11,7 +11,7 @@ from crossview.storage import digest
 KINDS = ("photo", "video", "audio")
 
 
-class Place(NamedTuple):
+class FileEntry(NamedTuple):
     """Where a file is, or was."""
 
     root: str
@@ -49,7 +49,7 @@ class Place(NamedTuple):
         }
 
 
-def places_from_rows(rows: pa.Table) -> list[Place]:
+def entries_from_rows(rows: pa.Table) -> list[FileEntry]:
     """Convert whole columns at once, as an index may have millions of rows."""
 
     def column(name: str) -> list[Any]:
@@ -58,10 +58,10 @@ def places_from_rows(rows: pa.Table) -> list[Place]:
     relatives = os.fsdecode(b"\0".join(column("relative"))).split("\0")
     stamps = [column("size"), column("mtime_ns"), column("ctime_ns"), column("inode")]
     outcomes = [column("content"), column("state"), column("error"), column("checksum")]
-    return list(map(Place._make, zip(column("root"), relatives, *stamps, *outcomes)))
+    return list(map(FileEntry._make, zip(column("root"), relatives, *stamps, *outcomes)))
 
 
-PLACES = pa.schema(
+FILE_ENTRIES = pa.schema(
     {
         "id": pa.string(),
         "root": pa.string(),
@@ -160,7 +160,7 @@ WORDS = pa.schema(
 TRACKS, SPEECH = "00", "01"
 
 # The tables of every index, whatever its model. The migration adds the columns that format 1 lacks.
-FIXED_TABLES = {"places": PLACES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
+FIXED_TABLES = {"places": FILE_ENTRIES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
 
 # A row for each photo, under a model with a photo reranker: float16 (R, W) as a NumPy file.
 TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})

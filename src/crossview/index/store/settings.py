@@ -16,7 +16,7 @@ FORMAT = 2
 
 
 @dataclass
-class Settings:
+class IndexSettings:
     model: str  # a pinned hub name, a checkpoint's folder, or "./models/…" for the index's own copy
     model_name: str  # where it came from
     parts: dict[str, str]  # their fingerprints
@@ -42,13 +42,13 @@ class SettingsFile:
     def exists(self) -> bool:
         return self._main.exists() or self._spare.exists()
 
-    def load(self) -> Settings:
+    def load(self) -> IndexSettings:
         try:
             return _settings_from_json(self.as_stored())
         except (KeyError, TypeError):
             raise self._unreadable() from None
 
-    def save(self, settings: Settings) -> None:
+    def save(self, settings: IndexSettings) -> None:
         stored = with_checksum({"format": FORMAT, **_settings_to_json(settings)})
         for file in (self._spare, self._main):  # in this order, so that the spare is never the older one
             if read_derived(file) != stored:
@@ -91,7 +91,7 @@ class SettingsFile:
 # A key that format 1 lacks has to be read with a default.
 
 
-def _settings_to_json(settings: Settings) -> dict[str, Any]:
+def _settings_to_json(settings: IndexSettings) -> dict[str, Any]:
     return {
         "model": settings.model,
         "model_name": settings.model_name,
@@ -104,9 +104,9 @@ def _settings_to_json(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _settings_from_json(stored: dict[str, Any]) -> Settings:
+def _settings_from_json(stored: dict[str, Any]) -> IndexSettings:
     forgotten_ids = stored.get("forgotten_ids", {})
-    return Settings(
+    return IndexSettings(
         model=stored["model"],
         model_name=stored["model_name"],
         parts=stored["parts"],

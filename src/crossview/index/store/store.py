@@ -14,14 +14,14 @@ from crossview.index.store.migration import migrate
 from crossview.index.store.requirements import check_cpu, claim_folder
 from crossview.index.store.schemas import (
     DESCRIPTORS,
+    FILE_ENTRIES,
     FIXED_TABLES,
-    PLACES,
     TOKENS,
-    Place,
-    places_from_rows,
+    FileEntry,
+    entries_from_rows,
     vectors_schema,
 )
-from crossview.index.store.settings import FORMAT, Settings, SettingsFile
+from crossview.index.store.settings import FORMAT, IndexSettings, SettingsFile
 from crossview.index.store.table import DamagedError, Table
 from crossview.models.parts import Model
 
@@ -48,11 +48,11 @@ class Store:
         """Tell whether a scan has begun here. An index that has lost its settings exists, and is damaged."""
         return self.settings_file.exists() or self.has_been_written("places")
 
-    def settings(self) -> Settings | None:
+    def settings(self) -> IndexSettings | None:
         """Return None until the first scan."""
         return self.settings_file.load() if self.exists() else None
 
-    def save_settings(self, settings: Settings) -> None:
+    def save_settings(self, settings: IndexSettings) -> None:
         self.settings_file.save(settings)
 
     def model_location(self, saved: str) -> str:
@@ -134,8 +134,8 @@ class Store:
         schema = self._patiently(self.table(vectors_table(fingerprint)).schema)
         return schema.field("vector").type.list_size
 
-    def places(self) -> list[Place]:
-        return places_from_rows(self.read("places", PLACES.names[1:]))
+    def entries(self) -> list[FileEntry]:
+        return entries_from_rows(self.read("places", FILE_ENTRIES.names[1:]))
 
     def encoded(self, fingerprint: str) -> set[str]:
         """Return the contents that have all their vectors."""
@@ -146,9 +146,9 @@ class Store:
             with self.table(table).changing() as writer:
                 writer.add(pa.Table.from_pylist(rows, writer.schema))
 
-    def put_places(self, places: Collection[Place]) -> None:
-        if places:
-            rows = pa.Table.from_pylist([place.to_row() for place in places], PLACES)
+    def put_entries(self, entries: Collection[FileEntry]) -> None:
+        if entries:
+            rows = pa.Table.from_pylist([entry.to_row() for entry in entries], FILE_ENTRIES)
             with self.table("places").changing() as writer:
                 writer.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(rows)
 
@@ -158,8 +158,8 @@ class Store:
             with self.table(table).changing() as writer:
                 writer.delete(one_of(column, ids[start : start + _IDS_PER_DELETE]))
 
-    def drop_places(self, places: Collection[Place]) -> None:
-        self.delete("places", "id", {place.id for place in places})
+    def drop_entries(self, entries: Collection[FileEntry]) -> None:
+        self.delete("places", "id", {entry.id for entry in entries})
 
     def drop_contents(self, contents: Collection[str]) -> None:
         """Vectors go first, so that a kill never leaves a file that counts as encoded without its facts."""

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crossview.configs import Outlet
+from crossview.configs import FeatureLayer
 from crossview.errors import UsageError
 from crossview.models.parts import ImagePart, NetworkPart, Tower
 
@@ -31,23 +31,23 @@ def runtime_choice(choice: str | None) -> str:
     return choice
 
 
-def open_runtime(part: Tower | NetworkPart, choice: str, outlet: Outlet) -> Runtime:
+def open_runtime(part: Tower | NetworkPart, choice: str, feature_layer: FeatureLayer) -> Runtime:
     if device := _torch_device(part, choice):
         from crossview.models.runtime.torch_runtime import TorchRuntime
 
-        return TorchRuntime(part, outlet, device)
+        return TorchRuntime(part, feature_layer, device)
     from crossview.models.runtime.openvino_runtime import open_prepared
 
-    return open_prepared(part, outlet)
+    return open_prepared(part, feature_layer)
 
 
-def runtime_name(part: Tower, choice: str, outlet: Outlet) -> str:
+def runtime_name(part: Tower, choice: str, feature_layer: FeatureLayer) -> str:
     """Of what `open_runtime` gives, without preparing anything."""
     if _torch_device(part, choice):
-        return open_runtime(part, choice, outlet).name
+        return open_runtime(part, choice, feature_layer).name
     from crossview.models.runtime.openvino_runtime import prepared_name
 
-    return prepared_name(part, outlet)
+    return prepared_name(part, feature_layer)
 
 
 def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from crossview.configs import Outlet
+from crossview.configs import FeatureLayer
 from crossview.errors import CrossviewError
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.models.runtime.graph_cache import lock_of, read_choice, read_graph
@@ -72,9 +72,9 @@ class OpenVinoRuntime:
         return np.concatenate([outputs[start] for start in sorted(outputs)])
 
 
-def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
+def open_prepared(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> OpenVinoRuntime:
     """Open the part's graph for this CPU. If it is absent or damaged, it is prepared now."""
-    folder = _folder_of(part, outlet)
+    folder = _folder_of(part, feature_layer)
     early = _opening.pop(folder, None)
     runtime = early.result() if early else _open_if_sound(part, folder)
     if runtime:
@@ -84,7 +84,7 @@ def open_prepared(part: Tower | NetworkPart, outlet: Outlet) -> OpenVinoRuntime:
         # Another process may have prepared it while we waited.
         runtime = _open_if_sound(part, folder)
         if runtime is None:
-            _prepare(part, outlet, folder)
+            _prepare(part, feature_layer, folder)
             runtime = _open_if_sound(part, folder)
     if runtime is None:
         raise CrossviewError(f"The graph in {folder} was damaged as soon as it was written; check that disk.")
@@ -98,8 +98,8 @@ def open_early(part: Tower) -> None:
         _opening[folder] = ThreadPoolExecutor(1).submit(_open_if_sound, part, folder)
 
 
-def prepared_name(part: Tower, outlet: Outlet) -> str:
-    choice = read_choice(_folder_of(part, outlet))
+def prepared_name(part: Tower, feature_layer: FeatureLayer) -> str:
+    choice = read_choice(_folder_of(part, feature_layer))
     if not choice:
         return "openvino, at a precision that is chosen at its first use"
     return _name(choice["precision"], choice["merges"])
@@ -118,8 +118,8 @@ def _cpu() -> list[Any]:
     return [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
 
 
-def _folder_of(part: Tower | NetworkPart, outlet: Outlet) -> Path:
-    fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(outlet)
+def _folder_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Path:
+    fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(feature_layer)
     return cache_root() / "graphs" / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
 
 
@@ -130,7 +130,7 @@ def _open_if_sound(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime |
     return OpenVinoRuntime(graph.blob, graph.precision, part, graph.merges)
 
 
-def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
+def _prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path) -> None:
     """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
     shutil.rmtree(folder, ignore_errors=True)  # a damaged graph, or what a killed preparation left
     folder.mkdir()
@@ -143,7 +143,7 @@ def _prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> None:
     ):
         assert child.stdin and child.stdout
         try:
-            pickle.dump((part, outlet, folder), child.stdin)
+            pickle.dump((part, feature_layer, folder), child.stdin)
             child.stdin.close()
             for line in child.stdout:
                 bar.update(line.strip() == b"step")

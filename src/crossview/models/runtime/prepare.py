@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 import torch
 
-from crossview.configs import Merged, Outlet
+from crossview.configs import FeatureLayer, Merged
 from crossview.models.encoder import unit
 from crossview.models.inputs import stand_in
 from crossview.models.networks import padded
@@ -39,11 +39,11 @@ PROBE_TEXTS = [
 ]
 
 
-def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator[None]:
+def prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path) -> Iterator[None]:
     """Write graph.blob, then choice.json. Yields after each of its steps."""
     probes = probe_inputs(part)
-    outlet, reference, attainable = _target(part, outlet, probes)
-    graph = graph_of(part, outlet)
+    feature_layer, reference, attainable = _target(part, feature_layer, probes)
+    graph = graph_of(part, feature_layer)
     yield
 
     candidates = {"f32": _converted(graph, part, probes)}
@@ -68,25 +68,25 @@ def prepare(part: Tower | NetworkPart, outlet: Outlet, folder: Path) -> Iterator
                 raise
     precision = choose_precision(trials)
     runtimes[precision].save(folder / GRAPH_FILE)
-    record_choice(folder, {"precision": precision, "merges": isinstance(outlet, Merged), "trials": trials})
+    record_choice(folder, {"precision": precision, "merges": isinstance(feature_layer, Merged), "trials": trials})
     yield
 
 
 def _target(
-    part: Tower | NetworkPart, outlet: Outlet, probes: tuple[np.ndarray, ...]
-) -> tuple[Outlet, np.ndarray, dict[str, float]]:
+    part: Tower | NetworkPart, feature_layer: FeatureLayer, probes: tuple[np.ndarray, ...]
+) -> tuple[FeatureLayer, np.ndarray, dict[str, float]]:
     """What to compute, the exact result on the probes, and how near to it float32 comes.
 
     Rounding decides between merges that are equally good, so a graph that merges is held against one that does not.
     """
-    is_asked_for = isinstance(outlet, Merged)
-    exact = _computed(graph_of(part, 0 if is_asked_for else outlet), probes)
-    merged = default_merging(part.config) if outlet == 0 and isinstance(part, ImagePart) else outlet
+    is_asked_for = isinstance(feature_layer, Merged)
+    exact = _computed(graph_of(part, 0 if is_asked_for else feature_layer), probes)
+    merged = default_merging(part.config) if feature_layer == 0 and isinstance(part, ImagePart) else feature_layer
     if isinstance(merged, Merged):
         likeness = _likeness(_computed(graph_of(part, merged), probes), exact)
         if is_asked_for or _is_accurate(likeness):
             return merged, exact, likeness
-    return outlet, exact, {"mean_cosine": 1.0, "min_cosine": 1.0}
+    return feature_layer, exact, {"mean_cosine": 1.0, "min_cosine": 1.0}
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from crossview.configs import FinalTokens, Levels, Merged, Outlet
+from crossview.configs import FeatureLayer, FinalTokens, Levels, Merged
 from crossview.models.modules import load_module
 from crossview.models.parts import ImagePart, NetworkPart, Tower
 from crossview.models.pictures import dead_leaves
@@ -29,21 +29,21 @@ class TowerGraph(nn.Module):
     Its inputs are pixels (B, S, S, 3), or embedded tokens (B, N, W) and the positions (B,) where they end.
     """
 
-    def __init__(self, part: Tower, outlet: Outlet) -> None:
+    def __init__(self, part: Tower, feature_layer: FeatureLayer) -> None:
         super().__init__()
         self.tower: Any = load_module(part)
-        self.outlet = outlet
+        self.feature_layer = feature_layer
         if isinstance(self.tower, TextTower):
             del self.tower.tokens  # most of the model's size, of which a query needs a few rows
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        if isinstance(self.outlet, FinalTokens):
-            return self.tower.final_tokens(*inputs, *filter(None, [self.outlet.side]))
-        if isinstance(self.outlet, Levels):
-            return self.tower.levels(*inputs, self.outlet.blocks, self.outlet.side)
-        if isinstance(self.outlet, Merged):
-            return self.tower.merging(*inputs, self.outlet.counts)
-        return self.tower.lower(*inputs, self.outlet)
+        if isinstance(self.feature_layer, FinalTokens):
+            return self.tower.final_tokens(*inputs, *filter(None, [self.feature_layer.side]))
+        if isinstance(self.feature_layer, Levels):
+            return self.tower.levels(*inputs, self.feature_layer.blocks, self.feature_layer.side)
+        if isinstance(self.feature_layer, Merged):
+            return self.tower.merging(*inputs, self.feature_layer.counts)
+        return self.tower.lower(*inputs, self.feature_layer)
 
 
 class NetworkGraph(nn.Module):
@@ -57,16 +57,16 @@ class NetworkGraph(nn.Module):
         return self.network(*map(Tokens, inputs[::2], inputs[1::2]))
 
 
-def graph_of(part: Tower | NetworkPart, outlet: Outlet) -> nn.Module:
+def graph_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> nn.Module:
     """What a runtime computes."""
-    return (NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, outlet)).eval()
+    return (NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, feature_layer)).eval()
 
 
 class TorchRuntime:
     """On a GPU, pictures go in half precision if a few probes come out right that way."""
 
-    def __init__(self, part: Tower | NetworkPart, outlet: Outlet, device: str) -> None:
-        self._device, self._graph = device, graph_of(part, outlet).to(device)
+    def __init__(self, part: Tower | NetworkPart, feature_layer: FeatureLayer, device: str) -> None:
+        self._device, self._graph = device, graph_of(part, feature_layer).to(device)
         self.batch_size = 128 if device == "cuda" else 32
         self._is_half = False
         if device != "cpu" and isinstance(part, ImagePart):
