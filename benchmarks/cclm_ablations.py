@@ -18,18 +18,27 @@ VARIANTS = {
     "unshared FFN": {"shared_ffn": False},
     "TLM": {"text_objective": "tlm"},
     "TLM + CL": {"text_objective": "tlm+cl"},
-    "no parallel text": {"parallel": False, "steps": 300},  # as many steps on captions as the others take
+    "no parallel text": {
+        "parallel": False,
+        "steps": 300,
+    },  # as many steps on captions as the others take
 }
 
 
 def run(variant: str, seed: int) -> list[float]:
     with scratch_folder() as work:
-        rows = map(json.loads, write_world(work / "train", photos=720).read_text("utf-8").splitlines())
+        rows = map(
+            json.loads, write_world(work / "train", photos=720).read_text("utf-8").splitlines()
+        )
         data = [write_lines(work / "train/en.jsonl", (row for row in rows if row["lang"] == "en"))]
         data.append(write_parallel_text(work / "parallel.jsonl"))
         settings = {"holdout": 0, "seed": seed} | VARIANTS[variant]
-        trained = crossview.train("cross-view", data, work / "model", preset="tiny", settings=settings)
-        results = crossview.evaluate(write_world(work / "test", seed=1), trained, reference=True, rerank=72).retrieval
+        trained = crossview.train(
+            "cross-view", data, work / "model", preset="tiny", settings=settings
+        )
+        results = crossview.evaluate(
+            write_world(work / "test", seed=1), trained, reference=True, rerank=72
+        ).retrieval
         return [way.r1 for each in results.values() for way in (each.first_stage, each)]
 
 

@@ -31,8 +31,14 @@ if __name__ == "__main__":
     pairs = read_pairs(options.data / "parallel/chinese.jsonl")[:BATCH]
     with scratch_folder() as work:
         data = [
-            write_lines(work / "captions.jsonl", ({"media": str(row.media), "text": row.text} for row in rows)),
-            write_lines(work / "pairs.jsonl", ({"text": p.text, "translation": p.translation} for p in pairs)),
+            write_lines(
+                work / "captions.jsonl",
+                ({"media": str(row.media), "text": row.text} for row in rows),
+            ),
+            write_lines(
+                work / "pairs.jsonl",
+                ({"text": p.text, "translation": p.translation} for p in pairs),
+            ),
         ]
         settings = {
             "batch_size": BATCH,
@@ -47,5 +53,10 @@ if __name__ == "__main__":
         )
         parts = crossview.load_model(trained).model.parts.values()
         print(losses(trained))
-        print(f"{sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()):,} parameters")
-        print("R@1 on the batch:", crossview.evaluate(data[0], trained, reference=True).retrieval["und"].r1)
+        print(
+            f"{sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()):,} parameters"
+        )
+        print(
+            "R@1 on the batch:",
+            crossview.evaluate(data[0], trained, reference=True).retrieval["und"].r1,
+        )

@@ -28,14 +28,20 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the makers of s
 def arguments(description: str | None) -> argparse.ArgumentParser:
     show_progress()
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder that holds flickr/, msrvtt/, dishes/ and the rest")
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds flickr/, msrvtt/, dishes/ and the rest"
+    )
     return parser
 
 
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     flags = (
-        set(re.findall(r"\b(avx2|avx512f|avx512_vnni|avx_vnni|avx512_bf16|amx_bf16)\b", info.read_text()))
+        set(
+            re.findall(
+                r"\b(avx2|avx512f|avx512_vnni|avx_vnni|avx512_bf16|amx_bf16)\b", info.read_text()
+            )
+        )
         if info.exists()
         else []
     )
@@ -56,7 +62,13 @@ def in_own_process(work: Callable[..., Any], *inputs: object) -> tuple[Any, floa
         outcome = pool.submit(work, *inputs)
         while not wait([outcome], 0.2).done:
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak,
+                    sum(
+                        each.memory_info().rss
+                        for each in [process, *process.children(recursive=True)]
+                    ),
+                )
         return outcome.result(), peak / 1e9
 
 

@@ -58,7 +58,9 @@ def altered(frame: Image.Image, change: str, corner: np.ndarray) -> Image.Image:
     if change == "captioned":
         draw, (width, height) = ImageDraw.Draw(frame := frame.copy()), frame.size
         draw.rectangle((0, 0.82 * height, width, 0.96 * height), "black")
-        draw.text((width / 2, 0.89 * height), "BREAKING NEWS", "white", anchor="mm", font_size=height / 10)
+        draw.text(
+            (width / 2, 0.89 * height), "BREAKING NEWS", "white", anchor="mm", font_size=height / 10
+        )
     if change == "cropped":
         return frame.crop(tuple(np.r_[corner, corner + 0.8] * (frame.size * 2)))
     if change == "brightened":
@@ -69,7 +71,10 @@ def altered(frame: Image.Image, change: str, corner: np.ndarray) -> Image.Image:
 def write_excerpts(sources: list[Path], folder: Path, seed: int) -> list[Excerpt]:
     random, excerpts = np.random.default_rng(seed), []
     for number, (source, change) in enumerate(zip(sources, itertools.cycle(CHANGES))):
-        start_s, corner = random.uniform(0, length_of(source) - EXCERPT_S), random.uniform(0, 0.2, 2)
+        start_s, corner = (
+            random.uniform(0, length_of(source) - EXCERPT_S),
+            random.uniform(0, 0.2, 2),
+        )
         frames = [altered(frame, change, corner) for frame in frames_of(source, start_s, EXCERPT_S)]
         write_video(path := folder / f"{number}.mp4", frames, 42 if change == "compressed" else 26)
         excerpts.append(Excerpt(path, source, start_s, change))
@@ -93,17 +98,26 @@ def score_groups(index: crossview.Index, sources: dict[Path, Path]) -> None:
     started, groups = time.monotonic(), index.duplicates()
     pairs = [pair for group in groups for pair in itertools.combinations(group.paths, 2)]
     wrong = [(a, b) for a, b in pairs if sources.get(a, a) != sources.get(b, b)]
-    missed = [copy for copy, source in sources.items() if not any({copy, source} <= set(g.paths) for g in groups)]
-    print(f"precision {1 - len(wrong) / len(pairs):.3f} of {len(pairs)}, recall {1 - len(missed) / len(sources):.2f}")
+    missed = [
+        copy
+        for copy, source in sources.items()
+        if not any({copy, source} <= set(g.paths) for g in groups)
+    ]
     print(
-        f"in {time.monotonic() - started:.0f} s; wrong: {wrong}; missed: {[path.name for path in missed]}", flush=True
+        f"precision {1 - len(wrong) / len(pairs):.3f} of {len(pairs)}, recall {1 - len(missed) / len(sources):.2f}"
+    )
+    print(
+        f"in {time.monotonic() - started:.0f} s; wrong: {wrong}; missed: {[path.name for path in missed]}",
+        flush=True,
     )
 
 
 def videos(data: Path, work: Path) -> None:
     clips, long = sorted(data.glob("actions/clips/*/*.mp4")), sorted(data.glob("long/*.[mw][pe]*"))
     chosen = [
-        clips[number] for number in np.random.default_rng(3).permutation(len(clips)) if length_of(clips[number]) > 4
+        clips[number]
+        for number in np.random.default_rng(3).permutation(len(clips))
+        if length_of(clips[number]) > 4
     ]
     excerpts = write_excerpts([*long * 3, *chosen][:50], work / "excerpts", seed=3)
     index = crossview.Index(work / "videos", crossview.load_model(remember=True))
@@ -112,17 +126,26 @@ def videos(data: Path, work: Path) -> None:
     for each in excerpts:
         started, hit = time.monotonic(), index.search(like=each.path, k=5)[0]
         seconds.append(time.monotonic() - started)
-        is_placed = max(abs(hit.start - each.start_s), abs(hit.end - each.start_s - EXCERPT_S)) <= 1.5
-        first, placed = first + (hit.path == each.source), placed + (hit.path == each.source and is_placed)
+        is_placed = (
+            max(abs(hit.start - each.start_s), abs(hit.end - each.start_s - EXCERPT_S)) <= 1.5
+        )
+        first, placed = (
+            first + (hit.path == each.source),
+            placed + (hit.path == each.source and is_placed),
+        )
         if hit.path != each.source or not is_placed or hit.found_by != "footage":
             print(each, hit.path.name, hit.start, hit.end, hit.found_by)
-    print(f"the source first: {first}; its span right: {placed}; median {np.median(seconds):.1f} s", flush=True)
+    print(
+        f"the source first: {first}; its span right: {placed}; median {np.median(seconds):.1f} s",
+        flush=True,
+    )
 
     sources = {each.path: each.source for each in excerpts}
     for number, source in enumerate(chosen[-2:]):
         frames = frames_of(source, 0, 4)
         write_video(
-            path := work / f"excerpts/black-{number}.mp4", [Image.new("RGB", frames[0].size)] * 3 * FPS + frames
+            path := work / f"excerpts/black-{number}.mp4",
+            [Image.new("RGB", frames[0].size)] * 3 * FPS + frames,
         )
         sources[path] = source
     index.add([work / "excerpts"])
@@ -155,7 +178,9 @@ def camera_scene(data: Path) -> np.ndarray:
 def write_burst(scene: np.ndarray, folder: Path, has_moving_part: bool) -> None:
     """Each shot has its own sensor noise. The moving part is too small to show in a thumbnail."""
     random = np.random.default_rng(0)
-    noise = random.normal(0, 2, (len(scene) + BURST_SHOTS, scene.shape[1], 1)).round().astype(np.int16)
+    noise = (
+        random.normal(0, 2, (len(scene) + BURST_SHOTS, scene.shape[1], 1)).round().astype(np.int16)
+    )
     folder.mkdir()
     for number in range(BURST_SHOTS):
         noisy = scene + noise[number : number + len(scene)]
@@ -184,7 +209,9 @@ def burst(data: Path, work: Path) -> None:
         )
 
 
-def write_resized(source: Path, folder: Path, scales: list[float], random: np.random.Generator) -> None:
+def write_resized(
+    source: Path, folder: Path, scales: list[float], random: np.random.Generator
+) -> None:
     """Resize by a random scale with one of Pillow's filters, and save as PNG or JPEG."""
     photo = Image.open(source).convert("RGB")
     scale = random.choice(scales)
@@ -200,7 +227,9 @@ def ranking(data: Path, work: Path) -> None:
     looks = {
         "plain": lambda photo: photo,
         "soft": lambda photo: photo.filter(ImageFilter.GaussianBlur(1.5)),
-        "noisy": lambda photo: Image.blend(photo, Image.effect_noise(photo.size, 60).convert("RGB"), 0.1),
+        "noisy": lambda photo: Image.blend(
+            photo, Image.effect_noise(photo.size, 60).convert("RGB"), 0.1
+        ),
     }
     changes = {"enlarged": [1.1, 1.25, 1.5, 2, 3, 4], "reduced": [0.9, 0.75, 0.5, 0.33]}
     cases = list(itertools.product(looks, changes))
@@ -213,27 +242,52 @@ def ranking(data: Path, work: Path) -> None:
     index.add([work / "resized"])
     for folder in sorted((work / "resized").iterdir()):
         firsts = [group.paths[0].stem for group in index.duplicates(under=folder)]
-        print(f"{folder.name}: the original first in {firsts.count('original')} of {len(firsts)} groups", flush=True)
+        print(
+            f"{folder.name}: the original first in {firsts.count('original')} of {len(firsts)} groups",
+            flush=True,
+        )
 
 
 def calibrate(data: Path, work: Path) -> None:
     """On other data than is measured on: what copies score, and what the likest of other things do."""
 
     def show(name: str, rows: Iterable[tuple[float, ...]]) -> None:
-        print(name, np.percentile(list(rows), [0, 5, 50, 95, 100], axis=0).T.round(2).tolist(), flush=True)
+        print(
+            name,
+            np.percentile(list(rows), [0, 5, 50, 95, 100], axis=0).T.round(2).tolist(),
+            flush=True,
+        )
 
     def compared(probe: Path, target: Path, start_s: float = 0) -> tuple[float, ...]:
-        found = overlay(Footage.read(probe, 0, 3, 3), Footage.read(target, start_s, start_s + 12, 30))
-        return (found.likeness, descriptor_similarity(found), found.motion, found.moving_s) if found else (0,) * 4
+        found = overlay(
+            Footage.read(probe, 0, 3, 3), Footage.read(target, start_s, start_s + 12, 30)
+        )
+        return (
+            (found.likeness, descriptor_similarity(found), found.motion, found.moving_s)
+            if found
+            else (0,) * 4
+        )
 
     copies = write_copies(sorted(data.glob("dishes/**/*.jpg"))[::9], work / "dishes", seed=0)
-    show("photos", (differences(Image.open(copy), Image.open(source)) for copy, source in copies.items()))
-    shifted = ((p := Image.open(source), p.crop((0.02 * p.width, 0, p.width, p.height))) for source in copies.values())
+    show(
+        "photos",
+        (differences(Image.open(copy), Image.open(source)) for copy, source in copies.items()),
+    )
+    shifted = (
+        (p := Image.open(source), p.crop((0.02 * p.width, 0, p.width, p.height)))
+        for source in copies.values()
+    )
     show("the same, moved by 2%", (differences(*pair) for pair in shifted))
     excerpts = write_excerpts(sorted(data.glob("msrvtt/clips/*.mp4"))[::33], work / "clips", seed=0)
     print("likeness, similarity, motion, seconds moving:")
-    show("excerpts", (compared(each.path, each.source, max(0, each.start_s - 4)) for each in excerpts))
-    show("later in the clip", (compared(e.path, e.source, e.start_s + 3.5) for e in excerpts if e.start_s < 5))
+    show(
+        "excerpts",
+        (compared(each.path, each.source, max(0, each.start_s - 4)) for each in excerpts),
+    )
+    show(
+        "later in the clip",
+        (compared(e.path, e.source, e.start_s + 3.5) for e in excerpts if e.start_s < 5),
+    )
     show("other clips", (compared(a.path, b.source) for a, b in itertools.pairwise(excerpts)))
 
 

@@ -25,12 +25,17 @@ def main() -> None:
 
         victim = Victim(work / "damage", model)
         for damage in DAMAGES:
-            report(damage.__name__, [partial(victim.check, file, damage) for file in victim.files()])
+            report(
+                damage.__name__, [partial(victim.check, file, damage) for file in victim.files()]
+            )
 
         seeded = random.Random(1)
         outage = Outage(work / "outage", model, seeded)
         cuts = enumerate(seeded.sample(outage.cuts, options.cuts))
-        report("power cuts", [partial(outage.check, cut, work / f"cut-{number}", model) for number, cut in cuts])
+        report(
+            "power cuts",
+            [partial(outage.check, cut, work / f"cut-{number}", model) for number, cut in cuts],
+        )
 
 
 def report(name: str, checks: list[Callable[[], object]]) -> None:
@@ -41,7 +46,10 @@ def report(name: str, checks: list[Callable[[], object]]) -> None:
         except Exception:
             traceback.print_exc()
             failures += 1
-    print(f"{name}: {len(checks)} cases, {failures} with a wrong answer, a loss or an error", flush=True)
+    print(
+        f"{name}: {len(checks)} cases, {failures} with a wrong answer, a loss or an error",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":

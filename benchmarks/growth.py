@@ -18,8 +18,12 @@ import crossview
 def make_photos(folder: Path, count: int) -> Path:
     picture(0, (32, 24)).save(saved := io.BytesIO(), "JPEG")
     for number in range(count):
-        (file := folder / f"{number // 200}/IMG_{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(saved.getvalue() + str(number).encode())  # so that each is a content of its own
+        (file := folder / f"{number // 200}/IMG_{number}.jpg").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        file.write_bytes(
+            saved.getvalue() + str(number).encode()
+        )  # so that each is a content of its own
     return folder
 
 
@@ -27,10 +31,16 @@ def repeated(minute: Path, file: Path, count: int) -> Path:
     with av.open(file, "w") as long:
         for number in range(count):
             with av.open(minute) as short:
-                stream = long.streams[0] if number else long.add_stream_from_template(short.streams[0])
+                stream = (
+                    long.streams[0] if number else long.add_stream_from_template(short.streams[0])
+                )
                 for packet in (packet for packet in short.demux() if packet.size):
                     shift = round(60 * number / packet.time_base)
-                    packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                    packet.pts, packet.dts, packet.stream = (
+                        packet.pts + shift,
+                        packet.dts + shift,
+                        stream,
+                    )
                     long.mux(packet)
     return file
 
@@ -57,7 +67,11 @@ def main() -> None:
     with scratch_folder() as work:
         tiny_checkpoint(work / "model", "siglip")
         in_own_process(scan, make_photos(work / "one", 1), work)  # prepares the model
-        minute = save_video(work / "minute.mp4", [(picture(seed, (1280, 720)), 3) for seed in range(20)], keyframes_s=2)
+        minute = save_video(
+            work / "minute.mp4",
+            [(picture(seed, (1280, 720)), 3) for seed in range(20)],
+            keyframes_s=2,
+        )
         pairs = [
             [repeated(minute, work / f"{minutes} minutes.mp4", minutes) for minutes in (6, 60)],
             [make_photos(work / f"{files} files", files) for files in (count // 10, count)],
@@ -65,10 +79,15 @@ def main() -> None:
         for pair in pairs:
             results = [in_own_process(scan, media, work) for media in pair]
             for media, (taken_s, peak_gb) in zip(pair, results):
-                print(f"{media.stem}: {taken_s:.1f} s, {taken_s / results[0][0]:.1f}x, {peak_gb:.2f} GB", flush=True)
+                print(
+                    f"{media.stem}: {taken_s:.1f} s, {taken_s / results[0][0]:.1f}x, {peak_gb:.2f} GB",
+                    flush=True,
+                )
         walk_s = min(seconds(bare_walk, pairs[1][1]) for _ in range(3))
         rescan_s = min(in_own_process(scan, pairs[1][1], work)[0] for _ in range(3))
-        print(f"a bare walk with stat: {walk_s:.2f} s; a rescan: {rescan_s:.2f} s, {rescan_s / walk_s:.1f}x")
+        print(
+            f"a bare walk with stat: {walk_s:.2f} s; a rescan: {rescan_s:.2f} s, {rescan_s / walk_s:.1f}x"
+        )
 
 
 if __name__ == "__main__":

@@ -18,24 +18,39 @@ BATCH = 2
 
 
 def main(data: Path, work: Path) -> None:
-    rows = list({row.media: row for row in by_language(read_rows(data / "flickr/train.jsonl"))["ko"]}.values())[:BATCH]
+    rows = list(
+        {
+            row.media: row for row in by_language(read_rows(data / "flickr/train.jsonl"))["ko"]
+        }.values()
+    )[:BATCH]
     (manifest := work / "batch.jsonl").write_text(
         "\n".join(json.dumps({"media": str(r.media), "text": r.text}) for r in rows)
     )
     small = {"batch_size": BATCH, "warmup": 5, "augmentation": "none"}
 
     settings = small | {"steps": 300, "learning_rate": 1e-3, "warmup": 20}
-    first = crossview.train(on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=settings)
+    first = crossview.train(
+        on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=settings
+    )
     print("mae:", losses(first), flush=True)
 
     settings = small | {"steps": 45, "learning_rate": 4e-5}
     second = crossview.train(
-        on_one_batch(Contrastive), manifest, work / "both", start=first, preset="paper", settings=settings
+        on_one_batch(Contrastive),
+        manifest,
+        work / "both",
+        start=first,
+        preset="paper",
+        settings=settings,
     )
     parts = crossview.load_model(second).model.parts.values()
-    count = 1 + sum(int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values())
+    count = 1 + sum(
+        int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()
+    )
     recall = crossview.evaluate(manifest, second, reference=True).retrieval["und"].r1
-    print(f"contrastive: {losses(second)}; R@1 on the batch {recall:.0f}; {count:,} parameters with the temperature")
+    print(
+        f"contrastive: {losses(second)}; R@1 on the batch {recall:.0f}; {count:,} parameters with the temperature"
+    )
 
 
 if __name__ == "__main__":

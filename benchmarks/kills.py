@@ -20,11 +20,16 @@ def main() -> None:
             ordeal, seeded, kills, losses = Ordeal(name, work), random.Random(0), 0, 0
             while kills < options.kills:
                 try:
-                    kills += ordeal.kill_at(seeded.random())  # one that came too late does not count
+                    kills += ordeal.kill_at(
+                        seeded.random()
+                    )  # one that came too late does not count
                 except Exception:
                     traceback.print_exc()
                     kills, losses = kills + 1, losses + 1
-            print(f"{name}: {kills} kills within {ordeal.seconds:.1f} s, {losses} with a loss or an error", flush=True)
+            print(
+                f"{name}: {kills} kills within {ordeal.seconds:.1f} s, {losses} with a loss or an error",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,12 @@ from crossview.evaluation.measures import Retrieval
 
 def line(name: str, recalls: dict[str, float]) -> None:
     others = np.mean([value for lang, value in recalls.items() if lang != "en"])
-    print(f"{name:28}", *(f"{lang} {value:.1f}" for lang, value in recalls.items()), f"others {others:.1f}", flush=True)
+    print(
+        f"{name:28}",
+        *(f"{lang} {value:.1f}" for lang, value in recalls.items()),
+        f"others {others:.1f}",
+        flush=True,
+    )
 
 
 def measured(data: Path, model: Path | None) -> dict[str, Retrieval]:
@@ -39,11 +44,17 @@ def parallel_alone(data: Path, work: Path, minutes: float) -> None:
 
 
 def with_captions(data: Path, work: Path, minutes: float) -> None:
-    train([*sorted(data.glob("parallel/*.jsonl")), data / "flickr/train.jsonl"], model := work / "captions", minutes)
+    train(
+        [*sorted(data.glob("parallel/*.jsonl")), data / "flickr/train.jsonl"],
+        model := work / "captions",
+        minutes,
+    )
     results = measured(data, model := switched_on(model, "photo", work / "switched-on"))
     line("first stage", {lang: each.first_stage.r1 for lang, each in results.items()})
     line("both stages", {lang: each.r1 for lang, each in results.items()})
-    line("the reranker's own order", {lang: each.reranker_alone.r1 for lang, each in results.items()})
+    line(
+        "the reranker's own order", {lang: each.reranker_alone.r1 for lang, each in results.items()}
+    )
 
     rows, index = read_rows(data / "flickr/test.jsonl"), crossview.Index(work / "index", model)
     index.add(list(dict.fromkeys(row.media for row in rows))[:40])
@@ -53,7 +64,9 @@ def with_captions(data: Path, work: Path, minutes: float) -> None:
             started = time.perf_counter()
             index.search(row.text, rerank=rerank)
             seconds.append(time.perf_counter() - started)
-        print(f"rerank={rerank}: median {1000 * np.median(seconds[1:]):.0f} ms, longest {1000 * max(seconds[1:]):.0f}")
+        print(
+            f"rerank={rerank}: median {1000 * np.median(seconds[1:]):.0f} ms, longest {1000 * max(seconds[1:]):.0f}"
+        )
 
 
 if __name__ == "__main__":

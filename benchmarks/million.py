@@ -25,12 +25,19 @@ FILTERS = {
 def spread_like(real: np.ndarray, block: int) -> np.ndarray:
     """Each is mostly one real picture, with parts of four others. Their mean and covariance are the real ones."""
     random, mean = np.random.default_rng(block), real.mean(axis=0)
-    weights = unit(random.normal([1, 0, 0, 0, 0], [0.1, 0.4, 0.4, 0.4, 0.4], (BLOCK, 5))).astype(np.float32)
-    parts = (weight[:, None] * (real - mean)[random.integers(len(real), size=BLOCK)] for weight in weights.T)
+    weights = unit(random.normal([1, 0, 0, 0, 0], [0.1, 0.4, 0.4, 0.4, 0.4], (BLOCK, 5))).astype(
+        np.float32
+    )
+    parts = (
+        weight[:, None] * (real - mean)[random.integers(len(real), size=BLOCK)]
+        for weight in weights.T
+    )
     return unit(mean + sum(parts))
 
 
-def flat_search(real: np.ndarray, blocks: int, queries: np.ndarray) -> tuple[float, dict[str, np.ndarray]]:
+def flat_search(
+    real: np.ndarray, blocks: int, queries: np.ndarray
+) -> tuple[float, dict[str, np.ndarray]]:
     """Faiss's median time, and the true ten for each filter."""
     import faiss
 
@@ -43,7 +50,9 @@ def flat_search(real: np.ndarray, blocks: int, queries: np.ndarray) -> tuple[flo
         name: np.argpartition(np.where(passes(numbers), joined, -1), -10)[:, -10:]
         for name, (_, passes) in FILTERS.items()
     }
-    return statistics.median(seconds(flat.search, query[None], 10) for query in queries[:20]), truths
+    return statistics.median(
+        seconds(flat.search, query[None], 10) for query in queries[:20]
+    ), truths
 
 
 def fill(folder: Path, real: np.ndarray, blocks: int) -> None:
@@ -55,7 +64,9 @@ def first_search(folder: Path) -> float:
     return seconds(crossview.Index(folder).search, "a dog")
 
 
-def search(folder: Path, texts: list[str], truths: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+def search(
+    folder: Path, texts: list[str], truths: dict[str, np.ndarray]
+) -> dict[str, dict[str, float]]:
     """The time is that of all of `Index.search` but the text tower, whose last few results it remembers."""
     index, results = crossview.Index(folder), {name: ([], []) for name in FILTERS}
     for number, text in enumerate(texts):
@@ -65,10 +76,16 @@ def search(folder: Path, texts: list[str], truths: dict[str, np.ndarray]) -> dic
             hits = index.search(text, 10, **options)
             results[name][0].append(time.perf_counter() - started)
             results[name][1].append(
-                len({hit.content_id for hit in hits} & set(map(content_of, truths[name][number].tolist())))
+                len(
+                    {hit.content_id for hit in hits}
+                    & set(map(content_of, truths[name][number].tolist()))
+                )
             )
     return {
-        name: {"ms": round(1000 * statistics.median(times), 1), "recall@10": round(statistics.mean(found) / 10, 3)}
+        name: {
+            "ms": round(1000 * statistics.median(times), 1),
+            "recall@10": round(statistics.mean(found) / 10, 3),
+        }
         for name, (times, found) in results.items()
     }
 
@@ -76,11 +93,18 @@ def search(folder: Path, texts: list[str], truths: dict[str, np.ndarray]) -> dic
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--vectors", type=int, default=1_000_000)
-    parser.add_argument("--split", default="test", choices=["train", "test"], help="whose photos and captions to use")
+    parser.add_argument(
+        "--split",
+        default="test",
+        choices=["train", "test"],
+        help="whose photos and captions to use",
+    )
     options = parser.parse_args()
     encoder, blocks = crossview.load_model(remember=True), options.vectors // BLOCK
     rows = read_rows(options.data / f"flickr/{options.split}.jsonl")
-    photos = sorted({row.media for row in [*rows, *read_rows(options.data / f"dishes/{options.split}.jsonl")]})
+    photos = sorted(
+        {row.media for row in [*rows, *read_rows(options.data / f"dishes/{options.split}.jsonl")]}
+    )
     texts = [row.text for own in by_language(rows).values() for row in own[::15][:20]]
     real, queries = encoder.encode_images(photos), encoder.encode_text(texts)
     print(machine(), f"| mixed from {len(real)} photos; {len(texts)} captions")
@@ -98,7 +122,11 @@ def main() -> None:
             json.dumps(results, indent=1),
         )
         fill_index(crossview.Index(work / "index"), real[:10], options.vectors)
-        print("after ten more files: {:.0f} s, {:.2f} GB".format(*in_own_process(refresh, work / "index")))
+        print(
+            "after ten more files: {:.0f} s, {:.2f} GB".format(
+                *in_own_process(refresh, work / "index")
+            )
+        )
 
 
 def refresh(folder: Path) -> float:

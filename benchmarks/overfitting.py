@@ -37,7 +37,14 @@ def losses(trained: crossview.Trained) -> str:
     metrics, lines = read_metrics(trained.folder), []
     for stream in dict.fromkeys(line["stream"] for line in metrics):
         own = [line for line in metrics if line["stream"] == stream]
-        terms = [key for key in own[-1] if key not in ("step", "stream", "learning_rate", "gradient_norm")]
-        changes = (f"{key} {own[0][key]:.3f} → {np.mean([line[key] for line in own[-3:]]):.3f}" for key in terms)
+        terms = [
+            key
+            for key in own[-1]
+            if key not in ("step", "stream", "learning_rate", "gradient_norm")
+        ]
+        changes = (
+            f"{key} {own[0][key]:.3f} → {np.mean([line[key] for line in own[-3:]]):.3f}"
+            for key in terms
+        )
         lines.append(f"{stream}, {len(own)} steps: {', '.join(changes)}")
     return "\n".join(lines)

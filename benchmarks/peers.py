@@ -27,8 +27,13 @@ def with_transformers() -> Encode:
     import torch
     from transformers import AutoModel, SiglipImageProcessorPil
 
-    model, processor = AutoModel.from_pretrained(DEFAULT_MODEL), SiglipImageProcessorPil.from_pretrained(DEFAULT_MODEL)
-    return torch.inference_mode()(lambda pictures: model.get_image_features(**processor(pictures, return_tensors="pt")))
+    model, processor = (
+        AutoModel.from_pretrained(DEFAULT_MODEL),
+        SiglipImageProcessorPil.from_pretrained(DEFAULT_MODEL),
+    )
+    return torch.inference_mode()(
+        lambda pictures: model.get_image_features(**processor(pictures, return_tensors="pt"))
+    )
 
 
 def export_onnx(folder: Path) -> None:
@@ -51,7 +56,9 @@ def export_onnx(folder: Path) -> None:
 
     for name, tower in towers.items():
         example = (torch.zeros(8, 3, 224, 224),)
-        torch.onnx.export(Pooled(tower).eval(), example, folder / f"{name}.onnx", input_names=["x"], dynamo=False)
+        torch.onnx.export(
+            Pooled(tower).eval(), example, folder / f"{name}.onnx", input_names=["x"], dynamo=False
+        )
 
 
 def with_onnx_runtime(file: Path) -> Encode:
@@ -60,7 +67,9 @@ def with_onnx_runtime(file: Path) -> Encode:
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
 
     def encode(pictures: Sequence[Image.Image]) -> object:
-        pixels = np.stack([picture.resize((224, 224), Image.Resampling.BILINEAR) for picture in pictures])
+        pixels = np.stack(
+            [picture.resize((224, 224), Image.Resampling.BILINEAR) for picture in pictures]
+        )
         return session.run(None, {"x": (pixels.transpose(0, 3, 1, 2) / np.float32(127.5) - 1)})
 
     return encode

@@ -36,7 +36,9 @@ FIRST_SCREEN = """async () => {
 
 def first_screens(address: str, queries: Iterator[str]) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-quic"])
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-quic"]
+        )
         times = []
         for query in itertools.islice(queries, 9):
             page = browser.new_page(viewport={"width": 1440, "height": 900})  # with an empty cache
@@ -45,7 +47,9 @@ def first_screens(address: str, queries: Iterator[str]) -> None:
             milliseconds, tiles = page.evaluate("window.firstScreen")
             times.append(milliseconds)
             page.close()
-    print(f"first screen of {tiles} thumbnails: median {np.median(times):.0f} ms, longest {max(times):.0f} ms")
+    print(
+        f"first screen of {tiles} thumbnails: median {np.median(times):.0f} ms, longest {max(times):.0f} ms"
+    )
 
 
 def load(name: str, address: str, queries: Iterator[str], seconds: float) -> None:
@@ -56,20 +60,35 @@ def load(name: str, address: str, queries: Iterator[str], seconds: float) -> Non
         with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
             while (started := time.monotonic()) < deadline:
                 answer = client.get("/api/search", params={"q": next(queries), "inline": True})
-                outcomes.append((time.monotonic() - started, answer.is_success and len(answer.json()["hits"]) == 60))
+                outcomes.append(
+                    (
+                        time.monotonic() - started,
+                        answer.is_success and len(answer.json()["hits"]) == 60,
+                    )
+                )
         return outcomes
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         times, answered = zip(*itertools.chain(*pool.map(ask_until_deadline, range(CLIENTS))))
     median, slow = 1000 * np.percentile(times, [50, 95])
-    print(f"{name}: {len(times)} searches, {answered.count(False)} errors, median {median:.0f} ms, 95% {slow:.0f} ms")
+    print(
+        f"{name}: {len(times)} searches, {answered.count(False)} errors, median {median:.0f} ms, 95% {slow:.0f} ms"
+    )
 
 
 def main(data: Path, library: Path, work: Path, seconds: float) -> None:
     print(machine())
     crossview.Index(work / "index", crossview.load_model(remember=True)).add([library])
     queries = itertools.cycle([row.text for row in read_rows(data / "flickr/test.jsonl")])
-    command = [sys.executable, "-m", "crossview", "serve", "--port=0", "--no-open", f"--index={work / 'index'}"]
+    command = [
+        sys.executable,
+        "-m",
+        "crossview",
+        "serve",
+        "--port=0",
+        "--no-open",
+        f"--index={work / 'index'}",
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+", server.stderr.readline())[0]
@@ -79,7 +98,9 @@ def main(data: Path, library: Path, work: Path, seconds: float) -> None:
             time.sleep(3)  # the scan at start-up
             first_screens(address, queries)
             load("idle", address, queries, seconds)
-            client.post("/api/folders", json={"path": str(data / "actions/clips")}).raise_for_status()
+            client.post(
+                "/api/folders", json={"path": str(data / "actions/clips")}
+            ).raise_for_status()
             load("while indexing", address, queries, seconds)
             print("the scan by then:", client.get("/api/activity").json()["scanning"])
         finally:
@@ -89,7 +110,14 @@ def main(data: Path, library: Path, work: Path, seconds: float) -> None:
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--library", type=Path, help="the photos to search; by default flickr/photos")
+    parser.add_argument(
+        "--library", type=Path, help="the photos to search; by default flickr/photos"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(options.data.resolve(), options.library or options.data / "flickr/photos", Path(scratch), options.seconds)
+        main(
+            options.data.resolve(),
+            options.library or options.data / "flickr/photos",
+            Path(scratch),
+            options.seconds,
+        )

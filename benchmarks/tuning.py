@@ -17,16 +17,26 @@ OTHER_LANGUAGES = ("de", "fr", "cs", "zh", "ko")
 
 
 def recall(data: Path, model: object) -> dict[str, float]:
-    figures = {lang: each.r1 for lang, each in crossview.evaluate(data / "flickr/test.jsonl", model).retrieval.items()}
-    figures["mean of the five"] = sum(figures[lang] for lang in OTHER_LANGUAGES) / len(OTHER_LANGUAGES)
+    figures = {
+        lang: each.r1
+        for lang, each in crossview.evaluate(data / "flickr/test.jsonl", model).retrieval.items()
+    }
+    figures["mean of the five"] = sum(figures[lang] for lang in OTHER_LANGUAGES) / len(
+        OTHER_LANGUAGES
+    )
     return {lang: round(figure, 1) for lang, figure in figures.items()}
 
 
-def train(name: str, data: Path, work: Path, minutes: float | None, cache: Path | None = None) -> crossview.Trained:
+def train(
+    name: str, data: Path, work: Path, minutes: float | None, cache: Path | None = None
+) -> crossview.Trained:
     started = time.monotonic()
     with mock.patch.dict(os.environ, {"CROSSVIEW_CACHE": str(cache)} if cache else {}):
         trained = crossview.train("contrastive", data, work / name, minutes=minutes)
-    print(f"{name}: {trained.verdict} after {(time.monotonic() - started) / 60:.1f} minutes", flush=True)
+    print(
+        f"{name}: {trained.verdict} after {(time.monotonic() - started) / 60:.1f} minutes",
+        flush=True,
+    )
     return trained
 
 
@@ -41,7 +51,10 @@ def shuffled(data: Path, work: Path, minutes: float) -> None:
     rows = read_rows(data / "flickr/train.jsonl")
     files = list(dict.fromkeys(row.media for row in rows))
     other = dict(zip(files, random.Random(0).sample(files, len(files))))
-    lines = (json.dumps({"media": str(other[row.media]), "text": row.text, "lang": row.lang}) for row in rows)
+    lines = (
+        json.dumps({"media": str(other[row.media]), "text": row.text, "lang": row.lang})
+        for row in rows
+    )
     (work / "shuffled.jsonl").write_text("\n".join(lines))
     trained = train("shuffled", work / "shuffled.jsonl", work, minutes, work / "cache")
     print("flickr/test R@1", recall(data, trained))
@@ -52,8 +65,13 @@ def dishes(data: Path, work: Path, minutes: float) -> None:
     truth = {row.media: row.label for row in read_rows(data / "dishes/test.jsonl")}
     for name, model in [("before", None), ("after", trained)]:
         encoder = crossview.load_model(model, remember=True)
-        predictions = crossview.classify(list(truth), sorted(set(truth.values())), encoder).predictions
-        print(f"dishes/test accuracy {name}:", percent(truth[each.path] == each.label for each in predictions))
+        predictions = crossview.classify(
+            list(truth), sorted(set(truth.values())), encoder
+        ).predictions
+        print(
+            f"dishes/test accuracy {name}:",
+            percent(truth[each.path] == each.label for each in predictions),
+        )
     print("flickr/test R@1", recall(data, trained))
 
 
@@ -65,7 +83,9 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="a folder for the models and their cache")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CROSSVIEW_INDEX"] = f"{scratch}/index"  # no vectors are borrowed from the user's own
+        os.environ["CROSSVIEW_INDEX"] = (
+            f"{scratch}/index"  # no vectors are borrowed from the user's own
+        )
         print(machine())
         for part in options.only:
             parts[part](options.data.resolve(), options.keep or Path(scratch), options.minutes)

@@ -49,11 +49,16 @@ class Version:
 
     def __init__(self, checkout: Path, work: Path, cache: Path) -> None:
         self._work = work
-        self._environment = os.environ | {"PYTHONPATH": str(checkout / "src"), "CROSSVIEW_CACHE": str(cache)}
+        self._environment = os.environ | {
+            "PYTHONPATH": str(checkout / "src"),
+            "CROSSVIEW_CACHE": str(cache),
+        }
 
     def start(self, *words: str) -> subprocess.Popen[str]:
         command = [sys.executable, *words]
-        return subprocess.Popen(command, cwd=self._work, env=self._environment, stdout=subprocess.PIPE, text=True)
+        return subprocess.Popen(
+            command, cwd=self._work, env=self._environment, stdout=subprocess.PIPE, text=True
+        )
 
     def run(self, *words: str) -> str:
         process = self.start(*words)
@@ -90,13 +95,17 @@ def check(name: str, now: Version, expected: str) -> None:
     is_same_before = now.run("-c", DESCRIBE) == expected
     encoded = now.run("-c", RESCAN).strip()
     is_same_after = now.run("-c", DESCRIBE) == expected
-    print(f"{name}: the same {is_same_before}; a rescan encodes {encoded}; the same after it {is_same_after}")
+    print(
+        f"{name}: the same {is_same_before}; a rescan encodes {encoded}; the same after it {is_same_after}"
+    )
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("release", type=Path)
-    parser.add_argument("--caches", type=Path, help="keep the prepared models here, for the next run")
+    parser.add_argument(
+        "--caches", type=Path, help="keep the prepared models here, for the next run"
+    )
     options = parser.parse_args()
     with scratch_folder() as work:
         caches = options.caches or work
@@ -115,7 +124,10 @@ def main() -> None:
             was_in_time = kill_while_migrating(now, work / "index", seeded.uniform(0, 0.03))
             check(f"Killed {'during' if was_in_time else 'after'} the migration", now, expected)
 
-        times = [(seconds(then.search, "released"), seconds(now.search, "index")) for _ in range(COLD_SEARCHES)]
+        times = [
+            (seconds(then.search, "released"), seconds(now.search, "index"))
+            for _ in range(COLD_SEARCHES)
+        ]
         then_s, now_s = map(statistics.median, zip(*times))
         print(f"A cold search: {then_s:.2f} s then, {now_s:.2f} s now")
 

@@ -25,26 +25,36 @@ def speech(data: Path, work: Path) -> None:
     starts = 2 + np.cumsum(np.random.default_rng(0).uniform(3.5, 8, 20))
     said = dict(zip(starts, (sentence.strip() + "." for sentence in SENTENCES.split("."))))
     save_sound(work / "speech/talk.mp4", spoken(said, length_s := int(starts[-1]) + 6), picture(0))
-    save_sound(work / "speech/hiss.mp4", np.random.default_rng(0).normal(0, 0.1, 60 * RATE), picture(1))
+    save_sound(
+        work / "speech/hiss.mp4", np.random.default_rng(0).normal(0, 0.1, 60 * RATE), picture(1)
+    )
     index = crossview.Index(work / "heard")
     index.add([work / "speech"])
     started = time.monotonic()
     index.add(speech=True)
     print(f"{length_s} s of speech and 60 s of hiss took {time.monotonic() - started:.0f} s")
     hits = {start: index.search(sentence)[0] for start, sentence in said.items()}
-    errors = [abs(hit.start - start) if hit.found_by == "spoken" else np.inf for start, hit in hits.items()]
+    errors = [
+        abs(hit.start - start) if hit.found_by == "spoken" else np.inf
+        for start, hit in hits.items()
+    ]
     for (start, hit), error in zip(hits.items(), errors):
         if error > 2:
             print(f"missed at {start:.1f}: {said[start]} → {hit.start:.1f}, {hit.words}")
-    print(f"{sum(error <= 2 for error in errors)} of 20 within 2 s; the median error is {np.median(errors):.1f} s")
     print(
-        "files with words:", len(set(index.store.read("words", ["content"], "text IS NOT NULL")["content"].to_pylist()))
+        f"{sum(error <= 2 for error in errors)} of 20 within 2 s; the median error is {np.median(errors):.1f} s"
+    )
+    print(
+        "files with words:",
+        len(set(index.store.read("words", ["content"], "text IS NOT NULL")["content"].to_pylist())),
     )
 
 
 def subtitles(data: Path, work: Path) -> None:
     video = save_video(work / "lines/lines.mp4", [(picture(seed), 2) for seed in range(3)])
-    write_subtitles(video, ["我们明天去北京看长城", "오늘 날씨가 좋아요", "우리는 학교에서 만났어요"])
+    write_subtitles(
+        video, ["我们明天去北京看长城", "오늘 날씨가 좋아요", "우리는 학교에서 만났어요"]
+    )
     for name in ("friday.mp4", "friday.vtt"):
         shutil.copy(data / "long" / name, video.parent)
     (index := crossview.Index(work / "read")).add([video.parent])
@@ -55,7 +65,10 @@ def subtitles(data: Path, work: Path) -> None:
 
 def unrelated(data: Path, work: Path) -> None:
     """The hard case: each clip's five lines are captions of other clips, so they use the queries' own words."""
-    rows, random = by_language(read_rows(data / "msrvtt/half-b-test.jsonl")), np.random.default_rng(0)
+    rows, random = (
+        by_language(read_rows(data / "msrvtt/half-b-test.jsonl")),
+        np.random.default_rng(0),
+    )
     others = by_language(read_rows(data / "msrvtt/half-a-train.jsonl"))
     clips = {row.media: work / "clips" / row.media.name for row in rows["en"]}
     (work / "clips").mkdir()
@@ -70,11 +83,16 @@ def unrelated(data: Path, work: Path) -> None:
         )
         print(name, dict(zip(rows, recalls)), flush=True)
         for copy in clips.values():
-            write_subtitles(copy, [random.choice(others[lang]).text for lang in ["en"] * 4 + ["zh"]])
+            write_subtitles(
+                copy, [random.choice(others[lang]).text for lang in ["en"] * 4 + ["zh"]]
+            )
 
 
 def write_subtitles(video: Path, lines: list[str]) -> None:
-    cues = (f"{n + 1}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 1:02},500\n{line}\n\n" for n, line in enumerate(lines))
+    cues = (
+        f"{n + 1}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 1:02},500\n{line}\n\n"
+        for n, line in enumerate(lines)
+    )
     video.with_suffix(".srt").write_text("".join(cues), "utf-8")
 
 

@@ -52,7 +52,13 @@ def index(tiny_model):
 @pytest.fixture
 def unsure(tiny_model, tmp_path):
     """An index whose model is never confident of what it sees, so that only words can match well."""
-    save_model(tmp_path / "unsure", crossview.load_model(tiny_model).model, {}, logit_scale=3.0, logit_bias=-20.0)
+    save_model(
+        tmp_path / "unsure",
+        crossview.load_model(tiny_model).model,
+        {},
+        logit_scale=3.0,
+        logit_bias=-20.0,
+    )
     return crossview.Index(model=tmp_path / "unsure")
 
 
@@ -93,7 +99,9 @@ def command():
 
     def start(*arguments):
         line = [sys.executable, "-m", "crossview", *map(str, arguments)]
-        started.append(subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
+        started.append(
+            subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        )
         return started[-1]
 
     yield start
@@ -114,7 +122,9 @@ def world(tmp_path_factory):
 @pytest.fixture(scope="session")
 def taught(world):
     """The tiny preset, trained from nothing on the world."""
-    return crossview.train("contrastive", world / "train/captions.jsonl", world / "taught", preset="tiny")
+    return crossview.train(
+        "contrastive", world / "train/captions.jsonl", world / "taught", preset="tiny"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -123,5 +133,7 @@ def clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
     for seed, (part, count) in enumerate([("train", 120), ("test", 40)]):
         captions = write_world(folder / part, photos=0, clips=count, seed=seed)
-        write_rows(folder / part / "en.jsonl", [row for row in read_lines(captions) if row["lang"] == "en"])
+        write_rows(
+            folder / part / "en.jsonl", [row for row in read_lines(captions) if row["lang"] == "en"]
+        )
     return folder

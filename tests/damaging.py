@@ -35,7 +35,10 @@ def overwrite(file, data):
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-SHORTCUTS = ("latest_version_hint.json", "marks-followed.json")  # they only spare work, so losing one is no damage
+SHORTCUTS = (
+    "latest_version_hint.json",
+    "marks-followed.json",
+)  # they only spare work, so losing one is no damage
 DAMAGES = [zero, zero_within, cut_in_half, delete]
 
 
@@ -72,7 +75,9 @@ class Victim:
         is_changed = not (folder / relative).exists() or (folder / relative).read_bytes() != before
 
         problems = crossview.diagnose(folder).problems
-        has_no_snapshot = damage is delete and relative.name == "snapshot.json"  # as after the first write of a scan
+        has_no_snapshot = (
+            damage is delete and relative.name == "snapshot.json"
+        )  # as after the first write of a scan
         if is_changed and before and relative.name not in SHORTCUTS and not has_no_snapshot:
             assert problems, relative
         for is_snapshot_kept in (True, False):
@@ -95,7 +100,9 @@ class Victim:
 
 
 QUESTIONS = [
-    lambda index: [(hit.path, round(hit.score, 2), hit.marked) for hit in index.search("a red square")],
+    lambda index: [
+        (hit.path, round(hit.score, 2), hit.marked) for hit in index.search("a red square")
+    ],
     lambda index: [(hit.path, hit.words) for hit in index.search('"secret recipe"')],
     lambda index: index.thumbnails(index.search("a red square")),
     lambda index: [index.facts(hit) for hit in index.search("a red square")],

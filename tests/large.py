@@ -27,7 +27,10 @@ def content_of(number):
 
 
 def path_of(number, frames=1):
-    return DRIVE / f"{number % 100}/{number // 100_000}/DSC_{number:07}.{'jpg' if frames == 1 else 'mp4'}"
+    return (
+        DRIVE
+        / f"{number % 100}/{number // 100_000}/DSC_{number:07}.{'jpg' if frames == 1 else 'mp4'}"
+    )
 
 
 def fill_index(index, vectors, first=0, frames=1):
@@ -44,13 +47,34 @@ def fill_index(index, vectors, first=0, frames=1):
         "width": 4,
         "height": 3,
     }
-    rows = {"content": np.repeat(contents, frames), "time_s": times, "start_s": times, "end_s": times + 2}
-    rows["vector"] = pa.FixedSizeListArray.from_arrays(vectors.astype(np.float16).ravel(), vectors.shape[1])
-    places = {"id": contents, "root": "0", "relative": paths, "content": contents, "state": "present"}
+    rows = {
+        "content": np.repeat(contents, frames),
+        "time_s": times,
+        "start_s": times,
+        "end_s": times + 2,
+    }
+    rows["vector"] = pa.FixedSizeListArray.from_arrays(
+        vectors.astype(np.float16).ravel(), vectors.shape[1]
+    )
+    places = {
+        "id": contents,
+        "root": "0",
+        "relative": paths,
+        "content": contents,
+        "state": "present",
+    }
     tables = [
         ("contents", CONTENTS, facts | {"duration_s": 2.0 * frames}),
-        (vectors_table(encoder.fingerprint), vectors_schema(encoder.width), rows | {"last": times == times.max()}),
-        ("places", FILE_ENTRIES, places | dict.fromkeys(["size", "mtime_ns", "ctime_ns", "inode"], 1)),
+        (
+            vectors_table(encoder.fingerprint),
+            vectors_schema(encoder.width),
+            rows | {"last": times == times.max()},
+        ),
+        (
+            "places",
+            FILE_ENTRIES,
+            places | dict.fromkeys(["size", "mtime_ns", "ctime_ns", "inode"], 1),
+        ),
     ]
     with store.writing():
         store.create_tables(encoder.model, encoder.fingerprint)
@@ -59,7 +83,10 @@ def fill_index(index, vectors, first=0, frames=1):
             store.save_settings(settings)
         for name, schema, columns in tables:
             count, given = len(columns["content"]), [columns.get(column) for column in schema.names]
-            filled = [each if isinstance(each, list | np.ndarray | pa.Array) else [each] * count for each in given]
+            filled = [
+                each if isinstance(each, list | np.ndarray | pa.Array) else [each] * count
+                for each in given
+            ]
             with store.table(name).changing() as writer:
                 writer.add(pa.table(filled, schema=schema))
 
@@ -107,11 +134,23 @@ def ray_cluster():
 
 def train_on_two_nodes(*arguments):
     """Two torchrun agents that meet on loopback. Returns what each wrote to standard error, if it failed."""
-    meeting = ["--nnodes=2", "--nproc-per-node=1", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    meeting = [
+        "--nnodes=2",
+        "--nproc-per-node=1",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
     train = ["-m", "crossview", "train", *map(str, arguments)]
     nodes = [
         subprocess.Popen(
-            [sys.executable, "-m", "torch.distributed.run", *meeting, f"--node-rank={rank}", *train],
+            [
+                sys.executable,
+                "-m",
+                "torch.distributed.run",
+                *meeting,
+                f"--node-rank={rank}",
+                *train,
+            ],
             env=os.environ | LOOPBACK_ONLY | {"OMP_NUM_THREADS": "1"},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -96,10 +96,15 @@ def from_the_first_upkeep(begin):
 def holdings(folder):
     """What an index holds for its present files, in a form that shows a row lost or written twice."""
     index = crossview.Index(folder)
-    status, entries = index.status(), [entry for entry in index.store.entries() if entry.state == "present"]
+    status, entries = (
+        index.status(),
+        [entry for entry in index.store.entries() if entry.state == "present"],
+    )
     hits, contents = index.search("a red square", 1000), {entry.content for entry in entries}
     held = {
-        "files": sorted((str(path), hit.content_id) for hit in hits for path in (hit.path, *hit.copies)),
+        "files": sorted(
+            (str(path), hit.content_id) for hit in hits for path in (hit.path, *hit.copies)
+        ),
         "status": (status.fingerprint, status.photos, status.videos, sorted(status.failed)),
         "problems": problems_of(index.store),
     }
@@ -111,14 +116,19 @@ def holdings(folder):
         vectors: ["time_s", "last", "vector"],
     }.items():
         rows = zip(*index.store.read(table, ["content", *columns]).to_pydict().values())
-        held[table] = sorted((row for row in rows if row[0] in contents), key=lambda row: str(row[:3]))
+        held[table] = sorted(
+            (row for row in rows if row[0] in contents), key=lambda row: str(row[:3])
+        )
     return held, np.array([row[3] for row in held[vectors]])
 
 
 def hold_the_same(one, other):
     """Vectors may differ in their last bit, with the batches that they fell into."""
     exact = [
-        {name: [row[:3] for row in rows] if name.startswith("vectors_") else rows for name, rows in held.items()}
+        {
+            name: [row[:3] for row in rows] if name.startswith("vectors_") else rows
+            for name, rows in held.items()
+        }
         for held, _ in (one, other)
     ]
     return exact[0] == exact[1] and np.allclose(one[1], other[1], atol=2e-3)
@@ -128,7 +138,9 @@ def make_library(folder, photos=60):
     for seed in range(photos):
         save_photo(folder / ("private" if seed % 3 == 0 else "trip") / f"{seed}.jpg", seed)
     save_video(folder / "private/long.mp4", [(picture(100 + seed), 2) for seed in range(40)], fps=2)
-    (folder / "private/long.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nthe secret recipe\n")
+    (folder / "private/long.srt").write_text(
+        "1\n00:00:01,000 --> 00:00:02,000\nthe secret recipe\n"
+    )
     shutil.copy(folder / "trip/1.jpg", folder / "copy.jpg")
     (folder / "broken.jpg").write_text("x")
     return folder
@@ -147,15 +159,28 @@ class Ordeal:
         if self.name == "train":
             data = write_world(work / "world", photos=40)
             settings = ["--set=steps=20", "--set=batch_size=8", "--set=checkpoint_seconds=0"]
-            self.arguments = ["train", "contrastive", data, "--preset=tiny", *settings, "--out", self.target]
+            self.arguments = [
+                "train",
+                "contrastive",
+                data,
+                "--preset=tiny",
+                *settings,
+                "--out",
+                self.target,
+            ]
         else:
             media, model = make_library(work / "media"), tiny_checkpoint(work / "model", "siglip")
             indexing = ["index", media, "--model", model]
-            others = {"use": tiny_checkpoint(work / "other", "siglip", seed=1), "forget": media / "private"}
+            others = {
+                "use": tiny_checkpoint(work / "other", "siglip", seed=1),
+                "forget": media / "private",
+            }
             command = [self.name, others[self.name]] if self.name in others else indexing
             self.arguments = [*command, "--index", self.target]
             if self.name != "index":
-                crossview.Index(self.start, model).add([media / "trip" if self.name == "upkeep" else media])
+                crossview.Index(self.start, model).add(
+                    [media / "trip" if self.name == "upkeep" else media]
+                )
                 self.before = holdings(self.start)
         undisturbed = self._launch()
         code, printed = undisturbed.wait()
@@ -177,13 +202,18 @@ class Ordeal:
         if self.name in ("use", "forget"):  # it has happened, or it has not
             assert len(hits) >= len({content for _, content in self.after[0]["files"]})
             index.add()
-            assert hold_the_same(held := self._result(), self.after) or hold_the_same(held, self.before)
+            assert hold_the_same(held := self._result(), self.after) or hold_the_same(
+                held, self.before
+            )
         if self.name != "forget" or hold_the_same(self._result(), self.before):
             self._again()
         assert hold_the_same(self._result(), self.after)
         if self.name == "forget":
             start = crossview.Index(self.start)
-            secrets = [b"secret recipe", *start.thumbnails(start.browse(3, under=self.arguments[1]))]
+            secrets = [
+                b"secret recipe",
+                *start.thumbnails(start.browse(3, under=self.arguments[1])),
+            ]
             stored = [file.read_bytes() for file in self.target.rglob("*") if file.is_file()]
             assert not any(secret in data for secret in secrets for data in stored)
         return was_running

@@ -86,7 +86,9 @@ class Disk:
 
     def _entries(self, folder):
         statuses = {path.name: self._hold(path) for path in folder.glob("*")}
-        return {name: (status.st_ino, stat.S_ISDIR(status.st_mode)) for name, status in statuses.items()}
+        return {
+            name: (status.st_ino, stat.S_ISDIR(status.st_mode)) for name, status in statuses.items()
+        }
 
     def _hold(self, path):
         status = path.stat()
@@ -123,7 +125,9 @@ class Outage:
         for seed in range(8):
             save_photo(self.media / f"{seed}.jpg", seed)
         save_video(self.media / "film.mp4", [(picture(50 + seed), 2) for seed in range(3)], fps=2)
-        (self.media / "film.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nthe secret recipe\n")
+        (self.media / "film.srt").write_text(
+            "1\n00:00:01,000 --> 00:00:02,000\nthe secret recipe\n"
+        )
         (work / "disk").mkdir()
 
         def cut(disk):
@@ -133,7 +137,9 @@ class Outage:
             index = crossview.Index(work / "disk/index", model)
             index.add([self.media])
             for number, name in enumerate(["0.jpg", "film.mp4"]):
-                index.marks.put(index.browse(under=self.media / f"{number + 4}.jpg")[0], f"mark {number}")
+                index.marks.put(
+                    index.browse(under=self.media / f"{number + 4}.jpg")[0], f"mark {number}"
+                )
                 marks.append(f"mark {number}")
                 cut(disk)
                 index.forget(self.media / name)

@@ -21,12 +21,29 @@ def save_photo(path, seed, **options):
     return path
 
 
-def save_video(path, shots, fps=5, first_s=0, rotation=0, codec="libx264", tags=None, held=False, keyframes_s=200):
+def save_video(
+    path,
+    shots,
+    fps=5,
+    first_s=0,
+    rotation=0,
+    codec="libx264",
+    tags=None,
+    held=False,
+    keyframes_s=200,
+):
     """shots: (picture, seconds). With held, each is a single frame, so the frame rate varies."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", options={"movflags": "use_metadata_tags"} if tags else {}) as container:
+    with av.open(
+        str(path), "w", options={"movflags": "use_metadata_tags"} if tags else {}
+    ) as container:
         container.metadata.update(tags or {})
-        options = {"sc_threshold": "0", "g": str(round(keyframes_s * fps)), "crf": "18", "x265-params": "log-level=0"}
+        options = {
+            "sc_threshold": "0",
+            "g": str(round(keyframes_s * fps)),
+            "crf": "18",
+            "x265-params": "log-level=0",
+        }
         stream = container.add_stream(codec, rate=fps, options=options)
         stream.width, stream.height = shots[0][0].size
         stream.pix_fmt = "yuv420p"
@@ -65,12 +82,16 @@ def spoken(sentences, seconds):
     from piper import PiperVoice, SynthesisConfig
 
     name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    voice = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", name + ending) for ending in ("", ".json")))
+    voice = PiperVoice.load(
+        *(hf_hub_download("rhasspy/piper-voices", name + ending) for ending in ("", ".json"))
+    )
     samples = np.random.default_rng(0).normal(0, 0.002, seconds * 16_000)
     for start, sentence in sentences.items():
         (chunk,) = voice.synthesize(sentence, SynthesisConfig(noise_scale=0, noise_w_scale=0))
         places = np.arange(0, len(wave := chunk.audio_float_array), chunk.sample_rate / 16_000)
-        samples[round(start * 16_000) :][: len(places)] += 0.5 * np.interp(places, np.arange(len(wave)), wave)
+        samples[round(start * 16_000) :][: len(places)] += 0.5 * np.interp(
+            places, np.arange(len(wave)), wave
+        )
     return samples
 
 
@@ -85,7 +106,9 @@ def names(hits):
 
 def write_rows(path, rows):
     path.write_text(
-        "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows), "utf-8", "backslashreplace"
+        "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows),
+        "utf-8",
+        "backslashreplace",
     )
     return path
 
@@ -115,7 +138,12 @@ def tiny_checkpoint(folder, family, seed=0):
     import transformers
 
     torch.manual_seed(seed)
-    shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
+    shape = {
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+    }
     text = shape | {
         "vocab_size": 300,
         "max_position_embeddings": 24,
@@ -124,25 +152,41 @@ def tiny_checkpoint(folder, family, seed=0):
         "pad_token_id": 0,
     }
     towers = {"vision_config": shape | {"image_size": 32, "patch_size": 8}, "text_config": text}
-    corpus = ["a red square above a blue circle", "green yellow triangle below", "빨간 네모 파란 동그라미"]
+    corpus = [
+        "a red square above a blue circle",
+        "green yellow triangle below",
+        "빨간 네모 파란 동그라미",
+    ]
     if family == "siglip":
         import sentencepiece
 
         transformers.SiglipModel(transformers.SiglipConfig(**towers)).save_pretrained(folder)
-        transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}, resample=2).save_pretrained(folder)
+        transformers.SiglipImageProcessorPil(
+            size={"height": 32, "width": 32}, resample=2
+        ).save_pretrained(folder)
         ids = {"pad_id": 0, "eos_id": 1, "bos_id": 2, "unk_id": 3}
         size = {"vocab_size": 300, "hard_vocab_limit": False, "byte_fallback": True}
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(corpus), model_writer=(saved := io.BytesIO()), minloglevel=2, **ids, **size
+            sentence_iterator=iter(corpus),
+            model_writer=(saved := io.BytesIO()),
+            minloglevel=2,
+            **ids,
+            **size,
         )
         (folder / "tokenizer.model").write_bytes(saved.getvalue())
     else:
         import tokenizers
 
-        transformers.CLIPModel(transformers.CLIPConfig(**towers, projection_dim=16)).save_pretrained(folder)
-        transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32).save_pretrained(folder)
+        transformers.CLIPModel(
+            transformers.CLIPConfig(**towers, projection_dim=16)
+        ).save_pretrained(folder)
+        transformers.CLIPImageProcessorPil(
+            size={"shortest_edge": 32}, crop_size=32
+        ).save_pretrained(folder)
         bpe = tokenizers.ByteLevelBPETokenizer()
-        bpe.train_from_iterator(corpus, 300, special_tokens=["<pad>", "<end>", "<start>"], show_progress=False)
+        bpe.train_from_iterator(
+            corpus, 300, special_tokens=["<pad>", "<end>", "<start>"], show_progress=False
+        )
         bpe.post_processor = tokenizers.processors.TemplateProcessing(
             "<start> $A <end>", special_tokens=[("<start>", 2), ("<end>", 1)]
         )
@@ -158,4 +202,8 @@ def weights_of(model):
     import crossview
 
     parts = crossview.load_model(model).model.parts
-    return {f"{name}:{key}": stored.read() for name, part in parts.items() for key, stored in part.weights.items()}
+    return {
+        f"{name}:{key}": stored.read()
+        for name, part in parts.items()
+        for key, stored in part.weights.items()
+    }

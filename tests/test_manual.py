@@ -30,13 +30,16 @@ RUN = ["README.md", "docs/searching.md", "docs/teaching.md"]
 watchers = []
 sys.addaudithook(
     lambda event, details: (
-        event in ("socket.connect", "socket.getaddrinfo") and [watcher(details) for watcher in watchers]
+        event in ("socket.connect", "socket.getaddrinfo")
+        and [watcher(details) for watcher in watchers]
     )
 )
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
 def commands(page, launchers=r"(?:python -m )?"):
@@ -50,7 +53,10 @@ def files(tmp_path_factory):
     """Everything that the examples name."""
     home = tmp_path_factory.mktemp("home")
     rows = read_lines(captions := write_world(home / "Pictures", photos=24))
-    rows = [{"media": captions.parent / row["media"], "text": row["text"], "lang": row["lang"]} for row in rows]
+    rows = [
+        {"media": captions.parent / row["media"], "text": row["text"], "lang": row["lang"]}
+        for row in rows
+    ]
     for name in ("captions.csv", "my-captions.csv"):
         with (home / name).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
@@ -58,7 +64,9 @@ def files(tmp_path_factory):
         write_rows(home / name, rows)
     for name in ("korean.jsonl", "translations.csv"):
         write_rows(home / name, read_lines(write_parallel_text(home / name))[:60])
-    photos = "bridge.jpg screenshot.png dog.jpg table.jpg food/a.jpg dishes/soup/a.jpg dishes/rice/b.jpg"
+    photos = (
+        "bridge.jpg screenshot.png dog.jpg table.jpg food/a.jpg dishes/soup/a.jpg dishes/rice/b.jpg"
+    )
     for seed, name in enumerate([*photos.split(), "Pictures/private/a.jpg", "Pictures/food/a.jpg"]):
         save_photo(home / name, seed)
     (home / "names.csv").write_text("label,ko\nsoup,국\nrice,밥\n", "utf-8")
@@ -90,11 +98,17 @@ def test_the_commands_run(page, user, run):
         assert outcome.code == 0, (arguments, outcome.err)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_the_python_examples_run(page, user):
     settings = {"steps": 2, "fusion_width": 32}
     crossview.train(
-        "cross-view", write_task(user / "Pictures", "xgqa", "en", 60), "models/xgqa", task="xgqa", settings=settings
+        "cross-view",
+        write_task(user / "Pictures", "xgqa", "en", 60),
+        "models/xgqa",
+        task="xgqa",
+        settings=settings,
     )
     names = {}
     for block in blocks(page, "python"):
@@ -109,7 +123,9 @@ def test_the_http_examples_run(user, command):
     for line in "".join(blocks(ROOT / "docs/http.md", "sh")).splitlines():
         line = line.replace("8437", port).replace("ID", crossview.Index().browse()[0].content_id)
         options = ["--fail-with-body", "--noproxy", "*", "--retry", "5", "--retry-connrefused"]
-        assert subprocess.run([*shlex.split(line), *options], capture_output=True, check=True).stdout
+        assert subprocess.run(
+            [*shlex.split(line), *options], capture_output=True, check=True
+        ).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -123,7 +139,9 @@ def test_commands_parse_and_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
 
 
 def test_the_generated_pages_are_current():

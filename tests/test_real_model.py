@@ -16,9 +16,13 @@ import crossview
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = real_photos(tmp_path_factory.mktemp("real"))
-    shots = {name: Image.open(folder / f"{name}.jpg").resize((320, 240)) for name in ("brick", "rocket", "coins")}
+    shots = {
+        name: Image.open(folder / f"{name}.jpg").resize((320, 240))
+        for name in ("brick", "rocket", "coins")
+    }
     save_video(
-        folder / "film.mp4", [(shots["brick"], 41), (shots["rocket"], 3), (shots["coins"], 30), (shots["rocket"], 3)]
+        folder / "film.mp4",
+        [(shots["brick"], 41), (shots["rocket"], 3), (shots["coins"], 30), (shots["rocket"], 3)],
     )
     (folder / "rocket.jpg").unlink()
     return folder
@@ -54,7 +58,9 @@ def test_a_description_finds_its_moments(library):
 
 
 def test_nothing_is_confident_when_nothing_matches(library):
-    assert not any(hit.confident for hit in library.search("two children skiing down a snowy mountain"))
+    assert not any(
+        hit.confident for hit in library.search("two children skiing down a snowy mountain")
+    )
 
 
 def test_words_steer_a_search_by_picture(library, folder):
@@ -65,23 +71,35 @@ def test_words_steer_a_search_by_picture(library, folder):
 
 def test_the_fast_runtime_agrees_with_the_reference(real_model, folder):
     reference = crossview.load_model(runtime="reference")
-    photos, texts = sorted(folder.glob("*.jpg"))[:3], ["a cat", "해변에서 뛰는 개", "Ein Hund läuft."]
+    photos, texts = (
+        sorted(folder.glob("*.jpg"))[:3],
+        ["a cat", "해변에서 뛰는 개", "Ein Hund läuft."],
+    )
     assert (real_model.encode_images(photos) * reference.encode_images(photos)).sum(1).min() > 0.99
     assert (real_model.encode_text(texts) * reference.encode_text(texts)).sum(1).min() > 0.99
 
 
 def test_token_ids_match_the_checkpoints_own_tokenizer(real_model):
-    theirs = tokenizers.Tokenizer.from_file(str(real_model.model.text.tokenizer_file.with_name("tokenizer.json")))
+    theirs = tokenizers.Tokenizer.from_file(
+        str(real_model.model.text.tokenizer_file.with_name("tokenizer.json"))
+    )
     theirs.enable_padding(length=64)
     texts = ["a dog on 2 legs", "해변에서 뛰는 개", "příliš žluťoučký kůň 🐶", "समुद्र पर कुत्ता"]
-    np.testing.assert_array_equal(real_model.tokenizer(texts)[0], [theirs.encode(text).ids for text in texts])
+    np.testing.assert_array_equal(
+        real_model.tokenizer(texts)[0], [theirs.encode(text).ids for text in texts]
+    )
 
 
 def test_classify_and_eval(library, folder, run, tmp_path, monkeypatch):
     monkeypatch.setenv("CROSSVIEW_RUNTIME", "openvino")
     monkeypatch.setenv("CROSSVIEW_INDEX", str(library.folder))
     labelled = run(
-        "classify", folder / "chelsea.jpg", folder / "coffee.jpg", "--labels", "커피, 고양이, 자동차", "--json"
+        "classify",
+        folder / "chelsea.jpg",
+        folder / "coffee.jpg",
+        "--labels",
+        "커피, 고양이, 자동차",
+        "--json",
     )
     assert [line["label"] for line in labelled.lines] == ["고양이", "커피"]
 
@@ -90,9 +108,14 @@ def test_classify_and_eval(library, folder, run, tmp_path, monkeypatch):
         ("film.mp4", "A rocket.", "en"),
         ("coffee.jpg", "Une tasse de café.", "fr"),
     ]
-    manifest = write_rows(tmp_path / "rows.jsonl", [{"media": folder / m, "text": t, "lang": c} for m, t, c in rows])
+    manifest = write_rows(
+        tmp_path / "rows.jsonl", [{"media": folder / m, "text": t, "lang": c} for m, t, c in rows]
+    )
     measured = run("eval", manifest, "--json").lines
-    assert [(line["lang"], line["count"], line["r1"]) for line in measured] == [("en", 2, 100), ("fr", 1, 100)]
+    assert [(line["lang"], line["count"], line["r1"]) for line in measured] == [
+        ("en", 2, 100),
+        ("fr", 1, 100),
+    ]
 
 
 WATCHED_SEARCH = """
@@ -112,7 +135,9 @@ print(index.search("a cat")[0].path.name, attempts, list({"torch", "transformers
 
 def test_a_prepared_model_needs_neither_torch_nor_the_network(library, folder):
     library.search("a cat")
-    environment = {key: value for key, value in os.environ.items() if key != "CI" and "TELEMETRY" not in key}
+    environment = {
+        key: value for key, value in os.environ.items() if key != "CI" and "TELEMETRY" not in key
+    }
     done = subprocess.run(
         [sys.executable, "-c", WATCHED_SEARCH, folder / "chelsea.jpg"],
         env=environment | {"CROSSVIEW_RUNTIME": "openvino"},

@@ -14,7 +14,9 @@ def save_twin(path, seed):
     common = av.VideoFrame.from_image(picture(0, SIZE))
     own = av.VideoFrame.from_image(picture(seed, SIZE))
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("rawvideo", rate=1, width=SIZE[0], height=SIZE[1], pix_fmt="yuv420p")
+        stream = container.add_stream(
+            "rawvideo", rate=1, width=SIZE[0], height=SIZE[1], pix_fmt="yuv420p"
+        )
         for number in range(_FRAMES):
             frame = own if number in _OWN_FRAMES else common
             frame.pts = number

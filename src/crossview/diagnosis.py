@@ -18,7 +18,13 @@ from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
 from crossview.models.health import cache_problems, model_problems
 from crossview.models.runtime.openvino_runtime import cpu_description
-from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, downloaded, find_model, speech_model
+from crossview.models.sources import (
+    DEFAULT_MODEL,
+    DESCRIPTOR_MODEL,
+    downloaded,
+    find_model,
+    speech_model,
+)
 from crossview.storage import PathLike, cache_root, index_location
 
 _EXTRAS = {"train": "accelerate", "cluster": "ray"}
@@ -56,7 +62,11 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
     problems += Marks(store.folder).problems()
     problems += cache_problems()
     problems += conversion_problems()
-    name, runtimes, bases = store.model_location(settings.model) if settings else DEFAULT_MODEL, {}, []
+    name, runtimes, bases = (
+        store.model_location(settings.model) if settings else DEFAULT_MODEL,
+        {},
+        [],
+    )
     try:
         encoder = _encoder(name, settings)
         problems += model_problems(encoder.model)
@@ -66,7 +76,9 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
         runtimes = dict.fromkeys(["image", "text"], "the model is downloaded at its first use")
     except CrossviewError as error:
         problems.append(str(error))
-    hub_names = [each for each in [name, *bases, DESCRIPTOR_MODEL, speech_model()] if not os.path.isabs(each)]
+    hub_names = [
+        each for each in [name, *bases, DESCRIPTOR_MODEL, speech_model()] if not os.path.isabs(each)
+    ]
     return Diagnosis(
         version("crossview"),
         f"Python {platform.python_version()} on {platform.platform()}",
@@ -91,7 +103,9 @@ def repair_cache() -> list[str]:
 def _encoder(name: str, settings: IndexSettings | None) -> Encoder:
     encoder = Encoder(find_model(name, download=False), fast=bool(settings and settings.fast))
     if settings and encoder.fingerprint != settings.fingerprint:
-        raise CrossviewError(f"{name} has changed since the index was made; crossview use encodes with it again.")
+        raise CrossviewError(
+            f"{name} has changed since the index was made; crossview use encodes with it again."
+        )
     return encoder
 
 

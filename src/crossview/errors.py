@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_MAKE_ROOM, _MAKE_WRITABLE = "free some space and run this again", "make it writable, or choose another place"
+_MAKE_ROOM, _MAKE_WRITABLE = (
+    "free some space and run this again",
+    "make it writable, or choose another place",
+)
 REMEDIES = {errno.ENOSPC: _MAKE_ROOM, errno.EDQUOT: _MAKE_ROOM, errno.EROFS: _MAKE_WRITABLE}
 REMEDIES[errno.EACCES] = "change its permissions, or choose another place"
 

@@ -33,7 +33,9 @@ class Hit:
     found_by: str  # "seen", "spoken", "written", "name" or "footage"
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the others, best first
-    copies: tuple[Path, ...]  # identical files; those on drives that are away only if this one is too
+    copies: tuple[
+        Path, ...
+    ]  # identical files; those on drives that are away only if this one is too
     taken_at: datetime
     width: int
     height: int

@@ -8,9 +8,15 @@ from typing import Any
 
 def start_module(name: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
     """By default with pipes to and from it. It imports what we would, whatever its working folder holds."""
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONIOENCODING": "utf-8"}
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "PYTHONIOENCODING": "utf-8",
+    }
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | options
-    return subprocess.Popen([sys.executable, "-P", "-m", name, *arguments], env=environment, **options)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", name, *arguments], env=environment, **options
+    )
 
 
 def usable_cores() -> int:

@@ -43,7 +43,9 @@ def _check_path(path: object) -> None:
 
 
 def index_location(given: PathLike | None) -> Path:
-    default = os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index"
+    default = (
+        os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index"
+    )
     return absolute(default if given is None else given)
 
 
@@ -113,7 +115,9 @@ def sync_folder(folder: Path) -> None:
     try:
         os.fsync(descriptor)
     except OSError as error:
-        if error.errno != errno.EINVAL:  # which is how a network share says that it has nothing to force
+        if (
+            error.errno != errno.EINVAL
+        ):  # which is how a network share says that it has nothing to force
             raise
     finally:
         os.close(descriptor)
@@ -133,7 +137,9 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, "utf-8", "backslashreplace")  # which in JSON keeps a name that is not UTF-8
+        draft.write_text(
+            text, "utf-8", "backslashreplace"
+        )  # which in JSON keeps a name that is not UTF-8
 
 
 @contextlib.contextmanager
@@ -145,7 +151,9 @@ def replacing(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        if target.exists():  # before anything is written, so that a private file is never readable by others
+        if (
+            target.exists()
+        ):  # before anything is written, so that a private file is never readable by others
             draft.touch(0o600)
         yield draft
         sync(draft)

@@ -7,9 +7,9 @@ def test_one_command_indexes_and_searches_only_there(run, tiny_model, photos):
     run("index", photos / "a.jpg", "--model", tiny_model)
     outcome = run("search", "red", "square", "--in", photos / "trip", "--json")
     assert outcome.code == 0
-    assert sorted((line["kind"], line["start"] is None) for line in outcome.lines) == [("photo", True)] * 2 + [
-        ("video", False)
-    ]
+    assert sorted((line["kind"], line["start"] is None) for line in outcome.lines) == [
+        ("photo", True)
+    ] * 2 + [("video", False)]
     assert "3 added" in outcome.err
 
     first = run("search", "--like", save_photo(photos / "query.png", 8), "-k", 1).out
@@ -47,7 +47,9 @@ def test_a_file_name_stays_text(run, tiny_model, tmp_path):
         (["eval", "nothing.csv"], 2, "There is no file"),
     ],
 )
-def test_a_mistake_gives_one_sentence_and_leaves_nothing(run, tmp_path, monkeypatch, arguments, code, message):
+def test_a_mistake_gives_one_sentence_and_leaves_nothing(
+    run, tmp_path, monkeypatch, arguments, code, message
+):
     monkeypatch.chdir(tmp_path)
     outcome = run(*arguments)
     assert (outcome.code, outcome.out, outcome.err.count("\n")) == (code, "", 1)

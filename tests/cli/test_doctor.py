@@ -7,7 +7,11 @@ def test_it_reports_on_a_new_machine_without_fetching_anything(command, tmp_path
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     printed = (process := command("doctor")).communicate()[0]
-    assert (process.returncode, printed.count("not fetched yet"), "no index yet" in printed) == (0, 3, True)
+    assert (process.returncode, printed.count("not fetched yet"), "no index yet" in printed) == (
+        0,
+        3,
+        True,
+    )
     assert not (tmp_path / "index").exists()
 
 
@@ -20,7 +24,9 @@ def test_it_names_the_runtime_the_caches_and_a_healthy_index(index, photos, run)
 
 
 def cut_short(pattern):
-    return lambda index: [file.write_bytes(file.read_bytes()[:40]) for file in index.folder.glob(pattern)]
+    return lambda index: [
+        file.write_bytes(file.read_bytes()[:40]) for file in index.folder.glob(pattern)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,8 +37,14 @@ def cut_short(pattern):
         (cut_short("index.json"), "index.json is lost or was changed"),
         (cut_short("index*.json"), "index.json is damaged"),
         (lambda index: shutil.rmtree(index.folder / "words.lance"), "words.lance/"),
-        (lambda index: index.store.append("contents", index.store.read("contents").to_pylist()), "4 files have rows"),
-        (lambda index: index.store.drop_contents([index.browse()[0].content_id]), "1 files have no vectors"),
+        (
+            lambda index: index.store.append("contents", index.store.read("contents").to_pylist()),
+            "4 files have rows",
+        ),
+        (
+            lambda index: index.store.drop_contents([index.browse()[0].content_id]),
+            "1 files have no vectors",
+        ),
         (lambda index: index.marks.file.write_text("{"), "line 1: not valid JSON"),
     ],
 )
@@ -48,14 +60,21 @@ def test_damage_is_named_and_no_command_ends_in_a_traceback(index, photos, run, 
 
 @pytest.mark.parametrize(
     ("module", "arguments", "extra"),
-    [("accelerate", ["train", "mae", ".", "--out=m"], "train"), ("ray", ["index", ".", "--ray=auto"], "cluster")],
+    [
+        ("accelerate", ["train", "mae", ".", "--out=m"], "train"),
+        ("ray", ["index", ".", "--ray=auto"], "cluster"),
+    ],
 )
-def test_a_command_names_the_extra_that_it_lacks(command, tmp_path, monkeypatch, module, arguments, extra):
+def test_a_command_names_the_extra_that_it_lacks(
+    command, tmp_path, monkeypatch, module, arguments, extra
+):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     errors = (process := command(*arguments)).communicate()[1]
-    assert (process.returncode, errors.count("\n"), f'".[{extra}]"' in errors) == (1, 1, True), errors
+    assert (process.returncode, errors.count("\n"), f'".[{extra}]"' in errors) == (1, 1, True), (
+        errors
+    )
 
 
 def test_a_shell_completes_commands_and_options(command, monkeypatch):

@@ -11,8 +11,18 @@ from crossview.data.manifests import read_rows
 from crossview.data.parallel import hold_out_pairs, read_pairs, translated
 
 XVNLI = {"gold_label": "neutral", "sentence1": "unused", "sentence2": "words", "Flikr30kID": "17"}
-MARVL = {"concept": "8-笔", "language": "zh", "caption": "words", "left_img": "1.jpg", "right_img": "2.jpg"}
-WIT = {"image_url": "https://example.org/a/A%2C_b.jpg", "caption_reference_description": "words", "language": "ko"}
+MARVL = {
+    "concept": "8-笔",
+    "language": "zh",
+    "caption": "words",
+    "left_img": "1.jpg",
+    "right_img": "2.jpg",
+}
+WIT = {
+    "image_url": "https://example.org/a/A%2C_b.jpg",
+    "caption_reference_description": "words",
+    "language": "ko",
+}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +46,12 @@ WIT = {"image_url": "https://example.org/a/A%2C_b.jpg", "caption_reference_descr
             ["dev/dev-8-0-img0.png", "dev/dev-8-0-img1.png"],
             ("marvl", "en", "True"),
         ),
-        ("x-ru.jsonl", [{"sentences": ["words"], "img_path": "5.jpg"}], ["images/5.jpg"], ("xflickrco", "ru", None)),
+        (
+            "x-ru.jsonl",
+            [{"sentences": ["words"], "img_path": "5.jpg"}],
+            ["images/5.jpg"],
+            ("xflickrco", "ru", None),
+        ),
         ("w.jsonl", [WIT], ["images/A,_b.jpg"], ("wit", "ko", None)),
         (
             "questions_bn.json",
@@ -86,8 +101,14 @@ def test_english_becomes_the_translation_and_a_missing_one_is_named(tmp_path):
 
 
 def test_translations_of_one_sentence_are_held_out_together(tmp_path):
-    rows = [{"text": f"{lang} {n}", "lang": lang, "translation": f"{n}"} for lang in ("de", "cs") for n in range(40)]
-    training, held_out = hold_out_pairs(read_pairs(write_rows(tmp_path / "p.jsonl", rows)), 0.25, seed=0)
+    rows = [
+        {"text": f"{lang} {n}", "lang": lang, "translation": f"{n}"}
+        for lang in ("de", "cs")
+        for n in range(40)
+    ]
+    training, held_out = hold_out_pairs(
+        read_pairs(write_rows(tmp_path / "p.jsonl", rows)), 0.25, seed=0
+    )
     assert (len(training), len(held_out)) == (60, 20)
     assert not {pair.translation for pair in training} & {pair.translation for pair in held_out}
     assert [pair.lang for pair in training[:4]] == ["de", "cs"] * 2

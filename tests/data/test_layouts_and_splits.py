@@ -14,18 +14,31 @@ from crossview.data.splits import evenly_by_language, hold_out
 def test_coco_captions_and_karpathy_splits(tmp_path):
     photo = save_photo(tmp_path / "val2014/1.jpg", 1)
     (tmp_path / "annotations").mkdir()
-    coco = {"images": [{"id": 7, "file_name": "1.jpg"}], "annotations": [{"image_id": 7, "caption": "A cat. "}]}
-    image = {"filepath": "val2014", "filename": "1.jpg", "split": "restval", "sentences": [{"raw": "A cat."}]}
+    coco = {
+        "images": [{"id": 7, "file_name": "1.jpg"}],
+        "annotations": [{"image_id": 7, "caption": "A cat. "}],
+    }
+    image = {
+        "filepath": "val2014",
+        "filename": "1.jpg",
+        "split": "restval",
+        "sentences": [{"raw": "A cat."}],
+    }
     for name, document, split in [
         ("annotations/captions_val2014.json", coco, None),
         ("dataset.json", {"images": [image]}, "train"),
     ]:
         (tmp_path / name).write_text(json.dumps(document, indent=1))
-        assert [(row.media, row.text, row.split) for row in read_rows(tmp_path / name)] == [(photo, "A cat.", split)]
+        assert [(row.media, row.text, row.split) for row in read_rows(tmp_path / name)] == [
+            (photo, "A cat.", split)
+        ]
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 30), st.none() | st.sampled_from("abcdef")), min_size=1), st.booleans())
+@given(
+    st.lists(st.tuples(st.integers(0, 30), st.none() | st.sampled_from("abcdef")), min_size=1),
+    st.booleans(),
+)
 def test_neither_a_group_nor_a_copied_file_straddles_a_split(pairs, marked):
     rows = [
         Row(str(n), Path(str(file)), group=group, split="val" if marked and not n else None)

@@ -27,7 +27,10 @@ def read(folder, content):
     ],
 )
 def test_untidy_manifests_read_like_the_clean_one(photos, content):
-    assert read(photos, content) == [(photos / "a.jpg", "A dog, running", "en"), (photos / "trip/c.png", "바다", "ko")]
+    assert read(photos, content) == [
+        (photos / "a.jpg", "A dog, running", "en"),
+        (photos / "trip/c.png", "바다", "ko"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -50,8 +53,13 @@ def test_faults_are_named_with_their_line(photos, content, message):
 
 
 def test_quotation_marks_in_captions(photos):
-    assert [row[1] for row in read(photos, 'media,text\na.jpg,"say ""hi"" , ok"')] == ['say "hi" , ok']
-    assert [row[1] for row in read(photos, 'media\ttext\na.jpg\t"Big\nb.JPG\ta 12"\n')] == ['"Big', 'a 12"']
+    assert [row[1] for row in read(photos, 'media,text\na.jpg,"say ""hi"" , ok"')] == [
+        'say "hi" , ok'
+    ]
+    assert [row[1] for row in read(photos, 'media\ttext\na.jpg\t"Big\nb.JPG\ta 12"\n')] == [
+        '"Big',
+        'a 12"',
+    ]
 
 
 def test_folders_give_labels_or_captions(tmp_path):
@@ -62,10 +70,16 @@ def test_folders_give_labels_or_captions(tmp_path):
     assert [(row.media.name, row.text) for row in read_rows(tmp_path)] == [("1.jpg", "a cat")]
 
 
-@pytest.mark.parametrize("content", ["\ufeffcat\r\n\r\n 개 \r\ncat", "cat, 개", "Label;id\ncat;1\n개;2"])
+@pytest.mark.parametrize(
+    "content", ["\ufeffcat\r\n\r\n 개 \r\ncat", "cat, 개", "Label;id\ncat;1\n개;2"]
+)
 def test_label_files(tmp_path, content):
     (tmp_path / "labels.txt").write_bytes(content.encode())
-    assert read_labels(tmp_path / "labels.txt") == read_labels("cat，개") == [Label("cat"), Label("개")]
+    assert (
+        read_labels(tmp_path / "labels.txt")
+        == read_labels("cat，개")
+        == [Label("cat"), Label("개")]
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,7 +87,11 @@ def test_label_files(tmp_path, content):
     [
         ("l.txt", "cat\nlabel\ncan", [Label("cat"), Label("label"), Label("can")]),
         ("l.json", '["cat", "dog"]', [Label("cat"), Label("dog")]),
-        ("l.csv", "ID,Labels,Korean\nA1,cat,고양이\nA2,dog,", [Label("cat", {"ko": "고양이"}), Label("dog")]),
+        (
+            "l.csv",
+            "ID,Labels,Korean\nA1,cat,고양이\nA2,dog,",
+            [Label("cat", {"ko": "고양이"}), Label("dog")],
+        ),
         ("l.tsv", "name\tko\ncat\t고양이\ndog\t개", "looks like a table"),
         ("l.csv", "Pets\nname,ko\ncat,고양이\ndog,개", "looks like a table"),
     ],

@@ -24,7 +24,12 @@ def folder(tmp_path):
     ("name", "content", "text", "label"),
     [
         ("list.csv", "key,vid_key,video_id,sentence\nret0,msr7,video7,a cat\n", "a cat", None),
-        ("mc.tsv", "clip\tending0\tending1\tending2\tending3\tending4\tlabel\nvideo7\ta\tb\tc\td\te\t2\n", "c", "2"),
+        (
+            "mc.tsv",
+            "clip\tending0\tending1\tending2\tending3\tending4\tlabel\nvideo7\ta\tb\tc\td\te\t2\n",
+            "c",
+            "2",
+        ),
         ("LSMDC16_annos_val.csv", SPANS + '"Go, he says.\r\n', '"Go, he says.', None),
         ("LSMDC16_multiple_choice_train.csv", SPANS + "a\tb\tc\td\te", "a", "0"),
         ("LSMDC16_multiple_choice_test_randomized.csv", SPANS + "a\tb\tc\td\te\t1", "a", "0"),
@@ -34,14 +39,24 @@ def folder(tmp_path):
 def test_a_benchmarks_own_file_is_read(folder, name, content, text, label):
     (folder / name).write_text(content)
     (row,) = read_rows(folder / name)
-    assert (row.text, row.label, row.lang, row.media.stem) == (text, label, "en", CLIP if "LSMDC" in name else "video7")
+    assert (row.text, row.label, row.lang, row.media.stem) == (
+        text,
+        label,
+        "en",
+        CLIP if "LSMDC" in name else "video7",
+    )
 
 
 def test_videodatainfo_keeps_its_splits_and_finds_precomputed_features(folder):
     np.save(folder / "clips/video8.npy", np.ones((2, 2)))
-    videos = [{"video_id": f"video{n}", "url": "one", "split": split} for n, split in [(7, "train"), (8, "validate")]]
+    videos = [
+        {"video_id": f"video{n}", "url": "one", "split": split}
+        for n, split in [(7, "train"), (8, "validate")]
+    ]
     sentences = [{"video_id": video["video_id"], "caption": "words"} for video in videos]
-    (folder / "info.json").write_text(json.dumps({"info": {}, "videos": videos, "sentences": sentences}))
+    (folder / "info.json").write_text(
+        json.dumps({"info": {}, "videos": videos, "sentences": sentences})
+    )
     found = [(row.media.name, row.split, row.group) for row in read_rows(folder / "info.json")]
     assert found == [("video7.mp4", "train", "one"), ("video8.npy", "val", "one")]
 
@@ -51,15 +66,28 @@ def test_a_row_without_its_sentence_or_answer_is_named(folder):
     with pytest.raises(UsageError, match="line 2"):
         read_rows(folder / "LSMDC16_annos_blindtest.csv")
     with pytest.raises(UsageError, match="line 1: choices"):
-        read_rows(write_rows(folder / "q.jsonl", [{"media": "clips/video7.mp4", "choices": ["a", "b"], "label": 2}]))
+        read_rows(
+            write_rows(
+                folder / "q.jsonl",
+                [{"media": "clips/video7.mp4", "choices": ["a", "b"], "label": 2}],
+            )
+        )
 
 
 def test_generated_questions_are_seeded_and_never_offer_the_clips_other_captions(folder):
-    lines = [{"media": "clips/video7.mp4", "group": n // 2, "text": f"a word{n}."} for n in range(2, 10)]
+    lines = [
+        {"media": "clips/video7.mp4", "group": n // 2, "text": f"a word{n}."} for n in range(2, 10)
+    ]
     rows = read_rows(write_rows(folder / "captions.jsonl", lines))
     choices = questions_from("multiple-choice", rows)
-    assert choices == questions_from("multiple-choice", rows) != questions_from("multiple-choice", rows, seed=1)
+    assert (
+        choices
+        == questions_from("multiple-choice", rows)
+        != questions_from("multiple-choice", rows, seed=1)
+    )
     for number, row in enumerate(choices):
         assert (row.choices[int(row.label)], len(set(row.choices))) == (row.text, 5)
         assert rows[number ^ 1].text not in row.choices
-    assert [(row.text, row.label) for row in questions_from("fill-in-the-blank", rows[:1])] == [("a _____.", "word2")]
+    assert [(row.text, row.label) for row in questions_from("fill-in-the-blank", rows[:1])] == [
+        ("a _____.", "word2")
+    ]

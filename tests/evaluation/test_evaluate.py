@@ -19,8 +19,12 @@ def test_eval_ranks_as_search_does_and_takes_its_vectors_from_the_index(index, p
     save_video(photos / "e.mp4", [(picture(seed), 2) for seed in range(10, 16)])
     index.add([photos])
     files = [hit.path for hit in index.search("anything")]
-    manifest = write_rows(photos / "rows.jsonl", [{"media": f, "text": t, "lang": "en"} for f, t in zip(files, WORDS)])
-    expected = [[hit.path for hit in index.search(text)].index(file) + 1 for file, text in zip(files, WORDS)]
+    manifest = write_rows(
+        photos / "rows.jsonl", [{"media": f, "text": t, "lang": "en"} for f, t in zip(files, WORDS)]
+    )
+    expected = [
+        [hit.path for hit in index.search(text)].index(file) + 1 for file, text in zip(files, WORDS)
+    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(crossview.Encoder, "image_features")
         assert crossview.evaluate(manifest).retrieval["en"].ranks.tolist() == expected
@@ -29,7 +33,9 @@ def test_eval_ranks_as_search_does_and_takes_its_vectors_from_the_index(index, p
 
 def test_eval_leaves_no_index_behind_and_goes_on_past_a_broken_file(tiny_model, photos, tmp_path):
     (photos / "broken.jpg").write_text("x")
-    rows = [{"media": name, "text": text} for name, text in zip(["a.jpg", "b.JPG", "broken.jpg"], WORDS)]
+    rows = [
+        {"media": name, "text": text} for name, text in zip(["a.jpg", "b.JPG", "broken.jpg"], WORDS)
+    ]
     result = crossview.evaluate(write_rows(photos / "rows.jsonl", rows), tiny_model)
     assert (result.retrieval["und"].count, result.failed[0].path.name) == (2, "broken.jpg")
     assert not (tmp_path / "index").exists()
@@ -41,5 +47,7 @@ def test_accuracy_agrees_with_classify(tiny_model, photos):
     rows = [{"media": each.path, "label": each.label} for each in predictions]
     rows[0]["label"] = next(word for word in WORDS if word != rows[0]["label"])
     (photos / "labels.txt").write_text("\n".join(WORDS))
-    result = crossview.evaluate(write_rows(photos / "rows.jsonl", rows), tiny_model, labels=photos / "labels.txt")
+    result = crossview.evaluate(
+        write_rows(photos / "rows.jsonl", rows), tiny_model, labels=photos / "labels.txt"
+    )
     assert result.classification["und"].accuracy == 75

@@ -30,7 +30,9 @@ def measured(captions, scores, folder):
     return measure_retrieval(rows, contents, lambda *_: Scores(table, table, table, table))["und"]
 
 
-@pytest.mark.parametrize("captions", [["red"] * 4, ["red circle", "Red circle.", " RED  circle!", "ｒｅｄ circle"]])
+@pytest.mark.parametrize(
+    "captions", [["red"] * 4, ["red circle", "Red circle.", " RED  circle!", "ｒｅｄ circle"]]
+)
 def test_four_photos_with_one_caption_are_all_right(tiny_model, four_photos, tmp_path, captions):
     rows = [{"media": photo, "text": caption} for photo, caption in zip(four_photos, captions)]
     result = evaluated(tiny_model, rows, tmp_path)["und"]
@@ -39,7 +41,10 @@ def test_four_photos_with_one_caption_are_all_right(tiny_model, four_photos, tmp
 
 
 def test_a_caption_is_the_same_query_in_any_language(tiny_model, four_photos, tmp_path):
-    rows = [{"media": photo, "text": "pizza", "lang": lang} for photo, lang in zip(four_photos, ["en", "de"])]
+    rows = [
+        {"media": photo, "text": "pizza", "lang": lang}
+        for photo, lang in zip(four_photos, ["en", "de"])
+    ]
     results = evaluated(tiny_model, rows, tmp_path)
     assert [result.r1 for result in results.values()] == [100, 100]
 
@@ -87,7 +92,9 @@ def test_a_sentence_may_have_several_translations_and_a_translation_several_spel
     def encode_text(texts):
         return np.array([[0.9, 0.5, 0.1]] * len(texts))
 
-    result = measure_translations(pairs, encode_text, {text: np.array(vector) for text, vector in vectors.items()})
+    result = measure_translations(
+        pairs, encode_text, {text: np.array(vector) for text, vector in vectors.items()}
+    )
     assert result["de"].ranks.tolist() == [1, 1, 1]
 
 
@@ -103,7 +110,9 @@ def test_a_gain_shows_although_each_query_already_had_a_right_picture_first(tmp_
     lucky = np.random.default_rng(0).random((2, 60))
     lucky[:, :2] += 2 * np.eye(2)
     perfect = np.tile(np.eye(2), 30)
-    before, after = (Ranked.of({"captions": measured(captions, scores, tmp_path)}) for scores in (lucky, perfect))
+    before, after = (
+        Ranked.of({"captions": measured(captions, scores, tmp_path)}) for scores in (lucky, perfect)
+    )
     comparison = Comparison(before, after)
     assert comparison.measurements()[0]["before"] == 100
     assert comparison.is_better()
@@ -114,6 +123,8 @@ def test_training_reports_the_recall_that_eval_does(tiny_model, world, tmp_path)
     rows = [{"media": world / "test" / row["media"], "text": row["label"]} for row in labelled]
     data = write_rows(tmp_path / "train.jsonl", rows[::2])
     val = write_rows(tmp_path / "val.jsonl", [row | {"text": "a shape"} for row in rows[1::2]])
-    trained = crossview.train("contrastive", data, tmp_path / "m", start=tiny_model, val=val, settings={"steps": 2})
+    trained = crossview.train(
+        "contrastive", data, tmp_path / "m", start=tiny_model, val=val, settings={"steps": 2}
+    )
     assert trained.measurements[0]["before"] == 100
     assert trained.verdict == "no gain"

@@ -66,7 +66,9 @@ def test_a_graph_with_zeroed_weights_is_prepared_again(graph, tiny_model):
     blob = graph / "graph.blob"
     overwrite(blob, blob.read_bytes().index(matrix.tobytes()), matrix.nbytes)
     vectors = crossview.load_model(tiny_model, "openvino").encode_text(TEXTS[:2])
-    np.testing.assert_allclose(vectors, crossview.load_model(tiny_model).encode_text(TEXTS[:2]), atol=1e-4)
+    np.testing.assert_allclose(
+        vectors, crossview.load_model(tiny_model).encode_text(TEXTS[:2]), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ["graph.blob", "choice.json"])
@@ -82,7 +84,11 @@ def test_a_damaged_graph_is_reported_and_a_repair_deletes_it(graph, name, damage
 def test_a_graph_without_a_checksum_is_neither_used_nor_called_damaged(graph, tiny_model):
     choice = {"precision": "f32", "merges": False, "bytes": (graph / "graph.blob").stat().st_size}
     (graph / "choice.json").write_text(json.dumps(choice))
-    assert crossview.load_model(tiny_model, "openvino").runtime_names()["text"].endswith("at its first use")
+    assert (
+        crossview.load_model(tiny_model, "openvino")
+        .runtime_names()["text"]
+        .endswith("at its first use")
+    )
     assert cache_problems() == []
 
 
@@ -104,14 +110,18 @@ def test_a_zeroed_stretch_inside_a_cached_array_is_not_served(own_cache):
     FeatureCache("some").put({"key": array})
     (file,) = files_in(own_cache / "features")
     overwrite(file, file.read_bytes().index(array.tobytes()), 100)
-    np.testing.assert_array_equal(FeatureCache("some").fetch(["key"], lambda _: array[None])[0], array)
+    np.testing.assert_array_equal(
+        FeatureCache("some").fetch(["key"], lambda _: array[None])[0], array
+    )
 
 
 def test_an_erasure_reaches_open_caches_journals_and_the_files_of_format_1(own_cache):
     cache = FeatureCache("pictures")
     cache.put({"photo": SECRET})
     with sqlite3.connect(own_cache / "features/0123456789abcdef.sqlite") as old:
-        old.execute("CREATE TABLE features AS SELECT 'photo' AS key, ? AS array", (SECRET.tobytes(),))
+        old.execute(
+            "CREATE TABLE features AS SELECT 'photo' AS key, ? AS array", (SECRET.tobytes(),)
+        )
     old.close()
     (own_cache / "features/0123456789abcdef.sqlite-journal").write_bytes(SECRET.tobytes())
 
@@ -139,7 +149,10 @@ def test_an_erasure_keeps_the_features_of_texts(own_cache):
 
 
 def answers(index_folder):
-    return [(hit.path.name, round(hit.score, 4)) for hit in crossview.Index(index_folder).search("a red ring")]
+    return [
+        (hit.path.name, round(hit.score, 4))
+        for hit in crossview.Index(index_folder).search("a red ring")
+    ]
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
@@ -169,13 +182,20 @@ def test_mending_one_part_keeps_those_that_came_from_other_folders(stored, tiny_
     written = find_model(stored / "model")
     for name in ("lexicon", "video_reranker"):
         part = written.parts[name]
-        tensors = {key: tensor.read() for key, tensor in part.weights.items() if "correction" not in key}
+        tensors = {
+            key: tensor.read() for key, tensor in part.weights.items() if "correction" not in key
+        }
         save_model(stored / name, base, {name: NewPart(part.config, tensors)})
         crossview.Index(stored / "both").use(stored / name)
 
     zero_middle(Path(crossview.Index(stored / "both").encoder.model.name, "lexicon.safetensors"))
     crossview.Index(stored / "both").use(stored / "lexicon")
-    assert set(crossview.Index(stored / "both").encoder.model.parts) == {"image", "text", "lexicon", "video_reranker"}
+    assert set(crossview.Index(stored / "both").encoder.model.parts) == {
+        "image",
+        "text",
+        "lexicon",
+        "video_reranker",
+    }
 
 
 @pytest.mark.parametrize("tower", ["image", "text"])
@@ -219,13 +239,20 @@ def test_a_model_s_copy_is_on_the_disk_before_the_settings_name_it(stored, monke
     monkeypatch.setattr(os, "fsync", watched_fsync)
     crossview.Index(index).use(stored / "model", force=True)
     (copy,) = index.glob("models/*")
-    assert [path for path in (index, copy.parent, copy, *files_in(copy)) if path.stat().st_ino not in forced] == []
+    assert [
+        path
+        for path in (index, copy.parent, copy, *files_in(copy))
+        if path.stat().st_ino not in forced
+    ] == []
 
 
 @contextlib.contextmanager
 def read_only(folder):
     """Mount a folder over itself, as permissions would not hold root back."""
-    if not shutil.which("mount") or subprocess.run(["mount", "--bind", "-o", "ro", folder, folder]).returncode:
+    if (
+        not shutil.which("mount")
+        or subprocess.run(["mount", "--bind", "-o", "ro", folder, folder]).returncode
+    ):
         pytest.skip("mounting a folder needs root on Linux")
     try:
         yield

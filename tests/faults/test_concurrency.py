@@ -3,7 +3,14 @@
 import os
 
 import pytest
-from mishaps import Command, from_the_first_upkeep, hold_the_same, holdings, make_library, saving_often
+from mishaps import (
+    Command,
+    from_the_first_upkeep,
+    hold_the_same,
+    holdings,
+    make_library,
+    saving_often,
+)
 from PIL import Image
 from samples import picture, save_photo, tiny_checkpoint
 
@@ -30,7 +37,10 @@ Image.open = open_or_fail
 def test_two_writers_at_once(index, tiny_model, tmp_path):
     index.add([media := make_library(tmp_path / "media")])
     indexing = ["index", media, "--model", tiny_model, "--index", tmp_path / "both"]
-    outcomes = [each.wait() for each in [Command(tmp_path / f"{number}.log", *indexing) for number in range(2)]]
+    outcomes = [
+        each.wait()
+        for each in [Command(tmp_path / f"{number}.log", *indexing) for number in range(2)]
+    ]
     assert sorted(code for code, _ in outcomes) == [0, 1]
     assert "Another crossview is writing" in max(outcomes)[1]
     assert hold_the_same(holdings(tmp_path / "both"), holdings(index.folder))
@@ -39,7 +49,11 @@ def test_two_writers_at_once(index, tiny_model, tmp_path):
 def test_readers_get_answers_throughout(index, tmp_path):
     media = make_library(tmp_path / "media")
     index.add([media / "trip"])
-    reader, other, answers = crossview.Index(), tiny_checkpoint(tmp_path / "other", "siglip", seed=1), 0
+    reader, other, answers = (
+        crossview.Index(),
+        tiny_checkpoint(tmp_path / "other", "siglip", seed=1),
+        0,
+    )
     for prelude, *arguments in [
         (from_the_first_upkeep, "index", media),
         (saving_often, "use", other),
@@ -48,7 +62,11 @@ def test_readers_get_answers_throughout(index, tmp_path):
         writer = Command(tmp_path / "log", *arguments, prelude=prelude)
         while writer.process.is_alive():
             hits = reader.search("a red square", 100, under=media / "trip")
-            assert (len(hits), all(reader.thumbnails(hits)), reader.facts(hits[0]).kind) == (40, True, "photo")
+            assert (len(hits), all(reader.thumbnails(hits)), reader.facts(hits[0]).kind) == (
+                40,
+                True,
+                "photo",
+            )
             assert reader.status().photos >= 40
             answers += 1
         assert writer.wait()[0] == 0
@@ -80,7 +98,10 @@ def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch,
     with monkeypatch.context() as patch:
         patch.setattr(scan, "sampled_id", changing)
         assert [failure.path for failure in index.add([photos]).failed] == [file]
-    for attempt in ("as changed", "as it was"):  # the first bytes must not have got the vector of the second
+    for attempt in (
+        "as changed",
+        "as it was",
+    ):  # the first bytes must not have got the vector of the second
         index.add()
         crossview.Index(tmp_path / attempt, index.encoder).add([photos])
         assert hold_the_same(holdings(index.folder), holdings(tmp_path / attempt))
@@ -92,13 +113,17 @@ def impatient(begin):
     begin()
 
 
-def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_itself(photos, tiny_model, tmp_path, monkeypatch):
+def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_itself(
+    photos, tiny_model, tmp_path, monkeypatch
+):
     for seed, name in enumerate(["crash.jpg", "hang.jpg"], 10):
         save_photo(photos / name, seed)
     (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
     with monkeypatch.context() as patch:
         patch.syspath_prepend(tmp_path)
-        code, printed = Command(tmp_path / "log", "index", photos, "--model", tiny_model, prelude=impatient).wait()
+        code, printed = Command(
+            tmp_path / "log", "index", photos, "--model", tiny_model, prelude=impatient
+        ).wait()
     assert (code, "4 added" in printed) == (0, True)
     assert "crash.jpg: it crashed its decoder" in printed
     assert "hang.jpg: its decoder made no progress" in printed

@@ -44,7 +44,9 @@ def test_zeroed_vectors_are_never_served_and_only_they_are_encoded_again(index, 
     index.add()
     expected = index.search("red")
     (newest,) = set(index.folder.glob("vectors_*/data/*")) - earlier_files
-    zero_within(newest, index.encoder.encode_images([photos / "new.jpg"]).astype("float16").tobytes()[:2])
+    zero_within(
+        newest, index.encoder.encode_images([photos / "new.jpg"]).astype("float16").tobytes()[:2]
+    )
     shutil.rmtree(index.folder / "snapshot")
 
     assert "doctor --repair" in run("search", "red").err
@@ -65,7 +67,9 @@ def test_a_torn_manifest_does_not_undo_a_forget(index, photos, run):
     assert "a.jpg" not in names(index.browse())
 
 
-def test_a_scan_repairs_what_it_finds_and_keeps_the_rules_of_a_drive_that_is_away(index, photos, tmp_path):
+def test_a_scan_repairs_what_it_finds_and_keeps_the_rules_of_a_drive_that_is_away(
+    index, photos, tmp_path
+):
     index.add([photos])
     index.forget(photos / "a.jpg")
     photos.rename(tmp_path / "away")
@@ -76,7 +80,9 @@ def test_a_scan_repairs_what_it_finds_and_keeps_the_rules_of_a_drive_that_is_awa
     assert names(index.browse()) == ["b.JPG", "c.png", "d.webp"]
 
 
-def test_a_file_that_is_away_keeps_its_vectors_when_its_thumbnail_is_lost(index, photos, tmp_path, run):
+def test_a_file_that_is_away_keeps_its_vectors_when_its_thumbnail_is_lost(
+    index, photos, tmp_path, run
+):
     index.add([photos])
     photos.rename(tmp_path / "away")
     shutil.rmtree(index.folder / "previews.lance")

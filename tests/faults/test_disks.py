@@ -18,9 +18,17 @@ import crossview
 def disk():
     """A real file system, and a way to change its options."""
     with tempfile.TemporaryDirectory() as folder:
-        if not shutil.which("mount") or subprocess.run(["mount", "-t", "tmpfs", "test", folder]).returncode:
+        if (
+            not shutil.which("mount")
+            or subprocess.run(["mount", "-t", "tmpfs", "test", folder]).returncode
+        ):
             pytest.skip("mounting a small file system needs root on Linux")
-        yield Path(folder), lambda options: subprocess.run(["mount", "-o", f"remount,{options}", folder], check=True)
+        yield (
+            Path(folder),
+            lambda options: subprocess.run(
+                ["mount", "-o", f"remount,{options}", folder], check=True
+            ),
+        )
         subprocess.run(["umount", "--lazy", folder], check=True)
 
 
@@ -57,14 +65,29 @@ def test_a_full_disk_keeps_the_marks_and_puts_off_a_forget(disk, media, tiny_mod
 
     remount("size=100m")
     index.add()
-    assert ([mark.text for mark in index.marks.all()], index.browse(under=media / "private")) == (["kept"], [])
+    assert ([mark.text for mark in index.marks.all()], index.browse(under=media / "private")) == (
+        ["kept"],
+        [],
+    )
 
 
 @pytest.mark.parametrize("kilobytes", [12, 300])
 def test_a_disk_that_fills_up_during_training(disk, world, tmp_path, kilobytes):
     folder, remount = disk
-    settings = ["--preset=tiny", "--set=steps=3", "--set=batch_size=8", "--set=checkpoint_seconds=0"]
-    training = ["train", "contrastive", world / "test/captions.jsonl", *settings, "--out", folder / "model"]
+    settings = [
+        "--preset=tiny",
+        "--set=steps=3",
+        "--set=batch_size=8",
+        "--set=checkpoint_seconds=0",
+    ]
+    training = [
+        "train",
+        "contrastive",
+        world / "test/captions.jsonl",
+        *settings,
+        "--out",
+        folder / "model",
+    ]
     remount(f"size={kilobytes}k")
     code, printed = Command(tmp_path / "log", *training).wait()
     assert (code, "free some space" in printed) == (1, True), printed
@@ -79,7 +102,9 @@ def test_a_full_cache_is_named(disk, photos, tiny_model, run, monkeypatch):
     assert (outcome.code, "free some space" in outcome.err) == (1, True)
 
 
-def test_a_read_only_index_answers_and_says_why_it_cannot_change(disk, photos, tiny_model, tmp_path, run):
+def test_a_read_only_index_answers_and_says_why_it_cannot_change(
+    disk, photos, tiny_model, tmp_path, run
+):
     folder, remount = disk
     crossview.Index(tmp_path / "made", tiny_model).add([photos])
     shutil.copytree(tmp_path / "made", folder / "index", ignore=shutil.ignore_patterns("snapshot*"))
@@ -88,7 +113,10 @@ def test_a_read_only_index_answers_and_says_why_it_cannot_change(disk, photos, t
     assert run("doctor", "--index", folder / "index").code == 0
     for change in (["index"], ["forget", photos], ["use", tiny_model]):
         outcome = run(*change, "--index", folder / "index")
-        assert (outcome.code, "make it writable, or choose another place" in outcome.err) == (1, True)
+        assert (outcome.code, "make it writable, or choose another place" in outcome.err) == (
+            1,
+            True,
+        )
 
 
 def test_a_file_system_without_hard_links_is_named(photos, tiny_model, run, monkeypatch):
@@ -103,7 +131,9 @@ def test_a_file_system_without_hard_links_is_named(photos, tiny_model, run, monk
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="AVX2 is of x86")
-def test_a_cpu_without_avx2_is_told_what_to_install(photos, tiny_model, command, monkeypatch, tmp_path):
+def test_a_cpu_without_avx2_is_told_what_to_install(
+    photos, tiny_model, command, monkeypatch, tmp_path
+):
     monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", "X86_V3 X86_V4 AVX512_ICL AVX512_SPR")
     process = command("index", photos, "--model", tiny_model)
     assert process.communicate()[1].strip().endswith("pip install lancedb-compat.")
@@ -111,8 +141,12 @@ def test_a_cpu_without_avx2_is_told_what_to_install(photos, tiny_model, command,
 
 
 @pytest.mark.parametrize("leaves", ["nothing", "an empty folder", "another drive"])
-@pytest.mark.parametrize("returns_as", [shutil.move, shutil.copytree])  # a remount may give every file a new inode
-def test_a_drive_that_comes_back_under_another_path(index, photos, tmp_path, run, leaves, returns_as):
+@pytest.mark.parametrize(
+    "returns_as", [shutil.move, shutil.copytree]
+)  # a remount may give every file a new inode
+def test_a_drive_that_comes_back_under_another_path(
+    index, photos, tmp_path, run, leaves, returns_as
+):
     index.add([photos])
     index.marks.put(marked := index.browse()[0], "mine")
     photos.rename(tmp_path / "away")
@@ -126,7 +160,9 @@ def test_a_drive_that_comes_back_under_another_path(index, photos, tmp_path, run
     returns_as(tmp_path / "away", tmp_path / "back")
     assert run("index", tmp_path / "back", "--json").lines[0]["encoded"] == 0
     hits = index.search("mine")
-    assert [(hit.online, hit.path.is_relative_to(tmp_path / "back")) for hit in hits] == [(True, True)] * 4
+    assert [(hit.online, hit.path.is_relative_to(tmp_path / "back")) for hit in hits] == [
+        (True, True)
+    ] * 4
     assert hits[0].content_id == marked.content_id
 
 

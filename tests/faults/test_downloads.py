@@ -32,20 +32,32 @@ def hub_hash(name, data):
 def hub(tiny_model, tmp_path, monkeypatch):
     """Serves the tiny model as ours/tiny. While `stalls` is set, it stops in the middle of the weights."""
     files = {file.name: file.read_bytes() for file in tiny_model.iterdir()}
-    listing = [{"type": "file", "path": n, "size": len(d), "oid": hub_hash(n, d)} for n, d in files.items()]
+    listing = [
+        {"type": "file", "path": n, "size": len(d), "oid": hub_hash(n, d)} for n, d in files.items()
+    ]
 
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests += 1
             name = self.path.partition("?")[0].rpartition("/")[2]
-            about = {"id": "ours/tiny", "sha": COMMIT, "siblings": [{"rfilename": each} for each in files]}
-            body = files.get(name) or json.dumps(listing if "/tree/" in self.path else about).encode()
+            about = {
+                "id": "ours/tiny",
+                "sha": COMMIT,
+                "siblings": [{"rfilename": each} for each in files],
+            }
+            body = (
+                files.get(name) or json.dumps(listing if "/tree/" in self.path else about).encode()
+            )
             if server.refusal and server.refused_path in self.path:
                 return self.refuse(*server.refusal)
             if "ours/tiny" not in self.path or server.is_down:
                 return self.send_error(503 if server.is_down else 404)
             self.send_response(200)
-            headers = {"Content-Length": len(body), "ETag": hub_hash(name, body), "X-Repo-Commit": COMMIT}
+            headers = {
+                "Content-Length": len(body),
+                "ETag": hub_hash(name, body),
+                "X-Repo-Commit": COMMIT,
+            }
             for header in headers.items():
                 self.send_header(*header)
             self.end_headers()
@@ -100,7 +112,9 @@ try:
 except crossview.CrossviewError as error:
     print(error)
 """
-    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
 
 
 @pytest.mark.parametrize(
@@ -116,7 +130,9 @@ except crossview.CrossviewError as error:
         (500, "", "", "its server fails (HTTP 500)", True),
     ],
 )
-def test_a_refusal_of_the_hub_is_told_as_what_it_is(hub, status, error_code, refused_path, words, may_pass):
+def test_a_refusal_of_the_hub_is_told_as_what_it_is(
+    hub, status, error_code, refused_path, words, may_pass
+):
     hub.refusal = (status, error_code)
     hub.refused_path = refused_path
     error = opening()
@@ -132,7 +148,9 @@ def test_a_refusal_of_the_hub_is_told_as_what_it_is(hub, status, error_code, ref
         ("config.json", zero_all, False),
     ],
 )
-def test_a_damaged_download_is_named_and_the_advice_mends_it(hub, tiny_model, tmp_path, name, damage, keeps_cache):
+def test_a_damaged_download_is_named_and_the_advice_mends_it(
+    hub, tiny_model, tmp_path, name, damage, keeps_cache
+):
     assert opening() == ""
     (file,) = tmp_path.glob(f"hub/hub/*/snapshots/*/{name}")
     damage(file)
@@ -174,7 +192,10 @@ def test_a_download_that_is_cut_short_is_finished_by_the_next_command(hub, comma
 
     hub.stalls, hub.is_down = False, True
     code, line = finished(command(*indexing))
-    assert (code, line.startswith("Cannot download ours/tiny: the hub cannot be reached")) == (1, True), line
+    assert (code, line.startswith("Cannot download ours/tiny: the hub cannot be reached")) == (
+        1,
+        True,
+    ), line
 
     hub.is_down = False
     assert finished(command(*indexing))[1].startswith("4 added")
@@ -187,7 +208,11 @@ def test_a_preparation_that_is_cut_short_is_done_again(command, photos, tmp_path
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     indexing = ["index", photos, "--model", tiny_checkpoint(tmp_path / "model", "siglip")]
     first = command(*indexing)
-    while not (preparing := [c for c in psutil.Process(first.pid).children() if "prepare" in c.cmdline()[-1]]):
+    while not (
+        preparing := [
+            c for c in psutil.Process(first.pid).children() if "prepare" in c.cmdline()[-1]
+        ]
+    ):
         assert first.poll() is None
         time.sleep(0.05)
     preparing[0].kill()  # as the system does when memory runs out

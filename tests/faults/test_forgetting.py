@@ -24,7 +24,9 @@ def stored(index):
     return len(index.store.read("previews", ["content"]))
 
 
-def test_a_file_that_moves_out_of_a_forgotten_folder_stays_out_and_a_copy_does_not(index, photos, run):
+def test_a_file_that_moves_out_of_a_forgotten_folder_stays_out_and_a_copy_does_not(
+    index, photos, run
+):
     index.add([photos])
     index.forget(photos / "trip")
     (photos / "trip/c.png").rename(photos / "moved.png")
@@ -68,8 +70,12 @@ def test_a_drive_that_came_back_under_another_path(index, photos, tmp_path):
 
 
 @pytest.mark.parametrize("first_added", ["", "trip", "trip/c.png"])
-@pytest.mark.parametrize("order", [["trip/c.png", "trip"], ["trip", "trip/c.png"], ["trip/c.png", "", "trip"]])
-def test_a_forgotten_photo_stays_out_when_its_folder_is_taken_back(index, photos, first_added, order):
+@pytest.mark.parametrize(
+    "order", [["trip/c.png", "trip"], ["trip", "trip/c.png"], ["trip/c.png", "", "trip"]]
+)
+def test_a_forgotten_photo_stays_out_when_its_folder_is_taken_back(
+    index, photos, first_added, order
+):
     index.add([photos / first_added])
     for relative in order:
         index.forget(photos / relative)
@@ -120,8 +126,12 @@ def move_to_another_drive(source, target):
 
 
 @pytest.mark.parametrize("move", [shutil.move, move_to_another_drive])
-@pytest.mark.parametrize(("root", "scanned_between"), [("", False), ("", True), ("trip", False), ("trip", True)])
-def test_a_renamed_forgotten_folder_is_taken_back_by_naming_it(index, photos, move, root, scanned_between):
+@pytest.mark.parametrize(
+    ("root", "scanned_between"), [("", False), ("", True), ("trip", False), ("trip", True)]
+)
+def test_a_renamed_forgotten_folder_is_taken_back_by_naming_it(
+    index, photos, move, root, scanned_between
+):
     index.add([photos / root])
     index.forget(photos / "trip/c.png")
     index.forget(photos / "trip")
@@ -151,7 +161,8 @@ def test_a_file_that_was_edited_since_the_last_scan_is_followed_too(index, photo
 
 
 @pytest.mark.parametrize(
-    ("added", "forgotten"), [("trip", "trip/c.png"), ("trip", "trip"), ("trip/c.png",) * 2, ("a.jpg",) * 2]
+    ("added", "forgotten"),
+    [("trip", "trip/c.png"), ("trip", "trip"), ("trip/c.png",) * 2, ("a.jpg",) * 2],
 )
 def test_adding_a_parent_names_what_stays_out(index, photos, run, added, forgotten):
     index.add([photos / added])
@@ -192,7 +203,9 @@ def test_a_damaged_note_of_a_forget_is_told_of(index, photos, monkeypatch, damag
 
 
 @pytest.mark.parametrize("is_cut_short", [False, True])
-def test_a_forget_survives_the_loss_of_the_places_and_a_repair(index, photos, monkeypatch, run, is_cut_short):
+def test_a_forget_survives_the_loss_of_the_places_and_a_repair(
+    index, photos, monkeypatch, run, is_cut_short
+):
     index.add([photos])
     if is_cut_short:
         stop_forgetting_at_the_first_erasure(index, photos / "trip", monkeypatch)
@@ -205,7 +218,9 @@ def test_a_forget_survives_the_loss_of_the_places_and_a_repair(index, photos, mo
 
 
 @pytest.mark.parametrize("has_index", [False, True])
-def test_a_file_that_was_only_classified_loses_its_cached_features(index, photos, tiny_model, run, has_index):
+def test_a_file_that_was_only_classified_loses_its_cached_features(
+    index, photos, tiny_model, run, has_index
+):
     if has_index:
         index.add([photos / "trip"])
     run("classify", photos / "a.jpg", "--labels", "red,blue", "--model", tiny_model)
@@ -236,14 +251,19 @@ def calls_made_by(work):
     return pstats.Stats(profile).total_calls
 
 
-@pytest.mark.parametrize("named", ["files", "folders", "files of one folder", "folders of one root"])
+@pytest.mark.parametrize(
+    "named", ["files", "folders", "files of one folder", "folders of one root"]
+)
 def test_adding_many_paths_takes_linear_work(tiny_model, tmp_path, named):
     encoder = crossview.load_model(tiny_model)
     photo = save_photo(tmp_path / "one.jpg", 1)
 
     def work_for(count):
         top = tmp_path / str(count)
-        files = [top / (f"{n}.jpg" if named == "files of one folder" else f"{n}/a.jpg") for n in range(count)]
+        files = [
+            top / (f"{n}.jpg" if named == "files of one folder" else f"{n}/a.jpg")
+            for n in range(count)
+        ]
         for file in files:
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(photo, file)
@@ -259,9 +279,15 @@ def test_adding_many_paths_takes_linear_work(tiny_model, tmp_path, named):
 
 @pytest.mark.parametrize(
     ("leaves", "told"),
-    [("nothing", "is missing"), ("an empty folder", "files were deleted"), ("another drive", "holds other files")],
+    [
+        ("nothing", "is missing"),
+        ("an empty folder", "files were deleted"),
+        ("another drive", "holds other files"),
+    ],
 )
-def test_an_offline_folder_is_described_by_what_is_in_its_place(index, photos, tmp_path, run, leaves, told):
+def test_an_offline_folder_is_described_by_what_is_in_its_place(
+    index, photos, tmp_path, run, leaves, told
+):
     index.add([photos])
     photos.rename(tmp_path / "away")
     if leaves != "nothing":

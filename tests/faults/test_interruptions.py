@@ -16,12 +16,21 @@ class Killed(BaseException):
 def stored(index):
     """Every row that describes content, so that a row lost or written twice shows."""
     vectors = f"vectors_{index.status().fingerprint}"
-    tables = {"contents": ["content"], "previews": ["content", "time_s"], vectors: ["content", "time_s", "last"]}
-    return [sorted(zip(*index.store.read(name, columns).to_pydict().values())) for name, columns in tables.items()]
+    tables = {
+        "contents": ["content"],
+        "previews": ["content", "time_s"],
+        vectors: ["content", "time_s", "last"],
+    }
+    return [
+        sorted(zip(*index.store.read(name, columns).to_pydict().values()))
+        for name, columns in tables.items()
+    ]
 
 
 @pytest.mark.parametrize("writes", [0, 1, 2, 3, 20, 45])
-def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(index, photos, tmp_path, monkeypatch, writes):
+def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
+    index, photos, tmp_path, monkeypatch, writes
+):
     save_video(photos / "long.mp4", [(picture(seed), 2) for seed in range(50)], fps=2)
     whole = crossview.Index(tmp_path / "whole", index.encoder)
     whole.add([photos])
@@ -45,7 +54,9 @@ def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(index, ph
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_command_leaves_an_index_that_answers_and_resumes(command, tiny_model, tmp_path, how):
+def test_a_stopped_command_leaves_an_index_that_answers_and_resumes(
+    command, tiny_model, tmp_path, how
+):
     for seed in range(1500):
         save_photo(tmp_path / f"many/{seed}.jpg", seed)
     process = command("index", tmp_path / "many", "--model", tiny_model)

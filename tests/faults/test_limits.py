@@ -26,11 +26,15 @@ from crossview.index.pipeline.decoders import decode
 from crossview.index.pipeline.frames import Source
 from crossview.media import photos as photo_reading
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the caps")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux", reason="other systems do not enforce the caps"
+)
 
 
 def capped(begin):
-    resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + (500 << 20),) * 2)
+    resource.setrlimit(
+        resource.RLIMIT_DATA, (psutil.Process().memory_info().data + (500 << 20),) * 2
+    )
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
     begin()
 
@@ -45,7 +49,10 @@ def sparse(path, size):
     [
         (lambda path: sparse(path, 50 << 30), "larger than 1 GB"),
         (lambda path: sparse(path, 900 << 20), "line 1: it is longer than 1,000,000 characters"),
-        (lambda path: path.write_bytes(b"media,text\n" + b"a,b\n" * 1_600_000), "more than 1,500,000 lines"),
+        (
+            lambda path: path.write_bytes(b"media,text\n" + b"a,b\n" * 1_600_000),
+            "more than 1,500,000 lines",
+        ),
     ],
 )
 def test_a_manifest(tmp_path, write, message):
@@ -91,13 +98,17 @@ def save_red_png(path, side):
     with path.open("wb") as file:
         file.write(b"\x89PNG\r\n\x1a\n")
         for chunk in (b"IHDR" + header, b"IDAT" + pixels, b"IEND"):
-            file.write(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)))
+            file.write(
+                struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+            )
 
 
 def save_red_tiff(path, side):
     strip = zlib.compress(np.tile(np.uint16([65535, 0, 0]), 100 * side).tobytes())
     strips = iter([strip] * (side // 100))
-    tifffile.imwrite(path, strips, shape=(side, side, 3), dtype="u2", compression="zlib", rowsperstrip=100)
+    tifffile.imwrite(
+        path, strips, shape=(side, side, 3), dtype="u2", compression="zlib", rowsperstrip=100
+    )
 
 
 READ_AND_MEASURE = """
@@ -113,7 +124,9 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 def test_a_huge_picture_is_never_held_whole(tmp_path, name, save):
     side = 10_000
     save(tmp_path / name, side)
-    printed = subprocess.check_output([sys.executable, "-c", READ_AND_MEASURE, tmp_path / name], text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", READ_AND_MEASURE, tmp_path / name], text=True
+    )
     colour, peak_kb = printed.splitlines()
     assert colour == "(255, 0, 0)"
     assert int(peak_kb) * 1024 < 3 * side**2
@@ -165,10 +178,15 @@ def test_a_manifest_of_long_lines_is_never_held_whole(photos, name):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "message"), [("MAX_ROWS", 9, "more than 9 rows"), ("MAX_HELD_BYTES", 10_000, "of memory")]
+    ("limit", "value", "message"),
+    [("MAX_ROWS", 9, "more than 9 rows"), ("MAX_HELD_BYTES", 10_000, "of memory")],
 )
-def test_rows_are_counted_and_weighed_whatever_the_layout(photos, monkeypatch, limit, value, message):
+def test_rows_are_counted_and_weighed_whatever_the_layout(
+    photos, monkeypatch, limit, value, message
+):
     monkeypatch.setattr(tables, limit, value)
-    manifest = write_manifest(photos / "rows.json", [{"media": "a.jpg", "text": "a dog " * 100}] * 10)
+    manifest = write_manifest(
+        photos / "rows.json", [{"media": "a.jpg", "text": "a dog " * 100}] * 10
+    )
     with pytest.raises(UsageError, match=message):
         read_rows(manifest)

@@ -22,14 +22,20 @@ class Library(RuleBasedStateMachine):
         work = Path(tempfile.mkdtemp(dir=work))
         self.folder, self.models, self.model = work / "photos", models, 0
         self.index = crossview.Index(work / "index", models[0])
-        self.files = {"stays.png": 99, "a.png": 0, "trip/a.png": 1}  # a folder with nothing left counts as unplugged
+        self.files = {
+            "stays.png": 99,
+            "a.png": 0,
+            "trip/a.png": 1,
+        }  # a folder with nothing left counts as unplugged
         self.forgotten, self.scanned = set(), set()
         for name, seed in self.files.items():
             save_photo(self.folder / name, seed)
         self.scan()
 
     def pick(self, data):
-        return data.draw(st.sampled_from(sorted(self.files.keys() - self.forgotten - {"stays.png"})))
+        return data.draw(
+            st.sampled_from(sorted(self.files.keys() - self.forgotten - {"stays.png"}))
+        )
 
     def has_files(self):
         return len(self.files) > len(self.forgotten) + 1
@@ -82,11 +88,19 @@ class Library(RuleBasedStateMachine):
         self.scanned = set(expected.values())
 
         encoder, hits = self.models[self.model], self.index.search(like=picture(50))
-        query, *vectors = encoder.encode_images([picture(seed) for seed in (50, *expected.values())])
-        found = [(str(path.relative_to(self.folder)), hit.score) for hit in hits for path in (hit.path, *hit.copies)]
+        query, *vectors = encoder.encode_images(
+            [picture(seed) for seed in (50, *expected.values())]
+        )
+        found = [
+            (str(path.relative_to(self.folder)), hit.score)
+            for hit in hits
+            for path in (hit.path, *hit.copies)
+        ]
         assert sorted(name for name, _ in found) == sorted(expected)
         assert len(hits) == len(self.scanned)
-        np.testing.assert_allclose([dict(found)[name] for name in expected], vectors @ query, atol=2e-3)
+        np.testing.assert_allclose(
+            [dict(found)[name] for name in expected], vectors @ query, atol=2e-3
+        )
 
     def teardown(self):
         self.scan()
@@ -94,8 +108,16 @@ class Library(RuleBasedStateMachine):
 
 
 def test_the_index_follows_any_sequence_of_changes(tmp_path, tiny_model):
-    models = [crossview.load_model(each) for each in (tiny_model, tiny_checkpoint(tmp_path / "other", "siglip", 1))]
-    few = {"max_examples": 12, "stateful_step_count": 20, "suppress_health_check": list(HealthCheck)}
+    models = [
+        crossview.load_model(each)
+        for each in (tiny_model, tiny_checkpoint(tmp_path / "other", "siglip", 1))
+    ]
+    few = {
+        "max_examples": 12,
+        "stateful_step_count": 20,
+        "suppress_health_check": list(HealthCheck),
+    }
     run_state_machine_as_test(
-        lambda: Library(tmp_path, models), settings=settings(derandomize=True, deadline=None, database=None, **few)
+        lambda: Library(tmp_path, models),
+        settings=settings(derandomize=True, deadline=None, database=None, **few),
     )

@@ -52,7 +52,9 @@ def test_odd_names_stay_text_in_every_command(folder, tiny_model, tmp_path, run)
         cells = [row[0] for row in csv.reader(file)][1:]
     assert (len(cells), {cell[0] for cell in cells}) == (len(files), {"/"})
     for file in files:
-        assert [line["path"] for line in run("search", "red", "--under", file.parent, "--json").lines] == [str(file)]
+        assert [
+            line["path"] for line in run("search", "red", "--under", file.parent, "--json").lines
+        ] == [str(file)]
     assert run("search", '"할머니"', "--json").lines[0]["path"] == str(files[3])
     assert run("search", "x' OR content IS NOT NULL; --\\ (?P<").code == 0
     assert run("forget", *files).err == f"Forgot {len(files)} files.\n"
@@ -61,10 +63,15 @@ def test_odd_names_stay_text_in_every_command(folder, tiny_model, tmp_path, run)
 def test_odd_names_and_captions_stay_text_in_reports(folder, taught, tmp_path):
     markup = "<script>alert(1)</script> $\\x$"
     files = [save_photo(folder / f"{seed}{ODD_NAMES[seed % 9]}", seed) for seed in range(24)]
-    rows = [{"media": f, "text": f"{markup} {n}", "lang": markup[:8] + "$\\x$"} for n, f in enumerate(files)]
+    rows = [
+        {"media": f, "text": f"{markup} {n}", "lang": markup[:8] + "$\\x$"}
+        for n, f in enumerate(files)
+    ]
     rows[3]["media"] = unicodedata.normalize("NFC", str(files[3]))
     manifest = write_rows(tmp_path / ODD_NAMES[4].replace(".jpg", ".jsonl"), rows)
-    labels = write_rows(tmp_path / "labels.jsonl", [{"media": f, "label": f"{markup}{f.name[0]}"} for f in files])
+    labels = write_rows(
+        tmp_path / "labels.jsonl", [{"media": f, "label": f"{markup}{f.name[0]}"} for f in files]
+    )
     crossview.evaluate([manifest, labels], taught, report=tmp_path / "measured")
     out = tmp_path / "<script>"
     trained = crossview.train("contrastive", manifest, out, start=taught, settings={"steps": 2})
@@ -77,31 +84,55 @@ def test_odd_names_and_captions_stay_text_in_reports(folder, taught, tmp_path):
 @pytest.mark.parametrize("name", ["100%41 #1?a=b", 's3:c\'d "사진" [1]*', ODD_NAMES[4]])
 def test_an_index_in_an_odd_place(photos, tiny_model, tmp_path, run, name):
     place = tmp_path / "indexes" / name
-    outcome = run("search", "red", "--in", photos, "--model", tiny_model, "--index", place, "--json")
+    outcome = run(
+        "search", "red", "--in", photos, "--model", tiny_model, "--index", place, "--json"
+    )
     if name == ODD_NAMES[4]:
         assert (outcome.code, "not valid UTF-8" in outcome.err) == (2, True)
     else:
         assert (len(outcome.lines), list(place.parent.iterdir())) == (4, [place]), outcome.err
-        assert run("forget", photos / "a.jpg", "--index", place).code == run("doctor", "--index", place).code == 0
+        assert (
+            run("forget", photos / "a.jpg", "--index", place).code
+            == run("doctor", "--index", place).code
+            == 0
+        )
 
 
 def test_wrong_extensions_and_cut_files(index, folder, tmp_path):
     video = save_video(tmp_path / "v.mkv", [(picture(seed), 2) for seed in range(20)]).read_bytes()
     movie = save_video(tmp_path / "v.mp4", [(picture(30), 2)]).read_bytes()
     photo = jpeg(picture(40, (640, 480)))
-    read = {"jpeg.png": photo, "jpeg.mov": jpeg(picture(41)), "jpeg.dng": jpeg(picture(42)), "movie.jpg": movie}
-    read |= {"png.heic": save_photo(tmp_path / "p.png", 43).read_bytes(), "half.mkv": video[: len(video) // 2]}
+    read = {
+        "jpeg.png": photo,
+        "jpeg.mov": jpeg(picture(41)),
+        "jpeg.dng": jpeg(picture(42)),
+        "movie.jpg": movie,
+    }
+    read |= {
+        "png.heic": save_photo(tmp_path / "p.png", 43).read_bytes(),
+        "half.mkv": video[: len(video) // 2],
+    }
     raw = save_dng(tmp_path / "r.dng", picture(1, (600, 400))).read_bytes()
     read |= {"raw.tif": raw, "video.dng": video}
     refused = {f"empty.{kind}": b"" for kind in ("jpg", "heic", "nef", "mp4")}
-    refused |= {"half.jpg": photo[: len(photo) // 2], "head.mp4": movie[:200], "page.jpg": b"<html>404</html>"}
+    refused |= {
+        "half.jpg": photo[: len(photo) // 2],
+        "head.mp4": movie[:200],
+        "page.jpg": b"<html>404</html>",
+    }
     refused |= {"head.dng": raw[:2000]}
     for name, data in (read | refused).items():
         (folder / name).write_bytes(data)
     causes = {failure.path.name: failure.cause for failure in index.add([folder]).failed}
     assert (names(index.browse()), sorted(causes)) == (sorted(read), sorted(refused))
-    assert {cause for name, cause in causes.items() if name.startswith("empty")} == {"the file is empty"}
-    assert {hit.path.name for hit in index.browse(kind="video")} == {"movie.jpg", "half.mkv", "video.dng"}
+    assert {cause for name, cause in causes.items() if name.startswith("empty")} == {
+        "the file is empty"
+    }
+    assert {hit.path.name for hit in index.browse(kind="video")} == {
+        "movie.jpg",
+        "half.mkv",
+        "video.dng",
+    }
     assert index.search(like=folder / "movie.jpg", span=(0, 1))[0].path.name == "movie.jpg"
 
 
@@ -112,12 +143,16 @@ def test_a_photo_of_200_megapixels_and_panoramas(index, folder):
     assert not index.add([folder]).failed
     assert {hit.path.name: (hit.width, hit.height) for hit in index.browse()} == sizes
     assert seen(index, folder / "phone.jpg", picture(0, (80, 60)).convert("L").convert("RGB")) < 4
-    assert seen(index, folder / "panorama.jpg", picture(1, (400, 20)).convert("L").convert("RGB")) < 4
+    assert (
+        seen(index, folder / "panorama.jpg", picture(1, (400, 20)).convert("L").convert("RGB")) < 4
+    )
 
 
 @pytest.mark.parametrize("transfer", [16, 18])
 def test_hdr_video_looks_as_the_scene_does(index, folder, transfer):
-    scene = ImageEnhance.Brightness(picture(3)).enhance(0.8)  # below the highlights, which are squeezed
+    scene = ImageEnhance.Brightness(picture(3)).enhance(
+        0.8
+    )  # below the highlights, which are squeezed
     index.add([video := save_hdr_video(folder / "hdr.mp4", scene, transfer)])
     assert seen(index, video, scene) < 4
 
@@ -136,7 +171,10 @@ def test_a_live_photo_is_one_photo(index, folder, video_first):
         index.add([folder])
     save_photo(folder / "IMG_1.HEIC", 1)
     assert index.add([folder]).encoded == (1 if video_first else 3)
-    assert (names(index.browse()), index.add().encoded) == (["IMG_1.HEIC", "clip.jpg", "clip.mov"], 0)
+    assert (names(index.browse()), index.add().encoded) == (
+        ["IMG_1.HEIC", "clip.jpg", "clip.mov"],
+        0,
+    )
 
     index.forget(folder / "IMG_1.HEIC")
     index.add()
@@ -168,7 +206,9 @@ def test_a_motion_photo_is_its_still(index, folder, tmp_path, name):
 
 @pytest.mark.parametrize(("orientation", "turn"), [(1, 0), (6, -90), (8, 90)])
 def test_raw_goes_by_its_preview(index, folder, orientation, turn):
-    index.add([save_dng(folder / "a.DNG", picture(1, (1200, 800)), picture(2, (600, 400)), orientation)])
+    index.add(
+        [save_dng(folder / "a.DNG", picture(1, (1200, 800)), picture(2, (600, 400)), orientation)]
+    )
     facts, upright = index.facts(index.browse()[0]), picture(2).rotate(turn, expand=True)
     assert seen(index, folder / "a.DNG", upright) < 4
     assert (facts.width, facts.height) == ((800, 1200) if turn else (1200, 800))

@@ -42,16 +42,27 @@ CONFIGS = {
     "lexicon": LexiconConfig(languages=("de", "ko")),
     "cclm": CclmConfig(**NETWORK, layers=1, heads=2, dropout=0.1, answer_tokens=((1, 2), (3,))),
     "fusion": FusionConfig(**NETWORK, pattern="cross-attention", layers=1, heads=2, dropout=0.1),
-    "jsfusion": JsFusionConfig(**NETWORK, task="retrieval", filters=2, decoder_width=4, dropout=0.1),
+    "jsfusion": JsFusionConfig(
+        **NETWORK, task="retrieval", filters=2, decoder_width=4, dropout=0.1
+    ),
     "multi-level": MultiLevelConfig(
-        **NETWORK, backbone="s3d", blocks=2, stem=7, frames=8, window_s=8.0, size=32, order_weight=0.2
+        **NETWORK,
+        backbone="s3d",
+        blocks=2,
+        stem=7,
+        frames=8,
+        window_s=8.0,
+        size=32,
+        order_weight=0.2,
     ),
 }
 
 
 def saved_as_part(folder, config):
     """Save a part with this configuration over the stored model, and return the new config.json."""
-    part = NewPart(config, {"weight": np.arange(4, dtype=np.float32)}, WRITTEN / "model/tokenizer.json")
+    part = NewPart(
+        config, {"weight": np.arange(4, dtype=np.float32)}, WRITTEN / "model/tokenizer.json"
+    )
     save_model(folder, find_model(WRITTEN / "model"), {"extra": part})
     return json.loads((folder / "config.json").read_bytes())
 
@@ -92,12 +103,16 @@ def test_fast_keeps_its_fingerprint(real_model):
         ("text", FinalTokens(side=None), "9d2a1eec54c6d5bd"),
     ],
 )
-def test_what_lies_below_an_outlet_keeps_its_fingerprint(real_model, tower, feature_layer, fingerprint):
+def test_what_lies_below_an_outlet_keeps_its_fingerprint(
+    real_model, tower, feature_layer, fingerprint
+):
     assert real_model.model.parts[tower].fingerprint_below(feature_layer) == fingerprint
 
 
 def test_the_stored_parts_keep_their_fingerprints():
-    fingerprints = {name: part.fingerprint for name, part in find_model(WRITTEN / "model").parts.items()}
+    fingerprints = {
+        name: part.fingerprint for name, part in find_model(WRITTEN / "model").parts.items()
+    }
     assert fingerprints == {
         "image": "8e6206aca43a4521",
         "text": "14b5b1c4aad4318a",
@@ -115,9 +130,13 @@ def test_the_tables_keep_their_names():
 
 
 def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):
-    crossview.Index(tmp_path / "index").use(shutil.copytree(WRITTEN / "model", tmp_path / "model"), force=True)
+    crossview.Index(tmp_path / "index").use(
+        shutil.copytree(WRITTEN / "model", tmp_path / "model"), force=True
+    )
     config = "index/models/aa5a47618287d9c1/config.json"
-    assert json.loads((tmp_path / config).read_bytes()) == json.loads((WRITTEN / config).read_bytes())
+    assert json.loads((tmp_path / config).read_bytes()) == json.loads(
+        (WRITTEN / config).read_bytes()
+    )
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -130,7 +149,9 @@ def test_each_design_keeps_its_name_and_its_fingerprint(tmp_path, design):
 
 def with_new_field(config):
     """Return the same configuration in a class of another name, which has one more field."""
-    successor = make_dataclass("Successor", [("novelty", int, 1)], bases=(type(config),), frozen=True, kw_only=True)
+    successor = make_dataclass(
+        "Successor", [("novelty", int, 1)], bases=(type(config),), frozen=True, kw_only=True
+    )
     return successor(**asdict(config))
 
 
@@ -160,7 +181,9 @@ def test_a_renamed_field_keeps_its_stored_name():
 @pytest.mark.parametrize("outlet", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
 def test_an_outlet_of_another_class_name_keeps_its_fingerprint(feature_layer):
     image = find_model(WRITTEN / "model").image
-    assert image.fingerprint_below(with_new_field(feature_layer)) == image.fingerprint_below(feature_layer)
+    assert image.fingerprint_below(with_new_field(feature_layer)) == image.fingerprint_below(
+        feature_layer
+    )
 
 
 @pytest.mark.parametrize("value", [FinalTokens(), CONFIGS["vit"], {1, 2}, np.arange(3)])

@@ -39,13 +39,19 @@ def test_the_index_and_its_marks_open_whole(stored, with_snapshot):
         [name, start, taken_at] for name, _, start, taken_at in ANSWERS["hits"]
     ]
     assert all(thumbnail.startswith(b"\xff\xd8") for thumbnail in index.thumbnails(hits))
-    assert (index.facts(hits[-1]).camera, [path.name for path in hits[-1].copies]) == ("Test camera", ["copy.jpg"])
+    assert (index.facts(hits[-1]).camera, [path.name for path in hits[-1].copies]) == (
+        "Test camera",
+        ["copy.jpg"],
+    )
     assert [(hit.words, hit.start) for hit in index.search('"학교"')] == [("학교에서 만나요", 5)]
     assert (sorted(status.parts), [failure.path.name for failure in status.failed]) == (
         ANSWERS["parts"],
         ["broken.jpg"],
     )
-    assert [(mark.text, mark.relevant) for mark in index.marks.all()] == [("바다", True), ("a meeting", False)]
+    assert [(mark.text, mark.relevant) for mark in index.marks.all()] == [
+        ("바다", True),
+        ("a meeting", False),
+    ]
     assert [hit.path.name for hit in index.search("바다") if hit.marked] == ["b.png"]
     assert crossview.diagnose(index.folder).problems == []
 
@@ -100,13 +106,17 @@ def test_a_migration_that_is_cut_short_leaves_it_whole_and_goes_on(stored, tmp_p
 def test_a_torn_manifest_falls_back_to_the_version_before(stored):
     min(stored.glob("index/places.lance/_versions/*.manifest")).write_bytes(b"")
     index = crossview.Index(stored / "index")
-    assert [path.name for root in index.status().roots for path in root.forgotten] == ["private.jpg"]
+    assert [path.name for root in index.status().roots for path in root.forgotten] == [
+        "private.jpg"
+    ]
     assert index.add([stored / "photos"]).encoded == 0
 
 
 def test_zeroed_vectors_are_noticed_although_it_has_no_checksums(stored):
     index = crossview.Index(stored / "index")
-    vector = index.store.read(f"vectors_{index.status().fingerprint}")["vector"][0].values.to_numpy()
+    vector = index.store.read(f"vectors_{index.status().fingerprint}")["vector"][
+        0
+    ].values.to_numpy()
     (file,) = stored.glob("index/vectors_*/data/*")
     file.write_bytes(file.read_bytes().replace(vector.tobytes(), bytes(vector.nbytes)))
     with pytest.raises(crossview.CrossviewError, match="doctor --repair"):

@@ -34,8 +34,20 @@ def test_a_cluster_that_loses_a_worker_gives_what_a_local_run_gives(tiny_model, 
     expected = local.add([folder])
 
     with ray_cluster() as (address, cluster):
-        line = [sys.executable, "-m", "crossview", "index", folder, "--model", tiny_model, "--ray", address]
-        with subprocess.Popen(line, env=os.environ | LOOPBACK_ONLY, stderr=subprocess.PIPE, text=True) as writer:
+        line = [
+            sys.executable,
+            "-m",
+            "crossview",
+            "index",
+            folder,
+            "--model",
+            tiny_model,
+            "--ray",
+            address,
+        ]
+        with subprocess.Popen(
+            line, env=os.environ | LOOPBACK_ONLY, stderr=subprocess.PIPE, text=True
+        ) as writer:
             while not (worker := busy_worker(cluster)) and writer.poll() is None:
                 time.sleep(0.05)
             assert worker, writer.stderr.read()
@@ -47,13 +59,19 @@ def test_a_cluster_that_loses_a_worker_gives_what_a_local_run_gives(tiny_model, 
     spread = crossview.Index()
     assert len(spread.browse(kind="video")) == 3
     ours, theirs = (index.search("a red square", 100) for index in (spread, local))
-    assert {(hit.path, hit.copies, hit.start) for hit in ours} == {(hit.path, hit.copies, hit.start) for hit in theirs}
+    assert {(hit.path, hit.copies, hit.start) for hit in ours} == {
+        (hit.path, hit.copies, hit.start) for hit in theirs
+    }
     assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs], abs=1e-3)
     table = f"vectors_{local.status().fingerprint}"
     assert len(spread.store.read(table)) == len(local.store.read(table))
 
 
-@pytest.mark.parametrize(("address", "code", "said"), [("somewhere", 2, "HOST:PORT"), (None, 1, "Cannot join")])
+@pytest.mark.parametrize(
+    ("address", "code", "said"), [("somewhere", 2, "HOST:PORT"), (None, 1, "Cannot join")]
+)
 def test_a_wrong_address_is_refused_at_once(run, photos, tiny_model, address, code, said):
-    outcome = run("index", photos, "--model", tiny_model, "--ray", address or f"127.0.0.1:{free_port()}")
+    outcome = run(
+        "index", photos, "--model", tiny_model, "--ray", address or f"127.0.0.1:{free_port()}"
+    )
     assert (outcome.code, said in outcome.err) == (code, True)

@@ -22,13 +22,18 @@ def film(path, frames):
 
 @pytest.fixture(scope="module")
 def stills(tmp_path_factory):
-    return {path.stem: Image.open(path).convert("RGB") for path in real_photos(tmp_path_factory.mktemp("s")).iterdir()}
+    return {
+        path.stem: Image.open(path).convert("RGB")
+        for path in real_photos(tmp_path_factory.mktemp("s")).iterdir()
+    }
 
 
 @pytest.fixture
 def library(taught, stills, tmp_path):
     """Three films that open with the same black and the same title card."""
-    ImageDraw.Draw(card := Image.new("RGB", (160, 120), "navy")).text((20, 40), "OUR FILM", "white", font_size=26)
+    ImageDraw.Draw(card := Image.new("RGB", (160, 120), "navy")).text(
+        (20, 40), "OUR FILM", "white", font_size=26
+    )
     opening = [Image.new("RGB", card.size)] * 3 * FPS + [card] * 3 * FPS
     for name in ("astronaut", "chelsea", "coffee"):
         film(tmp_path / f"films/{name}.mp4", opening + panning(stills[name], 10 * FPS))
@@ -39,7 +44,10 @@ def library(taught, stills, tmp_path):
 def excerpt(stills, path):
     """Seconds 10 to 13 of the cat's film, cropped and brightened."""
     frames = panning(stills["chelsea"], 10 * FPS)[4 * FPS : 7 * FPS]
-    return film(path, [ImageEnhance.Brightness(frame.crop((8, 18, 136, 114))).enhance(1.2) for frame in frames])
+    return film(
+        path,
+        [ImageEnhance.Brightness(frame.crop((8, 18, 136, 114))).enhance(1.2) for frame in frames],
+    )
 
 
 def test_a_clip_a_span_and_a_still_find_their_place(library, stills, tmp_path, run):
@@ -53,23 +61,36 @@ def test_a_clip_a_span_and_a_still_find_their_place(library, stills, tmp_path, r
 
     whole = film(tmp_path / "whole.mp4", panning(stills["coffee"], 10 * FPS))
     line = run("search", "--like", whole, "--span", "0:02-6,5", "--json").lines[0]
-    assert (line["path"].endswith("coffee.mp4"), line["start"], line["end"]) == pytest.approx((True, 8, 12.5), abs=0.3)
-    assert [run("search", "--like", whole, "--span", span).code for span in ("5-2", "20-30", "soon")] == [2] * 3
+    assert (line["path"].endswith("coffee.mp4"), line["start"], line["end"]) == pytest.approx(
+        (True, 8, 12.5), abs=0.3
+    )
+    assert [
+        run("search", "--like", whole, "--span", span).code for span in ("5-2", "20-30", "soon")
+    ] == [2] * 3
 
     hit = library.search(like=panning(stills["astronaut"], 10 * FPS)[6 * FPS])[0]
-    assert (hit.path.name, hit.found_by, hit.start <= 12 <= hit.end) == ("astronaut.mp4", "footage", True)
+    assert (hit.path.name, hit.found_by, hit.start <= 12 <= hit.end) == (
+        "astronaut.mp4",
+        "footage",
+        True,
+    )
     (tmp_path / "films").rename(tmp_path / "away")
     assert {hit.found_by for hit in library.search(like=whole)} == {"seen"}
 
 
-def test_shared_footage_is_grouped_but_not_black_cards_or_another_take(library, stills, tmp_path, run):
+def test_shared_footage_is_grouped_but_not_black_cards_or_another_take(
+    library, stills, tmp_path, run
+):
     film(tmp_path / "films/another-take.mp4", panning(stills["chelsea"], 10 * FPS)[::-1])
     library.add()
     assert library.duplicates() == []
     copy = excerpt(stills, tmp_path / "films/excerpt.mp4")
     library.add()
     (group,) = run("duplicates", "--json").lines
-    assert (group["kind"], group["paths"]) == ("footage", [str(copy.with_name("chelsea.mp4")), str(copy)])
+    assert (group["kind"], group["paths"]) == (
+        "footage",
+        [str(copy.with_name("chelsea.mp4")), str(copy)],
+    )
     (overlap,) = group["overlaps"]
     assert [overlap[key] for key in ("start", "end", "other_start", "other_end")] == pytest.approx(
         [0, 3, 10, 13], abs=0.3
@@ -107,7 +128,9 @@ def test_screenshots_that_differ_by_a_few_letters_are_not_copies(index, tmp_path
         draw.text((100, 900), f"Transfer complete\n\n{amount}", "black", font_size=48)
         screen.reduce(2 if name == "c.jpg" else 1).save(tmp_path / name)
     index.add(sorted(tmp_path.glob("?.*g")))
-    assert [[path.name for path in group.paths] for group in index.duplicates()] == [["a.png", "c.jpg"]]
+    assert [[path.name for path in group.paths] for group in index.duplicates()] == [
+        ["a.png", "c.jpg"]
+    ]
 
 
 def names_in(groups):
@@ -140,7 +163,9 @@ def save_burst(folder, scene, spots):
     return folder
 
 
-@pytest.mark.parametrize(("spots", "sizes"), [([0] * 40, [40]), ([*range(39), 0], [2])], ids=["alike", "unlike"])
+@pytest.mark.parametrize(
+    ("spots", "sizes"), [([0] * 40, [40]), ([*range(39), 0], [2])], ids=["alike", "unlike"]
+)
 def test_each_photo_of_a_burst_is_decoded_once(index, tmp_path, decoded, spots, sizes):
     scene = ImageEnhance.Brightness(picture(1, (2048, 1536))).enhance(0.6)
     index.add([save_burst(tmp_path / "burst", scene, spots)])
@@ -151,10 +176,14 @@ def test_each_photo_of_a_burst_is_decoded_once(index, tmp_path, decoded, spots, 
 
 def test_a_camera_size_photo_and_its_smaller_copies_are_grouped(index, stills, tmp_path):
     photo = Image.new("RGB", (2403, 1801))
-    for corner, still in zip(itertools.product(range(0, 2403, 300), repeat=2), itertools.cycle(stills.values())):
+    for corner, still in zip(
+        itertools.product(range(0, 2403, 300), repeat=2), itertools.cycle(stills.values())
+    ):
         photo.paste(still, corner)
     ImageDraw.Draw(photo).rectangle((0, 0, 1200, 300), "white")
-    ImageDraw.Draw(photo).text((20, 20), "Sharp letters are the first to differ.\n" * 5, "black", font_size=38)
+    ImageDraw.Draw(photo).text(
+        (20, 20), "Sharp letters are the first to differ.\n" * 5, "black", font_size=38
+    )
     photo.save(tmp_path / "a.jpg", quality=92)
     photo.resize((1600, 1199)).save(tmp_path / "b.png", compress_level=1)
     photo.resize((640, 480)).save(tmp_path / "c.jpg")
@@ -190,7 +219,9 @@ def test_a_soft_or_noisy_original_comes_before_its_reduction(index, stills, tmp_
         noise = np.random.default_rng(0).normal(0, 6, (photo.height, photo.width, 1))
         photo = Image.fromarray((photo + noise).clip(0, 255).astype(np.uint8))
     photo.save(tmp_path / "original.jpg", quality=92)
-    Image.open(tmp_path / "original.jpg").resize((photo.width // 2, photo.height // 2)).save(tmp_path / name)
+    Image.open(tmp_path / "original.jpg").resize((photo.width // 2, photo.height // 2)).save(
+        tmp_path / name
+    )
     index.add(sorted(tmp_path.glob("*.*g")))
     assert names_in(index.duplicates()) == [["original.jpg", name]]
 
@@ -237,7 +268,11 @@ def test_neighbours_agree_with_comparing_all_pairs():
     hashes = random.integers(2**64, size=150, dtype=np.uint64)
     flips = [sum(1 << int(bit) for bit in random.permutation(64)[: n % 8]) for n in range(150)]
     hashes = np.r_[hashes, hashes ^ np.array(flips, np.uint64)]
-    expected = [[a, b] for a, b in itertools.combinations(range(300), 2) if int(hashes[a] ^ hashes[b]).bit_count() <= 7]
+    expected = [
+        [a, b]
+        for a, b in itertools.combinations(range(300), 2)
+        if int(hashes[a] ^ hashes[b]).bit_count() <= 7
+    ]
     assert close_hashes(hashes).tolist() == expected
 
     vectors = random.normal(size=(2000, 32))

@@ -22,7 +22,9 @@ def add_comment(jpeg):
 
 
 def add_xmp(jpeg):
-    add_segment(jpeg, b"\xff\xe1", b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta xmlns:x='adobe:ns:meta/'/>")
+    add_segment(
+        jpeg, b"\xff\xe1", b"http://ns.adobe.com/xap/1.0/\0<x:xmpmeta xmlns:x='adobe:ns:meta/'/>"
+    )
 
 
 def turn_by_exif(jpeg):
@@ -69,7 +71,9 @@ def test_a_mark_follows_a_metadata_edit(index, photos, name, edit):
     edit(path)
     index.add()
     assert marked(index) == [path.name]
-    assert read_lines(index.marks.file) == [row | {"note": "kept", "content_id": index.search("mine")[0].content_id}]
+    assert read_lines(index.marks.file) == [
+        row | {"note": "kept", "content_id": index.search("mine")[0].content_id}
+    ]
 
 
 def test_a_mark_follows_two_edits_and_a_move_and_can_be_trained_on(index, photos):
@@ -126,7 +130,9 @@ def test_a_mark_follows_a_video_whose_tags_were_edited(index, tmp_path):
 
 
 @pytest.mark.parametrize("next_writer", ["add", "forget"])
-def test_the_next_writer_makes_up_for_one_that_stopped_after_its_scan(index, photos, monkeypatch, next_writer):
+def test_the_next_writer_makes_up_for_one_that_stopped_after_its_scan(
+    index, photos, monkeypatch, next_writer
+):
     mark(index, photos / "a.jpg")
     add_comment(photos / "a.jpg")
     run = Scan.run

@@ -48,7 +48,9 @@ def videos(index):
 def showing(index, seed):
     """The names of the videos that the index holds this picture for."""
     hits = index.search(like=picture(seed, SIZE), kind="video", rerank=False)
-    best = [max(moment.score for moment in index.curve(hit, like=picture(seed, SIZE))) for hit in hits]
+    best = [
+        max(moment.score for moment in index.curve(hit, like=picture(seed, SIZE))) for hit in hits
+    ]
     return names(hit for hit, score in zip(hits, best) if score > 0.999)
 
 
@@ -75,7 +77,11 @@ def index_as_copies(index, folder):
     changed_at = (folder / "b.avi").stat().st_ctime_ns
     with index.store.writing():
         index.store.put_entries(
-            [p._replace(ctime_ns=changed_at) for p in index.store.entries() if p.relative == "b.avi"]
+            [
+                p._replace(ctime_ns=changed_at)
+                for p in index.store.entries()
+                if p.relative == "b.avi"
+            ]
         )
     drop_checksums(index)
 
@@ -222,7 +228,9 @@ def test_pulling_twins_apart_survives_an_interruption(index, folder):
 
 
 @pytest.mark.parametrize("is_edited", [False, True])
-def test_the_frames_of_an_interrupted_video_go_only_to_that_video(index, tmp_path, monkeypatch, is_edited):
+def test_the_frames_of_an_interrupted_video_go_only_to_that_video(
+    index, tmp_path, monkeypatch, is_edited
+):
     video = save_twin(tmp_path / "videos/a.avi", 1)
 
     def interrupt(*_):
@@ -294,7 +302,9 @@ def test_cached_features_are_not_a_twins(tiny_model, folder):
 
 
 @pytest.mark.parametrize("has_checksum", [True, False])
-def test_evaluation_takes_a_videos_vectors_from_the_index_and_never_a_twins(index, folder, tmp_path, has_checksum):
+def test_evaluation_takes_a_videos_vectors_from_the_index_and_never_a_twins(
+    index, folder, tmp_path, has_checksum
+):
     video = save_twin(folder / "a.avi", 1)
     index.add([folder])
     if not has_checksum:
@@ -309,10 +319,14 @@ def test_evaluation_takes_a_videos_vectors_from_the_index_and_never_a_twins(inde
 def test_evaluation_does_not_trust_an_id_that_twins_still_share(index, folder):
     index_as_copies(index, folder)
     twin = folder / "b.avi"
-    assert np.array_equal(vectors_of(twin, index.encoder, index.store), vectors_of(twin, index.encoder))
+    assert np.array_equal(
+        vectors_of(twin, index.encoder, index.store), vectors_of(twin, index.encoder)
+    )
 
 
-@pytest.mark.parametrize(("still", "labelled"), [("readable", "IMG_1.JPG"), ("broken", "IMG_1.MOV")])
+@pytest.mark.parametrize(
+    ("still", "labelled"), [("readable", "IMG_1.JPG"), ("broken", "IMG_1.MOV")]
+)
 def test_classify_lists_a_live_photo_once(tiny_model, tmp_path, still, labelled):
     tags = {"com.apple.quicktime.content.identifier": "0D1C2B3A-0000-4000-8000-000000000001"}
     save_video(tmp_path / "live/IMG_1.MOV", [(picture(1), 1)], tags=tags)

@@ -23,7 +23,9 @@ def filled(tiny_model, tmp_path_factory):
         centres[random.integers(200, size=PHOTOS + VIDEOS * FRAMES)]
         + random.normal(0, 0.6, (PHOTOS + VIDEOS * FRAMES, 32))
     )
-    index = crossview.Index(tmp_path_factory.mktemp("large") / "index", crossview.load_model(tiny_model, "reference"))
+    index = crossview.Index(
+        tmp_path_factory.mktemp("large") / "index", crossview.load_model(tiny_model, "reference")
+    )
     fill_index(index, vectors[:PHOTOS])
     fill_index(index, vectors[PHOTOS:], PHOTOS, FRAMES)
     index.search("a")
@@ -58,9 +60,15 @@ def test_it_finds_what_comparing_everything_finds(filled, options, passes):
 
 def test_videos_score_as_in_a_small_index(filled, tmp_path):
     index, vectors = filled
-    fill_index(small := crossview.Index(tmp_path / "small", index.encoder), vectors[PHOTOS:], PHOTOS, FRAMES)
+    fill_index(
+        small := crossview.Index(tmp_path / "small", index.encoder),
+        vectors[PHOTOS:],
+        PHOTOS,
+        FRAMES,
+    )
     ours, exact = (
-        [(h.path, h.time, round(h.score, 4)) for h in each.search(TEXTS[0], kind="video")] for each in (index, small)
+        [(h.path, h.time, round(h.score, 4)) for h in each.search(TEXTS[0], kind="video")]
+        for each in (index, small)
     )
     assert (len(ours), ours) == (VIDEOS, exact)
     hit = small.search(TEXTS[0])[0]
@@ -87,7 +95,9 @@ def test_it_follows_scans_and_forgetting(large, tmp_path):
     stored = large.encoder.encode_images([photo]).astype(np.float16).tobytes()
     large.forget(photo)
     assert large.search(like=photo)[0].path != photo
-    assert not any(stored in file.read_bytes() for file in large.folder.rglob("*") if file.is_file())
+    assert not any(
+        stored in file.read_bytes() for file in large.folder.rglob("*") if file.is_file()
+    )
 
 
 @pytest.mark.parametrize("pattern", ["*.arrow", "*.vectors"])

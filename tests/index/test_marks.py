@@ -64,14 +64,16 @@ def test_marks_survive_moves_forget_and_a_rebuilt_index(index, photos, tiny_mode
     rebuilt = crossview.Index(model=tiny_model)
     rebuilt.add([photos])
     assert rebuilt.search("a red square")[0].path == moved
-    assert [(row.media, row.text) for row in read_rows(rebuilt.marks.file, locate=rebuilt.locate)] == [
-        (moved, "a red square")
-    ]
+    assert [
+        (row.media, row.text) for row in read_rows(rebuilt.marks.file, locate=rebuilt.locate)
+    ] == [(moved, "a red square")]
 
 
 def test_lines_that_the_user_wrote_are_kept(index, photos):
     index.add([photos])
-    index.marks.file.write_text(f'\ufeff{{"media": "{photos / "b.JPG"}", "text": "mine", "lang": "ko"}}\r\n\r\n')
+    index.marks.file.write_text(
+        f'\ufeff{{"media": "{photos / "b.JPG"}", "text": "mine", "lang": "ko"}}\r\n\r\n'
+    )
     hit = index.search("mine")[0]
     assert (hit.path.name, hit.marked) == ("b.JPG", True)
     index.marks.put(hit, "other")
@@ -92,8 +94,18 @@ def test_near_identical_shots_stack_and_browsing_goes_by_date(index, tmp_path):
 
 
 def test_marks_on_moments_that_touch_are_all_kept(index, tmp_path):
-    index.add([save_video(tmp_path / "v/a.mp4", [(picture(seed), 12) for seed in range(3)], fps=Fraction(30000, 1001))])
+    index.add(
+        [
+            save_video(
+                tmp_path / "v/a.mp4",
+                [(picture(seed), 12) for seed in range(3)],
+                fps=Fraction(30000, 1001),
+            )
+        ]
+    )
     for _ in range(3):
         index.marks.put(index.search("a red square")[0], "a red square", relevant=False)
     assert len(index.marks.all()) == 3
-    assert index.get(index.browse()[0].content_id, time=11).time < 11  # its own shot, though the next is nearer
+    assert (
+        index.get(index.browse()[0].content_id, time=11).time < 11
+    )  # its own shot, though the next is nearer

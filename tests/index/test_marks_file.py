@@ -98,7 +98,10 @@ def test_a_moment_wins_over_a_longer_row_and_leaves_it_alone(index, video, span)
 
 def test_a_later_row_about_the_whole_video_does_not_overrule_a_moment(index, video):
     index.marks.put(second_frame(index, video), "mine", relevant=False)
-    write_rows(index.marks.file, [*read_lines(index.marks.file), {"media": str(video.path), "text": "mine"}])
+    write_rows(
+        index.marks.file,
+        [*read_lines(index.marks.file), {"media": str(video.path), "text": "mine"}],
+    )
     assert [frame.marked for frame in index.curve(video, "mine")[:3]] == [True, False, True]
 
 
@@ -164,8 +167,13 @@ def test_a_file_from_notepad_stays_as_notepad_saved_it(index, hit, encoding):
 
 def test_the_page_trains_on_the_lines_that_can_be_read(index, tmp_path):
     index.add([save_photo(tmp_path / f"p/{seed}.jpg", seed) for seed in range(FILES_NEEDED)])
-    rows = [{"media": f"p/{seed}.jpg", "text": f"photo {seed}", "lang": "de"} for seed in range(FILES_NEEDED)]
-    write_rows(index.marks.file, [*rows, {"media": "gone.jpg", "text": "gone"}, {"text": "no media"}])
+    rows = [
+        {"media": f"p/{seed}.jpg", "text": f"photo {seed}", "lang": "de"}
+        for seed in range(FILES_NEEDED)
+    ]
+    write_rows(
+        index.marks.file, [*rows, {"media": "gone.jpg", "text": "gone"}, {"text": "no media"}]
+    )
     trainer = Trainer(index, None)
     trainer.start()
     try:

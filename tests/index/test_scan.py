@@ -59,7 +59,9 @@ def test_a_moved_root_keeps_its_vectors_and_rules(index, photos, tmp_path, desti
     assert all(hit.online and not hit.copies for hit in everything(index))
 
 
-def test_a_copy_inherits_the_rules_of_an_unplugged_drive_but_does_not_replace_it(index, photos, tmp_path):
+def test_a_copy_inherits_the_rules_of_an_unplugged_drive_but_does_not_replace_it(
+    index, photos, tmp_path
+):
     index.add([photos])
     index.forget(photos / "a.jpg")
     shutil.copytree(photos, tmp_path / "copy")
@@ -108,7 +110,10 @@ def test_the_bytes_decide_the_kind(index, tmp_path):
     save_video(tmp_path / "p/v.mp4", [(picture(1), 1)]).rename(tmp_path / "p/video.jpg")
     save_photo(tmp_path / "p/a.png", 2).rename(tmp_path / "p/photo.mp4")
     index.add([tmp_path / "p"])
-    assert {hit.path.stem: hit.kind for hit in everything(index)} == {"video": "video", "photo": "photo"}
+    assert {hit.path.stem: hit.kind for hit in everything(index)} == {
+        "video": "video",
+        "photo": "photo",
+    }
 
 
 def test_an_edited_file_is_encoded_again(index, photos):
@@ -171,7 +176,9 @@ def test_forget_drops_vectors_and_lasts_until_the_path_is_named_again(index, pho
         index.forget(photos)
 
 
-@pytest.mark.parametrize("glob", ["trip", "trip/", "trip/*", "**/trip/**", "TRIP", "[cd].*", "{photos}/trip"])
+@pytest.mark.parametrize(
+    "glob", ["trip", "trip/", "trip/*", "**/trip/**", "TRIP", "[cd].*", "{photos}/trip"]
+)
 def test_exclusions_apply_and_are_remembered(index, photos, glob):
     index.add([photos])
     assert index.add([photos], exclude=[glob.format(photos=photos)]).removed == 2
@@ -194,7 +201,14 @@ def test_a_single_file_does_not_bring_its_folder(index, photos):
 
 
 def test_what_is_passed_over(tiny_model, photos):
-    for name in [".hidden.jpg", "._a.jpg", ".git/x.jpg", "@eaDir/x.jpg", "$RECYCLE.BIN/x.jpg", "#recycle/x.jpg"]:
+    for name in [
+        ".hidden.jpg",
+        "._a.jpg",
+        ".git/x.jpg",
+        "@eaDir/x.jpg",
+        "$RECYCLE.BIN/x.jpg",
+        "#recycle/x.jpg",
+    ]:
         save_photo(photos / name, 7)
     (photos / "trip/loop").symlink_to(photos)
     (photos / "up").symlink_to(photos.parent)

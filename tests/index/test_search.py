@@ -56,7 +56,12 @@ def test_a_still_finds_its_moment_and_the_stored_facts(dated):
     hit = dated.search(like=picture(8))[0]
     assert (hit.start, hit.end) == pytest.approx((6, 10), abs=0.5)
     facts = dated.facts(hit)
-    assert (facts.width, facts.duration_s, facts.frame_rate, facts.taken_source) == (96, 10, "5", "name")
+    assert (facts.width, facts.duration_s, facts.frame_rate, facts.taken_source) == (
+        96,
+        10,
+        "5",
+        "name",
+    )
 
 
 def test_a_reader_sees_what_another_handle_wrote(dated, tmp_path):
@@ -67,7 +72,9 @@ def test_a_reader_sees_what_another_handle_wrote(dated, tmp_path):
 
 def video(vectors):
     times = 2.0 * np.arange(len(vectors))
-    return Item(unit(np.asarray(vectors, np.float32)), np.stack([times + 1, times, times + 2], axis=1))
+    return Item(
+        unit(np.asarray(vectors, np.float32)), np.stack([times + 1, times, times + 2], axis=1)
+    )
 
 
 def test_a_long_video_does_not_win_by_having_more_frames():
@@ -82,7 +89,10 @@ def test_a_long_video_does_not_win_by_having_more_frames():
 
 def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
     random = np.random.default_rng(0)
-    query, frames = unit(random.normal(size=768)).astype(np.float32), unit(random.normal(size=(1800, 768)))
+    query, frames = (
+        unit(random.normal(size=768)).astype(np.float32),
+        unit(random.normal(size=(1800, 768))),
+    )
     frames -= np.outer(frames @ query, query)
     photo = video([frames[0] + 0.08 * query])
     frames[900] += 0.15 * query
@@ -90,19 +100,27 @@ def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
     assert ranking.top(np.array([True, True]), 2).tolist() == [1, 0]
     assert ranking.moments(1, 1) == [(901, 1800, 1802)]
     frames[100:110] += 0.1 * query
-    assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(ranking.scores())
+    assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(
+        ranking.scores()
+    )
 
 
 def test_a_moment_does_not_pass_a_better_one_by_pooling_it(index):
-    query, *others = np.linalg.qr(np.c_[index.encoder.encode_text(["red"])[0], np.eye(32)[:, :11]])[0].T
+    query, *others = np.linalg.qr(np.c_[index.encoder.encode_text(["red"])[0], np.eye(32)[:, :11]])[
+        0
+    ].T
     query *= np.sign(query @ index.encoder.encode_text(["red"])[0])
-    cosines = np.array([0.12, 0, 0, 0, 0.11, 0, 0, 0.11, 0, 0.11, 0])[:, None]  # only the later ones pool all four
+    cosines = np.array([0.12, 0, 0, 0, 0.11, 0, 0, 0.11, 0, 0.11, 0])[
+        :, None
+    ]  # only the later ones pool all four
     fill_index(index, cosines * query + np.sqrt(1 - cosines**2) * others, frames=11)
     (hit,) = index.search("red")
     assert (hit.start, max(moment.score for moment in hit.moments) <= hit.score) == (0, True)
 
 
-@pytest.mark.parametrize(("method", "arguments"), [("search", ["dog"]), ("browse", []), ("duplicates", [])])
+@pytest.mark.parametrize(
+    ("method", "arguments"), [("search", ["dog"]), ("browse", []), ("duplicates", [])]
+)
 def test_a_mistyped_index_is_refused(tmp_path, method, arguments):
     with pytest.raises(crossview.UsageError, match=r"There is no index at .*typo"):
         getattr(crossview.Index(tmp_path / "typo"), method)(*arguments)

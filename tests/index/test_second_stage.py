@@ -18,7 +18,10 @@ def reranking(taught, world):
         "cross-view", world / "test/captions.jsonl", world / "raw", start=taught, settings=settings
     )
     part = crossview.load_model(trained).model.reranker("photo")
-    louder = NewPart(replace(part.config, weight=0.1), {key: stored.read() for key, stored in part.weights.items()})
+    louder = NewPart(
+        replace(part.config, weight=0.1),
+        {key: stored.read() for key, stored in part.weights.items()},
+    )
     save_model(world / "reranking", crossview.load_model(taught).model, {"photo_reranker": louder})
     return world / "reranking"
 
@@ -36,14 +39,24 @@ def order(index, **options):
     return [hit.path.name for hit in index.search(QUERY, k=30, **options)]
 
 
-def test_tokens_are_filled_in_only_for_a_reranker_which_reorders_the_top(library, reranking, world, tmp_path, run):
+def test_tokens_are_filled_in_only_for_a_reranker_which_reorders_the_top(
+    library, reranking, world, tmp_path, run
+):
     before = order(library)
     assert not list(library.folder.glob("tokens_*"))
     adoption = library.use(reranking)
-    assert (adoption.changed, adoption.encoded, library.add().encoded) == (["photo_reranker"], 30, 0)
+    assert (adoption.changed, adoption.encoded, library.add().encoded) == (
+        ["photo_reranker"],
+        30,
+        0,
+    )
     after = order(library)
     assert after[:20] != before[:20]
-    assert (set(after[:20]), after[20:], order(library, rerank=False)) == (set(before[:20]), before[20:], before)
+    assert (set(after[:20]), after[20:], order(library, rerank=False)) == (
+        set(before[:20]),
+        before[20:],
+        before,
+    )
     scores = [hit.score for hit in library.search(QUERY, k=30)]
     assert scores == sorted(scores, reverse=True)
     assert [hit.path.name for hit in library.search(QUERY, k=3)] == after[:3]
@@ -64,7 +77,9 @@ def test_hits_without_tokens_and_marked_ones_keep_their_scores(library, rerankin
     shutil.move(tmp_path / "photos/00009.png", tmp_path / "drive")
     library.add([tmp_path / "photos", tmp_path / "drive"])
     library.forget(*sorted((tmp_path / "photos").iterdir())[10:])
-    library.marks.put(marked := library.search(QUERY, kind="photo", under=tmp_path / "photos")[-1], QUERY)
+    library.marks.put(
+        marked := library.search(QUERY, kind="photo", under=tmp_path / "photos")[-1], QUERY
+    )
     before = {hit.path.name: hit.score for hit in library.search(QUERY)}
     (tmp_path / "drive").rename(tmp_path / "away")
     library.use(reranking)
@@ -79,11 +94,23 @@ def test_hits_without_tokens_and_marked_ones_keep_their_scores(library, rerankin
     assert library.add().encoded == 1
 
 
-def test_use_keeps_the_parts_that_fit_and_names_those_that_do_not(library, reranking, taught, world, tmp_path, run):
+def test_use_keeps_the_parts_that_fit_and_names_those_that_do_not(
+    library, reranking, taught, world, tmp_path, run
+):
     def tuned(name, **settings):
-        settings = {"steps": 3, "learning_rate": 1e-3, "blend": False, "anchor": 0, "holdout": 0} | settings
+        settings = {
+            "steps": 3,
+            "learning_rate": 1e-3,
+            "blend": False,
+            "anchor": 0,
+            "holdout": 0,
+        } | settings
         return crossview.train(
-            "contrastive", world / "test/captions.jsonl", tmp_path / name, start=taught, settings=settings
+            "contrastive",
+            world / "test/captions.jsonl",
+            tmp_path / name,
+            start=taught,
+            settings=settings,
         )
 
     library.use(reranking)
@@ -99,10 +126,19 @@ def test_use_keeps_the_parts_that_fit_and_names_those_that_do_not(library, reran
 def test_a_reranker_does_not_undo_earlier_tuning(tiny_model, world, clips, tmp_path):
     captions, index = world / "test/captions.jsonl", crossview.Index()
     settings = {"steps": 2, "holdout": 0}
-    index.use(crossview.train("contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings))
+    index.use(
+        crossview.train(
+            "contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings
+        )
+    )
     tuned = index.encoder.encode_text([QUERY])
     other = crossview.train(
-        "fusion", clips / "test/en.jsonl", tmp_path / "video", start=tiny_model, preset="tiny", settings=settings
+        "fusion",
+        clips / "test/en.jsonl",
+        tmp_path / "video",
+        start=tiny_model,
+        preset="tiny",
+        settings=settings,
     )
     assert index.use(other).changed == ["video_reranker"]
     assert (index.encoder.encode_text([QUERY]) == tuned).all()

@@ -50,21 +50,36 @@ def test_audio_files_join_with_speech_and_match_only_by_their_words(unsure, soun
     assert (unsure.add([photos]).added, "--speech" in run("index", memo).err) == (4, True)
     assert run("index", "--speech", "--json").lines[0]["added"] == 1
     (line,) = run("search", "elephant", "--kind", "audio", "--json").lines
-    assert (line["kind"], line["start"], "elephant" in line["words"]) == ("audio", pytest.approx(3, abs=1), True)
+    assert (line["kind"], line["start"], "elephant" in line["words"]) == (
+        "audio",
+        pytest.approx(3, abs=1),
+        True,
+    )
     assert {hit.kind for hit in unsure.search("zebra")} == {"photo"}
     assert (unsure.status().audio, unsure.add(speech=False).removed) == (1, 1)
 
 
 def test_steady_sounds_never_reach_the_model(tmp_path):
     random, seconds = np.random.default_rng(0), np.arange(15 * RATE) / RATE
-    sounds = [0 * seconds, random.normal(0, 0.1, len(seconds)), np.sin(2000 * seconds) / 3, 0 * seconds]
+    sounds = [
+        0 * seconds,
+        random.normal(0, 0.1, len(seconds)),
+        np.sin(2000 * seconds) / 3,
+        0 * seconds,
+    ]
     with Recording(save_sound(tmp_path / "steady.wav", np.concatenate(sounds))) as recording:
         windows = list(voice_windows(recording))
-    assert (sum(len(window.samples) for window in windows) < 2 * RATE, windows[-1].end_s) == (True, pytest.approx(60))
+    assert (sum(len(window.samples) for window in windows) < 2 * RATE, windows[-1].end_s) == (
+        True,
+        pytest.approx(60),
+    )
 
 
 def test_nothing_is_invented_over_noise_that_comes_and_goes(unsure, tmp_path):
-    noise = np.random.default_rng(0).normal(0, 0.2, 20 * RATE) * np.sin(np.arange(20 * RATE) / RATE * 9) ** 4
+    noise = (
+        np.random.default_rng(0).normal(0, 0.2, 20 * RATE)
+        * np.sin(np.arange(20 * RATE) / RATE * 9) ** 4
+    )
     unsure.add([save_sound(tmp_path / "bursts.wav", noise)], speech=True)
     assert unsure.store.read("words", ["text"])["text"].drop_null().to_pylist() == []
     assert crossview.Index().search("thank you") == []

@@ -16,21 +16,31 @@ from crossview.media.timecodes import Timecodes
 NTSC = Fraction(30000, 1001)
 
 
-@pytest.mark.parametrize(("rate", "drop"), [(NTSC, True), (NTSC, False), (2 * NTSC, True), (Fraction(25), False)])
+@pytest.mark.parametrize(
+    ("rate", "drop"), [(NTSC, True), (NTSC, False), (2 * NTSC, True), (Fraction(25), False)]
+)
 def test_timecodes_agree_with_opentimelineio(rate, drop):
     clock = Timecodes(rate, drop)
     for frame in [*range(1795, 1805), *range(17_975, 17_990), *range(0, 2_000_000, 9973)]:
-        text = otio.opentime.to_timecode(otio.opentime.RationalTime(frame, float(rate)), float(rate), drop)
+        text = otio.opentime.to_timecode(
+            otio.opentime.RationalTime(frame, float(rate)), float(rate), drop
+        )
         assert (clock.text(frame), clock.frame(text)) == (text, frame)
 
 
 @pytest.mark.parametrize("form", ["otio", "edl"])
 @pytest.mark.parametrize(
-    ("rate", "timecode", "origin"), [(NTSC, "01:00:00;00", 107_892), (NTSC, "00:00:10:05", 305), (25, None, 0)]
+    ("rate", "timecode", "origin"),
+    [(NTSC, "01:00:00;00", 107_892), (NTSC, "00:00:10:05", 305), (25, None, 0)],
 )
-def test_a_timeline_reads_back_as_the_same_files_and_frames(index, tmp_path, form, rate, timecode, origin):
+def test_a_timeline_reads_back_as_the_same_files_and_frames(
+    index, tmp_path, form, rate, timecode, origin
+):
     tags = {"timecode": timecode} if timecode else None
-    files = [save_video(tmp_path / f"v/海边 #{n}+50%.mov", [(picture(n), 4)], fps=rate, tags=tags) for n in (1, 2)]
+    files = [
+        save_video(tmp_path / f"v/海边 #{n}+50%.mov", [(picture(n), 4)], fps=rate, tags=tags)
+        for n in (1, 2)
+    ]
     index.add([tmp_path / "v"])
     frames = [(31, 77), (0, 100)]
     by_path = {hit.path: hit for hit in index.browse()}
@@ -46,7 +56,11 @@ def test_a_timeline_reads_back_as_the_same_files_and_frames(index, tmp_path, for
         str(f) if form == "edl" else f.as_uri() for f in files
     ]
     assert [
-        (c.source_range.start_time.value - origin, c.source_range.end_time_exclusive().value - origin) for c in clips
+        (
+            c.source_range.start_time.value - origin,
+            c.source_range.end_time_exclusive().value - origin,
+        )
+        for c in clips
     ] == frames
     assert {clip.source_range.start_time.rate for clip in clips} == {float(rate)}
 
@@ -57,17 +71,30 @@ def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
     assert run(*arguments, tmp_path / "hits.csv").code == 0
     with (tmp_path / "hits.csv").open(encoding="utf-8-sig", newline="") as file:
         videos = [row for row in csv.DictReader(file) if row["kind"] == "video"]
-    assert [(row["media"], row["source_out"]) for row in videos] == [(str(photos / '=a,"b".mp4'), "00:00:02:00")]
+    assert [(row["media"], row["source_out"]) for row in videos] == [
+        (str(photos / '=a,"b".mp4'), "00:00:02:00")
+    ]
     assert "exists already" in run(*arguments, tmp_path / "hits.csv").err
     assert ".otio, .edl or .csv" in run(*arguments, tmp_path / "hits.xml").err
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("a.mkv", {"first_s": 10}), ("a.ts", {"first_s": 600}), ("a.mp4", {"rotation": 180})]
+    ("name", "options"),
+    [("a.mkv", {"first_s": 10}), ("a.ts", {"first_s": 600}), ("a.mp4", {"rotation": 180})],
 )
 def test_a_clip_holds_exactly_its_span_upright(tmp_path, name, options):
-    shots = [(picture(seed).rotate(options.get("rotation", 0)), seconds) for seed, seconds in [(1, 20), (2, 3), (3, 5)]]
-    write_clip(save_video(tmp_path / name, shots, **options), tmp_path / "clip.mp4", 20, 23, 720, fast=False)
+    shots = [
+        (picture(seed).rotate(options.get("rotation", 0)), seconds)
+        for seed, seconds in [(1, 20), (2, 3), (3, 5)]
+    ]
+    write_clip(
+        save_video(tmp_path / name, shots, **options),
+        tmp_path / "clip.mp4",
+        20,
+        23,
+        720,
+        fast=False,
+    )
     view, facts = read_views(tmp_path / "clip.mp4", 64)
     assert difference(view.picture, picture(2)) < 5
     assert facts.duration_s == pytest.approx(3, abs=0.05)
@@ -83,7 +110,9 @@ def test_a_clip_keeps_its_sound(tmp_path):
 
 
 def test_a_clip_of_a_held_frame_lasts_its_span(tmp_path):
-    source = save_video(tmp_path / "a.mkv", [(picture(1), 10), (picture(2), 40), (picture(3), 1)], held=True)
+    source = save_video(
+        tmp_path / "a.mkv", [(picture(1), 10), (picture(2), 40), (picture(3), 1)], held=True
+    )
     write_clip(source, tmp_path / "clip.mp4", 10, 50, 720, fast=False)
     view, facts = read_views(tmp_path / "clip.mp4", 64)
     assert difference(view.picture, picture(2)) < 5
@@ -91,7 +120,9 @@ def test_a_clip_of_a_held_frame_lasts_its_span(tmp_path):
 
 
 def test_a_clip_of_joined_streams_goes_by_the_indexed_times(tmp_path):
-    parts = [save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)]
+    parts = [
+        save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)
+    ]
     (tmp_path / "both.ts").write_bytes(b"".join(parts))
     write_clip(tmp_path / "both.ts", tmp_path / "clip.mp4", 15, 17, 720, fast=True, length_s=24)
     view, _ = read_views(tmp_path / "clip.mp4", 64)

@@ -9,7 +9,9 @@ import crossview
 
 def tune(taught, world, out, **settings):
     settings = {"steps": 3, "learning_rate": 1e-2, "blend": False, "anchor": 0} | settings
-    return crossview.train("contrastive", world / "test/captions.jsonl", out, start=taught, settings=settings)
+    return crossview.train(
+        "contrastive", world / "test/captions.jsonl", out, start=taught, settings=settings
+    )
 
 
 def scores(index):
@@ -22,7 +24,9 @@ def library(taught, photos):
     return crossview.Index()
 
 
-def test_a_new_text_part_is_adopted_at_once_and_outlives_its_folder(library, taught, world, tmp_path):
+def test_a_new_text_part_is_adopted_at_once_and_outlives_its_folder(
+    library, taught, world, tmp_path
+):
     before, tuned = scores(library), tune(taught, world, tmp_path / "tuned")
     expected = scores(crossview.Index(model=tuned))
     adoption = crossview.Index().use(tuned, force=True)
@@ -36,7 +40,10 @@ def test_a_new_text_part_is_adopted_at_once_and_outlives_its_folder(library, tau
 def test_a_new_image_part_encodes_beside_the_old_vectors(library, taught, world, photos, tmp_path):
     save_photo(tmp_path / "drive/e.jpg", 9)
     library.add([tmp_path / "drive"])
-    before, tuned = (scores(library), tune(taught, world, tmp_path / "tuned", image_depth=1, learning_rate=1e-3))
+    before, tuned = (
+        scores(library),
+        tune(taught, world, tmp_path / "tuned", image_depth=1, learning_rate=1e-3),
+    )
 
     (tmp_path / "drive").rename(tmp_path / "away")
     with pytest.raises(crossview.CrossviewError, match=r"old model stays.*drive \(offline\)"):
@@ -62,11 +69,16 @@ def test_a_model_that_measured_worse_needs_force(library, taught, world, tmp_pat
     assert library.status().model == str(spoiled.folder)
 
 
-def test_a_model_that_gained_nothing_does_not_undo_earlier_tuning(tiny_model, world, photos, tmp_path):
+def test_a_model_that_gained_nothing_does_not_undo_earlier_tuning(
+    tiny_model, world, photos, tmp_path
+):
     index = crossview.Index()
     index.use(tune(tiny_model, world, tmp_path / "tuned"), force=True)
     index.add([photos])
-    before, idle = scores(index), tune(tiny_model, world, tmp_path / "idle", blend=True, learning_rate=1e-9)
+    before, idle = (
+        scores(index),
+        tune(tiny_model, world, tmp_path / "idle", blend=True, learning_rate=1e-9),
+    )
     assert (idle.verdict, index.use(idle).changed, scores(index)) == ("no gain", [], before)
 
 

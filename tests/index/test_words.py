@@ -19,7 +19,10 @@ LINES = [
 
 
 def srt(lines):
-    return "".join(f"{n + 1}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 1:02},500\n{x}\n\n" for n, x in enumerate(lines))
+    return "".join(
+        f"{n + 1}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 1:02},500\n{x}\n\n"
+        for n, x in enumerate(lines)
+    )
 
 
 def found(index, query, **options):
@@ -59,12 +62,22 @@ def library(unsure, film):
 )
 def test_words_are_found_at_their_cue(library, query, line):
     (hit,) = library.search(query)
-    assert (hit.start, hit.end, hit.words, hit.found_by) == (2 * line, 2 * line + 1.5, LINES[line], "written")
+    assert (hit.start, hit.end, hit.words, hit.found_by) == (
+        2 * line,
+        2 * line + 1.5,
+        LINES[line],
+        "written",
+    )
     assert library.thumbnails([hit])[0]
 
 
 def test_a_quoted_phrase_must_occur(library, run):
-    assert library.search('"crown stolen"') == library.search('"crown" "zebra"') == library.search('"row"') == []
+    assert (
+        library.search('"crown stolen"')
+        == library.search('"crown" "zebra"')
+        == library.search('"row"')
+        == []
+    )
     assert "No file has that phrase" in run("search", '"crown stolen"').err
     assert found(library, "南京") == found(library, "(.*) [a-z]+ \\") == []
     assert f"written: “{LINES[1]}”" in run("search", "北京").out
@@ -79,7 +92,11 @@ def test_a_quoted_phrase_must_occur(library, run):
             "utf-8-sig",
             "WEBVTT\n\nNOTE a\n\nid\n00:06.000 --> 00:07.000 line:80%\n<v Ann>얼룩말\nzebra\n",
         ),
-        ("film.srt", "utf-8", "Subs by X\n\n1\n0:0:6.0 --> 0:0:7\n{\\an8}얼룩말 zebra\n2\n00:09,0 --> 00:10,0\nmore"),
+        (
+            "film.srt",
+            "utf-8",
+            "Subs by X\n\n1\n0:0:6.0 --> 0:0:7\n{\\an8}얼룩말 zebra\n2\n00:09,0 --> 00:10,0\nmore",
+        ),
         (
             "film.vtt",
             "utf-8",
@@ -102,23 +119,37 @@ def test_each_format_gives_the_same_cue(library, film, name, encoding, text):
 
 
 def test_a_track_inside_the_video_counts(unsure, film, tmp_path):
-    with av.open(film) as video, av.open(film.with_suffix(".srt")) as text, av.open(tmp_path / "both.mkv", "w") as out:
-        streams = {source: out.add_stream_from_template(source.streams[0]) for source in (video, text)}
+    with (
+        av.open(film) as video,
+        av.open(film.with_suffix(".srt")) as text,
+        av.open(tmp_path / "both.mkv", "w") as out,
+    ):
+        streams = {
+            source: out.add_stream_from_template(source.streams[0]) for source in (video, text)
+        }
         for source, stream in streams.items():
             for packet in filter(lambda packet: packet.size, source.demux()):
                 packet.stream = stream
                 out.mux(packet)
     unsure.add([tmp_path / "both.mkv"])
-    assert [(name, pytest.approx(start, abs=0.5)) for name, start, _ in found(unsure, "北京")] == [("both.mkv", 2)]
+    assert [(name, pytest.approx(start, abs=0.5)) for name, start, _ in found(unsure, "北京")] == [
+        ("both.mkv", 2)
+    ]
 
 
 def test_a_broken_file_is_named_and_the_rest_of_it_counts(library, film):
     broken = srt(["zebra", "lost", "giraffe"]).replace("00:00:02,000", "00:0x").encode()
-    film.with_suffix(".srt").write_bytes(broken + "4\n00:00:08,000 --> 00:00:09,000\n학교\n".encode("cp949"))
+    film.with_suffix(".srt").write_bytes(
+        broken + "4\n00:00:08,000 --> 00:00:09,000\n학교\n".encode("cp949")
+    )
     film.with_suffix(".vtt").write_bytes(bytes(range(200)))
     for failed in (library.add().failed, library.add().failed, library.status().failed):
         causes = {path.suffix: cause for path, cause in failed}
-        assert ("not UTF-8" in causes[".srt"], "time that cannot" in causes[".srt"], ".vtt" in causes) == (True,) * 3
+        assert (
+            "not UTF-8" in causes[".srt"],
+            "time that cannot" in causes[".srt"],
+            ".vtt" in causes,
+        ) == (True,) * 3
     assert [library.search(word)[0].words for word in ("zebra", "giraffe")] == ["zebra", "giraffe"]
 
 
@@ -142,7 +173,9 @@ def test_words_follow_their_files(library, film, tmp_path):
     library.add()
     library.forget(part)
     assert found(library, "zebra") == []
-    assert not any(b"zebra" in file.read_bytes() for file in library.folder.rglob("*") if file.is_file())
+    assert not any(
+        b"zebra" in file.read_bytes() for file in library.folder.rglob("*") if file.is_file()
+    )
 
 
 def test_a_subtitle_file_can_be_kept_out(library, film):

@@ -30,9 +30,9 @@ def test_every_orientation_comes_out_upright(tmp_path, extension, orientation):
     stored = Image.fromarray(np.asarray(ImageOps.exif_transpose(undone)))
     exif = Image.Exif()
     exif[Base.Orientation] = orientation
-    stored.save(tmp_path / f"a.{extension}", exif=exif.tobytes(), quality=95) if extension != "tiff" else stored.save(
-        tmp_path / "a.tiff", exif=exif
-    )
+    stored.save(
+        tmp_path / f"a.{extension}", exif=exif.tobytes(), quality=95
+    ) if extension != "tiff" else stored.save(tmp_path / "a.tiff", exif=exif)
 
     photo = read_photo(tmp_path / f"a.{extension}", 64)
     assert difference(photo.picture, picture(1)) < 4
@@ -85,7 +85,9 @@ def in_mode(image, mode):
     ],
 )
 @pytest.mark.parametrize("orientation", [1, 6])
-def test_a_huge_picture_looks_as_a_small_one_does(tmp_path, monkeypatch, name, mode, options, orientation):
+def test_a_huge_picture_looks_as_a_small_one_does(
+    tmp_path, monkeypatch, name, mode, options, orientation
+):
     exif = Image.Exif()
     exif.update({Base.Orientation: orientation, Base.Model: "Scanner"})
     in_mode(picture(1, (384, 256)), mode).save(tmp_path / name, exif=exif, **options)
@@ -108,24 +110,42 @@ def test_a_huge_picture_that_is_cut_short_is_refused(tmp_path, monkeypatch):
 def test_converting_in_bands_changes_no_pixel(tmp_path):
     image = picture(1, (2501, 2003)).convert("P")
     image.save(tmp_path / "a.png", compress_level=1)
-    assert read_photo(tmp_path / "a.png", 300).picture.tobytes() == image.convert("RGB").reduce(6).tobytes()
+    assert (
+        read_photo(tmp_path / "a.png", 300).picture.tobytes()
+        == image.convert("RGB").reduce(6).tobytes()
+    )
 
 
 def test_date_place_camera_and_keywords(tmp_path):
     exif = Image.Exif()
     exif.update({Base.Make: "NIKON CORPORATION", Base.Model: "NIKON D90"})
-    exif[IFD.Exif] = {Base.DateTimeOriginal: "2021:03:04 05:06:07", Base.OffsetTimeOriginal: "+09:00"}
-    exif[IFD.GPSInfo] = {GPS.GPSLatitude: (33, 30, 0), GPS.GPSLatitudeRef: "S", GPS.GPSLongitude: (70, 15, 0)}
+    exif[IFD.Exif] = {
+        Base.DateTimeOriginal: "2021:03:04 05:06:07",
+        Base.OffsetTimeOriginal: "+09:00",
+    }
+    exif[IFD.GPSInfo] = {
+        GPS.GPSLatitude: (33, 30, 0),
+        GPS.GPSLatitudeRef: "S",
+        GPS.GPSLongitude: (70, 15, 0),
+    }
     xmp = "<dc:subject><rdf:Bag><rdf:li>바다</rdf:li><rdf:li>R&amp;B</rdf:li></rdf:Bag></dc:subject>".encode()
     facts = read_photo(save_photo(tmp_path / "a.jpg", 1, exif=exif, xmp=xmp), 64).facts
-    assert (facts.taken_at, facts.utc_offset_s, facts.taken_source) == (datetime(2021, 3, 4, 5, 6, 7), 9 * 3600, "exif")
+    assert (facts.taken_at, facts.utc_offset_s, facts.taken_source) == (
+        datetime(2021, 3, 4, 5, 6, 7),
+        9 * 3600,
+        "exif",
+    )
     assert (facts.latitude, facts.longitude, facts.camera) == (-33.5, 70.25, "NIKON D90")
     assert facts.keywords == ("바다", "R&B")
 
 
 @pytest.mark.parametrize(
     ("name", "source"),
-    [("IMG-20200131-WA0001.jpg", "name"), ("2020-01-31 10.00.00.jpg", "name"), ("20209999.jpg", "mtime")],
+    [
+        ("IMG-20200131-WA0001.jpg", "name"),
+        ("2020-01-31 10.00.00.jpg", "name"),
+        ("20209999.jpg", "mtime"),
+    ],
 )
 def test_an_untagged_photo_is_dated_by_its_name_or_its_file(tmp_path, name, source):
     *_, facts = read_views(save_photo(tmp_path / name, 1), 64)
@@ -133,7 +153,9 @@ def test_an_untagged_photo_is_dated_by_its_name_or_its_file(tmp_path, name, sour
     assert (facts.taken_at.date() == datetime(2020, 1, 31).date()) == (source == "name")
 
 
-@pytest.mark.parametrize(("keep", "cause"), [(0, "empty"), (2, "not a picture"), (-300, "truncated")])
+@pytest.mark.parametrize(
+    ("keep", "cause"), [(0, "empty"), (2, "not a picture"), (-300, "truncated")]
+)
 def test_a_damaged_photo_is_refused_with_its_cause(tmp_path, keep, cause):
     path = save_photo(tmp_path / "a.jpg", 1)
     path.write_bytes(path.read_bytes()[:keep])
@@ -142,7 +164,9 @@ def test_a_damaged_photo_is_refused_with_its_cause(tmp_path, keep, cause):
 
 
 def test_the_perceptual_hash_survives_resizing_only():
-    textured = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)).resize((240, 240), 3)
+    textured = Image.fromarray(
+        np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
+    ).resize((240, 240), 3)
     original = perceptual_hash(textured)
     assert (original ^ perceptual_hash(textured.resize((100, 100)))).bit_count() <= 4
     assert (original ^ perceptual_hash(textured.rotate(90))).bit_count() > 16

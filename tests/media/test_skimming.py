@@ -24,11 +24,19 @@ SIZE = (672, 480)
 def test_every_three_second_shot_is_sampled_at_its_time(tmp_path, name, codec, keyframes_s):
     lengths = [3.4, 3, 3, 3.8, 3, 3]
     shots, ends = [picture(seed, SIZE) for seed in range(len(lengths))], np.cumsum(lengths)
-    with Video(save_video(tmp_path / name, list(zip(shots, lengths)), codec=codec, keyframes_s=keyframes_s)) as video:
+    with Video(
+        save_video(tmp_path / name, list(zip(shots, lengths)), codec=codec, keyframes_s=keyframes_s)
+    ) as video:
         views = list(video.sample(96))
     shown = [int(ends.searchsorted(view.time_s + 0.01)) for view in views]
     assert shown == list(range(len(shots)))
-    assert max(difference(view.picture, shots[n].resize(view.picture.size)) for view, n in zip(views, shown)) < 6
+    assert (
+        max(
+            difference(view.picture, shots[n].resize(view.picture.size))
+            for view, n in zip(views, shown)
+        )
+        < 6
+    )
     assert [view.end_s for view in views] == pytest.approx(ends, abs=min(keyframes_s, 2.4) + 0.5)
     assert video.facts.duration_s == pytest.approx(ends[-1], abs=0.3)
 
@@ -45,20 +53,32 @@ def test_keyframes_that_do_not_close_their_group(tmp_path, coding):
     with Video(tmp_path / "a.mp4") as video:
         views = list(video.sample(96))
     assert [int(view.time_s // 3) for view in views] == list(range(5))
-    assert max(difference(view.picture, shot.resize(view.picture.size)) for view, shot in zip(views, shots)) < 6
+    assert (
+        max(
+            difference(view.picture, shot.resize(view.picture.size))
+            for view, shot in zip(views, shots)
+        )
+        < 6
+    )
 
 
 def test_frames_between_close_keyframes_are_not_decoded(tmp_path):
-    file = save_video(tmp_path / "a.mp4", [(picture(seed, SIZE), 1) for seed in range(12)], keyframes_s=2)
+    file = save_video(
+        tmp_path / "a.mp4", [(picture(seed, SIZE), 1) for seed in range(12)], keyframes_s=2
+    )
     with Video(file) as video:
         assert [view.time_s for view in video.sample(96)][:5] == [0, 2, 4, 6, 8]
 
 
 def test_a_video_of_nothing_but_keyframes(tmp_path):
     with av.open(tmp_path / "a.avi", "w") as container:
-        stream = container.add_stream("mjpeg", 25, width=SIZE[0], height=SIZE[1], pix_fmt="yuvj420p")
+        stream = container.add_stream(
+            "mjpeg", 25, width=SIZE[0], height=SIZE[1], pix_fmt="yuvj420p"
+        )
         for seed in range(3):
             for _ in range(75):
-                container.mux(stream.encode(av.VideoFrame.from_image(picture(seed).resize(SIZE, 0))))
+                container.mux(
+                    stream.encode(av.VideoFrame.from_image(picture(seed).resize(SIZE, 0)))
+                )
     with Video(tmp_path / "a.avi") as video:
         assert [view.start_s for view in video.sample(96)] == pytest.approx([0, 3, 6], abs=0.6)

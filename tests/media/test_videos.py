@@ -20,7 +20,9 @@ def spans(path):
     return [pytest.approx((view.start_s, view.end_s), abs=0.5) for view in views]
 
 
-@pytest.mark.parametrize(("name", "first_s"), [("a.mp4", 0), ("a.mkv", 10), ("a.ts", 600), ("a.mp4", 10)])
+@pytest.mark.parametrize(
+    ("name", "first_s"), [("a.mp4", 0), ("a.mkv", 10), ("a.ts", 600), ("a.mp4", 10)]
+)
 def test_still_shots_give_one_view_each_at_a_players_times(tmp_path, name, first_s):
     shots = [(picture(1), 7), (picture(2), 3), (picture(3), 10)]
     assert spans(save_video(tmp_path / name, shots, first_s=first_s)) == [(0, 7), (7, 10), (10, 20)]
@@ -28,11 +30,17 @@ def test_still_shots_give_one_view_each_at_a_players_times(tmp_path, name, first
 
 def test_a_varying_frame_rate_keeps_its_times(tmp_path):
     shots = [(picture(1), 30), (picture(2), 3), (picture(3), 9), (picture(3), 0.2)]
-    assert spans(save_video(tmp_path / "a.mkv", shots, held=True)) == [(0, 30), (30, 33), (33, 42.2)]
+    assert spans(save_video(tmp_path / "a.mkv", shots, held=True)) == [
+        (0, 30),
+        (30, 33),
+        (33, 42.2),
+    ]
 
 
 def test_joined_broadcast_streams_play_on(tmp_path):
-    parts = [save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)]
+    parts = [
+        save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)
+    ]
     (tmp_path / "both.ts").write_bytes(b"".join(parts))
     assert spans(tmp_path / "both.ts") == [(0, 12), (12, 24)]
 
@@ -46,7 +54,10 @@ def test_black_is_passed_over_unless_there_is_nothing_else(tmp_path):
 def test_a_small_figure_entering_a_still_scene_is_a_change(tmp_path):
     entered = picture(1)
     ImageDraw.Draw(entered).rectangle((40, 20, 47, 31), "white")
-    assert spans(save_video(tmp_path / "a.mp4", [(picture(1), 9), (entered, 3)])) == [(0, 9), (9, 12)]
+    assert spans(save_video(tmp_path / "a.mp4", [(picture(1), 9), (entered, 3)])) == [
+        (0, 9),
+        (9, 12),
+    ]
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -54,7 +65,9 @@ def test_a_small_figure_entering_a_still_scene_is_a_change(tmp_path):
 def test_a_three_second_event_is_sampled_wherever_it_falls(before, after):
     background, event = picture(1), picture(2)
     frames = [background] * before + [event] * 30 + [background] * after
-    timeline = (Shown(n / 10, (n + 1) / 10, lambda frame=frame: frame) for n, frame in enumerate(frames))
+    timeline = (
+        Shown(n / 10, (n + 1) / 10, lambda frame=frame: frame) for n, frame in enumerate(frames)
+    )
     (found,) = [view for view in sample_views(timeline, len(frames) / 10) if view.picture is event]
     assert found.start_s <= found.time_s < found.end_s
     assert (found.start_s, found.end_s) == pytest.approx((before / 10, before / 10 + 3), abs=0.61)

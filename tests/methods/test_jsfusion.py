@@ -49,7 +49,9 @@ def alone(tokens, row):
 def test_a_score_depends_neither_on_padding_nor_on_the_batch(task, switches):
     network, (words, frames) = jsfusion.network(replace(CONFIG, task=task, **switches)), batch()
     other_padding = Tokens(torch.where(frames.valid[..., None], frames.values, 50), frames.valid)
-    torch.testing.assert_close(network(words, frames), network(words, other_padding))  # in training too
+    torch.testing.assert_close(
+        network(words, frames), network(words, other_padding)
+    )  # in training too
     together = network.eval()(words, frames)
     singly = torch.cat([network(alone(words, row), alone(frames, row)) for row in range(3)])
     torch.testing.assert_close(together, singly)
@@ -62,14 +64,21 @@ def test_the_grid_shrinks_as_published():
         layer.register_forward_hook(lambda _, __, grid: sides.append(tuple(grid.shape[2:])))
     network(ragged(torch.full((1, 40), 3), [40]), ragged(torch.randn(1, 40, 6), [40]))
     assert sides == [(38, 38), (36, 36), (17, 17)]
-    assert (kept_frames(100)[[0, 1, 39]].tolist(), kept_frames(3).tolist()) == ([0, 2, 97], [0, 1, 2])
+    assert (kept_frames(100)[[0, 1, 39]].tolist(), kept_frames(3).tolist()) == (
+        [0, 2, 97],
+        [0, 1, 2],
+    )
 
 
 def test_the_word_encoder_is_a_packed_bilstm():
     ours, theirs = WordEncoder(5, 4, 0), torch.nn.LSTM(5, 4, batch_first=True, bidirectional=True)
-    theirs.load_state_dict(ours.forth.state_dict() | {f"{k}_reverse": v for k, v in ours.back.state_dict().items()})
+    theirs.load_state_dict(
+        ours.forth.state_dict() | {f"{k}_reverse": v for k, v in ours.back.state_dict().items()}
+    )
     words, rnn = ragged(torch.randn(2, 6, 5), [6, 3]), torch.nn.utils.rnn
-    expected = rnn.pad_packed_sequence(theirs(rnn.pack_padded_sequence(words.values, [6, 3], True))[0], True)[0]
+    expected = rnn.pad_packed_sequence(
+        theirs(rnn.pack_padded_sequence(words.values, [6, 3], True))[0], True
+    )[0]
     torch.testing.assert_close(ours(words)[words.valid], expected[words.valid])
 
 
@@ -77,21 +86,33 @@ def test_hinges_by_hand():
     scores = torch.tensor([[12.0, 5], [1, 3]])
     assert jsfusion.retrieval_hinges(scores).mean() == 2.75
     assert jsfusion.retrieval_hinges(scores + torch.tensor([[7], [-2]])).mean() == 2.75
-    assert jsfusion.choice_hinges(torch.tensor([[0.0, 12, 5, 11]]), torch.tensor([1])).tolist() == [12]
+    assert jsfusion.choice_hinges(torch.tensor([[0.0, 12, 5, 11]]), torch.tensor([1])).tolist() == [
+        12
+    ]
 
 
 def test_the_matrix_is_all_single_pairs_and_order_matters():
     network, (words, frames) = jsfusion.network(CONFIG).eval(), batch()
-    singly = [[network(alone(words, sentence), alone(frames, video)) for sentence in range(3)] for video in range(3)]
-    torch.testing.assert_close(network.matrix(words, frames), torch.stack(list(map(torch.cat, singly))))
-    backwards = Tokens(torch.stack([frames.values[0], frames.values[1].flip(0), frames.values[2]]), frames.valid)
+    singly = [
+        [network(alone(words, sentence), alone(frames, video)) for sentence in range(3)]
+        for video in range(3)
+    ]
+    torch.testing.assert_close(
+        network.matrix(words, frames), torch.stack(list(map(torch.cat, singly)))
+    )
+    backwards = Tokens(
+        torch.stack([frames.values[0], frames.values[1].flip(0), frames.values[2]]), frames.valid
+    )
     assert abs(network.train()(words, frames)[1] - network(words, backwards)[1]) > 1e-3
     alpha = network.alignment(words, frames)
     assert (alpha > 0).sum(dim=(1, 2)).tolist() == [9 * 12, 14, 8]
 
 
 def test_blank_logits_depend_on_the_video_and_not_on_what_stands_in_the_blank():
-    network, (words, frames) = jsfusion.network(replace(CONFIG, task="fill-in-the-blank")).eval(), batch()
+    network, (words, frames) = (
+        jsfusion.network(replace(CONFIG, task="fill-in-the-blank")).eval(),
+        batch(),
+    )
     before = network(words, frames)
     network.entrance.table.weight.data[BLANK_ID] += 5
     assert torch.equal(network(words, frames), before)

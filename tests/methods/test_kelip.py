@@ -12,7 +12,10 @@ from crossview.models.text import Tokenizer
 from crossview.nn.losses import info_nce
 
 NARROW = {"width": 16, "layers": 2, "heads": 2, "ffn_width": 32}
-IMAGE, TEXT = replace(kelip.IMAGE_CONFIG, **NARROW), replace(kelip.TEXT_CONFIG, **NARROW, vocabulary=400)
+IMAGE, TEXT = (
+    replace(kelip.IMAGE_CONFIG, **NARROW),
+    replace(kelip.TEXT_CONFIG, **NARROW, vocabulary=400),
+)
 CORPUS = ["a red square", "빨간 네모", "a blue square", "파란 네모"] * 2
 
 
@@ -31,8 +34,13 @@ def test_the_published_parameter_count():
 def test_tokens_after_the_end_do_not_count_and_a_long_text_keeps_its_end(tmp_path):
     bpe = train_bpe(CORPUS, 400)
     bpe.save(str(tmp_path / "tokenizer.json"))
-    ids, ends = map(torch.tensor, Tokenizer(tmp_path / "tokenizer.json", TEXT)(["a red <end> square", "네모 " * 200]))
-    assert (ids == bpe.token_to_id("<end>")).nonzero()[:, 1].tolist() == ends.tolist() == [ends[0], 76]
+    ids, ends = map(
+        torch.tensor,
+        Tokenizer(tmp_path / "tokenizer.json", TEXT)(["a red <end> square", "네모 " * 200]),
+    )
+    assert (
+        (ids == bpe.token_to_id("<end>")).nonzero()[:, 1].tolist() == ends.tolist() == [ends[0], 76]
+    )
     tower, noisy = kelip.new_text_tower(TEXT), ids.clone()
     noisy[0, ends[0] + 1 :] = 399
     torch.testing.assert_close(tower(ids, ends), tower(noisy, ends))
@@ -40,7 +48,10 @@ def test_tokens_after_the_end_do_not_count_and_a_long_text_keeps_its_end(tmp_pat
 
 def test_any_text_survives_the_vocabulary():
     bpe = train_bpe(CORPUS, 400)
-    assert bpe.decode(bpe.encode(unicodedata.normalize("NFD", "뷁 Café 🐶 네모")).ids) == "뷁 café 🐶 네모"
+    assert (
+        bpe.decode(bpe.encode(unicodedata.normalize("NFD", "뷁 Café 🐶 네모")).ids)
+        == "뷁 café 🐶 네모"
+    )
     assert len(bpe.encode("빨간 square").ids) == 4
 
 
@@ -54,12 +65,17 @@ def test_a_tower_is_the_same_wherever_it_is_cut(depth):
     image, pixels = kelip.new_image_tower(IMAGE), torch.rand(2, 224, 224, 3) * 255
     torch.testing.assert_close(image.upper(image.lower(pixels, depth), depth), image(pixels))
     text, ids, ends = kelip.new_text_tower(TEXT), torch.randint(400, (2, 77)), torch.tensor([5, 76])
-    torch.testing.assert_close(text.upper(text.lower(text.embed(ids), ends, depth), ends, depth), text(ids, ends))
+    torch.testing.assert_close(
+        text.upper(text.lower(text.embed(ids), ends, depth), ends, depth), text(ids, ends)
+    )
 
 
 def test_the_encoder_sees_no_hidden_patch_and_the_loss_no_visible_one():
     mae = kelip.MaskedAutoencoder(kelip.new_image_tower(IMAGE), width=16, layers=1, heads=2)
-    pixels, order = torch.rand(2, 224, 224, 3) * 255, torch.stack([torch.randperm(49) for _ in range(2)])
+    pixels, order = (
+        torch.rand(2, 224, 224, 3) * 255,
+        torch.stack([torch.randperm(49) for _ in range(2)]),
+    )
     hidden = mae.hidden(order)
     assert hidden.sum(dim=1).tolist() == [37, 37]
 
@@ -81,7 +97,11 @@ def test_patches_split_and_join():
 
 
 def test_multi_crop_loss():
-    crops, texts, order = (F.normalize(torch.randn(6, 3, 8), dim=2), F.normalize(torch.randn(6, 8)), torch.randperm(6))
+    crops, texts, order = (
+        F.normalize(torch.randn(6, 3, 8), dim=2),
+        F.normalize(torch.randn(6, 8)),
+        torch.randperm(6),
+    )
     loss = partial(kelip.multi_crop_loss, pair_loss=partial(info_nce, scale=10.0))
     torch.testing.assert_close(loss(crops[:, [0, 0, 0]], texts), info_nce(crops[:, 0], texts, 10.0))
     torch.testing.assert_close(loss(crops[order], texts[order]), loss(crops, texts))

@@ -8,8 +8,18 @@ from crossview.configs import MultiLevelConfig
 from crossview.methods import multilevel
 from crossview.methods.multilevel.imac import chamfer, imac, video_similarity
 
-SIZES = {"width": 4, "blocks": 1, "stem": 3, "frames": 8, "window_s": 1, "size": 16, "order_weight": 0}
-CONFIG = MultiLevelConfig(reads=("windows",), picture_width=0, word_width=0, backbone="resnet", **SIZES)
+SIZES = {
+    "width": 4,
+    "blocks": 1,
+    "stem": 3,
+    "frames": 8,
+    "window_s": 1,
+    "size": 16,
+    "order_weight": 0,
+}
+CONFIG = MultiLevelConfig(
+    reads=("windows",), picture_width=0, word_width=0, backbone="resnet", **SIZES
+)
 
 
 @pytest.fixture(autouse=True)
@@ -18,20 +28,30 @@ def seeded():
 
 
 @pytest.mark.parametrize(
-    ("backbone", "widths"), [("resnet", (128, 256, 512)), ("s3d", (480, 832, 1024))], ids=["resnet", "s3d"]
+    ("backbone", "widths"),
+    [("resnet", (128, 256, 512)), ("s3d", (480, 832, 1024))],
+    ids=["resnet", "s3d"],
 )
 def test_the_published_backbones_have_the_published_shapes(backbone, widths):
     with torch.device("meta"):
-        network = multilevel.ClipNetwork(replace(CONFIG, backbone=backbone, width=64, blocks=2, stem=7))
+        network = multilevel.ClipNetwork(
+            replace(CONFIG, backbone=backbone, width=64, blocks=2, stem=7)
+        )
         maps = network.backbone(torch.zeros(2, 16, 112, 112, 3))
-    assert [level.shape[1:] for level in maps] == [(widths[0], 8, 14, 14), (widths[1], 4, 7, 7), (widths[2], 2, 4, 4)]
+    assert [level.shape[1:] for level in maps] == [
+        (widths[0], 8, 14, 14),
+        (widths[1], 4, 7, 7),
+        (widths[2], 2, 4, 4),
+    ]
 
 
 def test_sinkhorn_balances_rows_and_columns():
     scores = torch.rand(12, 4) * 0.2 - 0.1
     torch.testing.assert_close(multilevel.sinkhorn(scores * 1000).sum(dim=1), torch.ones(12))
     torch.testing.assert_close(multilevel.sinkhorn(scores, 100).sum(dim=0), torch.full((4,), 3.0))
-    torch.testing.assert_close(multilevel.sinkhorn(scores + torch.tensor([0, 0.5, 0, 0])), multilevel.sinkhorn(scores))
+    torch.testing.assert_close(
+        multilevel.sinkhorn(scores + torch.tensor([0, 0.5, 0, 0])), multilevel.sinkhorn(scores)
+    )
 
 
 def test_losses_by_hand():
@@ -39,26 +59,39 @@ def test_losses_by_hand():
     assert multilevel.instance_loss(views, temperature=1) == pytest.approx(math.log(1 + 2 / math.e))
     assert multilevel.instance_loss(same) == pytest.approx(math.log(5))
     assert multilevel.instance_loss(same, same) == pytest.approx(math.log(7))
-    assert multilevel.short_in_long_loss(*torch.ones(3, 1, 8, 4)).item() == pytest.approx(math.log(8), rel=1e-5)
+    assert multilevel.short_in_long_loss(*torch.ones(3, 1, 8, 4)).item() == pytest.approx(
+        math.log(8), rel=1e-5
+    )
 
 
 def test_the_graph_keeps_strong_edges_within_a_prototype():
     affinities = torch.tensor([0.6, 0.3, 0.06, 0.04]).expand(4, 4)
     graph = multilevel.similarity_graph(affinities, torch.tensor([0, 0, 1, 0]))
     assert graph[0].tolist() == pytest.approx([2 / 3, 1 / 3, 0, 0])
-    torch.testing.assert_close(multilevel.similarity_graph(affinities, torch.arange(4)), torch.eye(4))
+    torch.testing.assert_close(
+        multilevel.similarity_graph(affinities, torch.arange(4)), torch.eye(4)
+    )
 
 
 def test_targets_carry_no_gradient_and_low_losses_stop_below_the_later_stages():
-    network, prototypes = multilevel.ClipNetwork(CONFIG), multilevel.Prototypes(32, 3, queue_length=6)
+    network, prototypes = (
+        multilevel.ClipNetwork(CONFIG),
+        multilevel.Prototypes(32, 3, queue_length=6),
+    )
     low, _, high = network.backbone(torch.rand(8, 8, 16, 16, 3) * 255)
     for filled in (4, 6):
-        _, labels = prototypes.loss(prototypes(high.mean(dim=(2, 3, 4))).view(4, 2, 3), with_queue=True)
+        _, labels = prototypes.loss(
+            prototypes(high.mean(dim=(2, 3, 4))).view(4, 2, 3), with_queue=True
+        )
         assert (prototypes.filled, prototypes.queue.requires_grad) == (filled, False)
     pooled = high.mean(dim=(2, 3, 4)).view(4, 2, -1)
     graph = multilevel.similarity_graph((pooled[:, 0] @ pooled[:, 1].T).softmax(dim=1), labels)
-    multilevel.graph_loss(network.heads[0].graph(network.heads[0](low)).mean(dim=1).view(4, 2, -1), graph).backward()
-    reached = [any(p.grad is not None for p in stage.parameters()) for stage in network.backbone.stages]
+    multilevel.graph_loss(
+        network.heads[0].graph(network.heads[0](low)).mean(dim=1).view(4, 2, -1), graph
+    ).backward()
+    reached = [
+        any(p.grad is not None for p in stage.parameters()) for stage in network.backbone.stages
+    ]
     assert reached == [True, True, False, False]
 
 

@@ -18,7 +18,10 @@ TEXTS = ["a red square", "파란 동그라미", "green " * 100]
 def test_both_runtimes_agree_with_transformers(tmp_path, family, runtime):
     ours = crossview.load_model(tiny_checkpoint(tmp_path, family), runtime)
     theirs = transformers.AutoModel.from_pretrained(tmp_path)
-    processor = {"siglip": transformers.SiglipImageProcessorPil, "clip": transformers.CLIPImageProcessorPil}[family]
+    processor = {
+        "siglip": transformers.SiglipImageProcessorPil,
+        "clip": transformers.CLIPImageProcessorPil,
+    }[family]
     pictures = [picture(1), picture(2, (64, 128))]
     with torch.no_grad():
         inputs = processor.from_pretrained(tmp_path)(pictures, return_tensors="pt")
@@ -29,8 +32,13 @@ def test_both_runtimes_agree_with_transformers(tmp_path, family, runtime):
 
 def test_a_half_precision_checkpoint_gives_nearly_the_same_vectors(tmp_path, tiny_model):
     shutil.copytree(tiny_model, tmp_path / "half")
-    transformers.AutoModel.from_pretrained(tiny_model, dtype=torch.bfloat16).save_pretrained(tmp_path / "half")
-    half, full = (crossview.load_model(folder).encode_text(TEXTS) for folder in (tmp_path / "half", tiny_model))
+    transformers.AutoModel.from_pretrained(tiny_model, dtype=torch.bfloat16).save_pretrained(
+        tmp_path / "half"
+    )
+    half, full = (
+        crossview.load_model(folder).encode_text(TEXTS)
+        for folder in (tmp_path / "half", tiny_model)
+    )
     assert (half * full).sum(1).min() > 0.999
 
 
@@ -49,7 +57,10 @@ def test_the_fingerprint_follows_weights_and_preprocessing_but_not_the_folder(tm
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"), "pickled"),
+        (
+            lambda folder: (folder / "model.safetensors").rename(folder / "pytorch_model.bin"),
+            "pickled",
+        ),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"\x10" * 99), "damaged"),
         (lambda folder: (folder / "config.json").unlink(), "config.json is missing"),
         (lambda folder: (folder / "config.json").write_text('{"model_type": "bert"}'), "bert"),

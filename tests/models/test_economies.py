@@ -45,7 +45,9 @@ def test_fast_is_remembered_under_its_own_fingerprint_and_can_be_undone(run, pho
     index, exact = crossview.Index(), crossview.load_model(tiny_model)
     assert run("index", "--json").lines[0]["encoded"] == 0
     assert index.status().fingerprint != exact.fingerprint
-    assert not np.allclose(*(each.encode_images([photos / "a.jpg"]) for each in (index.encoder, exact)))
+    assert not np.allclose(
+        *(each.encode_images([photos / "a.jpg"]) for each in (index.encoder, exact))
+    )
     assert names(index.search(like=photos / "a.jpg", k=1)) == ["a.jpg"]
 
     assert run("index", "--no-fast", "--json").lines[0]["encoded"] == 4
@@ -55,4 +57,8 @@ def test_fast_is_remembered_under_its_own_fingerprint_and_can_be_undone(run, pho
 
 def test_fast_is_refused_for_a_model_that_cannot_merge(run, photos, tmp_path):
     outcome = run("index", photos, "--model", tiny_checkpoint(tmp_path / "clip", "clip"), "--fast")
-    assert (outcome.code, "SigLIP" in outcome.err, crossview.Index().store.exists()) == (2, True, False)
+    assert (outcome.code, "SigLIP" in outcome.err, crossview.Index().store.exists()) == (
+        2,
+        True,
+        False,
+    )

@@ -6,7 +6,12 @@ from crossview.models.lexicon import Lexicon
 from crossview.training.alignment import learn_glosses
 
 COLOURS = [("červený", "红色", "red"), ("zelený", "绿色", "green"), ("modrý", "蓝色", "blue")]
-THINGS = [("autobus", "汽车", "bus"), ("dům", "房子", "house"), ("hat", "帽子", "cap"), ("stůl", "桌子", "table")]
+THINGS = [
+    ("autobus", "汽车", "bus"),
+    ("dům", "房子", "house"),
+    ("hat", "帽子", "cap"),
+    ("stůl", "桌子", "table"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +19,9 @@ def lexicon():
     words = list(itertools.product(COLOURS, THINGS)) * 3
     return Lexicon(
         {
-            "cs": learn_glosses([(f"{a[0]} {b[0]}.", f"{a[2]} {b[2]}") for a, b in words] + [("…", "!")]),
+            "cs": learn_glosses(
+                [(f"{a[0]} {b[0]}.", f"{a[2]} {b[2]}") for a, b in words] + [("…", "!")]
+            ),
             "zh": learn_glosses([(a[1] + b[1], f"{a[2]} {b[2]}") for a, b in words]),
             "en": dict.fromkeys(["red", "hat", "a", "nice", "little"], ""),
         }

@@ -18,8 +18,12 @@ def test_attention_weights_by_hand():
         layer.weight.data, layer.bias.data = torch.eye(2), torch.zeros(2)
     query, keys = torch.tensor([[[1.0, 0]]]), torch.eye(2)[None]
     assert attention(query, keys).flatten().tolist() == pytest.approx([0.6698, 0.3302], abs=1e-4)
-    assert attention(query, keys, padding_mask(torch.tensor([[True, False]]))).flatten().tolist() == [1, 0]
-    assert attention(query, keys, padding_mask(torch.tensor([[False, False]]))).flatten().tolist() == [0, 0]
+    assert attention(
+        query, keys, padding_mask(torch.tensor([[True, False]]))
+    ).flatten().tolist() == [1, 0]
+    assert attention(
+        query, keys, padding_mask(torch.tensor([[False, False]]))
+    ).flatten().tolist() == [0, 0]
 
 
 def test_padding_and_later_tokens_change_nothing():
@@ -33,7 +37,9 @@ def test_padding_and_later_tokens_change_nothing():
 def test_a_block_has_no_order_of_its_own_and_can_compute_one_token():
     block, tokens, order = Block(8, 2, 16), torch.randn(2, 5, 8), torch.randperm(5)
     torch.testing.assert_close(block(tokens)[:, order], block(tokens[:, order]))
-    torch.testing.assert_close(block(tokens, only=torch.tensor([4, 1]))[:, 0], block(tokens)[[0, 1], [4, 1]])
+    torch.testing.assert_close(
+        block(tokens, only=torch.tensor([4, 1]))[:, 0], block(tokens)[[0, 1], [4, 1]]
+    )
 
 
 def test_resized_positions_keep_their_axes():
@@ -53,7 +59,12 @@ def test_losses_by_hand():
 def test_captions_of_one_picture_are_not_each_others_negatives():
     twins, related = torch.eye(2)[[0, 0, 1]], torch.tensor([[1, 1, 0], [1, 1, 0], [0, 0, 1]]).bool()
     assert info_nce(twins, twins, 50.0, related) < 1e-6 < 0.4 < info_nce(twins, twins, 50.0)
-    assert sigmoid_loss(twins, twins, 50.0, -25.0, related) < 1e-6 < 10 < sigmoid_loss(twins, twins, 50.0, -25.0)
+    assert (
+        sigmoid_loss(twins, twins, 50.0, -25.0, related)
+        < 1e-6
+        < 10
+        < sigmoid_loss(twins, twins, 50.0, -25.0)
+    )
 
 
 def test_a_picture_is_related_to_every_text_that_any_row_gives_it():

@@ -10,7 +10,9 @@ from crossview.recipes.contrastive import Contrastive
 
 class KeepsGradients(Contrastive):
     def finish(self):
-        gradients = {name: parameter.grad.contiguous() for name, parameter in self.module.named_parameters()}
+        gradients = {
+            name: parameter.grad.contiguous() for name, parameter in self.module.named_parameters()
+        }
         save_file(gradients, os.environ["GRADIENTS_FILE"])
         return super().finish()
 

@@ -4,14 +4,26 @@ from samples import read_lines, write_rows
 
 @pytest.fixture
 def rows(world):
-    return [row | {"media": world / "test" / row["media"]} for row in read_lines(world / "test/captions.jsonl")]
+    return [
+        row | {"media": world / "test" / row["media"]}
+        for row in read_lines(world / "test/captions.jsonl")
+    ]
 
 
 @pytest.fixture
 def train(run, tmp_path):
     def train(rows, *more, recipe="contrastive"):
         data = write_rows(tmp_path / "rows.jsonl", rows)
-        return run("train", recipe, data, "--out", tmp_path / "out", "--preset=tiny", "--set=steps=3", *more)
+        return run(
+            "train",
+            recipe,
+            data,
+            "--out",
+            tmp_path / "out",
+            "--preset=tiny",
+            "--set=steps=3",
+            *more,
+        )
 
     return train
 
@@ -38,9 +50,18 @@ def test_wrong_settings_stop_before_any_work(train, rows, tmp_path, more, messag
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: [*rows[:2], rows[2] | {"media": "gone.png"}, *rows[3:]], "line 3: there is no file"),
-        (lambda rows: [*rows[:2], rows[2] | {"text": " "}, *rows[3:]], "line 3: the caption or label is empty"),
-        (lambda rows: [*rows[:2], rows[2] | {"text": "?!"}, *rows[3:]], "line 3: the caption or label has no words"),
+        (
+            lambda rows: [*rows[:2], rows[2] | {"media": "gone.png"}, *rows[3:]],
+            "line 3: there is no file",
+        ),
+        (
+            lambda rows: [*rows[:2], rows[2] | {"text": " "}, *rows[3:]],
+            "line 3: the caption or label is empty",
+        ),
+        (
+            lambda rows: [*rows[:2], rows[2] | {"text": "?!"}, *rows[3:]],
+            "line 3: the caption or label has no words",
+        ),
         (lambda rows: rows[:6], "Too few files"),
         (lambda rows: [row | {"group": "one"} for row in rows], "Too few files"),
         (lambda rows: [row | {"group": n // 24} for n, row in enumerate(rows)], "Too few files"),
@@ -77,7 +98,9 @@ def test_nothing_is_overwritten(train, rows, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/config.json").write_text("mine")
     assert all("holds something else" in train(rows, *more).err for more in ([], ["--resume"]))
-    assert [(file.name, file.read_text()) for file in (tmp_path / "out").iterdir()] == [("config.json", "mine")]
+    assert [(file.name, file.read_text()) for file in (tmp_path / "out").iterdir()] == [
+        ("config.json", "mine")
+    ]
 
     (tmp_path / "out/config.json").unlink()
     assert train(rows).code == 0

@@ -29,19 +29,33 @@ def assignments(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
-@pytest.mark.parametrize(("processes", "chunk_size", "loss"), [(1, 8, "infonce"), (1, 5, "sigmoid"), (2, 8, "infonce")])
-def test_gradients_do_not_depend_on_chunks_or_processes(world, tmp_path, monkeypatch, processes, chunk_size, loss):
+@pytest.mark.parametrize(
+    ("processes", "chunk_size", "loss"), [(1, 8, "infonce"), (1, 5, "sigmoid"), (2, 8, "infonce")]
+)
+def test_gradients_do_not_depend_on_chunks_or_processes(
+    world, tmp_path, monkeypatch, processes, chunk_size, loss
+):
     data, settings = world / "test/captions.jsonl", ONE_STEP | {"loss": loss}
     monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "whole.gradients"))
-    crossview.train("probes:KeepsGradients", data, tmp_path / "whole", preset="tiny", settings=settings)
+    crossview.train(
+        "probes:KeepsGradients", data, tmp_path / "whole", preset="tiny", settings=settings
+    )
 
     monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "split.gradients"))
     settings |= {"chunk_size": chunk_size}
     if processes == 1:
-        crossview.train("probes:KeepsGradients", data, tmp_path / "split", preset="tiny", settings=settings)
+        crossview.train(
+            "probes:KeepsGradients", data, tmp_path / "split", preset="tiny", settings=settings
+        )
     else:
         monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-        torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+        torchrun = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--nproc-per-node=2",
+            "--master-addr=127.0.0.1",
+        ]
         train = [
             "-m",
             "crossview",
@@ -52,7 +66,9 @@ def test_gradients_do_not_depend_on_chunks_or_processes(world, tmp_path, monkeyp
             "--out",
             tmp_path / "split",
         ]
-        done = subprocess.run([*torchrun, *train, *assignments(settings)], capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            [*torchrun, *train, *assignments(settings)], capture_output=True, text=True, timeout=300
+        )
         assert done.returncode == 0, done.stderr
 
     whole, split = (load_file(tmp_path / f"{name}.gradients") for name in ("whole", "split"))
@@ -90,7 +106,9 @@ def test_a_killed_run_resumes_to_the_same_weights(world, tmp_path, monkeypatch, 
 def test_minutes_end_a_run_that_would_take_days(world, tmp_path):
     started = time.monotonic()
     data, settings = world / "test/captions.jsonl", {"steps": 10**7}
-    crossview.train("contrastive", data, tmp_path / "out", preset="tiny", minutes=0.08, settings=settings)
+    crossview.train(
+        "contrastive", data, tmp_path / "out", preset="tiny", minutes=0.08, settings=settings
+    )
     assert time.monotonic() - started < 120
     assert read_lines(tmp_path / "out/metrics.jsonl")
 
@@ -100,20 +118,29 @@ def test_mixed_precision_gives_nearly_the_same_loss(world, tmp_path):
     for precision in ("bf16", "f32"):
         settings = ONE_STEP | {"precision": precision}
         crossview.train(
-            "contrastive", world / "test/captions.jsonl", tmp_path / precision, preset="tiny", settings=settings
+            "contrastive",
+            world / "test/captions.jsonl",
+            tmp_path / precision,
+            preset="tiny",
+            settings=settings,
         )
         losses.append(read_lines(tmp_path / precision / "metrics.jsonl")[0]["loss"])
     assert 0 < abs(losses[0] - losses[1]) < 0.05
 
 
 def test_the_schedule_rises_and_falls():
-    rates = [scheduled_rate(Settings(learning_rate=1, warmup=10), step / 110, 110) for step in (0, 9, 60, 110)]
+    rates = [
+        scheduled_rate(Settings(learning_rate=1, warmup=10), step / 110, 110)
+        for step in (0, 9, 60, 110)
+    ]
     assert rates == pytest.approx([0.1, 1, 0.5, 0])
 
 
 def test_only_matrices_decay():
     module = torch.nn.ModuleList([Block(8, 2, 16), Temperature()])
-    recipe = SimpleNamespace(module=module, settings=Settings(weight_decay=0.2), rate_factor=lambda name: 1)
+    recipe = SimpleNamespace(
+        module=module, settings=Settings(weight_decay=0.2), rate_factor=lambda name: 1
+    )
     spared, decaying = sorted(adamw(recipe).param_groups, key=lambda group: group["weight_decay"])
     assert (len(decaying["params"]), decaying["weight_decay"]) == (6, 0.2)
     assert (len(spared["params"]), spared["weight_decay"]) == (11, 0)

@@ -27,7 +27,9 @@ def media(world, tmp_path):
     shutil.copytree(world / "test", folder, ignore=shutil.ignore_patterns("*.jsonl"))
     filler = scene("a green cross on black")
     shots = [(filler, 12), (scene("a red ring on white"), 4), (filler, 8)]
-    save_video(folder / ODD_NAME, shots, fps=Fraction(30000, 1001), tags={"timecode": "01:00:00;00"})
+    save_video(
+        folder / ODD_NAME, shots, fps=Fraction(30000, 1001), tags={"timecode": "01:00:00;00"}
+    )
     shots = [(filler, 40), (scene("a blue triangle on grey"), 4), (filler, 20)]
     save_video(folder / "old.avi", shots, codec="mpeg4")
     scene("a purple circle on black").save(folder / "phone.heic")
@@ -69,7 +71,9 @@ def eventually():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    program = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
     with sync_playwright() as playwright:
@@ -83,7 +87,10 @@ def page(browser):
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on(
-        "request", lambda sent: re.match(r"(blob:)?http://127\.0\.0\.1:|data:", sent.url) or faults.append(sent.url)
+        "request",
+        lambda sent: (
+            re.match(r"(blob:)?http://127\.0\.0\.1:|data:", sent.url) or faults.append(sent.url)
+        ),
     )
     yield page
     seen = list(faults)

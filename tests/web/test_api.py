@@ -29,12 +29,18 @@ def ids(client):
 
 
 def test_pages_add_up_to_the_python_search(client, library):
-    pages = [client.get("/api/search", params={"q": "빨간 고리", "offset": n, "limit": 40}).json() for n in (0, 40)]
+    pages = [
+        client.get("/api/search", params={"q": "빨간 고리", "offset": n, "limit": 40}).json()
+        for n in (0, 40)
+    ]
     assert [page["next_offset"] for page in pages] == [40, None]
     assert [hit["path"] for page in pages for hit in page["hits"]] == [
         str(h.path) for h in library.search("빨간 고리", 80)
     ]
-    assert Image.open(io.BytesIO(client.get(pages[0]["hits"][0]["thumbnail"]).content)).size == (64, 64)
+    assert Image.open(io.BytesIO(client.get(pages[0]["hits"][0]["thumbnail"]).content)).size == (
+        64,
+        64,
+    )
 
 
 def test_media_is_served_by_id_in_ranges_or_converted(client, media):
@@ -42,13 +48,24 @@ def test_media_is_served_by_id_in_ranges_or_converted(client, media):
     part = client.get(f"/api/media/{known[ODD_NAME]}/file", headers={"Range": "bytes=10-19"})
     assert (part.status_code, part.content) == (206, (media / ODD_NAME).read_bytes()[10:20])
     assert "%3Cb%3E" in part.headers["content-disposition"]
-    assert client.get(f"/api/media/{known['phone.heic']}/picture").headers["content-type"] == "image/jpeg"
-    assert [client.get(f"/api/media/{known[name]}").json()["plays_as_is"] for name in (ODD_NAME, "old.avi")] == [
+    assert (
+        client.get(f"/api/media/{known['phone.heic']}/picture").headers["content-type"]
+        == "image/jpeg"
+    )
+    assert [
+        client.get(f"/api/media/{known[name]}").json()["plays_as_is"]
+        for name in (ODD_NAME, "old.avi")
+    ] == [
         True,
         False,
     ]
-    with av.open(io.BytesIO(client.get(f"/api/media/{known['old.avi']}/piece?start=60").content)) as piece:
-        assert (piece.streams.video[0].codec_context.name, piece.duration) == ("h264", pytest.approx(4e6, rel=0.1))
+    with av.open(
+        io.BytesIO(client.get(f"/api/media/{known['old.avi']}/piece?start=60").content)
+    ) as piece:
+        assert (piece.streams.video[0].codec_context.name, piece.duration) == (
+            "h264",
+            pytest.approx(4e6, rel=0.1),
+        )
 
 
 def test_nothing_outside_the_index_is_served(client, media, tmp_path):
@@ -87,8 +104,12 @@ def test_a_server_that_others_can_reach_needs_its_token(serve, monkeypatch):
     assert serve("--allow-host", "photos.example").get("/api/library").status_code == 401
     monkeypatch.setenv("CROSSVIEW_TOKEN", "sesame")
     client = serve("--allow-host", "photos.example")
-    assert [client.get(path).status_code for path in ("/", "/api/library", "/?token=wrong")] == [401] * 3
-    assert client.get("/api/library", headers={"Authorization": "Bearer sesame", "Host": "photos.example"}).is_success
+    assert [client.get(path).status_code for path in ("/", "/api/library", "/?token=wrong")] == [
+        401
+    ] * 3
+    assert client.get(
+        "/api/library", headers={"Authorization": "Bearer sesame", "Host": "photos.example"}
+    ).is_success
     assert client.get("/?token=sesame").headers["location"] == "/"
     assert client.get("/api/library").is_success
 
@@ -97,7 +118,10 @@ def test_uploads_have_a_limit_and_have_to_be_pictures(index):
     client = TestClient(create_app(index), base_url="http://localhost")
     for body in (bytes(50_000_001), (bytes(10**6) for _ in range(51))):
         refused = client.post("/api/pictures", content=body)
-        assert (refused.status_code, refused.json()["detail"]) == (413, "That is more than the limit of 50 MB.")
+        assert (refused.status_code, refused.json()["detail"]) == (
+            413,
+            "That is more than the limit of 50 MB.",
+        )
     assert "not a picture" in client.post("/api/pictures", content=b"hello").json()["detail"]
 
 
@@ -133,7 +157,10 @@ def test_no_generated_request_gives_a_server_error(library, serve, tmp_path):
     client = serve()
     schema = schemathesis.openapi.from_url(f"{client.base_url}/openapi.json")
     schema.config.generation.update(modes=list(schemathesis.GenerationMode))
-    known = [hit.content_id for hit in (*library.browse(1, kind="video"), *library.browse(1, kind="photo"))]
+    known = [
+        hit.content_id
+        for hit in (*library.browse(1, kind="video"), *library.browse(1, kind="photo"))
+    ]
     operations, statuses = [result.ok() for result in schema.get_all_operations()], []
 
     def send(case):
@@ -142,10 +169,16 @@ def test_no_generated_request_gives_a_server_error(library, serve, tmp_path):
             and isinstance(case.body, dict)
             and isinstance(case.body.get("path"), str)
         ):
-            case.body["path"] = f"{tmp_path}/sandbox/{case.body['path']}"  # never a real folder of this machine
+            case.body["path"] = (
+                f"{tmp_path}/sandbox/{case.body['path']}"  # never a real folder of this machine
+            )
         if len(statuses) % 2:  # a random id is never found, and would reach nothing
             moments = case.body.get("moments") if isinstance(case.body, dict) else None
-            for part in (case.path_parameters, case.body, *(moments if isinstance(moments, list) else [])):
+            for part in (
+                case.path_parameters,
+                case.body,
+                *(moments if isinstance(moments, list) else []),
+            ):
                 if isinstance(part, dict) and "id" in part:
                     part["id"] = known[len(statuses) // 2 % 2]
         response = case.call()
@@ -153,11 +186,19 @@ def test_no_generated_request_gives_a_server_error(library, serve, tmp_path):
         case.validate_response(response, checks=[not_a_server_error])
 
     quick = settings(
-        max_examples=20, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=20,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
     )
     for operation in operations:
         for mode in schemathesis.GenerationMode:
-            if mode.is_positive or operation.query or operation.path in ("/api/timeline", "/api/folders"):
+            if (
+                mode.is_positive
+                or operation.query
+                or operation.path in ("/api/timeline", "/api/folders")
+            ):
                 seed(0)(quick(given(operation.as_strategy(generation_mode=mode))(send)))()
     assert len(operations) > 20
     assert max(statuses) < 500 < len(statuses) * 2
@@ -176,7 +217,16 @@ finally:
 
 def test_a_shell_asks_a_running_server_and_gets_the_same_answer(library, serve, media):
     def ask():
-        line = [sys.executable, "-c", ASKING_SHELL, "search", "a red ring on white", "--json", "--under", "."]
+        line = [
+            sys.executable,
+            "-c",
+            ASKING_SHELL,
+            "search",
+            "a red ring on white",
+            "--json",
+            "--under",
+            ".",
+        ]
         return subprocess.run(line, cwd=media, capture_output=True, text=True, check=True)
 
     alone = ask()

@@ -26,7 +26,9 @@ def converted(tmp_path, monkeypatch):
 
 @pytest.fixture
 def film(index, photos):
-    film = save_video(photos / "private/film.avi", [(picture(7), 4), (picture(8), 4)], codec="mpeg4")
+    film = save_video(
+        photos / "private/film.avi", [(picture(7), 4), (picture(8), 4)], codec="mpeg4"
+    )
     index.add([photos])
     return film
 
@@ -63,7 +65,9 @@ class Gate:
         monkeypatch.setattr(Video, "timeline", held)
 
 
-def test_after_forget_no_byte_that_was_made_from_the_files_is_left(index, photos, client, tiny_model, tmp_path, run):
+def test_after_forget_no_byte_that_was_made_from_the_files_is_left(
+    index, photos, client, tiny_model, tmp_path, run
+):
     private = photos / "private"
     traces = {"words": b"zebra crossing", "a keyword": b"Grandmother", "a name": b"secret-scan"}
 
@@ -77,7 +81,9 @@ def test_after_forget_no_byte_that_was_made_from_the_files_is_left(index, photos
             for table in index.folder.glob("vectors_*.lance"):
                 rows = index.store.read(table.stem, ["vector"], f"content = '{hit.content_id}'")
                 for number, vector in enumerate(rows["vector"].to_pylist()):
-                    traces[f"{version} {hit.path.name} {table.stem} {number}"] = np.float16(vector).tobytes()
+                    traces[f"{version} {hit.path.name} {table.stem} {number}"] = np.float16(
+                        vector
+                    ).tobytes()
             ids.add(hit.content_id)
 
     ids = set()
@@ -98,7 +104,9 @@ def test_after_forget_no_byte_that_was_made_from_the_files_is_left(index, photos
     (index.folder / "trained/report.html").write_bytes(traces["edited film.avi/thumbnail"])
 
     def found():
-        stored = [file.read_bytes() for file in [*files_in(index.folder), *files_in(tmp_path / "cache")]]
+        stored = [
+            file.read_bytes() for file in [*files_in(index.folder), *files_in(tmp_path / "cache")]
+        ]
         return {name for name, trace in traces.items() if any(trace in data for data in stored)}
 
     assert {"words", "a name", "first film.avi/piece", "first secret-scan.tiff/picture"} <= found()
@@ -127,7 +135,9 @@ def test_forget_stops_a_conversion_that_another_process_runs(
     assert files_in(converted) == []
 
 
-@pytest.mark.parametrize("damage", [lambda data: bytes(len(data)), lambda data: data[: len(data) // 2]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: bytes(len(data)), lambda data: data[: len(data) // 2]]
+)
 def test_a_damaged_conversion_is_made_again(index, film, client, converted, damage):
     url = f"{address(index, film)}/piece"
     whole = client.get(url).content
@@ -161,7 +171,9 @@ def test_abandoned_drafts_are_cleared(index, film, client, converted):
 @pytest.fixture
 def port(index, eventually):
     """Serves from a thread of this process, on real connections that a client can close."""
-    server = uvicorn.Server(uvicorn.Config(create_app(index), port=0, lifespan="off", log_level="error"))
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(index), port=0, lifespan="off", log_level="error")
+    )
     thread = threading.Thread(target=server.run)
     thread.start()
     eventually(lambda: server.started)
@@ -180,7 +192,9 @@ def get(port, url):
     return httpx.get(f"http://127.0.0.1:{port}{url}", trust_env=False, timeout=60)
 
 
-def test_conversions_that_nobody_waits_for_are_cancelled(index, film, port, converted, monkeypatch, eventually):
+def test_conversions_that_nobody_waits_for_are_cancelled(
+    index, film, port, converted, monkeypatch, eventually
+):
     gate = Gate(monkeypatch)
     url = f"{address(index, film)}/piece"
     connections = [ask(port, f"{url}?start={start}") for start in range(6)]
@@ -213,5 +227,7 @@ def test_a_name_that_is_not_utf8_can_be_forgotten(index, photos, client, spellin
     index.add([photos])
     (hit,) = [hit for hit in client.get("/api/search").json()["hits"] if hit["name"] == "th?.jpg"]
     body = json.dumps({"path": str(odd) if spelling == "escapes" else hit[spelling]})
-    assert client.post("/api/forget", content=body, headers={"Content-Type": "application/json"}).is_success
+    assert client.post(
+        "/api/forget", content=body, headers={"Content-Type": "application/json"}
+    ).is_success
     assert crossview.Index().browse(under=odd) == []

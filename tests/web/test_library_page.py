@@ -16,7 +16,9 @@ def test_adding_a_parent_names_what_stays_out(page, index, photos, serve):
     page.get_by_role("link", name="Library").click()
     page.get_by_label("Folder to add").fill(str(photos))
     page.get_by_role("button", name="Add folder").click()
-    expect(page.locator("#activity")).to_contain_text(f"Left out, as forgotten: {photos / 'trip/c.png'}.")
+    expect(page.locator("#activity")).to_contain_text(
+        f"Left out, as forgotten: {photos / 'trip/c.png'}."
+    )
     expect(page.locator("#roots")).to_contain_text("1 forgotten path left out")
 
 
@@ -27,7 +29,9 @@ def test_an_emptied_folder_is_called_empty_and_can_be_forgotten(page, index, tmp
     folder.mkdir()
     page.goto(str(serve().base_url))
     page.locator(".tile .open").first.click()
-    expect(page.locator("#viewer")).to_contain_text("is empty of media: its files were deleted or moved, or its drive")
+    expect(page.locator("#viewer")).to_contain_text(
+        "is empty of media: its files were deleted or moved, or its drive"
+    )
     page.keyboard.press("Escape")
     page.get_by_role("link", name="Library").click()
     expect(page.locator("#roots")).to_contain_text("is empty of media")

@@ -2,7 +2,12 @@
 
 import json
 
-ODD_CELLS = [{"media": "a\0"}, {"media": "\ud800"}, {"media": "a" * 5000}, {"content_id": "\ud800'"}]
+ODD_CELLS = [
+    {"media": "a\0"},
+    {"media": "\ud800"},
+    {"media": "a" * 5000},
+    {"content_id": "\ud800'"},
+]
 
 
 def test_the_page_works_before_there_is_an_index_and_whatever_the_marks_hold(index, photos, serve):

@@ -27,13 +27,18 @@ def first_time_played(page, tile):
     page.evaluate("""() => { window.began = new Promise((resolve) =>
         addEventListener("playing", (event) => resolve(event.target.currentTime), { capture: true, once: true })); }""")
     tile.click()
-    return page.evaluate("Promise.race([window.began, new Promise((resolve) => setTimeout(resolve, 30000))])")
+    return page.evaluate(
+        "Promise.race([window.began, new Promise((resolve) => setTimeout(resolve, 30000))])"
+    )
 
 
 def test_search_in_korean_and_play_from_the_moment(page, library, serve):
     page.goto(f"{serve().base_url}/?kind=video")
     search(page, "흰 바탕에 빨간 고리")
-    hit, tile = library.search("흰 바탕에 빨간 고리", kind="video")[0], page.locator(".tile .open").first
+    hit, tile = (
+        library.search("흰 바탕에 빨간 고리", kind="video")[0],
+        page.locator(".tile .open").first,
+    )
     expect(tile).to_have_attribute("aria-label", f"{ODD_NAME}, video at 0:{int(hit.start)}")
     assert hit.start == pytest.approx(12, abs=0.6)
     assert first_time_played(page, tile) == pytest.approx(hit.start, abs=0.3)
@@ -47,11 +52,14 @@ def test_search_in_korean_and_play_from_the_moment(page, library, serve):
     page.keyboard.press("Escape")
     with page.expect_download() as exported:
         page.get_by_role("button", name="OpenTimelineIO").click()
-    assert [clip.name for clip in otio.adapters.read_from_string(exported.value.path().read_text()).find_clips()] == [
-        ODD_NAME
-    ]
+    assert [
+        clip.name
+        for clip in otio.adapters.read_from_string(exported.value.path().read_text()).find_clips()
+    ] == [ODD_NAME]
 
-    search(page, "회색 바탕에 파란 세모")  # in a video that has to be converted, 40 s in: 10 s into its second piece
+    search(
+        page, "회색 바탕에 파란 세모"
+    )  # in a video that has to be converted, 40 s in: 10 s into its second piece
     assert first_time_played(page, tile) == pytest.approx(10, abs=0.8)
     expect(page.locator("#strip .last")).to_contain_text("0:4")
     page.go_back()
@@ -65,7 +73,9 @@ def test_nothing_is_searched_in_the_middle_of_composing(page, library, serve):
     asked, input_method = [], page.context.new_cdp_session(page)
     page.on("request", lambda sent: "q=" in sent.url and asked.append(sent.url))
     for partial in ("ㅍ", "파"):
-        input_method.send("Input.imeSetComposition", {"text": partial, "selectionStart": 1, "selectionEnd": 1})
+        input_method.send(
+            "Input.imeSetComposition", {"text": partial, "selectionStart": 1, "selectionEnd": 1}
+        )
         page.wait_for_timeout(600)
     assert asked == []
     input_method.send("Input.insertText", {"text": "파란"})
@@ -108,7 +118,9 @@ def test_add_a_folder_browse_and_search_by_picture(page, taught, media, serve, r
     shutil.move(media, media.with_name("unplugged"))
     page.reload()
     first.click()
-    expect(page.locator("#stage")).to_contain_text(f"{media / second} is offline. {media} is missing")
+    expect(page.locator("#stage")).to_contain_text(
+        f"{media / second} is offline. {media} is missing"
+    )
 
 
 def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
@@ -136,13 +148,22 @@ def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
     page.get_by_role("button", name="Remove").last.click()
     expect(page.locator("#marks-title")).to_have_text("1 mark")
 
-    german = {"red": "rot", "green": "grün", "blue": "blau", "yellow": "gelb", "purple": "lila", "orange": "apfelsine"}
+    german = {
+        "red": "rot",
+        "green": "grün",
+        "blue": "blau",
+        "yellow": "gelb",
+        "purple": "lila",
+        "orange": "apfelsine",
+    }
     grounds = {"black": "schwarz", "grey": "grau", "white": "weiß"}
     for hit in library.browse(100, kind="photo"):
         if hit.path.suffix == ".png":
             shown = PHOTO_SCENES[int(hit.path.stem)]
             library.marks.put(hit, f"{german[shown.colour[0]]} {grounds[shown.ground[0]]}")
-            library.marks.put(hit, "gelb weiß" if shown.colour[0] != "yellow" else "rot grau", relevant=False)
+            library.marks.put(
+                hit, "gelb weiß" if shown.colour[0] != "yellow" else "rot grau", relevant=False
+            )
     before = library.status().model
     page.reload()
     page.get_by_role("button", name="Train on my marks").click()
@@ -152,7 +173,9 @@ def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
     expect(page.get_by_role("button", name="Go back")).to_be_visible()
     assert library.status().model != before
     library.marks.file.unlink()  # so that only the model can know
-    unmarked = client.get("/api/search", params={"q": "blau schwarz", "kind": "photo"}).json()["hits"][0]
+    unmarked = client.get("/api/search", params={"q": "blau schwarz", "kind": "photo"}).json()[
+        "hits"
+    ][0]
     assert PHOTO_SCENES[int(unmarked["name"][:5])].colour[0] == "blue"
 
     page.get_by_role("button", name="Go back").click()

@@ -13,13 +13,18 @@ expect.set_options(timeout=60_000)
 
 
 def test_a_subtitle_is_shown_as_text_and_played_from_its_time(page, library, media, serve):
-    (media / "old.srt").write_text("1\n00:00:20,000 --> 00:00:22,000\nZebras &lt;b&gt;and&lt;/b&gt; 北京\n", "utf-8")
+    (media / "old.srt").write_text(
+        "1\n00:00:20,000 --> 00:00:22,000\nZebras &lt;b&gt;and&lt;/b&gt; 北京\n", "utf-8"
+    )
     memo = save_sound(media / "memo.aiff", np.zeros(8 * 16_000))
     memo.with_suffix(".vtt").write_text("WEBVTT\n\n00:05.000 --> 00:06.000\nzebras again\n")
     library.add(speech=True)
     page.goto(f'{serve().base_url}/?q="zebras"')
     expect(page.locator(".tile .words")).to_have_count(2)
-    for name, words, time in [("old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2"), ("memo.aiff", "again", "0:0")]:
+    for name, words, time in [
+        ("old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2"),
+        ("memo.aiff", "again", "0:0"),
+    ]:
         page.get_by_role("button", name=name).click()
         expect(page.locator("#viewer-words")).to_contain_text(words)
         page.wait_for_function("() => document.querySelector('video')?.currentTime >= 5")
@@ -32,7 +37,13 @@ def test_the_player_draws_the_alignment_and_the_second_stage_can_be_turned_off(
 ):
     settings = {"steps": 2, "holdout": 0, "width": 16}
     library.use(
-        crossview.train("sequence-fusion", clips / "test/en.jsonl", tmp_path / "m", start=taught, settings=settings)
+        crossview.train(
+            "sequence-fusion",
+            clips / "test/en.jsonl",
+            tmp_path / "m",
+            start=taught,
+            settings=settings,
+        )
     )
     page.goto(f"{serve().base_url}/?q=a red ring&kind=video")
     with page.expect_request(lambda sent: "rerank=false" in sent.url):
@@ -41,7 +52,9 @@ def test_the_player_draws_the_alignment_and_the_second_stage_can_be_turned_off(
     page.locator(".tile .open").first.click()
     page.get_by_text("Words against frames").click()
     expect(page.locator(".alignment th[scope=row]")).to_have_text(["a", "red", "ring"])
-    with page.expect_response(lambda response: "/api/search" in response.url and "like_end=" in response.url) as found:
+    with page.expect_response(
+        lambda response: "/api/search" in response.url and "like_end=" in response.url
+    ) as found:
         page.get_by_role("button", name="More like this moment").click()
     assert found.value.json()["hits"][0]["found_by"] == "footage"
 
@@ -52,6 +65,8 @@ def test_duplicates_are_listed_with_the_best_first(page, taught, photos, serve):
     crossview.Index(model=taught).add([photos])
     page.goto(str(serve().base_url))
     page.get_by_role("link", name="Duplicates").click()
-    expect(page.locator("#duplicates li")).to_contain_text(["a.jpg", "<b>again.jpg", "c.png", "small.png"])
+    expect(page.locator("#duplicates li")).to_contain_text(
+        ["a.jpg", "<b>again.jpg", "c.png", "small.png"]
+    )
     page.locator("#duplicates .tile .open").last.click()
     expect(page.locator("#viewer-name")).to_have_text("small.png")

@@ -34,14 +34,18 @@ app.command()(doctor.doctor)
 def main(arguments: list[str] | None = None) -> None:
     show_progress()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # in a pipe on Windows too
+        sys.stdout.reconfigure(
+            encoding="utf-8", errors="backslashreplace"
+        )  # in a pipe on Windows too
     try:
         app(arguments, prog_name="crossview")
     except CrossviewError as error:
         note(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        subject = f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
+        subject = (
+            f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
+        )
         note(f"Could not finish{subject and ':' + subject}: {explained(error)}.")
         sys.exit(1)
     except MemoryError:
@@ -50,7 +54,9 @@ def main(arguments: list[str] | None = None) -> None:
     except SystemExit as stop:
         if stop.code != 130:  # what Typer makes of Ctrl-C
             raise
-        note("Stopped. What was done is kept; to go on, run the command again (train needs --resume).")
+        note(
+            "Stopped. What was done is kept; to go on, run the command again (train needs --resume)."
+        )
         sys.exit(1)
     finally:
         show_progress(False)

@@ -12,7 +12,9 @@ from crossview.cli.output import note, show_json, show_table
 
 
 def doctor(
-    repair: Annotated[bool, Option("--repair", help="First mend any damage, encoding only what was lost.")] = False,
+    repair: Annotated[
+        bool, Option("--repair", help="First mend any damage, encoding only what was lost.")
+    ] = False,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -27,17 +29,30 @@ def doctor(
         ("CPU", found.cpu),
         ("Model", found.model),
         *((f"  {tower} runtime", name) for tower, name in found.runtimes.items()),
-        *(("Download", f"{d.name}: {_size(d.bytes) if d.path else 'not fetched yet'}") for d in found.downloads),
+        *(
+            ("Download", f"{d.name}: {_size(d.bytes) if d.path else 'not fetched yet'}")
+            for d in found.downloads
+        ),
         *(("Cache", f"{cache.path}: {_size(cache.bytes)}") for cache in found.caches),
-        ("Index", f"{index.index}: {_size(found.index_bytes)}, with {_size(found.free_bytes)} free"),
-        ("  files", f"{index.photos + index.videos + index.audio:,}, and {len(index.failed):,} unreadable"),
+        (
+            "Index",
+            f"{index.index}: {_size(found.index_bytes)}, with {_size(found.free_bytes)} free",
+        ),
+        (
+            "  files",
+            f"{index.photos + index.videos + index.audio:,}, and {len(index.failed):,} unreadable",
+        ),
         *(("  offline", str(root.path)) for root in index.roots if not root.online),
         *(("Problem", problem) for problem in found.problems),
     ]
     if as_json:
         show_json(found)
     else:
-        show_table(rows if found.problems else [*rows, ("Health", "good" if index.model else "there is no index yet")])
+        show_table(
+            rows
+            if found.problems
+            else [*rows, ("Health", "good" if index.model else "there is no index yet")]
+        )
     raise Exit(1 if found.problems else 0)
 
 

@@ -15,23 +15,35 @@ if TYPE_CHECKING:
 
 
 def index(
-    paths: Annotated[list[Path] | None, Argument(help="Folders or files. Default: all those added before.")] = None,
+    paths: Annotated[
+        list[Path] | None, Argument(help="Folders or files. Default: all those added before.")
+    ] = None,
     exclude: Exclusions = None,
     speech: Annotated[
         bool | None,
-        Option("--speech/--no-speech", help="Transcribe what is said, and take in audio files. Remembered."),
+        Option(
+            "--speech/--no-speech",
+            help="Transcribe what is said, and take in audio files. Remembered.",
+        ),
     ] = None,
     fast: Annotated[
         bool | None,
-        Option("--fast/--no-fast", help="Trade accuracy for speed. Remembered; a change encodes all again."),
+        Option(
+            "--fast/--no-fast",
+            help="Trade accuracy for speed. Remembered; a change encodes all again.",
+        ),
     ] = None,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")
+    ] = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Add folders to the index, or bring them up to date."""
-    report = crossview.Index(index_folder, model).add(paths or [], exclude, speech=speech, fast=fast, ray=ray)
+    report = crossview.Index(index_folder, model).add(
+        paths or [], exclude, speech=speech, fast=fast, ray=ray
+    )
     tell(report)
     if as_json:
         show_json({**vars(report), "failed": [failure._asdict() for failure in report.failed]})
@@ -57,7 +69,9 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
         ("Audio", f"{state.audio:,}"),
     ]
     for root in state.roots:
-        rows.append(("Folder", f"{root.path} ({root.files:,} files{'' if root.online else ', offline'})"))
+        rows.append(
+            ("Folder", f"{root.path} ({root.files:,} files{'' if root.online else ', offline'})")
+        )
         if not root.online:
             rows.append(("  offline", why_offline(root.path)))
         rows += [("  speech", "transcribed")] * root.speech
@@ -67,8 +81,12 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
 
 
 def duplicates(
-    under: Annotated[Path | None, Option(metavar="PATH", help="Compare only the files there.")] = None,
-    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")] = None,
+    under: Annotated[
+        Path | None, Option(metavar="PATH", help="Compare only the files there.")
+    ] = None,
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")
+    ] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
@@ -81,12 +99,23 @@ def duplicates(
         if as_json:
             show_json(group)
             continue
-        show({"identical": "Identical files", "photo": "One photo", "footage": "Shared footage"}[group.kind])
-        sizes = {path: f"{hit.width}×{hit.height}" for hit in group.files for path in (hit.path, *hit.copies)}
-        show_table([("", sizes[path] if group.kind != "identical" else "", path) for path in group.paths])
+        show(
+            {"identical": "Identical files", "photo": "One photo", "footage": "Shared footage"}[
+                group.kind
+            ]
+        )
+        sizes = {
+            path: f"{hit.width}×{hit.height}"
+            for hit in group.files
+            for path in (hit.path, *hit.copies)
+        }
+        show_table(
+            [("", sizes[path] if group.kind != "identical" else "", path) for path in group.paths]
+        )
         for each in group.overlaps:
             own, other = (
-                f"{clock(a)}-{clock(b + 0.5)}" for a, b in [(each.start, each.end), (each.other_start, each.other_end)]
+                f"{clock(a)}-{clock(b + 0.5)}"
+                for a, b in [(each.start, each.end), (each.other_start, each.other_end)]
             )
             show(f"  {each.path.name} {own} is {each.other_path.name} {other}")
         show("")

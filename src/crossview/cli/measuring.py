@@ -12,7 +12,9 @@ from crossview.cli.output import note_failures, show_json, show_table
 
 def classify(
     paths: Annotated[list[Path], Argument(help="Photos, videos or folders.")],
-    labels: Annotated[str, Option("--labels", metavar="LABELS", help="A file, or a comma-separated list.")],
+    labels: Annotated[
+        str, Option("--labels", metavar="LABELS", help="A file, or a comma-separated list.")
+    ],
     model: ModelName = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
@@ -31,17 +33,29 @@ def evaluate(
     data: Annotated[list[Path], Argument(help="Manifests, folders, or a benchmark's own files.")],
     model: ModelName = None,
     task: Task = None,
-    labels: Annotated[Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")] = None,
-    reference: Annotated[bool, Option("--reference", help="Compute everything in float32 with torch.")] = False,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")
+    ] = None,
+    reference: Annotated[
+        bool, Option("--reference", help="Compute everything in float32 with torch.")
+    ] = False,
     rerank: Rerank = True,
-    candidates: Annotated[int | None, Option(metavar="N", min=1, help="How many a reranker reads.")] = None,
+    candidates: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many a reranker reads.")
+    ] = None,
     translations: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="English for DATA's texts, to use in their place. One for each.")
+        list[Path] | None,
+        Option(
+            metavar="FILE", help="English for DATA's texts, to use in their place. One for each."
+        ),
     ] = None,
     train: Annotated[
-        list[Path] | None, Option(metavar="DATA", help="What nearest-neighbour and linear-probe learn from.")
+        list[Path] | None,
+        Option(metavar="DATA", help="What nearest-neighbour and linear-probe learn from."),
     ] = None,
-    report: Annotated[Path | None, Option(metavar="DIR", help="Write evaluation.html there.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="DIR", help="Write evaluation.html there.")
+    ] = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:

@@ -7,17 +7,33 @@ from typer import Option
 
 IndexFolder = Annotated[
     Path | None,
-    Option("--index", metavar="DIR", help="The index to use. Default: $CROSSVIEW_INDEX, else your data folder."),
+    Option(
+        "--index",
+        metavar="DIR",
+        help="The index to use. Default: $CROSSVIEW_INDEX, else your data folder.",
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 ModelName = Annotated[
-    str | None, Option("--model", metavar="MODEL", help="A hub name or a folder. Default: the index's model.")
+    str | None,
+    Option("--model", metavar="MODEL", help="A hub name or a folder. Default: the index's model."),
 ]
 Exclusions = Annotated[
     list[str] | None,
-    Option("--exclude", metavar="GLOB", help="Leave out matching files and folders. Repeatable, and remembered."),
+    Option(
+        "--exclude",
+        metavar="GLOB",
+        help="Leave out matching files and folders. Repeatable, and remembered.",
+    ),
 ]
 Task = Annotated[
-    str | None, Option("--task", metavar="TASK", help="retrieval, classification, xvnli, xgqa, marvl, wit and others.")
+    str | None,
+    Option(
+        "--task",
+        metavar="TASK",
+        help="retrieval, classification, xvnli, xgqa, marvl, wit and others.",
+    ),
 ]
-Rerank = Annotated[bool, Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one.")]
+Rerank = Annotated[
+    bool, Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one.")
+]

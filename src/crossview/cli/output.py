@@ -32,10 +32,16 @@ def show_json(value: Any) -> None:
 
 
 def show_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [[f"{cell:.1f}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
+    cells = [
+        [f"{cell:.1f}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows
+    ]
     widths = [max(map(cell_len, column)) for column in zip(*cells)]
     for row in cells:
-        print("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)).rstrip())
+        print(
+            "  ".join(
+                cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)
+            ).rstrip()
+        )
 
 
 def note_failures(failures: Iterable[tuple[Path, str]]) -> None:
@@ -46,10 +52,18 @@ def note_failures(failures: Iterable[tuple[Path, str]]) -> None:
 def clock(seconds: float) -> str:
     """As a player shows it: 1:05, or 1:02:03."""
     minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+        if minutes >= 60
+        else f"{minutes}:{second:02}"
+    )
 
 
 def _jsonable(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+        return {
+            field.name: getattr(value, field.name)
+            for field in dataclasses.fields(value)
+            if field.repr
+        }
     return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -18,19 +18,35 @@ from crossview.storage import absolute, index_location
 
 
 def search(
-    words: Annotated[list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")] = None,
-    like: Annotated[Path | None, Option(metavar="FILE", help="Find what looks like this photo or clip.")] = None,
-    span: Annotated[str | None, Option(metavar="START-END", help="Only that part of the clip: 1:05-1:12.")] = None,
-    scan: Annotated[
-        Path | None, Option("--in", metavar="PATH", help="Update this folder, and search only there.")
+    words: Annotated[
+        list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")
     ] = None,
-    under: Annotated[Path | None, Option(metavar="PATH", help="Search only there, without scanning.")] = None,
-    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")] = None,
-    after: Annotated[str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")] = None,
-    before: Annotated[str | None, Option(metavar="DATE", help="Taken before that year, month or day.")] = None,
+    like: Annotated[
+        Path | None, Option(metavar="FILE", help="Find what looks like this photo or clip.")
+    ] = None,
+    span: Annotated[
+        str | None, Option(metavar="START-END", help="Only that part of the clip: 1:05-1:12.")
+    ] = None,
+    scan: Annotated[
+        Path | None,
+        Option("--in", metavar="PATH", help="Update this folder, and search only there."),
+    ] = None,
+    under: Annotated[
+        Path | None, Option(metavar="PATH", help="Search only there, without scanning.")
+    ] = None,
+    kind: Annotated[
+        str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")
+    ] = None,
+    after: Annotated[
+        str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")
+    ] = None,
+    before: Annotated[
+        str | None, Option(metavar="DATE", help="Taken before that year, month or day.")
+    ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
     export: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv.")
+        Path | None,
+        Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv."),
     ] = None,
     rerank: Rerank = True,
     exclude: Exclusions = None,
@@ -64,7 +80,9 @@ def search(
     if scan and under and not absolute(under).is_relative_to(absolute(scan)):
         raise UsageError("--under has to lie inside the folder given with --in.")
     if export and timeline_format(export.name) and (export.exists() or not export.parent.is_dir()):
-        raise UsageError(f"{export} exists already, or its folder does not; give --export a new file.")
+        raise UsageError(
+            f"{export} exists already, or its folder does not; give --export a new file."
+        )
     if exclude and not scan:
         raise UsageError("--exclude needs a folder to apply to; give one with --in.")
     library = crossview.Index(folder, model)
@@ -72,13 +90,21 @@ def search(
         try:
             tell(library.add([scan], exclude), quiet_if_unchanged=True)
         except BusyError:
-            note("Another crossview is writing to the index, so this searches what is there so far.")
+            note(
+                "Another crossview is writing to the index, so this searches what is there so far."
+            )
     elif not library.store.exists():
-        raise UsageError(f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER.")
+        raise UsageError(
+            f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER."
+        )
 
     hits = library.search(text, k, like=like, span=times, rerank=rerank, **request)
     if not hits:
-        note("No file has that phrase." if phrases_of(text) else "There is no photo or video to search there.")
+        note(
+            "No file has that phrase."
+            if phrases_of(text)
+            else "There is no photo or video to search there."
+        )
     _show_hits(hits, as_json)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
@@ -96,13 +122,20 @@ def _show_hits(hits: list[Hit], as_json: bool) -> None:
         _note_weak_hits(hits)
     for number, (hit, span) in enumerate(zip(hits, spans)):
         if has_dividers and not hit.confident and (number == 0 or hits[number - 1].confident):
-            show("-- weaker matches --" if number else "-- nothing matches well; these are the closest --")
+            show(
+                "-- weaker matches --"
+                if number
+                else "-- nothing matches well; these are the closest --"
+            )
         remarks = [] if hit.online else ["offline"]
         remarks += [f"{hit.found_by}: “{hit.words}”"] if hit.words else []
         remarks += ["same footage"] * (hit.found_by == "footage")
         remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
         remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
-        show(f"{hit.score:6.3f}  {span:{width}}  {hit.path}" + (f"  ({'; '.join(remarks)})" if remarks else ""))
+        show(
+            f"{hit.score:6.3f}  {span:{width}}  {hit.path}"
+            + (f"  ({'; '.join(remarks)})" if remarks else "")
+        )
 
 
 def _note_weak_hits(hits: list[Hit]) -> None:

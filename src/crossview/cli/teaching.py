@@ -12,20 +12,29 @@ from crossview.cli.output import note, note_failures, show, show_json, show_tabl
 
 def train(
     recipe: Annotated[
-        str, Argument(help="contrastive, cross-view, fusion, sequence-fusion, multi-level, mae, or module:Class.")
+        str,
+        Argument(
+            help="contrastive, cross-view, fusion, sequence-fusion, multi-level, mae, or module:Class."
+        ),
     ],
     data: Annotated[list[Path], Argument(help="Manifests, folders or WebDataset shards.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
-    start: Annotated[str | None, Option("--from", metavar="MODEL", help="The model to start from.")] = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="The model to start from.")
+    ] = None,
     preset: Annotated[str, Option(metavar="NAME", help="default, paper or tiny.")] = "default",
     task: Task = None,
-    val: Annotated[Path | None, Option(metavar="DATA", help="Measure on this, and hold nothing out.")] = None,
+    val: Annotated[
+        Path | None, Option(metavar="DATA", help="Measure on this, and hold nothing out.")
+    ] = None,
     minutes: Annotated[float | None, Option(metavar="N", help="Finish within this time.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML or JSON.")] = None,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting. Repeatable.")
     ] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the unfinished run in --out.")] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the unfinished run in --out.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Teach a model your pictures and words, and measure what it gained."""
@@ -65,7 +74,9 @@ def train(
     if rows:
         show_table([("right at first (%)", "rows", "before", "after", "change (95%)"), *rows])
     if alone := [
-        (e["group"], e["count"], e["after"]) for e in trained.measurements if "after" in e and "before" not in e
+        (e["group"], e["count"], e["after"])
+        for e in trained.measurements
+        if "after" in e and "before" not in e
     ]:
         show_table([("", "rows", "right at first (%)"), *alone])
     show(f"Report: {trained.report}")
@@ -73,7 +84,9 @@ def train(
 
 def use(
     model: Annotated[str, Argument(help="A model folder or a hub name.")],
-    force: Annotated[bool, Option("--force", help="Even if it measured worse, or drives are away.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Even if it measured worse, or drives are away.")
+    ] = False,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:

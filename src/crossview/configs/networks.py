@@ -8,10 +8,18 @@ from crossview.configs.towers import FinalTokens, Levels
 
 Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence", "windows"]
 PatternName = Literal[
-    "summation", "concatenation", "multi-to-one", "one-to-multi", "cross-attention", "cross-to-concatenation"
+    "summation",
+    "concatenation",
+    "multi-to-one",
+    "one-to-multi",
+    "cross-attention",
+    "cross-to-concatenation",
 ]
 
-RESERVED_WORDS = ("", "_____")  # the first of a vocabulary: for a sentence with no known word, and for a blank
+RESERVED_WORDS = (
+    "",
+    "_____",
+)  # the first of a vocabulary: for a sentence with no known word, and for a blank
 BLANK_ID = 1
 
 

@@ -23,7 +23,9 @@ class StoredConfig:
     renamed_fields: ClassVar[Mapping[str, str]] = {}  # from stored key to present name
 
     def to_json(self) -> dict[str, Any]:
-        saved = {key: getattr(self, self.renamed_fields.get(key, key)) for key in self.stored_fields}
+        saved = {
+            key: getattr(self, self.renamed_fields.get(key, key)) for key in self.stored_fields
+        }
         key_of = {name: key for key, name in self.renamed_fields.items()}
         for field in fields(self):
             value = getattr(self, field.name)
@@ -33,7 +35,9 @@ class StoredConfig:
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        values = {cls.renamed_fields.get(key, key): _with_tuples(value) for key, value in saved.items()}
+        values = {
+            cls.renamed_fields.get(key, key): _with_tuples(value) for key, value in saved.items()
+        }
         return cls(**values)
 
 

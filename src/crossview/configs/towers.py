@@ -29,7 +29,10 @@ class TowerConfig(StoredConfig):
     norm_eps: float = 1e-5
 
     def __post_init__(self) -> None:
-        if min(self.width, self.layers, self.heads, self.ffn_width, self.output_width) < 1 or self.width % self.heads:
+        if (
+            min(self.width, self.layers, self.heads, self.ffn_width, self.output_width) < 1
+            or self.width % self.heads
+        ):
             raise ValueError("have sizes above zero, and a width that its heads divide")
         if self.activation not in ACTIVATIONS:
             raise ValueError(f"have one of the activations {', '.join(ACTIVATIONS)}")

@@ -30,12 +30,23 @@ def _split_records(path: Path, hmdb: re.Match[str] | None) -> Iterator[Located]:
         if not name:
             continue
         if (hmdb and flag not in _HMDB_SPLITS) or (not hmdb and "/" not in name):
-            raise UsageError(f"{path}, line {number}: this is not a row of {'HMDB-51' if hmdb else 'UCF-101'}.")
-        file, split = (f"{hmdb[1]}/{name}", _HMDB_SPLITS[flag]) if hmdb else (name, path.name.partition("list")[0])
+            raise UsageError(
+                f"{path}, line {number}: this is not a row of {'HMDB-51' if hmdb else 'UCF-101'}."
+            )
+        file, split = (
+            (f"{hmdb[1]}/{name}", _HMDB_SPLITS[flag])
+            if hmdb
+            else (name, path.name.partition("list")[0])
+        )
         if split:
             media = image_folder(path, file, ["UCF-101", "hmdb51_org", "hmdb51", "videos"]) / file
             group = re.sub(r"_c\d+\.\w+$", "", file)  # UCF cuts several clips from one video
-            cells = {"media": str(media), "label": file.partition("/")[0], "split": split, "group": group}
+            cells = {
+                "media": str(media),
+                "label": file.partition("/")[0],
+                "split": split,
+                "group": group,
+            }
             yield f"line {number}", cells
 
 
@@ -45,7 +56,9 @@ def from_kinetics(located: Iterable[Located], path: Path) -> Iterator[Located]:
     if not first or "youtube_id" not in first[1] or "media" in first[1]:
         return located
     records = [(where, _kinetics_cells(cells, path, where)) for where, cells in located]
-    if len({cells["split"] for _, cells in records}) == 1:  # the file is one split, to be used whole
+    if (
+        len({cells["split"] for _, cells in records}) == 1
+    ):  # the file is one split, to be used whole
         for _, cells in records:
             del cells["split"]
     present = [record for record in records if os.path.exists(record[1]["media"])]
@@ -61,13 +74,27 @@ def _kinetics_cells(cells: dict[str, Any], path: Path, where: str) -> dict[str, 
     split = cells.get("split", "")
     try:
         video = cells["youtube_id"]
-        names = [f"{video}_{int(cells['time_start']):06}_{int(cells['time_end']):06}.mp4", f"{video}.mp4"]
+        names = [
+            f"{video}_{int(cells['time_start']):06}_{int(cells['time_end']):06}.mp4",
+            f"{video}.mp4",
+        ]
     except (KeyError, ValueError):
-        raise UsageError(f"{path}, {where}: a row of Kinetics needs youtube_id, time_start and time_end.") from None
-    folders = [f"{top}/{own}" for top in (split or ".", "videos", ".") for own in (label, label.replace(" ", "_"), "")]
+        raise UsageError(
+            f"{path}, {where}: a row of Kinetics needs youtube_id, time_start and time_end."
+        ) from None
+    folders = [
+        f"{top}/{own}"
+        for top in (split or ".", "videos", ".")
+        for own in (label, label.replace(" ", "_"), "")
+    ]
     files = [image_folder(path, name, folders) / name for name in names]
     media = next(filter(os.path.exists, files), files[0])
-    return {"media": str(media), "label": label, "group": video, "split": split.replace("validate", "val")}
+    return {
+        "media": str(media),
+        "label": label,
+        "group": video,
+        "split": split.replace("validate", "val"),
+    }
 
 
 def _emptying(records: list[Located]) -> Iterator[Located]:

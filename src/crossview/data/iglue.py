@@ -19,7 +19,11 @@ Cells = dict[str, Any]
 
 def _xvnli(cells: Cells) -> Iterator[Cells]:
     if cells["gold_label"] != "-":  # where its annotators did not agree
-        yield {"media": f"{cells['flikr30kid']}.jpg", "text": cells["sentence2"], "label": cells["gold_label"]}
+        yield {
+            "media": f"{cells['flikr30kid']}.jpg",
+            "text": cells["sentence2"],
+            "label": cells["gold_label"],
+        }
 
 
 def _xgqa(cells: Cells) -> Iterator[Cells]:
@@ -42,7 +46,10 @@ def _xflickrco(cells: Cells) -> Iterator[Cells]:
 
 
 def _wit(cells: Cells) -> Iterator[Cells]:
-    yield {"media": unquote(cells["image_url"].rpartition("/")[2]), "text": cells["caption_reference_description"]}
+    yield {
+        "media": unquote(cells["image_url"].rpartition("/")[2]),
+        "text": cells["caption_reference_description"],
+    }
 
 
 # A column that only this benchmark has → its task, its reader, and where its download puts the pictures.
@@ -65,16 +72,29 @@ def from_benchmark(located: Iterable[Located], path: Path) -> Iterator[Located]:
         yield from located
         return
     task, read, folders = found[0]
-    named = [word for part in (path.stem, path.parent.name) for word in re.split("[-_.]", part) if word in LANGUAGES]
+    named = [
+        word
+        for part in (path.stem, path.parent.name)
+        for word in re.split("[-_.]", part)
+        if word in LANGUAGES
+    ]
     for where, cells in located:
         lang = cells.get("language") or [*named, "en"][0]
         try:
             for record in read(cells):
-                folder = image_folder(path, record["media"], [name.format(lang=lang) for name in folders])
-                files = {key: str(folder / record[key]) for key in ("media", "other_media") if key in record}
+                folder = image_folder(
+                    path, record["media"], [name.format(lang=lang) for name in folders]
+                )
+                files = {
+                    key: str(folder / record[key])
+                    for key in ("media", "other_media")
+                    if key in record
+                }
                 yield where, record | files | {"lang": lang, "task": task}
         except KeyError as error:
-            raise UsageError(f"{path}, {where}: a row of {task} needs its {error.args[0]}.") from None
+            raise UsageError(
+                f"{path}, {where}: a row of {task} needs its {error.args[0]}."
+            ) from None
         except (TypeError, AttributeError):
             raise UsageError(f"{path}, {where}: this is not a row of {task}.") from None
 
@@ -88,17 +108,28 @@ def read_multi30k(path: Path) -> Iterator[Located] | None:
     if not (listing := next(filter(Path.is_file, lists), None)):
         raise UsageError(f"{path} needs the list of its pictures: {lists[0]} or {lists[1]}.")
     try:
-        text = gzip.decompress(path.read_bytes()).decode() if path.suffix == ".gz" else read_text(path)
+        text = (
+            gzip.decompress(path.read_bytes()).decode() if path.suffix == ".gz" else read_text(path)
+        )
     except (gzip.BadGzipFile, EOFError, UnicodeDecodeError):
         raise UsageError(f"{path} is damaged, or is not compressed UTF-8.") from None
-    files, sentences = [name.partition("#")[0] for name in read_text(listing).split()], list(lines_of(text.rstrip()))
+    files, sentences = (
+        [name.partition("#")[0] for name in read_text(listing).split()],
+        list(lines_of(text.rstrip())),
+    )
     if len(files) != len(sentences):
-        raise UsageError(f"{path} has {len(sentences):,} lines, and {listing} names {len(files):,} pictures.")
+        raise UsageError(
+            f"{path} has {len(sentences):,} lines, and {listing} names {len(files):,} pictures."
+        )
     shared = {"lang": lang, "task": "multi30k"}
     return (
         (
             f"line {n}",
-            {"media": str(image_folder(path, file, ["flickr30k-images"]) / file), "text": words.strip()} | shared,
+            {
+                "media": str(image_folder(path, file, ["flickr30k-images"]) / file),
+                "text": words.strip(),
+            }
+            | shared,
         )
         for n, (file, words) in enumerate(zip(files, sentences), 1)
     )

@@ -92,7 +92,9 @@ class _Cursor:
         except json.JSONDecodeError as error:
             is_cut_off = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 10
             if is_cut_off and not self._has_read_all:
-                raise self._fault(f"an entry is longer than {_MAX_ENTRY_CHARACTERS:,} characters") from None
+                raise self._fault(
+                    f"an entry is longer than {_MAX_ENTRY_CHARACTERS:,} characters"
+                ) from None
             self._position = error.pos
             raise self._fault(f"not valid JSON ({error.msg})") from None
         except (ValueError, RecursionError) as error:

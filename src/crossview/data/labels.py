@@ -53,7 +53,10 @@ def tidy_label(name: str) -> str:
 def prompts_for(name: str, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
     """With no language given, the script decides. A language without prompts gets the bare name."""
     if lang == UNKNOWN_LANGUAGE:
-        scripts = {unicodedata.name(letter, " ").split(" ")[0] for letter in unicodedata.normalize("NFKC", name)}
+        scripts = {
+            unicodedata.name(letter, " ").split(" ")[0]
+            for letter in unicodedata.normalize("NFKC", name)
+        }
         lang = next((code for script, code in _SCRIPTS.items() if script in scripts), lang)
     return [prompt.format(name) for prompt in PROMPTS.get(lang, ["{}"])]
 
@@ -64,13 +67,17 @@ def read_labels(given: PathLike | Sequence[str]) -> list[Label]:
         labels = [Label(name) for name in _tidy(given)]
     elif os.path.isfile(os.path.expanduser(given)):
         labels = _from_file(absolute(given))
-    elif not isinstance(given, str) or re.fullmatch(r"[^,]*\.(txt|csv|tsv|jsonl?)", given, re.IGNORECASE):
+    elif not isinstance(given, str) or re.fullmatch(
+        r"[^,]*\.(txt|csv|tsv|jsonl?)", given, re.IGNORECASE
+    ):
         raise UsageError(f"There is no file {given}.")
     else:
         labels = [Label(name) for name in _split(given)]
     labels = list({label.label: label for label in labels}.values())
     if not 2 <= len(labels) <= MAX_LABELS:
-        raise UsageError(f"Give from 2 to {MAX_LABELS:,} labels to choose among, not {len(labels):,}.")
+        raise UsageError(
+            f"Give from 2 to {MAX_LABELS:,} labels to choose among, not {len(labels):,}."
+        )
     return labels
 
 
@@ -79,7 +86,9 @@ def _from_file(path: Path) -> list[Label]:
     if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
         return [Label(name) for name in _json_names(path, text)]
     # In a plain list, "label" further down is a label like any other.
-    is_plain = path.suffix.lower() == ".txt" and {"label", "labels"} & set(map(str.lower, lines[1:]))
+    is_plain = path.suffix.lower() == ".txt" and {"label", "labels"} & set(
+        map(str.lower, lines[1:])
+    )
     records = None if is_plain else read_table(path, ["label", "labels"])
     if records is None:
         return [Label(name) for name in _listed_names(path, text)]
@@ -92,7 +101,9 @@ def _from_file(path: Path) -> list[Label]:
             for column, name in sorted(cells.items())
             # Digits under "id" or "no" number the rows; they are not Indonesian or Norwegian.
             if re.fullmatch(r"[a-z]{2}", language_code(column))
-            and not (str(name).isdigit() or (column in ("id", "no") and re.search(r"\d", str(name))))
+            and not (
+                str(name).isdigit() or (column in ("id", "no") and re.search(r"\d", str(name)))
+            )
         }
         labels.append(Label(tidy_label(str(label)), names))
     return labels
@@ -105,7 +116,9 @@ def _json_names(path: Path, text: str) -> list[str]:
 
 
 def _listed_names(path: Path, text: str) -> list[str]:
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("```")]
+    lines = [
+        line.strip() for line in text.splitlines() if line.strip() and not line.startswith("```")
+    ]
     if len(lines) == 1:
         return _split(lines[0])
     # A spreadsheet puts delimiters after a label for empty columns, and quotes around one with a comma.

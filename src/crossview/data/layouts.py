@@ -38,7 +38,9 @@ def _naming_faults(records: Iterator[Located], path: Path) -> Iterator[Located]:
     try:
         yield from records
     except (KeyError, TypeError, IndexError, AttributeError) as error:
-        raise UsageError(f"{path} is not COCO captions, a Karpathy split or MSR-VTT ({error!r}).") from None
+        raise UsageError(
+            f"{path} is not COCO captions, a Karpathy split or MSR-VTT ({error!r})."
+        ) from None
 
 
 def _listed(document: JsonDocument) -> Iterator[Located]:
@@ -58,7 +60,10 @@ def _coco(document: JsonDocument) -> Iterator[Located]:
     for number, annotation in enumerate(document.entries_of("annotations"), 1):
         file = files[annotation["image_id"]]
         folder = folder or image_folder(document.path, file, usual_names)
-        yield f"annotation {number}", {"media": str(folder / file), "text": annotation["caption"].strip()}
+        yield (
+            f"annotation {number}",
+            {"media": str(folder / file), "text": annotation["caption"].strip()},
+        )
 
 
 def _karpathy(document: JsonDocument, dataset: str) -> Iterator[Located]:
@@ -68,11 +73,16 @@ def _karpathy(document: JsonDocument, dataset: str) -> Iterator[Located]:
         folder = folder or image_folder(document.path, file, [f"{dataset}-images"])
         split = "train" if image["split"] == "restval" else image["split"]
         for sentence in image["sentences"]:
-            yield (f"image {number}", {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split})
+            yield (
+                f"image {number}",
+                {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split},
+            )
 
 
 def image_folder(path: Path, file: str, usual_names: Sequence[str]) -> Path:
     """These files do not say where their pictures are, so look where the downloads put them."""
     below = (*usual_names, *(f"images/{name}" for name in usual_names), "images", "")
     folders = (top / name for top in path.parents[:3] for name in below)
-    return next((folder for folder in folders if os.path.exists(folder / file)), path.parent / below[0])
+    return next(
+        (folder for folder in folders if os.path.exists(folder / file)), path.parent / below[0]
+    )

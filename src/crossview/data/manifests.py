@@ -27,7 +27,9 @@ _RECENT_PATHS = 4096
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Path | None] | None = None) -> list[Row]:
+def read_rows(
+    data: PathLike, sidecars: bool = True, locate: Callable[[str], Path | None] | None = None
+) -> list[Row]:
     """All rows, with media that exists. Any fault is named with its file and line.
 
     Without sidecars, a folder gives all its media, and the .txt files beside them are not read.
@@ -59,12 +61,18 @@ def read_rows(data: PathLike, sidecars: bool = True, locate: Callable[[str], Pat
 
 def read_records(path: Path) -> Iterator[Located]:
     """A file's records under our names for the columns, whatever its layout."""
-    readers = [read_layout] if path.suffix.lower() == ".json" else [read_lsmdc, read_multi30k, read_split_file]
+    readers = (
+        [read_layout]
+        if path.suffix.lower() == ".json"
+        else [read_lsmdc, read_multi30k, read_split_file]
+    )
     located = next((found for read in readers if (found := read(path)) is not None), None)
     if located is None:
         records = read_table(path, ["media", "translation", "youtube_id", *CLIP_COLUMNS])
         if records is None:
-            raise UsageError(f"{path} is neither JSON Lines nor a table with a column named media or translation.")
+            raise UsageError(
+                f"{path} is neither JSON Lines nor a table with a column named media or translation."
+            )
         located = ((f"line {line}", from_clip_table(cells, path)) for line, cells in records)
     return from_kinetics(from_benchmark(located, path), path)
 
@@ -85,7 +93,18 @@ def parse_manifest(path: Path) -> list[Row]:
         if has_words and first_wordless:
             raise _no_words(first_wordless.source)
         files = map(str, row.files)
-        budget.charge([row.source, row.text, row.label, row.group, row.split, row.content_id, *row.choices, *files])
+        budget.charge(
+            [
+                row.source,
+                row.text,
+                row.label,
+                row.group,
+                row.split,
+                row.content_id,
+                *row.choices,
+                *files,
+            ]
+        )
         rows.append(row)
     return rows
 
@@ -112,11 +131,17 @@ def _row(
         return unicodedata.normalize("NFC", str(value))
 
     if not words("media"):
-        hint = "; parallel text is for `crossview train cross-view`" if "translation" in cells else ""
+        hint = (
+            "; parallel text is for `crossview train cross-view`" if "translation" in cells else ""
+        )
         raise UsageError(f"{source}: the row names no media{hint}.")
     if choices := cells.get("choices") or ():
-        if not isinstance(choices, list) or (words("label") or "") not in map(str, range(len(choices))):
-            raise UsageError(f"{source}: choices has to be a list, and label the number of the right one, from 0.")
+        if not isinstance(choices, list) or (words("label") or "") not in map(
+            str, range(len(choices))
+        ):
+            raise UsageError(
+                f"{source}: choices has to be a list, and label the number of the right one, from 0."
+            )
         choices = tuple(unicodedata.normalize("NFC", str(choice)) for choice in choices)
         cells = cells | {"text": choices[int(cells["label"])], "task": "multiple-choice"}
     if needs_words and not (words("text") or words("label")):
@@ -148,8 +173,15 @@ def _row(
 def _media_path(folder: Path, written: str) -> Path:
     """A manifest made on Windows has backslashes, and a name that came through macOS may be decomposed."""
     slashed = written.replace("\\", "/")
-    spellings = (written, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
-    paths = (Path(os.path.normpath(folder / os.path.expanduser(spelling))) for spelling in spellings)
+    spellings = (
+        written,
+        slashed,
+        unicodedata.normalize("NFC", slashed),
+        unicodedata.normalize("NFD", slashed),
+    )
+    paths = (
+        Path(os.path.normpath(folder / os.path.expanduser(spelling))) for spelling in spellings
+    )
     return next((path for path in paths if os.path.exists(path)), folder / slashed)
 
 
@@ -168,8 +200,13 @@ def _seconds(written: str | None, source: str) -> float | None:
     if not re.fullmatch(r"(\d+:){0,2}\d+([.,]\d+)?(e[+-]?\d\d?)?", written) or re.fullmatch(
         r"[1-9]\d{0,2},\d{3}", written
     ):
-        raise UsageError(f"{source}: {written!r} is not a clear time; write seconds as 12.5, or 1:02.5.")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(written.replace(",", ".").split(":"))))
+        raise UsageError(
+            f"{source}: {written!r} is not a clear time; write seconds as 12.5, or 1:02.5."
+        )
+    return sum(
+        float(part) * 60**place
+        for place, part in enumerate(reversed(written.replace(",", ".").split(":")))
+    )
 
 
 def _folder_rows(folder: Path, sidecars: bool) -> list[Row]:
@@ -184,10 +221,16 @@ def _folder_rows(folder: Path, sidecars: bool) -> list[Row]:
     ]
     if captioned:
         if bare := len(files) - len({row.media for row in captioned}):
-            say(f"{bare:,} of the {len(files):,} files in {folder} have no .txt caption, and are left out.")
+            say(
+                f"{bare:,} of the {len(files):,} files in {folder} have no .txt caption, and are left out."
+            )
         return captioned
     has_classes = all(file.parent != folder for file in files)
     return [
-        Row(str(file), file, label=tidy_label(file.relative_to(folder).parts[0]) if has_classes else None)
+        Row(
+            str(file),
+            file,
+            label=tidy_label(file.relative_to(folder).parts[0]) if has_classes else None,
+        )
         for file in files
     ]

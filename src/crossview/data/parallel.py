@@ -48,11 +48,19 @@ def read_pairs(path: Path) -> list[SentencePair] | None:
         for column in ("text", "translation"):
             if not isinstance(cells.get(column), str | int | float):
                 raise UsageError(f"{path}, {where}: the row has no {column}.")
-        text, translation = (unicodedata.normalize("NFC", str(cells[side])) for side in ("text", "translation"))
+        text, translation = (
+            unicodedata.normalize("NFC", str(cells[side])) for side in ("text", "translation")
+        )
         lang = language_code(str(cells.get("lang") or cells.get("language") or UNKNOWN_LANGUAGE))
-        other = language_code(str(cells.get("translation_lang") or (UNKNOWN_LANGUAGE if lang == "en" else "en")))
-        sides = (translation, other, text, lang) if lang == "en" else (text, lang, translation, other)
-        group, split = (str(cells[column]).lower() if column in cells else None for column in ("group", "split"))
+        other = language_code(
+            str(cells.get("translation_lang") or (UNKNOWN_LANGUAGE if lang == "en" else "en"))
+        )
+        sides = (
+            (translation, other, text, lang) if lang == "en" else (text, lang, translation, other)
+        )
+        group, split = (
+            str(cells[column]).lower() if column in cells else None for column in ("group", "split")
+        )
         source = f"{path}, {where}"
         budget.charge([source, text, translation, group, split])
         pairs.append(SentencePair(source, *sides, group, split))
@@ -81,7 +89,9 @@ def hold_out_pairs(
     groups = [group for group in clusters.values() if all(pair.split != "test" for pair in group)]
     is_marked = any(pair.split in VALIDATION_SPLITS for pair in pairs)
     counts = Counter(pair.lang for pair in pairs)
-    wanted = Counter({lang: min(round(share * count), HELD_OUT_PAIRS) for lang, count in counts.items()})
+    wanted = Counter(
+        {lang: min(round(share * count), HELD_OUT_PAIRS) for lang, count in counts.items()}
+    )
     fewest = min(MIN_HELD_OUT_GROUPS, len(groups) // 3) if share else 0
     training, held_out, turns = [], [], Counter[str]()
     for place, number in enumerate(np.random.default_rng(seed).permutation(len(groups))):
@@ -89,7 +99,9 @@ def hold_out_pairs(
         if is_marked:
             held = [pair for pair in group if pair.split in VALIDATION_SPLITS]
         else:  # a few pairs of a large group, so that it takes several groups
-            is_wanted = place < fewest or (place < len(groups) / 2 and any(wanted[pair.lang] > 0 for pair in group))
+            is_wanted = place < fewest or (
+                place < len(groups) / 2 and any(wanted[pair.lang] > 0 for pair in group)
+            )
             held = group[: HELD_OUT_PAIRS // 4] if is_wanted else []
         if held:
             held_out += held
@@ -110,7 +122,9 @@ def translated(rows: Sequence[Row], file: Path) -> list[Row]:
         return [replace(row, text=english.get(row.text or "", row.text)) for row in rows]
     copies = parse_manifest(file)
     if len(copies) != len(rows):
-        raise UsageError(f"{file} has {len(copies):,} rows, and the file that it translates has {len(rows):,}.")
+        raise UsageError(
+            f"{file} has {len(copies):,} rows, and the file that it translates has {len(rows):,}."
+        )
     for row, copy in zip(rows, copies):
         if row.media.name != copy.media.name:
             raise UsageError(f"{copy.source} is about another picture than {row.source}.")

@@ -35,7 +35,9 @@ class Distractors:
         drawn = random.choice(len(pool), min(len(pool), len(own) + CHOICES - 1), replace=False)
         choices = [pool[number] for number in drawn if pool[number] not in own][: CHOICES - 1]
         if len(choices) < CHOICES - 1:
-            raise UsageError(f"{row.source}: there are too few other captions in its language to make choices from.")
+            raise UsageError(
+                f"{row.source}: there are too few other captions in its language to make choices from."
+            )
         choices.insert(right := int(random.integers(CHOICES)), row.text or "")
         return replace(row, choices=tuple(choices), label=str(right))
 
@@ -50,7 +52,9 @@ def with_blank(row: Row, random: np.random.Generator) -> Row:
     text = row.text or ""
     if marks := BLANK_MARK.findall(text):
         if len(marks) > 1 or not row.label:
-            raise UsageError(f"{row.source}: a sentence needs one blank, and its missing word as the label.")
+            raise UsageError(
+                f"{row.source}: a sentence needs one blank, and its missing word as the label."
+            )
         return row
     words = list(_WORD.finditer(text))
     words = [word for word in words if len(word[0]) > 3 or not word[0].isascii()] or words
@@ -65,5 +69,7 @@ def questions_from(task: str, rows: Sequence[Row], seed: int = 0) -> list[Row]:
         return [distractors.with_choices(row, random) for row in rows]
     blanked = [with_blank(row, random) for row in rows if can_be_blanked(row)]
     if not blanked:
-        raise UsageError(f"{rows[0].source}: no caption has two words with a space between, to hide one of.")
+        raise UsageError(
+            f"{rows[0].source}: no caption has two words with a space between, to hide one of."
+        )
     return blanked

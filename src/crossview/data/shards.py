@@ -25,7 +25,9 @@ def find_shards(path: Path) -> list[Path]:
     if path.is_dir():
         shards = sorted([*path.glob("[!.]*.tar"), *path.glob("[!.]*.tar.gz")])
         if shards and any(Walk(path)):
-            say(f"{path} has loose photos or videos, so its tar files are left out; name them to use them too.")
+            say(
+                f"{path} has loose photos or videos, so its tar files are left out; name them to use them too."
+            )
             return []
         return shards
     return [path] if path.name.lower().endswith((".tar", ".tar.gz")) else []
@@ -45,7 +47,9 @@ def read_shard(shard: Path) -> Iterator[Sample]:
                         picture = data
                     elif member.name.endswith(".txt"):
                         text = data.decode("utf-8-sig").strip()
-                    elif member.name.endswith(".json") and isinstance(fields := json.loads(data), dict):
+                    elif member.name.endswith(".json") and isinstance(
+                        fields := json.loads(data), dict
+                    ):
                         text = text or fields.get("caption") or fields.get("text")
                 if not isinstance(text, str | None):
                     raise UsageError(f"{shard}, sample {key}: its caption has to be one string.")
@@ -54,7 +58,9 @@ def read_shard(shard: Path) -> Iterator[Sample]:
     except UsageError:
         raise
     except (tarfile.TarError, EOFError, ValueError) as error:
-        raise UsageError(f"{shard} is damaged{f' at sample {key}' if key else ''}: {error}.") from None
+        raise UsageError(
+            f"{shard} is damaged{f' at sample {key}' if key else ''}: {error}."
+        ) from None
 
 
 def _key(member: tarfile.TarInfo) -> str:

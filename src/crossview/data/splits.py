@@ -33,14 +33,20 @@ class Links(Generic[Key]):
 
 def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int]:
     """Rows get one number if they are linked through a `group`, or through files with the same content."""
-    links, files, numbers = Links[object](), [contents[row.media] for row in rows], dict[object, int]()
+    links, files, numbers = (
+        Links[object](),
+        [contents[row.media] for row in rows],
+        dict[object, int](),
+    )
     for file, row in zip(files, rows):
         if row.group:
             links.join(file, ("group", row.group))
     return [numbers.setdefault(links.leader(file), len(numbers)) for file in files]
 
 
-def hold_out(rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int) -> tuple[list[Row], list[Row]]:
+def hold_out(
+    rows: Sequence[Row], contents: Mapping[Path, str], share: float, seed: int
+) -> tuple[list[Row], list[Row]]:
     """(training rows, held-out rows). Rows marked for validation are those; else a share of the groups.
 
     A group never straddles the two: one that has a marked row leaves training whole.
@@ -52,7 +58,9 @@ def hold_out(rows: Sequence[Row], contents: Mapping[Path, str], share: float, se
 
     # Taken at even steps through the groups sorted by label, so that each label gives its share.
     labels = {group: row.label or "" for group, row in zip(groups, rows)}
-    order = sorted(np.random.default_rng(seed).permutation(len(labels)).tolist(), key=labels.__getitem__)
+    order = sorted(
+        np.random.default_rng(seed).permutation(len(labels)).tolist(), key=labels.__getitem__
+    )
     fewest = min(MIN_HELD_OUT_GROUPS, len(order) // 3) if share else 0
     count = min(max(round(share * len(order)), fewest), MAX_HELD_OUT_GROUPS)
     held = {order[int((number + 0.5) * len(order) / count)] for number in range(count)}

@@ -45,7 +45,9 @@ class RowBudget:
         if self._rows > MAX_ROWS:
             raise UsageError(f"{self._path} has more than {MAX_ROWS:,} rows; split it.")
         if self._held_bytes > MAX_HELD_BYTES:
-            raise UsageError(f"The rows of {self._path} need more than {MAX_HELD_BYTES / 1e9} GB of memory; split it.")
+            raise UsageError(
+                f"The rows of {self._path} need more than {MAX_HELD_BYTES / 1e9} GB of memory; split it."
+            )
 
 
 def peek(items: Iterable[Item]) -> tuple[Item | None, Iterator[Item]]:
@@ -67,7 +69,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
         line = _first_undecodable_line(path)
-        raise UsageError(f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.') from None
+        raise UsageError(
+            f'{path}, line {line}: this is not UTF-8; save the file as "CSV UTF-8" or UTF-8.'
+        ) from None
 
 
 def _decoded(path: Path, errors: str) -> TextIO:
@@ -94,7 +98,9 @@ def read_lines(path: Path) -> Iterator[str]:
         while line := file.readline(MAX_LINE_CHARACTERS + 2):
             number += 1
             if len(line) > MAX_LINE_CHARACTERS and len(line.rstrip("\r\n")) > MAX_LINE_CHARACTERS:
-                raise UsageError(f"{path}, line {number}: it is longer than {MAX_LINE_CHARACTERS:,} characters.")
+                raise UsageError(
+                    f"{path}, line {number}: it is longer than {MAX_LINE_CHARACTERS:,} characters."
+                )
             if number > MAX_ROWS + _HEADER_WITHIN_LINES:
                 raise UsageError(f"{path} has more than {MAX_ROWS:,} lines; split it.")
             yield line
@@ -128,7 +134,14 @@ def read_table(path: Path, key_columns: Collection[str]) -> Iterator[Record] | N
     if records is None:
         return None
     tidy = (
-        (line, {_column(name): value for name, raw in cells.items() if (value := _cell(raw)) not in ("", None)})
+        (
+            line,
+            {
+                _column(name): value
+                for name, raw in cells.items()
+                if (value := _cell(raw)) not in ("", None)
+            },
+        )
         for line, cells in records
     )
     return ((line, cells) for line, cells in tidy if cells)
@@ -146,9 +159,13 @@ def _json_records(path: Path) -> Iterator[Record]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             try:
-                cells = json.loads(line.lstrip("\ufeff"))  # files joined with `cat` keep their marks
+                cells = json.loads(
+                    line.lstrip("\ufeff")
+                )  # files joined with `cat` keep their marks
             except (ValueError, RecursionError) as error:
-                raise UsageError(f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)}).") from None
+                raise UsageError(
+                    f"{path}, line {number}: not valid JSON ({getattr(error, 'msg', error)})."
+                ) from None
             if not isinstance(cells, dict):
                 raise UsageError(f"{path}, line {number}: each line has to be one JSON object.")
             yield number, cells
@@ -159,7 +176,8 @@ def _csv_records(path: Path, key_columns: Collection[str]) -> Iterator[Record] |
     candidates = []
     for number, line in enumerate(itertools.islice(read_lines(path), _HEADER_WITHIN_LINES), 1):
         headers = {
-            mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), []) for mark in ",;\t|"
+            mark: next(csv.reader([line[:10_000]], delimiter=mark, skipinitialspace=True), [])
+            for mark in ",;\t|"
         }
         delimiter = max(headers, key=lambda mark: len(headers[mark]))
         header = [_column(name) for name in headers[delimiter]]
@@ -168,13 +186,17 @@ def _csv_records(path: Path, key_columns: Collection[str]) -> Iterator[Record] |
     if not candidates:
         return None
     # A title may hold one of the names too.
-    number, header, delimiter = max(candidates, key=lambda each: len({*each[1]} & {*key_columns, "text", "lang"}))
+    number, header, delimiter = max(
+        candidates, key=lambda each: len({*each[1]} & {*key_columns, "text", "lang"})
+    )
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise UsageError(f"{path}, line {number}: the column {twice[0]} is there twice.")
     return _csv_body(path, number, header, delimiter)
 
 
-def _csv_cells(path: Path, skipped: int, delimiter: str, has_quoting: bool) -> Iterator[tuple[int, list[str]]]:
+def _csv_cells(
+    path: Path, skipped: int, delimiter: str, has_quoting: bool
+) -> Iterator[tuple[int, list[str]]]:
     """Yield the cells of each row below the skipped lines, with the line on which it starts."""
     lines: Iterable[str] = itertools.islice(read_lines(path), skipped, None)
     quoting: Any = csv.QUOTE_NONE
@@ -183,7 +205,9 @@ def _csv_cells(path: Path, skipped: int, delimiter: str, has_quoting: bool) -> I
         # A space after a closing quote is an error to a strict reader, and nothing to a person.
         spaced = re.compile(rf'(?<!")((?:"")*") +(?=[{re.escape(delimiter)}]|\r?\n|$)')
         lines = (spaced.sub(r"\1", line) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting
+    )
     number = skipped + 1
     try:
         for cells in reader:

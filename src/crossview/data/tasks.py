@@ -31,7 +31,9 @@ def task_named(written: str, choices: Sequence[str] = TASKS) -> str:
     for task in choices:
         if _ALIASES.get(bare, bare) == task.replace("-", ""):
             return task
-    raise UsageError(f"There is no task {written!r}{'; choose among ' if choices else ' here'}{', '.join(choices)}.")
+    raise UsageError(
+        f"There is no task {written!r}{'; choose among ' if choices else ' here'}{', '.join(choices)}."
+    )
 
 
 def part_name(task: str) -> str:
@@ -46,7 +48,9 @@ def rows_for(task: str, rows: Sequence[Row]) -> list[Row]:
             raise UsageError(f"{bare[0].source}: {task} needs the row's text.")
         rows = questions_from(task, rows)
     for row in rows:
-        needs = {"text": row.text, "label": row.label} | ({"other_media": row.other_media} if task == "marvl" else {})
+        needs = {"text": row.text, "label": row.label} | (
+            {"other_media": row.other_media} if task == "marvl" else {}
+        )
         if lacking := [column for column, value in needs.items() if not value]:
             raise UsageError(f"{row.source}: {task} needs the row's {lacking[0]}.")
     rows = [replace(row, label=(row.label or "").lower()) for row in rows]

@@ -10,14 +10,22 @@ from crossview.data.tables import Located, read_lines
 from crossview.errors import UsageError
 
 _FOLDERS = ("clips", "videos", "videos/all", "TrainValVideo", "TestVideo", "features", "")
-_CHOICE_COLUMNS = [[f"ending{number}" for number in range(5)], [f"a{number}" for number in range(1, 6)]]
+_CHOICE_COLUMNS = [
+    [f"ending{number}" for number in range(5)],
+    [f"a{number}" for number in range(1, 6)],
+]
 CLIP_COLUMNS = ("video_id", "clip", "vid_key")
 
 
 def clip_file(listing: Path, clip: str, suffix: str = ".mp4") -> str:
     """These files name clips by id, so look where the downloads put them, and then for precomputed features."""
     film = clip.rpartition("_")[0]  # LSMDC has a folder for each
-    folders = [top / name / own for top in listing.parents[:2] for name in _FOLDERS for own in {"": 0, film: 0}]
+    folders = [
+        top / name / own
+        for top in listing.parents[:2]
+        for name in _FOLDERS
+        for own in {"": 0, film: 0}
+    ]
     files = (folder / (clip + ending) for ending in (suffix, ".mp4", ".npy") for folder in folders)
     return str(next(filter(os.path.exists, files), folders[0] / (clip + suffix)))
 
@@ -27,14 +35,24 @@ def videodatainfo(document: JsonDocument) -> Iterator[Located]:
     files = {clip: clip_file(document.path, clip) for clip in videos}
     for number, sentence in enumerate(document.entries_of("sentences"), 1):
         video = videos[sentence["video_id"]]
-        about = {"group": video.get("url"), "split": video["split"].replace("validate", "val"), "lang": "en"}
-        yield f"sentence {number}", {"media": files[video["video_id"]], "text": sentence["caption"]} | about
+        about = {
+            "group": video.get("url"),
+            "split": video["split"].replace("validate", "val"),
+            "lang": "en",
+        }
+        yield (
+            f"sentence {number}",
+            {"media": files[video["video_id"]], "text": sentence["caption"]} | about,
+        )
 
 
 def from_clip_table(cells: dict[str, Any], path: Path) -> dict[str, Any]:
     """A record of the 1k-A list or of a multiple-choice table. Those of a manifest only get their choices joined."""
     if "media" not in cells and (clip := next(filter(None, map(cells.get, CLIP_COLUMNS)), None)):
-        found = {"media": clip_file(path, str(clip).replace("msr", "video")), "text": cells.get("sentence")}
+        found = {
+            "media": clip_file(path, str(clip).replace("msr", "video")),
+            "text": cells.get("sentence"),
+        }
         cells = {"lang": "en"} | cells | found
     for columns in _CHOICE_COLUMNS:
         if columns[0] in cells:
@@ -66,5 +84,7 @@ def _lsmdc_records(path: Path) -> Iterator[Located]:
             case [*choices, answer] if len(choices) == 5 and answer in ("1", "2", "3", "4", "5"):
                 cells = {"choices": choices, "label": int(answer) - 1}
             case _:
-                raise UsageError(f"{path}, line {number}: this is not a row of LSMDC with a sentence and its answer.")
+                raise UsageError(
+                    f"{path}, line {number}: this is not a row of LSMDC with a sentence and its answer."
+                )
         yield f"line {number}", cells | {"media": clip_file(path, clip, ".avi"), "lang": "en"}

@@ -19,13 +19,21 @@ def write_parallel_text(file: Path) -> Path:
     """Every sentence that the captions and the tasks use, in Korean with its English."""
     sentences = [(scene.caption("en"), scene.caption("ko")) for scene in PHOTO_SCENES]
     sentences += zip(_QUESTIONS["en"], _QUESTIONS["ko"])
-    sentences += [(_ON_THE_LEFT["en"].format(en), _ON_THE_LEFT["ko"].format(ko)) for en, ko in COLOURS]
-    return write_lines(file, ({"text": ko, "lang": "ko", "translation": en} for en, ko in sentences))
+    sentences += [
+        (_ON_THE_LEFT["en"].format(en), _ON_THE_LEFT["ko"].format(ko)) for en, ko in COLOURS
+    ]
+    return write_lines(
+        file, ({"text": ko, "lang": "ko", "translation": en} for en, ko in sentences)
+    )
 
 
 def write_task(folder: Path, task: str, lang: str, count: int, seed: int = 0) -> Path:
     """Rows of xvnli, xgqa or marvl about the photos that `write_world` put in the folder."""
-    random, photos, side = np.random.default_rng(seed), sorted(folder.glob("*.png")), int(lang == "ko")
+    random, photos, side = (
+        np.random.default_rng(seed),
+        sorted(folder.glob("*.png")),
+        int(lang == "ko"),
+    )
 
     def pick() -> tuple[str, Scene]:
         number = random.integers(len(photos))
@@ -42,14 +50,24 @@ def write_task(folder: Path, task: str, lang: str, count: int, seed: int = 0) ->
             colour = another(scene.colour, COLOURS) if wrong[0] else scene.colour
             ground = another(scene.ground, GROUNDS) if wrong[1] else scene.ground
             label = ("entailment", "neutral", "contradiction")[wrong.sum()]
-            return {"media": name, "text": Scene(colour, scene.shape, ground).caption(lang), "label": label}
+            return {
+                "media": name,
+                "text": Scene(colour, scene.shape, ground).caption(lang),
+                "label": label,
+            }
         if task == "xgqa":
             asked = random.integers(2)
-            return {"media": name, "text": _QUESTIONS[lang][asked], "label": (scene.colour, scene.ground)[asked][0]}
+            return {
+                "media": name,
+                "text": _QUESTIONS[lang][asked],
+                "label": (scene.colour, scene.ground)[asked][0],
+            }
         while (other := pick())[1].colour == scene.colour:
             pass
         is_true = random.random() < 0.5
         text = _ON_THE_LEFT[lang].format((scene if is_true else other[1]).colour[side])
         return {"media": name, "other_media": other[0], "text": text, "label": is_true}
 
-    return write_lines(folder / f"{task}-{lang}.jsonl", (row() | {"lang": lang} for _ in range(count)))
+    return write_lines(
+        folder / f"{task}-{lang}.jsonl", (row() | {"lang": lang} for _ in range(count))
+    )

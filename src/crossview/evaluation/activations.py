@@ -16,7 +16,9 @@ from crossview.models.windows import spans_of, window_pictures
 FITTED_ON, SHOWN_CLIPS, SHOWN_FRAMES, SIDE = 200, 4, 8, 104
 
 
-def activation_section(encoder: Encoder, training: Sequence[Row], shown: Sequence[Row]) -> list[Section]:
+def activation_section(
+    encoder: Encoder, training: Sequence[Row], shown: Sequence[Row]
+) -> list[Section]:
     """The layer is fitted on the training rows, which are also shown if there are no others."""
     import torch
 
@@ -32,23 +34,36 @@ def activation_section(encoder: Encoder, training: Sequence[Row], shown: Sequenc
         clip = torch.tensor(inputs.first_window(row))
         return network.backbone(torch.stack([clip, clip.flip(0)]))[2]
 
-    pooled = torch.stack([high_maps(row).mean(dim=(2, 3, 4)) for row in training[:FITTED_ON]])  # (n, 2, C)
-    scale = pooled.std(dim=1).mean().clamp(min=1e-6)  # what order changes is small beside what a clip shows
+    pooled = torch.stack(
+        [high_maps(row).mean(dim=(2, 3, 4)) for row in training[:FITTED_ON]]
+    )  # (n, 2, C)
+    scale = (
+        pooled.std(dim=1).mean().clamp(min=1e-6)
+    )  # what order changes is small beside what a clip shows
     weights = fit_linear(
         (pooled - pooled.mean(dim=1, keepdim=True)).flatten(0, 1).numpy() / scale.item(),
         np.arange(2 * len(pooled)) % 2,
         bias=False,
     )
-    html = paragraph("Red is where the high level sees most of time running forwards, in each frame by itself.")
+    html = paragraph(
+        "Red is where the high level sees most of time running forwards, in each frame by itself."
+    )
     for row in (shown or training)[:SHOWN_CLIPS]:
         cells = torch.einsum("cthw,c->thw", high_maps(row)[0], torch.tensor(weights[:, 0]))
-        heat = torch.nn.functional.interpolate(cells[None, None], (SHOWN_FRAMES, SIDE, SIDE), mode="trilinear")[0, 0]
-        frames = window_pictures(row.media, spans_of(config, row.media, row.start, row.end)[0], SHOWN_FRAMES, SIDE)
+        heat = torch.nn.functional.interpolate(
+            cells[None, None], (SHOWN_FRAMES, SIDE, SIDE), mode="trilinear"
+        )[0, 0]
+        frames = window_pictures(
+            row.media, spans_of(config, row.media, row.start, row.end)[0], SHOWN_FRAMES, SIDE
+        )
         squares = (
-            f.resize((SIDE, SIDE)) if config.backbone == "frozen" else ImageOps.fit(f, (SIDE, SIDE)) for f in frames
+            f.resize((SIDE, SIDE)) if config.backbone == "frozen" else ImageOps.fit(f, (SIDE, SIDE))
+            for f in frames
         )
         overlays = map(_overlaid, squares, heat.numpy())
-        html += paragraph(row.media.name) + picture_row((f"frame {n}", each) for n, each in enumerate(overlays, 1))
+        html += paragraph(row.media.name) + picture_row(
+            (f"frame {n}", each) for n, each in enumerate(overlays, 1)
+        )
     return [Section("Activation maps", html)]
 
 

@@ -24,5 +24,7 @@ def alignment_section(encoder: Encoder, rows: Sequence[Row]) -> list[Section]:
         found = align(part, inputs.inputs, text, inputs.candidate(row, inputs.vectors.get(text)))
         html += paragraph(f"{row.media.name}: {text}")
         html += heat_table([f"{time:.1f}" for time in found.times], found.words, found.attention)
-    explanation = paragraph("The attention on each word at each second of the clip. Darker is more.")
+    explanation = paragraph(
+        "The attention on each word at each second of the clip. Darker is more."
+    )
     return [Section("Alignment", explanation + html)]

@@ -73,7 +73,12 @@ def classify(
         failed += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
 
     library = Index(index, model)
-    encoder = Encoder(library.encoder.model, library.encoder.runtime_choice, remember=True, fast=library.encoder.fast)
+    encoder = Encoder(
+        library.encoder.model,
+        library.encoder.runtime_choice,
+        remember=True,
+        fast=library.encoder.fast,
+    )
     items = Items(encoder, library.store)
     items.add(without_motion(files))
     # As in an index, the video of a Live Photo stands in for a still that cannot be read.
@@ -84,9 +89,12 @@ def classify(
     if items.contents:
         gallery = Gallery.of([items[content] for content in items.contents.values()])
         scores = score_matrix(
-            gallery, label_vectors(encoder.encode_text, [choice.all_prompts() for choice in choices])
+            gallery,
+            label_vectors(encoder.encode_text, [choice.all_prompts() for choice in choices]),
         ).T
-        shares = 1 / np.exp(np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))).sum(1)
+        shares = 1 / np.exp(
+            np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))
+        ).sum(1)
         for path, best, share in zip(items.contents, scores.argmax(1), shares):
             predictions.append(Prediction(path, choices[best].label, float(share)))
     return Classification(predictions, failed + items.failed)

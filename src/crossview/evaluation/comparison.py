@@ -21,7 +21,9 @@ def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
     sums, counts = np.bincount(members, values), np.bincount(members)
     random = np.random.default_rng(0)
     draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.percentile([sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5])
+    low, high = np.percentile(
+        [sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5]
+    )
     # Resampling few clusters understates the spread, so widen it as Student's t does the normal's.
     freedom = max(len(sums) - 1, 1)
     widening = (1 + 1.21 / freedom + 1.6 / freedom**2) * (1 + 1 / freedom) ** 0.5
@@ -84,7 +86,9 @@ class Ranked:
         return float((self.weights / self.ranks).mean())
 
     def beats_chance(self) -> bool:
-        chance = (np.log(self.candidates) + np.euler_gamma + 0.5 / self.candidates) / self.candidates
+        chance = (
+            np.log(self.candidates) + np.euler_gamma + 0.5 / self.candidates
+        ) / self.candidates
         value, low, _ = mean_interval(self.weights * (1 / self.ranks - chance), self.pictures)
         return value > 1.5 * (value - low)  # three standard errors
 
@@ -96,7 +100,9 @@ class Comparison:
 
     def gain(self) -> Interval:
         """In mean reciprocal rank, over all groups."""
-        return mean_interval(self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures)
+        return mean_interval(
+            self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures
+        )
 
     def is_better(self) -> bool:
         """With a margin beyond the interval, since several strengths are tried on the same rows."""
@@ -124,7 +130,9 @@ class Comparison:
         for group in dict.fromkeys(self.after.groups.tolist()):
             members = self.after.groups == group
             clusters = coarser_clusters(self.after.pictures[members], self.after.queries[members])
-            results[group] = {name: mean_interval(values[members], clusters) for name, values in columns.items()}
+            results[group] = {
+                name: mean_interval(values[members], clusters) for name, values in columns.items()
+            }
         return results
 
     def measurements(self) -> list[dict[str, object]]:
@@ -140,7 +148,9 @@ class Comparison:
 
     def sections(self) -> list[Section]:
         results = self.by_group
-        series = {name: [result[name] for result in results.values()] for name in ("before", "after")}
+        series = {
+            name: [result[name] for result in results.values()] for name in ("before", "after")
+        }
         rows = [
             (
                 group,
@@ -169,4 +179,8 @@ class Comparison:
             for number in np.argsort(-change, kind="stable")[:10]
             if change[number] > 0 and (row := self.after.rows[number])
         ]
-        return table(["query", "answer", "rank before", "rank after"], rows) if rows else paragraph("None.")
+        return (
+            table(["query", "answer", "rank before", "rank after"], rows)
+            if rows
+            else paragraph("None.")
+        )

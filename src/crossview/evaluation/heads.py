@@ -23,8 +23,14 @@ class Head:
 
     def __init__(self, encoder: Encoder, task: str, store: Store | None = None) -> None:
         part = encoder.model.network(part_name(task))
-        self.task, self.labels, self.inputs = task, part.config.labels, RowInputs(encoder, part.config, store)
-        self._network = Network(part, "reference" if encoder.runtime_choice == "reference" else "torch")
+        self.task, self.labels, self.inputs = (
+            task,
+            part.config.labels,
+            RowInputs(encoder, part.config, store),
+        )
+        self._network = Network(
+            part, "reference" if encoder.runtime_choice == "reference" else "torch"
+        )
 
     def add(self, rows: Sequence[Row]) -> list[Row]:
         """Returns those that can be read."""
@@ -40,11 +46,18 @@ class Head:
         """(rows, labels), or (rows, choices). blind puts zeros in place of the video."""
         bar = Bar(rows, "Answering", unit="row", delay=3)
         if self.task == "multiple-choice":
-            examples = (self.inputs.example(replace(row, text=choice)) for row in bar for choice in row.choices)
+            examples = (
+                self.inputs.example(replace(row, text=choice))
+                for row in bar
+                for choice in row.choices
+            )
         else:
             examples = (self.inputs.example(row) for row in bar)
         if blind:
-            examples = ({name: array * (name == "words") for name, array in each.items()} for each in examples)
+            examples = (
+                {name: array * (name == "words") for name, array in each.items()}
+                for each in examples
+            )
         scores = self._network(examples)
         return _by_row(scores, rows) if self.task == "multiple-choice" else scores
 
@@ -54,11 +67,21 @@ class Head:
         for lang in dict.fromkeys(row.lang for row in rows):
             own = [row for row in rows if row.lang == lang]
             scores, baseline = self.scores(own), self._baseline(own)
-            answers = [clean_text(r.label or "") if self.task == "fill-in-the-blank" else r.label for r in own]
-            is_right = np.array(answers)[:, None] == np.array(self.labels or np.arange(scores.shape[1]), str)
-            places, files = ranks(scores, is_right), np.unique([str(r.media) for r in own], return_inverse=True)[1]
+            answers = [
+                clean_text(r.label or "") if self.task == "fill-in-the-blank" else r.label
+                for r in own
+            ]
+            is_right = np.array(answers)[:, None] == np.array(
+                self.labels or np.arange(scores.shape[1]), str
+            )
+            places, files = (
+                ranks(scores, is_right),
+                np.unique([str(r.media) for r in own], return_inverse=True)[1],
+            )
             measured = Measured(lang, len(own), scores.shape[1], own, files, places)
-            results[lang] = Accuracy.of(measured, None if baseline is None else ranks(baseline, is_right))
+            results[lang] = Accuracy.of(
+                measured, None if baseline is None else ranks(baseline, is_right)
+            )
         return results
 
     def _baseline(self, rows: Sequence[Row]) -> np.ndarray | None:
@@ -67,7 +90,9 @@ class Head:
         if self.task != "multiple-choice" or not (items := self.inputs.items):
             return None
         clips = (Gallery.of([items.of(row)]) for row in rows)
-        choices = (np.stack([self.inputs.vectors[choice] for choice in row.choices]) for row in rows)
+        choices = (
+            np.stack([self.inputs.vectors[choice] for choice in row.choices]) for row in rows
+        )
         return _by_row(np.concatenate(list(map(score_matrix, clips, choices)))[:, 0], rows)
 
 

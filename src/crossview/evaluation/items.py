@@ -28,7 +28,9 @@ from crossview.progress import Bar
 class Items:
     """With a depth, items hold the image tower's features at that cut. The index is only read."""
 
-    def __init__(self, encoder: Encoder, store: Store | None = None, depth: FeatureLayer | None = None) -> None:
+    def __init__(
+        self, encoder: Encoder, store: Store | None = None, depth: FeatureLayer | None = None
+    ) -> None:
         self._encoder, self._store, self._depth = encoder, store, depth
         self.contents: dict[Path, str] = {}  # of the files that could be read
         self.failed: list[Failure] = []
@@ -45,15 +47,28 @@ class Items:
 
     def add(self, paths: Iterable[Path], quiet: bool = False) -> None:
         contents = {}
-        for path in Bar([p for p in dict.fromkeys(paths) if p not in self._tried], "Looking at files", disable=quiet):
+        for path in Bar(
+            [p for p in dict.fromkeys(paths) if p not in self._tried],
+            "Looking at files",
+            disable=quiet,
+        ):
             self._tried.add(path)
             try:
                 contents[path] = self._content_id(path)
             except UnreadableError as error:
                 self.failed.append(Failure(path, error.cause))
-        causes = self._encode({content: path for path, content in contents.items() if not self._recall(content)}, quiet)
-        self.failed += [Failure(path, causes[content]) for path, content in contents.items() if content in causes]
-        self.contents |= {path: content for path, content in contents.items() if content not in causes}
+        causes = self._encode(
+            {content: path for path, content in contents.items() if not self._recall(content)},
+            quiet,
+        )
+        self.failed += [
+            Failure(path, causes[content])
+            for path, content in contents.items()
+            if content in causes
+        ]
+        self.contents |= {
+            path: content for path, content in contents.items() if content not in causes
+        }
 
     def _content_id(self, path: Path) -> str:
         """The id covers all the file's bytes, whichever id the index has for it."""
@@ -68,13 +83,18 @@ class Items:
         frames, causes = defaultdict(list), {}
         with (
             InThreads(
-                lambda content: decode(Source(new[content], content), self._encoder.model.image.config), new
+                lambda content: decode(
+                    Source(new[content], content), self._encoder.model.image.config
+                ),
+                new,
             ) as events,
             Bar(desc="Encoding", total=len(new), unit="file", disable=quiet) as bar,
         ):
             for event in encode(self._encoder, events, self._depth):
                 if isinstance(event, Frame):
-                    frames[event.content].append((event.vector, (event.time_s, event.start_s, event.end_s)))
+                    frames[event.content].append(
+                        (event.vector, (event.time_s, event.start_s, event.end_s))
+                    )
                     continue
                 bar.update()
                 if isinstance(event.outcome, UnreadableError):

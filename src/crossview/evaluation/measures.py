@@ -46,7 +46,9 @@ class SharedQueries:
     filtered_candidates: np.ndarray  # the wrong answers and the row's own
 
     @classmethod
-    def of(cls, scores: np.ndarray, is_right: np.ndarray, queries: np.ndarray, answers: np.ndarray) -> "SharedQueries":
+    def of(
+        cls, scores: np.ndarray, is_right: np.ndarray, queries: np.ndarray, answers: np.ndarray
+    ) -> "SharedQueries":
         """Take two tables of (queries, answers), and the numbers of each row's query and answer."""
         places = filtered_ranks(scores[queries], is_right[queries], answers)
         wrong_answers = (~is_right).sum(axis=1)  # (queries,)
@@ -70,7 +72,9 @@ class Measured:
         """Each row's own result, also where no query is shared."""
         if self.shared:
             return self.shared
-        return SharedQueries(np.arange(self.count), self.ranks, np.full(self.count, self.candidates))
+        return SharedQueries(
+            np.arange(self.count), self.ranks, np.full(self.count, self.candidates)
+        )
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,10 @@ class Accuracy(Measured):
 
     @classmethod
     def of(cls, measured: Measured, baseline_ranks: np.ndarray | None = None) -> "Accuracy":
-        found, baseline = recall(measured.ranks), None if baseline_ranks is None else recall(baseline_ranks).r1
+        found, baseline = (
+            recall(measured.ranks),
+            None if baseline_ranks is None else recall(baseline_ranks).r1,
+        )
         return cls(**vars(measured), accuracy=found.r1, top5=found.r5, baseline=baseline)
 
 
@@ -107,7 +114,9 @@ def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: Enco
     return score
 
 
-def measure_retrieval(rows: Sequence[Row], contents: Mapping[Path, str], score: Scorer) -> dict[str, Retrieval]:
+def measure_retrieval(
+    rows: Sequence[Row], contents: Mapping[Path, str], score: Scorer
+) -> dict[str, Retrieval]:
     """Every language searches all of the media, also the files that have no caption in it.
 
     A caption is right for every item that some row gives it to. That holds across languages too,
@@ -159,10 +168,14 @@ def measure_translations(
 
         # The encoder gets a sentence as it was written, since it may hold its features by that.
         as_written = dict(zip(sentences, (pair.text for pair in own_pairs)))
-        scores = encode_text([as_written[text] for text in texts]) @ vectors.T  # (texts, translations)
+        scores = (
+            encode_text([as_written[text] for text in texts]) @ vectors.T
+        )  # (texts, translations)
         places = ranks(scores, translates)[text_of_pair]
         shared = SharedQueries.of(scores, translates, text_of_pair, answers)
-        results[lang] = Measured(lang, len(own_pairs), len(vectors), own_pairs, answers, places, shared=shared)
+        results[lang] = Measured(
+            lang, len(own_pairs), len(vectors), own_pairs, answers, places, shared=shared
+        )
     return results
 
 
@@ -184,9 +197,15 @@ def measure_classification(
         is_own = [bool(named) or row.lang == lang for row in rows]
         own, items = [row for row, keep in zip(rows, is_own) if keep], targets[is_own]
         foreign = {row.label for row in rows} - {row.label for row in own}
-        offered = {choice.label: choice.prompts(lang) for choice in choices if choice.label not in foreign}
-        scores = score_matrix(gallery, label_vectors(encode_text, list(offered.values()))).T  # (items, labels)
-        has_label = np.zeros(scores.shape, bool)  # a file with several labels is right with any of them
+        offered = {
+            choice.label: choice.prompts(lang) for choice in choices if choice.label not in foreign
+        }
+        scores = score_matrix(
+            gallery, label_vectors(encode_text, list(offered.values()))
+        ).T  # (items, labels)
+        has_label = np.zeros(
+            scores.shape, bool
+        )  # a file with several labels is right with any of them
         columns = {label: column for column, label in enumerate(offered)}
         has_label[items, [columns[row.label or ""] for row in own]] = True
         places = ranks(scores, has_label)[items]
@@ -208,7 +227,9 @@ def _answers_by_query(queries: Sequence[str], answers: np.ndarray) -> dict[str, 
     return found
 
 
-def _right_answers(queries: Sequence[str], answers_by_query: Mapping[str, list[int]], answer_count: int) -> np.ndarray:
+def _right_answers(
+    queries: Sequence[str], answers_by_query: Mapping[str, list[int]], answer_count: int
+) -> np.ndarray:
     """Tabulate whether each answer is right for each query: (queries, answers)."""
     is_right = np.zeros((len(queries), answer_count), bool)
     for number, query in enumerate(queries):

@@ -43,14 +43,23 @@ def predict(
     if task != "classification" and not clean_text(text):
         raise UsageError(f"{task} needs a text.")
     if task not in (*HEAD_TASKS, *VIDEO_TASKS, "classification"):
-        rows, stages = [Row(str(file), file, text) for file in files], TwoStages(library.encoder, library.store)
+        rows, stages = (
+            [Row(str(file), file, text) for file in files],
+            TwoStages(library.encoder, library.store),
+        )
         stages.add(rows)
         if stages.failed or not rows:
-            raise UnreadableError(*stages.failed[0]) if rows else UsageError("Name the files to rank.")
+            raise (
+                UnreadableError(*stages.failed[0])
+                if rows
+                else UsageError("Name the files to rank.")
+            )
         return _best_first(list(map(str, files)), stages([text], rows).to_media[0])
 
     if len(files) != 1 + (task == "marvl"):
-        raise UsageError(f"{task} takes {'two files' if task == 'marvl' else 'one file'}, not {len(files)}.")
+        raise UsageError(
+            f"{task} takes {'two files' if task == 'marvl' else 'one file'}, not {len(files)}."
+        )
     head = Head(library.encoder, task, library.store)
     row = Row(str(files[0]), files[0], text, other_media=files[-1], choices=choices)
     if not head.add([row]):
@@ -60,4 +69,7 @@ def predict(
 
 
 def _best_first(labels: Sequence[str], scores: np.ndarray) -> list[Answer]:
-    return [Answer(labels[number], float(scores[number])) for number in np.argsort(-scores, kind="stable")]
+    return [
+        Answer(labels[number], float(scores[number]))
+        for number in np.argsort(-scores, kind="stable")
+    ]

@@ -24,14 +24,19 @@ def fit_linear(features: np.ndarray, labels: np.ndarray, bias: bool = True) -> n
     """
     import torch
 
-    inputs = torch.tensor(np.pad(features, [(0, 0), (0, bias)], constant_values=1), dtype=torch.float32)
+    inputs = torch.tensor(
+        np.pad(features, [(0, 0), (0, bias)], constant_values=1), dtype=torch.float32
+    )
     weights = torch.zeros(inputs.shape[1], labels.max() + 1, requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
         penalty = weights[: features.shape[1]].square().sum() / (2 * len(inputs))
-        (total := torch.nn.functional.cross_entropy(inputs @ weights, torch.tensor(labels)) + penalty).backward()
+        (
+            total := torch.nn.functional.cross_entropy(inputs @ weights, torch.tensor(labels))
+            + penalty
+        ).backward()
         return total
 
     with torch.enable_grad():
@@ -39,15 +44,21 @@ def fit_linear(features: np.ndarray, labels: np.ndarray, bias: bool = True) -> n
     return weights.detach().numpy()
 
 
-def probe_ranks(task: str, known: np.ndarray, labels: np.ndarray, asked: np.ndarray, answers: np.ndarray) -> np.ndarray:
+def probe_ranks(
+    task: str, known: np.ndarray, labels: np.ndarray, asked: np.ndarray, answers: np.ndarray
+) -> np.ndarray:
     """The place (Q,) of the first neighbour with the right label, or of the right label by a linear probe."""
     if task == "nearest-neighbour":
         blocks = range(0, len(asked), 1000)
-        return np.concatenate([ranks(asked[n:][:1000] @ known.T, answers[n:][:1000, None] == labels) for n in blocks])
+        return np.concatenate(
+            [ranks(asked[n:][:1000] @ known.T, answers[n:][:1000, None] == labels) for n in blocks]
+        )
     classes, numbers = np.unique(labels, return_inverse=True)
     centre, spread = known.mean(axis=0), known.std(axis=0) + 1e-6
     weights = fit_linear((known - centre) / spread, numbers)
-    return ranks((asked - centre) / spread @ weights[:-1] + weights[-1], answers[:, None] == classes)
+    return ranks(
+        (asked - centre) / spread @ weights[:-1] + weights[-1], answers[:, None] == classes
+    )
 
 
 def measure_probe(
@@ -55,7 +66,9 @@ def measure_probe(
 ) -> tuple[dict[str, Accuracy], list[Failure]]:
     """Of the model's clip descriptor, with the mean of the frames' vectors as the baseline; else of that mean."""
     if not training or not tests:
-        raise UsageError(f"{task} needs rows to learn from and rows to test; give --train, or a split column.")
+        raise UsageError(
+            f"{task} needs rows to learn from and rows to test; give --train, or a split column."
+        )
     if bare := [row for row in [*training, *tests] if not row.label]:
         raise UsageError(f"{bare[0].source}: {task} needs the row's label.")
     check_labels(tests, sorted({row.label or "" for row in training}))
@@ -71,16 +84,32 @@ def measure_probe(
         failed += inputs.failed
     if "image" in encoder.model.parts:
         (items := Items(encoder, store)).add(row.media for row in rows)
-        features.append({row: unit(items.of(row).vectors.mean(axis=0)) for row in rows if row.media in items.contents})
+        features.append(
+            {
+                row: unit(items.of(row).vectors.mean(axis=0))
+                for row in rows
+                if row.media in items.contents
+            }
+        )
         failed += [failure for failure in items.failed if failure.path not in dict(failed)]
 
-    training, tests = ([row for row in part if all(row in each for each in features)] for part in (training, tests))
+    training, tests = (
+        [row for row in part if all(row in each for each in features)] for part in (training, tests)
+    )
     if not training or not tests:
         return {}, failed
     labels, answers = (np.array([row.label for row in part]) for part in (training, tests))
     places = [
-        probe_ranks(task, np.stack([each[r] for r in training]), labels, np.stack([each[r] for r in tests]), answers)
+        probe_ranks(
+            task,
+            np.stack([each[r] for r in training]),
+            labels,
+            np.stack([each[r] for r in tests]),
+            answers,
+        )
         for each in features
     ]
-    measured = Measured(tests[0].lang, len(tests), len(set(labels)), tests, np.arange(len(tests)), places[0])
+    measured = Measured(
+        tests[0].lang, len(tests), len(set(labels)), tests, np.arange(len(tests)), places[0]
+    )
     return {measured.lang: Accuracy.of(measured, places[1] if len(places) > 1 else None)}, failed

@@ -38,19 +38,20 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "<table>" + line("th", header) + "".join(line("td", row) for row in rows) + "</table>"
 
 
-def heat_table(columns: Sequence[str], names: Sequence[str], values: Sequence[Sequence[float]]) -> str:
+def heat_table(
+    columns: Sequence[str], names: Sequence[str], values: Sequence[Sequence[float]]
+) -> str:
     """A table, and not a chart, so that the reader's own fonts draw the names in any script."""
     low, high = np.min(values, initial=1), np.max(values, initial=0)
 
     def cell(value: float) -> str:
-        return (
-            f'<td title="{value:.2f}" style="background: rgb(20 80 200 / {(value - low) / (high - low + 1e-9):.2f})">'
-        )
+        return f'<td title="{value:.2f}" style="background: rgb(20 80 200 / {(value - low) / (high - low + 1e-9):.2f})">'
 
-    rows = (f"<tr><th>{escape(name)}</th>{''.join(map(cell, row))}</tr>" for name, row in zip(names, values))
-    return (
-        f'<table class="heat"><tr><th>{"".join(f"<th>{escape(c)}</th>" for c in columns)}</tr>{"".join(rows)}</table>'
+    rows = (
+        f"<tr><th>{escape(name)}</th>{''.join(map(cell, row))}</tr>"
+        for name, row in zip(names, values)
     )
+    return f'<table class="heat"><tr><th>{"".join(f"<th>{escape(c)}</th>" for c in columns)}</tr>{"".join(rows)}</table>'
 
 
 def picture(image: Image.Image, description: str, form: str = "PNG") -> str:
@@ -63,7 +64,9 @@ def picture_row(pictures: Iterable[tuple[str, Image.Image]]) -> str:
     return "<div>" + " ".join(picture(image, name, "JPEG") for name, image in pictures) + "</div>"
 
 
-def line_chart(curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str) -> str:
+def line_chart(
+    curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str, y_name: str
+) -> str:
     axes = _axes()
     for name, points in curves.items():
         axes.plot(*zip(*points), label=name, linewidth=1)
@@ -71,13 +74,22 @@ def line_chart(curves: Mapping[str, Sequence[tuple[float, float]]], x_name: str,
     return _drawn(axes, f"{y_name} by {x_name}")
 
 
-def bar_chart(groups: Sequence[str], series: Mapping[str, Sequence[tuple[float, float, float]]], y_name: str) -> str:
+def bar_chart(
+    groups: Sequence[str], series: Mapping[str, Sequence[tuple[float, float, float]]], y_name: str
+) -> str:
     """series: for each group a value, and the two ends of its interval."""
     axes, width = _axes(), 0.8 / len(series)
     for number, (name, bars) in enumerate(series.items()):
         values, lows, highs = np.array(bars).T
         places = np.arange(len(groups)) + (number + 0.5) * width - 0.4
-        axes.bar(places, values, width, yerr=np.abs([values - lows, highs - values]), label=name, capsize=3)
+        axes.bar(
+            places,
+            values,
+            width,
+            yerr=np.abs([values - lows, highs - values]),
+            label=name,
+            capsize=3,
+        )
     axes.set_xticks(range(len(groups)), groups, parse_math=False)
     axes.set(ylabel=y_name, xlim=(-0.6, max(len(groups), 4) - 0.4))
     return _drawn(axes, f"{y_name} for {', '.join(groups)}")

@@ -20,7 +20,10 @@ class Evaluation:
     def retrieval_table(self) -> list[tuple[object, ...]]:
         """A header, then the rows."""
         ways = {"": "text → media", "to_text": "media → text"}
-        ways |= {"first_stage": "text → media, first stage alone", "reranker_alone": "text → media, reranker alone"}
+        ways |= {
+            "first_stage": "text → media, first stage alone",
+            "reranker_alone": "text → media, reranker alone",
+        }
         rows = [
             (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
             for field, name in ways.items()
@@ -31,7 +34,10 @@ class Evaluation:
 
     def classification_table(self) -> list[tuple[object, ...]]:
         results = self.classification.values()
-        rows = [(each.lang, each.count, each.accuracy, each.top5, each.baseline or 0.0) for each in results]
+        rows = [
+            (each.lang, each.count, each.accuracy, each.top5, each.baseline or 0.0)
+            for each in results
+        ]
         width = 4 + any(each.baseline is not None for each in results)
         return [row[:width] for row in [("lang", "rows", "accuracy", "top 5", "baseline"), *rows]]
 
@@ -42,13 +48,21 @@ def _right_at_first_try(measured: Measured) -> Interval:
 
 
 def sections_of(result: Evaluation) -> Iterator[Section]:
-    def sections(title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]) -> Iterator[Section]:
+    def sections(
+        title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]
+    ) -> Iterator[Section]:
         bars = {lang: _right_at_first_try(each) for lang, each in measured.items()}
         chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
         yield Section(title, chart + table(rows[0], rows[1:]))
         if (english := bars.pop("en", [0])[0] / 100) and bars:
-            shares = [(value / english, low / english, high / english) for value, low, high in bars.values()]
-            yield Section(f"{title} as a share of English", bar_chart(list(bars), {"model": shares}, "% of English"))
+            shares = [
+                (value / english, low / english, high / english)
+                for value, low, high in bars.values()
+            ]
+            yield Section(
+                f"{title} as a share of English",
+                bar_chart(list(bars), {"model": shares}, "% of English"),
+            )
 
     if result.retrieval:
         yield from sections("Retrieval", result.retrieval, result.retrieval_table())

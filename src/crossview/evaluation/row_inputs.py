@@ -25,7 +25,9 @@ class RowInputs:
         self.encoder, self.config, self.inputs = encoder, config, Inputs(encoder, config)
         self.items = None
         if {"regions", "frames"} & set(config.reads):
-            self.items = Items(encoder, store, config.region_layer if "regions" in config.reads else None)
+            self.items = Items(
+                encoder, store, config.region_layer if "regions" in config.reads else None
+            )
         self.contents: dict[Path, str] = self.items.contents if self.items else {}
         self.failed: list[Failure] = self.items.failed if self.items else []
         self.vectors: dict[str, np.ndarray] = {}  # of the texts
@@ -34,7 +36,11 @@ class RowInputs:
         if self.items:
             self.items.add(paths, quiet)
             return
-        for path in dict.fromkeys(paths).keys() - self.contents.keys() - {failure.path for failure in self.failed}:
+        for path in (
+            dict.fromkeys(paths).keys()
+            - self.contents.keys()
+            - {failure.path for failure in self.failed}
+        ):
             try:
                 self.contents[path] = content_id(path)
             except UnreadableError as error:
@@ -64,14 +70,20 @@ class RowInputs:
     def example(self, row: Row, query: np.ndarray | None = None) -> dict[str, np.ndarray]:
         example = self.inputs.media(self.candidate(row, query))
         if row.other_media and "other_regions" in self.config.reads:
-            example["other_regions"] = self.inputs.media(self.candidate(Row(row.source, row.other_media)))["regions"]
-        return example | ({"words": self.words(row.text or "")} if "words" in self.config.reads else {})
+            example["other_regions"] = self.inputs.media(
+                self.candidate(Row(row.source, row.other_media))
+            )["regions"]
+        return example | (
+            {"words": self.words(row.text or "")} if "words" in self.config.reads else {}
+        )
 
     def first_window(self, row: Row) -> np.ndarray:
         """For a clip network, without reading the others."""
         config = self.config
         assert isinstance(config, MultiLevelConfig)
-        return read_window(self.encoder, config, row.media, spans_of(config, row.media, row.start, row.end)[0])
+        return read_window(
+            self.encoder, config, row.media, spans_of(config, row.media, row.start, row.end)[0]
+        )
 
     def candidate(self, row: Row, query: np.ndarray | None = None) -> Candidate:
         """With a query's vector, only the window around the frame that fits it best, as in a search."""

@@ -20,7 +20,12 @@ from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import Accuracy, Retrieval, measure_classification, measure_retrieval
+from crossview.evaluation.measures import (
+    Accuracy,
+    Retrieval,
+    measure_classification,
+    measure_retrieval,
+)
 from crossview.evaluation.probes import measure_probe
 from crossview.evaluation.report import Section, write_report
 from crossview.evaluation.reranking import TwoStages
@@ -62,7 +67,9 @@ def evaluate(
     files = _files(listed(data), listed(translations), Index(index))
     rows = [row for file in files for row in [row for row in file if row.split == "test"] or file]
     if len(tasks := {row.task or "" for row in rows} - {""}) > 1:
-        raise UsageError(f"The files are of different tasks ({', '.join(sorted(tasks))}); measure one at a time.")
+        raise UsageError(
+            f"The files are of different tasks ({', '.join(sorted(tasks))}); measure one at a time."
+        )
     if train and task not in PROBES:
         raise UsageError(f"--train is for the tasks {' and '.join(PROBES)}.")
     task = task or rows[0].task
@@ -81,24 +88,34 @@ def evaluate(
     if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
         accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
     elif task and task in PROBES:
-        known = [row for file in (_files(listed(train), [], Index(index)) if train else files) for row in file]
+        known = [
+            row
+            for file in (_files(listed(train), [], Index(index)) if train else files)
+            for row in file
+        ]
         known = [row for row in known if (row.split != "test" if train else row.split == "train")]
         rows = [row for row in rows if train or row.split != "train"]
         accuracy, failed = measure_probe(task, known, rows, encoder, store)
         if report is not None and accuracy and "clip_descriptor" in encoder.model.parts:
-            readable = ([row for row in part if row.media not in dict(failed)] for part in (known, rows))
+            readable = (
+                [row for row in part if row.media not in dict(failed)] for part in (known, rows)
+            )
             sections = activation_section(encoder, *readable)
     else:
         captions = [row for row in rows if row.text and task != "classification"]
         labelled = [row for row in rows if row.label and task in (None, "classification")]
         if not captions and not labelled:
             needs = {"classification": "label", None: "text or label"}.get(task, "text")
-            raise UsageError(f"{listed(data)[0]} has nothing to measure; it needs a column named {needs}.")
+            raise UsageError(
+                f"{listed(data)[0]} has nothing to measure; it needs a column named {needs}."
+            )
         if labelled:
             accuracy, failed = _classification(labelled, labels, encoder, store)
         if captions:
             is_benchmark = task in BENCHMARK_RETRIEVAL
-            stages = TwoStages(encoder, store, None if rerank is True else int(rerank), both_ways=is_benchmark)
+            stages = TwoStages(
+                encoder, store, None if rerank is True else int(rerank), both_ways=is_benchmark
+            )
             retrieval = _retrieval(captions, stages, is_benchmark)
             failed = list(dict.fromkeys(failed + stages.failed))
             videos = [row for row in captions if media_kind(row.media) != "photo"]
@@ -109,17 +126,28 @@ def evaluate(
     if report is not None:
         absolute(report).mkdir(parents=True, exist_ok=True)
         summary = f"{encoder.model.name} on {', '.join(map(str, listed(data)))}. The bars show 95% intervals."
-        write_report(absolute(report) / "evaluation.html", "Evaluation", summary, [*sections_of(result), *sections])
+        write_report(
+            absolute(report) / "evaluation.html",
+            "Evaluation",
+            summary,
+            [*sections_of(result), *sections],
+        )
     return result
 
 
-def _files(data: Sequence[PathLike], translations: Sequence[PathLike], index: Index) -> list[list[Row]]:
+def _files(
+    data: Sequence[PathLike], translations: Sequence[PathLike], index: Index
+) -> list[list[Row]]:
     if translations and len(translations) != len(data):
-        raise UsageError(f"Give a file of translations for each of the {len(data)} of data, in the same order.")
+        raise UsageError(
+            f"Give a file of translations for each of the {len(data)} of data, in the same order."
+        )
     files = [read_rows(path, locate=index.locate) for path in data]
     files = list(map(translated, files, map(absolute, translations))) or files
     if not any(files := [[row for row in file if row.relevant] for file in files]):
-        raise UsageError("There is nothing to measure; name data with rows that are not marked as wrong.")
+        raise UsageError(
+            "There is nothing to measure; name data with rows that are not marked as wrong."
+        )
     return files
 
 
@@ -146,7 +174,9 @@ def _classification(
     choices, items = label_choices(rows, names), Items(encoder, store)
     items.add(row.media for row in rows)
     rows = [row for row in rows if row.media in items.contents]
-    return measure_classification(rows, items.contents, items.__getitem__, encoder.encode_text, choices), items.failed
+    return measure_classification(
+        rows, items.contents, items.__getitem__, encoder.encode_text, choices
+    ), items.failed
 
 
 def _by_head(rows: list[Row], head: Head) -> tuple[dict[str, Accuracy], list[Failure]]:

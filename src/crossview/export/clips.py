@@ -37,7 +37,9 @@ def write_clip(
         av.open(str(target), "w", format="mp4", options={"movflags": "faststart"}) as clip,
     ):
         # Without B-frames: around a frame that is held for long, they confuse the clip's length.
-        options = {"bf": "0"} | ({"preset": "ultrafast", "crf": "23"} if fast else {"preset": "veryfast", "crf": "18"})
+        options = {"bf": "0"} | (
+            {"preset": "ultrafast", "crf": "23"} if fast else {"preset": "veryfast", "crf": "18"}
+        )
         rate = Fraction(video.facts.frame_rate or 25)
         pictures = clip.add_stream("libx264", rate, options, time_base=_TICK)
         pictures.codec_context.colorspace = _BT601
@@ -62,10 +64,18 @@ def write_clip(
 
 
 def write_sound(
-    source: Path, target: Path, start_s: float, end_s: float, on_progress: Callable[[], None] = lambda: None
+    source: Path,
+    target: Path,
+    start_s: float,
+    end_s: float,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> None:
     """The same for a file with no pictures."""
-    with Recording(source) as recording, recording.naming_errors(), av.open(str(target), "w", format="mp4") as clip:
+    with (
+        Recording(source) as recording,
+        recording.naming_errors(),
+        av.open(str(target), "w", format="mp4") as clip,
+    ):
         sound = clip.add_stream("aac", SOUND_RATE, layout="stereo")
         for piece in _sound_frames(recording.sound(start_s, end_s), on_progress):
             clip.mux(sound.encode(piece))
@@ -73,7 +83,11 @@ def write_sound(
 
 
 def _pictures(
-    timeline: Iterator[Shown], start_s: float, end_s: float, step_s: float, on_progress: Callable[[], None]
+    timeline: Iterator[Shown],
+    start_s: float,
+    end_s: float,
+    step_s: float,
+    on_progress: Callable[[], None],
 ) -> Iterator[tuple[float, Image.Image]]:
     """Those on screen in the span, with their times in it. One that is held to the end is repeated there."""
     last = None
@@ -84,11 +98,16 @@ def _pictures(
         if shown.end_s > start_s + 1e-3:
             yield shown.start_s - start_s if last else 0, shown.picture()
             last = shown
-    if last and (final_s := min(last.end_s, end_s) - step_s) > max(last.start_s, start_s) + step_s / 2:
+    if (
+        last
+        and (final_s := min(last.end_s, end_s) - step_s) > max(last.start_s, start_s) + step_s / 2
+    ):
         yield final_s - start_s, last.picture()
 
 
-def _sound_frames(pieces: Iterator[np.ndarray], on_progress: Callable[[], None]) -> Iterator[av.AudioFrame]:
+def _sound_frames(
+    pieces: Iterator[np.ndarray], on_progress: Callable[[], None]
+) -> Iterator[av.AudioFrame]:
     written = 0
     for samples in pieces:
         on_progress()

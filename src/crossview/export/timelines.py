@@ -30,7 +30,10 @@ class Cut:
         own = Timecodes(Fraction(facts.frame_rate or 25), ";" in (facts.start_timecode or ""))
         clock = Timecodes(rate or own.rate, own.drop_frame)
         return cls(
-            hit, clock, clock.frame(facts.start_timecode, fields_per_second=own.nominal), facts.first_frame_s or 0
+            hit,
+            clock,
+            clock.frame(facts.start_timecode, fields_per_second=own.nominal),
+            facts.first_frame_s or 0,
         )
 
     @property
@@ -58,11 +61,19 @@ def write_timeline(hits: Sequence[Hit], facts_of: Callable[[Hit], Facts], form: 
     videos = [(hit, facts_of(hit)) for hit in hits if hit.kind == "video"]
     cuts = [Cut.of(*video) for video in videos]
     if form == "csv":
-        return _csv(hits, cuts).encode("utf-8-sig", "backslashreplace")  # the mark is how Excel knows UTF-8
+        return _csv(hits, cuts).encode(
+            "utf-8-sig", "backslashreplace"
+        )  # the mark is how Excel knows UTF-8
     if not cuts:
-        raise UsageError("There is no moment of a video to export; only .csv can list photos and audio.")
+        raise UsageError(
+            "There is no moment of a video to export; only .csv can list photos and audio."
+        )
     # An EDL has one rate, so the other files are counted at the first one's.
-    text = _otio(cuts) if form == "otio" else _edl([Cut.of(*video, cuts[0].clock.rate) for video in videos])
+    text = (
+        _otio(cuts)
+        if form == "otio"
+        else _edl([Cut.of(*video, cuts[0].clock.rate) for video in videos])
+    )
     return text.encode("utf-8", "backslashreplace")
 
 
@@ -74,13 +85,17 @@ def _otio(cuts: Sequence[Cut]) -> str:
         rate = float(cut.clock.rate)
 
         def frames(first: int, stop: int, rate: float = rate) -> otio.opentime.TimeRange:
-            return otio.opentime.TimeRange(*(otio.opentime.RationalTime(n, rate) for n in (first, stop - first)))
+            return otio.opentime.TimeRange(
+                *(otio.opentime.RationalTime(n, rate) for n in (first, stop - first))
+            )
 
         length = round(((cut.hit.duration or 0) - cut.origin_s) * rate)
         media = otio.schema.ExternalReference(
             cut.hit.path.as_uri(), frames(cut.origin, max(cut.origin + length, cut.stop))
         )
-        track.append(otio.schema.Clip(_one_line(cut.hit.path.name), media, frames(cut.first, cut.stop)))
+        track.append(
+            otio.schema.Clip(_one_line(cut.hit.path.name), media, frames(cut.first, cut.stop))
+        )
     return otio.schema.Timeline("crossview", [track]).to_json_string()
 
 

@@ -16,7 +16,11 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 # Numbers often come out of NumPy, and a flag may be 0 or 1.
-_ALSO_ACCEPTED: dict[type, Any] = {int: numbers.Integral, float: numbers.Real, bool: (numbers.Integral, np.bool_)}
+_ALSO_ACCEPTED: dict[type, Any] = {
+    int: numbers.Integral,
+    float: numbers.Real,
+    bool: (numbers.Integral, np.bool_),
+}
 _UNIONS = (UnionType, Union)
 _COLLECTIONS = (Iterable, Collection, Sequence)
 _NAMES = {
@@ -49,7 +53,9 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
             values = value if parameter.kind is parameter.VAR_POSITIONAL else [value]
             for each in values:
                 if not _fits(each, parameter.annotation):
-                    raise UsageError(f"{name} has to be {_in_words(parameter.annotation)}, not {reprlib.repr(each)}.")
+                    raise UsageError(
+                        f"{name} has to be {_in_words(parameter.annotation)}, not {reprlib.repr(each)}."
+                    )
         return function(*call.args, **call.kwargs)
 
     return check_and_call

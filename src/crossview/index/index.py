@@ -19,7 +19,13 @@ from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.scan import AddReport, Scan, Watcher
 from crossview.index.ingest.targets import check_paths, distinct, spellings
 from crossview.index.maintenance.forgetting import finish_forgetting, forget
-from crossview.index.maintenance.model_change import Adoption, adopt, check_checkpoint_unchanged, composed, settings_for
+from crossview.index.maintenance.model_change import (
+    Adoption,
+    adopt,
+    check_checkpoint_unchanged,
+    composed,
+    settings_for,
+)
 from crossview.index.maintenance.repair import is_being_repaired, repair
 from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.edited_files import NOTE, content_at, follow_edits, note_copies
@@ -56,7 +62,9 @@ class Index:
     """
 
     @checked
-    def __init__(self, folder: PathLike | None = None, model: PathLike | Encoder | None = None) -> None:
+    def __init__(
+        self, folder: PathLike | None = None, model: PathLike | Encoder | None = None
+    ) -> None:
         self.folder = index_location(folder)
         self.store = Store(self.folder)
         self.store.settings()  # refuses a newer format at once
@@ -102,17 +110,24 @@ class Index:
             if wanted:
                 return [catalog.admit(path, exclude, speech) for path in wanted]
             roots = catalog.settings.roots
-            return [(root, "") if speech is None else catalog.choose_speech(root, "", speech) for root in roots]
+            return [
+                (root, "") if speech is None else catalog.choose_speech(root, "", speech)
+                for root in roots
+            ]
 
         with Cluster(ray) if ray is not None else contextlib.nullcontext() as cluster:
             return self._scan(targets_in, watcher, fast, cluster)
 
     @checked
-    def refresh(self, roots: Collection[Path] | None = None, watcher: Watcher | None = None) -> AddReport:
+    def refresh(
+        self, roots: Collection[Path] | None = None, watcher: Watcher | None = None
+    ) -> AddReport:
         """Scan these roots again, or all of them. Unlike `add`, it never takes in a new drive."""
         return self._scan(
             lambda catalog: [
-                (each, "") for each in catalog.settings.roots if roots is None or Path(each.path) in roots
+                (each, "")
+                for each in catalog.settings.roots
+                if roots is None or Path(each.path) in roots
             ],
             watcher,
         )
@@ -175,7 +190,9 @@ class Index:
     def get(self, content_id: str, time: float | None = None) -> Hit:
         """A file by its id; a video whole, shown by the frame nearest to `time`."""
         snapshot = self._current()[0] if self.store.exists() else None
-        if not snapshot or not (hit := HitMaker(snapshot).whole(snapshot.item_of(content_id), time)):
+        if not snapshot or not (
+            hit := HitMaker(snapshot).whole(snapshot.item_of(content_id), time)
+        ):
             raise NotFoundError("That file is not in the index.")
         return hit
 
@@ -186,14 +203,18 @@ class Index:
         if not snapshot or content_id not in snapshot.items:
             return None
         entries = snapshot.entries_of(snapshot.items[content_id])
-        return next((snapshot.path(p) for p in entries if has_file(snapshot.roots[p.root].path, p)), None)
+        return next(
+            (snapshot.path(p) for p in entries if has_file(snapshot.roots[p.root].path, p)), None
+        )
 
     @checked
     def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
         """How well each sampled frame of a video matches, in order of time."""
         check_query(text, like)
         snapshot, encoder = self._current()
-        search = Search(snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), "")
+        search = Search(
+            snapshot, encode_query(encoder, snapshot, text, like), self.marks.about(text), ""
+        )
         return search.curve(snapshot.item_of(hit.content_id))
 
     @checked
@@ -203,7 +224,12 @@ class Index:
         snapshot, encoder = self._current()
         if hit.kind != "video" or not (part := aligning_part(encoder.model)):
             return None
-        return align(part, Inputs(encoder, part.config), text, *self._second_stage(encoder).candidates([hit], snapshot))
+        return align(
+            part,
+            Inputs(encoder, part.config),
+            text,
+            *self._second_stage(encoder).candidates([hit], snapshot),
+        )
 
     @checked
     def stacks(self, hits: Sequence[Hit]) -> list[int]:
@@ -211,7 +237,9 @@ class Index:
         return stack_leaders(self._current()[0], hits) if hits else []
 
     @checked
-    def duplicates(self, *, kind: str | None = None, under: PathLike | None = None) -> list[Duplicates]:
+    def duplicates(
+        self, *, kind: str | None = None, under: PathLike | None = None
+    ) -> list[Duplicates]:
         """Groups of identical files, of copies of one photo, and of videos that share footage."""
         filters = Filters.parse(kind, under, None, None)
         return find_duplicates(self._current()[0], self.store, filters)
@@ -235,7 +263,9 @@ class Index:
         if not settings or not settings.previous:
             raise UsageError("There is no earlier model to go back to.")
         location, name = settings.previous
-        return self._adopt(replace(find_model(self.store.model_location(location)), name=name), force=True)
+        return self._adopt(
+            replace(find_model(self.store.model_location(location)), name=name), force=True
+        )
 
     @checked
     def forget(self, *paths: PathLike) -> int:
@@ -248,7 +278,11 @@ class Index:
                 self._follow_edits()  # while the previews of edited files are still there
                 (self.folder / NOTE).unlink(missing_ok=True)
                 counts = forget(self.store, [each for own in spelled for each in own])
-        if unknown := [os.fspath(path) for path, own in zip(paths, spelled) if all(counts.get(p) is None for p in own)]:
+        if unknown := [
+            os.fspath(path)
+            for path, own in zip(paths, spelled)
+            if all(counts.get(p) is None for p in own)
+        ]:
             others = "; the other paths were forgotten" if len(unknown) < len(paths) else ""
             raise UsageError(f"{', '.join(unknown)} is not in the index{others}.")
         return sum(filter(None, counts.values()))
@@ -293,7 +327,9 @@ class Index:
         cluster: Cluster | None = None,
     ) -> AddReport:
         """Scan, after a repair if the index turns out to need one."""
-        self.encoder.tokenizer([])  # a model that cannot search should fail before anything is written
+        self.encoder.tokenizer(
+            []
+        )  # a model that cannot search should fail before anything is written
         if not is_being_repaired(self.store):
             try:
                 return self._scan_sound_index(targets_in, watcher, fast, cluster)
@@ -315,7 +351,9 @@ class Index:
             if fast and not (encoder.fast and self.store.exists()):
                 say(FAST_TRADE)
             if fast is not None and fast != encoder.fast:
-                encoder = Encoder(encoder.model, encoder.runtime_choice, encoder.remember, fast=fast)
+                encoder = Encoder(
+                    encoder.model, encoder.runtime_choice, encoder.remember, fast=fast
+                )
                 if self.store.exists():
                     self._check_model(self._settings(), self.encoder)
                     encoded = adopt(self.store, encoder, False, cluster).encoded
@@ -338,7 +376,9 @@ class Index:
         try:
             follow_edits(self.marks, self.store, self._fresh_snapshot())
         except (OSError, CrossviewError) as error:
-            warn(f"The marks in {self.marks.file} could not follow the files that were edited: {error}")
+            warn(
+                f"The marks in {self.marks.file} could not follow the files that were edited: {error}"
+            )
 
     def _fresh_snapshot(self) -> Snapshot:
         """A reader's snapshot may lag behind the tables, but a writer's must not."""
@@ -368,17 +408,29 @@ class Index:
             self._snapshots.refresh()
 
     def _by_example(
-        self, snapshot: Snapshot, encoder: Encoder, example: Example, search: Search, filters: Filters, k: int
+        self,
+        snapshot: Snapshot,
+        encoder: Encoder,
+        example: Example,
+        search: Search,
+        filters: Filters,
+        k: int,
     ) -> list[Hit]:
         if example.path and "clip_descriptor" in encoder.model.parts:
             similar = search.hits(filters, max(k, CANDIDATES))
-            similar = Descriptors(encoder, self.store).reorder(similar, snapshot, example.path, example.frames.span)
+            similar = Descriptors(encoder, self.store).reorder(
+                similar, snapshot, example.path, example.frames.span
+            )
         else:
             similar = search.hits(filters, k)
         try:
-            found = same_footage(snapshot, example, filters.allowed(snapshot), HitMaker(snapshot, filters), k)
+            found = same_footage(
+                snapshot, example, filters.allowed(snapshot), HitMaker(snapshot, filters), k
+            )
         except DownloadError as error:
-            say(f"{error} Until then, a search finds similar videos but cannot tell the very same footage.")
+            say(
+                f"{error} Until then, a search finds similar videos but cannot tell the very same footage."
+            )
             found = []
         return ahead_of(found, similar)[:k]
 

@@ -96,7 +96,9 @@ def erase_conversions(keep: Collection[str]) -> None:
         if folder.is_dir():
             sync_folder(folder)
     except OSError as error:
-        raise CrossviewError(f"Cannot erase the converted media in {folder}: {explained(error)}.") from None
+        raise CrossviewError(
+            f"Cannot erase the converted media in {folder}: {explained(error)}."
+        ) from None
 
 
 def conversion_problems(repair: bool = False) -> list[str]:
@@ -109,12 +111,16 @@ def conversion_problems(repair: bool = False) -> list[str]:
             if repair:
                 file.unlink()
             else:
-                problems.append(f"The converted copy {file} is damaged; it is made again when it is next shown.")
+                problems.append(
+                    f"The converted copy {file} is damaged; it is made again when it is next shown."
+                )
     return problems
 
 
 def _entries() -> list[Path]:
-    return sorted(entry for entry in (cache_root() / _FOLDER).glob("*") if entry.name != OWN_FOLDER_MARK)
+    return sorted(
+        entry for entry in (cache_root() / _FOLDER).glob("*") if entry.name != OWN_FOLDER_MARK
+    )
 
 
 def _content_of(name: str) -> str:
@@ -131,7 +137,10 @@ def _is_whole(file: Path) -> bool:
 
 
 def _is_being_written(entry: Path) -> bool:
-    return entry.name.startswith(_DRAFT_PREFIX) and time.time() - entry.stat().st_mtime < _ABANDONED_AFTER_S
+    return (
+        entry.name.startswith(_DRAFT_PREFIX)
+        and time.time() - entry.stat().st_mtime < _ABANDONED_AFTER_S
+    )
 
 
 def delete(entry: Path) -> None:

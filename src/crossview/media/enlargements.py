@@ -60,7 +60,9 @@ def is_enlargement(larger: SavedPicture, smaller: SavedPicture) -> bool:
     centre = _busiest_spot(smaller.picture)
     scale = smaller.picture.width / larger.picture.width
     enlarging = _fit(smaller.picture, larger, _window(larger.picture, centre, _WINDOW))
-    reducing = _fit(larger.picture, smaller, _window(smaller.picture, centre, round(_WINDOW * scale)))
+    reducing = _fit(
+        larger.picture, smaller, _window(smaller.picture, centre, round(_WINDOW * scale))
+    )
 
     # A very soft picture can nearly be made in either direction. The exact one decides.
     is_exact_reduction = smaller.steps is None and reducing.residual < _ROUNDING_RESIDUAL
@@ -102,7 +104,9 @@ def _fit(source: Image.Image, target: SavedPicture, window: Box) -> _Fit:
     attempts = [version @ _LUMA for version in versions]
     # A mixture stands in for other programs' filters. The separate channels and a constant make
     # up for a colour profile that the copy has lost.
-    attempts.append(_closest_mixture(np.dstack([*attempts, versions[0], np.ones(wanted.shape)]), wanted))
+    attempts.append(
+        _closest_mixture(np.dstack([*attempts, versions[0], np.ones(wanted.shape)]), wanted)
+    )
 
     steps = np.ones((_BLOCK, _BLOCK))
     chosen_blocks: np.ndarray | slice = slice(None)
@@ -112,7 +116,9 @@ def _fit(source: Image.Image, target: SavedPicture, window: Box) -> _Fit:
     residuals = []
     misfits = []
     for attempt in attempts:
-        errors = np.abs(_COSINES @ _blocks(wanted - attempt)[chosen_blocks] @ _COSINES.T)  # (blocks, 8, 8)
+        errors = np.abs(
+            _COSINES @ _blocks(wanted - attempt)[chosen_blocks] @ _COSINES.T
+        )  # (blocks, 8, 8)
         residuals.append(_root_mean_square(errors))
         misfits.append(_root_mean_square((errors - steps / 2 - _ROUNDING).clip(0)))
     return _Fit(min(residuals), min(misfits))
@@ -130,8 +136,16 @@ def _resampled(source: Image.Image, size: tuple[int, int], window: Box) -> list[
     left, top, right, bottom = window
     across = source.width / size[0]
     down = source.height / size[1]
-    box = (left * across, top * down, min(right * across, source.width), min(bottom * down, source.height))
-    colours = [np.asarray(source.resize((right - left, bottom - top), each, box)) for each in _SMOOTH_FILTERS]
+    box = (
+        left * across,
+        top * down,
+        min(right * across, source.width),
+        min(bottom * down, source.height),
+    )
+    colours = [
+        np.asarray(source.resize((right - left, bottom - top), each, box))
+        for each in _SMOOTH_FILTERS
+    ]
     if across < 1:
         colours += _repeated_pixels(source, size, window)
     return colours
@@ -143,7 +157,10 @@ def _repeated_pixels(source: Image.Image, size: tuple[int, int], window: Box) ->
     columns = _nearest_pixels(source.width, size[0])[:, left:right]  # (2, W)
     rows = _nearest_pixels(source.height, size[1])[:, top:bottom]  # (2, H)
     part = np.asarray(source.crop((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)))
-    return [part[np.ix_(down, across)] for down, across in zip(rows - rows.min(), columns - columns.min())]
+    return [
+        part[np.ix_(down, across)]
+        for down, across in zip(rows - rows.min(), columns - columns.min())
+    ]
 
 
 def _nearest_pixels(length: int, new_length: int) -> np.ndarray:

@@ -47,7 +47,9 @@ def video_facts(tags: Mapping[str, str]) -> dict[str, Any]:
     if not facts and (moment := _parse_time(tags.get("creation_time"))) and moment.year > 1970:
         # This one is in UTC, and the camera's zone is lost; the user's own is the best guess.
         facts = _taken(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(), "container")
-    if place := re.match(r"([+-]\d+\.?\d*)([+-]\d+\.?\d*)", tags.get("iso6709") or tags.get("location", "")):
+    if place := re.match(
+        r"([+-]\d+\.?\d*)([+-]\d+\.?\d*)", tags.get("iso6709") or tags.get("location", "")
+    ):
         facts |= _place(float(place[1]), float(place[2]))
     return facts | {
         "camera": _camera(tags.get("make") or tags.get("manufacturer"), tags.get("model")),
@@ -112,7 +114,9 @@ def _xmp(image: Image.Image) -> str:
 
 
 def _xmp_date(image: Image.Image) -> dict[str, Any]:
-    found = re.search(r"(?:DateTimeOriginal|DateCreated|CreateDate)(?:=[\"']|>)([^\"'<]+)", _xmp(image))
+    found = re.search(
+        r"(?:DateTimeOriginal|DateCreated|CreateDate)(?:=[\"']|>)([^\"'<]+)", _xmp(image)
+    )
     return _taken(_parse_time(found[1]) if found else None, "xmp")
 
 
@@ -123,7 +127,9 @@ def _exif_place(image: Image.Image) -> dict[str, Any]:
         sign = -1 if _text(gps.get(side_tag)) in ("S", "W") else 1
         return sign * sum(float(part) / 60**place for place, part in enumerate(gps[value_tag]))
 
-    return _place(degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef))
+    return _place(
+        degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef)
+    )
 
 
 def _place(latitude: float, longitude: float) -> dict[str, Any]:
@@ -137,14 +143,18 @@ def _exif_camera(image: Image.Image) -> dict[str, Any]:
 
 def _camera(make: object, model: object) -> str | None:
     maker, name = _text(make), _text(model)
-    repeats_maker = name.lower().startswith(maker.lower().partition(" ")[0])  # "NIKON CORPORATION", "NIKON D90"
+    repeats_maker = name.lower().startswith(
+        maker.lower().partition(" ")[0]
+    )  # "NIKON CORPORATION", "NIKON D90"
     return (name if repeats_maker else f"{maker} {name}".strip()) or None
 
 
 def _keywords(image: Image.Image) -> dict[str, Any]:
     subjects = "".join(re.findall(r"<dc:subject.*?</dc:subject>", _xmp(image), re.DOTALL))
     words = [unescape(word) for word in re.findall(r"<rdf:li[^>]*>([^<]*)", subjects)]
-    words += bytes(image.getexif().get(Base.XPKeywords, b"")).decode("utf-16-le", "replace").split(";")
+    words += (
+        bytes(image.getexif().get(Base.XPKeywords, b"")).decode("utf-16-le", "replace").split(";")
+    )
     iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, 25)) or []  # type: ignore[arg-type]
     return {"keywords": _distinct([*words, *([iptc] if isinstance(iptc, bytes) else iptc)])}
 

@@ -19,12 +19,17 @@ from crossview.media.sampling import View
 from crossview.media.videos import Video
 
 _EXTENSIONS = {
-    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp " + raw.EXTENSIONS,
+    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp "
+    + raw.EXTENSIONS,
     "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
     "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
 }
-_KINDS = {f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()}
-_AUDIO = {f".{name}" for name in "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf".split()}  # noqa: SIM905
+_KINDS = {
+    f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()
+}
+_AUDIO = {
+    f".{name}" for name in "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf".split()
+}  # noqa: SIM905
 
 _WHOLE_VIDEO_BYTES = 8 << 20
 _READ_BYTES = 1 << 20
@@ -34,7 +39,9 @@ _HALF_ID = 16  # hexadecimal digits
 def media_kind(name: str | Path) -> str | None:
     """ "photo" or "video" by the extension, or None for any other file."""
     name = str(name)
-    return _KINDS.get(name[name.rfind(".") :].lower())  # a walk asks this of every file, and splitext is slow
+    return _KINDS.get(
+        name[name.rfind(".") :].lower()
+    )  # a walk asks this of every file, and splitext is slow
 
 
 def is_audio(name: str | Path) -> bool:
@@ -147,7 +154,10 @@ def is_video(path: Path) -> bool:
 
 
 def read_views(
-    path: Path, short_side: int, with_audio: bool = False, on_progress: Callable[[], None] = lambda: None
+    path: Path,
+    short_side: int,
+    with_audio: bool = False,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> Iterator[View | Facts]:
     """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
     if is_picture(path):  # the bytes decide, so that a file with the wrong extension still opens
@@ -166,4 +176,8 @@ def read_views(
                 read_photo(path, short_side)  # raises the cause that fits its name
             raise
         facts = video.facts
-    yield facts if facts.taken_at else replace(facts, **fallback_date(path.name, path.stat().st_mtime))
+    yield (
+        facts
+        if facts.taken_at
+        else replace(facts, **fallback_date(path.name, path.stat().st_mtime))
+    )

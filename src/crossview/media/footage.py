@@ -35,26 +35,39 @@ class Footage:
         start_s = max(0.0, min(start_s, length_s - 1 / FPS))
         count = max(1, round((min(end_s, length_s) - start_s) * FPS))
         with Video(path, length_s) as video:
-            return cls(start_s, list(video.pictures_at(start_s + (np.arange(count) + 0.5) / FPS, PICTURE_SIDE)))
+            return cls(
+                start_s,
+                list(video.pictures_at(start_s + (np.arange(count) + 0.5) / FPS, PICTURE_SIDE)),
+            )
 
     def held_around(self, time_s: float) -> tuple[float, float]:
         """The span for which the picture at that time stays as it is."""
         sketches, row = self.sketches(WHOLE), round((time_s - self.start_s) * FPS)
         others = np.flatnonzero(np.linalg.norm(sketches - sketches[row], axis=1) > 3 * _STILL)
-        first, stop = others[others < row].max(initial=-1) + 1, others[others > row].min(initial=len(sketches))
+        first, stop = (
+            others[others < row].max(initial=-1) + 1,
+            others[others > row].min(initial=len(sketches)),
+        )
         return float(self.start_s + first / FPS), float(self.start_s + stop / FPS)
 
     @cached_property
     def _greys(self) -> np.ndarray:
         return np.array(
-            [p.convert("L").resize((_FINE, _FINE), Image.Resampling.BOX) for p in self.pictures], np.float32
+            [p.convert("L").resize((_FINE, _FINE), Image.Resampling.BOX) for p in self.pictures],
+            np.float32,
         )
 
     def sketches(self, box: Box) -> np.ndarray:
         """(frames, K), each of unit length around its mean; zeros for a blank frame."""
-        cropped = (_resampling(*box[1::2]) @ self._greys @ _resampling(*box[::2]).T).reshape(len(self.pictures), -1)
+        cropped = (_resampling(*box[1::2]) @ self._greys @ _resampling(*box[::2]).T).reshape(
+            len(self.pictures), -1
+        )
         spread = cropped.std(axis=1, keepdims=True)
-        return (cropped - cropped.mean(axis=1, keepdims=True)) * (spread > _BLANK) / (spread * _COARSE + 1e-6)
+        return (
+            (cropped - cropped.mean(axis=1, keepdims=True))
+            * (spread > _BLANK)
+            / (spread * _COARSE + 1e-6)
+        )
 
 
 @dataclass(frozen=True)
@@ -81,39 +94,62 @@ def overlay(probe: Footage, target: Footage) -> Overlay | None:
 
     best = None
     for boxes in _framings():
-        a, b = (own if box == WHOLE else each.sketches(box) for own, box, each in zip(whole, boxes, (probe, target)))
+        a, b = (
+            own if box == WHOLE else each.sketches(box)
+            for own, box, each in zip(whole, boxes, (probe, target))
+        )
         alike = (a @ b.T)[rows, columns] * shown  # (shifts, P)
         moves = (_motion(a) @ _motion(b).T)[rows, columns] * inside
         # A short overlap agrees by chance more easily, so motion is a sum and not a mean.
-        likeness, motion = alike.sum(axis=1) / shown.sum(axis=1).clip(1), moves.sum(axis=1) / max(1, len(rows) - _LAG)
+        likeness, motion = (
+            alike.sum(axis=1) / shown.sum(axis=1).clip(1),
+            moves.sum(axis=1) / max(1, len(rows) - _LAG),
+        )
         totals = likeness + motion + 0.01 * inside.mean(axis=1)
         if best is None or totals.max() > best[0] + 1e-3:
             shift = int(totals.argmax())
-            best = totals[shift], shift, boxes, likeness[shift], motion[shift], (moves[shift] > 0.4).sum()
+            best = (
+                totals[shift],
+                shift,
+                boxes,
+                likeness[shift],
+                motion[shift],
+                (moves[shift] > 0.4).sum(),
+            )
     assert best is not None
     _, shift, boxes, mean_likeness, mean_motion, moving = best
     if not len(met := np.flatnonzero(shown[shift])):
         return None
     chosen = np.unique(met[[len(met) // 6, len(met) // 2, len(met) * 5 // 6]])
-    pairs = [_alike_in_size(probe.pictures[row], target.pictures[columns[shift, row]], boxes) for row in chosen]
+    pairs = [
+        _alike_in_size(probe.pictures[row], target.pictures[columns[shift, row]], boxes)
+        for row in chosen
+    ]
     shift_s = target.start_s - probe.start_s + (columns[shift, met[0]] - met[0]) / FPS
     own = (_motion(whole[0])[met] ** 2).sum() / max(1, len(rows) - _LAG)
-    return Overlay(float(shift_s), float(mean_likeness), float(mean_motion), float(own), moving / FPS, pairs)
+    return Overlay(
+        float(shift_s), float(mean_likeness), float(mean_motion), float(own), moving / FPS, pairs
+    )
 
 
 def _motion(sketches: np.ndarray) -> np.ndarray:
     """Each frame's change, of nearly unit length unless it is faint. A cut to or from a blank is no motion."""
     changes = np.zeros_like(sketches)
     later, earlier = sketches[_LAG:], sketches[:-_LAG]
-    changes[:-_LAG] = (later - earlier) * (later.any(axis=1, keepdims=True) & earlier.any(axis=1, keepdims=True))
+    changes[:-_LAG] = (later - earlier) * (
+        later.any(axis=1, keepdims=True) & earlier.any(axis=1, keepdims=True)
+    )
     return changes / np.sqrt((changes**2).sum(axis=1, keepdims=True) + _STILL**2)
 
 
-def _alike_in_size(one: Image.Image, other: Image.Image, boxes: tuple[Box, Box]) -> tuple[Image.Image, Image.Image]:
+def _alike_in_size(
+    one: Image.Image, other: Image.Image, boxes: tuple[Box, Box]
+) -> tuple[Image.Image, Image.Image]:
     """Squares with no more detail than the poorer of the two has."""
     side = max(8, int(min(min(p.size) * (box[3] - box[1]) for p, box in zip((one, other), boxes))))
     first, second = (
-        p.resize((side, side), box=tuple(np.multiply(box, p.size * 2))) for p, box in zip((one, other), boxes)
+        p.resize((side, side), box=tuple(np.multiply(box, p.size * 2)))
+        for p, box in zip((one, other), boxes)
     )
     return first, second
 
@@ -122,8 +158,16 @@ def _alike_in_size(one: Image.Image, other: Image.Image, boxes: tuple[Box, Box])
 def _framings() -> list[tuple[Box, Box]]:
     """Which part of each shows the same: all; either one cropped, at a grid of places; or both without a caption."""
     boxes = []
-    for across, down, steps in [(0.9, 0.9, 3), (0.8, 0.8, 5), (0.7, 0.7, 3), (0.8, 1, 3), (1, 0.8, 3)]:
-        for left, top in itertools.product(np.linspace(0, 1 - across, steps), np.linspace(0, 1 - down, steps)):
+    for across, down, steps in [
+        (0.9, 0.9, 3),
+        (0.8, 0.8, 5),
+        (0.7, 0.7, 3),
+        (0.8, 1, 3),
+        (1, 0.8, 3),
+    ]:
+        for left, top in itertools.product(
+            np.linspace(0, 1 - across, steps), np.linspace(0, 1 - down, steps)
+        ):
             boxes.append((left, top, min(1, left + across), min(1, top + down)))
     cropped = [pair for box in dict.fromkeys(boxes) for pair in [(WHOLE, box), (box, WHOLE)]]
     return [(WHOLE, WHOLE), *cropped, *((box, box) for box in [(0, 0, 1, 0.75), (0, 0.25, 1, 1)])]

@@ -26,7 +26,9 @@ def read_reduced(file: BinaryIO, file_format: str, factor: int) -> Image.Image:
         is_cmyk = image.interpretation == "cmyk"
         if image.hasalpha():
             image = image.flatten(background=_white(image.format, is_cmyk))
-        values = image.shrink(min(factor, image.width), min(factor, image.height), ceil=True).numpy()
+        values = image.shrink(
+            min(factor, image.width), min(factor, image.height), ceil=True
+        ).numpy()
     except pyvips.Error as error:
         cause = error.detail.strip().rpartition("\n")[2] or error.message
         raise ValueError(f"it is damaged or cut short ({cause})") from None

@@ -26,7 +26,9 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 
 MAX_PIXELS = 300_000_000  # above the 200 megapixels of phones
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns past this, and refuses past twice this
-warnings.filterwarnings("ignore", module=r"PIL\.")  # about sizes and odd tags, without a file's name
+warnings.filterwarnings(
+    "ignore", module=r"PIL\."
+)  # about sizes and odd tags, without a file's name
 
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
@@ -38,7 +40,9 @@ _PLAIN_TIFF = (".tif", ".tiff")
 _MAX_HELD_PIXELS = 210_000_000
 _MAX_HELD_PIXELS_BY_FORMAT = {"WEBP": 70_000_000, "AVIF": 110_000_000}
 _HUGE_PIXELS = 52_000_000  # above this, a PNG or TIFF is reduced while it is read
-_LARGE_PIXELS = 30_000_000  # above this, photos take turns, so that many decoders need no more memory
+_LARGE_PIXELS = (
+    30_000_000  # above this, photos take turns, so that many decoders need no more memory
+)
 _BAND_PIXELS = 4_000_000
 
 one_large_photo = threading.Lock()
@@ -63,7 +67,9 @@ class Photo:
     facts: Facts
 
 
-def read_photo(path: Path, short_side: int, data: bytes | None = None, *, trimmed: bool = False) -> Photo:
+def read_photo(
+    path: Path, short_side: int, data: bytes | None = None, *, trimmed: bool = False
+) -> Photo:
     """Decode a photo, or the first frame of an animation, no larger than it takes to keep short_side.
 
     With data, those bytes are the photo, and path only names it.
@@ -72,17 +78,25 @@ def read_photo(path: Path, short_side: int, data: bytes | None = None, *, trimme
     """
     try:
         with path.open("rb") if data is None else io.BytesIO(data) as file:
-            is_raw = may_be_raw(file.read(16)) and (path.suffix.lower() not in _PLAIN_TIFF or not _opens(file))
+            is_raw = may_be_raw(file.read(16)) and (
+                path.suffix.lower() not in _PLAIN_TIFF or not _opens(file)
+            )
             if is_raw and (raw := read_raw(file, short_side, MAX_PIXELS)):
                 return Photo(as_shown(raw[0], short_side), raw[1])
             return _read_picture(file, short_side, trimmed)
     except UnidentifiedImageError:
-        cause = "it is not a picture in a known format" if data or path.stat().st_size else "the file is empty"
+        cause = (
+            "it is not a picture in a known format"
+            if data or path.stat().st_size
+            else "the file is empty"
+        )
     except Image.DecompressionBombError:
         cause = f"it has more than {MAX_PIXELS // 10**6} megapixels"
     except MemoryError:
         cause = "there is not enough memory for it"
-    except Exception as error:  # decoders raise anything from OSError to SyntaxError on damaged files
+    except (
+        Exception
+    ) as error:  # decoders raise anything from OSError to SyntaxError on damaged files
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
     raise UnreadableError(path, cause)
 
@@ -124,13 +138,17 @@ def _trimmed(photo: Photo, orientation: int) -> Image.Image:
     height = min(photo.facts.height / factor, picture.height)
     left = picture.width - width if orientation in _ADDED_EDGE_SHOWN_LEFT else 0
     top = picture.height - height if orientation in _ADDED_EDGE_SHOWN_ABOVE else 0
-    return picture.resize(picture.size, Image.Resampling.LANCZOS, (left, top, left + width, top + height))
+    return picture.resize(
+        picture.size, Image.Resampling.LANCZOS, (left, top, left + width, top + height)
+    )
 
 
 def _check_held_pixels(image: Image.Image, pixels: int) -> None:
     limit = _MAX_HELD_PIXELS_BY_FORMAT.get(image.format or "", _MAX_HELD_PIXELS)
     if pixels > limit:
-        raise ValueError(f"it has more than {limit // 10**6} megapixels, which is the limit for this kind of file")
+        raise ValueError(
+            f"it has more than {limit // 10**6} megapixels, which is the limit for this kind of file"
+        )
 
 
 def _is_reduced_while_read(image: Image.Image) -> bool:
@@ -179,7 +197,9 @@ def is_picture(path: Path) -> bool:
     """Whether the file starts like a picture, whole or not. Raw MJPEG only seems to."""
     try:
         with path.open("rb") as file:
-            return not path.suffix.lower().startswith(".mjp") and (may_be_raw(file.read(16)) or _opens(file))
+            return not path.suffix.lower().startswith(".mjp") and (
+                may_be_raw(file.read(16)) or _opens(file)
+            )
     except OSError as error:
         raise UnreadableError(path, error.strerror or str(error)) from None
 
@@ -201,7 +221,9 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
 
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image = _in_srgb(image.convert(image.mode[:-1]) if alpha else image, profile)
-    image = tone_mapped(image, coding.get("transfer_characteristics", 0), coding.get("color_primaries", 0))
+    image = tone_mapped(
+        image, coding.get("transfer_characteristics", 0), coding.get("color_primaries", 0)
+    )
     if alpha:
         image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     image.info = {}
@@ -245,7 +267,12 @@ def _bands(image: Image.Image, factor: int) -> Iterator[tuple[int, Image.Image]]
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(Base.Orientation, 1))
-    except (ValueError, TypeError, SyntaxError, OSError):  # a damaged tag should not cost the picture
+    except (
+        ValueError,
+        TypeError,
+        SyntaxError,
+        OSError,
+    ):  # a damaged tag should not cost the picture
         return 1
 
 
@@ -277,6 +304,8 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:
         # Without its one-pixel cache, threads can share a transform.
         srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
-        return ImageCms.buildTransform(ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, mode, "RGB", flags=flags)
+        return ImageCms.buildTransform(
+            ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, mode, "RGB", flags=flags
+        )
     except (ImageCms.PyCMSError, OSError):  # viewers ignore a broken profile too
         return None

@@ -57,7 +57,9 @@ class Likeness:
     def __init__(self, picture: Image.Image, is_halved: bool = False) -> None:
         self.is_halved = is_halved
         self._short_side = min(picture.size) * (2 if is_halved else 1)
-        self._colours = picture.convert("YCbCr").resize((_COLOUR_SIDE,) * 2, Image.Resampling.BILINEAR)
+        self._colours = picture.convert("YCbCr").resize(
+            (_COLOUR_SIDE,) * 2, Image.Resampling.BILINEAR
+        )
         self._grey = picture.convert("L")
         self._half_size = picture.size
         if not is_halved:
@@ -80,21 +82,31 @@ class Likeness:
         They are infinite for a blank picture, which has nothing to be a copy of.
         """
         short_side = min(self._short_side, other._short_side)
-        step = max(1, min(short_side // (2 * _PATCHES), _COLOUR_SIDE // _PATCHES))  # coarser than its blur
+        step = max(
+            1, min(short_side // (2 * _PATCHES), _COLOUR_SIDE // _PATCHES)
+        )  # coarser than its blur
         own, own_contrast = self._patches(step)
         theirs, their_contrast = other._patches(step)
         contrast = min(own_contrast, their_contrast)
         if contrast < _BLANK_CONTRAST:
             return np.inf, np.inf, np.inf
-        brightness, blue, red = np.abs(own - theirs).sum(axis=1, dtype=np.int16) / step**2  # each (patches,)
-        return float(brightness.mean() / contrast), float(brightness.max() / contrast), float((blue + red).max() / 2)
+        brightness, blue, red = (
+            np.abs(own - theirs).sum(axis=1, dtype=np.int16) / step**2
+        )  # each (patches,)
+        return (
+            float(brightness.mean() / contrast),
+            float(brightness.max() / contrast),
+            float((blue + red).max() / 2),
+        )
 
     def detail_difference(self, other: "Likeness") -> float:
         """Return the difference in the worst spot, where two screenshots differ by a few letters."""
         size = self._shared_size(other)
         own = self._spots(size)
         theirs = other._spots(size)
-        totals = (np.maximum(own, theirs) - np.minimum(own, theirs)).sum(axis=0, dtype=np.uint16)  # (spots,)
+        totals = (np.maximum(own, theirs) - np.minimum(own, theirs)).sum(
+            axis=0, dtype=np.uint16
+        )  # (spots,)
         worst = int(totals.argmax())
         difference = round(totals[worst] / _SPOT**2)
         if difference > MAX_DETAIL:
@@ -109,7 +121,9 @@ class Likeness:
             spot = likeness._telling_spot_by_size.get(size)
             if spot is None:
                 continue
-            pixel_pairs = zip(self._spots(size)[:, spot].tolist(), other._spots(size)[:, spot].tolist())
+            pixel_pairs = zip(
+                self._spots(size)[:, spot].tolist(), other._spots(size)[:, spot].tolist()
+            )
             total = sum(abs(own - theirs) for own, theirs in pixel_pairs)
             if round(total / _SPOT**2) > MAX_DETAIL:
                 return True
@@ -123,7 +137,9 @@ class Likeness:
         """Return the colours as (3, step², patches), and the contrast of the brightness."""
         if step not in self._patches_by_step:
             small = self._colours.resize((step * _PATCHES,) * 2, Image.Resampling.BILINEAR)
-            patches = np.stack([_by_squares(np.asarray(channel, np.int16), step) for channel in small.split()])
+            patches = np.stack(
+                [_by_squares(np.asarray(channel, np.int16), step) for channel in small.split()]
+            )
             self._patches_by_step[step] = patches, float(patches[0].std())
         return self._patches_by_step[step]
 

@@ -32,15 +32,25 @@ def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Im
         sizes, preview = raw.sizes, _preview(raw)
         if sizes.width * sizes.height > max_pixels:
             raise Image.DecompressionBombError
-        (header := Image.new("1", (1, 1))).info["exif"] = data  # most RAW formats are TIFF underneath
+        (header := Image.new("1", (1, 1))).info["exif"] = (
+            data  # most RAW formats are TIFF underneath
+        )
         facts = clock_date(raw.other.timestamp)
         for tagged in filter(None, (preview, header)):
-            facts |= {name: value for name, value in photo_facts(tagged).items() if value or name == "utc_offset_s"}
+            facts |= {
+                name: value
+                for name, value in photo_facts(tagged).items()
+                if value or name == "utc_offset_s"
+            }
         if preview is None or min(preview.size) < min(short_side, _ENOUGH_SIDE):
             try:
-                preview = Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
+                preview = Image.fromarray(
+                    raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+                )
             except rawpy.LibRawError:
-                raise ValueError("it has no preview, and its RAW data is cut short or unknown") from None
+                raise ValueError(
+                    "it has no preview, and its RAW data is cut short or unknown"
+                ) from None
     preview.draft(None, (short_side, short_side))
     preview.getexif()[Base.Orientation] = orientation = _ORIENTATIONS.get(sizes.flip, 1)
     width, height = (sizes.height, sizes.width) if orientation > 4 else (sizes.width, sizes.height)
@@ -53,7 +63,9 @@ def _preview(raw: Any) -> Image.Image | None:
     try:
         form, data = raw.extract_thumb()
         return (
-            Image.open(io.BytesIO(data), formats=["JPEG"]) if form == rawpy.ThumbFormat.JPEG else Image.fromarray(data)
+            Image.open(io.BytesIO(data), formats=["JPEG"])
+            if form == rawpy.ThumbFormat.JPEG
+            else Image.fromarray(data)
         )
     except (rawpy.LibRawError, OSError):
         return None

@@ -13,7 +13,10 @@ LONGEST_STEP = 1.22  # intervals from one decoded frame to the next, with which 
 MIN_SAMPLES = 4  # a short clip is sampled more densely
 LOOKS_PER_INTERVAL = 4  # cheap looks between samples place the cuts
 BLACK_LEVEL = 20  # of 255, in the brightest cell of the sketch
-CHANGE_LEVEL, CHANGED_CELLS = 16, 4  # local, so that a small figure entering a still scene is a change
+CHANGE_LEVEL, CHANGED_CELLS = (
+    16,
+    4,
+)  # local, so that a small figure entering a still scene is a change
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,11 @@ def sample_views(timeline: Iterator[Shown], duration_s: float | None) -> Iterato
             cut_s, cut_size = look.view.start_s, np.inf if in_black else change
         if sample_due:
             after_black = cut_size == np.inf
-            if kept is None or after_black or (look.change_from(kept) > CHANGE_LEVEL).sum() >= CHANGED_CELLS:
+            if (
+                kept is None
+                or after_black
+                or (look.change_from(kept) > CHANGE_LEVEL).sum() >= CHANGED_CELLS
+            ):
                 if kept:
                     yield replace(kept.view, start_s=start_s, end_s=min(cut_s, end_s))
                 kept, start_s = look, cut_s if kept or after_black else first.view.start_s
@@ -89,11 +96,17 @@ def _looks(timeline: Iterator[Shown], duration_s: float | None) -> Iterator[_Loo
     step_s, sampled_s = interval_s / LOOKS_PER_INTERVAL, 0.0
     due, last_end_s, shown = 0, None, None  # look number n is due at n * step_s
     for shown in timeline:
-        passed = int(np.ceil(shown.end_s / step_s - 1e-6))  # the looks before this one are on screen by now
+        passed = int(
+            np.ceil(shown.end_s / step_s - 1e-6)
+        )  # the looks before this one are on screen by now
         if passed > due:
             # Samples sit in the middle of their intervals, away from fades at the start of a clip.
-            is_sample = any(n % LOOKS_PER_INTERVAL == LOOKS_PER_INTERVAL // 2 for n in range(due, passed))
-            is_sample |= shown.end_s - sampled_s > LONGEST_STEP * INTERVAL_S  # the next frame would come too late
+            is_sample = any(
+                n % LOOKS_PER_INTERVAL == LOOKS_PER_INTERVAL // 2 for n in range(due, passed)
+            )
+            is_sample |= (
+                shown.end_s - sampled_s > LONGEST_STEP * INTERVAL_S
+            )  # the next frame would come too late
             sampled_s = shown.start_s if is_sample else sampled_s
             yield _look(shown, last_end_s, is_sample)
             due, last_end_s = passed, shown.end_s
@@ -104,4 +117,6 @@ def _looks(timeline: Iterator[Shown], duration_s: float | None) -> Iterator[_Loo
 def _look(shown: Shown, start_s: float | None, is_sample: bool) -> _Look:
     picture = shown.picture()
     view = View(picture, shown.start_s, shown.start_s if start_s is None else start_s, shown.end_s)
-    return _Look(view, np.asarray(picture.resize((32, 32), Image.Resampling.BOX), np.int16), is_sample)
+    return _Look(
+        view, np.asarray(picture.resize((32, 32), Image.Resampling.BOX), np.int16), is_sample
+    )

@@ -8,27 +8,44 @@ from av.video.frame import PictureType
 
 from crossview.media.recordings import decoded
 
-_SKIPPING_CODECS = {"h264", "hevc", "mpeg2video", "mpeg4"}  # their decoders can be told what to skip at any time
+_SKIPPING_CODECS = {
+    "h264",
+    "hevc",
+    "mpeg2video",
+    "mpeg4",
+}  # their decoders can be told what to skip at any time
 _MAX_HELD = 1000  # packets
 
 
-def skimmed(packets: Iterator[av.Packet], stream: av.VideoStream, longest_gap_s: float) -> Iterator[av.VideoFrame]:
+def skimmed(
+    packets: Iterator[av.Packet], stream: av.VideoStream, longest_gap_s: float
+) -> Iterator[av.VideoFrame]:
     """Where the next keyframe comes within longest_gap_s, only the keyframe is decoded.
 
     Elsewhere the frames that no other depends on are skipped, which are most B-frames.
     """
     decoder = stream.codec_context
     if decoder.codec.intra_only or decoder.codec.canonical_name not in _SKIPPING_CODECS:
-        yield from decoded(_thinned(packets, longest_gap_s / 10) if decoder.codec.intra_only else packets)
+        yield from decoded(
+            _thinned(packets, longest_gap_s / 10) if decoder.codec.intra_only else packets
+        )
         return
     held: list[av.Packet] = []  # from a keyframe on, until we know when the next one comes
     decoder.skip_frame = "NONREF"
     for packet in packets:
-        is_near = bool(held) and len(held) < _MAX_HELD and abs(_seconds_between(held[0], packet)) <= longest_gap_s
+        is_near = (
+            bool(held)
+            and len(held) < _MAX_HELD
+            and abs(_seconds_between(held[0], packet)) <= longest_gap_s
+        )
         if held and is_near and packet.is_keyframe:
             yield from (frames := _keyframe_alone(held, stream))
-            if not any(frame.pts == held[0].pts and frame.pict_type == PictureType.I for frame in frames):
-                yield from decoded(itertools.chain(held, [packet], packets))  # it refreshes a strip at a time
+            if not any(
+                frame.pts == held[0].pts and frame.pict_type == PictureType.I for frame in frames
+            ):
+                yield from decoded(
+                    itertools.chain(held, [packet], packets)
+                )  # it refreshes a strip at a time
                 return
             held = []
         elif held and not is_near:

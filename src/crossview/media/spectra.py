@@ -15,7 +15,9 @@ def _filters() -> np.ndarray:
     """Overlapping triangles from 125 to 7,500 Hz → (frequencies, BANDS)."""
     low, high = _mel(np.array([125, 7500]))
     edges = np.linspace(low, high, BANDS + 2)
-    distances = np.abs(_mel(np.fft.rfftfreq(_FFT, 1 / RATE))[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    distances = np.abs(_mel(np.fft.rfftfreq(_FFT, 1 / RATE))[:, None] - edges[1:-1]) / (
+        edges[1] - edges[0]
+    )
     return np.maximum(1 - distances, 0).astype(np.float32)
 
 

@@ -47,7 +47,11 @@ def read_cues(path: Path) -> tuple[list[Cue], str | None]:
     text = data.decode(json.detect_encoding(data), "replace")
     try:
         # FFmpeg's readers of SRT and WebVTT give up, without a word, at the first block that they do not expect.
-        found = list(_timed_blocks(text, faults) if "-->" in text and "[Events]" not in text else _tracks(path, faults))
+        found = list(
+            _timed_blocks(text, faults)
+            if "-->" in text and "[Events]" not in text
+            else _tracks(path, faults)
+        )
     except UnreadableError as error:
         return [], "it is not SRT, WebVTT or ASS" if is_file else error.cause
     cues = []
@@ -69,9 +73,13 @@ def _timed_blocks(text: str, faults: Counter[str]) -> Iterator[Cue]:
         following = (lines[later] for later in range(number + 1, len(lines)))
         words = list(itertools.takewhile(lambda line: line and "-->" not in line, following))
         is_unparted = len(lines) > number + len(words) + 1 and lines[number + len(words) + 1]
-        words = words[:-1] if is_unparted and words and words[-1].isdigit() else words  # the next cue's number
+        words = (
+            words[:-1] if is_unparted and words and words[-1].isdigit() else words
+        )  # the next cue's number
         times = (timing.groups("0")[first : first + 4] for first in (0, 4))
-        start_s, end_s = (3600 * float(h) + 60 * float(m) + float(f"{s}.{part}") for h, m, s, part in times)
+        start_s, end_s = (
+            3600 * float(h) + 60 * float(m) + float(f"{s}.{part}") for h, m, s, part in times
+        )
         cues.append(Cue(start_s, end_s, _MARKUP.sub("", " ".join(words))))
     yield from sorted(cues)
 
@@ -81,7 +89,9 @@ def _tracks(path: Path, faults: Counter[str]) -> Iterator[Cue]:
     cues = []
     with Recording(path) as recording, recording.naming_errors():
         origin_s = 0 if path.suffix.lower() in SUFFIXES else recording.origin_s
-        tracks = [s for s in recording.container.streams.subtitles if s.codec_context and s.codec.text_sub]
+        tracks = [
+            s for s in recording.container.streams.subtitles if s.codec_context and s.codec.text_sub
+        ]
         for packet in recording.container.demux(*tracks) if tracks else []:
             try:
                 lines = [line.dialogue for line in packet.decode() if not _DRAWING.search(line.ass)]
@@ -90,10 +100,14 @@ def _tracks(path: Path, faults: Counter[str]) -> Iterator[Cue]:
                 continue
             if packet.pts is not None and packet.time_base:
                 start_s, end_s = (
-                    float(t * packet.time_base) - origin_s for t in (packet.pts, packet.pts + (packet.duration or 0))
+                    float(t * packet.time_base) - origin_s
+                    for t in (packet.pts, packet.pts + (packet.duration or 0))
                 )
                 cues.append(
-                    (packet.stream.index, Cue(max(0.0, start_s), end_s, b" ".join(lines).decode(errors="replace")))
+                    (
+                        packet.stream.index,
+                        Cue(max(0.0, start_s), end_s, b" ".join(lines).decode(errors="replace")),
+                    )
                 )
     yield from (cue for _, cue in sorted(cues))
 

@@ -47,9 +47,14 @@ class Video(Recording):
             **video_facts(self.tags),
         )
 
-    def sample(self, short_side: int, on_progress: Callable[[], None] = lambda: None) -> Iterator[View]:
+    def sample(
+        self, short_side: int, on_progress: Callable[[], None] = lambda: None
+    ) -> Iterator[View]:
         """The frames worth encoding, in order. Holds a few frames at a time, whatever the length."""
-        self._is_skimmed, self._on_progress = self._is_large, on_progress  # a small one is decoded in no time
+        self._is_skimmed, self._on_progress = (
+            self._is_large,
+            on_progress,
+        )  # a small one is decoded in no time
         with self.naming_errors():
             yield from sample_views(self.timeline(short_side), self.facts.duration_s)
 
@@ -66,19 +71,29 @@ class Video(Recording):
         shown: Shown | None = None
         with self.naming_errors():
             for time_s in times_s:
-                is_far = shown and time_s - shown.end_s > _WORTH_SEEKING_S and not self._is_broadcast
+                is_far = (
+                    shown and time_s - shown.end_s > _WORTH_SEEKING_S and not self._is_broadcast
+                )
                 frames = self.timeline(short_side, time_s) if frames is None or is_far else frames
-                while (shown is None or shown.end_s <= time_s) and (following := next(frames, None)):
+                while (shown is None or shown.end_s <= time_s) and (
+                    following := next(frames, None)
+                ):
                     shown = following
                 assert shown is not None
                 yield shown.picture()
 
     def _main_stream(self) -> av.VideoStream:
-        streams = [s for s in self.container.streams.video if av.stream.Disposition.attached_pic not in s.disposition]
+        streams = [
+            s
+            for s in self.container.streams.video
+            if av.stream.Disposition.attached_pic not in s.disposition
+        ]
         if not streams:
             raise UnreadableError(
                 self.path,
-                "it has sound only, which index --speech reads" if self.container.streams.audio else "it has no video",
+                "it has sound only, which index --speech reads"
+                if self.container.streams.audio
+                else "it has no video",
             )
         best = self.container.streams.best("video")
         stream = next((stream for stream in streams if stream is best), streams[0])
@@ -96,7 +111,11 @@ class Video(Recording):
         last, last_s = None, -step_s
         for frame in self._decode_from(self._stream, from_s):
             time_s = last_s + step_s if frame.time is None else frame.time - origin_s
-            if last is not None and self._is_broadcast and not -1 < time_s - last_s < _MAX_TIME_JUMP_S:
+            if (
+                last is not None
+                and self._is_broadcast
+                and not -1 < time_s - last_s < _MAX_TIME_JUMP_S
+            ):
                 origin_s, time_s = origin_s + time_s - last_s - step_s, last_s + step_s
             time_s = max(time_s, last_s, 0)
             if last is None:
@@ -107,8 +126,12 @@ class Video(Recording):
             last, last_s = frame, time_s
         if last is None:
             raise UnreadableError(self.path, "none of its frames can be decoded")
-        end_s = last_s + (float(last.duration * last.time_base) if last.duration and last.time_base else step_s)
-        stated_s = 0 if self._is_broadcast else self.facts.duration_s or 0  # a broadcast's is only a guess
+        end_s = last_s + (
+            float(last.duration * last.time_base) if last.duration and last.time_base else step_s
+        )
+        stated_s = (
+            0 if self._is_broadcast else self.facts.duration_s or 0
+        )  # a broadcast's is only a guess
         self.facts = replace(self.facts, duration_s=max(end_s, stated_s))
         yield self._shown(last, last_s, end_s, short_side)
 
@@ -122,12 +145,22 @@ class Video(Recording):
             return None
         if "mp4" in names and video <= {"h264", "av1"} and sounds <= {"aac", "mp3"}:
             return "video/mp4"
-        is_webm = "webm" in names and self.path.suffix.lower() == ".webm" and self.container.duration
-        return "video/webm" if is_webm and video <= {"vp8", "vp9", "av1"} and sounds <= {"opus", "vorbis"} else None
+        is_webm = (
+            "webm" in names and self.path.suffix.lower() == ".webm" and self.container.duration
+        )
+        return (
+            "video/webm"
+            if is_webm and video <= {"vp8", "vp9", "av1"} and sounds <= {"opus", "vorbis"}
+            else None
+        )
 
     def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
         if self._is_skimmed and stream is self._stream:
-            return skimmed(self._packets(stream), self._stream, LONGEST_STEP * interval_for(self.stated_duration_s))
+            return skimmed(
+                self._packets(stream),
+                self._stream,
+                LONGEST_STEP * interval_for(self.stated_duration_s),
+            )
         return super()._decode(stream)
 
     def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
@@ -144,9 +177,16 @@ class Video(Recording):
             width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
             method = _EXACT_AREA if frame.color_trc in (PQ, HLG) else Interpolation.AREA
             scaled = self._scaler.reformat(
-                frame, width, height, "rgb24", interpolation=method, threads=0 if self._is_large else 1
+                frame,
+                width,
+                height,
+                "rgb24",
+                interpolation=method,
+                threads=0 if self._is_large else 1,
             )
-            shown = tone_mapped(Image.fromarray(scaled.to_ndarray()), frame.color_trc, frame.color_primaries)
+            shown = tone_mapped(
+                Image.fromarray(scaled.to_ndarray()), frame.color_trc, frame.color_primaries
+            )
             return shown.rotate(frame.rotation, expand=True)
 
         return Shown(start_s, end_s, picture)

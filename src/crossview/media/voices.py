@@ -35,7 +35,9 @@ def voice_windows(recording: Recording, from_s: float = 0) -> Iterator[Window]:
                 samples = np.concatenate(waiting)
                 loudness = _loudness(samples[: WINDOW_S * RATE])
                 earliest = (WINDOW_S - CUT_WITHIN_S) * FRAMES_A_SECOND
-                cut = _HOP * (earliest + int(_around(loudness, 15).mean(axis=1)[earliest:].argmin()))
+                cut = _HOP * (
+                    earliest + int(_around(loudness, 15).mean(axis=1)[earliest:].argmin())
+                )
                 yield (window := _packed(samples[:cut], from_s))
                 waiting, count, from_s = [samples[cut:]], count - cut, window.end_s
     if count >= _HOP:

@@ -32,7 +32,9 @@ class Found(NamedTuple):
 
 
 def _found(relative: str, status: os.stat_result) -> Found:
-    return Found(relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % 2**63)
+    return Found(
+        relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % 2**63
+    )
 
 
 def is_passed_over(name: str) -> bool:
@@ -56,37 +58,52 @@ class Walk:
     def by_folder(self) -> Iterator[list[Found]]:
         """Large folders come in pieces."""
         seen_folders: set[tuple[int, int]] = set()
-        pending: list[_Pending] = [(self.below, os.path.join(self.top, self.below).rstrip(os.sep) or os.sep, None)]
+        pending: list[_Pending] = [
+            (self.below, os.path.join(self.top, self.below).rstrip(os.sep) or os.sep, None)
+        ]
         while pending:
             relative, path, parent_device = pending.pop()
             try:
                 status = os.stat(path)
                 if stat.S_ISREG(status.st_mode) and self._is_wanted(path):
                     yield [_found(relative, status)]
-                elif stat.S_ISDIR(status.st_mode) and (status.st_dev, status.st_ino) not in seen_folders:
+                elif (
+                    stat.S_ISDIR(status.st_mode)
+                    and (status.st_dev, status.st_ino) not in seen_folders
+                ):
                     seen_folders.add((status.st_dev, status.st_ino))
                     if parent_device not in (None, status.st_dev) or os.path.islink(path):
                         self.mounts.append(relative)
                     if not os.path.isfile(os.path.join(path, OWN_FOLDER_MARK)):
                         others: list[tuple[str, str]] = []
                         yield from self._files(relative, path, others)
-                        pending += [(*other, status.st_dev) for other in sorted(others, reverse=True)]
+                        pending += [
+                            (*other, status.st_dev) for other in sorted(others, reverse=True)
+                        ]
             except OSError as error:
                 if os.path.islink(path):
                     self.blocked[relative] = "the link leads nowhere"
                 elif not isinstance(error, FileNotFoundError):
                     self.blocked[relative] = error.strerror or str(error)
 
-    def _files(self, relative: str, path: str, others: list[tuple[str, str]]) -> Iterator[list[Found]]:
+    def _files(
+        self, relative: str, path: str, others: list[tuple[str, str]]
+    ) -> Iterator[list[Found]]:
         """A folder's plain files. Its folders, its links and whatever fails are left in `others`."""
         files, prefix = [], f"{relative}/" if relative else ""
         with os.scandir(path) as listing:
             for entry in listing:
                 child = prefix + entry.name
-                if _PASSED_OVER.fullmatch(entry.name) or (self.is_excluded and self.is_excluded(child)):
+                if _PASSED_OVER.fullmatch(entry.name) or (
+                    self.is_excluded and self.is_excluded(child)
+                ):
                     continue
                 if not entry.is_file(follow_symlinks=False):
-                    if not (entry.is_symlink() and os.path.isdir(entry.path) and self._leads_back(entry.path)):
+                    if not (
+                        entry.is_symlink()
+                        and os.path.isdir(entry.path)
+                        and self._leads_back(entry.path)
+                    ):
                         others.append((child, entry.path))
                 elif self._is_wanted(entry.name):
                     try:

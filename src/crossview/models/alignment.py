@@ -18,7 +18,9 @@ class Alignment:
 
 def aligning_part(model: Model) -> NetworkPart | None:
     part = model.reranker("video")
-    return part if part and isinstance(part.config, JsFusionConfig) and part.config.attention else None
+    return (
+        part if part and isinstance(part.config, JsFusionConfig) and part.config.attention else None
+    )
 
 
 def align(part: NetworkPart, inputs: Inputs, text: str, candidate: Candidate) -> Alignment:
@@ -31,11 +33,22 @@ def align(part: NetworkPart, inputs: Inputs, text: str, candidate: Candidate) ->
     words, (frames,) = inputs.words(text), inputs.media(candidate).values()
     with torch.no_grad():
         streams = (
-            Tokens(torch.tensor(each)[None], torch.ones(1, len(each), dtype=torch.bool)) for each in (words, frames)
+            Tokens(torch.tensor(each)[None], torch.ones(1, len(each), dtype=torch.bool))
+            for each in (words, frames)
         )
         attention = load_module(part).alignment(*streams)[0].T  # (M, N)
     start_s = candidate.start_s or 0.0
-    times = np.linspace(start_s, candidate.end_s or start_s + len(frames) / 5, len(frames), endpoint=False)
-    times = candidate.times_s if candidate.times_s is not None and len(candidate.times_s) == len(frames) else times
-    rows = [(word, row) for word, row in zip(inputs.word_names(text), attention.tolist()) if word.strip()]
+    times = np.linspace(
+        start_s, candidate.end_s or start_s + len(frames) / 5, len(frames), endpoint=False
+    )
+    times = (
+        candidate.times_s
+        if candidate.times_s is not None and len(candidate.times_s) == len(frames)
+        else times
+    )
+    rows = [
+        (word, row)
+        for word, row in zip(inputs.word_names(text), attention.tolist())
+        if word.strip()
+    ]
     return Alignment(times.tolist(), [word for word, _ in rows], [row for _, row in rows])

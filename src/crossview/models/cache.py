@@ -30,7 +30,9 @@ Source = Literal["text", "media"]
 
 _LOCK_FILE = ".lock"
 _ERASURE_FILE = ".erasure"  # holds a new random word after each erasure
-_CREATE_TABLE = "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, array BLOB, checksum TEXT)"
+_CREATE_TABLE = (
+    "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, array BLOB, checksum TEXT)"
+)
 # The casts keep a damaged row from being decoded as text.
 _ARRAY_AND_CHECKSUM = "CAST(array AS BLOB), CAST(checksum AS BLOB)"
 _READ_ONLY_ERRORS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY}
@@ -116,7 +118,9 @@ class FeatureCache:
 
     def _go_on_if_read_only(self, error: Exception) -> None:
         if not _is_read_only(error):
-            raise CrossviewError(f"Cannot write to the cache {self._file}: {error}; free some space.") from None
+            raise CrossviewError(
+                f"Cannot write to the cache {self._file}: {error}; free some space."
+            ) from None
         if not self._has_warned:
             say(f"The cache {self._file.parent} is read-only, so new features are not kept.")
         self._has_warned = True
@@ -138,7 +142,9 @@ def erase_media_features() -> None:
             (folder / _ERASURE_FILE).write_text(uuid.uuid4().hex)
     except OSError as error:
         if _media_files():
-            raise CrossviewError(f"Cannot erase the cached features in {folder}: {explained(error)}.") from None
+            raise CrossviewError(
+                f"Cannot erase the cached features in {folder}: {explained(error)}."
+            ) from None
 
 
 def damaged_feature_files(repair: bool = False) -> list[Path]:
@@ -205,7 +211,9 @@ def _read_rows(file: Path, keys: Iterable[str]) -> dict[str, np.ndarray]:
     found = {}
     with contextlib.closing(sqlite3.connect(file)) as database:
         for key in keys:
-            rows = database.execute(f"SELECT {_ARRAY_AND_CHECKSUM} FROM features WHERE key = ?", (key,))
+            rows = database.execute(
+                f"SELECT {_ARRAY_AND_CHECKSUM} FROM features WHERE key = ?", (key,)
+            )
             for saved, checksum in rows:
                 if saved and _row_checksum(key.encode(), saved) == checksum:
                     found[key] = np.load(io.BytesIO(saved), allow_pickle=False)
@@ -232,7 +240,12 @@ def _is_sound(file: Path) -> bool:
         with contextlib.closing(sqlite3.connect(file)) as database:
             if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 return False
-            rows = database.execute(f"SELECT CAST(key AS BLOB), {_ARRAY_AND_CHECKSUM} FROM features")
-            return all(key and saved and _row_checksum(key, saved) == checksum for key, saved, checksum in rows)
+            rows = database.execute(
+                f"SELECT CAST(key AS BLOB), {_ARRAY_AND_CHECKSUM} FROM features"
+            )
+            return all(
+                key and saved and _row_checksum(key, saved) == checksum
+                for key, saved, checksum in rows
+            )
     except sqlite3.DatabaseError as error:
         return not _is_damage(error)

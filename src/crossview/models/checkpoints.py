@@ -49,7 +49,9 @@ def our_names(name: str) -> list[str]:
 def checkpoint_tensors(folder: Path) -> Weights:
     files = sorted(folder.glob("model*.safetensors"))
     if not files:
-        raise CrossviewError(f"{folder} has no safetensors weights, and pickled ones are never loaded.")
+        raise CrossviewError(
+            f"{folder} has no safetensors weights, and pickled ones are never loaded."
+        )
     return {name: tensor for file in files for name, tensor in open_weights(file).items()}
 
 
@@ -57,10 +59,14 @@ def read_checkpoint(folder: Path, name: str) -> Model:
     config = read_model_json(folder / "config.json")
     family = config.get("model_type")
     if family not in ("siglip", "clip"):
-        raise CrossviewError(f"{name} is a model of type {family}; crossview runs the types siglip and clip.")
+        raise CrossviewError(
+            f"{name} is a model of type {family}; crossview runs the types siglip and clip."
+        )
     tokenizer = next((folder / file for file in TOKENIZER_FILES if (folder / file).exists()), None)
     if tokenizer is None:
-        raise CrossviewError(f"{name} has no tokenizer: it needs one of {', '.join(TOKENIZER_FILES)}.")
+        raise CrossviewError(
+            f"{name} has no tokenizer: it needs one of {', '.join(TOKENIZER_FILES)}."
+        )
 
     tensors = checkpoint_tensors(folder)
     parts: dict[str, Weights] = {"image": {}, "text": {}, "": {}}
@@ -96,7 +102,9 @@ def read_checkpoint(folder: Path, name: str) -> Model:
     )
 
 
-def _tower_shape(weights: Weights, config: dict[str, Any], siglip: bool, heads: int) -> dict[str, Any]:
+def _tower_shape(
+    weights: Weights, config: dict[str, Any], siglip: bool, heads: int
+) -> dict[str, Any]:
     """A checkpoint's configuration omits what equals its class's defaults, so sizes come from the tensors."""
     ffn_width, width = weights["blocks.0.ffn.expand.weight"].shape
     return {

@@ -79,7 +79,13 @@ class Encoder:
 
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         vectors = []
-        with Bar(desc="Reading text", total=len(_many(texts)), unit="text", delay=3, disable=len(texts) <= 32) as bar:
+        with Bar(
+            desc="Reading text",
+            total=len(_many(texts)),
+            unit="text",
+            delay=3,
+            disable=len(texts) <= 32,
+        ) as bar:
             for batch in batches(texts, 32):
                 vectors.append(self.model.text.project(self.text_features(batch)))
                 bar.update(len(batch))
@@ -88,7 +94,9 @@ class Encoder:
     def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
         side = self.decode_side
         return self._encode_pictures(
-            as_shown(image, side) if isinstance(image, Image.Image) else read_photo(absolute(image), side).picture
+            as_shown(image, side)
+            if isinstance(image, Image.Image)
+            else read_photo(absolute(image), side).picture
             for image in _many(images)
         )
 
@@ -97,7 +105,9 @@ class Encoder:
         means = []
         for path in _many(paths):
             with Video(absolute(path)) as video:
-                frames = self._encode_pictures(view.picture for view in video.sample(self.decode_side))
+                frames = self._encode_pictures(
+                    view.picture for view in video.sample(self.decode_side)
+                )
             means.append(frames.mean(axis=0, keepdims=True))
         return self._stack(means)
 
@@ -114,20 +124,30 @@ class Encoder:
             return _compact(self.runtime(part, depth)(part.weights["tokens"].read(ids), ends))
 
         if self.remember:
-            features = self.cache(part, depth).fetch(list(map(self.tokenizer.reading, texts)), compute)
+            features = self.cache(part, depth).fetch(
+                list(map(self.tokenizer.reading, texts)), compute
+            )
         else:
             features = compute(range(len(texts)))
         return (
-            self.lexicon.corrected(features, list(map(clean_text, texts))) if self.lexicon and not depth else features
+            self.lexicon.corrected(features, list(map(clean_text, texts)))
+            if self.lexicon and not depth
+            else features
         )
 
     def image_features(self, pixels: np.ndarray, depth: FeatureLayer = 0) -> np.ndarray:
         """The same for the image tower, from pixels (B, S, S, 3)."""
         part = self.model.image
-        keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels] if self.remember else []
+        keys = (
+            [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels]
+            if self.remember
+            else []
+        )
         if keys and depth == 0:
             return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
-        features = self.runtime(part, depth)(pixels)  # tokens are large, and their users keep them by file
+        features = self.runtime(part, depth)(
+            pixels
+        )  # tokens are large, and their users keep them by file
         if keys and not isinstance(depth, int):  # the first one comes free
             self.cache(part).put(dict(zip(keys, features[:, 0])))
         return _compact(features)
@@ -142,14 +162,21 @@ class Encoder:
     def runtime(self, part: Tower, depth: FeatureLayer = 0) -> Runtime:
         with self._opening[type(part)]:
             if (key := (type(part), depth)) not in self._runtimes:
-                self._runtimes[key] = open_runtime(part, self.runtime_choice, self._feature_layer(part, depth))
+                self._runtimes[key] = open_runtime(
+                    part, self.runtime_choice, self._feature_layer(part, depth)
+                )
             return self._runtimes[key]
 
     def runtime_names(self) -> dict[str, str]:
         """By tower: where it runs, and at what precision."""
-        towers = {name: part for name, part in self.model.parts.items() if isinstance(part, ImagePart | TextPart)}
+        towers = {
+            name: part
+            for name, part in self.model.parts.items()
+            if isinstance(part, ImagePart | TextPart)
+        }
         return {
-            name: runtime_name(part, self.runtime_choice, self._feature_layer(part, 0)) for name, part in towers.items()
+            name: runtime_name(part, self.runtime_choice, self._feature_layer(part, 0))
+            for name, part in towers.items()
         }
 
     def cache(self, part: Tower, depth: FeatureLayer = 0) -> FeatureCache:
@@ -158,14 +185,18 @@ class Encoder:
             if (key := (type(part), depth)) not in self._caches:
                 suffix = "-reference" if self.runtime_choice == "reference" else ""
                 name = part.fingerprint_below(self._feature_layer(part, depth)) + suffix
-                self._caches[key] = FeatureCache(name, "text" if isinstance(part, TextPart) else "media")
+                self._caches[key] = FeatureCache(
+                    name, "text" if isinstance(part, TextPart) else "media"
+                )
             return self._caches[key]
 
     def _feature_layer(self, part: Tower, depth: FeatureLayer) -> FeatureLayer:
         return self._summary if depth == 0 and isinstance(part, ImagePart) else depth
 
     def _encode_pictures(self, pictures: Iterable[Image.Image]) -> np.ndarray:
-        return self._stack([self.encode_pixels(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)])
+        return self._stack(
+            [self.encode_pixels(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)]
+        )
 
     def _stack(self, blocks: list[np.ndarray]) -> np.ndarray:
         return unit(np.concatenate([np.zeros((0, self.width), np.float32), *blocks]))
@@ -182,7 +213,10 @@ def _many(items: Sequence[Item]) -> Sequence[Item]:
 
 
 def load_model(
-    name: PathLike | None = None, runtime: str | None = None, remember: bool = False, fast: bool = False
+    name: PathLike | None = None,
+    runtime: str | None = None,
+    remember: bool = False,
+    fast: bool = False,
 ) -> Encoder:
     """Open a hub name or a model folder; None is the default model.
 

@@ -19,9 +19,13 @@ def export_model(model: PathLike, out: PathLike) -> Path:
     check_own_folder(out)
     base = tuned if tuned.is_checkpoint else tuned.base
     if base is None:
-        raise UsageError(f"{model} was trained from nothing; only a tuned SigLIP or CLIP can be exported.")
+        raise UsageError(
+            f"{model} was trained from nothing; only a tuned SigLIP or CLIP can be exported."
+        )
     if tuned.lexicon:
-        raise UsageError(f"{model} has a lexicon, for which the format of transformers has no place.")
+        raise UsageError(
+            f"{model} has a lexicon, for which the format of transformers has no place."
+        )
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out} holds something else; give --out a new folder.")
     source = base.text.tokenizer_file.parent
@@ -32,7 +36,10 @@ def export_model(model: PathLike, out: PathLike) -> Path:
             value = stored.read().item() if scalars[theirs] is None else scalars[theirs]
             tensors[theirs] = np.full(stored.shape, value, np.float32)
         else:
-            pieces = [tuned.parts[part].weights[key].read() for part, key in (n.split(":") for n in our_names(theirs))]
+            pieces = [
+                tuned.parts[part].weights[key].read()
+                for part, key in (n.split(":") for n in our_names(theirs))
+            ]
             tensors[theirs] = np.concatenate(pieces)
 
     out.parent.mkdir(parents=True, exist_ok=True)

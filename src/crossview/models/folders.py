@@ -11,7 +11,15 @@ import numpy as np
 from crossview.configs import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
-from crossview.models.parts import AddedPart, ImagePart, LexiconPart, Model, NetworkPart, Part, TextPart
+from crossview.models.parts import (
+    AddedPart,
+    ImagePart,
+    LexiconPart,
+    Model,
+    NetworkPart,
+    Part,
+    TextPart,
+)
 from crossview.models.weights import DamagedModelError, open_weights, save_weights
 from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, make_folder, read_json, sync, sync_folder, write_json
@@ -44,10 +52,14 @@ def save_model(
     make_folder(folder)
     (folder / OWN_FOLDER_MARK).touch()
     entries = {}
-    for name in sorted({*inherited, *changed}, key=lambda name: (name not in ("image", "text"), name)):  # towers first
+    for name in sorted(
+        {*inherited, *changed}, key=lambda name: (name not in ("image", "text"), name)
+    ):  # towers first
         old, new, in_base = inherited.get(name), changed.get(name), parts.get(name)
         if isinstance(old, AddedPart) and not new and not old.fits(parts):
-            say(f"The {name} part is left out: it was trained against towers that have changed since.")
+            say(
+                f"The {name} part is left out: it was trained against towers that have changed since."
+            )
             continue
         shared = in_base.weights if in_base else {}
         kept = old.weights if old and not (new and isinstance(old, AddedPart)) else {}
@@ -56,7 +68,10 @@ def save_model(
         if not tensors or not (source := new or old):
             continue
         save_weights(folder / f"{name}.safetensors", tensors)
-        if not in_base and (tokenizer := getattr(new, "tokenizer_file", None) or getattr(old, "tokenizer_file", None)):
+        if not in_base and (
+            tokenizer := getattr(new, "tokenizer_file", None)
+            or getattr(old, "tokenizer_file", None)
+        ):
             sync(shutil.copyfile(tokenizer, folder / tokenizer.name))
         parts[name] = part = _open_part(folder, name, source.config, in_base)
         entries[name] = {"design": part.config.design, "config": part.config.to_json()}
@@ -77,7 +92,9 @@ def save_model(
     write_json(folder / "config.json", config)  # last: it is what makes the folder a model
 
 
-def read_folder(folder: Path, find_base: Callable[[str], Model], spare: Model | None = None) -> Model:
+def read_folder(
+    folder: Path, find_base: Callable[[str], Model], spare: Model | None = None
+) -> Model:
     """Open a folder and check its parts. Those of `spare` may stand in for damaged ones."""
     config = read_json(folder / "config.json")
     if config["crossview_format"] > FORMAT:
@@ -112,7 +129,9 @@ def _read_part(folder: Path, name: str, entry: dict[str, Any], in_base: Part | N
     return part
 
 
-def _check_part(folder: Path, name: str, part: Part, saved_fingerprint: str, base: Model | None) -> None:
+def _check_part(
+    folder: Path, name: str, part: Part, saved_fingerprint: str, base: Model | None
+) -> None:
     if part.fingerprint != saved_fingerprint:
         suspects = f"it or its base {base.name}" if base else "it"
         raise DamagedModelError(
@@ -125,6 +144,14 @@ def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None
     if isinstance(config, ImageConfig):
         return ImagePart(config, weights)
     if isinstance(config, TextConfig):
-        files = [in_base.tokenizer_file] if isinstance(in_base, TextPart) else [folder / f for f in TOKENIZER_FILES]
+        files = (
+            [in_base.tokenizer_file]
+            if isinstance(in_base, TextPart)
+            else [folder / f for f in TOKENIZER_FILES]
+        )
         return TextPart(config, weights, next(filter(Path.exists, files), files[-1]))
-    return LexiconPart(config, weights) if isinstance(config, LexiconConfig) else NetworkPart(config, weights)
+    return (
+        LexiconPart(config, weights)
+        if isinstance(config, LexiconConfig)
+        else NetworkPart(config, weights)
+    )

@@ -37,8 +37,14 @@ def cache_problems(repair: bool = False) -> list[str]:
             file.unlink(missing_ok=True)
     cached = [*_damaged_graphs(repair), *small_files, *damaged_feature_files(repair)]
     if repair:
-        return [f"{path} was damaged and has been deleted; its next use replaces it." for path in cached + downloads]
-    problems = [f"The cached {path} is damaged; delete it, and its next use makes it again." for path in cached]
+        return [
+            f"{path} was damaged and has been deleted; its next use replaces it."
+            for path in cached + downloads
+        ]
+    problems = [
+        f"The cached {path} is damaged; delete it, and its next use makes it again."
+        for path in cached
+    ]
     return problems + [download_damage(file) for file in downloads]
 
 

@@ -190,11 +190,15 @@ def _why_refused(error: Any) -> str:
     if status == HTTPStatus.NOT_FOUND:
         return "the hub has no such model; check its name"
     if status == HTTPStatus.UNAUTHORIZED:  # the hub does not tell a stranger which of the two it is
-        return "the hub has no such model, or refuses it as private; check its name, or set HF_TOKEN"
+        return (
+            "the hub has no such model, or refuses it as private; check its name, or set HF_TOKEN"
+        )
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return f"the hub has had too many requests (HTTP {status}); wait some minutes and run this again"
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.REQUEST_TIMEOUT:
-        return f"the hub cannot be reached, as its server fails (HTTP {status}); run this again later"
+        return (
+            f"the hub cannot be reached, as its server fails (HTTP {status}); run this again later"
+        )
     return f"the hub refused the request (HTTP {status}); check HF_TOKEN, HF_ENDPOINT and any proxy"
 
 
@@ -205,7 +209,11 @@ class _DownloadBar(Bar):
 
     def __init__(self, iterable: Any = None, desc: str = "", **options: Any) -> None:
         is_extra = desc.startswith(("Fetching", "Downloading bytes"))
-        options = {key: value for key, value in options.items() if key not in ("name", "bar_format", "disable")}
+        options = {
+            key: value
+            for key, value in options.items()
+            if key not in ("name", "bar_format", "disable")
+        }
         super().__init__(iterable, "Downloading", disable=is_extra, delay=0, **options)
         self.opened.append(self)
 
@@ -221,7 +229,11 @@ def _fetch(name: str, offline: bool) -> Path:
 
     logging.set_verbosity_error()
     repository, _, revision = name.partition("@")
-    options: dict[str, Any] = {"allow_patterns": _HUB_FILES, "local_files_only": offline, "tqdm_class": _DownloadBar}
+    options: dict[str, Any] = {
+        "allow_patterns": _HUB_FILES,
+        "local_files_only": offline,
+        "tqdm_class": _DownloadBar,
+    }
     try:
         return Path(snapshot_download(repository, revision=revision or None, **options))
     finally:

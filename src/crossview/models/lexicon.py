@@ -10,16 +10,24 @@ import numpy as np
 
 PIVOT = "en"
 
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
+UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
+)
 _RUNS = re.compile(rf"([{UNSPACED}]+)|([^\s'\-{UNSPACED}]+)")
-_MIN_KNOWN = 0.5  # the share of a text's letters that a language has to know, to be taken for its language
+_MIN_KNOWN = (
+    0.5  # the share of a text's letters that a language has to know, to be taken for its language
+)
 
 
 def units_of(text: str) -> list[str]:
     """A cleaned text's words; in a script without spaces, each pair of neighbouring characters."""
     units = []
     for unspaced, word in _RUNS.findall(text):
-        units += [word] if word else [unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1))]
+        units += (
+            [word]
+            if word
+            else [unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1))]
+        )
     return units
 
 
@@ -61,7 +69,10 @@ class Lexicon:
         taught = [lang for lang in self.languages if lang != PIVOT]
         tables = {f"words/{lang}": self.languages[lang] for lang in taught}
         tables |= {f"english/{lang}": self.languages[PIVOT] for lang in taught}
-        saved = {key: np.frombuffer(json.dumps(t, ensure_ascii=False).encode(), np.uint8) for key, t in tables.items()}
+        saved = {
+            key: np.frombuffer(json.dumps(t, ensure_ascii=False).encode(), np.uint8)
+            for key, t in tables.items()
+        }
         return saved | {f"correction/{lang}": matrix for lang, matrix in self.corrections.items()}
 
     def language(self, text: str) -> str | None:
@@ -72,17 +83,32 @@ class Lexicon:
         def letters(lang: str, among: list[str]) -> float:
             return sum(len(unit) * _familiarity(unit, self.languages[lang]) for unit in among)
 
-        lang = max((lang for lang in self.languages if lang != PIVOT), key=lambda lang: letters(lang, units))
+        lang = max(
+            (lang for lang in self.languages if lang != PIVOT),
+            key=lambda lang: letters(lang, units),
+        )
         # One plain word proves nothing: "herd" is German too.
-        is_told = sum(unit in self.languages[lang] for unit in others) > 1 or not "".join(others).isascii()
-        is_foreign = is_told and 2 * letters(lang, others) > sum(map(len, units)) - sum(map(len, others))
-        return lang if is_foreign and letters(lang, units) >= _MIN_KNOWN * sum(map(len, units)) else None
+        is_told = (
+            sum(unit in self.languages[lang] for unit in others) > 1
+            or not "".join(others).isascii()
+        )
+        is_foreign = is_told and 2 * letters(lang, others) > sum(map(len, units)) - sum(
+            map(len, others)
+        )
+        return (
+            lang
+            if is_foreign and letters(lang, units) >= _MIN_KNOWN * sum(map(len, units))
+            else None
+        )
 
     def corrected(self, states: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         """The pooled states (B, W) of these cleaned texts."""
         matrices = (self.corrections.get(self.language(text) or "") for text in texts)
         return np.stack(
-            [s if m is None else s + np.einsum("w,vw->v", s, m[:, :-1]) + m[:, -1] for s, m in zip(states, matrices)]
+            [
+                s if m is None else s + np.einsum("w,vw->v", s, m[:, :-1]) + m[:, -1]
+                for s, m in zip(states, matrices)
+            ]
         )
 
     def glossed(self, text: str) -> str:

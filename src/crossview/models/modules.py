@@ -46,16 +46,25 @@ def load_module(part: TextPart) -> TextTower: ...
 @overload
 def load_module(part: NetworkPart) -> Any: ...
 def load_module(part: ImagePart | TextPart | NetworkPart) -> Any:
-    with torch.device("cpu" if isinstance(part, NetworkPart) else "meta"):  # a tower is not worth drawing at random
+    with torch.device(
+        "cpu" if isinstance(part, NetworkPart) else "meta"
+    ):  # a tower is not worth drawing at random
         module = new_module(part.config)
     try:
-        tensors = {key: torch.from_numpy(stored.read()).reshape(stored.shape) for key, stored in part.weights.items()}
+        tensors = {
+            key: torch.from_numpy(stored.read()).reshape(stored.shape)
+            for key, stored in part.weights.items()
+        }
         module.load_state_dict(tensors, assign=not isinstance(part, NetworkPart))
     except RuntimeError as error:
         detail = str(error).splitlines()[1].strip()[:200]
-        raise CrossviewError(f"The model's weights do not fit its configuration: {detail}") from None
+        raise CrossviewError(
+            f"The model's weights do not fit its configuration: {detail}"
+        ) from None
     return module.eval()
 
 
 def whole_part(module: nn.Module, config: ImageConfig | TextConfig | NetworkConfig) -> NewPart:
-    return NewPart(config, {key: tensor.float().cpu().numpy() for key, tensor in module.state_dict().items()})
+    return NewPart(
+        config, {key: tensor.float().cpu().numpy() for key, tensor in module.state_dict().items()}
+    )

@@ -23,7 +23,11 @@ class Network:
         """(B,) scores, or (B, labels)."""
         scores = []
         for batch in batches(examples, 1 if "windows" in self.config.reads else _BATCH):
-            inputs = [array for name in self.config.reads for array in padded([each[name] for each in batch])]
+            inputs = [
+                array
+                for name in self.config.reads
+                for array in padded([each[name] for each in batch])
+            ]
             scores.append(self.runtime(*inputs))
         return np.concatenate(scores)
 
@@ -36,6 +40,9 @@ def padded(sequences: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """(B, N, F), and which of them are real: (B, N)."""
     lengths = np.array([len(sequence) for sequence in sequences])
     valid = np.arange(-(-lengths.max() // _LENGTH_STEP) * _LENGTH_STEP) < lengths[:, None]
-    values = np.zeros(valid.shape + sequences[0].shape[1:], np.int64 if sequences[0].dtype.kind == "i" else np.float32)
+    values = np.zeros(
+        valid.shape + sequences[0].shape[1:],
+        np.int64 if sequences[0].dtype.kind == "i" else np.float32,
+    )
     values[valid] = np.concatenate(sequences)
     return values, valid

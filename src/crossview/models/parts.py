@@ -10,7 +10,14 @@ from typing import cast
 
 import numpy as np
 
-from crossview.configs import FeatureLayer, FinalTokens, ImageConfig, LexiconConfig, NetworkConfig, TextConfig
+from crossview.configs import (
+    FeatureLayer,
+    FinalTokens,
+    ImageConfig,
+    LexiconConfig,
+    NetworkConfig,
+    TextConfig,
+)
 from crossview.errors import CrossviewError
 from crossview.models.lexicon import Lexicon
 from crossview.models.weights import Weights, hash_weights
@@ -32,7 +39,11 @@ class _Tower:
         """The same for what lies below an outlet. A model tuned above it shares graphs and cached features."""
         if not isinstance(feature_layer, int):
             return digest(self.fingerprint_below(0), feature_layer.to_json())
-        below = {name: tensor for name, tensor in self.weights.items() if not self.config.is_above(name, feature_layer)}
+        below = {
+            name: tensor
+            for name, tensor in self.weights.items()
+            if not self.config.is_above(name, feature_layer)
+        }
         return self._fingerprint(below)
 
     def project(self, features: np.ndarray) -> np.ndarray:
@@ -62,7 +73,10 @@ class TextPart(_Tower):
     tokenizer_file: Path
 
     def _fingerprint(self, weights: Weights) -> str:
-        return digest(super()._fingerprint(weights), hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest())
+        return digest(
+            super()._fingerprint(weights),
+            hashlib.sha256(self.tokenizer_file.read_bytes()).hexdigest(),
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,10 @@ class AddedPart:
         return {}
 
     def fits(self, parts: Mapping[str, "Part"]) -> bool:
-        return parts.keys() >= self.trained_against.keys() and self.depends_on(parts) == self.trained_against
+        return (
+            parts.keys() >= self.trained_against.keys()
+            and self.depends_on(parts) == self.trained_against
+        )
 
 
 @dataclass(frozen=True)
@@ -99,9 +116,17 @@ class LexiconPart(AddedPart):
 
     def after(self, earlier: "LexiconPart") -> "LexiconPart":
         """With the earlier one's other languages."""
-        kept = {key: t for key, t in earlier.weights.items() if key.partition("/")[2] not in self.config.languages}
-        config = LexiconConfig(languages=tuple(sorted({*earlier.config.languages, *self.config.languages})))
-        return LexiconPart(config, kept | self.weights, {**earlier.trained_against, **self.trained_against})
+        kept = {
+            key: t
+            for key, t in earlier.weights.items()
+            if key.partition("/")[2] not in self.config.languages
+        }
+        config = LexiconConfig(
+            languages=tuple(sorted({*earlier.config.languages, *self.config.languages}))
+        )
+        return LexiconPart(
+            config, kept | self.weights, {**earlier.trained_against, **self.trained_against}
+        )
 
 
 @dataclass(frozen=True)
@@ -115,7 +140,9 @@ class NetworkPart(AddedPart):
         if "words" in self.config.reads and self.config.form != "own":
             # A tuned text tower still puts its vectors among the same pictures, so then only the embeddings count.
             text = cast(TextPart, parts["text"])
-            needs["text"] = text.fingerprint_below(text.config.layers if self.config.form == "vectors" else 0)
+            needs["text"] = text.fingerprint_below(
+                text.config.layers if self.config.form == "vectors" else 0
+            )
         return needs
 
 

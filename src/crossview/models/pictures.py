@@ -15,7 +15,10 @@ def fit_picture(picture: Image.Image, config: ImageConfig) -> np.ndarray:
     """An upright RGB picture, squashed or cut to a square → uint8 (S, S, 3)."""
     box = None
     if config.short_side:
-        (width, height), side = picture.size, min(picture.size) * config.image_size / config.short_side
+        (width, height), side = (
+            picture.size,
+            min(picture.size) * config.image_size / config.short_side,
+        )
         box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
     return np.asarray(picture.resize((config.image_size,) * 2, config.resample, box))
 

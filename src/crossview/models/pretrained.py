@@ -37,15 +37,24 @@ _SWIN = [
     (r"reduction", "linear"),
     (r"^layernorm", "norm"),
 ]
-_ROBERTA = [*_BLOCK, (r"^roberta\.", ""), (r"^encoder\.layer", "blocks"), (r"^embeddings\.LayerNorm", "input_norm")]
+_ROBERTA = [
+    *_BLOCK,
+    (r"^roberta\.", ""),
+    (r"^encoder\.layer", "blocks"),
+    (r"^embeddings\.LayerNorm", "input_norm"),
+]
 
 
-def renamed(name: str, model_type: str, renames: Iterable[tuple[str, str]]) -> tuple[Path, dict[str, Any], State]:
+def renamed(
+    name: str, model_type: str, renames: Iterable[tuple[str, str]]
+) -> tuple[Path, dict[str, Any], State]:
     """A checkpoint's folder, its configuration, and its tensors under our names."""
     folder = find_folder(name)
     config, state = read_model_json(folder / "config.json"), {}
     if config.get("model_type") != model_type:
-        raise UsageError(f"{name} is a model of type {config.get('model_type')}, where {model_type} is needed.")
+        raise UsageError(
+            f"{name} is a model of type {config.get('model_type')}, where {model_type} is needed."
+        )
     for key, stored in checkpoint_tensors(folder).items():
         for pattern, replacement in renames:
             key = re.sub(pattern, replacement, key)
@@ -57,9 +66,20 @@ def read_swin(name: str, like: SwinConfig) -> tuple[SwinConfig, State]:
     """All of a `SwinTower` but its projection. The sizes are the checkpoint's."""
     _, config, state = renamed(name, "swin", _SWIN)
     width, depths = len(state["norm.weight"]), tuple(config["depths"])
-    sizes = {"width": width, "ffn_width": 4 * width, "layers": sum(depths), "heads": config["num_heads"][-1]}
-    sizes |= {"image_size": config["image_size"], "patch_size": config["patch_size"], "window": config["window_size"]}
-    return replace(like, depths=depths, **sizes), {k: t for k, t in state.items() if not k.startswith("classifier")}
+    sizes = {
+        "width": width,
+        "ffn_width": 4 * width,
+        "layers": sum(depths),
+        "heads": config["num_heads"][-1],
+    }
+    sizes |= {
+        "image_size": config["image_size"],
+        "patch_size": config["patch_size"],
+        "window": config["window_size"],
+    }
+    return replace(like, depths=depths, **sizes), {
+        k: t for k, t in state.items() if not k.startswith("classifier")
+    }
 
 
 @dataclass(frozen=True)
@@ -76,10 +96,15 @@ def read_roberta(name: str, like: TextConfig, fusion_layers: int) -> Roberta:
     """Of 24 layers, a tower of 6 and a fusion model of 6 get numbers 1, 3, …, 23. The widths are the checkpoint's."""
     folder, config, state = renamed(name, "xlm-roberta", _ROBERTA)
     if not (step := config["num_hidden_layers"] // (like.layers + fusion_layers)):
-        raise UsageError(f"{name} has too few layers for {like.layers} of text and {fusion_layers} of fusion.")
+        raise UsageError(
+            f"{name} has too few layers for {like.layers} of text and {fusion_layers} of fusion."
+        )
 
     def blocks(first: int, count: int) -> State:
-        prefixes = {f"blocks.{(first + number + 1) * step - 1}.": f"blocks.{number}." for number in range(count)}
+        prefixes = {
+            f"blocks.{(first + number + 1) * step - 1}.": f"blocks.{number}."
+            for number in range(count)
+        }
         return {
             new + key.removeprefix(old): tensor
             for old, new in prefixes.items()
@@ -90,10 +115,23 @@ def read_roberta(name: str, like: TextConfig, fusion_layers: int) -> Roberta:
     tokens = state["embeddings.word_embeddings.weight"]
     # Its positions count from 2, and every token has the first type.
     positions = state["embeddings.position_embeddings.weight"][2 : 2 + 2 * like.length]
-    tower = {"tokens": tokens, "positions": positions + state["embeddings.token_type_embeddings.weight"][0]}
-    tower |= {key: tensor for key, tensor in state.items() if key.startswith("input_norm")} | blocks(0, like.layers)
-    sizes = {"width": tokens.shape[1], "heads": config["num_attention_heads"], "ffn_width": config["intermediate_size"]}
-    head = {key[8:].replace("layer_", ""): tensor for key, tensor in state.items() if key.startswith("lm_head.")}
+    tower = {
+        "tokens": tokens,
+        "positions": positions + state["embeddings.token_type_embeddings.weight"][0],
+    }
+    tower |= {
+        key: tensor for key, tensor in state.items() if key.startswith("input_norm")
+    } | blocks(0, like.layers)
+    sizes = {
+        "width": tokens.shape[1],
+        "heads": config["num_attention_heads"],
+        "ffn_width": config["intermediate_size"],
+    }
+    head = {
+        key[8:].replace("layer_", ""): tensor
+        for key, tensor in state.items()
+        if key.startswith("lm_head.")
+    }
     return Roberta(
         replace(like, vocabulary=len(tokens), norm_eps=config["layer_norm_eps"], **sizes),
         folder / "tokenizer.json",

@@ -20,7 +20,9 @@ class Reranker:
         self.config, self.inputs = part.config, Inputs(encoder, part.config)
         self.network = Network(part, runtime or encoder.runtime_choice)
 
-    def scores(self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]) -> np.ndarray:
+    def scores(
+        self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]
+    ) -> np.ndarray:
         """Its own score for each (n,); NaN for one of which it lacks an input."""
         if not self.inputs.knows(text):
             say(f"The reranker knows none of the words in {text!r}, so it has no say.")

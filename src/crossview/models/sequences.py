@@ -20,11 +20,15 @@ def kept_frames(count: int) -> np.ndarray:
     return np.arange(min(count, MAX_FRAMES)) * count // min(count, MAX_FRAMES)
 
 
-def read_sequence(config: JsFusionConfig, path: Path, start_s: float | None, end_s: float | None) -> np.ndarray:
+def read_sequence(
+    config: JsFusionConfig, path: Path, start_s: float | None, end_s: float | None
+) -> np.ndarray:
     """(N, F), from a video or from a .npy file with a row for each fifth of a second. No sound track is silence."""
     start_s = start_s or 0.0
     if path.suffix.lower() == ".npy":
-        return _precomputed(config, path)[round(start_s * FPS) : None if end_s is None else round(end_s * FPS) or 1]
+        return _precomputed(config, path)[
+            round(start_s * FPS) : None if end_s is None else round(end_s * FPS) or 1
+        ]
     with Video(path) as video:
         end_s = min(end_s or np.inf, video.length_s())
         times_s = (kept_frames(max(1, round((end_s - start_s) * FPS))) + 0.5) / FPS
@@ -40,9 +44,13 @@ def read_sequence(config: JsFusionConfig, path: Path, start_s: float | None, end
 def _seen(extractor: str | None, pictures: list[Image.Image]) -> np.ndarray:
     if extractor is None:
         small = np.array(
-            [picture.resize((RAW_SIDE, RAW_SIDE), Image.Resampling.BOX) for picture in pictures], np.float32
+            [picture.resize((RAW_SIDE, RAW_SIDE), Image.Resampling.BOX) for picture in pictures],
+            np.float32,
         )
-        return np.abs(small - np.median(small, axis=(1, 2), keepdims=True)).reshape(len(small), -1) / 64
+        return (
+            np.abs(small - np.median(small, axis=(1, 2), keepdims=True)).reshape(len(small), -1)
+            / 64
+        )
     from crossview.models.transformers_models import resnet_stages
 
     return resnet_stages(extractor, pictures)[-1].mean(dim=(2, 3)).cpu().numpy()
@@ -51,7 +59,12 @@ def _seen(extractor: str | None, pictures: list[Image.Image]) -> np.ndarray:
 def _heard(extractor: str | None, samples: np.ndarray, times_s: np.ndarray) -> np.ndarray:
     if extractor is None:
         spectra = log_mel(samples)
-        return spectra[(times_s * FRAMES_A_SECOND).astype(int).clip(max=len(spectra) - 1)].repeat(2, axis=1) / 4
+        return (
+            spectra[(times_s * FRAMES_A_SECOND).astype(int).clip(max=len(spectra) - 1)].repeat(
+                2, axis=1
+            )
+            / 4
+        )
     from crossview.models.transformers_models import heard_features
 
     return heard_features(extractor, samples, times_s, SOUND_WIDTH)
@@ -64,4 +77,8 @@ def _precomputed(config: JsFusionConfig, path: Path) -> np.ndarray:
         raise UnreadableError(path, "it is not an array of numbers") from None
     if features.ndim != 2 or not features.size or not np.isfinite(features).all():
         raise UnreadableError(path, "it has to hold finite numbers, a row for each frame")
-    return features[:, :-SOUND_WIDTH] if features.shape[1] == PUBLISHED_WIDTH and not config.audio else features
+    return (
+        features[:, :-SOUND_WIDTH]
+        if features.shape[1] == PUBLISHED_WIDTH and not config.audio
+        else features
+    )

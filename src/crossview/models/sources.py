@@ -25,7 +25,9 @@ def speech_model() -> str:
     return os.environ.get("CROSSVIEW_SPEECH_MODEL") or DEFAULT_SPEECH_MODEL
 
 
-def find_model(name: PathLike | None = None, download: bool = True, spare: Model | None = None) -> Model:
+def find_model(
+    name: PathLike | None = None, download: bool = True, spare: Model | None = None
+) -> Model:
     """Open a folder, or a hub name with an optional @revision. Only the first use of a name goes online.
 
     A damaged part of one of our folders is taken from `spare`, if that has the very same part.
@@ -40,9 +42,13 @@ def find_model(name: PathLike | None = None, download: bool = True, spare: Model
     elif _is_copy_in_index(folder):
         raise CrossviewError(damage_with_advice(folder, f"The model {folder} is missing"))
     else:
-        raise CrossviewError(f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}.")
+        raise CrossviewError(
+            f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
+        )
     if (folder / "run.json").exists() and not (folder / "config.json").exists():
-        raise CrossviewError(f"The training of {name} has not finished; run it again with --resume.")
+        raise CrossviewError(
+            f"The training of {name} has not finished; run it again with --resume."
+        )
     try:
         if "crossview_format" in read_model_json(folder / "config.json"):
             return read_folder(folder, partial(find_model, download=download), spare)
@@ -53,7 +59,9 @@ def find_model(name: PathLike | None = None, download: bool = True, spare: Model
         cause = f"{name} is not a whole model: {Path(error.filename).name} is missing"
         raise CrossviewError(damage_with_advice(folder, cause)) from None
     except (KeyError, ValueError, TypeError) as error:
-        raise CrossviewError(f"{name} is not a model that crossview can read ({error!r}).") from None
+        raise CrossviewError(
+            f"{name} is not a model that crossview can read ({error!r})."
+        ) from None
 
 
 def find_folder(name: str) -> Path:
@@ -68,7 +76,9 @@ def find_folder(name: str) -> Path:
 def damage_with_advice(folder: Path, cause: str) -> str:
     """Finish a sentence about a damaged model folder with the way to mend it."""
     if _is_copy_in_index(folder):
-        return f"{cause}; run `crossview use` with the folder that the index copied this model from."
+        return (
+            f"{cause}; run `crossview use` with the folder that the index copied this model from."
+        )
     return f"{cause}; restore the model from where it came, or train it again."
 
 

@@ -82,4 +82,6 @@ class Tokenizer:
     def ids(self, text: str, limit: int | None = None) -> np.ndarray:
         """Without padding: (N,)."""
         *body, end = self._encode(self.reading(text))
-        return np.array([*body[: min(limit or self.config.length, self.config.length) - 1], end], np.int64)
+        return np.array(
+            [*body[: min(limit or self.config.length, self.config.length) - 1], end], np.int64
+        )

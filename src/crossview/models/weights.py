@@ -54,7 +54,9 @@ class StoredTensor:
         """Equal parts along the first axis."""
         shape = (self.shape[0] // count, *self.shape[1:])
         size = int(np.prod(shape)) * np.dtype(_DTYPES[self.dtype]).itemsize
-        return [StoredTensor(self.file, self.offset + i * size, shape, self.dtype) for i in range(count)]
+        return [
+            StoredTensor(self.file, self.offset + i * size, shape, self.dtype) for i in range(count)
+        ]
 
 
 Weights = dict[str, StoredTensor]
@@ -72,17 +74,23 @@ def open_weights(file: Path) -> Weights:
     except ValueError:
         raise DamagedModelError(f"{file} is damaged or incomplete") from None
     return {
-        name: StoredTensor(file, start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"])
+        name: StoredTensor(
+            file, start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"]
+        )
         for name, entry in header.items()
         if entry["dtype"] in _DTYPES
     }
 
 
-def save_weights(file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> None:
+def save_weights(
+    file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
+) -> None:
     from safetensors.numpy import save_file
 
     with system_errors():
-        save_file({name: np.asarray(array, order="C") for name, array in tensors.items()}, file, metadata)
+        save_file(
+            {name: np.asarray(array, order="C") for name, array in tensors.items()}, file, metadata
+        )
     sync(file)
 
 

@@ -36,20 +36,28 @@ def spans_of(
     return window_spans(config, min(start_s or 0.0, length_s), min(end_s or np.inf, length_s))
 
 
-def window_pictures(path: Path, span: tuple[float, float], count: int, short_side: int) -> list[Image.Image]:
+def window_pictures(
+    path: Path, span: tuple[float, float], count: int, short_side: int
+) -> list[Image.Image]:
     with Video(path) as video:
         return list(video.pictures_at(frame_times(span, count), short_side))
 
 
-def read_window(encoder: Encoder, config: MultiLevelConfig, path: Path, span: tuple[float, float]) -> np.ndarray:
+def read_window(
+    encoder: Encoder, config: MultiLevelConfig, path: Path, span: tuple[float, float]
+) -> np.ndarray:
     """The centres of its frames (T, S, S, 3), or their levels (T, 1 + 2 n², W)."""
     if config.backbone != "frozen":
         pictures = window_pictures(path, span, config.frames, config.size * 8 // 7)
         return np.array([ImageOps.fit(picture, (config.size, config.size)) for picture in pictures])
 
     def levels(_: object) -> np.ndarray:
-        pixels = map(encoder.pixels, window_pictures(path, span, config.frames, encoder.decode_side))
-        return np.concatenate([encoder.image_features(np.stack(b), config.levels) for b in batches(pixels, 32)])[None]
+        pixels = map(
+            encoder.pixels, window_pictures(path, span, config.frames, encoder.decode_side)
+        )
+        return np.concatenate(
+            [encoder.image_features(np.stack(b), config.levels) for b in batches(pixels, 32)]
+        )[None]
 
     if not encoder.remember:
         return levels(None)[0]

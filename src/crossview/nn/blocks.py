@@ -59,7 +59,11 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(
-        self, tokens: Tensor, mask: Tensor | None = None, only: Tensor | None = None, context: Tokens | None = None
+        self,
+        tokens: Tensor,
+        mask: Tensor | None = None,
+        only: Tensor | None = None,
+        context: Tokens | None = None,
     ) -> Tensor:
         """tokens (B, N, W) → (B, N, W). mask is for self-attention. With no context, its attention is skipped.
 
@@ -73,7 +77,9 @@ class Block(nn.Module):
                 tokens, queries = tokens.gather(1, rows), queries.gather(1, rows)
             tokens = self._after(self.attention_norm, tokens, self.attention(queries, keys, mask))
         if context is not None:
-            change = self.cross_attention(self._before(self.cross_norm, tokens), context.values, context.mask)
+            change = self.cross_attention(
+                self._before(self.cross_norm, tokens), context.values, context.mask
+            )
             tokens = self._after(self.cross_norm, tokens, change)
         return self._after(self.ffn_norm, tokens, self.ffn(self._before(self.ffn_norm, tokens)))
 

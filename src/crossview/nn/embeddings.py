@@ -17,11 +17,15 @@ class SpecialToken(nn.Module):
         self.vector = nn.Parameter(torch.randn(width) * 0.02)
 
     def prepend(self, tokens: Tokens) -> Tokens:
-        return concatenate([Tokens.whole(self.vector.expand(tokens.values.shape[0], 1, -1)), tokens])
+        return concatenate(
+            [Tokens.whole(self.vector.expand(tokens.values.shape[0], 1, -1)), tokens]
+        )
 
     def append(self, tokens: Tokens) -> Tokens:
         """Straight after each row's valid tokens, which have to come before its padding."""
-        values, valid = concatenate([tokens, Tokens(tokens.values[:, :1], torch.zeros_like(tokens.valid[:, :1]))])
+        values, valid = concatenate(
+            [tokens, Tokens(tokens.values[:, :1], torch.zeros_like(tokens.valid[:, :1]))]
+        )
         at_end = torch.arange(valid.shape[1], device=valid.device) == valid.sum(dim=1, keepdim=True)
         return Tokens(self.replace(values, at_end), valid | at_end)
 
@@ -39,9 +43,18 @@ class Embeddings(nn.Module):
         self.segments = nn.Parameter(torch.randn(streams, width) * 0.02)
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, streams: Sequence[Tokens], extras: Sequence[Tensor | float] | None = None) -> list[Tokens]:
+    def forward(
+        self, streams: Sequence[Tokens], extras: Sequence[Tensor | float] | None = None
+    ) -> list[Tokens]:
         """extras: a further embedding for each stream, such as a whole picture's (B, 1, W) for every word."""
         return [
-            Tokens(self.norm(self.positions(values) + self.segments[number] + (extras[number] if extras else 0)), valid)
+            Tokens(
+                self.norm(
+                    self.positions(values)
+                    + self.segments[number]
+                    + (extras[number] if extras else 0)
+                ),
+                valid,
+            )
             for number, (values, valid) in enumerate(streams)
         ]

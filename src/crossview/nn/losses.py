@@ -21,7 +21,9 @@ def sigmoid_loss(
 ) -> Tensor:
     """SigLIP's loss: each of the B² pairs is its own yes-or-no question."""
     signs = 2 * torch.eye(len(a), device=a.device) - 1
-    return -F.logsigmoid(signs * (a @ b.T * scale + bias)).masked_fill(_left_out(a, related), 0).sum() / len(a)
+    return -F.logsigmoid(signs * (a @ b.T * scale + bias)).masked_fill(
+        _left_out(a, related), 0
+    ).sum() / len(a)
 
 
 def _left_out(a: Tensor, related: Tensor | None) -> Tensor:

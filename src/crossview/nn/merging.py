@@ -16,7 +16,9 @@ def merge_tokens(tokens: Tensor, sizes: Tensor, keys: Tensor, count: int) -> tup
     length = int(tokens.shape[1])
     keys = F.normalize(keys.float(), dim=-1)
     across = sizes.transpose(1, 2)
-    costs = (1 - keys @ keys.transpose(1, 2)) * (sizes * across / (sizes + across)).sqrt()  # (B, N, N)
+    costs = (1 - keys @ keys.transpose(1, 2)) * (
+        sizes * across / (sizes + across)
+    ).sqrt()  # (B, N, N)
     costs = costs + _NEVER * torch.eye(length, device=tokens.device)
     # Two tokens that are each other's nearest have the same cost, so they are dealt to different halves.
     order = costs.amin(dim=-1).argsort(dim=-1)
@@ -27,7 +29,10 @@ def merge_tokens(tokens: Tensor, sizes: Tensor, keys: Tensor, count: int) -> tup
     merged, spared = cheapest[:, :count], cheapest[:, count:]
 
     sums = torch.cat([tokens * sizes, sizes], dim=-1)  # (B, N, W + 1)
-    goes_to = picked.gather(1, merged)[:, None] == torch.arange(length // 2, device=tokens.device)[:, None]
+    goes_to = (
+        picked.gather(1, merged)[:, None]
+        == torch.arange(length // 2, device=tokens.device)[:, None]
+    )
     grown = _rows(sums, partners) + goes_to.to(sums.dtype) @ _rows(sums, pickers.gather(1, merged))
     sums = torch.cat([_rows(sums, pickers.gather(1, spared)), grown], dim=1)
     return (sums[..., :-1] / sums[..., -1:]).to(tokens.dtype), sums[..., -1:]

@@ -20,7 +20,9 @@ class Pattern(nn.Module):
 
     def forward(self, streams: Sequence[Tokens]) -> list[Tokens]:
         if len(streams) != self.streams:
-            raise ValueError(f"{type(self).__name__} was built for {self.streams} streams, and got {len(streams)}.")
+            raise ValueError(
+                f"{type(self).__name__} was built for {self.streams} streams, and got {len(streams)}."
+            )
         return self.meet(streams)
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
@@ -30,15 +32,21 @@ class Pattern(nn.Module):
 class EarlySummation(Pattern):
     """Tf(αA + βC). The streams have to be equally long; where one is padding, it adds nothing."""
 
-    def __init__(self, shape: Shape, streams: int = 2, weights: Sequence[float] | None = None) -> None:
+    def __init__(
+        self, shape: Shape, streams: int = 2, weights: Sequence[float] | None = None
+    ) -> None:
         super().__init__(streams)
         self.weights, self.joint = weights or [1 / streams] * streams, Encoder(shape)
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
         if len(set(lengths := [int(stream.values.shape[1]) for stream in streams])) > 1:
             raise ValueError(f"Summed streams have to be equally long, not {lengths}.")
-        counted = [(weight, stream) for weight, stream in zip(self.weights, streams, strict=True) if weight]
-        terms = [weight * values.masked_fill(~valid[..., None], 0) for weight, (values, valid) in counted]
+        counted = [
+            (weight, stream) for weight, stream in zip(self.weights, streams, strict=True) if weight
+        ]
+        terms = [
+            weight * values.masked_fill(~valid[..., None], 0) for weight, (values, valid) in counted
+        ]
         valid = torch.stack([stream.valid for _, stream in counted]).any(dim=0)
         return [self.joint(Tokens(torch.stack(terms).sum(dim=0), valid))]
 
@@ -62,7 +70,9 @@ class MultiToOne(Pattern):
         self.own, self.joint = nn.ModuleList(Encoder(shape) for _ in range(streams)), Encoder(shape)
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
-        return [self.joint(concatenate([encoder(stream) for encoder, stream in zip(self.own, streams)]))]
+        return [
+            self.joint(concatenate([encoder(stream) for encoder, stream in zip(self.own, streams)]))
+        ]
 
 
 class OneToMulti(Pattern):
@@ -73,8 +83,13 @@ class OneToMulti(Pattern):
         self.joint, self.own = Encoder(shape), nn.ModuleList(Encoder(shape) for _ in range(streams))
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
-        parts = self.joint(concatenate(streams)).values.split([stream.values.shape[1] for stream in streams], dim=1)
-        return [encoder(Tokens(part, stream.valid)) for encoder, part, stream in zip(self.own, parts, streams)]
+        parts = self.joint(concatenate(streams)).values.split(
+            [stream.values.shape[1] for stream in streams], dim=1
+        )
+        return [
+            encoder(Tokens(part, stream.valid))
+            for encoder, part, stream in zip(self.own, parts, streams)
+        ]
 
 
 class CrossAttention(Pattern):
@@ -83,14 +98,17 @@ class CrossAttention(Pattern):
     def __init__(self, shape: Shape, streams: int = 2) -> None:
         super().__init__(streams)
         self.blocks = nn.ModuleList(
-            nn.ModuleList(shape.block("context") for _ in range(streams)) for _ in range(shape.layers)
+            nn.ModuleList(shape.block("context") for _ in range(streams))
+            for _ in range(shape.layers)
         )
         self.norms = nn.ModuleList(shape.final_norm() for _ in range(streams))
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
         for layer in cast(Sequence[nn.ModuleList], self.blocks):
             streams = [
-                Tokens(block(values, context=concatenate([*streams[:own], *streams[own + 1 :]])), valid)
+                Tokens(
+                    block(values, context=concatenate([*streams[:own], *streams[own + 1 :]])), valid
+                )
                 for own, (block, (values, valid)) in enumerate(zip(layer, streams))
             ]
         return [Tokens(norm(values), valid) for norm, (values, valid) in zip(self.norms, streams)]
@@ -126,7 +144,9 @@ class Nested(Pattern):
         self.inner, self.outer = inner, outer
 
     def meet(self, streams: Sequence[Tokens]) -> list[Tokens]:
-        return self.outer([*self.inner(streams[: self.inner.streams]), *streams[self.inner.streams :]])
+        return self.outer(
+            [*self.inner(streams[: self.inner.streams]), *streams[self.inner.streams :]]
+        )
 
 
 PATTERNS = {

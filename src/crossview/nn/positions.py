@@ -31,7 +31,9 @@ class Positions(nn.Module):
         self.kind, self.width = kind, width
         if kind == "learned":
             self.table = nn.Parameter(torch.randn(max_length, width) * 0.02)
-        self.merge = nn.Linear(2 * width, width) if combine == "concatenate" and kind != "none" else None
+        self.merge = (
+            nn.Linear(2 * width, width) if combine == "concatenate" and kind != "none" else None
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         """(B, N, W) → (B, N, W)"""
@@ -39,9 +41,19 @@ class Positions(nn.Module):
             return tokens
         length = tokens.shape[1]
         if self.kind == "learned" and length > len(self.table):
-            raise ValueError(f"There are {length} tokens, and positions were learned for {len(self.table)}.")
-        table = self.table[:length] if self.kind == "learned" else sinusoids(length, self.width, tokens.device)
-        return self.merge(torch.cat([tokens, table.expand_as(tokens)], dim=-1)) if self.merge else tokens + table
+            raise ValueError(
+                f"There are {length} tokens, and positions were learned for {len(self.table)}."
+            )
+        table = (
+            self.table[:length]
+            if self.kind == "learned"
+            else sinusoids(length, self.width, tokens.device)
+        )
+        return (
+            self.merge(torch.cat([tokens, table.expand_as(tokens)], dim=-1))
+            if self.merge
+            else tokens + table
+        )
 
 
 def resize_positions(positions: Tensor, side: int) -> Tensor:
@@ -50,4 +62,6 @@ def resize_positions(positions: Tensor, side: int) -> Tensor:
     if count == side * side:
         return positions
     grid = positions.T.reshape(1, width, math.isqrt(count), math.isqrt(count))
-    return F.interpolate(grid, size=(side, side), mode="bicubic", align_corners=False).flatten(2)[0].T
+    return (
+        F.interpolate(grid, size=(side, side), mode="bicubic", align_corners=False).flatten(2)[0].T
+    )

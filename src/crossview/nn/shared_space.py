@@ -13,7 +13,9 @@ class SharedSpace(nn.Module):
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
-        self.centres = nn.Parameter(torch.zeros(2, features))  # of pictures and of texts, which lie far apart
+        self.centres = nn.Parameter(
+            torch.zeros(2, features)
+        )  # of pictures and of texts, which lie far apart
         self.linear = nn.Linear(features, width, bias=False)
 
     def pictures(self, vectors: Tensor) -> Tensor:
@@ -27,7 +29,9 @@ class SharedSpace(nn.Module):
     def fit_(self, pictures: Tensor, texts: Tensor) -> None:
         """Start from the directions in which these pictures (n, D) and texts (m, D) vary most."""
         self.centres.copy_(torch.stack([pictures.mean(dim=0), texts.mean(dim=0)]))
-        sides = (F.normalize(side - centre) for side, centre in zip((pictures, texts), self.centres))
+        sides = (
+            F.normalize(side - centre) for side, centre in zip((pictures, texts), self.centres)
+        )
         spread = torch.stack([side.T @ side / len(side) for side in sides]).sum(dim=0)  # (D, D)
         directions = torch.linalg.eigh(spread).eigenvectors.flip(1).T[: self.linear.out_features]
         # Turned at random, so that no head or channel gets only the weakest directions.

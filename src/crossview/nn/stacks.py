@@ -22,7 +22,9 @@ class Shape:
 
     def block(self, attends: Attends = "self") -> Block:
         ffn_width = self.ffn_width or 4 * self.width
-        return Block(self.width, self.heads, ffn_width, norm=self.norm, attends=attends, dropout=self.dropout)
+        return Block(
+            self.width, self.heads, ffn_width, norm=self.norm, attends=attends, dropout=self.dropout
+        )
 
     def final_norm(self) -> nn.Module:
         """Pre-norm blocks leave their sum unnormalised."""
@@ -34,10 +36,14 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: Shape, cross: bool = False) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(shape.block("both" if cross else "self") for _ in range(shape.layers))
+        self.blocks = nn.ModuleList(
+            shape.block("both" if cross else "self") for _ in range(shape.layers)
+        )
         self.norm = shape.final_norm()
 
-    def forward(self, tokens: Tokens, context: Tokens | None = None, mask: Tensor | None = None) -> Tokens:
+    def forward(
+        self, tokens: Tokens, context: Tokens | None = None, mask: Tensor | None = None
+    ) -> Tokens:
         """mask is added to that of the padding."""
         values, mask = tokens.values, tokens.mask if mask is None else tokens.mask + mask
         for block in self.blocks:
@@ -51,6 +57,8 @@ class Decoder(Encoder):
     def __init__(self, shape: Shape, cross: bool = True) -> None:
         super().__init__(shape, cross)
 
-    def forward(self, tokens: Tokens, context: Tokens | None = None, mask: Tensor | None = None) -> Tokens:
+    def forward(
+        self, tokens: Tokens, context: Tokens | None = None, mask: Tensor | None = None
+    ) -> Tokens:
         causal = causal_mask(tokens.values.shape[1], tokens.values.device)
         return super().forward(tokens, context, causal if mask is None else causal + mask)

@@ -26,7 +26,9 @@ class WindowBlock(nn.Module):
         windows = self._windows(grid.roll((-shift, -shift), (1, 2)))  # (B, windows, window², W)
         mask = self._mask(side).repeat(grid.shape[0], 1, 1, 1) if shift else self._bias()
         mixed = self.block(windows.flatten(0, 1), mask)
-        mixed = mixed.reshape(-1, side // window, side // window, window, window, int(grid.shape[3]))
+        mixed = mixed.reshape(
+            -1, side // window, side // window, window, window, int(grid.shape[3])
+        )
         return mixed.transpose(2, 3).reshape(grid.shape).roll((shift, shift), (1, 2))
 
     def _windows(self, grid: Tensor) -> Tensor:
@@ -38,14 +40,17 @@ class WindowBlock(nn.Module):
         """A learned logit for each offset between two patches → (1, heads, window², window²)."""
         places = torch.arange(self.window**2, device=self.offset_bias.device)
         down, across = (
-            axis[:, None] - axis + self.window - 1 for axis in (places // self.window, places % self.window)
+            axis[:, None] - axis + self.window - 1
+            for axis in (places // self.window, places % self.window)
         )
         return self.offset_bias[down * (2 * self.window - 1) + across].permute(2, 0, 1)[None]
 
     def _mask(self, side: int) -> Tensor:
         """Patches that the roll brought round from the far edge are no neighbours → (windows, heads, N, N)."""
         wrapped = (torch.arange(side, device=self.offset_bias.device) >= side - self.shift).long()
-        zones = self._windows((2 * wrapped[:, None] + wrapped)[None, :, :, None])[0]  # (windows, N, 1)
+        zones = self._windows((2 * wrapped[:, None] + wrapped)[None, :, :, None])[
+            0
+        ]  # (windows, N, 1)
         return self._bias() + torch.where(zones == zones.mT, 0.0, -torch.inf)[:, None]
 
 
@@ -54,7 +59,10 @@ class Merge(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.linear = nn.LayerNorm(4 * width), nn.Linear(4 * width, 2 * width, bias=False)
+        self.norm, self.linear = (
+            nn.LayerNorm(4 * width),
+            nn.Linear(4 * width, 2 * width, bias=False),
+        )
 
     def forward(self, grid: Tensor) -> Tensor:
         corners = [grid[:, row::2, column::2] for column in (0, 1) for row in (0, 1)]
@@ -67,13 +75,19 @@ class SwinTower(nn.Module):
     def __init__(self, config: SwinConfig) -> None:
         super().__init__()
         self.config, shrink = config, 2 ** (len(config.depths) - 1)
-        width, heads, side = config.width // shrink, config.heads // shrink, config.image_size // config.patch_size
+        width, heads, side = (
+            config.width // shrink,
+            config.heads // shrink,
+            config.image_size // config.patch_size,
+        )
         self.patches = nn.Conv2d(3, width, config.patch_size, config.patch_size)
         self.input_norm = nn.LayerNorm(width)
         self.stages = nn.Sequential()
         for number, depth in enumerate(config.depths):
             shift = config.window // 2 if side > config.window else 0
-            stage = nn.Sequential(*(WindowBlock(width, heads, config.window, shift * (n % 2)) for n in range(depth)))
+            stage = nn.Sequential(
+                *(WindowBlock(width, heads, config.window, shift * (n % 2)) for n in range(depth))
+            )
             if number < len(config.depths) - 1:
                 stage.add_module("merge", Merge(width))
                 width, heads, side = 2 * width, 2 * heads, side // 2
@@ -98,8 +112,16 @@ class SwinTower(nn.Module):
 def resized_swin(tower: SwinTower, image_size: int) -> SwinTower:
     """The same tower for pictures of another size. Its windows grow with them, as from 7 at 224 to 12 at 384."""
     window = max(1, round(tower.config.window * image_size / tower.config.image_size))
-    config = replace(tower.config, image_size=tower.config.image_size * window // tower.config.window, window=window)
+    config = replace(
+        tower.config,
+        image_size=tower.config.image_size * window // tower.config.window,
+        window=window,
+    )
     state = tower.state_dict()
-    state |= {key: resize_positions(bias, 2 * window - 1) for key, bias in state.items() if "offset_bias" in key}
+    state |= {
+        key: resize_positions(bias, 2 * window - 1)
+        for key, bias in state.items()
+        if "offset_bias" in key
+    }
     (resized := SwinTower(config)).load_state_dict(state)
     return resized

@@ -69,14 +69,20 @@ class WindowTokenizer(nn.Module):
 
     def forward(self, clips: Tensor) -> Tokens:
         """(B, C, T, H, W) → T // window tokens"""
-        windows = clips.unfold(2, self.window, self.window).permute(0, 2, 1, 5, 3, 4)  # (B, N, C, window, H, W)
-        return Tokens.whole(self.linear(self.network(windows.flatten(0, 1))).unflatten(0, windows.shape[:2]))
+        windows = clips.unfold(2, self.window, self.window).permute(
+            0, 2, 1, 5, 3, 4
+        )  # (B, N, C, window, H, W)
+        return Tokens.whole(
+            self.linear(self.network(windows.flatten(0, 1))).unflatten(0, windows.shape[:2])
+        )
 
 
 class TubeTokenizer(nn.Module):
     """Patches that run through several frames."""
 
-    def __init__(self, width: int, frames: int = 2, patch_size: int = 16, channels: int = 3) -> None:
+    def __init__(
+        self, width: int, frames: int = 2, patch_size: int = 16, channels: int = 3
+    ) -> None:
         super().__init__()
         tube = (frames, patch_size, patch_size)
         self.linear = nn.Conv3d(channels, width, tube, tube)
@@ -96,7 +102,9 @@ class SoundTokenizer(nn.Module):
     def forward(self, spectra: Tensor, valid: Tensor | None = None) -> Tokens:
         """(B, T, bands) → T / frames tokens, rounded up"""
         spectra, valid = _tokens(spectra, valid)
-        spectra = F.pad(spectra.masked_fill(~valid[..., None], 0), (0, 0, 0, -spectra.shape[1] % self.frames))
+        spectra = F.pad(
+            spectra.masked_fill(~valid[..., None], 0), (0, 0, 0, -spectra.shape[1] % self.frames)
+        )
         stacked = spectra.reshape(spectra.shape[0], -1, self.linear.in_features)
         return Tokens(self.linear(stacked), valid[:, :: self.frames])
 
@@ -110,7 +118,11 @@ class PointTokenizer(nn.Module):
         self.states, self.strokes = nn.Embedding(states, width), nn.Embedding(strokes, width)
 
     def forward(
-        self, points: Tensor, valid: Tensor | None = None, states: Tensor | None = None, strokes: Tensor | None = None
+        self,
+        points: Tensor,
+        valid: Tensor | None = None,
+        states: Tensor | None = None,
+        strokes: Tensor | None = None,
     ) -> Tokens:
         """(B, N, dimensions). states (B, N) name the pen's state or the joint, and strokes (B, N) the stroke."""
         values = self.linear(points)

@@ -30,10 +30,19 @@ class Tower(nn.Module):
     def __init__(self, config: TowerConfig, norm: Norm = "pre") -> None:
         super().__init__()
         self.blocks = nn.ModuleList(
-            Block(config.width, config.heads, config.ffn_width, config.activation, config.norm_eps, norm=norm)
+            Block(
+                config.width,
+                config.heads,
+                config.ffn_width,
+                config.activation,
+                config.norm_eps,
+                norm=norm,
+            )
             for _ in range(config.layers)
         )
-        self.norm = nn.LayerNorm(config.width, eps=config.norm_eps) if norm == "pre" else nn.Identity()
+        self.norm = (
+            nn.LayerNorm(config.width, eps=config.norm_eps) if norm == "pre" else nn.Identity()
+        )
 
     def split(self, depth: int) -> tuple[Sequence[nn.Module], Sequence[nn.Module]]:
         """The blocks below and above the cut."""
@@ -75,7 +84,9 @@ def with_regions(summary: Tensor, patches: Tensor, side: int | None) -> Tensor:
 
 def standardise(pixels: Tensor, config: ImageConfig) -> Tensor:
     """(B, S, S, 3) from 0 to 255 → (B, 3, S, S) around zero"""
-    mean, std = (torch.tensor(values, device=pixels.device) * 255 for values in (config.mean, config.std))
+    mean, std = (
+        torch.tensor(values, device=pixels.device) * 255 for values in (config.mean, config.std)
+    )
     return ((pixels.float() - mean) / std).permute(0, 3, 1, 2)
 
 
@@ -85,7 +96,9 @@ class ImageTower(Tower):
         self.config = config
         width, self.has_class = config.width, config.readout == "class"
         count = (config.image_size // config.patch_size) ** 2 + self.has_class
-        self.patches = nn.Conv2d(3, width, config.patch_size, config.patch_size, bias=not self.has_class)
+        self.patches = nn.Conv2d(
+            3, width, config.patch_size, config.patch_size, bias=not self.has_class
+        )
         self.positions = nn.Parameter(torch.randn(count, width) * width**-0.5)
         if self.has_class:
             self.class_token = nn.Parameter(torch.randn(width) * width**-0.5)
@@ -101,7 +114,9 @@ class ImageTower(Tower):
 
     def embed(self, pixels: Tensor) -> Tensor:
         """(B, S, S, 3) → (B, N, W), the class token first. Any S works: the positions are resized."""
-        patches = self.patches(standardise(pixels, self.config).to(self.positions.dtype))  # (B, W, side, side)
+        patches = self.patches(
+            standardise(pixels, self.config).to(self.positions.dtype)
+        )  # (B, W, side, side)
         grid = resize_positions(self.positions[int(self.has_class) :], int(patches.shape[2]))
         tokens = patches.flatten(2).transpose(1, 2) + grid
         if not self.has_class:
@@ -128,7 +143,9 @@ class ImageTower(Tower):
         sizes = torch.ones_like(tokens[..., :1], dtype=torch.float32)
         for block, count in zip(cast(Sequence[Block], self.blocks), counts):
             if count:
-                tokens, sizes = merge_tokens(tokens, sizes, block.attention.key(block.attention_norm(tokens)), count)
+                tokens, sizes = merge_tokens(
+                    tokens, sizes, block.attention.key(block.attention_norm(tokens)), count
+                )
                 mask = size_mask(sizes)
             tokens = block(tokens, mask)
         return self.pool(self.norm(tokens), mask)[:, 0]
@@ -155,7 +172,9 @@ class ImageTower(Tower):
         levels = self._read(states[-1])[:, None]
         for count in blocks:
             patches = states[count][:, int(self.has_class) :]
-            levels = with_regions(levels, F.layer_norm(patches, (self.config.width,)), side)  # some are huge
+            levels = with_regions(
+                levels, F.layer_norm(patches, (self.config.width,)), side
+            )  # some are huge
         return levels
 
     def _read(self, tokens: Tensor) -> Tensor:
@@ -169,8 +188,12 @@ class TextTower(Tower):
         self.config = config
         self.tokens = nn.Parameter(torch.randn(config.vocabulary, config.width) * 0.02)
         # BERT's kind may be given two texts end to end.
-        self.positions = nn.Parameter(torch.randn(config.length * (1 + is_bert), config.width) * 0.01)
-        self.input_norm = nn.LayerNorm(config.width, eps=config.norm_eps) if is_bert else nn.Identity()
+        self.positions = nn.Parameter(
+            torch.randn(config.length * (1 + is_bert), config.width) * 0.01
+        )
+        self.input_norm = (
+            nn.LayerNorm(config.width, eps=config.norm_eps) if is_bert else nn.Identity()
+        )
         self.projection = nn.Linear(config.width, config.output_width, bias=config.readout != "end")
 
     def forward(self, ids: Tensor, ends: Tensor) -> Tensor:
@@ -188,7 +211,9 @@ class TextTower(Tower):
 
     def upper(self, features: Tensor, ends: Tensor, depth: int) -> Tensor:
         """What `lower` returned → (B, D)"""
-        return self.projection(self._read(self.split(depth)[1], features, ends) if depth else features)
+        return self.projection(
+            self._read(self.split(depth)[1], features, ends) if depth else features
+        )
 
     def final_tokens(self, embedded: Tensor, ends: Tensor) -> Tensor:
         """(B, N, W) → (B, N, W)"""
@@ -199,7 +224,11 @@ class TextTower(Tower):
 
     def _run(self, blocks: Sequence[nn.Module], tokens: Tensor, ends: Tensor) -> Tensor:
         is_causal = self.config.readout == "end"
-        mask = causal_mask(int(tokens.shape[1]), tokens.device) if is_causal else self._padding(tokens, ends)
+        mask = (
+            causal_mask(int(tokens.shape[1]), tokens.device)
+            if is_causal
+            else self._padding(tokens, ends)
+        )
         for block in blocks:
             tokens = block(tokens, mask)
         return tokens

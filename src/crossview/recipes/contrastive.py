@@ -28,7 +28,9 @@ from crossview.training.streams import Examples, Stream
 from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, TunedTower, anchor_texts, picture_anchor
 
-BPE_SHARD_CAPTIONS = 3_500_000  # as many as KELIP learned its vocabulary from; fewer under --minutes
+BPE_SHARD_CAPTIONS = (
+    3_500_000  # as many as KELIP learned its vocabulary from; fewer under --minutes
+)
 
 
 class Contrastive(Recipe):
@@ -41,7 +43,8 @@ class Contrastive(Recipe):
         if wordless := [row for row in data.rows if not clean_text(row.text or row.label or "")]:
             raise UsageError(f"{wordless[0].source}: the caption or label has no words in it.")
         self.labels = {
-            each.label: each for each in label_choices([r for r in data.rows if r.label], settings.label_names)
+            each.label: each
+            for each in label_choices([r for r in data.rows if r.label], settings.label_names)
         }
         # A first split, by name alone, so that too little data is known before any of it is read.
         self._build(data, data.split(data.rows, None, settings)[0])
@@ -51,10 +54,16 @@ class Contrastive(Recipe):
         is_shallow = self.image.cached and self.text.cached and self.image.cut == self.text.cut == 0
         share = 0.8 if is_shallow else 0.35
         rows = extract(
-            self.job, data.rows, self.pictures, share, lambda new: self.texts.add(texts_of(new, self.labels))
+            self.job,
+            data.rows,
+            self.pictures,
+            share,
+            lambda new: self.texts.add(texts_of(new, self.labels)),
         )
         training, held_out = data.split(rows, self.pictures.contents, settings)
-        everything = HeldOut(held_out, list(self.labels.values()), self.image, self.pictures, self.text, self.texts)
+        everything = HeldOut(
+            held_out, list(self.labels.values()), self.image, self.pictures, self.text, self.texts
+        )
         self.held_out = everything.within_budget(self.job)
 
         self.anchors = {}
@@ -63,13 +72,27 @@ class Contrastive(Recipe):
                 self.text, self.texts.stacked(anchor_texts()), 16 if self.text.depth else 512
             )
         if self._is_anchored(self.image):
-            self.anchors["image_anchor"] = picture_anchor(self.image, self.encoder, self.pictures, training)
+            self.anchors["image_anchor"] = picture_anchor(
+                self.image, self.encoder, self.pictures, training
+            )
 
-        pairs = Pairs(settings, self.pictures, self.texts, self.labels, self.image.depth == "frozen")
+        pairs = Pairs(
+            settings, self.pictures, self.texts, self.labels, self.image.depth == "frozen"
+        )
         self.wrong = WrongPairs(pairs, data.wrong, held_out, settings.seed)
         streams: list[Stream] = [
-            Examples("captions", [row for row in training if row.text], pairs.captioned, not self.image.cached),
-            Examples("labels", [row for row in training if row.label], pairs.labelled, not self.image.cached),
+            Examples(
+                "captions",
+                [row for row in training if row.text],
+                pairs.captioned,
+                not self.image.cached,
+            ),
+            Examples(
+                "labels",
+                [row for row in training if row.label],
+                pairs.labelled,
+                not self.image.cached,
+            ),
             *([data.shard_stream(pairs.captioned)] if data.shards else []),
         ]
         return [stream for stream in streams if len(stream) > 1]
@@ -77,20 +100,26 @@ class Contrastive(Recipe):
     def encode(self, batch: Batch) -> Batch:
         crops = self.image(batch["picture"])[:, None]  # (B, 1, D)
         if (small := batch.get("small_crops")) is not None:
-            crops = torch.cat([crops, self.image(small.flatten(0, 1)).unflatten(0, small.shape[:2])], dim=1)
+            crops = torch.cat(
+                [crops, self.image(small.flatten(0, 1)).unflatten(0, small.shape[:2])], dim=1
+            )
         identities = {key: batch[key] for key in ("shows", "says")}
         return {"crops": crops, "texts": self.text(batch["text"], batch["end"]), **identities}
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
         related = related_rows(features["shows"], features["says"])  # (B, B)
-        contrast = multi_crop_loss(features["crops"], features["texts"], partial(self.pair_loss, related=related))
+        contrast = multi_crop_loss(
+            features["crops"], features["texts"], partial(self.pair_loss, related=related)
+        )
         terms = {"contrast": contrast} | {
             name: self.settings.anchor * each.drift() for name, each in self.anchors.items()
         }
         if wrong := self.wrong.sample(contrast.device):
             # A pair marked wrong should score below the batch's true pairs.
             level = (features["crops"][:, 0] * features["texts"]).sum(dim=1).mean().detach()
-            cosines = (self.image(wrong["picture"]) * self.text(wrong["text"], wrong["end"])).sum(dim=1)
+            cosines = (self.image(wrong["picture"]) * self.text(wrong["text"], wrong["end"])).sum(
+                dim=1
+            )
             terms["wrong"] = F.softplus(self.temperature.scale.detach() * (cosines - level)).mean()
         return terms
 
@@ -129,15 +158,22 @@ class Contrastive(Recipe):
             )
 
         image = image_tower(start, settings.image_tower)
-        self.image, config = TunedTower(image, settings.image_depth if start else "all", cache), image.config
+        self.image, config = (
+            TunedTower(image, settings.image_depth if start else "all", cache),
+            image.config,
+        )
         self.pictures: Items | DecodedPictures = DecodedPictures(config)
         if self.encoder and self.image.cached:
             cut = None if self.image.depth == "frozen" else self.image.cut
             self.pictures = Items(self.encoder, index_for(self.job.data[0]).store, cut)
         elif settings.small_crops and settings.small_crop_size < config.patch_size:
-            raise UsageError(f"small_crop_size has to be at least one patch, which is {config.patch_size} pixels.")
+            raise UsageError(
+                f"small_crop_size has to be at least one patch, which is {config.patch_size} pixels."
+            )
 
-        from_shards = self.job.decide("bpe", lambda: int(min(BPE_SHARD_CAPTIONS, 200 * self.job.budget.seconds)))
+        from_shards = self.job.decide(
+            "bpe", lambda: int(min(BPE_SHARD_CAPTIONS, 200 * self.job.budget.seconds))
+        )
         corpus = itertools.chain(texts_of(training, self.labels), data.shard_texts(from_shards))
         tower, self.tokenizer_file = text_tower(
             start, settings.text_tower, config.output_width, corpus, self.job.scratch
@@ -147,11 +183,17 @@ class Contrastive(Recipe):
         self.texts = Texts(tokenizer, self.encoder if self.text.cached else None, self.text.cut)
 
         sigmoid = settings.loss == "sigmoid"
-        scale, bias = (math.log(10), -10.0) if sigmoid else (math.log(1 / 0.07), None)  # SigLIP's, CLIP's
+        scale, bias = (
+            (math.log(10), -10.0) if sigmoid else (math.log(1 / 0.07), None)
+        )  # SigLIP's, CLIP's
         if start and self.is_pretrained and (start.logit_bias is not None or not sigmoid):
             scale, bias = start.logit_scale, start.logit_bias if sigmoid else None
-        self.temperature = Temperature(-math.log(settings.temperature) if settings.temperature else scale, bias)
-        self.module = nn.ModuleDict({"image": self.image, "text": self.text, "temperature": self.temperature})
+        self.temperature = Temperature(
+            -math.log(settings.temperature) if settings.temperature else scale, bias
+        )
+        self.module = nn.ModuleDict(
+            {"image": self.image, "text": self.text, "temperature": self.temperature}
+        )
 
     def _is_anchored(self, tower: TunedTower) -> bool:
         return self.is_pretrained and self.settings.anchor > 0 and tower.depth != "frozen"

@@ -29,7 +29,9 @@ _cleaned = functools.lru_cache(100_000)(clean_text)
 
 def texts_of(rows: Sequence[Row], labels: Mapping[str, Label]) -> list[str]:
     """Every text that these rows may be paired with."""
-    prompts = [prompt for row in rows if row.label for prompt in labels[row.label].all_prompts(row.lang)]
+    prompts = [
+        prompt for row in rows if row.label for prompt in labels[row.label].all_prompts(row.lang)
+    ]
     return [row.text for row in rows if row.text] + prompts
 
 
@@ -49,25 +51,40 @@ class Pairs:
         prompts = self.labels[row.label or ""].all_prompts(row.lang)
         return self._pair(row, prompts[random.integers(len(prompts))], row.label, random)
 
-    def _pair(self, example: Row | Sample, text: str, meaning: object, random: np.random.Generator) -> dict[str, Any]:
+    def _pair(
+        self, example: Row | Sample, text: str, meaning: object, random: np.random.Generator
+    ) -> dict[str, Any]:
         shown = (
-            example.source if isinstance(example, Sample) else (self.pictures.contents[example.media], example.start)
+            example.source
+            if isinstance(example, Sample)
+            else (self.pictures.contents[example.media], example.start)
         )
         inputs, end = self.texts[text]
-        return {"text": inputs, "end": end, **identities(shown, meaning), **self._views(example, random)}
+        return {
+            "text": inputs,
+            "end": end,
+            **identities(shown, meaning),
+            **self._views(example, random),
+        }
 
     def _views(self, example: Row | Sample, random: np.random.Generator) -> dict[str, np.ndarray]:
         settings, is_frozen = self.settings, self.image_is_frozen
         if isinstance(self.pictures, Items):
             assert isinstance(example, Row)
             frames = self.pictures.of(example).vectors
-            return {"picture": frames.mean(axis=0) if is_frozen else frames[random.integers(len(frames))]}
+            return {
+                "picture": frames.mean(axis=0)
+                if is_frozen
+                else frames[random.integers(len(frames))]
+            }
 
         picture, config = self.pictures.draw(example, random), self.pictures.config
 
         def crop(size: int, area: tuple[float, float]) -> np.ndarray:
             cut = random_crop(picture, size, area, random)
-            return np.asarray(simclr_distortion(cut, random) if settings.augmentation == "simclr" else cut)
+            return np.asarray(
+                simclr_distortion(cut, random) if settings.augmentation == "simclr" else cut
+            )
 
         if is_frozen or settings.augmentation == "none":
             views = {"picture": fit_picture(picture, config)}
@@ -75,7 +92,10 @@ class Pairs:
             views = {"picture": crop(config.image_size, LARGE_CROP_AREA[settings.augmentation])}
         if settings.small_crops and not is_frozen:
             views["small_crops"] = np.stack(
-                [crop(settings.small_crop_size, SMALL_CROP_AREA) for _ in range(settings.small_crops)]
+                [
+                    crop(settings.small_crop_size, SMALL_CROP_AREA)
+                    for _ in range(settings.small_crops)
+                ]
             )
         return views
 
@@ -83,17 +103,27 @@ class Pairs:
 class WrongPairs:
     """Results that the user marked as wrong: the hardest negatives there are. Held-out pictures stay unseen."""
 
-    def __init__(self, pairs: Pairs, rows: Sequence[Row], held_out: Sequence[Row], seed: int) -> None:
+    def __init__(
+        self, pairs: Pairs, rows: Sequence[Row], held_out: Sequence[Row], seed: int
+    ) -> None:
         rows, contents = rows[-MAX_WRONG_PAIRS:], pairs.pictures.contents
         pairs.pictures.add(row.media for row in rows)
         pairs.texts.add(row.text or "" for row in rows)
         unseen = {contents[row.media] for row in held_out}
         random = np.random.default_rng(seed)
         self._examples = [
-            pairs.captioned(row, random) for row in rows if contents.get(row.media) not in {None, *unseen}
+            pairs.captioned(row, random)
+            for row in rows
+            if contents.get(row.media) not in {None, *unseen}
         ]
 
     def sample(self, device: torch.device) -> dict[str, Tensor]:
-        chosen = [self._examples[number] for number in torch.randperm(len(self._examples))[:WRONG_PAIRS_A_STEP]]
+        chosen = [
+            self._examples[number]
+            for number in torch.randperm(len(self._examples))[:WRONG_PAIRS_A_STEP]
+        ]
         keys = ("picture", "text", "end") if chosen else ()
-        return {key: torch.from_numpy(np.stack([example[key] for example in chosen])).to(device) for key in keys}
+        return {
+            key: torch.from_numpy(np.stack([example[key] for example in chosen])).to(device)
+            for key in keys
+        }

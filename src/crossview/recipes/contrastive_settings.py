@@ -46,10 +46,21 @@ class ContrastiveSettings(Settings):
         return self
 
 
-_FROM_NOTHING: dict[str, Any] = {"text_depth": "all", "image_depth": "all", "anchor": 0, "blend": False}
+_FROM_NOTHING: dict[str, Any] = {
+    "text_depth": "all",
+    "image_depth": "all",
+    "anchor": 0,
+    "blend": False,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"epochs": 20, "min_steps": 150, "batch_size": 512, "chunk_size": 512, "learning_rate": 1e-4},
+    "default": {
+        "epochs": 20,
+        "min_steps": 150,
+        "batch_size": 512,
+        "chunk_size": 512,
+        "learning_rate": 1e-4,
+    },
     # KELIP's towers. The paper does not give its optimiser's settings, so these are CLIP's.
     "paper": _FROM_NOTHING
     | {

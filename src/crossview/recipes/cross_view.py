@@ -23,7 +23,12 @@ from crossview.models.sources import find_model
 from crossview.nn.losses import info_nce, related_rows
 from crossview.recipes.cross_view_language import LanguageTuning, learn_lexicon
 from crossview.recipes.cross_view_pairs import SENTENCE_TOKENS, Pairs, by_picture
-from crossview.recipes.cross_view_settings import FINE_TUNING, PRESETS, SHORTER_TASKS, CrossViewSettings
+from crossview.recipes.cross_view_settings import (
+    FINE_TUNING,
+    PRESETS,
+    SHORTER_TASKS,
+    CrossViewSettings,
+)
 from crossview.recipes.cross_view_tasks import CrossViewTask
 from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.training.data import TrainingData
@@ -32,11 +37,17 @@ from crossview.training.network_judging import draft, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
-_TEMPERATURE_RATE = 1e-4  # the paper's; a larger step would throw so small a number against its bounds
+_TEMPERATURE_RATE = (
+    1e-4  # the paper's; a larger step would throw so small a number against its bounds
+)
 
 
 class CrossView(Recipe):
-    settings_type, presets, tasks = CrossViewSettings, PRESETS, ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS)
+    settings_type, presets, tasks = (
+        CrossViewSettings,
+        PRESETS,
+        ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS),
+    )
     settings: CrossViewSettings
 
     @classmethod
@@ -54,20 +65,32 @@ class CrossView(Recipe):
         job, settings, is_frozen = self.job, self.settings, self.settings.towers == "frozen"
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_pairs=True)
         if labelled := [row for row in data.rows if not row.text]:
-            raise UsageError(f"{labelled[0].source} has no caption; labels are for the contrastive or fusion recipe.")
+            raise UsageError(
+                f"{labelled[0].source} has no caption; labels are for the contrastive or fusion recipe."
+            )
         if data.shards and is_frozen:
-            raise UsageError("Frozen towers need files that they can cache; unpack the shards, or train the towers.")
+            raise UsageError(
+                "Frozen towers need files that they can cache; unpack the shards, or train the towers."
+            )
         pairs, held_pairs = hold_out_pairs(
             data.pairs if settings.parallel else [], settings.holdout * is_frozen, settings.seed
         )
-        training = data.split(data.rows, None, settings)[0] if data.rows else []  # so that too little is known at once
+        training = (
+            data.split(data.rows, None, settings)[0] if data.rows else []
+        )  # so that too little is known at once
 
         self.start, self.language = job.start or (find_model() if is_frozen else None), None
         self.towers: Towers
         if self.start and is_frozen:
-            lexicon = learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
-            self.towers = FrozenTowers(self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True)
-            self.language = LanguageTuning(self.towers, lexicon, settings.anchor, pairs, held_pairs, training)
+            lexicon = (
+                learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
+            )
+            self.towers = FrozenTowers(
+                self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True
+            )
+            self.language = LanguageTuning(
+                self.towers, lexicon, settings.anchor, pairs, held_pairs, training
+            )
             pairs = read_in_time(
                 job,
                 "pairs",
@@ -81,13 +104,21 @@ class CrossView(Recipe):
         self.held_out: list[Row] = []
         if data.rows:
             share = 0.35 if not is_frozen else 0.65 if training else 0.8
-            rows = extract(job, data.rows, self.towers.pictures, share, lambda new: self.towers.add_texts(_texts(new)))
+            rows = extract(
+                job,
+                data.rows,
+                self.towers.pictures,
+                share,
+                lambda new: self.towers.add_texts(_texts(new)),
+            )
             training, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
 
         examples = self._build(training, pairs)
         streams: list[Stream] = [
             Examples("parallel", pairs, examples.parallel),
-            Examples("captions", by_picture(training), examples.captioned, self.towers.picture_is_large),
+            Examples(
+                "captions", by_picture(training), examples.captioned, self.towers.picture_is_large
+            ),
             *([data.shard_stream(examples.captioned)] if data.shards else []),
         ]
         return [stream for stream in streams if len(stream) > 1]
@@ -97,21 +128,33 @@ class CrossView(Recipe):
         is_text, x = "y_ids" in batch, self.towers.text(batch, "x")
         y = self.towers.text(batch, "y") if is_text else self.towers.picture(batch["picture"])
         size, is_tlm = len(x.vector), is_text and self.settings.text_objective != "cross-view"
-        features = {"x": x.vector, "y": y.vector, "is_text": torch.full_like(batch["shows"], is_text)}
-        features |= {key: batch[key] for key in ("shows", "says", "target", "pulls") if key in batch}
+        features = {
+            "x": x.vector,
+            "y": y.vector,
+            "is_text": torch.full_like(batch["shows"], is_text),
+        }
+        features |= {
+            key: batch[key] for key in ("shows", "says", "target", "pulls") if key in batch
+        }
         if not self.objective:
             return features
 
-        entrance, count = self.objective.matcher.fusion.entrance, min(self.settings.fused_pairs or size, size)
+        entrance, count = (
+            self.objective.matcher.fusion.entrance,
+            min(self.settings.fused_pairs or size, size),
+        )
         other = entrance.text(y.tokens) if is_text else entrance.picture(y.tokens)
         if not is_tlm:
             logits = x.vector @ y.vector.T / self._temperature(is_text)
             related = related_rows(batch["shows"], batch["says"])
-            losses = self.objective.matching(entrance.text(x.tokens), other, logits, related, count, is_text)
+            losses = self.objective.matching(
+                entrance.text(x.tokens), other, logits, related, count, is_text
+            )
             features["matching"] = losses.mean().expand(size)
         if "picked" in batch:
             ids, valid, hidden, picked, originals = (
-                batch[key][:count] for key in ("masked_ids", "masked_valid", "hidden", "picked", "originals")
+                batch[key][:count]
+                for key in ("masked_ids", "masked_valid", "hidden", "picked", "originals")
             )
             masked = entrance.text(self.towers.masked_text(ids, valid, hidden))
             context = None if is_tlm else other.rows(torch.arange(count, device=ids.device))
@@ -153,21 +196,36 @@ class CrossView(Recipe):
         trial = draft(self.job, self.start, parts | {"photo_reranker": reranker})
         second = judge_reranker(self.job, trial, "photo", self.held_out)
         parts |= weighted("photo_reranker", reranker, second, self.start)
-        return replace((first.followed_by(second) if first else second).outcome(parts, self.start), logit_scale=scale)
+        return replace(
+            (first.followed_by(second) if first else second).outcome(parts, self.start),
+            logit_scale=scale,
+        )
 
     def _build(self, rows: Sequence[Row], pairs: Sequence[SentencePair]) -> Pairs:
         settings, towers = self.settings, self.towers
         self.objective, vocabulary = None, None
         # Over frozen towers the fusion model can only serve as a reranker, which takes photos to learn.
-        if any(media_kind(row.media) == "photo" for row in rows) or isinstance(towers, TrainedTowers):
+        if any(media_kind(row.media) == "photo" for row in rows) or isinstance(
+            towers, TrainedTowers
+        ):
             matcher = cclm.Matcher(towers.config, towers.fusion(self.start))
             if old := self.start and self.start.reranker("photo"):
-                head = {key[5:]: torch.tensor(t.read()) for key, t in old.weights.items() if key.startswith("head.")}
-                matcher.head.load_state_dict(head if towers.has_shape(old.config) else {}, strict=False)
+                head = {
+                    key[5:]: torch.tensor(t.read())
+                    for key, t in old.weights.items()
+                    if key.startswith("head.")
+                }
+                matcher.head.load_state_dict(
+                    head if towers.has_shape(old.config) else {}, strict=False
+                )
             if isinstance(towers, FrozenTowers):
                 towers.fit_space(matcher.fusion, rows)
-                vocabulary = np.unique(np.concatenate([towers.ids(t, SENTENCE_TOKENS) for t in _texts(rows, pairs)]))
-                words = cclm.MaskedWordHead(nn.Parameter(torch.randn(len(vocabulary), towers.config.width) * 0.02))
+                vocabulary = np.unique(
+                    np.concatenate([towers.ids(t, SENTENCE_TOKENS) for t in _texts(rows, pairs)])
+                )
+                words = cclm.MaskedWordHead(
+                    nn.Parameter(torch.randn(len(vocabulary), towers.config.width) * 0.02)
+                )
             else:
                 assert isinstance(towers, TrainedTowers)
                 vocabulary, words = np.arange(len(towers.text_tower.tokens)), towers.word_head()
@@ -175,13 +233,22 @@ class CrossView(Recipe):
             apart += [] if settings.shared_cross_attention else ["cross_attention", "cross_norm"]
             self.objective = cclm.CrossViewObjective(matcher, words, apart)
         elif settings.text_objective == "tlm":
-            raise UsageError("With frozen towers and no captions, tlm has nothing to train; choose another objective.")
-        self.temperatures = nn.Parameter(torch.tensor([settings.temperature, settings.picture_temperature or 0.5]))
-        self.module = nn.ModuleDict({"towers": towers, "temperatures": nn.ParameterList([self.temperatures])})
+            raise UsageError(
+                "With frozen towers and no captions, tlm has nothing to train; choose another objective."
+            )
+        self.temperatures = nn.Parameter(
+            torch.tensor([settings.temperature, settings.picture_temperature or 0.5])
+        )
+        self.module = nn.ModuleDict(
+            {"towers": towers, "temperatures": nn.ParameterList([self.temperatures])}
+        )
         self.module.update({"objective": self.objective} if self.objective else {})
         targets = self.language.targets if self.language else {}
         return Pairs(
-            towers, vocabulary if settings.masked_words else None, settings.text_objective != "cross-view", targets
+            towers,
+            vocabulary if settings.masked_words else None,
+            settings.text_objective != "cross-view",
+            targets,
         )
 
     def _temperature(self, is_text: bool) -> Tensor:
@@ -189,4 +256,6 @@ class CrossView(Recipe):
 
 
 def _texts(rows: Sequence[Row], pairs: Sequence[SentencePair] = ()) -> list[str]:
-    return [row.text or "" for row in rows] + [text for pair in pairs for text in (pair.text, pair.translation)]
+    return [row.text or "" for row in rows] + [
+        text for pair in pairs for text in (pair.text, pair.translation)
+    ]

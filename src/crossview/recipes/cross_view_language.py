@@ -27,7 +27,9 @@ from crossview.training.recipe import Batch
 from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, anchor_texts
 
-MIN_PRECISION = 0.45  # of the gloss words of held-out sentences, the share that their translations have to hold
+MIN_PRECISION = (
+    0.45  # of the gloss words of held-out sentences, the share that their translations have to hold
+)
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,14 @@ def learn_lexicon(
 ) -> LearnedLexicon | None:
     """The old one with these languages, glossed if that holds up on held-out pairs. None with no English side."""
     pairs = [pair for pair in pairs if pair.translation_lang == PIVOT != pair.lang]
-    tables, lines = {PIVOT: {word: "" for pair in pairs for word in units_of(clean_text(pair.translation))}}, []
+    tables, lines = (
+        {PIVOT: {word: "" for pair in pairs for word in units_of(clean_text(pair.translation))}},
+        [],
+    )
     for lang in Bar(sorted({pair.lang for pair in pairs}), "Aligning words", unit="language"):
-        glosses = learn_glosses([(pair.text, pair.translation) for pair in pairs if pair.lang == lang])
+        glosses = learn_glosses(
+            [(pair.text, pair.translation) for pair in pairs if pair.lang == lang]
+        )
         trial = Lexicon({lang: glosses})
         found = [
             word in units_of(clean_text(pair.translation))
@@ -53,11 +60,15 @@ def learn_lexicon(
             for word in trial.gloss(clean_text(pair.text)).split()
         ]
         precision = float(np.mean(found)) if found else None
-        is_used = (precision or 0) >= MIN_PRECISION or not any(pair.lang == lang for pair in held_out)
+        is_used = (precision or 0) >= MIN_PRECISION or not any(
+            pair.lang == lang for pair in held_out
+        )
         # Without its glosses, a language's words still tell that a text is in it.
         tables[lang] = glosses if is_used else dict.fromkeys(glosses, "")
         count = sum(bool(gloss) and not word.endswith("-") for word, gloss in glosses.items())
-        lines.append((lang, count, "" if precision is None else 100 * precision, "yes" if is_used else "no"))
+        lines.append(
+            (lang, count, "" if precision is None else 100 * precision, "yes" if is_used else "no")
+        )
     if len(tables) == 1:
         return None
     earlier = old.languages if old else {}
@@ -66,10 +77,14 @@ def learn_lexicon(
         | {word: gloss or earlier.get(lang, {}).get(word, "") for word, gloss in own.items()}
         for lang, own in tables.items()
     }
-    html = paragraph("A query in one of these languages is read with a word-for-word English gloss in front of it.")
+    html = paragraph(
+        "A query in one of these languages is read with a word-for-word English gloss in front of it."
+    )
     html += table(["language", "words glossed", "right on held-out sentences (%)", "used"], lines)
     return LearnedLexicon(
-        Lexicon(merged, old.corrections if old else {}), sorted(tables.keys() - {PIVOT}), Section("Lexicon", html)
+        Lexicon(merged, old.corrections if old else {}),
+        sorted(tables.keys() - {PIVOT}),
+        Section("Lexicon", html),
     )
 
 
@@ -86,10 +101,14 @@ class LanguageTuning:
         captions: Sequence[Row],
     ) -> None:
         if held_pairs and not captions and len({pair.cluster for pair in held_pairs}) < MIN_GROUPS:
-            raise UsageError(f"Too few pairs: measuring takes {3 * MIN_GROUPS}, counting a group as one.")
+            raise UsageError(
+                f"Too few pairs: measuring takes {3 * MIN_GROUPS}, counting a group as one."
+            )
         self.towers, self.learned, self.weight = towers, learned, weight
         # Parallel text has nothing to teach about English, so then English is left exactly as it was.
-        self._teaches_only_the_lexicon = not captions and all(pair.translation_lang == PIVOT for pair in pairs)
+        self._teaches_only_the_lexicon = not captions and all(
+            pair.translation_lang == PIVOT for pair in pairs
+        )
         self.targets: dict[str, np.ndarray] = {}
         # Captions show what a search would gain. Translations only stand in for the languages that have none.
         captioned = {row.lang for row in captions}
@@ -104,20 +123,28 @@ class LanguageTuning:
         texts = self.towers.texts
         texts.add(text for pair in pairs for text in (pair.text, pair.translation))
         if new := [pair.translation for pair in pairs if pair.translation not in self.targets]:
-            self.targets |= zip(new, unit(self.towers.encoder.model.text.project(texts.stacked(new)[0])))
+            self.targets |= zip(
+                new, unit(self.towers.encoder.model.text.project(texts.stacked(new)[0]))
+            )
 
     def anchors(self, features: Batch) -> dict[str, Tensor]:
         """Both sentences of a pair are drawn to where the translation was, since pictures are found from there."""
         terms = {"text_anchor": self.weight * self._general.drift()}
         if "target" in features:
-            cosines = (torch.stack([features["x"], features["y"]], dim=1) * features["target"][:, None]).sum(dim=2)
-            terms["translation_anchor"] = self.weight * (features["pulls"] * (1 - cosines)).sum(dim=1).mean()
+            cosines = (
+                torch.stack([features["x"], features["y"]], dim=1) * features["target"][:, None]
+            ).sum(dim=2)
+            terms["translation_anchor"] = (
+                self.weight * (features["pulls"] * (1 - cosines)).sum(dim=1).mean()
+            )
         return terms
 
     def finish(self, rows: Sequence[Row]) -> tuple[dict[str, NewPart], Judgement]:
         towers, pictures = self.towers, Items(self.towers.encoder)
         pictures.add(row.media for row in rows)
-        held_out = HeldOut(rows, [], None, pictures, towers.tuned, towers.texts, self.held_pairs, self.targets)
+        held_out = HeldOut(
+            rows, [], None, pictures, towers.tuned, towers.texts, self.held_pairs, self.targets
+        )
         result = held_out.judge(blend=True, texts_before=self.before if self.learned else None)
         parts = {"text": towers.tuned.new_part()} if result.strength else {}
         if self.learned and result.verdict != "no gain":
@@ -130,7 +157,8 @@ class LanguageTuning:
                 }
                 lexicon = replace(lexicon, corrections=old | new)
             parts["lexicon"] = NewPart(
-                LexiconConfig(languages=tuple(sorted(lexicon.languages.keys() - {PIVOT}))), lexicon.tensors()
+                LexiconConfig(languages=tuple(sorted(lexicon.languages.keys() - {PIVOT}))),
+                lexicon.tensors(),
             )
             result = replace(result, sections=[*result.sections, self.learned.section])
         return parts, result
@@ -144,5 +172,7 @@ class LanguageTuning:
 
         start = self.towers.encoder.model.text.weights
         old = affine({name: start[name].read() for name in tuned.tensors})
-        change = np.linalg.lstsq(old[:, :-1], affine(tuned.tensors) - old, rcond=1e-6)[0]  # (W, W + 1)
+        change = np.linalg.lstsq(old[:, :-1], affine(tuned.tensors) - old, rcond=1e-6)[
+            0
+        ]  # (W, W + 1)
         return change.astype(np.float32)

@@ -29,11 +29,17 @@ def by_picture(rows: Sequence[Row]) -> list[list[Row]]:
 @dataclass(frozen=True)
 class Pairs:
     towers: Towers
-    vocabulary: np.ndarray | None  # the sorted ids that the masked model chooses among; None masks nothing
+    vocabulary: (
+        np.ndarray | None
+    )  # the sorted ids that the masked model chooses among; None masks nothing
     is_joined: bool  # TLM masks both sentences as one
-    targets: Mapping[str, np.ndarray]  # the starting model's vector of each translation, if they are to be kept to
+    targets: Mapping[
+        str, np.ndarray
+    ]  # the starting model's vector of each translation, if they are to be kept to
 
-    def captioned(self, example: Sequence[Row] | Sample, random: np.random.Generator) -> dict[str, Any]:
+    def captioned(
+        self, example: Sequence[Row] | Sample, random: np.random.Generator
+    ) -> dict[str, Any]:
         """A picture, with a caption in one of its languages."""
         if isinstance(example, Sample):
             chosen, shown = example, example.source
@@ -48,16 +54,23 @@ class Pairs:
         return arrays | masks | {"picture": self.towers.picture_array(chosen, random)}
 
     def parallel(self, pair: SentencePair, random: np.random.Generator) -> dict[str, Any]:
-        sides = [(pair.text, 1), (pair.translation, ENGLISH_PULL)][:: 1 if random.random() < 0.5 else -1]
+        sides = [(pair.text, 1), (pair.translation, ENGLISH_PULL)][
+            :: 1 if random.random() < 0.5 else -1
+        ]
         arrays: dict[str, Any] = identities(pair.translation, pair.text)
         for side, (text, _) in zip("xy", sides):
             arrays |= self.towers.text_arrays(side, text, SENTENCE_TOKENS)
         if self.targets:
-            arrays |= {"target": self.targets[pair.translation], "pulls": np.array([pull for _, pull in sides])}
+            arrays |= {
+                "target": self.targets[pair.translation],
+                "pulls": np.array([pull for _, pull in sides]),
+            }
         ids = np.r_[arrays["x_ids"], arrays["y_ids"][1:]] if self.is_joined else arrays["x_ids"]
         return arrays | self._masked(ids, SENTENCE_MASKS, random)
 
-    def _masked(self, ids: np.ndarray, cap: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+    def _masked(
+        self, ids: np.ndarray, cap: int, random: np.random.Generator
+    ) -> dict[str, np.ndarray]:
         if self.vocabulary is None:
             return {}
         picked, hidden, swapped = choose_masking(len(ids), cap, random)

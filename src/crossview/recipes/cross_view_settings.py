@@ -83,7 +83,12 @@ XLM_R_HALF = TextConfig(
     readout="first",
 )
 
-_TRAINED: dict[str, Any] = {"towers": "trained", "fused_pairs": None, "picture_temperature": None, "schedule": "linear"}
+_TRAINED: dict[str, Any] = {
+    "towers": "trained",
+    "fused_pairs": None,
+    "picture_temperature": None,
+    "schedule": "linear",
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"epochs": 20, "min_steps": 200, "batch_size": 256, "learning_rate": 1e-4},
@@ -109,7 +114,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "tiny": _TRAINED
     | {
         "image_tower": TINY_IMAGE,
-        "text_tower": replace(TINY_TEXT, width=64, heads=4, ffn_width=128, activation="gelu", readout="first"),
+        "text_tower": replace(
+            TINY_TEXT, width=64, heads=4, ffn_width=128, activation="gelu", readout="first"
+        ),
         "regions": 2,
         "dropout": 0,
         "steps": 600,
@@ -123,7 +130,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 # What --task changes in a preset.
 FINE_TUNING: dict[str, dict[str, Any]] = {
     "default": {"batch_size": 64, "epochs": 10},
-    "paper": {"image_size": 384, "learning_rate": 3e-5, "warmup": 0.1, "epochs": 10, "batch_size": 128},
+    "paper": {
+        "image_size": 384,
+        "learning_rate": 3e-5,
+        "warmup": 0.1,
+        "epochs": 10,
+        "batch_size": 128,
+    },
     "tiny": {"steps": 300, "learning_rate": 1e-3},
 }
 SHORTER_TASKS = ("xgqa", "wit")  # five epochs in the paper

@@ -39,11 +39,19 @@ class CrossViewTask(Recipe):
         if self.start and is_frozen:
             self.towers = FrozenTowers(self.start, settings, None, is_tuned=False)
         else:
-            self.towers = TrainedTowers(job, settings, (text or "" for row in rows for text in (row.text, row.label)))
+            self.towers = TrainedTowers(
+                job, settings, (text or "" for row in rows for text in (row.text, row.label))
+            )
         rows = extract(
-            job, rows, self.towers.pictures, 0.5, lambda new: self.towers.add_texts(r.text or "" for r in new)
+            job,
+            rows,
+            self.towers.pictures,
+            0.5,
+            lambda new: self.towers.add_texts(r.text or "" for r in new),
         )
-        training, self.held_out = data.split(rows, self.towers.pictures.contents, settings, must_measure=False)
+        training, self.held_out = data.split(
+            rows, self.towers.pictures.contents, settings, must_measure=False
+        )
         self.config, self.network = self._network(training)
         if isinstance(self.towers, FrozenTowers):
             self.towers.fit_space(self.network.fusion, training)
@@ -53,13 +61,21 @@ class CrossViewTask(Recipe):
 
     def encode(self, batch: Batch) -> Batch:
         pictures = [self.towers.picture(each).tokens for each in batch["pictures"].unbind(dim=1)]
-        return {"loss": self.network.loss(batch["label"], self.towers.text(batch, "x").tokens, *pictures)}
+        return {
+            "loss": self.network.loss(
+                batch["label"], self.towers.text(batch, "x").tokens, *pictures
+            )
+        }
 
     def loss(self, features: Batch) -> Tensor:
         return features["loss"].mean()
 
     def rate_factor(self, name: str) -> float:
-        return self.settings.new_rate if isinstance(self.towers, FrozenTowers) or is_new_weight(name) else 1
+        return (
+            self.settings.new_rate
+            if isinstance(self.towers, FrozenTowers) or is_new_weight(name)
+            else 1
+        )
 
     def finish(self) -> Outcome:
         parts = self.towers.parts() if isinstance(self.towers, TrainedTowers) else {}
@@ -68,28 +84,46 @@ class CrossViewTask(Recipe):
 
     def _network(self, rows: Sequence[Row]) -> tuple[CclmConfig, Any]:
         """The starting model's head is tuned further, as few-shot learning does, and keeps its answers."""
-        old = self.start.network(self.task) if self.start and self.task in self.start.parts else None
+        old = (
+            self.start.network(self.task) if self.start and self.task in self.start.parts else None
+        )
         if old and not self.towers.has_shape(old.config):
-            raise UsageError(f"To go on with that model's {self.task} head, give the preset and sizes that it had.")
-        answers = dict.fromkeys([*(old.config.labels if old else ()), *sorted(row.label or "" for row in rows)])
+            raise UsageError(
+                f"To go on with that model's {self.task} head, give the preset and sizes that it had."
+            )
+        answers = dict.fromkeys(
+            [*(old.config.labels if old else ()), *sorted(row.label or "" for row in rows)]
+        )
         labels, numbers = FIXED_LABELS.get(self.task, tuple(answers)), dict[int, int]()
-        spelled = (self.towers.ids(label, ANSWER_TOKENS)[1:] for label in labels) if self.task == "xgqa" else ()
+        spelled = (
+            (self.towers.ids(label, ANSWER_TOKENS)[1:] for label in labels)
+            if self.task == "xgqa"
+            else ()
+        )
         config = replace(
             self.towers.config,
             head=self.task,  # type: ignore[arg-type]
-            reads=("words", "regions", "other_regions") if self.task == "marvl" else ("words", "regions"),
+            reads=("words", "regions", "other_regions")
+            if self.task == "marvl"
+            else ("words", "regions"),
             labels=labels,
-            answer_tokens=tuple(tuple(numbers.setdefault(id, len(numbers) + 1) for id in ids) for ids in spelled),
+            answer_tokens=tuple(
+                tuple(numbers.setdefault(id, len(numbers) + 1) for id in ids) for ids in spelled
+            ),
         )
         network = cclm.network(config, self.towers.fusion(self.start))
         own = network.state_dict()
         for key, tensor in (load_module(old).state_dict() if old else {}).items():
-            own[key][: len(tensor)] = tensor  # new answers bring new tokens, which come after the old
+            own[key][: len(tensor)] = (
+                tensor  # new answers bring new tokens, which come after the old
+            )
         return config, network
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         files = row.files if self.task == "marvl" else row.files[:1]
-        pictures = np.stack([self.towers.picture_array(replace(row, media=file), random) for file in files])
+        pictures = np.stack(
+            [self.towers.picture_array(replace(row, media=file), random) for file in files]
+        )
         return self.towers.text_arrays("x", row.text or "") | {
             "pictures": pictures,
             "label": self.numbers[row.label or ""],

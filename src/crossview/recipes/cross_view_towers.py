@@ -54,7 +54,9 @@ class Towers(nn.Module):
     def add_texts(self, texts: Iterable[str]) -> None:
         """Do ahead what `text_arrays` needs done."""
 
-    def text_arrays(self, side: str, text: str, limit: int = CAPTION_TOKENS) -> dict[str, np.ndarray]:
+    def text_arrays(
+        self, side: str, text: str, limit: int = CAPTION_TOKENS
+    ) -> dict[str, np.ndarray]:
         ids = self.ids(text, limit)
         return {f"{side}_ids": ids, f"{side}_valid": np.ones(len(ids), bool)}
 
@@ -83,7 +85,9 @@ class Towers(nn.Module):
 
     def has_shape(self, config: NetworkConfig) -> bool:
         keys = ("form", "width", "layers", "heads")
-        return isinstance(config, CclmConfig) and all(getattr(config, key) == getattr(self.config, key) for key in keys)
+        return isinstance(config, CclmConfig) and all(
+            getattr(config, key) == getattr(self.config, key) for key in keys
+        )
 
 
 class FrozenTowers(Towers):
@@ -91,7 +95,9 @@ class FrozenTowers(Towers):
 
     pictures: RowInputs
 
-    def __init__(self, start: Model, settings: CrossViewSettings, lexicon: Lexicon | None, is_tuned: bool) -> None:
+    def __init__(
+        self, start: Model, settings: CrossViewSettings, lexicon: Lexicon | None, is_tuned: bool
+    ) -> None:
         super().__init__()
         image, text = start.image.config, start.text.config
         if settings.fusion_width % 32:
@@ -106,7 +112,10 @@ class FrozenTowers(Towers):
             heads=settings.fusion_width // 32,
         )
         self.encoder = Encoder(start, remember=True, lexicon=lexicon)
-        self.pictures, self.texts = RowInputs(self.encoder, self.config), Texts(self.encoder.tokenizer, self.encoder)
+        self.pictures, self.texts = (
+            RowInputs(self.encoder, self.config),
+            Texts(self.encoder.tokenizer, self.encoder),
+        )
         self.tuned = TunedTower(load_module(start.text), 0 if is_tuned else "frozen", cached=True)
         self.mask_token = SpecialToken(text.width)
 
@@ -116,7 +125,9 @@ class FrozenTowers(Towers):
     def add_texts(self, texts: Iterable[str]) -> None:
         self.texts.add(texts)
 
-    def text_arrays(self, side: str, text: str, limit: int = CAPTION_TOKENS) -> dict[str, np.ndarray]:
+    def text_arrays(
+        self, side: str, text: str, limit: int = CAPTION_TOKENS
+    ) -> dict[str, np.ndarray]:
         return super().text_arrays(side, text, limit) | {f"{side}_features": self.texts[text][0]}
 
     def picture_array(self, example: Row | Sample, random: np.random.Generator) -> np.ndarray:
@@ -125,13 +136,17 @@ class FrozenTowers(Towers):
 
     def text(self, batch: Batch, side: str) -> View:
         ids, valid = batch[f"{side}_ids"], batch[f"{side}_valid"]
-        vector = self.tuned(batch[f"{side}_features"], ids[:, 0])  # at this depth, the second is not looked at
+        vector = self.tuned(
+            batch[f"{side}_features"], ids[:, 0]
+        )  # at this depth, the second is not looked at
         # The fusion model's losses leave the first stage alone: search depends on it with or without them.
         return View(vector, self._words(vector.detach(), self._embed(ids), valid))
 
     def masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
         embedded = self.mask_token.replace(self._embed(ids), hidden)
-        return self._words(embedded.new_zeros(len(ids), 0), embedded, valid)  # the text's vector would give it away
+        return self._words(
+            embedded.new_zeros(len(ids), 0), embedded, valid
+        )  # the text's vector would give it away
 
     def picture(self, arrays: Tensor) -> View:
         return View(arrays[:, 0], Tokens.whole(arrays))
@@ -148,7 +163,8 @@ class FrozenTowers(Towers):
 
     def _words(self, vector: Tensor, embedded: Tensor, valid: Tensor) -> Tokens:
         parts = (
-            F.pad(part, (0, self.config.word_width - part.shape[-1])) for part in (vector[:, None], embedded[:, 1:])
+            F.pad(part, (0, self.config.word_width - part.shape[-1]))
+            for part in (vector[:, None], embedded[:, 1:])
         )
         return Tokens(torch.cat([part.to(embedded.dtype) for part in parts], dim=1), valid)
 
@@ -168,10 +184,22 @@ class TrainedTowers(Towers):
         image, text = self.image_tower.config, self.text_tower.config
         for layer in self.text_tower.modules():
             if isinstance(layer, nn.Dropout | Attention):
-                setattr(layer, "p" if isinstance(layer, nn.Dropout) else "dropout", settings.dropout)
-        sizes = {"picture_width": image.width, "word_width": text.width, "width": text.width, "heads": text.heads}
+                setattr(
+                    layer, "p" if isinstance(layer, nn.Dropout) else "dropout", settings.dropout
+                )
+        sizes = {
+            "picture_width": image.width,
+            "word_width": text.width,
+            "width": text.width,
+            "heads": text.heads,
+        }
         self.config = _matcher_config(
-            settings, form="states", max_words=CAPTION_TOKENS, regions=settings.regions, weight=None, **sizes
+            settings,
+            form="states",
+            max_words=CAPTION_TOKENS,
+            regions=settings.regions,
+            weight=None,
+            **sizes,
         )
         self.picture_is_large = image.image_size > 64
         self.pictures, self.tokenizer = DecodedPictures(image), Tokenizer(self.tokenizer_file, text)
@@ -195,7 +223,9 @@ class TrainedTowers(Towers):
 
     def picture(self, arrays: Tensor) -> View:
         tokens = self.image_tower.final_tokens(arrays, self.config.regions)
-        return View(F.normalize(self.image_tower.projection(tokens[:, 0]), dim=-1), Tokens.whole(tokens))
+        return View(
+            F.normalize(self.image_tower.projection(tokens[:, 0]), dim=-1), Tokens.whole(tokens)
+        )
 
     def new_fusion(self) -> cclm.Fusion:
         fusion = super().new_fusion()
@@ -208,7 +238,9 @@ class TrainedTowers(Towers):
         return head
 
     def parts(self) -> dict[str, NewPart]:
-        text = replace(whole_part(self.text_tower, self.text_tower.config), tokenizer_file=self.tokenizer_file)
+        text = replace(
+            whole_part(self.text_tower, self.text_tower.config), tokenizer_file=self.tokenizer_file
+        )
         return {"image": whole_part(self.image_tower, self.image_tower.config), "text": text}
 
     def _encode(self, embedded: Tensor, valid: Tensor) -> Tokens:
@@ -216,7 +248,9 @@ class TrainedTowers(Towers):
 
     def _load(self, start: Model, image_size: int | None) -> None:
         if start.text.config.readout != "first":
-            raise UsageError(f"{start.name} does not have CCLM's towers; the default preset starts from any model.")
+            raise UsageError(
+                f"{start.name} does not have CCLM's towers; the default preset starts from any model."
+            )
         self.image_tower, self.text_tower = load_module(start.image), load_module(start.text)
         self.tokenizer_file = start.text.tokenizer_file
         if image_size and isinstance(self.image_tower, SwinTower):
@@ -228,11 +262,16 @@ class TrainedTowers(Towers):
         text = replace(text, readout="first", output_width=image.output_width)
         if isinstance(image, SwinConfig) and settings.image_checkpoint:
             image, state = read_swin(settings.image_checkpoint, image)
-        self.image_tower = SwinTower(image) if isinstance(image, SwinConfig) else kelip.new_image_tower(image)
+        self.image_tower = (
+            SwinTower(image) if isinstance(image, SwinConfig) else kelip.new_image_tower(image)
+        )
         self.image_tower.load_state_dict(state, strict=False)
         if settings.text_checkpoint:
             self.roberta = read_roberta(settings.text_checkpoint, text, settings.fusion_layers)
-            self.text_tower, self.tokenizer_file = TextTower(self.roberta.config), self.roberta.tokenizer_file
+            self.text_tower, self.tokenizer_file = (
+                TextTower(self.roberta.config),
+                self.roberta.tokenizer_file,
+            )
             self.text_tower.load_state_dict(self.roberta.tower, strict=False)
         else:
             self.text_tower, self.tokenizer_file = TextTower(text), job.scratch / "tokenizer.json"
@@ -240,10 +279,16 @@ class TrainedTowers(Towers):
 
 
 def _matcher_config(settings: CrossViewSettings, **sizes: Any) -> CclmConfig:
-    own = {"layers": settings.fusion_layers, "dropout": settings.dropout, "candidates": settings.candidates}
+    own = {
+        "layers": settings.fusion_layers,
+        "dropout": settings.dropout,
+        "candidates": settings.candidates,
+    }
     return CclmConfig(reads=("words", "regions"), **own, **sizes)  # type: ignore[arg-type]
 
 
 def is_new_weight(name: str) -> bool:
     """Of trained towers and a fusion model: whether no Swin or XLM-R checkpoint has it."""
-    return bool({"projection", "cross_attention", "cross_norm", "head", "widen"} & set(name.split(".")))
+    return bool(
+        {"projection", "cross_attention", "cross_norm", "head", "widen"} & set(name.split("."))
+    )

@@ -47,9 +47,22 @@ class FusionSettings(Settings):
 class Fusion(Recipe):
     settings_type, tasks = FusionSettings, ("retrieval", "classification")
     presets = {  # noqa: RUF012
-        "default": {"epochs": 10, "min_steps": 200, "batch_size": 32, "learning_rate": 5e-4, "weight_decay": 0.05},
+        "default": {
+            "epochs": 10,
+            "min_steps": 200,
+            "batch_size": 32,
+            "learning_rate": 5e-4,
+            "weight_decay": 0.05,
+        },
         # A survey has no settings of its own. This is the usual base size.
-        "paper": {"width": 768, "layers": 12, "batch_size": 256, "chunk_size": 64, "weight_decay": 0.01, "holdout": 0},
+        "paper": {
+            "width": 768,
+            "layers": 12,
+            "batch_size": 256,
+            "chunk_size": 64,
+            "weight_decay": 0.01,
+            "holdout": 0,
+        },
         "tiny": {"width": 32, "dropout": 0, "steps": 150, "batch_size": 32, "learning_rate": 3e-3},
     }
     settings: FusionSettings
@@ -57,12 +70,16 @@ class Fusion(Recipe):
     def prepare(self) -> list[Stream]:
         job, settings = self.job, self.settings
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
-        self.is_classifier = job.task == "classification" if job.task else all(row.label for row in data.rows)
+        self.is_classifier = (
+            job.task == "classification" if job.task else all(row.label for row in data.rows)
+        )
         if not self.is_classifier:
             data.check_has_videos()
         self.start = job.start or find_model()
         self.config = self._configure(data.rows)
-        self.inputs = RowInputs(Encoder(self.start, remember=True), self.config, index_for(job.data[0]).store)
+        self.inputs = RowInputs(
+            Encoder(self.start, remember=True), self.config, index_for(job.data[0]).store
+        )
         data.split(data.rows, None, settings)
         rows = extract(job, data.rows, self.inputs, 0.6, self.inputs.prepare)
         training, self.held_out = data.split(rows, self.inputs.contents, settings)
@@ -73,14 +90,25 @@ class Fusion(Recipe):
     def encode(self, batch: Batch) -> Batch:
         streams = {name: tokens_of(batch, name) for name in self.config.reads}
         if self.is_classifier:
-            return {"loss": F.cross_entropy(self.module(*streams.values()), batch["label"], reduction="none")}
+            return {
+                "loss": F.cross_entropy(
+                    self.module(*streams.values()), batch["label"], reduction="none"
+                )
+            }
         # Each caption against its own video, and against the next few of the chunk.
         size, device = len(batch["shows"]), batch["shows"].device
         own = torch.arange(size, device=device)[:, None]
-        videos = (own + torch.arange(min(1 + self.settings.negatives, size), device=device)) % size  # (B, K)
+        videos = (
+            own + torch.arange(min(1 + self.settings.negatives, size), device=device)
+        ) % size  # (B, K)
         captions = own.expand_as(videos)
-        pairs = (each.rows((captions if name == "words" else videos).flatten()) for name, each in streams.items())
-        is_also_right = related_rows(batch["says"], batch["shows"])[captions, videos] & (captions != videos)
+        pairs = (
+            each.rows((captions if name == "words" else videos).flatten())
+            for name, each in streams.items()
+        )
+        is_also_right = related_rows(batch["says"], batch["shows"])[captions, videos] & (
+            captions != videos
+        )
         scores = self.module(*pairs).view_as(videos).masked_fill(is_also_right, -torch.inf)
         return {"loss": -scores.log_softmax(dim=1)[:, 0]}
 
@@ -90,16 +118,22 @@ class Fusion(Recipe):
     def finish(self) -> Outcome:
         part = whole_part(self.module, self.config)
         if self.is_classifier:
-            return head_outcome(self.job, self.start, {"classifier": part}, "classification", self.held_out)
+            return head_outcome(
+                self.job, self.start, {"classifier": part}, "classification", self.held_out
+            )
         trial = draft(self.job, self.start, {"video_reranker": part})
         result = judge_reranker(self.job, trial, "video", self.held_out)
         return result.outcome(weighted("video_reranker", part, result, self.start), self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:
         settings, text = self.settings, self.start.text.config
-        modalities = set(settings.modalities or ("frames", "sound" if self.is_classifier else "text"))
+        modalities = set(
+            settings.modalities or ("frames", "sound" if self.is_classifier else "text")
+        )
         if len(modalities) < 2 or not (self.is_classifier or "text" in modalities):
-            raise UsageError("Give modalities two or three of frames, sound and text; a reranker needs text.")
+            raise UsageError(
+                "Give modalities two or three of frames, sound and text; a reranker needs text."
+            )
         if settings.width % 32:
             raise UsageError("width has to be a multiple of 32.")
         for column in ["label"] * self.is_classifier + ["text"] * ("text" in modalities):
@@ -116,5 +150,7 @@ class Fusion(Recipe):
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         if self.is_classifier:
-            return sequences(self.inputs.example(row)) | {"label": self.config.labels.index(row.label)}
+            return sequences(self.inputs.example(row)) | {
+                "label": self.config.labels.index(row.label)
+            }
         return captioned_example(self.inputs, row)

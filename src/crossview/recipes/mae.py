@@ -50,7 +50,12 @@ class MaeSettings(Settings):
     """The shape of a new tower, when there is no --from; none starts from the default model."""
 
 
-_FROM_NOTHING: dict[str, Any] = {"image_depth": "all", "anchor": 0, "betas": (0.9, 0.95), "weight_decay": 0.05}
+_FROM_NOTHING: dict[str, Any] = {
+    "image_depth": "all",
+    "anchor": 0,
+    "betas": (0.9, 0.95),
+    "weight_decay": 0.05,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"steps": 200, "batch_size": 16, "learning_rate": 2e-4},
@@ -90,13 +95,17 @@ class Mae(Recipe):
         tower = image_tower(self.start, settings.image_tower)
         self.image = TunedTower(tower, settings.image_depth if self.start else "all")
         decoder = settings.decoder_width, settings.decoder_layers, settings.decoder_width // 32
-        self.mae = kelip.MaskedAutoencoder(tower, settings.mask_ratio, *decoder, settings.normalise_target)
+        self.mae = kelip.MaskedAutoencoder(
+            tower, settings.mask_ratio, *decoder, settings.normalise_target
+        )
         self.module = self.mae
 
         self.pictures = DecodedPictures(tower.config)
         distinct = list({(row.media, row.start): row for row in data.rows}.values())
         rows = extract(self.job, distinct, self.pictures, share=0.3)
-        training, self.held_out = hold_out(rows, self.pictures.contents, settings.holdout, settings.seed)
+        training, self.held_out = hold_out(
+            rows, self.pictures.contents, settings.holdout, settings.seed
+        )
         if len(training) < 2 and not data.shards:
             raise UsageError(f"There are too few readable pictures to train on ({len(training)}).")
 
@@ -118,7 +127,9 @@ class Mae(Recipe):
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
         terms = {"reconstruction": features["errors"].mean()}
-        return terms | ({"image_anchor": self.settings.anchor * self.anchor.drift()} if self.anchor else {})
+        return terms | (
+            {"image_anchor": self.settings.anchor * self.anchor.drift()} if self.anchor else {}
+        )
 
     def finish(self) -> Outcome:
         pixels, order = (part.to(self.mae.positions.device) for part in self.probe)
@@ -127,7 +138,9 @@ class Mae(Recipe):
             f"The error on hidden patches of {len(pixels)} {'held-out' if self.held_out else 'training'} pictures went "
             f"from {self.loss_before:.3f}, with an untrained decoder, to {loss_after:.3f}. Search was not measured."
         )
-        columns = [part[:SHOWN_PICTURES].cpu() for part in (pixels, *self.mae.reconstruct(pixels, order))]
+        columns = [
+            part[:SHOWN_PICTURES].cpu() for part in (pixels, *self.mae.reconstruct(pixels, order))
+        ]
         sheet = Image.fromarray(torch.cat([torch.cat(list(row), dim=1) for row in columns]).numpy())
         sheet = sheet.resize((144 * len(columns[0]), 144 * 3), Image.Resampling.BOX)
         explanation = paragraph(
@@ -142,17 +155,27 @@ class Mae(Recipe):
                 summary += f" The change is saved at strength {strength:g}, so that its text part still fits."
             elif strength < 1:
                 strength, verdict = 1.0, "worse"
-                summary += (
-                    " Its text part no longer fits; train contrastive --from this model before searching with it."
-                )
+                summary += " Its text part no longer fits; train contrastive --from this model before searching with it."
             self.image.blend(tuned, strength)
         return Outcome(
             {"image": self.image.new_part()} if strength else {},
             self.start,
             verdict,
             summary,
-            [{"group": "reconstruction error", "count": len(pixels), "before": self.loss_before, "after": loss_after}],
-            [Section("Reconstructions", explanation + picture(sheet, "pictures, masked, and filled in"))],
+            [
+                {
+                    "group": "reconstruction error",
+                    "count": len(pixels),
+                    "before": self.loss_before,
+                    "after": loss_after,
+                }
+            ],
+            [
+                Section(
+                    "Reconstructions",
+                    explanation + picture(sheet, "pictures, masked, and filled in"),
+                )
+            ],
         )
 
     def _strongest_that_stays_searchable(self, tuned: dict[str, Tensor]) -> float:
@@ -170,10 +193,14 @@ class Mae(Recipe):
         if self.settings.augmentation == "none":
             pixels = fit_picture(whole, config)
         else:
-            pixels = np.asarray(random_flip(random_crop(whole, config.image_size, CROP_AREA, random), random))
+            pixels = np.asarray(
+                random_flip(random_crop(whole, config.image_size, CROP_AREA, random), random)
+            )
         return {"pixels": pixels, "order": random.permutation(self.mae.patch_count)}
 
     def _probe(self, rows: list[Row], data: TrainingData) -> tuple[Tensor, Tensor]:
-        stream: Stream = Examples("probe", rows, self._example) if rows else data.shard_stream(self._example)
+        stream: Stream = (
+            Examples("probe", rows, self._example) if rows else data.shard_stream(self._example)
+        )
         batch = next(stream.batches(Draw(self.settings.seed, min(len(stream), MEASURED_PICTURES))))
         return batch["pixels"], batch["order"]

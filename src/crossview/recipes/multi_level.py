@@ -44,26 +44,46 @@ class OnClips(Recipe):
         job, settings = self.job, self.settings
         data = TrainingData.read(job, settings.seed, needs_text=False, takes_shards=False)
         data.check_has_videos()
-        rows = list({(r.media, r.start, r.end): r for r in data.rows if media_kind(r.media) != "photo"}.values())
+        rows = list(
+            {
+                (r.media, r.start, r.end): r for r in data.rows if media_kind(r.media) != "photo"
+            }.values()
+        )
         if labelled and (bare := [row for row in rows if not row.label]):
             raise UsageError(f"{bare[0].source}: the video has no label.")
         self.start = job.start or (find_model() if settings.backbone == "frozen" else None)
-        old = self.start.network("clip_descriptor") if self.start and "clip_descriptor" in self.start.parts else None
+        old = (
+            self.start.network("clip_descriptor")
+            if self.start and "clip_descriptor" in self.start.parts
+            else None
+        )
         labels = tuple(sorted({row.label or "" for row in rows})) if labelled else ()
-        config = old.config if old and labelled and isinstance(old.config, MultiLevelConfig) else self._configure()
+        config = (
+            old.config
+            if old and labelled and isinstance(old.config, MultiLevelConfig)
+            else self._configure()
+        )
         self.config, is_continued = replace(config, labels=labels), old and old.config == config
         self.network = multilevel.ClipNetwork(self.config)
         if old and is_continued:
             self.network.load_state_dict(load_module(old).state_dict(), strict=False)
 
-        self.inputs = RowInputs(Encoder(self.start or Model("", {}, 0.0, None), remember=True), self.config)
+        self.inputs = RowInputs(
+            Encoder(self.start or Model("", {}, 0.0, None), remember=True), self.config
+        )
         self.is_frozen = self.config.backbone == "frozen"
         self.in_threads = not self.is_frozen and self.config.size > 32
-        self.source = LevelViews(self.inputs) if self.is_frozen else PixelViews(settings, self.config)
+        self.source = (
+            LevelViews(self.inputs) if self.is_frozen else PixelViews(settings, self.config)
+        )
         rows = extract(job, rows, self.inputs, 0.7 if self.is_frozen else 0.2, self._take_in)
-        self.training, self.held_out = data.split(rows, self.inputs.contents, settings, must_measure=False)
+        self.training, self.held_out = data.split(
+            rows, self.inputs.contents, settings, must_measure=False
+        )
         if self.is_frozen and not is_continued:
-            states = np.concatenate([self.inputs.example(row)["windows"][0, :, 0] for row in self.training[:2000]])
+            states = np.concatenate(
+                [self.inputs.example(row)["windows"][0, :, 0] for row in self.training[:2000]]
+            )
             self.network.backbone.centre = F.normalize(torch.tensor(states).float()).mean(dim=0)
 
     def augmented(self, clips: Tensor) -> Tensor:
@@ -81,9 +101,21 @@ class OnClips(Recipe):
                 self.inputs.contents.pop(row.media, None)
 
     def _configure(self) -> MultiLevelConfig:
-        fields = {"backbone", "width", "blocks", "stem", "frames", "window_s", "size", "order_weight"}
+        fields = {
+            "backbone",
+            "width",
+            "blocks",
+            "stem",
+            "frames",
+            "window_s",
+            "size",
+            "order_weight",
+        }
         config = MultiLevelConfig(
-            reads=("windows",), picture_width=0, word_width=0, **self.settings.model_dump(include=fields)
+            reads=("windows",),
+            picture_width=0,
+            word_width=0,
+            **self.settings.model_dump(include=fields),
         )
         if config.backbone != "frozen" or not self.start:
             return config
@@ -91,7 +123,9 @@ class OnClips(Recipe):
         if isinstance(tower, SwinConfig):
             raise UsageError("The levels of a Swin tower cannot be read; start from another model.")
         return replace(
-            config, picture_width=tower.width, depths=(max(1, tower.layers // 3), max(1, 2 * tower.layers // 3))
+            config,
+            picture_width=tower.width,
+            depths=(max(1, tower.layers // 3), max(1, 2 * tower.layers // 3)),
         )
 
 
@@ -108,7 +142,9 @@ class MultiLevel(OnClips):
 
     def prepare(self) -> list[Stream]:
         settings = self.settings
-        if not (settings.instance or settings.prototypes or settings.motion or settings.short_in_long):
+        if not (
+            settings.instance or settings.prototypes or settings.motion or settings.short_in_long
+        ):
             raise UsageError("Every loss that learns by itself is turned off; turn one on.")
         self.read(labelled=False)
         if len(self.training) < settings.prototypes:
@@ -116,9 +152,18 @@ class MultiLevel(OnClips):
                 f"There are {len(self.training)} videos to train on, which is fewer than the {settings.prototypes} "
                 f"prototypes; add videos, or --set prototypes={len(self.training) // 4}."
             )
-        self.prototypes = multilevel.Prototypes(self.network.backbone.widths[2], settings.prototypes, settings.queue)
+        self.prototypes = multilevel.Prototypes(
+            self.network.backbone.widths[2], settings.prototypes, settings.queue
+        )
         self.module = nn.ModuleDict({"network": self.network, "prototypes": self.prototypes})
-        return [Examples("videos", self.training, lambda *drawn: {"views": self.source.views(*drawn)}, self.in_threads)]
+        return [
+            Examples(
+                "videos",
+                self.training,
+                lambda *drawn: {"views": self.source.views(*drawn)},
+                self.in_threads,
+            )
+        ]
 
     def encode(self, batch: Batch) -> Batch:
         """For each level: z, e and the views out of order, each (B, views, 128); and the short-in-long loss (B,)."""
@@ -127,34 +172,56 @@ class MultiLevel(OnClips):
         for name, heads, level in zip(LEVELS, self.network.heads, maps):
             # The maps are reordered, and not the frames: unnatural clips would harm the backbone.
             short, steps = level.unflatten(0, (size, 3))[:, :2].flatten(0, 1), level.shape[2]
-            orders = [_order(kind, steps) for kind in settings.motion if name != "high" and steps > 1]
-            states = heads(torch.cat([level, *(short[:, :, order] for order in orders)]))  # (·, T, C)
+            orders = [
+                _order(kind, steps) for kind in settings.motion if name != "high" and steps > 1
+            ]
+            states = heads(
+                torch.cat([level, *(short[:, :, order] for order in orders)])
+            )  # (·, T, C)
             views = states[: 3 * size].unflatten(0, (size, 3))
             features[f"{name}_z"] = heads.contrast(views[:, :2]).mean(dim=2)
             features[f"{name}_e"] = heads.graph(views[:, :2]).mean(dim=2)
             if orders:
-                disordered = heads.contrast(states[3 * size :]).mean(dim=1).view(len(orders), size, 2, -1)
+                disordered = (
+                    heads.contrast(states[3 * size :]).mean(dim=1).view(len(orders), size, 2, -1)
+                )
                 features[f"{name}_disordered"] = disordered.transpose(0, 1).flatten(1, 2)
             if settings.short_in_long and steps > 1:
-                features[f"{name}_timing"] = multilevel.short_in_long_loss(*heads.timing(views).unbind(dim=1))
+                features[f"{name}_timing"] = multilevel.short_in_long_loss(
+                    *heads.timing(views).unbind(dim=1)
+                )
         return features | {"pooled": short.mean(dim=(2, 3, 4)).unflatten(0, (size, 2))}
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
-        settings, (moving, queued, graphed) = self.settings, (self.progress >= start for start in self.settings.starts)
-        terms, labels = {"instance": multilevel.instance_loss(features["high_z"])} if settings.instance else {}, None
+        settings, (moving, queued, graphed) = (
+            self.settings,
+            (self.progress >= start for start in self.settings.starts),
+        )
+        terms, labels = (
+            {"instance": multilevel.instance_loss(features["high_z"])} if settings.instance else {},
+            None,
+        )
         if settings.prototypes:
-            scores = self.prototypes(features["pooled"].flatten(0, 1), frozen=not moving).unflatten(0, (-1, 2))
+            scores = self.prototypes(features["pooled"].flatten(0, 1), frozen=not moving).unflatten(
+                0, (-1, 2)
+            )
             loss, labels = self.prototypes.loss(scores, queued)
             terms["prototypes"] = PROTOTYPE_WEIGHT * loss
-        graph = multilevel.similarity_graph(affinity_logits(features["high_z"]).softmax(dim=1), labels)
+        graph = multilevel.similarity_graph(
+            affinity_logits(features["high_z"]).softmax(dim=1), labels
+        )
         for name, weight in zip(LEVELS, LEVEL_WEIGHTS):
             if f"{name}_disordered" in features:
-                motion = multilevel.instance_loss(features[f"{name}_z"], features[f"{name}_disordered"])
+                motion = multilevel.instance_loss(
+                    features[f"{name}_z"], features[f"{name}_disordered"]
+                )
                 terms[f"{name}_motion"] = weight * motion
             if f"{name}_timing" in features:
                 terms[f"{name}_timing"] = weight * features[f"{name}_timing"].mean()
             if settings.graph:
-                terms[f"{name}_graph"] = weight * graphed * multilevel.graph_loss(features[f"{name}_e"], graph)
+                terms[f"{name}_graph"] = (
+                    weight * graphed * multilevel.graph_loss(features[f"{name}_e"], graph)
+                )
         return terms
 
     def after_step(self) -> None:
@@ -163,9 +230,17 @@ class MultiLevel(OnClips):
     def finish(self) -> Outcome:
         parts = {"clip_descriptor": whole_part(self.network, self.config)}
         trial = draft(self.job, self.start, parts)
-        outcome = judge_descriptor(self.network, self.inputs, self.training, self.held_out).outcome(parts, self.start)
-        section, measurement = prototype_section(self.network, self.prototypes, self.inputs, self.training)
-        sections = [*outcome.sections, *section, *activation_section(trial, self.training, self.held_out)]
+        outcome = judge_descriptor(self.network, self.inputs, self.training, self.held_out).outcome(
+            parts, self.start
+        )
+        section, measurement = prototype_section(
+            self.network, self.prototypes, self.inputs, self.training
+        )
+        sections = [
+            *outcome.sections,
+            *section,
+            *activation_section(trial, self.training, self.held_out),
+        ]
         return replace(outcome, sections=sections, measurements=outcome.measurements + measurement)
 
 
@@ -187,7 +262,10 @@ class FineTuning(OnClips):
         return head_outcome(self.job, self.start, parts, "classification", self.held_out)
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
-        return {"window": self.source.window(row, random), "label": self.config.labels.index(row.label)}
+        return {
+            "window": self.source.window(row, random),
+            "label": self.config.labels.index(row.label),
+        }
 
 
 def _order(kind: str, steps: int) -> Tensor:

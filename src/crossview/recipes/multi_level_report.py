@@ -26,7 +26,10 @@ def judge_descriptor(
         return UNMEASURED
     rows, others = rows[:MOST_VIDEOS], training[:MOST_VIDEOS]
     clips = (_first_window(network, inputs, row) for row in [*rows, *others])
-    described = [network.describe(torch.cat([c[:, ::2], c[:, 1::2], c[:, 1::2].flip(1)])).cpu() for c in clips]
+    described = [
+        network.describe(torch.cat([c[:, ::2], c[:, 1::2], c[:, 1::2].flip(1)])).cpu()
+        for c in clips
+    ]
     even, odd, backwards = torch.stack(described, dim=1).numpy()  # each (videos, D)
     count = len(rows)
     # Copies of a video under other names are right answers as well.
@@ -40,7 +43,9 @@ def judge_descriptor(
         f"From half of its frames, a held-out clip finds the other half among {len(odd):,} videos "
         f"{recall(found).r1:.0f}% of the time, and prefers them to their reverse {in_order.mean():.0%}."
     )
-    lines: list[dict[str, object]] = [{"group": k, "count": count, "after": round(v, 2)} for k, v in shares.items()]
+    lines: list[dict[str, object]] = [
+        {"group": k, "count": count, "after": round(v, 2)} for k, v in shares.items()
+    ]
     return Judgement(1.0, "better" if ranked.beats_chance() else "no gain", summary, lines, [])
 
 
@@ -51,14 +56,28 @@ def prototype_section(
     if not len(prototypes.vectors):
         return [], []
     rows = rows[:MOST_VIDEOS]
-    pooled = torch.cat([network.backbone(_first_window(network, inputs, row))[2].mean(dim=(2, 3, 4)) for row in rows])
+    pooled = torch.cat(
+        [
+            network.backbone(_first_window(network, inputs, row))[2].mean(dim=(2, 3, 4))
+            for row in rows
+        ]
+    )
     scores = prototypes(pooled).cpu().numpy()  # (videos, K)
     counts = np.bincount(nearest := scores.argmax(axis=1), minlength=scores.shape[1])
-    html = paragraph(f"The first {len(rows):,} videos fall to {np.count_nonzero(counts)} of {len(counts)} prototypes.")
-    for prototype in np.argsort(-counts, kind="stable")[: min(SHOWN_PROTOTYPES, np.count_nonzero(counts))]:
-        own = [rows[n] for n in np.argsort(-scores[:, prototype]) if nearest[n] == prototype][:SHOWN_CLIPS]
+    html = paragraph(
+        f"The first {len(rows):,} videos fall to {np.count_nonzero(counts)} of {len(counts)} prototypes."
+    )
+    for prototype in np.argsort(-counts, kind="stable")[
+        : min(SHOWN_PROTOTYPES, np.count_nonzero(counts))
+    ]:
+        own = [rows[n] for n in np.argsort(-scores[:, prototype]) if nearest[n] == prototype][
+            :SHOWN_CLIPS
+        ]
         spans = (spans_of(network.config, row.media, row.start, row.end)[0] for row in own)
-        stills = [(row.media.name, window_pictures(row.media, span, 1, 96)[0]) for row, span in zip(own, spans)]
+        stills = [
+            (row.media.name, window_pictures(row.media, span, 1, 96)[0])
+            for row, span in zip(own, spans)
+        ]
         html += paragraph(f"{counts[prototype]} videos") + picture_row(stills)
     usage = {
         "group": "prototypes",

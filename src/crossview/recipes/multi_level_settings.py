@@ -47,7 +47,13 @@ class MultiLevelSettings(Settings):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"epochs": 20, "min_steps": 150, "batch_size": 64, "learning_rate": 1e-3, "weight_decay": 1e-5},
+    "default": {
+        "epochs": 20,
+        "min_steps": 150,
+        "batch_size": 64,
+        "learning_rate": 1e-3,
+        "weight_decay": 1e-5,
+    },
     # For Kinetics-400. For UCF-101: prototypes=200, epochs=300, drop_every=0.667, starts=[0.003, 0.033, 0.167].
     "paper": {
         "backbone": "resnet",
@@ -89,4 +95,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 5e-3,
     },
 }
-FINE_TUNING: dict[str, Any] = {"batch_size": 32, "schedule": "cosine", "warmup": 0.05, "weight_decay": 1e-3}
+FINE_TUNING: dict[str, Any] = {
+    "batch_size": 32,
+    "schedule": "cosine",
+    "warmup": 0.05,
+    "weight_decay": 1e-3,
+}

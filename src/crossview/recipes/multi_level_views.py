@@ -61,7 +61,9 @@ class PixelViews:
         """Raises UnreadableError now, and not in the middle of training."""
         with Video(path) as video:
             next(video.pictures_at([0], 16))
-            self._timings[path] = _Timing(video.length_s(), float(1 / Fraction(video.facts.frame_rate or 25)))
+            self._timings[path] = _Timing(
+                video.length_s(), float(1 / Fraction(video.facts.frame_rate or 25))
+            )
 
     def window(self, row: Row, random: np.random.Generator) -> np.ndarray:
         """(T, S, S, 3), at the pace at which windows are described"""
@@ -74,14 +76,24 @@ class PixelViews:
         frames = self._frames(row, 2 * self._config.frames, step_s, random)
         return np.stack([self._augmented(frames[view], random) for view in three_views(frames)])
 
-    def _frames(self, row: Row, count: int, step_s: float, random: np.random.Generator) -> list[Image.Image]:
+    def _frames(
+        self, row: Row, count: int, step_s: float, random: np.random.Generator
+    ) -> list[Image.Image]:
         """In a clip that is too short, they lie closer together and may repeat."""
         timing, first_s = self._timings[row.media], row.start or 0.0
         length_s = max(min(row.end or math.inf, timing.length_s) - first_s, timing.step_s)
         step_s = min(step_s, length_s / count)
-        times_s = first_s + random.uniform(0, max(0, length_s - count * step_s)) + step_s * (np.arange(count) + 0.5)
+        times_s = (
+            first_s
+            + random.uniform(0, max(0, length_s - count * step_s))
+            + step_s * (np.arange(count) + 0.5)
+        )
         numbers = (times_s / timing.step_s).astype(int)
-        if row.media not in self._kept and timing.length_s <= LONGEST_KEPT_S and self._kept_bytes < KEPT_BYTES:
+        if (
+            row.media not in self._kept
+            and timing.length_s <= LONGEST_KEPT_S
+            and self._kept_bytes < KEPT_BYTES
+        ):
             every = self._decode(row.media, range(math.ceil(timing.length_s / timing.step_s)))
             with self._lock:
                 self._kept[row.media] = every
@@ -92,7 +104,11 @@ class PixelViews:
 
     def _decode(self, path: Path, numbers: Iterable[int]) -> list[Image.Image]:
         with Video(path) as video:
-            pictures = list(video.pictures_at(((n + 0.5) * self._timings[path].step_s for n in numbers), self._side))
+            pictures = list(
+                video.pictures_at(
+                    ((n + 0.5) * self._timings[path].step_s for n in numbers), self._side
+                )
+            )
         if not pictures:
             raise UnreadableError(path, "it has no frames")
         return pictures
@@ -102,6 +118,14 @@ class PixelViews:
         area, shape = random.uniform(*CROP_AREA), math.exp(random.uniform(*np.log(CROP_SHAPES)))
         across, down = min(1, math.sqrt(area * shape)), min(1, math.sqrt(area / shape))
         left, top = random.uniform(0, 1 - across), random.uniform(0, 1 - down)
-        size, shares = (self._config.size,) * 2, np.array([left, top, left + across, top + down]).clip(0, 1)
-        clip = np.array([f.resize(size, Image.Resampling.BILINEAR, tuple(shares * (f.size * 2))) for f in frames])
+        size, shares = (
+            (self._config.size,) * 2,
+            np.array([left, top, left + across, top + down]).clip(0, 1),
+        )
+        clip = np.array(
+            [
+                f.resize(size, Image.Resampling.BILINEAR, tuple(shares * (f.size * 2)))
+                for f in frames
+            ]
+        )
         return clip[:, :, ::-1] if self._settings.flip and random.random() < 0.5 else clip

@@ -63,10 +63,20 @@ def train(
         raise UsageError(f"There is no preset {preset!r}; {did_you_mean(preset, kind.presets)}")
     task = task and task_named(task, kind.tasks)
     from_file = read_settings_file(config) if config else {}
-    chosen = resolve_settings(kind.settings_type, kind.preset(preset, task), from_file, settings or {})
+    chosen = resolve_settings(
+        kind.settings_type, kind.preset(preset, task), from_file, settings or {}
+    )
     model = find_model(start) if start else None
     return run_recipe(
-        kind.for_task(task), chosen, paths, absolute(val) if val else None, model, budget, absolute(out), resume, task
+        kind.for_task(task),
+        chosen,
+        paths,
+        absolute(val) if val else None,
+        model,
+        budget,
+        absolute(out),
+        resume,
+        task,
     )
 
 

@@ -59,11 +59,16 @@ class SequenceFusion(Recipe):
         self.inputs = RowInputs(encoder, config, index_for(job.data[0]).store)
         rows = extract(job, rows, self.inputs, 0.6, self.inputs.prepare)
         training, self.held_out = data.split(rows, self.inputs.contents, settings)
-        self.distractors, self.answers = Distractors(training), {word: n for n, word in enumerate(config.labels)}
+        self.distractors, self.answers = (
+            Distractors(training),
+            {word: n for n, word in enumerate(config.labels)},
+        )
 
         self.config, self.frames = config, config.reads[1]
         if config.form == "own":  # as wide as its extractors, or its precomputed files, make it
-            width = self.inputs.inputs.media(self.inputs.candidate(training[0]))["sequence"].shape[1]
+            width = self.inputs.inputs.media(self.inputs.candidate(training[0]))["sequence"].shape[
+                1
+            ]
             self.config = replace(config, picture_width=width)
         self.module = jsfusion.network(self.config)
         if config.form == "vectors":
@@ -79,38 +84,65 @@ class SequenceFusion(Recipe):
         """In retrieval, a chunk's videos meet the chunk's sentences."""
         words, frames = tokens_of(batch, "words"), tokens_of(batch, self.frames)
         if self.task == "fill-in-the-blank":
-            return {"loss": F.cross_entropy(self.module(words, frames), batch["label"], reduction="none")}
+            return {
+                "loss": F.cross_entropy(
+                    self.module(words, frames), batch["label"], reduction="none"
+                )
+            }
         if self.task == "multiple-choice":
-            videos = torch.arange(len(frames.valid), device=frames.valid.device).repeat_interleave(CHOICES)
+            videos = torch.arange(len(frames.valid), device=frames.valid.device).repeat_interleave(
+                CHOICES
+            )
             choices = self.module.encode_words(Tokens(*(part.flatten(0, 1) for part in words)))
             scores = self.module.score(self.module.encode_frames(frames).rows(videos), choices)
             return {"loss": jsfusion.choice_hinges(scores.view(-1, CHOICES), batch["label"])}
-        scores, related = self.module.matrix(words, frames), related_rows(batch["shows"], batch["says"])
+        scores, related = (
+            self.module.matrix(words, frames),
+            related_rows(batch["shows"], batch["says"]),
+        )
         hinges = jsfusion.retrieval_hinges(scores, related)
-        return {"loss": hinges + jsfusion.retrieval_hinges(scores.T, related.T) if self.settings.both_ways else hinges}
+        return {
+            "loss": hinges + jsfusion.retrieval_hinges(scores.T, related.T)
+            if self.settings.both_ways
+            else hinges
+        }
 
     def loss(self, features: Batch) -> Tensor:
         return features["loss"].mean()
 
     def rate_factor(self, name: str) -> float:
         """A few hundred clips would only spoil the shared space."""
-        return 0.01 if ".space." in name else self.settings.score_rate if name.startswith("d8") else 1
+        return (
+            0.01 if ".space." in name else self.settings.score_rate if name.startswith("d8") else 1
+        )
 
     def finish(self) -> Outcome:
         part = whole_part(self.module, self.config)
         if self.task != "retrieval":
-            return head_outcome(self.job, self.start, {part_name(self.task): part}, self.task, self.held_out)
+            return head_outcome(
+                self.job, self.start, {part_name(self.task): part}, self.task, self.held_out
+            )
         trial = draft(self.job, self.start, {"video_reranker": part})
         result = judge_reranker(self.job, trial, "video", self.held_out)
         outcome = result.outcome(weighted("video_reranker", part, result, self.start), self.start)
-        return replace(outcome, sections=[*outcome.sections, *alignment_section(trial, self.held_out)])
+        return replace(
+            outcome, sections=[*outcome.sections, *alignment_section(trial, self.held_out)]
+        )
 
     def _configure(self, rows: Sequence[Row]) -> JsFusionConfig:
-        settings, is_own, has_blanks = self.settings, self.settings.inputs == "own", self.task == "fill-in-the-blank"
-        texts = itertools.chain.from_iterable((row.text or "", row.label if has_blanks else None) for row in rows)
+        settings, is_own, has_blanks = (
+            self.settings,
+            self.settings.inputs == "own",
+            self.task == "fill-in-the-blank",
+        )
+        texts = itertools.chain.from_iterable(
+            (row.text or "", row.label if has_blanks else None) for row in rows
+        )
         words = frequent_words(filter(None, texts), settings.min_count)
         if not words and (is_own or has_blanks):
-            raise UsageError(f"No word occurs {settings.min_count} times; add captions, or lower min_count.")
+            raise UsageError(
+                f"No word occurs {settings.min_count} times; add captions, or lower min_count."
+            )
         text = None if is_own or not self.start else self.start.text.config
         copied = {"attention", "gating", "width", "filters", "decoder_width", "dropout"}
         return JsFusionConfig(
@@ -124,14 +156,17 @@ class SequenceFusion(Recipe):
             labels=tuple(words) if has_blanks else (),
             weight=0.0 if self.start else None,
             **settings.model_dump(
-                include=copied | ({"audio", "frame_extractor", "sound_extractor"} if is_own else set())
+                include=copied
+                | ({"audio", "frame_extractor", "sound_extractor"} if is_own else set())
             ),
         )
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         if self.task == "fill-in-the-blank":
             row = with_blank(row, random)
-            return sequences(self.inputs.example(row)) | {"label": self.answers.get(clean_text(row.label or ""), -100)}
+            return sequences(self.inputs.example(row)) | {
+                "label": self.answers.get(clean_text(row.label or ""), -100)
+            }
         if self.task == "multiple-choice":
             row = self.distractors.with_choices(row, random)
             if len(row.choices) != CHOICES:

@@ -45,7 +45,13 @@ class SequenceFusionSettings(Settings):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"epochs": 2, "min_steps": 300, "batch_size": 12, "learning_rate": 1e-3, "clip_norm": 5},
+    "default": {
+        "epochs": 2,
+        "min_steps": 300,
+        "batch_size": 12,
+        "learning_rate": 1e-3,
+        "clip_norm": 5,
+    },
     "paper": {
         "inputs": "own",
         "width": 512,
@@ -87,7 +93,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 # What --task changes in a preset.
 TASK_PRESETS: dict[tuple[str, str | None], dict[str, Any]] = {
     ("default", "multiple-choice"): {"batch_size": 32, "epochs": 4},
-    ("default", "fill-in-the-blank"): {"batch_size": 128, "epochs": 10, "width": 64, "filters": 128, "dropout": 0.3},
+    ("default", "fill-in-the-blank"): {
+        "batch_size": 128,
+        "epochs": 10,
+        "width": 64,
+        "filters": 128,
+        "dropout": 0.3,
+    },
     ("paper", "multiple-choice"): {"batch_size": 32},
     ("paper", "fill-in-the-blank"): {"batch_size": 32},
     ("tiny", "fill-in-the-blank"): {"batch_size": 32},

@@ -16,9 +16,18 @@ from crossview.nn import ImageTower, TextTower
 from crossview.training.recipe import Job
 
 TINY_IMAGE = ImageConfig(
-    width=64, layers=2, heads=4, ffn_width=128, output_width=32, image_size=32, patch_size=8, short_side=32
+    width=64,
+    layers=2,
+    heads=4,
+    ffn_width=128,
+    output_width=32,
+    image_size=32,
+    patch_size=8,
+    short_side=32,
 )
-TINY_TEXT = TextConfig(width=32, layers=1, heads=2, ffn_width=64, output_width=32, vocabulary=512, length=16)
+TINY_TEXT = TextConfig(
+    width=32, layers=1, heads=2, ffn_width=64, output_width=32, vocabulary=512, length=16
+)
 
 
 def starting_model(job: Job, new_image: ImageConfig | None) -> Model | None:
@@ -34,7 +43,11 @@ def image_tower(start: Model | None, new: ImageConfig | None) -> ImageTower:
 
 
 def text_tower(
-    start: Model | None, new: TextConfig | None, output_width: int, corpus: Iterable[str], scratch: Path
+    start: Model | None,
+    new: TextConfig | None,
+    output_width: int,
+    corpus: Iterable[str],
+    scratch: Path,
 ) -> tuple[TextTower, Path]:
     """With its tokenizer's file. A new tower gets a vocabulary learned from the corpus."""
     if start and ("text" in start.parts or not new):

@@ -8,7 +8,10 @@ import numpy as np
 from crossview.models.lexicon import is_syllabic, stems_of, units_of
 from crossview.models.text import clean_text
 
-MAX_PAIRS, _MAX_UNITS = 100_000, 40  # for a language, and in a sentence; the work grows with the square of the latter
+MAX_PAIRS, _MAX_UNITS = (
+    100_000,
+    40,
+)  # for a language, and in a sentence; the work grows with the square of the latter
 _ROUNDS = 6
 _MIN_LINK = 0.15  # the product of the two directions' probabilities
 _MIN_SHARE = 0.35  # of a word's occurrences, that have to agree on its gloss
@@ -18,13 +21,20 @@ Sentences = Sequence[Sequence[str]]
 
 def learn_glosses(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
     """From (sentence, English) pairs, one language's table for a `Lexicon`."""
-    own, english = ([units_of(clean_text(text))[:_MAX_UNITS] for text in side] for side in zip(*pairs[:MAX_PAIRS]))
+    own, english = (
+        [units_of(clean_text(text))[:_MAX_UNITS] for text in side]
+        for side in zip(*pairs[:MAX_PAIRS])
+    )
     # Cut short, the forms of a word pool their evidence.
     roots = [[word[: 2 if is_syllabic(word) else 5] for word in sentence] for sentence in own]
     readings: dict[str, Counter[str]] = defaultdict(Counter)
-    for words, translation, forth, back in zip(own, english, _origins(roots, english), _origins(english, roots)):
+    for words, translation, forth, back in zip(
+        own, english, _origins(roots, english), _origins(english, roots)
+    ):
         for word, links in zip(words, forth * back.T):
-            gloss = " ".join(dict.fromkeys(translation[place] for place in np.flatnonzero(links > _MIN_LINK)))
+            gloss = " ".join(
+                dict.fromkeys(translation[place] for place in np.flatnonzero(links > _MIN_LINK))
+            )
             for key in (word, *stems_of(word)):
                 readings[key][gloss] += 1
 
@@ -45,16 +55,26 @@ def _origins(sources: Sentences, targets: Sentences) -> Iterator[np.ndarray]:
     numbers: dict[str, int] = {"": 0}  # the empty word, which explains those with no counterpart
     cells, columns, first_column = [], [], 0
     for source, target in zip(sources, targets):
-        rows, across = ([numbers.setdefault(w, len(numbers)) for w in side] for side in (["", *source], target))
+        rows, across = (
+            [numbers.setdefault(w, len(numbers)) for w in side] for side in (["", *source], target)
+        )
         cells.append((np.array(rows)[:, None] << 32 | np.array(across, int)).ravel())
-        columns.append(np.tile(np.arange(first_column, first_column := first_column + len(target)), len(rows)))
+        columns.append(
+            np.tile(np.arange(first_column, first_column := first_column + len(target)), len(rows))
+        )
     word_pairs, pair_of_cell = np.unique(np.concatenate(cells), return_inverse=True)
-    column_of_cell, source_of_pair, chances = np.concatenate(columns), word_pairs >> 32, np.ones(len(word_pairs))
+    column_of_cell, source_of_pair, chances = (
+        np.concatenate(columns),
+        word_pairs >> 32,
+        np.ones(len(word_pairs)),
+    )
     for _ in range(_ROUNDS):
         shares = chances[pair_of_cell]
         shares /= np.bincount(column_of_cell, shares)[column_of_cell]
         counts = np.bincount(pair_of_cell, shares)
         # The added half keeps a word that was seen once from claiming its whole sentence.
         chances = counts / (np.bincount(source_of_pair, counts)[source_of_pair] + 0.5)
-    for source, target, own in zip(sources, targets, np.split(shares, np.cumsum([len(each) for each in cells]))):
+    for source, target, own in zip(
+        sources, targets, np.split(shares, np.cumsum([len(each) for each in cells]))
+    ):
         yield own.reshape(len(source) + 1, len(target))[1:]

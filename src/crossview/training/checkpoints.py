@@ -23,16 +23,22 @@ class Position:
 
 def trained_state(module: nn.Module) -> dict[str, Tensor]:
     """Frozen weights are left out: they come from the base again."""
-    frozen = {name for name, p in module.named_parameters(remove_duplicate=False) if not p.requires_grad}
+    frozen = {
+        name for name, p in module.named_parameters(remove_duplicate=False) if not p.requires_grad
+    }
     return {name: tensor for name, tensor in module.state_dict().items() if name not in frozen}
 
 
-def save_checkpoint(file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: Position) -> None:
+def save_checkpoint(
+    file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: Position
+) -> None:
     tensors = {f"module/{name}": tensor for name, tensor in trained_state(module).items()}
     for number, state in optimizer.state_dict()["state"].items():
         tensors |= {f"optimizer/{number}/{key}": tensor for key, tensor in state.items()}
     draft = file.with_suffix(".tmp")  # one name, so that kills leave no pile of large drafts
-    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    copies = {
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
+    }
     with system_errors():
         save_file(copies, draft, {"position": json.dumps(asdict(position))})
     sync(draft)

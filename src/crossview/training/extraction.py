@@ -38,14 +38,25 @@ def extract(
         say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
     usable = [row for row in read if all(file in pictures.contents for file in row.files)]
     # Other rows would be split otherwise, and the model measured on what it was trained on.
-    stamp = digest([(pictures.contents[row.media], row.text, row.label, row.group, row.split) for row in usable])
+    stamp = digest(
+        [
+            (pictures.contents[row.media], row.text, row.label, row.group, row.split)
+            for row in usable
+        ]
+    )
     if job.decide("rows_hash", lambda: stamp) != stamp:
-        raise UsageError("The pictures or captions differ from those that the run began with; give --out a new folder.")
+        raise UsageError(
+            "The pictures or captions differ from those that the run began with; give --out a new folder."
+        )
     return usable
 
 
 def read_in_time(
-    job: Job, name: str, examples: Sequence[Example], take_in: Callable[[Sequence[Example]], None], share: float
+    job: Job,
+    name: str,
+    examples: Sequence[Example],
+    take_in: Callable[[Sequence[Example]], None],
+    share: float,
 ) -> list[Example]:
     """The first examples, as many as `take_in` gets through before this share of the time is spent."""
 
@@ -53,7 +64,9 @@ def read_in_time(
         done = 0
         with Bar(desc=f"Reading the {name}", total=len(examples), unit=name[:-1]) as bar:
             while done < len(examples) and ((left_s := job.budget.until(share)) > 0 or not done):
-                block = examples[done : done + int(np.clip(left_s / 5, 16, 128))]  # smaller near the deadline
+                block = examples[
+                    done : done + int(np.clip(left_s / 5, 16, 128))
+                ]  # smaller near the deadline
                 take_in(block)
                 done += len(block)
                 bar.update(len(block))
@@ -62,5 +75,7 @@ def read_in_time(
     count = job.decide(name, count_in_time)
     take_in(examples[:count])  # for the other processes and a resumed run, out of the cache
     if count < len(examples):
-        say(f"There is time for {count:,} of the {len(examples):,} {name}. Another run would start from these.")
+        say(
+            f"There is time for {count:,} of the {len(examples):,} {name}. Another run would start from these."
+        )
     return list(examples[:count])

@@ -21,16 +21,25 @@ def backward(recipe: Recipe, batch: Batch, accelerator: Accelerator, step: int) 
     replay = len(starts) > 1
 
     def encode(start: int) -> Batch:
-        _seed(recipe.settings.seed, step, 1 + process * size + start)  # a replay draws the same dropout
-        chunk = {key: value[start : start + chunk_size].to(accelerator.device) for key, value in batch.items()}
+        _seed(
+            recipe.settings.seed, step, 1 + process * size + start
+        )  # a replay draws the same dropout
+        chunk = {
+            key: value[start : start + chunk_size].to(accelerator.device)
+            for key, value in batch.items()
+        }
         with accelerator.autocast():
             return recipe.encode(chunk)
 
     with torch.set_grad_enabled(not replay):
         chunks = [encode(start) for start in starts]
-    features = {key: accelerator.gather(torch.cat([chunk[key].detach() for chunk in chunks])) for key in chunks[0]}
     features = {
-        key: value.float().requires_grad_() if value.is_floating_point() else value for key, value in features.items()
+        key: accelerator.gather(torch.cat([chunk[key].detach() for chunk in chunks]))
+        for key in chunks[0]
+    }
+    features = {
+        key: value.float().requires_grad_() if value.is_floating_point() else value
+        for key, value in features.items()
     }
 
     _seed(recipe.settings.seed, step, 0)
@@ -46,11 +55,15 @@ def backward(recipe: Recipe, batch: Batch, accelerator: Accelerator, step: int) 
         for key, output in chunk.items():
             if output.requires_grad and (gradient := features[key].grad) is not None:
                 outputs.append(output)
-                gradients.append(gradient[process * size + start :][: len(output)].to(output.dtype) * processes)
+                gradients.append(
+                    gradient[process * size + start :][: len(output)].to(output.dtype) * processes
+                )
         torch.autograd.backward(outputs, gradients)
 
     if processes > 1:
-        _sum_over_processes([p.grad for p in recipe.module.parameters() if p.grad is not None], accelerator)
+        _sum_over_processes(
+            [p.grad for p in recipe.module.parameters() if p.grad is not None], accelerator
+        )
     return {name: term.item() for name, term in terms.items()}
 
 

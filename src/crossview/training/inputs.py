@@ -42,7 +42,9 @@ class DecodedPictures:
     def __getitem__(self, content: str) -> Item:
         """The pixels (T, S, S, 3) that search would encode."""
         views = self._views(self._paths[content])
-        return Item(np.stack([fit_picture(view.picture, self.config) for view in views]), _spans(views))
+        return Item(
+            np.stack([fit_picture(view.picture, self.config) for view in views]), _spans(views)
+        )
 
     def add(self, paths: Iterable[Path], quiet: bool = True) -> None:
         """Decodes each file, so that a bad one is known before training starts."""
@@ -66,19 +68,25 @@ class DecodedPictures:
     def draw(self, example: Row | Sample, random: np.random.Generator) -> Image.Image:
         """The photo, or one frame from the row's span of a video."""
         if isinstance(example, Sample):
-            return read_photo(Path(example.source), decode_side(self.config), example.picture).picture
+            return read_photo(
+                Path(example.source), decode_side(self.config), example.picture
+            ).picture
         views = self._views(example.media)
         numbers = Item(np.empty(0), _spans(views)).rows_during(example.start, example.end)
         return views[numbers[random.integers(len(numbers))]].picture
 
     def _decode(self, path: Path) -> list[View]:
-        return [view for view in read_views(path, decode_side(self.config)) if isinstance(view, View)]
+        return [
+            view for view in read_views(path, decode_side(self.config)) if isinstance(view, View)
+        ]
 
 
 class Texts:
     """A text as the tower takes it: its ids, or with an encoder, its features at the cut."""
 
-    def __init__(self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int = 0) -> None:
+    def __init__(
+        self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int = 0
+    ) -> None:
         self.tokenizer, self._encoder, self._depth = tokenizer, encoder, depth
         self._inputs: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
@@ -91,7 +99,9 @@ class Texts:
 
     def add(self, texts: Iterable[str]) -> None:
         if self._encoder:
-            for batch in batches((text for text in dict.fromkeys(texts) if text not in self._inputs), 32):
+            for batch in batches(
+                (text for text in dict.fromkeys(texts) if text not in self._inputs), 32
+            ):
                 features = self._encoder.text_features(batch, self._depth)
                 self._inputs |= zip(batch, zip(features, self.tokenizer(batch)[1]))
 
@@ -106,15 +116,23 @@ def captioned_example(inputs: RowInputs, row: Row) -> dict[str, Any]:
     return example | identities((inputs.contents[row.media], row.start), clean_text(row.text or ""))
 
 
-def fit_shared_space(space: SharedSpace, inputs: RowInputs, rows: Sequence[Row], most: int = 4096) -> None:
+def fit_shared_space(
+    space: SharedSpace, inputs: RowInputs, rows: Sequence[Row], most: int = 4096
+) -> None:
     """Start a new network in the space where these rows' pictures and texts lie."""
     files = list({row.media: row for row in rows}.values())[:most] if inputs.items else []
     found = [inputs.inputs.media(inputs.candidate(row)) for row in files]
-    pictures = [vector for each in found for vector in (each["frames"] if "frames" in each else each["regions"][:1])]
+    pictures = [
+        vector
+        for each in found
+        for vector in (each["frames"] if "frames" in each else each["regions"][:1])
+    ]
     texts = [row.text for row in rows[:most] if row.text and inputs.inputs.needs_vector]
     inputs.add_texts(texts)
     vectors = [inputs.vectors[text] for text in texts]
-    space.fit_(torch.tensor(np.stack(pictures or vectors)), torch.tensor(np.stack(vectors or pictures)))
+    space.fit_(
+        torch.tensor(np.stack(pictures or vectors)), torch.tensor(np.stack(vectors or pictures))
+    )
 
 
 def _spans(views: Sequence[View]) -> np.ndarray:

@@ -34,5 +34,8 @@ UNMEASURED = Judgement(1.0, "unmeasured", "Nothing was held out, so nothing was 
 
 
 def strength_table(name: str, tried: Mapping[float, Ranked], chosen: float) -> str:
-    rows = [(f"{each:g}", f"{ranked.quality:.3f}", "chosen" * (each == chosen)) for each, ranked in tried.items()]
+    rows = [
+        (f"{each:g}", f"{ranked.quality:.3f}", "chosen" * (each == chosen))
+        for each, ranked in tried.items()
+    ]
     return table([name, "mean reciprocal rank", ""], rows)

@@ -40,8 +40,12 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
     saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)
     with (
         closing(_in_turn(streams, sizes, settings.seed, position.step, accelerator)) as batches,
-        Bar(desc="Training", total=steps, initial=round(position.progress * steps), unit="step") as bar,
-        closing(MetricsLog(out, position.step)) if accelerator.is_main_process else nullcontext() as log,
+        Bar(
+            desc="Training", total=steps, initial=round(position.progress * steps), unit="step"
+        ) as bar,
+        closing(MetricsLog(out, position.step))
+        if accelerator.is_main_process
+        else nullcontext() as log,
     ):
         while position.progress < 1:
             stream, batch = next(batches)
@@ -65,18 +69,33 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
 
             # The schedule follows the steps or the clock, whichever is further on, so a run that is short
             # of time still ends at a low rate. All processes go by the latest clock.
-            clock = first_progress + (1 - first_progress) * (time.monotonic() - started) / seconds_allowed
-            clock = accelerator.gather(torch.tensor([clock], device=accelerator.device)).max().item()
+            clock = (
+                first_progress
+                + (1 - first_progress) * (time.monotonic() - started) / seconds_allowed
+            )
+            clock = (
+                accelerator.gather(torch.tensor([clock], device=accelerator.device)).max().item()
+            )
             position.progress = max(
-                position.step / steps, clock if math.isfinite(seconds_allowed) else 0, position.progress
+                position.step / steps,
+                clock if math.isfinite(seconds_allowed) else 0,
+                position.progress,
             )
 
             bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
             bar.update(round(min(position.progress, 1) * steps) - bar.n)
             if log:
-                values = {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": norm}
+                values = {
+                    **terms,
+                    "loss": loss,
+                    "learning_rate": learning_rate,
+                    "gradient_norm": norm,
+                }
                 log.write(position.step, stream, values)
-                if position.progress >= 1 or time.monotonic() - saved_at >= settings.checkpoint_seconds:
+                if (
+                    position.progress >= 1
+                    or time.monotonic() - saved_at >= settings.checkpoint_seconds
+                ):
                     save_checkpoint(out / CHECKPOINT, module, optimizer, position)
                     saved_at = time.monotonic()
     module.eval()
@@ -89,7 +108,10 @@ def adamw(recipe: Recipe) -> torch.optim.AdamW:
         if parameter.requires_grad:
             decay = settings.weight_decay if parameter.squeeze().ndim >= 2 else 0.0
             members[decay, recipe.rate_factor(name)].append(parameter)
-    groups = [{"params": own, "weight_decay": decay, "rate_factor": factor} for (decay, factor), own in members.items()]
+    groups = [
+        {"params": own, "weight_decay": decay, "rate_factor": factor}
+        for (decay, factor), own in members.items()
+    ]
     return torch.optim.AdamW(groups, settings.learning_rate, settings.betas, fused=True)
 
 
@@ -99,7 +121,9 @@ def scheduled_rate(settings: Settings, progress: float, steps: int) -> float:
     if progress < warmup:
         return settings.learning_rate * min(1, (progress + 1 / steps) / warmup)
     if settings.schedule == "drops":
-        drops = progress // (settings.drop_every if settings.drop_every < 1 else settings.drop_every / steps)
+        drops = progress // (
+            settings.drop_every if settings.drop_every < 1 else settings.drop_every / steps
+        )
         return settings.learning_rate * settings.drop_factor**drops
     fallen = (progress - warmup) / (1 - warmup)
     return settings.learning_rate * (

@@ -10,7 +10,9 @@ from torch.utils.tensorboard import SummaryWriter
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     file = folder / "metrics.jsonl"
     lines = file.read_text().splitlines(keepends=True) if file.exists() else []
-    return [json.loads(line) for line in lines if line.endswith("\n")]  # a kill may have cut the last
+    return [
+        json.loads(line) for line in lines if line.endswith("\n")
+    ]  # a kill may have cut the last
 
 
 class MetricsLog:
@@ -18,7 +20,9 @@ class MetricsLog:
         """Steps after the checkpoint are about to be taken again, so their lines go."""
         self._lines = (folder / "metrics.jsonl").open("ab+", buffering=0)
         self._lines.seek(0)
-        self._lines.truncate(sum(map(len, self._lines.read().splitlines(keepends=True)[:steps_done])))
+        self._lines.truncate(
+            sum(map(len, self._lines.read().splitlines(keepends=True)[:steps_done]))
+        )
         self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=steps_done + 1)
 
     def write(self, step: int, stream: str, values: dict[str, float]) -> None:

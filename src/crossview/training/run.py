@@ -80,7 +80,9 @@ def run_recipe(
     decisions = agreed(lambda: earlier_decisions(out, record, resume))
     if agreed((out / "config.json").exists):
         say(f"{out} is finished already.")
-        return Trained(out, **read_json(out / "report.json")) if accelerator.is_main_process else None
+        return (
+            Trained(out, **read_json(out / "report.json")) if accelerator.is_main_process else None
+        )
 
     with contextlib.ExitStack() as stack:
         if accelerator.is_main_process:
@@ -121,11 +123,19 @@ def _save(outcome: Outcome, record: dict[str, Any], out: Path) -> Trained:
         *outcome.sections,
         Section("Loss", line_chart(curves, "step", "loss")),
         Section(
-            "Settings", table(["setting", "value"], [(key, str(value)) for key, value in record["settings"].items()])
+            "Settings",
+            table(
+                ["setting", "value"],
+                [(key, str(value)) for key, value in record["settings"].items()],
+            ),
         ),
     ]
     write_report(out / "report.html", f"{out.name}: {outcome.verdict}", outcome.summary, sections)
-    result = {"verdict": outcome.verdict, "summary": outcome.summary, "measurements": outcome.measurements}
+    result = {
+        "verdict": outcome.verdict,
+        "summary": outcome.summary,
+        "measurements": outcome.measurements,
+    }
     write_json(out / "report.json", result)
     save_model(out, outcome.start, outcome.parts, outcome.logit_scale, outcome.logit_bias)
     (out / CHECKPOINT).unlink(missing_ok=True)

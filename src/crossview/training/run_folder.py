@@ -35,11 +35,17 @@ def earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[s
     if not resume:
         if (out / "config.json").exists():
             raise UsageError(f"{out} holds a finished model; give --out a new folder.")
-        raise UsageError(f"{out} holds an unfinished run; add --resume, or give --out a new folder.")
+        raise UsageError(
+            f"{out} holds an unfinished run; add --resume, or give --out a new folder."
+        )
     earlier = read_json(out / "run.json")
     free = {"chunk_size", "checkpoint_seconds"}  # so that a run can go on with less memory
     changed = [key for key in record if key != "settings" and earlier.get(key) != record[key]]
-    changed += [k for k, value in record["settings"].items() if k not in free and earlier["settings"].get(k) != value]
+    changed += [
+        k
+        for k, value in record["settings"].items()
+        if k not in free and earlier["settings"].get(k) != value
+    ]
     if changed:
         raise UsageError(
             f"The run in {out} had another {changed[0]}, so it cannot be resumed; give --out a new folder."

@@ -27,7 +27,9 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class Settings(BaseModel):
     """What the loop needs. A recipe adds its own in a subclass."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Decides the split, the first weights, the batches and the augmentation."""
@@ -76,7 +78,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def resolve_settings(kind: type[Chosen], *layers: Mapping[str, Any]) -> Chosen:
     """Later layers win."""
-    values = {key.strip().replace("-", "_"): value for layer in layers for key, value in layer.items()}
+    values = {
+        key.strip().replace("-", "_"): value for layer in layers for key, value in layer.items()
+    }
     for key in values:
         if key not in kind.model_fields:
             raise UsageError(f"There is no setting {key!r}; {did_you_mean(key, kind.model_fields)}")
@@ -92,7 +96,9 @@ def resolve_settings(kind: type[Chosen], *layers: Mapping[str, Any]) -> Chosen:
             for f in faults
             if f["loc"][0] == key
         )
-        raise UsageError(f"The setting {key} cannot be {values[key]!r}; it should {wanted}.") from None
+        raise UsageError(
+            f"The setting {key} cannot be {values[key]!r}; it should {wanted}."
+        ) from None
 
 
 def read_settings_file(file: PathLike) -> dict[str, Any]:

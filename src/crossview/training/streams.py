@@ -16,7 +16,9 @@ from crossview.nn import Tokens
 from crossview.progress import say
 
 Example = TypeVar("Example")
-Load = Callable[[Example, np.random.Generator], Mapping[str, Any]]  # an example → its arrays, or raises UnreadableError
+Load = Callable[
+    [Example, np.random.Generator], Mapping[str, Any]
+]  # an example → its arrays, or raises UnreadableError
 
 
 @dataclass(frozen=True)
@@ -86,14 +88,21 @@ class Streamed(Generic[Example]):
         # Resuming reads past what was used, without decoding it.
         examples = itertools.islice(self._endless(draw), draw.first * draw.own_size, None)
         for number in itertools.count(draw.first):
-            yield _collate(list(itertools.islice(examples, draw.own_size)), self.load, draw, number, True)
+            yield _collate(
+                list(itertools.islice(examples, draw.own_size)), self.load, draw, number, True
+            )
 
     def _endless(self, draw: Draw) -> Iterator[Example]:
         for epoch in itertools.count():
-            files = [self.files[row] for row in np.random.default_rng([draw.seed, epoch]).permutation(len(self.files))]
+            files = [
+                self.files[row]
+                for row in np.random.default_rng([draw.seed, epoch]).permutation(len(self.files))
+            ]
             share = slice(draw.process, None, draw.processes)
             if len(files) >= draw.processes:
-                examples: Iterator[Example] = itertools.chain.from_iterable(map(self.read, files[share]))
+                examples: Iterator[Example] = itertools.chain.from_iterable(
+                    map(self.read, files[share])
+                )
             else:
                 examples = itertools.chain.from_iterable(map(self.read, files))
                 examples = itertools.islice(examples, share.start, None, share.step)
@@ -116,7 +125,10 @@ def identities(shows: object, says: object) -> dict[str, int]:
 
 def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """Each array with a mask, by which `tokens_of` tells it from the padding of its batch."""
-    return {**arrays, **{f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()}}
+    return {
+        **arrays,
+        **{f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()},
+    }
 
 
 def tokens_of(batch: Mapping[str, Tensor], name: str) -> Tokens:
@@ -138,11 +150,18 @@ def _collate(
             return None
 
     with ThreadPoolExecutor() as pool:
-        loaded = list(pool.map(attempt, examples, generators) if in_threads else map(attempt, examples, generators))
+        loaded = list(
+            pool.map(attempt, examples, generators)
+            if in_threads
+            else map(attempt, examples, generators)
+        )
     stand_in = next(filter(None, loaded), None)  # a batch keeps its size, so processes stay in step
     if stand_in is None:
         raise CrossviewError("None of the pictures of a whole batch can be read.")
-    return {key: torch.from_numpy(_stacked([(row or stand_in)[key] for row in loaded])) for key in stand_in}
+    return {
+        key: torch.from_numpy(_stacked([(row or stand_in)[key] for row in loaded]))
+        for key in stand_in
+    }
 
 
 def _stacked(arrays: list[Any]) -> np.ndarray:

@@ -42,7 +42,9 @@ class HeldOut:
     text: TunedTower
     texts: Texts
     pairs: Sequence[SentencePair] = ()
-    translations: Mapping[str, np.ndarray] = field(default_factory=dict)  # which the pairs have to tell theirs from
+    translations: Mapping[str, np.ndarray] = field(
+        default_factory=dict
+    )  # which the pairs have to tell theirs from
 
     def within_budget(self, job: Job) -> "HeldOut":
         """As many of the rows as --minutes leaves time to rank at every strength."""
@@ -53,7 +55,9 @@ class HeldOut:
             started = time.monotonic()
             replace(self, rows=self.rows[:_TIMED_ROWS])._rank()
             seconds_a_row = (1 + len(STRENGTHS)) * (time.monotonic() - started) / _TIMED_ROWS
-            return max(_FEWEST_ROWS, int(_MEASURING_SHARE * job.budget.seconds / max(seconds_a_row, 1e-9)))
+            return max(
+                _FEWEST_ROWS, int(_MEASURING_SHARE * job.budget.seconds / max(seconds_a_row, 1e-9))
+            )
 
         return replace(self, rows=self.rows[: job.decide("held_out_rows", affordable)])
 
@@ -77,7 +81,11 @@ class HeldOut:
         set_strength(0)
         before = replace(self, texts=texts_before)._rank() if texts_before else ranked[0]
         tried = {strength: Comparison(before, after) for strength, after in ranked.items()}
-        gaining = [s for s, result in tried.items() if result.is_better() and not (blend and result.harms_a_group())]
+        gaining = [
+            s
+            for s, result in tried.items()
+            if result.is_better() and not (blend and result.harms_a_group())
+        ]
         strength = max(gaining, key=lambda s: ranked[s].quality, default=0.0 if blend else 1.0)
         set_strength(strength)
 
@@ -92,8 +100,12 @@ class HeldOut:
             summary += " The model is left as it was; more rows, or more exact captions, may help."
         sections = result.sections()
         if blend:
-            explanation = paragraph("The saved weights lie between the starting ones (0) and the trained ones (1).")
-            sections.append(Section("Strength", explanation + strength_table("strength", ranked, strength)))
+            explanation = paragraph(
+                "The saved weights lie between the starting ones (0) and the trained ones (1)."
+            )
+            sections.append(
+                Section("Strength", explanation + strength_table("strength", ranked, strength))
+            )
         return Judgement(strength, verdict, summary, result.measurements(), sections)
 
     def _rank(self) -> Ranked:
@@ -113,9 +125,17 @@ class HeldOut:
             [r for r in self.rows if r.text], contents, first_stage(contents, item_of, encode_text)
         )
         labels = measure_classification(
-            [row for row in self.rows if row.label and self.labels], contents, item_of, encode_text, self.labels
+            [row for row in self.rows if row.label and self.labels],
+            contents,
+            item_of,
+            encode_text,
+            self.labels,
         )
-        groups: dict[str, Measured] = {name("captions", lang): captions[lang] for lang in sorted(captions)}
-        translations = measure_translations(self.pairs, encode_text, self.translations) if self.pairs else {}
+        groups: dict[str, Measured] = {
+            name("captions", lang): captions[lang] for lang in sorted(captions)
+        }
+        translations = (
+            measure_translations(self.pairs, encode_text, self.translations) if self.pairs else {}
+        )
         groups |= {name("translations", lang): translations[lang] for lang in sorted(translations)}
         return Ranked.of(groups | {name("labels", lang): labels[lang] for lang in sorted(labels)})

@@ -40,9 +40,13 @@ class TunedTower(nn.Module):
                 f"The {kind} tower has {tower.config.layers} blocks; set {kind}_depth to at most that, or to all."
             )
         for name, parameter in tower.named_parameters():
-            parameter.requires_grad = depth == "all" or (depth != "frozen" and tower.config.is_above(name, self.cut))
+            parameter.requires_grad = depth == "all" or (
+                depth != "frozen" and tower.config.is_above(name, self.cut)
+            )
         if depth == 0 and not self.trained():
-            raise UsageError(f"This {kind} tower has no projection to tune; set {kind}_depth to 1 or more.")
+            raise UsageError(
+                f"This {kind} tower has no projection to tune; set {kind}_depth to 1 or more."
+            )
         self._start = self.snapshot()
 
     def forward(self, inputs: Tensor, *ends: Tensor) -> Tensor:
@@ -58,13 +62,22 @@ class TunedTower(nn.Module):
     def vectors(self, *inputs: np.ndarray) -> np.ndarray:
         device = self.tower.positions.device
         chunks = zip(*(torch.tensor(array).split(64) for array in inputs))
-        return torch.cat([self(*(part.to(device) for part in chunk)).float().cpu() for chunk in chunks]).numpy()
+        return torch.cat(
+            [self(*(part.to(device) for part in chunk)).float().cpu() for chunk in chunks]
+        ).numpy()
 
     def trained(self) -> dict[str, nn.Parameter]:
-        return {name: parameter for name, parameter in self.tower.named_parameters() if parameter.requires_grad}
+        return {
+            name: parameter
+            for name, parameter in self.tower.named_parameters()
+            if parameter.requires_grad
+        }
 
     def snapshot(self) -> dict[str, Tensor]:
-        return {name: parameter.detach().to("cpu", copy=True) for name, parameter in self.trained().items()}
+        return {
+            name: parameter.detach().to("cpu", copy=True)
+            for name, parameter in self.trained().items()
+        }
 
     @torch.no_grad()
     def blend(self, tuned: dict[str, Tensor], strength: float) -> None:
@@ -73,7 +86,11 @@ class TunedTower(nn.Module):
             parameter.copy_(torch.lerp(self._start[name], tuned[name], strength))
 
     def new_part(self, tokenizer_file: Path | None = None) -> NewPart:
-        return NewPart(self.tower.config, {name: t.numpy() for name, t in self.snapshot().items()}, tokenizer_file)
+        return NewPart(
+            self.tower.config,
+            {name: t.numpy() for name, t in self.snapshot().items()},
+            tokenizer_file,
+        )
 
 
 class Anchor:
@@ -86,21 +103,33 @@ class Anchor:
 
     def drift(self) -> Tensor:
         """One minus the cosine to the old vectors, on a random few."""
-        rows, device = (torch.randperm(len(self._targets))[: self._per_step], self._tower.tower.positions.device)
+        rows, device = (
+            torch.randperm(len(self._targets))[: self._per_step],
+            self._tower.tower.positions.device,
+        )
         vectors = self._tower(*(part[rows].to(device) for part in self._inputs))
         return (1 - (vectors * self._targets[rows].to(device)).sum(dim=1)).mean()
 
 
 def picture_anchor(
-    tower: TunedTower, encoder: Encoder | None, pictures: Items | DecodedPictures, rows: Sequence[Row]
+    tower: TunedTower,
+    encoder: Encoder | None,
+    pictures: Items | DecodedPictures,
+    rows: Sequence[Row],
 ) -> Anchor:
     """Some of the user's pictures, and as many generated ones, which stand for all the others."""
     assert isinstance(tower.tower, ImageTower)
     contents = list(dict.fromkeys(pictures.contents[row.media] for row in rows))[:ANCHOR_PICTURES]
-    generated = np.stack([dead_leaves(tower.tower.config.image_size, seed) for seed in range(ANCHOR_PICTURES)])
+    generated = np.stack(
+        [dead_leaves(tower.tower.config.image_size, seed) for seed in range(ANCHOR_PICTURES)]
+    )
     if encoder and tower.cached:
         generated = encoder.image_features(generated, tower.cut)
-    return Anchor(tower, [np.stack([*generated, *(pictures[content].vectors[0] for content in contents)])], per_step=2)
+    return Anchor(
+        tower,
+        [np.stack([*generated, *(pictures[content].vectors[0] for content in contents)])],
+        per_step=2,
+    )
 
 
 def anchor_texts() -> list[str]:

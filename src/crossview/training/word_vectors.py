@@ -24,17 +24,25 @@ def read_glove(file: Path, vocabulary: Sequence[str], width: int) -> dict[int, n
                 word, _, rest = line.partition(" ")
                 if word in places and places[word] not in vectors:
                     values = rest.split()
-                    if len(values) > width and not values[0][-1].isdigit():  # an entry with spaces in its word
+                    if (
+                        len(values) > width and not values[0][-1].isdigit()
+                    ):  # an entry with spaces in its word
                         continue
                     if len(values) != width:
-                        raise UsageError(f"{file}, line {number}: {len(values)} numbers, and word_width is {width}.")
+                        raise UsageError(
+                            f"{file}, line {number}: {len(values)} numbers, and word_width is {width}."
+                        )
                     vectors[places[word]] = np.array(values, np.float32)
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     except UsageError:
         raise
     except ValueError:
-        raise UsageError(f"{file}, line {number}: a word has to be followed by numbers only.") from None
+        raise UsageError(
+            f"{file}, line {number}: a word has to be followed by numbers only."
+        ) from None
     if not vectors:
-        raise UsageError(f"{file} has none of the captions' words; it should have a word and its numbers on each line.")
+        raise UsageError(
+            f"{file} has none of the captions' words; it should have a word and its numbers on each line."
+        )
     return vectors

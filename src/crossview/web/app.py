@@ -21,11 +21,16 @@ from crossview.web.services import Services
 
 STATIC = Path(__file__).with_name("static")
 
-mimetypes.add_type("text/javascript", ".js")  # Windows' registry often says text/plain, and modules then fail
+mimetypes.add_type(
+    "text/javascript", ".js"
+)  # Windows' registry often says text/plain, and modules then fail
 
 
 def create_app(
-    index: Index, token: str | None = None, names: Collection[str] = (), train_config: Path | None = None
+    index: Index,
+    token: str | None = None,
+    names: Collection[str] = (),
+    train_config: Path | None = None,
 ) -> FastAPI:
     """Without a token it answers only to loopback's names. While it runs, the index's folders are watched."""
     services = Services.of(index, train_config)
@@ -63,7 +68,11 @@ def _as_sentence(_: Request, error: Exception) -> JSONResponse:
         status, detail = 409, f"{error.strerror or error}."
     else:
         status, detail = (
-            404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 409,
+            404
+            if isinstance(error, NotFoundError)
+            else 400
+            if isinstance(error, UsageError)
+            else 409,
             str(error),
         )
     return JSONResponse({"detail": printable(detail)}, status)

@@ -9,7 +9,13 @@ from pathlib import Path
 from crossview.errors import CrossviewError, NotFoundError
 from crossview.export.clips import write_clip, write_sound
 from crossview.hits import Hit
-from crossview.media.converted import drafting, find_conversion, keep_alive, publish, trim_conversions
+from crossview.media.converted import (
+    drafting,
+    find_conversion,
+    keep_alive,
+    publish,
+    trim_conversions,
+)
 from crossview.media.photos import read_photo
 
 CACHE_BYTES = 2_000_000_000
@@ -72,7 +78,9 @@ class Conversions:
             if hit.kind == "audio":
                 write_sound(source, draft, start_s, end_s, on_progress)
             else:
-                write_clip(source, draft, start_s, end_s, side, not to_keep, hit.duration, on_progress)
+                write_clip(
+                    source, draft, start_s, end_s, side, not to_keep, hit.duration, on_progress
+                )
 
         return self._made(f"{hit.content_id}-{start_s:.3f}-{end_s:.3f}-{side}.mp4", write, client)
 

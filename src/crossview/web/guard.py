@@ -33,7 +33,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        limit, received = MAX_UPLOAD_BYTES if scope["path"] == "/api/pictures" else MAX_JSON_BYTES, 0
+        limit, received = (
+            MAX_UPLOAD_BYTES if scope["path"] == "/api/pictures" else MAX_JSON_BYTES,
+            0,
+        )
 
         async def receive_within_limit() -> Message:
             nonlocal received
@@ -58,8 +61,14 @@ class Guard:
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
             return _refusal(403, "This server does not answer to that host name; see --allow-host.")
-        is_foreign = headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}")
-        is_embedded = headers.get("sec-fetch-site") in ("cross-site", "same-site") and path.startswith("/api/")
+        is_foreign = headers.get("origin", f"http://{host}").lower() not in (
+            f"http://{host}",
+            f"https://{host}",
+        )
+        is_embedded = headers.get("sec-fetch-site") in (
+            "cross-site",
+            "same-site",
+        ) and path.startswith("/api/")
         if is_foreign or is_embedded:
             return _refusal(403, "Requests from other sites are refused.")
         if self._token:
@@ -67,15 +76,24 @@ class Guard:
                 welcome = RedirectResponse("/", 303)  # takes the token out of the address bar
                 welcome.set_cookie(_COOKIE, self._token, httponly=True, samesite="lax")
                 return welcome
-            offered = (request.cookies.get(_COOKIE), headers.get("authorization", "").removeprefix("Bearer "))
+            offered = (
+                request.cookies.get(_COOKIE),
+                headers.get("authorization", "").removeprefix("Bearer "),
+            )
             if not any(map(self._is_token, offered)):
-                return _refusal(401, "Open the address with its token, as `crossview serve` printed it.")
+                return _refusal(
+                    401, "Open the address with its token, as `crossview serve` printed it."
+                )
         if int(headers.get("content-length") or 0) > limit:
             return _refusal(413, _too_large(limit))
         return None
 
     def _is_token(self, offered: str | None) -> bool:
-        return bool(offered and self._token and secrets.compare_digest(offered.encode(), self._token.encode()))
+        return bool(
+            offered
+            and self._token
+            and secrets.compare_digest(offered.encode(), self._token.encode())
+        )
 
     def _is_ours(self, host: str) -> bool:
         """A name could be an attacker's, pointed at us (DNS rebinding). A bare address cannot."""

@@ -85,7 +85,9 @@ class Indexer:
 
     def _work(self) -> None:
         with contextlib.suppress(Exception):  # a search will say what is wrong
-            self._index.search("warm up", k=1)  # so that the user's first query finds the model loaded
+            self._index.search(
+                "warm up", k=1
+            )  # so that the user's first query finds the model loaded
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._stopped or (self.waiting and not self._pauses))
@@ -113,7 +115,10 @@ class Indexer:
             first = first or ((time.monotonic(), done) if done else None)
             elapsed, since = (time.monotonic() - first[0], done - first[1]) if first else (0, 0)
             self.progress = Progress(
-                task.folder, done, total, elapsed / since * (total - done) if elapsed > 3 and since else None
+                task.folder,
+                done,
+                total,
+                elapsed / since * (total - done) if elapsed > 3 and since else None,
             )
 
         self.errors.pop(task.folder, None)

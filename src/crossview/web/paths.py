@@ -38,6 +38,8 @@ def _as_on_disk(path: Path) -> Path:
         if "?" in name and not os.path.lexists(found / name) and os.path.isdir(found):
             matches = [each for each in os.listdir(found) if printable(each) == name]
         if len(matches) > 1:
-            raise UsageError(f"Several files are shown as {found / name}; give the `uri` of the one that you mean.")
+            raise UsageError(
+                f"Several files are shown as {found / name}; give the `uri` of the one that you mean."
+            )
         found /= matches[0] if matches else name
     return found

@@ -35,9 +35,15 @@ Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's conten
 Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
 Words = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
 GivenPath = Annotated[
-    str, Field(min_length=1, max_length=4096), AfterValidator(_without_nul), BeforeValidator(_escapes_as_uri)
+    str,
+    Field(min_length=1, max_length=4096),
+    AfterValidator(_without_nul),
+    BeforeValidator(_escapes_as_uri),
 ]
-Uri = Annotated[str, Field(description="The path as a file: URI, which is exact also for a name that is not UTF-8.")]
+Uri = Annotated[
+    str,
+    Field(description="The path as a file: URI, which is exact also for a name that is not UTF-8."),
+]
 
 
 class Schema(BaseModel):
@@ -70,7 +76,9 @@ class Result(Schema):
     height: int
     duration: float | None
     thumbnail: str
-    stack: str = Field(description="The id of the first near-identical shot in the list; its own if it is the first.")
+    stack: str = Field(
+        description="The id of the first near-identical shot in the list; its own if it is the first."
+    )
 
     @classmethod
     def of(cls, hit: Hit, leader: Hit) -> "Result":
@@ -106,7 +114,9 @@ class DuplicateGroup(Schema):
 
     @classmethod
     def of(cls, group: Duplicates) -> "DuplicateGroup":
-        return cls.model_validate(vars(group) | {"files": [Result.of(hit, hit) for hit in group.files]})
+        return cls.model_validate(
+            vars(group) | {"files": [Result.of(hit, hit) for hit in group.files]}
+        )
 
 
 class Details(Schema):
@@ -118,7 +128,9 @@ class Details(Schema):
     start_timecode: str | None
     plays_as_is: bool = Field(description="If not, play it in pieces from /piece.")
     piece_seconds: int
-    why_offline: Text | None = Field(description="If the file is offline: what is in its place, and what to do.")
+    why_offline: Text | None = Field(
+        description="If the file is offline: what is in its place, and what to do."
+    )
 
 
 class Span(Schema):
@@ -191,7 +203,9 @@ class Activity(Schema):
     scanning: Progress | None
     waiting: list[Text]
     error: Text | None
-    kept_out: list[Text] = Field(description="The first hundred forgotten paths that the latest scans left out.")
+    kept_out: list[Text] = Field(
+        description="The first hundred forgotten paths that the latest scans left out."
+    )
     kept_out_count: int
     revision: str = Field(description="Changes when the library does.")
 
@@ -212,5 +226,7 @@ class Training(Schema):
     state: Literal["idle", "running", "finished", "failed"]
     message: Text
     verdict: str | None
-    files_missing: int = Field(description="How many more files need a right mark before training can be judged.")
+    files_missing: int = Field(
+        description="How many more files need a right mark before training can be judged."
+    )
     marks_file: Text

@@ -48,7 +48,9 @@ class SharedDuplicates:
 
     def __call__(self) -> list[Duplicates]:
         with self._lock:
-            if self._index.store.exists() and self._known[0] != (revision := self._index.store.revision()):
+            if self._index.store.exists() and self._known[0] != (
+                revision := self._index.store.revision()
+            ):
                 self._known = revision, self._index.duplicates()
             return self._known[1]
 
@@ -65,7 +67,12 @@ class Services:
     @classmethod
     def of(cls, index: Index, train_config: Path | None) -> "Services":
         return cls(
-            index, Indexer(index), Trainer(index, train_config), Conversions(), Uploads(), SharedDuplicates(index)
+            index,
+            Indexer(index),
+            Trainer(index, train_config),
+            Conversions(),
+            Uploads(),
+            SharedDuplicates(index),
         )
 
     @contextlib.contextmanager

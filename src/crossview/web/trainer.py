@@ -34,7 +34,10 @@ class Trainer:
     def files_missing(self) -> int:
         """How many more files need a right mark or a caption before a model can be judged."""
         right = {mark.content_id: mark.media for mark in self._index.marks.all() if mark.relevant}
-        at_hand = sum(bool(self._index.locate(content)) or os.path.isfile(path) for content, path in right.items())
+        at_hand = sum(
+            bool(self._index.locate(content)) or os.path.isfile(path)
+            for content, path in right.items()
+        )
         return max(0, FILES_NEEDED - at_hand)
 
     def state(self) -> State:
@@ -51,12 +54,15 @@ class Trainer:
             return read_json(self.out / "report.json")["summary"]
         lines = self._log.read_text("utf-8", "replace").split("\n") if state != "idle" else []
         last = next((line.strip() for line in reversed(lines) if line.strip(" \x1b[A")), "")
-        return re.sub(r"\|.*\|", " ·", last) or {"running": "Starting.", "failed": "The process was stopped."}.get(
-            state, ""
-        )
+        return re.sub(r"\|.*\|", " ·", last) or {
+            "running": "Starting.",
+            "failed": "The process was stopped.",
+        }.get(state, "")
 
     def verdict(self) -> str | None:
-        return read_json(self.out / "report.json")["verdict"] if self.state() == "finished" else None
+        return (
+            read_json(self.out / "report.json")["verdict"] if self.state() == "finished" else None
+        )
 
     def start(self) -> None:
         with self._lock:
@@ -64,7 +70,9 @@ class Trainer:
             if self.state() == "running":
                 raise CrossviewError("Training is running already.")
             if (missing := self.files_missing()) or not settings:
-                raise UsageError(f"Mark or caption {missing} more files first, so that the result can be judged.")
+                raise UsageError(
+                    f"Mark or caption {missing} more files first, so that the result can be judged."
+                )
             shutil.rmtree(self.out, ignore_errors=True)
             command = ["crossview", "train", "contrastive", str(self._copy_marks())]
             command += [
@@ -74,7 +82,9 @@ class Trainer:
             ]
             command += [f"--config={self._config}"] if self._config else []
             with self._log.open("w") as log:
-                self._process = start_module(*command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                self._process = start_module(
+                    *command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
 
     def discard(self) -> None:
         """Stop the run if there is one, and drop its result."""

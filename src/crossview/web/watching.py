@@ -58,19 +58,34 @@ class FolderWatcher:
 
     def _watch(self, roots: dict[Path, object], new: list[Path]) -> None:
         """Until the roots change."""
-        local = [root for root in roots if root not in self._unwatchable and not is_on_network(root)]
+        local = [
+            root for root in roots if root not in self._unwatchable and not is_on_network(root)
+        ]
         # A root with other drives inside is polled too: one of them may be a share.
         polled = [root for root in roots if root not in local or roots[root][2]]  # type: ignore[index]
         if local:
-            options = {"rust_timeout": _TICK_MS, "yield_on_timeout": True, "ignore_permission_denied": True}
-            ticks = watchfiles.watch(*local, watch_filter=None, stop_event=self._stopped, step=300, **options)  # type: ignore[arg-type]
+            options = {
+                "rust_timeout": _TICK_MS,
+                "yield_on_timeout": True,
+                "ignore_permission_denied": True,
+            }
+            ticks = watchfiles.watch(
+                *local, watch_filter=None, stop_event=self._stopped, step=300, **options
+            )  # type: ignore[arg-type]
         else:
             ticks = (set() for _ in iter(lambda: self._stopped.wait(_TICK_MS / 1000), True))
         polled_at = time.monotonic()
         try:
             for changes in ticks:
                 # New roots are scanned only now that events are heard, so that no file falls in between.
-                due = {*new, *(root for root in local if any(self._matters(root, Path(path)) for _, path in changes))}
+                due = {
+                    *new,
+                    *(
+                        root
+                        for root in local
+                        if any(self._matters(root, Path(path)) for _, path in changes)
+                    ),
+                }
                 if time.monotonic() - polled_at > POLL_S:
                     due, polled_at = due | set(polled), time.monotonic()
                 for root in due:

@@ -38,7 +38,9 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
     hit_of = identical.main_set
     pairs = list(photo_pairs(snapshot, store, allowed, hit_of))
     try:
-        for pair, seeds in Bar(video_candidates(snapshot, store, allowed).items(), "Comparing videos", unit="pair"):
+        for pair, seeds in Bar(
+            video_candidates(snapshot, store, allowed).items(), "Comparing videos", unit="pair"
+        ):
             with contextlib.suppress(UnreadableError):
                 one, other = map(hit_of, pair)
                 if one and other and (found := find_overlaps(snapshot, one, other, seeds)):
@@ -62,8 +64,16 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
     for hits in Bar(clusters.values(), "Choosing the best copies", unit="group"):
         files = _best_first(hits)
         if len(paths := tuple(path for hit in files for path in (hit.path, *hit.copies))) > 1:
-            shared = tuple(overlap for hit in files for overlap in overlaps[snapshot.items[hit.content_id]])
-            kind = "identical" if len(files) == 1 else "photo" if files[0].kind == "photo" else "footage"
+            shared = tuple(
+                overlap for hit in files for overlap in overlaps[snapshot.items[hit.content_id]]
+            )
+            kind = (
+                "identical"
+                if len(files) == 1
+                else "photo"
+                if files[0].kind == "photo"
+                else "footage"
+            )
             groups.append(Duplicates(kind, paths, shared, files))  # type: ignore[arg-type]
     return sorted(groups, key=lambda group: (-len(group.paths), group.paths))
 
@@ -73,7 +83,11 @@ def _best_first(hits: list[Hit]) -> tuple[Hit, ...]:
     longest_s = max(hit.duration or 0 for hit in hits)
 
     def worth(hit: Hit) -> tuple[float, ...]:
-        return min(hit.duration or 0, longest_s - SAME_LENGTH_S), hit.width * hit.height, hit.path.stat().st_size
+        return (
+            min(hit.duration or 0, longest_s - SAME_LENGTH_S),
+            hit.width * hit.height,
+            hit.path.stat().st_size,
+        )
 
     ranked = sorted(hits, key=worth, reverse=True)
     if ranked[0].kind == "photo":

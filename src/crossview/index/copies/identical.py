@@ -50,7 +50,10 @@ class IdenticalFiles:
             return []
         sets = self._split_by_bytes(files)
         sets.sort(key=lambda same: not any(file.is_untouched for file in same))
-        return [replace(hit, path=first.path, copies=tuple(file.path for file in rest)) for first, *rest in sets]
+        return [
+            replace(hit, path=first.path, copies=tuple(file.path for file in rest))
+            for first, *rest in sets
+        ]
 
     def _files_at_hand(self, item: int) -> list[_File]:
         """Leave out the files that are away or were plainly edited, and links to one of the others."""
@@ -86,7 +89,11 @@ class IdenticalFiles:
     @cached_property
     def _stored_checksums(self) -> dict[tuple[object, ...], str]:
         """The snapshot has no checksums, and the store may be newer than it, so stamps must agree."""
-        return {_stamped_name(entry): entry.checksum for entry in self._store.entries() if entry.checksum}
+        return {
+            _stamped_name(entry): entry.checksum
+            for entry in self._store.entries()
+            if entry.checksum
+        }
 
 
 def _stamped_name(entry: FileEntry) -> tuple[object, ...]:

@@ -51,7 +51,9 @@ def _in_batches(pairs: list[Pair]) -> list[list[Pair]]:
     related = Links[int]()
     for one, other in pairs:
         related.join(one, other)
-    items = sorted({item for pair in pairs for item in pair}, key=lambda item: (related.leader(item), item))
+    items = sorted(
+        {item for pair in pairs for item in pair}, key=lambda item: (related.leader(item), item)
+    )
     blocks = {item: number // _PHOTOS_A_BLOCK for number, item in enumerate(items)}
     batches = defaultdict(list)
     for one, other in pairs:
@@ -62,7 +64,9 @@ def _in_batches(pairs: list[Pair]) -> list[list[Pair]]:
 class _Comparer:
     """Keeps what it has decoded for as long as the batches go on needing it."""
 
-    def __init__(self, snapshot: Snapshot, store: Store, hit_of: Callable[[int], Hit | None]) -> None:
+    def __init__(
+        self, snapshot: Snapshot, store: Store, hit_of: Callable[[int], Hit | None]
+    ) -> None:
         self._snapshot = snapshot
         self._store = store
         self._hit_of = hit_of
@@ -78,12 +82,16 @@ class _Comparer:
         self._thumbnails = self._read_thumbnails(items)
         self._details = {item: detail for item, detail in self._details.items() if item in items}
         self._details |= self._decode(self._suspects(pairs) - self._details.keys(), _read_quickly)
-        pairs = [(one, other) for one, other in pairs if one in self._details and other in self._details]
+        pairs = [
+            (one, other) for one, other in pairs if one in self._details and other in self._details
+        ]
         yield from self._link_copies(pairs, self._details)
 
         doubtful = [pair for pair in pairs if self._needs_second_look(*pair)]
         halved = [item for item in self._suspects(doubtful) if self._details[item].is_halved]
-        yield from self._link_copies(doubtful, self._details | self._decode(halved, _read_carefully))
+        yield from self._link_copies(
+            doubtful, self._details | self._decode(halved, _read_carefully)
+        )
 
     def _suspects(self, pairs: list[Pair]) -> set[int]:
         """Return the photos whose thumbnail matches that of a partner."""
@@ -144,7 +152,9 @@ def _read_quickly(hit: Hit) -> Likeness:
     """Detail is compared at half the size, to which a large JPEG decodes in far less time."""
     is_large = min(hit.width, hit.height) >= 2 * DETAIL_SIDE
     if is_large and browser_type(hit.path) == "image/jpeg":
-        return Likeness(read_photo(hit.path, DETAIL_SIDE // 2, trimmed=True).picture, is_halved=True)
+        return Likeness(
+            read_photo(hit.path, DETAIL_SIDE // 2, trimmed=True).picture, is_halved=True
+        )
     return _read_carefully(hit)
 
 
@@ -162,7 +172,9 @@ def enlargements_last(ranked: list[Hit]) -> list[Hit]:
 
     def source_of(hit: Hit) -> Hit | None:
         """Return the smallest source, because an enlargement may also fit a smaller enlargement."""
-        smaller = [source for source in sources if source.width < hit.width and source.height < hit.height]
+        smaller = [
+            source for source in sources if source.width < hit.width and source.height < hit.height
+        ]
         if not smaller:
             return None
         larger = pictures.get(hit.path) or SavedPicture.read(hit.path)

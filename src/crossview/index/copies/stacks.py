@@ -16,14 +16,23 @@ MAX_HASH_DISTANCE_IF_CLOSE, CLOSE_COSINE = 18, 0.96  # a burst moves a little be
 def stack_leaders(snapshot: Snapshot, hits: Sequence[Hit]) -> list[int]:
     """For each hit, the position of the first one that it folds under; its own if there is none."""
     leaders = list(range(len(hits)))
-    photos = [n for n, hit in enumerate(hits) if hit.kind == "photo" and hit.content_id in snapshot.items]
+    photos = [
+        n for n, hit in enumerate(hits) if hit.kind == "photo" and hit.content_id in snapshot.items
+    ]
     items = [snapshot.items[hits[number].content_id] for number in photos]
-    vectors, hashes = snapshot.gallery.vectors[snapshot.gallery.bounds[items]], snapshot.photo_hashes[items]
+    vectors, hashes = (
+        snapshot.gallery.vectors[snapshot.gallery.bounds[items]],
+        snapshot.photo_hashes[items],
+    )
     distances = np.bitwise_count(hashes[:, None] ^ hashes)  # (n, n)
     for later, earlier in zip(*np.nonzero(np.tril(distances <= MAX_HASH_DISTANCE_IF_CLOSE, -1))):
         needed = MIN_COSINE if distances[later, earlier] <= MAX_HASH_DISTANCE else CLOSE_COSINE
         follower, leader = photos[later], photos[earlier]
         is_free = leaders[follower] == follower and leaders[leader] == leader
-        if is_free and hits[follower].marked == hits[leader].marked and vectors[later] @ vectors[earlier] >= needed:
+        if (
+            is_free
+            and hits[follower].marked == hits[leader].marked
+            and vectors[later] @ vectors[earlier] >= needed
+        ):
             leaders[follower] = leader
     return leaders

@@ -14,7 +14,10 @@ from crossview.models.sources import DESCRIPTOR_MODEL
 PROBE_S = 3.0  # of one video is laid over the other
 
 # benchmarks/copies.py --only calibrate shows what these lie between.
-MIN_LIKENESS, MIN_LIKENESS_IN_MOTION = 0.6, 0.45  # of the sketches; below them no descriptor is computed
+MIN_LIKENESS, MIN_LIKENESS_IN_MOTION = (
+    0.6,
+    0.45,
+)  # of the sketches; below them no descriptor is computed
 MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.75, 0.4
 MIN_MOVING_S, MIN_MOTION = 0.9, 0.25  # more than a cut or two between cards would give
 MIN_STIR, STIR_SHARE = 0.08, 0.6  # of faint motion, and the share of it that both have to have
@@ -42,13 +45,17 @@ def verify(probe: Footage, target: Footage) -> Verified | None:
         return None
     moves = found.moving_s >= MIN_MOVING_S and found.motion >= MIN_MOTION
     quality = (similarity + found.likeness + min(max(found.motion, 0), 1)) / 3
-    return Verified(found.shift_s, quality, moves, found.motion >= max(MIN_STIR, STIR_SHARE * found.own_motion))
+    return Verified(
+        found.shift_s, quality, moves, found.motion >= max(MIN_STIR, STIR_SHARE * found.own_motion)
+    )
 
 
 def _is_plausible(found: Overlay) -> bool:
     """Another take from a fixed camera looks alike, and moves otherwise."""
     least = MIN_LIKENESS_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_LIKENESS
-    return found.likeness >= least and (found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4)
+    return found.likeness >= least and (
+        found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4
+    )
 
 
 def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: Reader) -> Span:
@@ -69,7 +76,9 @@ def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: 
             good_s, claimed_s = (middle_s, claimed_s) if holds(middle_s) else (good_s, middle_s)
         return good_s
 
-    return furthest(sure[0], claimed[0]), furthest(sure[1] - _LOOK_S, claimed[1] - _LOOK_S) + _LOOK_S
+    return furthest(sure[0], claimed[0]), furthest(
+        sure[1] - _LOOK_S, claimed[1] - _LOOK_S
+    ) + _LOOK_S
 
 
 def descriptor_similarity(found: Overlay) -> float:
@@ -86,12 +95,17 @@ def shared_span(
     probe: Item, target: Item, shift_s: float, sure: tuple[float, float], mean: np.ndarray
 ) -> tuple[float, float]:
     """In the probe's time: the span that is sure, drawn out for as long as their frames go on agreeing."""
-    low, high = max(probe.span[0], target.span[0] - shift_s), min(probe.span[1], target.span[1] - shift_s)
+    low, high = (
+        max(probe.span[0], target.span[0] - shift_s),
+        min(probe.span[1], target.span[1] - shift_s),
+    )
     times, starts, ends = probe.spans.T
     after = np.searchsorted(target.spans[:, 0], times + shift_s)
     # Each was sampled at its own times, so either neighbour may be the one on the same side of a cut.
     near = np.stack([after - 1, after], axis=1).clip(0, len(target.spans) - 1)
-    cosines = np.einsum("td,tkd->tk", unit(probe.vectors - mean), unit(target.vectors[near] - mean)).max(axis=1)
+    cosines = np.einsum(
+        "td,tkd->tk", unit(probe.vectors - mean), unit(target.vectors[near] - mean)
+    ).max(axis=1)
     differs = cosines < SAME_FRAME_COSINE
     start_s = max(ends[differs & (times < sure[0])], default=low)
     end_s = min(starts[differs & (times > sure[1])], default=high)

@@ -29,9 +29,13 @@ _SOURCES_A_WRITE = 200
 class Transcripts:
     """Use it under the writer's lock. A source's cues are written together with the row that says how far it got."""
 
-    def __init__(self, catalog: Catalog, watcher: Callable[[int, int], None] = lambda done, total: None) -> None:
+    def __init__(
+        self, catalog: Catalog, watcher: Callable[[int, int], None] = lambda done, total: None
+    ) -> None:
         self._catalog, self._store, self._watcher = catalog, catalog.store, watcher
-        facts = self._store.read("contents", ["content", "duration_s"], "kind != 'photo'").to_pydict()
+        facts = self._store.read(
+            "contents", ["content", "duration_s"], "kind != 'photo'"
+        ).to_pydict()
         self._lengths = dict(zip(*facts.values()))
         self._states = _progress_rows(self._store)
         self._rows: list[dict[str, Any]] = []
@@ -45,13 +49,19 @@ class Transcripts:
         try:
             for root, entry in Bar(entries, "Reading subtitles", unit="file"):
                 self._watcher(0, 0)
-                if not os.path.isfile(path := Path(root.path, entry.relative)):  # its drive is away, or its folder shut
+                if not os.path.isfile(
+                    path := Path(root.path, entry.relative)
+                ):  # its drive is away, or its folder shut
                     continue
                 if root.hears(entry.relative) and self._heard_until(entry.content or "") < math.inf:
                     heard[entry.content or ""] = path
                 try:
                     folder = entry.relative.rpartition("/")[0]
-                    names = [n for n in listing(path.parent)[path.name] if not root.is_excluded(joined(folder, n))]
+                    names = [
+                        n
+                        for n in listing(path.parent)[path.name]
+                        if not root.is_excluded(joined(folder, n))
+                    ]
                     self._read_subtitles(entry, path, [path.with_name(name) for name in names])
                 except OSError as error:  # nothing is recorded, so the next scan tries again
                     self.faults.append((Path(error.filename or path), error.strerror or str(error)))
@@ -71,21 +81,43 @@ class Transcripts:
 
     def drop_orphans(self) -> None:
         """A subtitle file's words belong to the path that it stood beside."""
-        everywhere = (entry for entries in self._catalog.entries.values() for entry in entries.values())
-        present = {(p.content, p.id) for p in everywhere if p.content in self._lengths and p.state == "present"}
-        self._drop([key for key in self._states if key[1] not in (TRACKS, SPEECH) and key not in present])
+        everywhere = (
+            entry for entries in self._catalog.entries.values() for entry in entries.values()
+        )
+        present = {
+            (p.content, p.id)
+            for p in everywhere
+            if p.content in self._lengths and p.state == "present"
+        }
+        self._drop(
+            [key for key in self._states if key[1] not in (TRACKS, SPEECH) and key not in present]
+        )
 
     def _read_subtitles(self, entry: FileEntry, video: Path, files: list[Path]) -> None:
         content = entry.content or ""
-        stamps = [(file.name, file.stat().st_size, file.stat().st_ctime_ns) for file in files if file.is_file()]
-        for source, paths, stamp in [(TRACKS, [video], ""), (entry.id, files, digest(stamps) if stamps else None)]:
+        stamps = [
+            (file.name, file.stat().st_size, file.stat().st_ctime_ns)
+            for file in files
+            if file.is_file()
+        ]
+        for source, paths, stamp in [
+            (TRACKS, [video], ""),
+            (entry.id, files, digest(stamps) if stamps else None),
+        ]:
             if self._states.get((content, source), {}).get("stamp") != stamp:
                 self._drop([(content, source)] if (content, source) in self._states else [])
                 if stamp is not None:
                     read = {path: read_cues(path) for path in paths}
-                    faults = [[printable(path.name), fault] for path, (_, fault) in read.items() if fault]
+                    faults = [
+                        [printable(path.name), fault] for path, (_, fault) in read.items() if fault
+                    ]
                     # Subtitles may outlast a video that was trimmed.
-                    cues = [cue for cues, _ in read.values() for cue in cues if cue.start_s < self._lengths[content]]
+                    cues = [
+                        cue
+                        for cues, _ in read.values()
+                        for cue in cues
+                        if cue.start_s < self._lengths[content]
+                    ]
                     self._add(content, source, cues, stamp, faults)
             for name, fault in self._states.get((content, source), {}).get("faults") or []:
                 self.faults.append((video if source == TRACKS else video.with_name(name), fault))
@@ -93,7 +125,10 @@ class Transcripts:
             self._flush()
 
     def _transcribe(self, files: dict[str, Path]) -> None:
-        left = {content: max(0, self._lengths[content] - self._heard_until(content)) for content in files}
+        left = {
+            content: max(0, self._lengths[content] - self._heard_until(content))
+            for content in files
+        }
         with Bar(desc="Listening", total=round(sum(left.values())), unit="s") as bar:
             for number, (content, path) in enumerate(files.items()):
                 try:
@@ -131,12 +166,21 @@ class Transcripts:
     ) -> None:
         key = {"content": content, "source": source}
         earlier_count = self._states.get((content, source), {"cue_count": 0})["cue_count"]
-        cue_count = None if earlier_count is None else earlier_count + len(cues)  # format 1 did not count
-        state = key | {"end_s": until_s, "stamp": stamp, "faults": list(faults), "cue_count": cue_count}
+        cue_count = (
+            None if earlier_count is None else earlier_count + len(cues)
+        )  # format 1 did not count
+        state = key | {
+            "end_s": until_s,
+            "stamp": stamp,
+            "faults": list(faults),
+            "cue_count": cue_count,
+        }
         self._states[content, source] = state
         self._rows.append(state)
         for cue, terms in zip(cues, folded([cue.text for cue in cues]).to_pylist()):
-            self._rows.append(key | {"start_s": cue.start_s, "end_s": cue.end_s, "text": cue.text, "terms": terms})
+            self._rows.append(
+                key | {"start_s": cue.start_s, "end_s": cue.end_s, "text": cue.text, "terms": terms}
+            )
         self._sources_waiting += 1
 
     def _flush(self) -> None:
@@ -169,5 +213,7 @@ def drop_incomplete_sources(store: Store, has_lost_rows: bool) -> None:
 
 def _progress_rows(store: Store) -> dict[tuple[str, str], dict[str, Any]]:
     """Return, by content and source, the latest row that tells how far that source was read."""
-    rows = store.read("words", ["content", "source", "end_s", "stamp", "faults", "cue_count"], "text IS NULL")
+    rows = store.read(
+        "words", ["content", "source", "end_s", "stamp", "faults", "cue_count"], "text IS NULL"
+    )
     return {(row["content"], row["source"]): row for row in rows.sort_by("end_s").to_pylist()}

@@ -9,7 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 from crossview.index.ingest.forgotten_paths import ForgottenPaths
-from crossview.index.store.roots import Root, folder_identity, has_file, is_within, joined, roots_by_path
+from crossview.index.store.roots import (
+    Root,
+    folder_identity,
+    has_file,
+    is_within,
+    joined,
+    roots_by_path,
+)
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
@@ -54,9 +61,15 @@ class Catalog:
         last = bisect.bisect_left(paths, relative + "0")  # "0" is the character after "/"
         return [entries[path] for path in paths[first:last]]
 
-    def at_hand(self, targets: Sequence[tuple[Root, str]], contents: Collection[str]) -> list[tuple[Root, FileEntry]]:
+    def at_hand(
+        self, targets: Sequence[tuple[Root, str]], contents: Collection[str]
+    ) -> list[tuple[Root, FileEntry]]:
         """The present files with these contents, below these folders of the roots that are online."""
-        online = [(root, below) for root, below in targets if root.id in self.entries and self.is_online(root)]
+        online = [
+            (root, below)
+            for root, below in targets
+            if root.id in self.entries and self.is_online(root)
+        ]
         return [
             (root, p)
             for root, below in online
@@ -71,8 +84,12 @@ class Catalog:
 
     def put(self, entries: Collection[FileEntry]) -> None:
         """A new place is appended, which unlike an update does not read the whole table."""
-        self.store.put_entries([entry for entry in entries if entry.relative in self.entries[entry.root]])
-        self.store.append("places", [p.to_row() for p in entries if p.relative not in self.entries[p.root]])
+        self.store.put_entries(
+            [entry for entry in entries if entry.relative in self.entries[entry.root]]
+        )
+        self.store.append(
+            "places", [p.to_row() for p in entries if p.relative not in self.entries[p.root]]
+        )
         for entry in entries:
             self.entries[entry.root][entry.relative] = entry
             self._sorted_paths.pop(entry.root, None)
@@ -97,7 +114,9 @@ class Catalog:
             self.forgotten_paths.add(Path(root.path, relative), ids)
         self._unlist([root])
 
-    def admit(self, path: Path, exclude: Sequence[str] | None, speech: bool | None) -> tuple[Root, str]:
+    def admit(
+        self, path: Path, exclude: Sequence[str] | None, speech: bool | None
+    ) -> tuple[Root, str]:
         """Return the root that holds path, made if need be, and path relative to it.
 
         Call `save` afterwards.
@@ -120,7 +139,9 @@ class Catalog:
 
     def choose_speech(self, root: Root, below: str, is_on: bool) -> tuple[Root, str]:
         if not Path(root.path, below).is_file():  # a folder's choice replaces those inside it
-            root.speech = {path: on for path, on in root.speech.items() if not is_within(path, below)}
+            root.speech = {
+                path: on for path, on in root.speech.items() if not is_within(path, below)
+            }
         root.speech[below] = is_on
         return root, below
 
@@ -130,7 +151,9 @@ class Catalog:
             return []
         if root.id not in self._copies_away:
             others = (other for other in self._absent.all() if other is not root)
-            self._copies_away[root.id] = [other for other in others if self._is_copied_at(other, Path(root.path))]
+            self._copies_away[root.id] = [
+                other for other in others if self._is_copied_at(other, Path(root.path))
+            ]
         return [other for other in self._copies_away[root.id] if other.id in self.entries]
 
     def _take_back(self, path: Path) -> None:
@@ -139,13 +162,19 @@ class Catalog:
         is_indexed = any(map(self.is_online, self.roots.at_or_below(path)))
         for root in self.roots.at_or_above(path):
             entries = self.below(root, root.relative(path) or "")
-            is_indexed = is_indexed or (self.is_online(root) and any(p.state == "present" for p in entries))
+            is_indexed = is_indexed or (
+                self.is_online(root) and any(p.state == "present" for p in entries)
+            )
         if self.forgotten_paths.take_back(path, is_indexed):
             say(f"{path} was forgotten; since it is named, it is indexed again.")
 
     def _tell_kept_out(self, root: Root, paths: list[Path]) -> None:
         """Name the forgotten paths that a newly added folder would otherwise have brought in."""
-        met = [path for path in paths if os.path.lexists(path) and root.reaches(root.relative(path.parent) or "")]
+        met = [
+            path
+            for path in paths
+            if os.path.lexists(path) and root.reaches(root.relative(path.parent) or "")
+        ]
         self.kept_out += met
         for path in met[:_NOTICES]:
             say(f"{path} was forgotten, and stays out until you name it.")
@@ -190,7 +219,9 @@ class Catalog:
     def _follow_root_to(self, folder: Path) -> None:
         for root in self._absent.by_identity.get(tuple(folder_identity(folder)), ()):
             # An inode is used again after a deletion, so the identity alone proves nothing.
-            if not self.is_online(root) and any(has_file(folder, entry) for entry in self.present(root)):
+            if not self.is_online(root) and any(
+                has_file(folder, entry) for entry in self.present(root)
+            ):
                 self.roots.remove(Path(root.path), root)
                 self.roots.add(folder, root)
                 root.path = str(folder)
@@ -205,7 +236,9 @@ class Catalog:
             root = Root(uuid.uuid4().hex[:12], str(path), folder_identity(path))
             self._inherit_from_absent_roots(root)
         else:
-            root = Root(uuid.uuid4().hex[:12], str(path.parent), folder_identity(path.parent), {path.name})
+            root = Root(
+                uuid.uuid4().hex[:12], str(path.parent), folder_identity(path.parent), {path.name}
+            )
         self.settings.roots.append(root)
         self.roots.add(Path(root.path), root)
         self.entries[root.id] = {}
@@ -218,7 +251,9 @@ class Catalog:
         """
         folder = Path(root.path)
         for earlier in self._absent.with_choices:
-            if self.is_online(earlier) or not (earlier.path == root.path or self._is_copied_at(earlier, folder)):
+            if self.is_online(earlier) or not (
+                earlier.path == root.path or self._is_copied_at(earlier, folder)
+            ):
                 continue
             root.exclude |= earlier.exclude
             root.speech |= earlier.speech
@@ -231,14 +266,18 @@ class Catalog:
 
     @cached_property
     def _absent(self) -> "_AbsentRoots":
-        return _AbsentRoots([root for root in self.settings.roots if root.only is None and not self.is_online(root)])
+        return _AbsentRoots(
+            [root for root in self.settings.roots if root.only is None and not self.is_online(root)]
+        )
 
     def _absorb_roots_below(self, root: Root, folder: Path) -> None:
         """Roots do not overlap: those that lie inside another hand over their files and choices."""
         inner_roots = [
             other
             for other in self.roots.at_or_below(folder)
-            if other is not root and self._is_reached_by(root, Path(other.path)) and self.is_online(other)
+            if other is not root
+            and self._is_reached_by(root, Path(other.path))
+            and self.is_online(other)
         ]
         if not inner_roots:
             return
@@ -249,7 +288,9 @@ class Catalog:
             _hand_over_choices(inner, root, inside)
             for entry in self.entries[inner.id].values():
                 old_entries.append(entry)
-                new_entries.append(entry._replace(root=root.id, relative=joined(inside, entry.relative)))
+                new_entries.append(
+                    entry._replace(root=root.id, relative=joined(inside, entry.relative))
+                )
         # In this order, a kill leaves every file in at least one root.
         self.save()
         self.put(new_entries)
@@ -269,7 +310,9 @@ class _AbsentRoots:
 
     def __init__(self, roots: list[Root]) -> None:
         self.names = {Path(root.path).name for root in roots}
-        self.with_choices = [root for root in roots if root.exclude or root.forgotten or root.speech]
+        self.with_choices = [
+            root for root in roots if root.exclude or root.forgotten or root.speech
+        ]
         self.by_identity: dict[tuple[int, ...], list[Root]] = defaultdict(list)
         for root in roots:
             self.by_identity[tuple(root.identity)].append(root)
@@ -284,4 +327,6 @@ def _hand_over_choices(inner: Root, outer: Root, inside: str) -> None:
         outer.exclude.setdefault(joined(inside, folder), globs)
     if not outer.hears(inside):
         outer.speech |= {joined(inside, folder): is_on for folder, is_on in inner.speech.items()}
-    outer.mounts += [joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside]
+    outer.mounts += [
+        joined(inside, relative) for relative in ("", *inner.mounts) if relative or inside
+    ]

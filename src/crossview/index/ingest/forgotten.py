@@ -23,7 +23,9 @@ class Forgotten:
                 self._by_family[family_of(content)].append((content, rule.path))
         self._indexed: set[str | None] = set()
         if self._by_family:
-            self._indexed = {entry.content for root in catalog.settings.roots for entry in catalog.present(root)}
+            self._indexed = {
+                entry.content for root in catalog.settings.roots for entry in catalog.present(root)
+            }
         self._files_by_size: dict[Path, dict[int, list[Path]]] = {}
 
     def has_moved(self, entry: FileEntry) -> bool:

@@ -142,7 +142,11 @@ class ForgottenPaths:
     def _take_back_moved_file(self, file: Path) -> set[str]:
         returning = set()
         for content, rule in self._rules_for(file):
-            same_size = (found for found in Walk(rule.path, with_audio=True) if found.size == file.stat().st_size)
+            same_size = (
+                found
+                for found in Walk(rule.path, with_audio=True)
+                if found.size == file.stat().st_size
+            )
             is_copy = any(has_content(rule.path / found.relative, content) for found in same_size)
             if not is_copy:
                 rule.drop_ids({content})
@@ -173,7 +177,9 @@ class ForgottenPaths:
             return []
         # An inode is used again after a deletion, so a file has to vouch for the folder's id.
         paths = {rule.path for rule in renamed}
-        is_vouched_for = any(rule.path in paths for file in files_at(folder) for _, rule in self._rules_for(file))
+        is_vouched_for = any(
+            rule.path in paths for file in files_at(folder) for _, rule in self._rules_for(file)
+        )
         return renamed if is_vouched_for else []
 
     def _with_same_files(self, folder: Path) -> list[Rule]:
@@ -189,16 +195,24 @@ class ForgottenPaths:
             for _, rule in rules:
                 folders_by_rule[rule.path].append(file.parent)
         # Naming a folder above the moved one takes nothing back.
-        tops = {path: Path(os.path.commonpath(folders)) for path, folders in folders_by_rule.items()}
+        tops = {
+            path: Path(os.path.commonpath(folders)) for path, folders in folders_by_rule.items()
+        }
         return [rule for rule in self._vanished_folders if tops.get(rule.path) == folder]
 
     @cached_property
     def _vanished_folders(self) -> list[Rule]:
-        return [rule for rule in all_rules(self._settings) if rule.contents and _is_vanished_folder(rule)]
+        return [
+            rule
+            for rule in all_rules(self._settings)
+            if rule.contents and _is_vanished_folder(rule)
+        ]
 
     def _stop_following(self, contents: set[str]) -> None:
         """Drop contents that were taken back from the rules of paths that are no longer there."""
-        filed = (rule for content in contents for _, rule in self._by_family.get(family_of(content), ()))
+        filed = (
+            rule for content in contents for _, rule in self._by_family.get(family_of(content), ())
+        )
         for path in {rule.path for rule in filed}:
             for rule in self.at(path):
                 if not os.path.lexists(path) or _is_vanished_folder(rule):
@@ -210,7 +224,11 @@ class ForgottenPaths:
         if sampled is None:
             return []
         candidates = self._by_family.get(family_of(sampled), ())
-        return [(content, rule) for content, rule in candidates if rule.ids and has_content(file, content)]
+        return [
+            (content, rule)
+            for content, rule in candidates
+            if rule.ids and has_content(file, content)
+        ]
 
     def _file_contents(self, rule: Rule, contents: Iterable[str]) -> None:
         for content in contents:

@@ -22,7 +22,14 @@ from crossview.index.ingest.forgotten_paths import all_rules
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
-from crossview.media.files import content_id, content_id_or_none, exact_id, family_of, is_sampled, whole_checksum
+from crossview.media.files import (
+    content_id,
+    content_id_or_none,
+    exact_id,
+    family_of,
+    is_sampled,
+    whole_checksum,
+)
 
 CHANGED_WHILE_READ = "it changed while being read"
 
@@ -60,7 +67,9 @@ class Identity:
         self._catalog = catalog
         self._forgotten = Forgotten(catalog)
         rules = all_rules(catalog.settings)
-        self._forgotten_families = {family_of(content) for rule in rules for content in rule.contents}
+        self._forgotten_families = {
+            family_of(content) for rule in rules for content in rule.contents
+        }
         self._known = KnownVideos(catalog.settings.roots, self._all_entries())
         self._by_stamp: dict[object, FileEntry] = {}
         self._stored: set[str] = set()  # the contents that anything is stored under
@@ -183,13 +192,19 @@ class Identity:
         readable = [member for member in members if member.checksum]
         # These are the bytes that the sampled id stands for. If they disagree, nobody knows which
         # file the stored vectors were made from, so no file keeps them.
-        witnesses = self._known.holders(sampled) + [member for member in readable if member.id in heirs]
+        witnesses = self._known.holders(sampled) + [
+            member for member in readable if member.id in heirs
+        ]
         if is_free:
-            witnesses = [member for member in readable if not self._known.holders(_exact_id_of(member))][:1]
+            witnesses = [
+                member for member in readable if not self._known.holders(_exact_id_of(member))
+            ][:1]
         meanings = {witness.checksum for witness in witnesses if witness.checksum}
 
         failed = [member for member in members if not member.checksum]
-        return failed + [member._replace(content=self._id_for(member, meanings)) for member in readable]
+        return failed + [
+            member._replace(content=self._id_for(member, meanings)) for member in readable
+        ]
 
     def _id_for(self, member: FileEntry, meanings: set[str]) -> str | None:
         exact = _exact_id_of(member)
@@ -273,7 +288,9 @@ class IndexedVideos:
         if self._known.holders(exact) or not holders:
             return exact
         meanings: set[str | None] = {_exact_id_of(entry) for entry in holders if entry.checksum}
-        unread = [entry for entry in holders if not entry.checksum and self._known.is_at_hand(entry)]
+        unread = [
+            entry for entry in holders if not entry.checksum and self._known.is_at_hand(entry)
+        ]
         meanings |= {content_id_or_none(self._known.path(entry)) for entry in unread}
         if meanings != {exact}:
             return exact

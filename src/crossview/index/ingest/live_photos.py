@@ -20,7 +20,8 @@ def motion_halves(catalog: Catalog, changed: Iterable[FileEntry]) -> set[FileEnt
     return {
         video
         for video in _candidates(catalog, changed)
-        if video.root in folders and _is_half(Path(folders[video.root]), video, catalog.entries[video.root])
+        if video.root in folders
+        and _is_half(Path(folders[video.root]), video, catalog.entries[video.root])
     }
 
 
@@ -58,7 +59,10 @@ def without_motion(files: Iterable[Path]) -> list[Path]:
 def _is_half(folder: Path, video: FileEntry, known: Mapping[str, FileEntry]) -> bool:
     """A still that has proved unreadable does not count."""
     stills = (os.path.splitext(video.relative)[0] + suffix for suffix in _STILLS)
-    if not any(os.path.isfile(folder / s) and not (s in known and known[s].state == "failed") for s in stills):
+    if not any(
+        os.path.isfile(folder / s) and not (s in known and known[s].state == "failed")
+        for s in stills
+    ):
         return False
     is_known = known.get(video.relative) == video._replace(state="paired")
     return is_known or _is_live_video(folder / video.relative)

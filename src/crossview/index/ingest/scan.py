@@ -14,7 +14,12 @@ from crossview.errors import Failure, UnreadableError
 from crossview.index.extract.clip_descriptors import Descriptors
 from crossview.index.extract.transcripts import Transcripts
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.identity import CHANGED_WHILE_READ, Identity, is_as_found, is_large_video
+from crossview.index.ingest.identity import (
+    CHANGED_WHILE_READ,
+    Identity,
+    is_as_found,
+    is_large_video,
+)
 from crossview.index.ingest.live_photos import motion_halves
 from crossview.index.ingest.writer import ContentWriter
 from crossview.index.pipeline.cluster import Cluster
@@ -44,12 +49,18 @@ class AddReport:
     encoded: int = 0  # files that went through the model
     failed: list[Failure] = field(default_factory=list)
     offline: list[Path] = field(default_factory=list)
-    forgotten: list[Path] = field(default_factory=list)  # met for the first time below these folders, and kept out
+    forgotten: list[Path] = field(
+        default_factory=list
+    )  # met for the first time below these folders, and kept out
 
 
 class Scan:
     def __init__(
-        self, catalog: Catalog, encoder: Encoder, watcher: Watcher | None = None, cluster: Cluster | None = None
+        self,
+        catalog: Catalog,
+        encoder: Encoder,
+        watcher: Watcher | None = None,
+        cluster: Cluster | None = None,
     ) -> None:
         self._cluster = cluster
         self._watcher = watcher or (lambda done, total: None)
@@ -59,12 +70,19 @@ class Scan:
         self._to_put: list[FileEntry] = []
         self._to_drop: list[FileEntry] = []
         self._missing: set[FileEntry] = set()
-        self._claimed, self._claiming = set[str](), threading.Lock()  # contents that a thread is decoding
-        self._waiting: dict[str | None, list[FileEntry]] = defaultdict(list)  # for their content's vectors
+        self._claimed, self._claiming = (
+            set[str](),
+            threading.Lock(),
+        )  # contents that a thread is decoding
+        self._waiting: dict[str | None, list[FileEntry]] = defaultdict(
+            list
+        )  # for their content's vectors
         self._left_out: dict[str | None, list[FileEntry]] = {}  # forgotten files, by content
         self._errors: dict[str | None, str] = {}
         self._identity = Identity(catalog)
-        self._unchanged_videos: set[FileEntry] = set()  # large ones, which may yet prove to share an id
+        self._unchanged_videos: set[FileEntry] = (
+            set()
+        )  # large ones, which may yet prove to share an id
         self._unasked: set[str] = set()  # ids of places outside the targets, only compared
         self._by_content: dict[str | None, list[FileEntry]] = defaultdict(list)
 
@@ -77,17 +95,25 @@ class Scan:
             if changed:  # the newest first, as they are the first to be looked for
                 self._take_in(sorted(changed, key=lambda entry: (-entry.mtime_ns, entry.relative)))
             self.report.removed = sum(entry.state == "present" for entry in self._missing)
-            self._to_put += [entry._replace(state="gone") for entry in self._missing if entry.state == "present"]
+            self._to_put += [
+                entry._replace(state="gone") for entry in self._missing if entry.state == "present"
+            ]
             self._to_drop += [entry for entry in self._missing if entry.content is None]
         finally:
             self._save()
         self.report.forgotten += self.catalog.kept_out
-        if left_out := [self._path(entry) for entries in self._left_out.values() for entry in entries]:
+        if left_out := [
+            self._path(entry) for entries in self._left_out.values() for entry in entries
+        ]:
             self.report.forgotten += left_out
             others = f" and {len(left_out) - 1:,} more" if len(left_out) > 1 else ""
-            say(f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back.")
+            say(
+                f"Left out, as forgotten under another name: {left_out[0]}{others}. Name a file to take it back."
+            )
         for root in roots_with_files:
-            if not self.catalog.entries[root.id] and not Path(root.path).exists():  # all its files moved on
+            if (
+                not self.catalog.entries[root.id] and not Path(root.path).exists()
+            ):  # all its files moved on
                 self.catalog.remove_root(root)
         (transcripts := Transcripts(self.catalog, self._watcher)).update(targets)
         self.report.failed += map(Failure._make, transcripts.faults)
@@ -100,7 +126,9 @@ class Scan:
         in_doubt = set(self._identity.in_doubt(changed)) - self._missing
         for entry in self._unchanged_videos - in_doubt:
             self._count_known(entry)
-        walked = {entry.id for entry in [*changed, *self._unchanged_videos] if is_large_video(entry)}
+        walked = {
+            entry.id for entry in [*changed, *self._unchanged_videos] if is_large_video(entry)
+        }
         outside = [entry for entry in in_doubt if entry.id not in walked]
         self._unasked = {entry.id for entry in outside}
         return [*(in_doubt & self._unchanged_videos), *outside]
@@ -108,14 +136,24 @@ class Scan:
     def _without_live_motion(self, changed: list[FileEntry]) -> list[FileEntry]:
         halves = motion_halves(self.catalog, changed)
         paired = (half._replace(content=None, checksum=None, state="paired") for half in halves)
-        self._to_put += [half for half in paired if half != self.catalog.entries[half.root].get(half.relative)]
+        self._to_put += [
+            half for half in paired if half != self.catalog.entries[half.root].get(half.relative)
+        ]
         return [entry for entry in changed if entry not in halves]
 
     def _describe_clips(self, targets: Sequence[tuple[Root, str]]) -> None:
         store = self.catalog.store
-        lengths = dict(zip(*store.read("contents", ["content", "duration_s"], "kind = 'video'").to_pydict().values()))
+        lengths = dict(
+            zip(
+                *store.read("contents", ["content", "duration_s"], "kind = 'video'")
+                .to_pydict()
+                .values()
+            )
+        )
         entries = [entry for _, entry in self.catalog.at_hand(targets, lengths)]
-        videos = {entry.content or "": (self._path(entry), lengths[entry.content]) for entry in entries}
+        videos = {
+            entry.content or "": (self._path(entry), lengths[entry.content]) for entry in entries
+        }
         Descriptors(self.encoder, store).fill(videos, self._watcher)
 
     def _compare(self, root: Root, below: str) -> Iterator[FileEntry]:
@@ -124,7 +162,10 @@ class Scan:
             self.report.offline.append(Path(root.path))
             return
         known, walk = self.catalog.entries[root.id], root.walk(below)
-        unseen, encoded = {entry.relative for entry in self.catalog.below(root, below)}, self._writer.encoded
+        unseen, encoded = (
+            {entry.relative for entry in self.catalog.below(root, below)},
+            self._writer.encoded,
+        )
         with Bar(desc="Looking for files", unit=" files") as bar:
             for folder in walk.by_folder():
                 self._watcher(0, 0)
@@ -140,16 +181,24 @@ class Scan:
                     else:
                         self._count_known(old)
 
-        if unseen and not self.catalog.is_online(root, look_again=True):  # it was unplugged during the walk
+        if unseen and not self.catalog.is_online(
+            root, look_again=True
+        ):  # it was unplugged during the walk
             self.report.offline.append(Path(root.path))
             return
         mounts = root.away_mounts() if unseen else []
         away = [mount for mount in mounts if any(is_within(relative, mount) for relative in unseen)]
         self.report.offline += [Path(root.path, mount) for mount in away]
-        self.report.failed += [Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()]
+        self.report.failed += [
+            Failure(Path(root.path, relative), cause) for relative, cause in walk.blocked.items()
+        ]
         hidden = [*away, *walk.blocked]
-        self._missing |= {known[r] for r in unseen if not any(is_within(r, folder) for folder in hidden)}
-        root.mounts = sorted({*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts})
+        self._missing |= {
+            known[r] for r in unseen if not any(is_within(r, folder) for folder in hidden)
+        }
+        root.mounts = sorted(
+            {*(mount for mount in root.mounts if not is_within(mount, below)), *away, *walk.mounts}
+        )
         root.identity = folder_identity(walk.top)
 
     def _take_in(self, changed: list[FileEntry]) -> None:
@@ -162,7 +211,10 @@ class Scan:
         self._identity.begin(changed)
         self._watcher(0, len(changed))
         events = self._on_cluster(self._cluster, changed) if self._cluster else self._here(changed)
-        with contextlib.closing(events), Bar(desc="Indexing", total=len(changed), unit="file") as bar:
+        with (
+            contextlib.closing(events),
+            Bar(desc="Indexing", total=len(changed), unit="file") as bar,
+        ):
             for event in events:
                 if isinstance(event, Frame):
                     self._writer.add(event)
@@ -186,12 +238,16 @@ class Scan:
             source = self._claim(entry)
             yield entry
             if source:
-                yield from self._checked(decode(source, self.encoder.model.image.config), {entry.content: entry})
+                yield from self._checked(
+                    decode(source, self.encoder.model.image.config), {entry.content: entry}
+                )
 
         with InThreads(read, changed) as events:
             yield from encode(self.encoder, events, tokens=self.encoder.model.kept_tokens)
 
-    def _on_cluster(self, cluster: Cluster, changed: list[FileEntry]) -> Generator[Event, None, None]:
+    def _on_cluster(
+        self, cluster: Cluster, changed: list[FileEntry]
+    ) -> Generator[Event, None, None]:
         for job in batches(changed, _FILES_A_CLUSTER_JOB):
             entries = self._identified_on(cluster, job)
             claimed = {source: entry for entry in entries if (source := self._claim(entry))}
@@ -217,7 +273,9 @@ class Scan:
         with_checksum = is_large_video(entry) and entry.checksum is None
         return Source(self._path(entry), content, with_audio, with_checksum)
 
-    def _checked(self, events: Iterable[Frame | Finished], entries: Mapping[str | None, FileEntry]) -> Iterator[Event]:
+    def _checked(
+        self, events: Iterable[Frame | Finished], entries: Mapping[str | None, FileEntry]
+    ) -> Iterator[Event]:
         for event in events:
             path = self._path(entry := entries[event.content])
             if isinstance(event, Frame):
@@ -246,7 +304,11 @@ class Scan:
                 self._roots[entry.root].forgotten[entry.relative] = [content]
                 self._left_out[content].append(entry)
             return 1
-        if content is not None and content not in self._writer.encoded and content not in self._errors:
+        if (
+            content is not None
+            and content not in self._writer.encoded
+            and content not in self._errors
+        ):
             return 0
         entries = self._waiting.pop(content, [])
         for entry in entries:
@@ -283,7 +345,10 @@ class Scan:
             path = self._path(old)
             if old in self._missing or (
                 not os.path.lexists(path)
-                and (old.state == "gone" or (old.inode, old.mtime_ns) == (entry.inode, entry.mtime_ns))
+                and (
+                    old.state == "gone"
+                    or (old.inode, old.mtime_ns) == (entry.inode, entry.mtime_ns)
+                )
             ):
                 return old
         return None

@@ -52,11 +52,15 @@ def check_paths(paths: list[Path], roots: list[Root], speech: bool | None) -> No
         around = by_path.at_or_above(path)
         if path.is_file() and is_audio(path):
             if not speech and not any(root.hears(root.relative(path) or "") for root in around):
-                raise UsageError(f"{path} is an audio file; add --speech to index what is said in it.")
+                raise UsageError(
+                    f"{path} is an audio file; add --speech to index what is said in it."
+                )
         elif path.is_file() and not media_kind(path):
             raise UsageError(f"{path} is not a photo or a video, going by its extension.")
         # Below a root with no media left, a missing path may be on a drive that is away.
-        if not path.exists() and all(any(Walk(Path(root.path), with_audio=True)) for root in around):
+        if not path.exists() and all(
+            any(Walk(Path(root.path), with_audio=True)) for root in around
+        ):
             raise UsageError(f"There is no folder or file {path}.")
 
 

@@ -92,7 +92,9 @@ class ContentWriter:
 
     def _unfinished(self, table: str, where: str | None = None) -> dict[str, set[float]]:
         rows = self._store.read(table, ["content", "time_s"], where)
-        rows = rows.filter(pc.invert(pc.is_in(rows["content"], pa.array(self._with_vectors, pa.string()))))
+        rows = rows.filter(
+            pc.invert(pc.is_in(rows["content"], pa.array(self._with_vectors, pa.string())))
+        )
         times = defaultdict(set)
         for content, time_s in zip(*rows.to_pydict().values()):
             times[content].add(time_s)

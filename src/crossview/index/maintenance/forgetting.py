@@ -16,7 +16,12 @@ from pathlib import Path
 from crossview.errors import CrossviewError
 from crossview.index.extract.transcripts import Transcripts
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.forgotten_paths import all_rules, files_at, folder_id, sampled_id_or_none
+from crossview.index.ingest.forgotten_paths import (
+    all_rules,
+    files_at,
+    folder_id,
+    sampled_id_or_none,
+)
 from crossview.index.ingest.live_photos import motion_of
 from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import Root, enclosing
@@ -45,7 +50,9 @@ def finish_forgetting(store: Store) -> None:
     if not request.exists():
         return
     noted = read_derived(request)
-    if isinstance(noted, list) and all(isinstance(path, str) and os.path.isabs(path) for path in noted):
+    if isinstance(noted, list) and all(
+        isinstance(path, str) and os.path.isabs(path) for path in noted
+    ):
         _carry_out(store, [Path(path) for path in noted], is_resumed=True)
         return
     # The saved rules tell what is left to erase. But nothing tells whether the last rule was saved.
@@ -90,13 +97,21 @@ class _Plan:
         inner_roots = catalog.roots.at_or_below(path)
         outer_roots = [root for root in catalog.roots.at_or_above(path) if Path(root.path) != path]
         entries = [entry for root in inner_roots for entry in catalog.below(root, "")]
-        entries += [entry for root in outer_roots for entry in catalog.below(root, root.relative(path) or "")]
-        moved_in = self._moved_into(path) if inner_roots or outer_roots or self._rules.at(path) else []
+        entries += [
+            entry
+            for root in outer_roots
+            for entry in catalog.below(root, root.relative(path) or "")
+        ]
+        moved_in = (
+            self._moved_into(path) if inner_roots or outer_roots or self._rules.at(path) else []
+        )
         self.entries.update(entries, moved_in)
 
         forgotten_folders = self._rules.above(path)
         is_within_reach = os.path.exists(path) and (outer_roots or forgotten_folders)
-        if not (inner_roots or entries or is_within_reach or (outer_roots and self._rules.at(path))):
+        if not (
+            inner_roots or entries or is_within_reach or (outer_roots and self._rules.at(path))
+        ):
             return None
 
         ids = self._ids_of([*entries, *moved_in])
@@ -140,7 +155,9 @@ class _Plan:
 
     def _moved_into(self, path: Path) -> list[FileEntry]:
         """Find the files that the index knows under the paths that they came here from."""
-        stamps = ((found.inode, found.size, found.mtime_ns) for found in Walk(path, with_audio=True))
+        stamps = (
+            (found.inode, found.size, found.mtime_ns) for found in Walk(path, with_audio=True)
+        )
         alike = (entry for stamp in stamps for entry in self._by_stamp.get(stamp, ()))
         return [entry for entry in alike if not os.path.exists(self._path(entry))]
 
@@ -181,7 +198,12 @@ def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> 
     catalog.drop(planned | _covered_entries(catalog))
     Transcripts(catalog).forget(paths)
     # Whatever no place refers to goes, so the earlier versions of an edited file go too.
-    in_use = {entry.content for entries in catalog.entries.values() for entry in entries.values() if entry.content}
+    in_use = {
+        entry.content
+        for entries in catalog.entries.values()
+        for entry in entries.values()
+        if entry.content
+    }
     store.drop_contents(store.stored_contents() - in_use)
     store.upkeep(force=True)
     SnapshotFolder(store).erase()

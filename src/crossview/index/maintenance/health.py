@@ -83,7 +83,9 @@ def _damaged_rows(store: Store, settings: IndexSettings) -> Iterator[str]:
             for _ in store.stream(name, None):  # it is enough that they can be read
                 pass
 
-    unencoded = sum(entry.state == "present" and entry.content not in rows.encoded for entry in entries)
+    unencoded = sum(
+        entry.state == "present" and entry.content not in rows.encoded for entry in entries
+    )
     if unencoded:
         yield f"{unencoded:,} files have no vectors; connect their drives and run crossview index."
     repeated_entries = len(entries) - len({entry.id for entry in entries})
@@ -112,16 +114,23 @@ class RowCensus:
     @classmethod
     def take(cls, store: Store, fingerprint: str) -> "RowCensus":
         census = cls(Counter(), Counter(), Counter(), set(), set(), set())
-        for rows in store.stream(vectors_table(fingerprint), ["content", "time_s", "last", "vector"]):
+        for rows in store.stream(
+            vectors_table(fingerprint), ["content", "time_s", "last", "vector"]
+        ):
             contents = rows["content"]
             census.vectors.update(zip(contents.to_pylist(), rows["time_s"].to_pylist()))
             census.encoded.update(contents.filter(rows["last"]).to_pylist())
-            census.with_bad_vectors.update(contents.filter(~are_unit_vectors(vectors_of(rows))).to_pylist())
+            census.with_bad_vectors.update(
+                contents.filter(~are_unit_vectors(vectors_of(rows))).to_pylist()
+            )
         census.facts.update(store.read("contents")["content"].to_pylist())
         for rows in store.stream("previews", ["content", "time_s", "thumbnail"]):
             for row in rows.to_pylist():
                 census.previews[row["content"], row["time_s"]] += 1
-                if not (row["thumbnail"].startswith(_JPEG_START) and row["thumbnail"].endswith(_JPEG_END)):
+                if not (
+                    row["thumbnail"].startswith(_JPEG_START)
+                    and row["thumbnail"].endswith(_JPEG_END)
+                ):
                     census.with_bad_thumbnails.add(row["content"])
         return census
 
@@ -137,7 +146,9 @@ class RowCensus:
 
     @property
     def without_thumbnails(self) -> set[str]:
-        return {content for content, _ in self.vectors.keys() - self.previews.keys()} | self.with_bad_thumbnails
+        return {
+            content for content, _ in self.vectors.keys() - self.previews.keys()
+        } | self.with_bad_thumbnails
 
     @property
     def with_missing_vectors(self) -> set[str]:

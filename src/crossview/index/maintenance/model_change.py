@@ -34,7 +34,9 @@ def settings_for(store: Store, encoder: Encoder) -> IndexSettings:
         location = f"./models/{digest([part.fingerprint for part in model.parts.values()], model.logit_scale)}"
         if not _is_sound_copy(store.folder / location):
             _write_copy(store.folder / location, model)
-    parts = {name: part.fingerprint for name, part in model.parts.items()} | {"image": encoder.fingerprint}
+    parts = {name: part.fingerprint for name, part in model.parts.items()} | {
+        "image": encoder.fingerprint
+    }
     return IndexSettings(location, model.name, parts, fast=encoder.fast)
 
 
@@ -83,9 +85,15 @@ def composed(store: Store, new: Model) -> Model:
     except CrossviewError:  # a model that is lost must not keep a new one out
         lost = sorted(settings.parts.keys() - new.parts.keys())
         if lost:
-            say(f"The index's model cannot be read; `crossview use` the folders of these parts too: {', '.join(lost)}.")
+            say(
+                f"The index's model cannot be read; `crossview use` the folders of these parts too: {', '.join(lost)}."
+            )
         return new
-    supplied = {name: part for name, part in new.parts.items() if not new.base or part is not new.base.parts.get(name)}
+    supplied = {
+        name: part
+        for name, part in new.parts.items()
+        if not new.base or part is not new.base.parts.get(name)
+    }
     for name in supplied.keys() & old.parts.keys():
         if name.endswith("reranker") and new.network(name).config.weight == 0:  # it gained nothing
             del supplied[name]
@@ -94,25 +102,43 @@ def composed(store: Store, new: Model) -> Model:
         say(f"{new.name} supplies no part, as its training gained nothing.")
         return replace(old, name=settings.model_name if not old.is_checkpoint else old.name)
     # Towers were trained against each other, so they come as a pair.
-    keeps_towers = added.keys() == supplied.keys() and all(part.fits(old.parts) for part in added.values())
+    keeps_towers = added.keys() == supplied.keys() and all(
+        part.fits(old.parts) for part in added.values()
+    )
     source = old if keeps_towers else new
     parts = {name: source.parts[name] for name in ("image", "text") if name in source.parts} | added
     for name, part in old.parts.items():
         if isinstance(part, AddedPart) and name not in parts and part.fits(parts):
             parts[name] = part
-        elif isinstance(part, LexiconPart) and isinstance(own := parts.get(name), LexiconPart) and part.fits(parts):
+        elif (
+            isinstance(part, LexiconPart)
+            and isinstance(own := parts.get(name), LexiconPart)
+            and part.fits(parts)
+        ):
             parts[name] = own.after(part)
-        elif name not in supplied and _is_tuned(store, settings, name) and parts.get(name) is not part:
-            say(f"The tuned {name} part of {settings.model_name} does not fit: {new.name} was trained without it.")
+        elif (
+            name not in supplied
+            and _is_tuned(store, settings, name)
+            and parts.get(name) is not part
+        ):
+            say(
+                f"The tuned {name} part of {settings.model_name} does not fit: {new.name} was trained without it."
+            )
     return Model(
-        new.name, parts, source.logit_scale, source.logit_bias, source if source.is_checkpoint else source.base
+        new.name,
+        parts,
+        source.logit_scale,
+        source.logit_bias,
+        source if source.is_checkpoint else source.base,
     )
 
 
 def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None = None) -> Adoption:
     """Call it with the writer's lock. Until the settings are saved, readers go on with the old model and vectors."""
     model = encoder.model
-    encoder.encode_text(["a test"])  # it has a text part, which runs, and the first search need not prepare it
+    encoder.encode_text(
+        ["a test"]
+    )  # it has a text part, which runs, and the first search need not prepare it
     _check_report(model, force)
     old = store.settings()
     new = settings_for(store, encoder)
@@ -126,17 +152,29 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
     if "image" in adoption.changed:
         adoption = _encode_again(Catalog(store, old), encoder, adoption, force, cluster)
     previous = [old.model, old.model_name] if old.model != new.model else old.previous
-    store.save_settings(new := replace(new, roots=old.roots, forgotten=old.forgotten, previous=previous))
+    store.save_settings(
+        new := replace(new, roots=old.roots, forgotten=old.forgotten, previous=previous)
+    )
     for copy in store.folder.glob("models/*"):
         if f"./models/{copy.name}" not in (new.model, *(previous or [])):
             shutil.rmtree(copy, ignore_errors=True)
-    if ("photo_reranker" in changed and model.kept_tokens) or "clip_descriptor" in model.parts.keys() & changed:
-        say("A new part has to read the files again. Searches work meanwhile, and any scan goes on with this.")
+    if (
+        "photo_reranker" in changed and model.kept_tokens
+    ) or "clip_descriptor" in model.parts.keys() & changed:
+        say(
+            "A new part has to read the files again. Searches work meanwhile, and any scan goes on with this."
+        )
         report = Scan(Catalog(store, new), encoder).run([(root, "") for root in new.roots])
         return replace(adoption, encoded=adoption.encoded + report.encoded, failed=report.failed)
-    if (reranker := model.reranker("photo")) and reranker.config.weight != 0 and not model.kept_tokens:
+    if (
+        (reranker := model.reranker("photo"))
+        and reranker.config.weight != 0
+        and not model.kept_tokens
+    ):
         side = largest_regions(model.image.config)
-        say(f"The photo reranker reads more than an index keeps, so only eval uses it; train with regions={side}.")
+        say(
+            f"The photo reranker reads more than an index keeps, so only eval uses it; train with regions={side}."
+        )
     return adoption
 
 
@@ -157,7 +195,10 @@ def _check_report(model: Model, force: bool) -> None:
 
 
 def _is_tuned(store: Store, settings: IndexSettings, part: str) -> bool:
-    return settings.model.startswith("./") and (store.folder / settings.model / f"{part}.safetensors").exists()
+    return (
+        settings.model.startswith("./")
+        and (store.folder / settings.model / f"{part}.safetensors").exists()
+    )
 
 
 def _encode_again(
@@ -168,7 +209,10 @@ def _encode_again(
     def lacking() -> dict[str, int]:
         """By root: its files that have no vector of the new part."""
         encoded = store.encoded(encoder.fingerprint)
-        counts = {root.id: len({entry.content for entry in catalog.present(root)} - encoded) for root in roots}
+        counts = {
+            root.id: len({entry.content for entry in catalog.present(root)} - encoded)
+            for root in roots
+        }
         return {
             root.path + ("" if catalog.is_online(root) else " (offline)"): counts[root.id]
             for root in roots

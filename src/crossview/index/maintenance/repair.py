@@ -33,7 +33,9 @@ def repair(store: Store, encoder: Encoder, watcher: Watcher | None = None) -> Ad
 
     settings = store.settings()
     assert settings is not None
-    report = Scan(Catalog(store, settings), encoder, watcher).run([(root, "") for root in settings.roots])
+    report = Scan(Catalog(store, settings), encoder, watcher).run(
+        [(root, "") for root in settings.roots]
+    )
     SnapshotFolder(store).refresh()
     (store.folder / REPAIR_NOTE).unlink()
     return report
@@ -64,7 +66,9 @@ def _salvage_tables(store: Store, model: Model, settings: IndexSettings) -> set[
             table.remove()
         if name in schemas and not store.has(name):
             table.create(schemas[name])
-        if name not in schemas and name in with_lost_rows:  # an earlier model's, which `use` can fill again
+        if (
+            name not in schemas and name in with_lost_rows
+        ):  # an earlier model's, which `use` can fill again
             table.remove()
     return with_lost_rows
 
@@ -79,7 +83,9 @@ def _drop_broken_contents(store: Store, settings: IndexSettings) -> None:
     rows = RowCensus.take(store, settings.fingerprint)
     wrong = rows.repeated | rows.with_bad_vectors | rows.with_missing_vectors
     # A file whose drive is away keeps its vectors: it can be found without its thumbnail, and cannot be read now.
-    incomplete = (rows.without_facts | rows.without_thumbnails) - _contents_out_of_reach(store, settings)
+    incomplete = (rows.without_facts | rows.without_thumbnails) - _contents_out_of_reach(
+        store, settings
+    )
     store.delete(vectors_table(settings.fingerprint), "content", wrong | incomplete)
     store.delete("previews", "content", rows.repeated | rows.with_bad_thumbnails)
     store.delete("contents", "content", rows.repeated)
@@ -87,6 +93,8 @@ def _drop_broken_contents(store: Store, settings: IndexSettings) -> None:
 
 def _contents_out_of_reach(store: Store, settings: IndexSettings) -> set[str]:
     folders = {root.id: Path(root.path) for root in settings.roots}
-    entries = [entry for entry in store.entries() if entry.state == "present" and entry.root in folders]
+    entries = [
+        entry for entry in store.entries() if entry.state == "present" and entry.root in folders
+    ]
     at_hand = {entry.content for entry in entries if has_file(folders[entry.root], entry)}
     return {entry.content for entry in entries if entry.content and entry.content not in at_hand}

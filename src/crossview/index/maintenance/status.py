@@ -45,20 +45,36 @@ def read_status(store: Store) -> Status:
         own = [entry for entry in entries if entry.root == root.id]
         present = [entry for entry in own if entry.state == "present"]
         counts.update(kinds.get(entry.content, "") for entry in present)
-        failed += [Failure(Path(root.path, entry.relative), entry.error) for entry in own if entry.error]
-        globs = [f"{glob} in {folder}" if folder else glob for folder in root.exclude for glob in root.exclude[folder]]
+        failed += [
+            Failure(Path(root.path, entry.relative), entry.error) for entry in own if entry.error
+        ]
+        globs = [
+            f"{glob} in {folder}" if folder else glob
+            for folder in root.exclude
+            for glob in root.exclude[folder]
+        ]
         forgotten = [Path(root.path, relative) for relative in root.forgotten]
         roots.append(
             RootStatus(
-                Path(root.path), root.is_online(present), len(present), globs, forgotten, any(root.speech.values())
+                Path(root.path),
+                root.is_online(present),
+                len(present),
+                globs,
+                forgotten,
+                any(root.speech.values()),
             )
         )
     paths = {root.id: root.path for root in settings.roots}
-    for row in store.read("words", ["content", "source", "faults"], "array_length(faults) > 0").to_pylist():
-        for entry in (p for p in entries if p.content == row["content"] and row["source"] in (TRACKS, p.id)):
+    for row in store.read(
+        "words", ["content", "source", "faults"], "array_length(faults) > 0"
+    ).to_pylist():
+        for entry in (
+            p for p in entries if p.content == row["content"] and row["source"] in (TRACKS, p.id)
+        ):
             video = Path(paths[entry.root], entry.relative)
             failed += [
-                Failure(video if row["source"] == TRACKS else video.with_name(n), why) for n, why in row["faults"]
+                Failure(video if row["source"] == TRACKS else video.with_name(n), why)
+                for n, why in row["faults"]
             ]
     size = 0
     for file in store.folder.glob("*.lance/data/*"):

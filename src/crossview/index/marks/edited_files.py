@@ -56,7 +56,9 @@ def note_copies(marked: Collection[MarkedFile], store: Store, snapshot: Snapshot
     """Before a scan: note how many copies each marked file has. If one is edited, only that count shows it."""
     note = _read_note(store)
     noted = Counter[str](note.get("copies"))
-    copies = noted | Counter(_count_copies(marked, snapshot))  # the larger count, as the last scan may have stopped
+    copies = noted | Counter(
+        _count_copies(marked, snapshot)
+    )  # the larger count, as the last scan may have stopped
     if copies != noted:
         write_json(store.folder / NOTE, {"copies": copies})
 
@@ -67,17 +69,24 @@ def follow_edits(marks: Marks, store: Store, snapshot: Snapshot) -> None:
     if note.get("done") == _state(marks, store):
         return
     copies = Counter[str](note.get("copies"))
-    displaced = [file for file in marks.files() if _is_displaced(file, snapshot, copies[file.content_id])]
+    displaced = [
+        file for file in marks.files() if _is_displaced(file, snapshot, copies[file.content_id])
+    ]
     if displaced:
         finder = _HeirFinder(store, snapshot, displaced)
         heirs = {file: finder.heirs_of(file, copies[file.content_id]) for file in displaced}
         if any(heirs.values()):
             marks.hand_over(heirs)
-    write_json(store.folder / NOTE, {"copies": _count_copies(marks.files(), snapshot), "done": _state(marks, store)})
+    write_json(
+        store.folder / NOTE,
+        {"copies": _count_copies(marks.files(), snapshot), "done": _state(marks, store)},
+    )
 
 
 def _is_displaced(file: MarkedFile, snapshot: Snapshot, earlier_copies: int) -> bool:
-    if not _CONTENT_ID.fullmatch(file.content_id):  # a mistyped id, which the store cannot be asked for
+    if not _CONTENT_ID.fullmatch(
+        file.content_id
+    ):  # a mistyped id, which the store cannot be asked for
         return False
     paths = _paths(snapshot, file.content_id)
     return file.media not in paths or _has_lost_a_entry(paths, earlier_copies)
@@ -133,7 +142,11 @@ class _HeirFinder:
         # If two videos shared this id until now, its previews may be the other one's, so the path decides.
         if in_its_entry and not paths and family_of(in_its_entry) == family_of(file.content_id):
             return [MarkedFile(in_its_entry, file.media)]
-        if in_its_entry and is_replaced and self._shows_the_same(file, in_its_entry, is_namesake=True):
+        if (
+            in_its_entry
+            and is_replaced
+            and self._shows_the_same(file, in_its_entry, is_namesake=True)
+        ):
             heirs[in_its_entry] = file.media
         elsewhere = {}
         if _has_lost_a_entry(paths, earlier_copies):
@@ -159,24 +172,36 @@ class _HeirFinder:
         """The contents with this one's size and length, and with about the hash of its first picture."""
         snapshot = self._snapshot
         facts = self._facts[content]
-        areas = snapshot.widths.astype(np.int64) * snapshot.heights  # which turning a picture does not change
+        areas = (
+            snapshot.widths.astype(np.int64) * snapshot.heights
+        )  # which turning a picture does not change
         is_alike = snapshot.of_kind(facts["kind"]) & (areas == facts["width"] * facts["height"])
         if facts["kind"] == "video":
             is_alike &= np.abs(snapshot.durations - facts["duration_s"]) <= _SAME_LENGTH_S
         items = np.flatnonzero(is_alike)
         if not len(items) or not (previews := self._previews(content)):
             return []
-        hashes = snapshot.photo_hashes[items] if facts["kind"] == "photo" else self._first_frame_hashes(items)
+        hashes = (
+            snapshot.photo_hashes[items]
+            if facts["kind"] == "photo"
+            else self._first_frame_hashes(items)
+        )
         is_near = hashes == previews[0]["perceptual_hash"]
         for turned in _orientations(previews[0]["thumbnail"]):
-            is_near |= np.bitwise_count(hashes ^ np.uint64(perceptual_hash(turned))) <= _MAX_HASH_DISTANCE
+            is_near |= (
+                np.bitwise_count(hashes ^ np.uint64(perceptual_hash(turned))) <= _MAX_HASH_DISTANCE
+            )
         return [snapshot.contents[item] for item in items[is_near]]
 
     def _first_frame_hashes(self, videos: np.ndarray) -> np.ndarray:
         contents = [self._snapshot.contents[item] for item in videos]
-        rows = self._store.read("previews", ["content", "time_s", "perceptual_hash"], one_of("content", contents))
+        rows = self._store.read(
+            "previews", ["content", "time_s", "perceptual_hash"], one_of("content", contents)
+        )
         last_to_first = rows.sort_by([("time_s", "descending")])
-        first = dict(zip(last_to_first["content"].to_pylist(), last_to_first["perceptual_hash"].to_pylist()))
+        first = dict(
+            zip(last_to_first["content"].to_pylist(), last_to_first["perceptual_hash"].to_pylist())
+        )
         return np.array([first.get(content, 0) for content in contents], np.uint64)
 
     def _shows_the_same(self, file: MarkedFile, content: str, is_namesake: bool) -> bool:
@@ -196,7 +221,11 @@ class _HeirFinder:
     def _read_previews(self, contents: Collection[str]) -> list[dict[str, Any]]:
         if not contents:
             return []
-        return self._store.read("previews", None, one_of("content", contents)).sort_by("time_s").to_pylist()
+        return (
+            self._store.read("previews", None, one_of("content", contents))
+            .sort_by("time_s")
+            .to_pylist()
+        )
 
 
 def _orientations(thumbnail: bytes) -> list[Image.Image]:

@@ -81,7 +81,9 @@ class _Reading:
 class Marks:
     """content_at tells which content the index has at a path, for lines that name nothing but a path."""
 
-    def __init__(self, index_folder: Path, content_at: Callable[[Path], str | None] = lambda path: None) -> None:
+    def __init__(
+        self, index_folder: Path, content_at: Callable[[Path], str | None] = lambda path: None
+    ) -> None:
         self.file = index_folder.with_name(index_folder.name + MARKS_SUFFIX)
         self._content_at = content_at
         self._cached: tuple[object, _Reading] = None, _Reading()
@@ -123,7 +125,9 @@ class Marks:
                 file.append(new_line)
 
     @checked
-    def remove(self, content: str, text: str, start: float | None = None, end: float | None = None) -> None:
+    def remove(
+        self, content: str, text: str, start: float | None = None, end: float | None = None
+    ) -> None:
         """Take back the mark of this span. If there is none, take back those that make it show as marked.
 
         A mark of the whole video, or a longer span that the user wrote, is never taken for a moment's.
@@ -132,7 +136,11 @@ class Marks:
         with editing(self.file) as file:
             alike = self._alike(file, unwanted)
             exact = [entry for entry in alike if entry.mark.has_span_of(unwanted)]
-            shown = [entry for entry in alike if entry.mark.lies_within(unwanted) or _is_same_moment(entry, unwanted)]
+            shown = [
+                entry
+                for entry in alike
+                if entry.mark.lies_within(unwanted) or _is_same_moment(entry, unwanted)
+            ]
             _drop(file, exact or shown)
 
     def files(self) -> set[MarkedFile]:
@@ -171,19 +179,25 @@ class Marks:
         """The lines about the same file and the same words, whatever their span."""
         words = clean_text(mark.text)
         worded = [entry for entry in self._parse(file).entries if entry.words == words]
-        return [entry for entry in worded if self._identified(entry.mark).content_id == mark.content_id]
+        return [
+            entry for entry in worded if self._identified(entry.mark).content_id == mark.content_id
+        ]
 
     def _identified(self, mark: Mark) -> Mark:
         if mark.content_id:
             return mark
-        return replace(mark, content_id=self._content_at(mark.media) or _content_outside_index(mark.media))
+        return replace(
+            mark, content_id=self._content_at(mark.media) or _content_outside_index(mark.media)
+        )
 
     def _entries(self) -> list[_Entry]:
         """The lines that can be read, with a warning about the others."""
         reading = self._read()
         message = " ".join(reading.problems[:_PROBLEMS_IN_A_WARNING])
         if len(reading.problems) > _PROBLEMS_IN_A_WARNING:
-            message += f" {len(reading.problems) - _PROBLEMS_IN_A_WARNING:,} more lines cannot be read."
+            message += (
+                f" {len(reading.problems) - _PROBLEMS_IN_A_WARNING:,} more lines cannot be read."
+            )
         if message:
             warn(message, is_repeated=message == self._last_warning)
         self._last_warning = message
@@ -197,10 +211,14 @@ class Marks:
                 self._cached = stamp, self._parse(MarksText.decode(self.file.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
             if os.path.islink(self.file):
-                return _Reading(problems=[f"{self.file} leads to {self.file.readlink()}, which is not there."])
+                return _Reading(
+                    problems=[f"{self.file} leads to {self.file.readlink()}, which is not there."]
+                )
             return _Reading()
         except OSError as error:
-            return _Reading(problems=[f"Cannot read {self.file}, so no mark counts: {explained(error)}."])
+            return _Reading(
+                problems=[f"Cannot read {self.file}, so no mark counts: {explained(error)}."]
+            )
         return self._cached[1]
 
     def _parse(self, file: MarksText) -> _Reading:
@@ -209,7 +227,9 @@ class Marks:
             try:
                 mark = self._parse_line(line, f"{self.file}, line {number + 1}")
             except UsageError as error:
-                reading.problems.append(f"{error} The line is kept, but does not count until you mend it.")
+                reading.problems.append(
+                    f"{error} The line is kept, but does not count until you mend it."
+                )
                 continue
             if mark:
                 reading.entries.append(_Entry(number, line, mark, clean_text(mark.text)))
@@ -221,13 +241,19 @@ class Marks:
         if not line.strip():
             return None
         if "\0" in line:
-            raise UsageError(f"{source}: it holds zero bytes, as after a power cut, so marks may be lost.")
+            raise UsageError(
+                f"{source}: it holds zero bytes, as after a power cut, so marks may be lost."
+            )
         try:
             line.encode()
             written = json.loads(line)
             if not isinstance(written, dict):
                 raise UsageError(f"{source}: each line has to be one JSON object.")
-            cells = {_column(name): _cell(value) for name, value in written.items() if _cell(value) not in ("", None)}
+            cells = {
+                _column(name): _cell(value)
+                for name, value in written.items()
+                if _cell(value) not in ("", None)
+            }
             if not cells:
                 return None
             row = _row(cells, self.file, source, True)
@@ -236,8 +262,17 @@ class Marks:
         except UnicodeError:
             raise UsageError(f"{source}: this is not UTF-8.") from None
         except (ValueError, RecursionError) as error:
-            raise UsageError(f"{source}: not valid JSON ({getattr(error, 'msg', error)}).") from None
-        return Mark(row.media, row.content_id or "", row.text or row.label or "", row.relevant, row.start, row.end)
+            raise UsageError(
+                f"{source}: not valid JSON ({getattr(error, 'msg', error)})."
+            ) from None
+        return Mark(
+            row.media,
+            row.content_id or "",
+            row.text or row.label or "",
+            row.relevant,
+            row.start,
+            row.end,
+        )
 
 
 def warn(message: str, is_repeated: bool = False) -> None:

@@ -43,7 +43,9 @@ class MarksText:
 
     def encode(self) -> bytes:
         text = "".join(self.lines)
-        if self.encoding != "utf-8":  # in UTF-8 it is needless, and strict readers of JSON refuse it
+        if (
+            self.encoding != "utf-8"
+        ):  # in UTF-8 it is needless, and strict readers of JSON refuse it
             text = _BYTE_ORDER_MARK + text
         return text.encode(self.encoding, _LOSSLESS[self.encoding])
 
@@ -82,7 +84,9 @@ def editing(path: Path) -> Iterator[MarksText]:
     """Give the file's lines to change, with other writers locked out. Afterwards they are on the disk."""
     target = absolute(path)  # two indexes may link to one file, and must then take the same lock
     if path.is_symlink() and not target.parent.is_dir():
-        raise CrossviewError(f"{path} leads into {target.parent}, which is not there; connect its drive.")
+        raise CrossviewError(
+            f"{path} leads into {target.parent}, which is not there; connect its drive."
+        )
     make_folder(target.parent)
     with FileLock(target.with_name(f".{target.name}.lock")):
         if not target.exists():

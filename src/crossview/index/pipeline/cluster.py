@@ -55,12 +55,17 @@ class Cluster:
 
     def encode(self, encoder: Encoder, sources: Sequence[Source]) -> Iterator[Frame | Finished]:
         work = functools.partial(
-            _encoded, (encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint)
+            _encoded,
+            (encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint),
         )
         resources = self._ray.cluster_resources()
-        if gpus := resources.get("GPU"):  # without max_calls, Ray would load the model anew for each task
+        if gpus := resources.get(
+            "GPU"
+        ):  # without max_calls, Ray would load the model anew for each task
             cores = max(1, resources["CPU"] // gpus // 2)
-            return self._map(work, sources, _FILES_A_GPU_TASK, num_gpus=1, num_cpus=cores, max_calls=0)
+            return self._map(
+                work, sources, _FILES_A_GPU_TASK, num_gpus=1, num_cpus=cores, max_calls=0
+            )
         return self._map(work, sources, _FILES_A_TASK)
 
     def _map(
@@ -85,12 +90,18 @@ class Cluster:
                     raise CrossviewError(f"On a node of the cluster: {results}")
                 yield from results
         except self._ray.exceptions.RayError as error:
-            raise CrossviewError(f"The cluster failed: {str(error).strip().splitlines()[-1]}") from None
+            raise CrossviewError(
+                f"The cluster failed: {str(error).strip().splitlines()[-1]}"
+            ) from None
 
     def _connect(self) -> None:
         host, _, port = self._address.rpartition(":")
-        if self._address != "auto" and not (host and port.isdecimal() and int(port) < 2**16 and "/" not in host):
-            raise UsageError(f"--ray takes the head node's HOST:PORT, or auto, and not {self._address!r}.")
+        if self._address != "auto" and not (
+            host and port.isdecimal() and int(port) < 2**16 and "/" not in host
+        ):
+            raise UsageError(
+                f"--ray takes the head node's HOST:PORT, or auto, and not {self._address!r}."
+            )
         try:
             if self._address != "auto":  # Ray itself would keep trying for minutes
                 socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
@@ -109,7 +120,9 @@ def _sampled_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | Unreadable
             yield path, UnreadableError(path, f"{error.cause}, on a node of the cluster")
 
 
-def _encoded(model: tuple[str, str, bool, str], sources: Sequence[Source]) -> Iterator[Frame | Finished]:
+def _encoded(
+    model: tuple[str, str, bool, str], sources: Sequence[Source]
+) -> Iterator[Frame | Finished]:
     encoder = _encoder(*model)
     with InThreads(lambda source: decode(source, encoder.model.image.config), sources) as events:
         yield from encode(encoder, events, tokens=encoder.model.kept_tokens)

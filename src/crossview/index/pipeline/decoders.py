@@ -47,7 +47,9 @@ def decode(source: Source, config: ImageConfig) -> Iterator[Frame | Finished]:
 
 class _Decoder:
     def __init__(self) -> None:
-        self.process = start_module(__name__, stderr=subprocess.DEVNULL, start_new_session=True)  # Ctrl-C is ours
+        self.process = start_module(
+            __name__, stderr=subprocess.DEVNULL, start_new_session=True
+        )  # Ctrl-C is ours
         self._waiting: object = None  # a new object for each wait
         self._has_hung = False
         threading.Thread(target=self._watch, daemon=True).start()
@@ -66,7 +68,11 @@ class _Decoder:
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.process.kill()
             self.process.wait()
-            cause = f"its decoder made no progress for {PATIENCE_S} s" if self._has_hung else "it crashed its decoder"
+            cause = (
+                f"its decoder made no progress for {PATIENCE_S} s"
+                if self._has_hung
+                else "it crashed its decoder"
+            )
             yield Finished(source.content, UnreadableError(source.path, cause))
 
     def _send(self, message: object) -> None:

@@ -24,7 +24,10 @@ _MAX_WAITING = 512  # events behind a batch that is not full yet
 
 
 def encode(
-    encoder: Encoder, events: Iterable[Item], depth: FeatureLayer | None = None, tokens: FinalTokens | None = None
+    encoder: Encoder,
+    events: Iterable[Item],
+    depth: FeatureLayer | None = None,
+    tokens: FinalTokens | None = None,
 ) -> Iterator[Item]:
     """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time.
 
@@ -69,8 +72,12 @@ class InThreads(Generic[Item, Result]):
     def __init__(self, work: Callable[[Item], Iterable[Result]], items: Iterable[Item]) -> None:
         self._work, self._items = work, iter(items)
         self._taking, self._stopped = threading.Lock(), threading.Event()
-        count = max(1, min(usable_cores(), psutil.virtual_memory().total // _BYTES_A_DECODER, _MAX_DECODERS))
-        self._results: queue.Queue[tuple[Result] | BaseException | None] = queue.Queue(_QUEUED_A_THREAD * count)
+        count = max(
+            1, min(usable_cores(), psutil.virtual_memory().total // _BYTES_A_DECODER, _MAX_DECODERS)
+        )
+        self._results: queue.Queue[tuple[Result] | BaseException | None] = queue.Queue(
+            _QUEUED_A_THREAD * count
+        )
         self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
 
     def __enter__(self) -> Iterator[Result]:

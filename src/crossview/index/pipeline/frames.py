@@ -86,7 +86,9 @@ class _ChecksumAlongside:
             raise CancelledError
 
 
-def read_frames(source: Source, config: ImageConfig, on_progress: Callable[[], None]) -> Iterator[Frame | Finished]:
+def read_frames(
+    source: Source, config: ImageConfig, on_progress: Callable[[], None]
+) -> Iterator[Frame | Finished]:
     path, content, with_audio, with_checksum = source
     checksum = _ChecksumAlongside(path)
     if with_checksum:
@@ -96,7 +98,12 @@ def read_frames(source: Source, config: ImageConfig, on_progress: Callable[[], N
             if isinstance(part, View):
                 previews = thumbnail(part.picture), perceptual_hash(part.picture)
                 yield Frame(
-                    content, part.time_s, part.start_s, part.end_s, fit_picture(part.picture, config), *previews
+                    content,
+                    part.time_s,
+                    part.start_s,
+                    part.end_s,
+                    fit_picture(part.picture, config),
+                    *previews,
                 )
             else:
                 yield Finished(content, part, checksum.result())

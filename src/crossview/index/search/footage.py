@@ -22,11 +22,15 @@ VIDEOS_TRIED, PLACES_TRIED = 8, 4  # at least; in each video
 FRAMES_PROPOSED = 256
 REACH_S = 3.0  # on each side, within which the index's guess is corrected
 STILL_S = 1.0  # on each side of a still's place in moving footage
-FAR_BEHIND = 0.25  # a video whose frames are this much less alike than a verified one's is not tried
+FAR_BEHIND = (
+    0.25  # a video whose frames are this much less alike than a verified one's is not tried
+)
 VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
 
 
-def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int) -> list[Hit]:
+def same_footage(
+    snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int
+) -> list[Hit]:
     gallery, frames = snapshot.gallery, example.frames
     videos = np.flatnonzero(are_videos := allowed & snapshot.of_kind("video"))
     if not len(videos):
@@ -35,15 +39,22 @@ def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, make
     own, items = unit(frames.vectors - mean), np.arange(len(allowed))
     if snapshot.codes:  # only the videos that hold one of the nearest frames
         rows = np.concatenate(
-            [nearest_rows(snapshot, vector, are_videos, FRAMES_PROPOSED // len(own)) for vector in own]
+            [
+                nearest_rows(snapshot, vector, are_videos, FRAMES_PROPOSED // len(own))
+                for vector in own
+            ]
         )
         items, gallery = gallery.part(ranges(gallery.bounds, np.unique(gallery.owners[rows])))
         videos = np.arange(len(items))
     # The cosines around the mean, without a second copy of the library: (Q, R).
     along = np.einsum("rd,d->r", gallery.vectors, mean)
-    cosines = (own @ gallery.vectors.T - (own @ mean)[:, None]) / np.sqrt(1 - 2 * along + mean @ mean)
+    cosines = (own @ gallery.vectors.T - (own @ mean)[:, None]) / np.sqrt(
+        1 - 2 * along + mean @ mean
+    )
     best = np.maximum.reduceat(cosines, gallery.bounds[:-1], axis=1)[:, videos]  # (Q, videos)
-    chamfers = (best.mean(axis=0) + best.max(axis=0)) / 2  # a video may hold only a part of the clip
+    chamfers = (
+        best.mean(axis=0) + best.max(axis=0)
+    ) / 2  # a video may hold only a part of the clip
 
     hits: list[Hit] = []
     level, failures = -np.inf, 0
@@ -53,7 +64,9 @@ def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, make
         item, moments = items[videos[number]], []
         if (whole := maker.whole(item)) and whole.online:
             with contextlib.suppress(UnreadableError):
-                its_cosines = cosines[:, slice(*gallery.bounds[videos[number] : videos[number] + 2])]
+                its_cosines = cosines[
+                    :, slice(*gallery.bounds[videos[number] : videos[number] + 2])
+                ]
                 moments = _moments(snapshot, item, whole.path, example, its_cosines, mean)
         if moments and (hit := maker.hit(item, moments[0], tuple(moments[1:]))):
             hits.append(hit)
@@ -64,7 +77,12 @@ def same_footage(snapshot: Snapshot, example: Example, allowed: np.ndarray, make
 
 
 def _moments(
-    snapshot: Snapshot, item: int, path: Path, example: Example, cosines: np.ndarray, mean: np.ndarray
+    snapshot: Snapshot,
+    item: int,
+    path: Path,
+    example: Example,
+    cosines: np.ndarray,
+    mean: np.ndarray,
 ) -> list[Moment]:
     """Best first. cosines (Q, T) are the example's frames against the video's."""
     video, length_s, found = snapshot.gallery.item(item), float(snapshot.durations[item]), []
@@ -91,7 +109,10 @@ def _moments(
                 partial(Footage.read, path, length_s=length_s),
             )
             own = confirmed(
-                shared_span(example.frames, video, match.shift_s, sure, mean), sure, match.shift_s, *readers
+                shared_span(example.frames, video, match.shift_s, sure, mean),
+                sure,
+                match.shift_s,
+                *readers,
             )
             span = max(0.0, own[0] + match.shift_s), own[1] + match.shift_s
             tried.append(span)
@@ -101,7 +122,9 @@ def _moments(
     moments: list[Moment] = []
     for moves, moment in sorted(found, key=lambda entry: -entry[1].score):
         # A still scene agrees with itself at any time, so only its best place is told.
-        if not moments or (moves and all(moment.end <= m.start or m.end <= moment.start for m in moments)):
+        if not moments or (
+            moves and all(moment.end <= m.start or m.end <= moment.start for m in moments)
+        ):
             moments.append(moment)
     return moments
 
@@ -110,5 +133,8 @@ def ahead_of(found: list[Hit], others: list[Hit]) -> list[Hit]:
     """One list. Only a photo that is all but the same comes before verified footage."""
     known = {hit.content_id for hit in found}
     rest = [hit for hit in others if hit.content_id not in known]
-    rest = [replace(h, score=min(h.score, VERIFIED_SCORE)) if found and h.kind != "photo" else h for h in rest]
+    rest = [
+        replace(h, score=min(h.score, VERIFIED_SCORE)) if found and h.kind != "photo" else h
+        for h in rest
+    ]
     return sorted(found + rest, key=lambda hit: -hit.score)

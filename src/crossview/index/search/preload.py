@@ -10,9 +10,13 @@ from crossview.storage import read_json
 
 
 def load_text_tower(index: Path) -> None:
-    with contextlib.suppress(CrossviewError, OSError, ValueError, KeyError, TypeError):  # the search names any fault
+    with contextlib.suppress(
+        CrossviewError, OSError, ValueError, KeyError, TypeError
+    ):  # the search names any fault
         if runtime_choice(None) in ("auto", "openvino"):
             from crossview.models.runtime.openvino_runtime import open_early
 
             name = read_json(index / "index.json")["model"]
-            open_early(find_model(index / name if name.startswith("./") else name, download=False).text)
+            open_early(
+                find_model(index / name if name.startswith("./") else name, download=False).text
+            )

@@ -27,7 +27,9 @@ MAX_QUERY_CHARACTERS = 10_000
 # Cosines between pictures spread about three times as wide as those between words and pictures.
 PICTURE_WEIGHT = 0.3
 CONFIDENT_LOGIT = -5.0  # benchmarks/calibrate.py
-CONFIDENT_CLIP_COSINE = 0.25  # for models without SigLIP's bias, whose logits mean nothing on their own
+CONFIDENT_CLIP_COSINE = (
+    0.25  # for models without SigLIP's bias, whose logits mean nothing on their own
+)
 CONFIDENT_PICTURE_COSINE = 0.75
 
 MAX_EXAMPLE_FRAMES = 32
@@ -69,7 +71,11 @@ def check_query(text: str | None, like: Like | None, k: int = 1, span: Span | No
         raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
     if like is None and not clean_text(text or ""):
         raise UsageError("The query is empty; give some words, or a picture to search by.")
-    if like is not None and not isinstance(like, Image.Image | Hit) and not absolute(like).is_file():
+    if (
+        like is not None
+        and not isinstance(like, Image.Image | Hit)
+        and not absolute(like).is_file()
+    ):
         raise UsageError(f"There is no file {like}.")
     if span is not None and not _is_video(like):
         raise UsageError("A span needs a video to search by.")
@@ -84,7 +90,11 @@ def _is_video(like: Like | None) -> bool:
 
 
 def encode_query(
-    encoder: Encoder, snapshot: Snapshot, text: str | None, like: Like | None, span: Span | None = None
+    encoder: Encoder,
+    snapshot: Snapshot,
+    text: str | None,
+    like: Like | None,
+    span: Span | None = None,
 ) -> Query:
     model, words = encoder.model, clean_text(text or "")
     if model.logit_bias is None:
@@ -97,7 +107,10 @@ def encode_query(
     picture = unit(example.frames.vectors.mean(axis=0))
     if not words:
         return Query(
-            picture, PICTURE_SCALE, CONFIDENT_PICTURE_COSINE, example if example.path or example.still else None
+            picture,
+            PICTURE_SCALE,
+            CONFIDENT_PICTURE_COSINE,
+            example if example.path or example.still else None,
         )
     both = _text_vector(encoder, words) + PICTURE_WEIGHT * picture
     threshold = (threshold + PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE) / np.linalg.norm(both)
@@ -120,7 +133,11 @@ def _example(encoder: Encoder, snapshot: Snapshot, like: Like, span: Span | None
         return Example(Item(snapshot.gallery.vectors[[row]], snapshot.gallery.spans[[row]]))
     if isinstance(like, Image.Image) or not _is_video(like):
         side = encoder.decode_side
-        still = as_shown(like, side) if isinstance(like, Image.Image) else read_photo(absolute(like), side).picture
+        still = (
+            as_shown(like, side)
+            if isinstance(like, Image.Image)
+            else read_photo(absolute(like), side).picture
+        )
         return Example(Item(encoder.encode_images([still]), np.zeros((1, 3))), still)
     return _clip(encoder, absolute(like), span or (0.0, np.inf), stamp_of(absolute(like)))
 
@@ -131,12 +148,21 @@ def _clip(encoder: Encoder, path: Path, span: Span, version: object) -> Example:
     with Video(path) as video:
         length_s = video.length_s()
         if span[0] >= length_s:
-            raise UsageError(f"The span starts after the end of {path}, which is {length_s:.1f} s long.")
+            raise UsageError(
+                f"The span starts after the end of {path}, which is {length_s:.1f} s long."
+            )
         end_s = min(span[1], length_s)
         count = int(np.clip((end_s - span[0]) / INTERVAL_S, MIN_SAMPLES, MAX_EXAMPLE_FRAMES))
         edges = np.linspace(span[0], end_s, count + 1)
         spans = np.stack([(edges[1:] + edges[:-1]) / 2, edges[:-1], edges[1:]], axis=1)
         pictures = list(video.pictures_at(spans[:, 0], encoder.decode_side))
     # An index holds no black frames.
-    shown = [row for row, picture in enumerate(pictures) if np.asarray(picture).max() > 2 * BLACK_LEVEL] or [0]
-    return Example(Item(encoder.encode_images([pictures[row] for row in shown]), spans[shown]), None, path, length_s)
+    shown = [
+        row for row, picture in enumerate(pictures) if np.asarray(picture).max() > 2 * BLACK_LEVEL
+    ] or [0]
+    return Example(
+        Item(encoder.encode_images([pictures[row] for row in shown]), spans[shown]),
+        None,
+        path,
+        length_s,
+    )

@@ -13,7 +13,9 @@ WINDOW_S = 10.0  # on each side of a moment
 WINDOW_FRAMES = 5  # likewise; as many as the sampler keeps in that time
 TOUCHING_S = 0.01  # spans that overlap by less only touch: their times were rounded
 LONGEST_MOMENT_S = 10.0
-SAME_MOMENT_DROP = 0.015  # a neighbouring frame that scores within this of the best is part of its moment
+SAME_MOMENT_DROP = (
+    0.015  # a neighbouring frame that scores within this of the best is part of its moment
+)
 VERDICT_WEIGHT = 4  # more than any two scores differ by
 
 
@@ -22,8 +24,12 @@ class Scale:
     """Puts videos on the photos' scale, for one kind of query. benchmarks/calibrate.py fits the numbers."""
 
     pooled: bool
-    video_bonus: float = 0.0  # a frame of a video matches its description less well than a photo does
-    length_penalty: float = 0.0  # for each factor of e by which a video has more frames than one window
+    video_bonus: float = (
+        0.0  # a frame of a video matches its description less well than a photo does
+    )
+    length_penalty: float = (
+        0.0  # for each factor of e by which a video has more frames than one window
+    )
 
 
 TEXT_SCALE = Scale(pooled=True, video_bonus=0.005, length_penalty=0.004)
@@ -40,7 +46,9 @@ class Item:
     def rows_during(self, start_s: float | None, end_s: float | None) -> np.ndarray:
         """The frames that stand for some of that span, or else the nearest one."""
         end_s = np.inf if end_s is None else end_s
-        gaps = np.maximum(self.spans[:, 1] - end_s, (start_s or 0) - self.spans[:, 2])  # negative: overlap
+        gaps = np.maximum(
+            self.spans[:, 1] - end_s, (start_s or 0) - self.spans[:, 2]
+        )  # negative: overlap
         overlapping = np.flatnonzero(gaps < -TOUCHING_S)
         return overlapping if len(overlapping) else gaps.argmin(keepdims=True)
 
@@ -51,7 +59,9 @@ class Item:
     def around(self, time_s: float) -> "Item":
         """The window of frames that a moment is judged by."""
         distances = np.abs(self.spans[:, 0] - time_s)
-        rows = (distances <= WINDOW_S) & (np.abs(np.arange(len(distances)) - distances.argmin()) <= WINDOW_FRAMES)
+        rows = (distances <= WINDOW_S) & (
+            np.abs(np.arange(len(distances)) - distances.argmin()) <= WINDOW_FRAMES
+        )
         return Item(self.vectors[rows], self.spans[rows])
 
     @property
@@ -66,7 +76,9 @@ class Gallery:
     vectors: np.ndarray  # (R, D), unit rows
     spans: np.ndarray  # (R, 3)
     bounds: np.ndarray  # (I + 1,)
-    whole_counts: np.ndarray | None = None  # (I,): how many frames the items have, if only some are here
+    whole_counts: np.ndarray | None = (
+        None  # (I,): how many frames the items have, if only some are here
+    )
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Gallery":
@@ -82,9 +94,13 @@ class Gallery:
 
     def part(self, rows: np.ndarray) -> tuple[np.ndarray, "Gallery"]:
         """The items that own these rising rows, and a gallery of just those rows."""
-        items, firsts = np.unique(np.searchsorted(self.bounds, rows, "right") - 1, return_index=True)
+        items, firsts = np.unique(
+            np.searchsorted(self.bounds, rows, "right") - 1, return_index=True
+        )
         counts = self.bounds[items + 1] - self.bounds[items]
-        return items, Gallery(self.vectors[rows], self.spans[rows], np.append(firsts, len(rows)), counts)
+        return items, Gallery(
+            self.vectors[rows], self.spans[rows], np.append(firsts, len(rows)), counts
+        )
 
     def row_at(self, item: int, time_s: float | None) -> int:
         """The row of the frame that stands for a time, or else the nearest; with no time, the middle one."""
@@ -108,7 +124,11 @@ class Ranking:
     """One query against a gallery. verdicts (R,) puts a row above all others with 1, and below them with -1."""
 
     def __init__(
-        self, gallery: Gallery, query: np.ndarray, scale: Scale = TEXT_SCALE, verdicts: np.ndarray | None = None
+        self,
+        gallery: Gallery,
+        query: np.ndarray,
+        scale: Scale = TEXT_SCALE,
+        verdicts: np.ndarray | None = None,
     ) -> None:
         self.gallery, self.query, self.scale = gallery, query, scale
         # Not `@`: BLAS leaves its threads spinning, and they would slow the model's next query.
@@ -140,7 +160,9 @@ class Ranking:
         if self.scale.pooled and (many := counts > 1).any():
             scores[many] = self._pool(rows[many]) + self.scale.video_bonus
         # The best of many windows is higher by chance alone, by about the logarithm of their number.
-        return scores - self.scale.length_penalty * np.log(np.maximum(counts / (2 * WINDOW_FRAMES + 1), 1))
+        return scores - self.scale.length_penalty * np.log(
+            np.maximum(counts / (2 * WINDOW_FRAMES + 1), 1)
+        )
 
     def moments(self, item: int, limit: int) -> list[tuple[int, float, float]]:
         """An item's best frames, each with the span of its moment: (row, start, end). They do not touch."""
@@ -159,7 +181,9 @@ class Ranking:
             for step in (-1, 1):
                 edge = peak + step
                 while (
-                    0 <= edge < len(cosines) and not taken[edge] and cosines[edge] >= cosines[peak] - SAME_MOMENT_DROP
+                    0 <= edge < len(cosines)
+                    and not taken[edge]
+                    and cosines[edge] >= cosines[peak] - SAME_MOMENT_DROP
                 ):
                     if spans[max(high, edge), 2] - spans[min(low, edge), 1] > LONGEST_MOMENT_S:
                         break
@@ -175,7 +199,9 @@ class Ranking:
         near = reach.clip(0, len(self.cosines) - 1)
         inside = (near == reach) & (gallery.owners[near] == gallery.owners[centres])
         inside &= np.abs(gallery.spans[near, 0] - gallery.spans[centres, 0]) <= WINDOW_S
-        inside &= self.verdicts[near] >= np.minimum(self.verdicts[centres], 0)  # a wrong frame lends nothing
+        inside &= self.verdicts[near] >= np.minimum(
+            self.verdicts[centres], 0
+        )  # a wrong frame lends nothing
         cosines = np.where(inside, self.cosines[near], -np.inf)
         weights = np.exp((cosines - cosines.max(axis=1, keepdims=True)) / POOL_TEMPERATURE)
         summed = np.einsum("nk,nkd->nd", weights.astype(np.float32), gallery.vectors[near])

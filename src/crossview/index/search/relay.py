@@ -41,10 +41,14 @@ def ask_server(index: Path, **request: Any) -> list[Hit] | None:
 
 
 @contextlib.contextmanager
-def answering(index: Path, search: Callable[..., list[Hit]], warnings: Callable[[], list[str]]) -> Iterator[None]:
+def answering(
+    index: Path, search: Callable[..., list[Hit]], warnings: Callable[[], list[str]]
+) -> Iterator[None]:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            with contextlib.suppress(CrossviewError, OSError, ValueError, TypeError):  # the asker then tries by itself
+            with contextlib.suppress(
+                CrossviewError, OSError, ValueError, TypeError
+            ):  # the asker then tries by itself
                 self.wfile.write(b"\n")
                 hits = search(**json.loads(self.rfile.readline()))
                 answer = {"hits": list(map(asdict, hits)), "warnings": warnings()}

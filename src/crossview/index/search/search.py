@@ -21,8 +21,12 @@ from crossview.index.snapshot.inverted_index import ranges
 from crossview.index.snapshot.snapshot import Snapshot
 
 OTHER_MOMENTS = 8
-NEAR_BEST = 0.02  # a moment that is not confident is listed only if it scores this close to the best
-FEEDBACK_WEIGHT = 0.1  # moves pictures like a marked one by about a standard deviation of the scores
+NEAR_BEST = (
+    0.02  # a moment that is not confident is listed only if it scores this close to the best
+)
+FEEDBACK_WEIGHT = (
+    0.1  # moves pictures like a marked one by about a standard deviation of the scores
+)
 TIE_WEIGHT = 0.01  # among files whose words match alike, what is seen decides
 
 
@@ -47,19 +51,29 @@ class Search:
             if (item := snapshot.items.get(mark.content_id)) is not None:
                 rows = gallery.bounds[item] + gallery.item(item).rows_during(mark.start, mark.end)
                 verdicts |= dict.fromkeys(rows.tolist(), 1 if mark.relevant else -1)
-        self._marked, self._verdicts = np.array(list(verdicts), int), np.array(list(verdicts.values()), np.int8)
+        self._marked, self._verdicts = (
+            np.array(list(verdicts), int),
+            np.array(list(verdicts.values()), np.int8),
+        )
         # A side without marks is the library's mean, which takes out what all pictures have in common.
         sides = (self._marked[self._verdicts == verdict] for verdict in (1, -1))
-        right, wrong = (gallery.vectors[rows].mean(axis=0) if len(rows) else snapshot.mean for rows in sides)
+        right, wrong = (
+            gallery.vectors[rows].mean(axis=0) if len(rows) else snapshot.mean for rows in sides
+        )
         self._vector = query.vector + FEEDBACK_WEIGHT * (right - wrong)
 
     def hits(self, filters: Filters, k: int) -> list[Hit]:
         snapshot, maker = self.snapshot, HitMaker(self.snapshot, filters)
         allowed, is_visible = filters.allowed(snapshot), ~snapshot.of_kind("audio")
         items, ranking = ranked = self._candidates([allowed & is_visible], k)
-        best_seen = ranking.score_at(ranking.best_rows[ranking.top(is_visible[items], 1)]).max(initial=-1)
+        best_seen = ranking.score_at(ranking.best_rows[ranking.top(is_visible[items], 1)]).max(
+            initial=-1
+        )
         matches = snapshot.words.match(self.text, self.query.confident_from, best_seen)
-        counts_as_seen, by_words = is_visible & matches.named, np.maximum(matches.by_line, matches.by_name)
+        counts_as_seen, by_words = (
+            is_visible & matches.named,
+            np.maximum(matches.by_line, matches.by_name),
+        )
         is_matched, is_worded = np.zeros_like(allowed), np.zeros_like(allowed)
         is_matched[matches.items], is_worded[matches.items] = True, np.isfinite(by_words)
         allowed &= counts_as_seen | is_worded
@@ -70,20 +84,32 @@ class Search:
             if len(matches.items) or wanted > k:
                 left = allowed[matches.items] & np.isfinite(by_words)
                 best_worded = matches.items[left][largest(by_words[left], wanted)]
-                ranked = self._candidates([allowed & counts_as_seen, allowed & is_matched], wanted, best_worded)
+                ranked = self._candidates(
+                    [allowed & counts_as_seen, allowed & is_matched], wanted, best_worded
+                )
             for item, moments in _Round(self, ranked, matches, is_visible).best(allowed, wanted):
                 allowed[item] = False
                 if len(hits) < k and (hit := maker.hit(item, *moments)):
                     hits.append(hit)
-            wanted *= 2  # files were deleted since the last scan, or a few videos filled the shortlist
+            wanted *= (
+                2  # files were deleted since the last scan, or a few videos filled the shortlist
+            )
         return hits
 
     def curve(self, item: int) -> list[Moment]:
         items, ranking = self._ranked(np.arange(*self.snapshot.gallery.bounds[item : item + 2]))
-        rows, spans = ranges(ranking.gallery.bounds, np.flatnonzero(items == item)), ranking.gallery.spans
-        return [_moment(ranking, self.query, row, spans[row, 1], spans[row, 2], ranking.cosines[row]) for row in rows]
+        rows, spans = (
+            ranges(ranking.gallery.bounds, np.flatnonzero(items == item)),
+            ranking.gallery.spans,
+        )
+        return [
+            _moment(ranking, self.query, row, spans[row, 1], spans[row, 2], ranking.cosines[row])
+            for row in rows
+        ]
 
-    def _candidates(self, groups: list[np.ndarray], k: int, whole: np.ndarray | None = None) -> Ranked:
+    def _candidates(
+        self, groups: list[np.ndarray], k: int, whole: np.ndarray | None = None
+    ) -> Ranked:
         """All of a small library. Of a large one, the shortlist of each group of items, and some items whole."""
         if not self.snapshot.codes:
             return self._everything
@@ -95,7 +121,10 @@ class Search:
     def _everything(self) -> Ranked:
         gallery = self.snapshot.gallery
         (verdicts := np.zeros(len(gallery.vectors), np.int8))[self._marked] = self._verdicts
-        return Ranked(np.arange(len(gallery.counts)), Ranking(gallery, self._vector, self.query.scale, verdicts))
+        return Ranked(
+            np.arange(len(gallery.counts)),
+            Ranking(gallery, self._vector, self.query.scale, verdicts),
+        )
 
     def _ranked(self, rows: np.ndarray) -> Ranked:
         rows = np.union1d(rows, self._marked)
@@ -107,30 +136,42 @@ class Search:
 class _Round:
     """Merges what is seen and what is worded, for some candidates. `own` is a number among those."""
 
-    def __init__(self, search: Search, ranked: Ranked, matches: Matches, is_visible: np.ndarray) -> None:
+    def __init__(
+        self, search: Search, ranked: Ranked, matches: Matches, is_visible: np.ndarray
+    ) -> None:
         self._query, self._text, self._words = search.query, search.text, search.snapshot.words
         self._items, self._ranking = items, ranking = ranked
         self._matches = matches.among(items)
         self._counts_as_seen = is_visible[items] & matches.named[items]
         self._ties = TIE_WEIGHT * ranking.cosines[ranking.best_rows].clip(0) * is_visible[items]
 
-    def best(self, allowed: np.ndarray, count: int) -> list[tuple[int, tuple[Moment, tuple[Moment, ...]]]]:
+    def best(
+        self, allowed: np.ndarray, count: int
+    ) -> list[tuple[int, tuple[Moment, tuple[Moment, ...]]]]:
         """Items of the snapshot in order, each with its best moment and the others that are worth listing."""
         matches, allowed = self._matches, allowed[self._items]
         worded = np.maximum(matches.by_line, matches.by_name) + self._ties
         by_words = np.flatnonzero(allowed & np.isfinite(worded))
         by_words = by_words[np.argsort(-worded[by_words], kind="stable")[:count]]
         by_sight = self._ranking.top(allowed & self._counts_as_seen, count, matches.bonus)
-        found = [(self._items[own], self._moments(own)) for own in dict.fromkeys([*by_sight, *by_words])]
+        found = [
+            (self._items[own], self._moments(own)) for own in dict.fromkeys([*by_sight, *by_words])
+        ]
         return sorted(found, key=lambda entry: -_standing(entry[1][0]))[:count]
 
     def _moments(self, own: int) -> tuple[Moment, tuple[Moment, ...]]:
         kept: list[Moment] = []
-        for moment in sorted([*self._seen(own), *self._worded(own)], key=lambda moment: -_standing(moment)):
+        for moment in sorted(
+            [*self._seen(own), *self._worded(own)], key=lambda moment: -_standing(moment)
+        ):
             if not any(other.start < moment.end and moment.start < other.end for other in kept):
                 kept.append(moment)
         best, *others = kept
-        others = [m for m in others if m.confident or (m.marked is None and m.score >= best.score - NEAR_BEST)]
+        others = [
+            m
+            for m in others
+            if m.confident or (m.marked is None and m.score >= best.score - NEAR_BEST)
+        ]
         return best, tuple(others[:OTHER_MOMENTS])
 
     def _seen(self, own: int) -> Iterator[Moment]:
@@ -140,14 +181,21 @@ class _Round:
             return
         peaks = ranking.moments(own, 1 + OTHER_MOMENTS)
         rows = np.array([row for row, _, _ in peaks])
-        scores, is_unmarked = ranking.score_at(rows) + matches.bonus[own], ranking.verdicts[rows] == 0
+        scores, is_unmarked = (
+            ranking.score_at(rows) + matches.bonus[own],
+            ranking.verdicts[rows] == 0,
+        )
         # A lesser peak pools the best frame too, if that is near, and must not pass it on the strength of that.
         scores[is_unmarked] = np.minimum(scores[is_unmarked], scores[is_unmarked][:1])
         for number, (peak, score) in enumerate(zip(peaks, scores)):
             by_name = matches.by_name[own] + self._ties[own] if number == 0 else -np.inf
             if by_name > score or not self._counts_as_seen[own]:
                 moment = _moment(ranking, self._query, *peak, by_name)
-                yield replace(moment, words=self._words.names_holding(self._items[own], self._text), found_by="name")
+                yield replace(
+                    moment,
+                    words=self._words.names_holding(self._items[own], self._text),
+                    found_by="name",
+                )
             elif number == 0 or not matches.has_phrases:
                 yield _moment(ranking, self._query, *peak, score)
 
@@ -173,7 +221,16 @@ def _standing(moment: Moment) -> float:
     return moment.score + VERDICT_WEIGHT * {True: 1, None: 0, False: -1}[moment.marked]
 
 
-def _moment(ranking: Ranking, query: Query, row: int, start: float, end: float, score: float) -> Moment:
+def _moment(
+    ranking: Ranking, query: Query, row: int, start: float, end: float, score: float
+) -> Moment:
     marked = bool(ranking.verdicts[row] > 0) if ranking.verdicts[row] else None
     confident = bool(score >= query.confident_from) if marked is None else marked
-    return Moment(float(start), float(end), float(ranking.gallery.spans[row, 0]), float(score), confident, marked)
+    return Moment(
+        float(start),
+        float(end),
+        float(ranking.gallery.spans[row, 0]),
+        float(score),
+        confident,
+        marked,
+    )

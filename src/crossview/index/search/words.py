@@ -35,15 +35,25 @@ class Matches:
     by_line: np.ndarray  # (M,): each item's best line
     by_name: np.ndarray  # (M,)
     bonus: np.ndarray  # (M,)
-    named: np.ndarray  # (I,): whether its names hold every quoted phrase, which is all if there is none
+    named: (
+        np.ndarray
+    )  # (I,): whether its names hold every quoted phrase, which is all if there is none
     has_phrases: bool
 
     def among(self, items: np.ndarray) -> "Matches":
         """The same for exactly these items."""
         places = self.items.searchsorted(items)
         places[np.append(self.items, -1)[places] != items] = -1
-        by_line, by_name = (np.append(scores, -np.inf)[places] for scores in (self.by_line, self.by_name))
-        return replace(self, items=items, by_line=by_line, by_name=by_name, bonus=np.append(self.bonus, 0)[places])
+        by_line, by_name = (
+            np.append(scores, -np.inf)[places] for scores in (self.by_line, self.by_name)
+        )
+        return replace(
+            self,
+            items=items,
+            by_line=by_line,
+            by_name=by_name,
+            bonus=np.append(self.bonus, 0)[places],
+        )
 
 
 class Words:
@@ -51,37 +61,59 @@ class Words:
         self.texts, self.is_spoken = arrays["text"], arrays["is_spoken"]
         self.items, self.starts, self.ends = arrays["item"], arrays["start_s"], arrays["end_s"]
         gaps = self.starts[1:] - self.ends[:-1]
-        self._runs_on = np.r_[(self.items[1:] == self.items[:-1]) & (np.abs(gaps) < NEXT_LINE_S), False][
-            : len(self.items)
-        ]
-        self._in_lines, self._in_names = (InvertedIndex(**section(name, arrays)) for name in ("in_lines", "in_names"))
+        self._runs_on = np.r_[
+            (self.items[1:] == self.items[:-1]) & (np.abs(gaps) < NEXT_LINE_S), False
+        ][: len(self.items)]
+        self._in_lines, self._in_names = (
+            InvertedIndex(**section(name, arrays)) for name in ("in_lines", "in_names")
+        )
         self._count, self._names = count, arrays["names"]
         # Name n belongs to the items from _name_bounds[n] on.
         self._name_bounds, self._name_items = arrays["name_bounds"], arrays["name_items"]
 
     def match(self, query: str, confident_from: float, best_seen: float) -> Matches:
-        terms, phrases, ceiling = terms_of(query), phrases_of(query), max(best_seen, confident_from) + ABOVE_BEST
+        terms, phrases, ceiling = (
+            terms_of(query),
+            phrases_of(query),
+            max(best_seen, confident_from) + ABOVE_BEST,
+        )
         # With no subtitles or speech to find it in, a quotation within a description is what a sign or a shirt says.
         if not len(self.items) and is_more_than_quotes(query):
             phrases = [phrase for phrase in phrases if len(matching(self._in_names.lines, phrase))]
 
         def score(
-            weight: np.ndarray, total: float, count: int, is_quoted: np.ndarray, least: np.ndarray | float
+            weight: np.ndarray,
+            total: float,
+            count: int,
+            is_quoted: np.ndarray,
+            least: np.ndarray | float,
         ) -> np.ndarray:
             coverage = weight / max(total, 1e-9)
-            beyond = (weight - np.log(count + USUAL_LINES) - CHANCE_WEIGHT) / (SURE_WEIGHT - CHANCE_WEIGHT)
-            sureness = beyond.clip(0, 1) * ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)
-            level = confident_from + sureness * (ceiling - confident_from) - COSINE_A_GAP * (1 - coverage)
+            beyond = (weight - np.log(count + USUAL_LINES) - CHANCE_WEIGHT) / (
+                SURE_WEIGHT - CHANCE_WEIGHT
+            )
+            sureness = beyond.clip(0, 1) * ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(
+                0, 1
+            )
+            level = (
+                confident_from
+                + sureness * (ceiling - confident_from)
+                - COSINE_A_GAP * (1 - coverage)
+            )
             level -= COSINE_A_WEIGHT * np.maximum(RARE_WEIGHT - weight, 0)
             if phrases:
-                return np.where(is_quoted, np.maximum(level, confident_from + 1e-3 * coverage), -np.inf)
+                return np.where(
+                    is_quoted, np.maximum(level, confident_from + 1e-3 * coverage), -np.inf
+                )
             return np.where(coverage >= least, level, -np.inf)
 
         holding, weights = _find(self._in_lines, terms)
         own, joined = np.zeros((2, len(self.items)))
         for numbers, each in zip(holding, weights):
             own[numbers] += each
-            joined[np.concatenate([numbers, numbers[self._runs_on[numbers - 1]] - 1])] += each  # once, if in both
+            joined[np.concatenate([numbers, numbers[self._runs_on[numbers - 1]] - 1])] += (
+                each  # once, if in both
+            )
         # Two lines count as one only if each brings something, and then a little less than one line would.
         weight = np.where(joined > self._next(own), np.maximum(own, joined * 0.97), own)
         is_quoted, has_all = np.zeros(len(weight), bool), np.ones(self._count, bool)
@@ -89,7 +121,9 @@ class Words:
             is_quoted |= quoting
             has_all &= self._by_item(self.items[quoting])
         # Some words of a long query; one of two is a coincidence.
-        least = np.where(self.is_spoken & (weight > 2 * RARE_WEIGHT), MIN_SPOKEN_COVERAGE, MIN_COVERAGE)
+        least = np.where(
+            self.is_spoken & (weight > 2 * RARE_WEIGHT), MIN_SPOKEN_COVERAGE, MIN_COVERAGE
+        )
         lines = score(weight, weights.sum(), len(weight), is_quoted & has_all[self.items], least)
         in_lines = np.flatnonzero(np.isfinite(lines))
 
@@ -103,7 +137,12 @@ class Words:
         np.maximum.at(by_line, items.searchsorted(self.items[in_lines]), lines[in_lines])
         for own_items, each in zip(owners, weights):
             weight[items.searchsorted(own_items)] += each
-        bonus = NAME_BONUS * weight / max(weights.sum(), 1e-9) * np.minimum(weight / RARE_WEIGHT, 1) ** 2
+        bonus = (
+            NAME_BONUS
+            * weight
+            / max(weights.sum(), 1e-9)
+            * np.minimum(weight / RARE_WEIGHT, 1) ** 2
+        )
         by_name = score(weight, weights.sum(), len(self._names), named[items], MIN_COVERAGE)
         return Matches(lines, items, by_line, by_name, bonus, named, bool(phrases))
 
@@ -111,8 +150,13 @@ class Words:
         return np.arange(*np.searchsorted(self.items, [item, item + 1]))
 
     def names_holding(self, item: int, query: str) -> str:
-        own = np.searchsorted(self._name_bounds, np.flatnonzero(self._name_items == item), "right") - 1
-        own = own[np.isin(own, np.concatenate([own[:0], *_find(self._in_names, terms_of(query))[0]]))]
+        own = (
+            np.searchsorted(self._name_bounds, np.flatnonzero(self._name_items == item), "right")
+            - 1
+        )
+        own = own[
+            np.isin(own, np.concatenate([own[:0], *_find(self._in_names, terms_of(query))[0]]))
+        ]
         return ", ".join(dict.fromkeys(self._names[number].as_py().strip("/") for number in own))
 
     def _named(self, names: np.ndarray) -> np.ndarray:
@@ -139,4 +183,6 @@ def _find(inverted_index: InvertedIndex, terms: list[Term]) -> tuple[list[np.nda
     """The lines that hold each term, and the terms' weights (T,)."""
     holding = list(map(inverted_index.with_term, terms))
     counts = np.array([len(lines) + term.usual_count for lines, term in zip(holding, terms)])
-    return holding, np.log((len(inverted_index.lines) + USUAL_LINES) / counts) * [term.share for term in terms]
+    return holding, np.log((len(inverted_index.lines) + USUAL_LINES) / counts) * [
+        term.share for term in terms
+    ]

@@ -43,7 +43,11 @@ class ApproximateIndex:
         gram = coded.T @ coded
         ridge = (1e-2 * gram.diagonal().mean() + 1e-9) * np.eye(bits)
         decoder = np.linalg.solve(gram + ridge, coded.T @ residuals).astype(np.float32)
-        nothing = np.zeros((bits // 64, 0), np.uint64), np.zeros(0, np.float32), np.zeros(0, np.int64)
+        nothing = (
+            np.zeros((bits // 64, 0), np.uint64),
+            np.zeros(0, np.float32),
+            np.zeros(0, np.int64),
+        )
         return cls(rotation, decoder, centres, np.zeros(cells + 1, np.int64), *nothing)
 
     def extended(self, vectors: StoredVectors) -> Self:
@@ -60,16 +64,28 @@ class ApproximateIndex:
         order = np.argsort(joined := np.concatenate(cells), kind="stable")
         slots = np.concatenate([self.slots, np.arange(len(self.slots), len(vectors))])
         bounds = np.searchsorted(joined[order], np.arange(len(self.centres) + 1))
-        in_order = np.concatenate(signs, axis=1).take(order, axis=1), np.concatenate(lengths)[order], slots[order]
+        in_order = (
+            np.concatenate(signs, axis=1).take(order, axis=1),
+            np.concatenate(lengths)[order],
+            slots[order],
+        )
         return type(self)(self.rotation, self.decoder, self.centres, bounds, *in_order)
 
-    def nearest(self, query: np.ndarray, owners: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+    def nearest(
+        self, query: np.ndarray, owners: np.ndarray, allowed: np.ndarray, count: int
+    ) -> np.ndarray:
         """The positions of about the best `count` vectors among those for which allowed[owners[position]] holds.
 
         Cells are opened until enough allowed vectors were seen, so a narrow filter opens them all.
         """
-        weights, by_cell = np.einsum("bd,d->b", self.decoder, query), np.einsum("cd,d->c", self.centres, query)
-        rough, fine = _Weights(weights, 1, 1.2 * weights.std()), _Weights(weights, 4, np.abs(weights).max() / 15)
+        weights, by_cell = (
+            np.einsum("bd,d->b", self.decoder, query),
+            np.einsum("cd,d->c", self.centres, query),
+        )
+        rough, fine = (
+            _Weights(weights, 1, 1.2 * weights.std()),
+            _Weights(weights, 4, np.abs(weights).max() / 15),
+        )
         left = max(SCANNED_SHARE * len(self.slots), MIN_SCANNED, 2 * SECOND_LOOKS * count)
         found, estimates = [], []
         for cell in np.argsort(-by_cell).tolist():
@@ -77,7 +93,9 @@ class ApproximateIndex:
             passing = allowed.take(owners[start:stop]).nonzero()[0]
             signs, lengths = self.signs[:, start:stop], self.lengths[start:stop]
             if 2 * len(passing) < stop - start:
-                estimates.append(by_cell[cell] + lengths[passing] * rough.dot(signs.take(passing, axis=1)))
+                estimates.append(
+                    by_cell[cell] + lengths[passing] * rough.dot(signs.take(passing, axis=1))
+                )
             else:
                 estimates.append((by_cell[cell] + lengths * rough.dot(signs))[passing])
             found.append(start + passing)
@@ -85,10 +103,16 @@ class ApproximateIndex:
                 break
         best = np.concatenate(found)[largest(np.concatenate(estimates), SECOND_LOOKS * count)]
         cells = np.searchsorted(self.bounds, best, "right") - 1
-        return best[largest(by_cell[cells] + self.lengths[best] * fine.dot(self.signs.take(best, axis=1)), count)]
+        return best[
+            largest(
+                by_cell[cells] + self.lengths[best] * fine.dot(self.signs.take(best, axis=1)), count
+            )
+        ]
 
 
-def _coded(vectors: np.ndarray, centres: np.ndarray, rotation: np.ndarray) -> tuple[np.ndarray, ...]:
+def _coded(
+    vectors: np.ndarray, centres: np.ndarray, rotation: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """Their cells (n,), residuals (n, D), bits (n, 64 K) and lengths (n,)."""
     cells = nearest_cells(vectors, centres, 1)[:, 0]
     rotated = (residuals := vectors - centres[cells]) @ rotation
@@ -97,7 +121,9 @@ def _coded(vectors: np.ndarray, centres: np.ndarray, rotation: np.ndarray) -> tu
 
 def largest(scores: np.ndarray, count: int) -> np.ndarray:
     """Their positions, in no order."""
-    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(scores, -count)[-count:]
+    return (
+        np.arange(len(scores)) if len(scores) <= count else np.argpartition(scores, -count)[-count:]
+    )
 
 
 class _Weights:
@@ -107,7 +133,10 @@ class _Weights:
         sizes = np.minimum(np.abs(query) / max(step, 1e-30) + 0.5, 2**bits - 1).astype(int)
         self._signs = _packed(query > 0)[:, None]  # (K, 1)
         self._planes = [_packed(sizes >> bit & 1)[:, None] for bit in range(bits)]
-        self._total, self._step = int(sizes.sum()), np.float32(query @ query / max(np.abs(query) @ sizes, 1e-30))
+        self._total, self._step = (
+            int(sizes.sum()),
+            np.float32(query @ query / max(np.abs(query) @ sizes, 1e-30)),
+        )
 
     def dot(self, signs: np.ndarray) -> np.ndarray:
         """(K, n) → (n,)"""

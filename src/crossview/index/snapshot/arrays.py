@@ -26,7 +26,11 @@ def save_arrays(file: Path, arrays: Mapping[str, Any]) -> None:
         else:
             plain[name] = value
     batch = pa.record_batch(columns, metadata={"notes": json.dumps([forms, plain])})
-    with replacing(file) as draft, pa.OSFile(str(draft), "wb") as sink, pa.ipc.new_file(sink, batch.schema) as writer:
+    with (
+        replacing(file) as draft,
+        pa.OSFile(str(draft), "wb") as sink,
+        pa.ipc.new_file(sink, batch.schema) as writer,
+    ):
         writer.write_batch(batch)
 
 
@@ -47,4 +51,8 @@ def prefixed(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
 
 def section(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
     """What `prefixed` was given."""
-    return {name.removeprefix(f"{prefix}."): value for name, value in arrays.items() if name.startswith(f"{prefix}.")}
+    return {
+        name.removeprefix(f"{prefix}."): value
+        for name, value in arrays.items()
+        if name.startswith(f"{prefix}.")
+    }

@@ -11,7 +11,12 @@ from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, prefixed, section
 from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
-from crossview.index.snapshot.vector_file import StoredVectors, are_unit_vectors, vectors_of, write_vectors
+from crossview.index.snapshot.vector_file import (
+    StoredVectors,
+    are_unit_vectors,
+    vectors_of,
+    write_vectors,
+)
 from crossview.index.store.schemas import KINDS, SPEECH
 from crossview.index.store.store import IndexSettings, Store, one_of, vectors_table
 from crossview.index.store.table import DamagedError
@@ -29,15 +34,21 @@ _STAMPS = ["size", "mtime_ns", "ctime_ns", "inode"]
 def gather(store: Store, settings: IndexSettings, file: Path, earlier: Arrays | None) -> Arrays:
     """Places are read first, as they are written last: whatever they refer to is there."""
     entries = store.read("places", ["root", "relative", *_STAMPS, "content"], "state = 'present'")
-    entries = _numbered(entries, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number")
+    entries = _numbered(
+        entries, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number"
+    )
     width = store.vector_width(settings.fingerprint)
     frames = _with_new_frames(
         store, settings.fingerprint, file, pa.table(section("frames", earlier)) if earlier else None
     )
 
-    contents = pc.unique(frames["content"].filter(pc.is_in(frames["content"], entries["content"]))).sort()
+    contents = pc.unique(
+        frames["content"].filter(pc.is_in(frames["content"], entries["content"]))
+    ).sort()
     facts = store.read("contents", _FACTS)
-    contents = contents.filter(pc.is_in(contents, facts["content"]))  # all of them, unless the index is damaged
+    contents = contents.filter(
+        pc.is_in(contents, facts["content"])
+    )  # all of them, unless the index is damaged
     rows = _numbered(frames.append_column("slot", [np.arange(len(frames))]), "content", contents)
     rows = rows.sort_by([("item", "ascending"), ("time_s", "ascending")])
     entries = _numbered(entries, "content", contents).sort_by("item")
@@ -59,7 +70,9 @@ def gather(store: Store, settings: IndexSettings, file: Path, earlier: Arrays | 
     }
 
 
-def _with_new_frames(store: Store, fingerprint: str, file: Path, known: pa.Table | None) -> pa.Table:
+def _with_new_frames(
+    store: Store, fingerprint: str, file: Path, known: pa.Table | None
+) -> pa.Table:
     """Appends the vectors of finished contents to the file. Returns the content and span of each of its slots."""
     table = vectors_table(fingerprint)
     parts = [store.read(table, ["content", *_SPAN], "false") if known is None else known]
@@ -81,19 +94,25 @@ def _with_new_frames(store: Store, fingerprint: str, file: Path, known: pa.Table
     return pa.concat_tables(parts).combine_chunks()
 
 
-def _codes(vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlier: Arrays | None) -> Arrays:
+def _codes(
+    vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlier: Arrays | None
+) -> Arrays:
     """They are fitted anew whenever the library has grown fourfold."""
     if len(slots) < APPROXIMATE_FROM:
         return {"has_codes": False}
-    codes = ApproximateIndex(**section("codes", earlier)) if earlier and earlier["has_codes"] else None
+    codes = (
+        ApproximateIndex(**section("codes", earlier)) if earlier and earlier["has_codes"] else None
+    )
     if codes is None or cells_for(len(vectors)) >= 2 * len(codes.centres):
         codes = ApproximateIndex.fitted(vectors)
     codes = codes.extended(vectors)
     (rows := np.full(len(vectors), -1))[slots] = np.arange(len(slots))
     rows = rows[codes.slots]
-    return {"has_codes": True, "coded_rows": rows, "coded_items": np.r_[owners, -1][rows]} | prefixed(
-        "codes", vars(codes)
-    )
+    return {
+        "has_codes": True,
+        "coded_rows": rows,
+        "coded_items": np.r_[owners, -1][rows],
+    } | prefixed("codes", vars(codes))
 
 
 def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Arrays:
@@ -119,7 +138,9 @@ def _entries(entries: pa.Table, count: int) -> Arrays:
 
 
 def _lines(store: Store, contents: pa.Array) -> Arrays:
-    rows = store.read("words", ["content", "source", "start_s", "end_s", "text", "terms"], "text IS NOT NULL")
+    rows = store.read(
+        "words", ["content", "source", "start_s", "end_s", "text", "terms"], "text IS NOT NULL"
+    )
     rows = _numbered(rows, "content", contents).sort_by("item")  # stable: lines keep their order
     return {
         **{name: rows[name].to_numpy() for name in ("item", "start_s", "end_s")},
@@ -131,21 +152,31 @@ def _lines(store: Store, contents: pa.Array) -> Arrays:
 
 def _names(store: Store, settings: IndexSettings, contents: pa.Array, entries: pa.Table) -> Arrays:
     """A folder is one name however many files it holds, or a large one would make its own name common."""
-    tops = pa.array([printable(os.path.basename(root.path)) for root in settings.roots], pa.large_string())
-    paths = pa.array((path.decode(errors="replace") for path in entries["relative"].to_pylist()), pa.large_string())
+    tops = pa.array(
+        [printable(os.path.basename(root.path)) for root in settings.roots], pa.large_string()
+    )
+    paths = pa.array(
+        (path.decode(errors="replace") for path in entries["relative"].to_pylist()),
+        pa.large_string(),
+    )
     parts = pc.extract_regex(paths, r"(?s)^(?:(?P<folder>.*)/)?(?P<stem>[^/]*?)(?:\.[^./]*)?$")
     folders = pc.binary_join_element_wise(
         tops.take(entries["root_number"].combine_chunks()), parts.field("folder"), large("/")
     )
     tagged = _numbered(
-        store.read("contents", ["content", "keywords"], "array_length(keywords) > 0"), "content", contents
+        store.read("contents", ["content", "keywords"], "array_length(keywords) > 0"),
+        "content",
+        contents,
     )
     keywords = tagged["keywords"].combine_chunks()
     names = pa.concat_arrays(
         [folders, parts.field("stem"), keywords.flatten().cast(pa.large_string())]
     ).dictionary_encode()
     items = np.concatenate(
-        [*[entries["item"].to_numpy()] * 2, tagged["item"].take(keywords.value_parent_indices()).to_numpy()]
+        [
+            *[entries["item"].to_numpy()] * 2,
+            tagged["item"].take(keywords.value_parent_indices()).to_numpy(),
+        ]
     )
     order = np.argsort(numbers := names.indices.to_numpy(), kind="stable")
     return {

@@ -27,13 +27,23 @@ class Filters:
 
     @classmethod
     def parse(
-        cls, kind: str | None, under: PathLike | None, after: DateLike | None, before: DateLike | None
+        cls,
+        kind: str | None,
+        under: PathLike | None,
+        after: DateLike | None,
+        before: DateLike | None,
     ) -> "Filters":
         if kind is not None and (kind := kind.lower().removesuffix("s")) not in KINDS:
             raise UsageError(f"There is no kind {kind!r}; choose photo, video or audio.")
         # As typed and with links resolved: a file below a link inside a root is known by the link's name.
-        paths = [] if under is None else [str(absolute(under)), os.path.abspath(os.path.expanduser(under))]
-        filters = cls(kind, tuple(os.path.join(path, "") for path in paths), _day(after), _day(before))
+        paths = (
+            []
+            if under is None
+            else [str(absolute(under)), os.path.abspath(os.path.expanduser(under))]
+        )
+        filters = cls(
+            kind, tuple(os.path.join(path, "") for path in paths), _day(after), _day(before)
+        )
         if filters.after and filters.before and filters.after >= filters.before:
             raise UsageError(f"No date is both from {after} on and before {before}.")
         return filters
@@ -45,7 +55,9 @@ class Filters:
             for path in set(self.under):
                 allowed |= snapshot.under(Path(path))
             if not allowed.any() and not os.path.exists(Path(self.under[0])):
-                raise UsageError(f"{Path(self.under[0])} does not exist, and the index has nothing there.")
+                raise UsageError(
+                    f"{Path(self.under[0])} does not exist, and the index has nothing there."
+                )
         if self.kind:
             allowed &= snapshot.of_kind(self.kind)
         if self.after:
@@ -68,4 +80,6 @@ def _day(given: DateLike | None) -> datetime | None:
             year, month, day = (int(part or 1) for part in found.groups())
             return datetime(year, month, day)
         return datetime.fromisoformat(text).replace(tzinfo=None)
-    raise UsageError(f"{text!r} is not a date; write it with the year first, as 2024, 2024-07 or 2024-07-31.")
+    raise UsageError(
+        f"{text!r} is not a date; write it with the year first, as 2024, 2024-07 or 2024-07-31."
+    )

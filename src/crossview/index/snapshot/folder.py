@@ -48,13 +48,20 @@ class _Record:
         stored = read_derived(folder / _RECORD)
         if not is_intact(stored) or stored["layout"] != _LAYOUT:
             return None
-        checksums = {name: FileChecksum.from_json(each) for name, each in stored["checksums"].items()}
+        checksums = {
+            name: FileChecksum.from_json(each) for name, each in stored["checksums"].items()
+        }
         return cls(**stored["fields"], checksums=checksums)
 
     def write(self, folder: Path) -> None:
-        fields: dict[str, Any] = {name: value for name, value in vars(self).items() if name != "checksums"}
+        fields: dict[str, Any] = {
+            name: value for name, value in vars(self).items() if name != "checksums"
+        }
         checksums = {name: each.to_json() for name, each in self.checksums.items()}
-        write_json(folder / _RECORD, with_checksum({"layout": _LAYOUT, "fields": fields, "checksums": checksums}))
+        write_json(
+            folder / _RECORD,
+            with_checksum({"layout": _LAYOUT, "fields": fields, "checksums": checksums}),
+        )
 
     @property
     def may_lag(self) -> bool:
@@ -66,7 +73,9 @@ class SnapshotFolder:
         self._store = store
         self._folder = store.folder / "snapshot"
         self._lock_file = store.folder / "snapshot.lock"
-        self._opened: tuple[object, Snapshot] | None = None  # with the state of the index that it shows
+        self._opened: tuple[object, Snapshot] | None = (
+            None  # with the state of the index that it shows
+        )
 
     def current(self) -> Snapshot:
         while True:
@@ -100,8 +109,14 @@ class SnapshotFolder:
                 is_damaged = (self._folder / _RECORD).exists() and not is_intact(stored)
                 damaged = [_RECORD] if is_damaged else []
             else:
-                damaged = [name for name, each in record.checksums.items() if not each.matches(self._folder / name)]
-            if stored == read_derived(self._folder / _RECORD):  # else somebody made the next one meanwhile
+                damaged = [
+                    name
+                    for name, each in record.checksums.items()
+                    if not each.matches(self._folder / name)
+                ]
+            if stored == read_derived(
+                self._folder / _RECORD
+            ):  # else somebody made the next one meanwhile
                 return [self._folder / name for name in damaged]
 
     def _open(self, may_lag: bool) -> tuple[Snapshot, bool]:
@@ -113,12 +128,16 @@ class SnapshotFolder:
 
         with contextlib.suppress(OSError):
             record = _Record.read(self._folder)
-            is_wanted = record is not None and (record.source == source or (may_lag and record.may_lag))
+            is_wanted = record is not None and (
+                record.source == source or (may_lag and record.may_lag)
+            )
             if record and is_wanted and self._is_usable(record, settings):
                 return _snapshot(settings, record, self._folder), record.source == source
         try:
             with FileLock(self._lock_file):
-                return _snapshot(settings, self._bring_up_to_date(settings, source), self._folder), True
+                return _snapshot(
+                    settings, self._bring_up_to_date(settings, source), self._folder
+                ), True
         except OSError:  # an index that is read-only, or on a full disk, still answers
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 record = self._make(settings, source, Path(scratch), None)
@@ -135,9 +154,14 @@ class SnapshotFolder:
     def _is_usable(self, record: _Record, settings: IndexSettings) -> bool:
         if record.fingerprint != settings.fingerprint:
             return False
-        return all(checksum.matches_cheaply(self._folder / name) for name, checksum in record.checksums.items())
+        return all(
+            checksum.matches_cheaply(self._folder / name)
+            for name, checksum in record.checksums.items()
+        )
 
-    def _make(self, settings: IndexSettings, source: str, folder: Path, earlier: _Record | None) -> _Record:
+    def _make(
+        self, settings: IndexSettings, source: str, folder: Path, earlier: _Record | None
+    ) -> _Record:
         """The vectors that the earlier one holds stay in their file, and the new ones are appended."""
         started = time.monotonic()
         folder.mkdir(exist_ok=True)
@@ -145,7 +169,10 @@ class SnapshotFolder:
         arrays_file = f"{uuid.uuid4().hex}.arrow"
         vectors_file = earlier.vectors_file if earlier else f"{uuid.uuid4().hex}.vectors"
         earlier_arrays = open_arrays(folder / earlier.arrays_file) if earlier else None
-        save_arrays(folder / arrays_file, gather(self._store, settings, folder / vectors_file, earlier_arrays))
+        save_arrays(
+            folder / arrays_file,
+            gather(self._store, settings, folder / vectors_file, earlier_arrays),
+        )
 
         earlier_checksum = earlier.checksums[vectors_file] if earlier else None
         checksums = {
@@ -153,7 +180,9 @@ class SnapshotFolder:
             vectors_file: FileChecksum.of(folder / vectors_file, earlier_checksum),
         }
         seconds = time.monotonic() - started
-        record = _Record(settings.fingerprint, source, time.time(), seconds, arrays_file, vectors_file, checksums)
+        record = _Record(
+            settings.fingerprint, source, time.time(), seconds, arrays_file, vectors_file, checksums
+        )
         record.write(folder)
         for old in folder.iterdir():
             if old.name not in (_RECORD, arrays_file, vectors_file):

@@ -19,7 +19,9 @@ class HitMaker:
     def hit(self, item: int, best: Moment, others: tuple[Moment, ...] = ()) -> Hit | None:
         """None if the file was deleted since the last scan."""
         snapshot, located = self._snapshot, self._locate(self._snapshot.entries_of(item))
-        path = next((path for path in located if not self._filters or self._filters.holds(path)), None)
+        path = next(
+            (path for path in located if not self._filters or self._filters.holds(path)), None
+        )
         if path is None:
             return None
         has_time = snapshot.kind(item) != "photo"
@@ -36,7 +38,9 @@ class HitMaker:
             found_by=best.found_by,
             online=located[path],
             moments=others,
-            copies=tuple(other for other in located if other != path and located[other] == located[path]),
+            copies=tuple(
+                other for other in located if other != path and located[other] == located[path]
+            ),
             taken_at=snapshot.taken_at[item].item(),
             width=int(snapshot.widths[item]),
             height=int(snapshot.heights[item]),
@@ -46,7 +50,9 @@ class HitMaker:
 
     def whole(self, item: int, time_s: float | None = None) -> Hit | None:
         """The item without a query: all of a video, shown by the frame nearest to time_s."""
-        frame_s = float(self._snapshot.gallery.spans[self._snapshot.gallery.row_at(item, time_s), 0])
+        frame_s = float(
+            self._snapshot.gallery.spans[self._snapshot.gallery.row_at(item, time_s), 0]
+        )
         return self.hit(item, Moment(0.0, float(self._snapshot.durations[item]), frame_s))
 
     def _locate(self, entries: list[FileEntry]) -> dict[Path, bool]:
@@ -56,7 +62,9 @@ class HitMaker:
             path = self._snapshot.path(entry)
             if has_file(self._snapshot.roots[entry.root].path, entry):
                 located[path] = True
-            elif any(is_within(entry.relative, folder) for folder in self._away_folders(entry.root)):
+            elif any(
+                is_within(entry.relative, folder) for folder in self._away_folders(entry.root)
+            ):
                 located.setdefault(path, False)
             elif path.exists():  # edited since the last scan
                 located[path] = True
@@ -65,5 +73,7 @@ class HitMaker:
     def _away_folders(self, root_id: str) -> list[str]:
         if root_id not in self._away:
             root = self._snapshot.roots[root_id]
-            self._away[root_id] = root.away_mounts() if root.is_online(self._snapshot.entries_in(root)) else [""]
+            self._away[root_id] = (
+                root.away_mounts() if root.is_online(self._snapshot.entries_in(root)) else [""]
+            )
         return self._away[root_id]

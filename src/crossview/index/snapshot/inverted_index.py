@@ -23,7 +23,9 @@ class InvertedIndex:
     @classmethod
     def of(cls, lines: pa.Array) -> Self:
         split = pc.split_pattern(pc.utf8_trim(lines, " "), " ")
-        spaced = pc.binary_join_element_wise(large(""), pc.list_flatten(split), large(""), large(" "))
+        spaced = pc.binary_join_element_wise(
+            large(""), pc.list_flatten(split), large(""), large(" ")
+        )
         words = pc.unique(spaced).sort()
         numbers = pc.index_in(spaced, words).to_numpy()
         order = np.argsort(numbers, kind="stable")
@@ -32,14 +34,18 @@ class InvertedIndex:
 
     def with_term(self, term: Term) -> np.ndarray:
         """The numbers of the lines, rising."""
-        limits = (term.prefix, term.prefix + _LAST) if term.prefix else (" \x80", _LAST)  # else all but ASCII
+        limits = (
+            (term.prefix, term.prefix + _LAST) if term.prefix else (" \x80", _LAST)
+        )  # else all but ASCII
         low, high = (bisect.bisect_left(self.words, limit, key=str) for limit in limits)
         numbers = low + matching(self.words[low:high], term.pattern)
         return distinct(self.occurrences[ranges(self.bounds, numbers)], len(self.lines))
 
 
 def matching(lines: pa.Array, pattern: str) -> np.ndarray:
-    return np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(lines, pattern))).astype(np.int64)
+    return np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(lines, pattern))).astype(
+        np.int64
+    )
 
 
 def ranges(bounds: np.ndarray, numbers: np.ndarray) -> np.ndarray:

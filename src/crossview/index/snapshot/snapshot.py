@@ -25,7 +25,9 @@ class Snapshot:
 
     def __init__(self, settings: IndexSettings, arrays: Arrays, vectors: StoredVectors) -> None:
         self.settings, self._arrays, self._vectors = settings, arrays, vectors
-        current = {root.id: root for root in settings.roots}  # the bundle of a large index may lag behind a scan
+        current = {
+            root.id: root for root in settings.roots
+        }  # the bundle of a large index may lag behind a scan
         self._root_ids = [id for id, _ in arrays["roots"]]
         self.roots = {id: current.get(id) or Root(id, path, []) for id, path in arrays["roots"]}
         self.contents, self.items = _Contents(arrays["contents"]), _Numbers(arrays["contents"])
@@ -67,13 +69,20 @@ class Snapshot:
 
     def entry(self, number: int) -> FileEntry:
         columns = self._entries
-        root, relative = self._root_ids[columns["root"][number]], os.fsdecode(columns["relative"][number].as_py())
+        root, relative = (
+            self._root_ids[columns["root"][number]],
+            os.fsdecode(columns["relative"][number].as_py()),
+        )
         size, mtime_ns, ctime_ns, inode = columns["stamps"][number].tolist()
-        return FileEntry(root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]])
+        return FileEntry(
+            root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]]
+        )
 
     def entries_in(self, root: Root) -> Sequence[FileEntry]:
         if root.id not in self._by_root:
-            self._by_root[root.id] = np.flatnonzero(self._entries["root"] == self._root_ids.index(root.id))
+            self._by_root[root.id] = np.flatnonzero(
+                self._entries["root"] == self._root_ids.index(root.id)
+            )
         return _Entries(self, self._by_root[root.id])
 
     def path(self, entry: FileEntry) -> Path:
@@ -149,4 +158,8 @@ class _Entries(Sequence[FileEntry]):
 
     def __getitem__(self, which: Any) -> Any:
         numbers = self._numbers[which]
-        return _Entries(self._snapshot, numbers) if isinstance(which, slice) else self._snapshot.entry(numbers)
+        return (
+            _Entries(self._snapshot, numbers)
+            if isinstance(which, slice)
+            else self._snapshot.entry(numbers)
+        )

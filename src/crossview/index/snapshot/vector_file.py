@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from crossview.errors import CrossviewError
 
-_LENGTH_TOLERANCE = 0.01  # of a squared length; rounding to float16 changes it by less than a tenth of this
+_LENGTH_TOLERANCE = (
+    0.01  # of a squared length; rounding to float16 changes it by less than a tenth of this
+)
 
 
 class StoredVectors:
@@ -30,7 +32,9 @@ class StoredVectors:
         wanted = self._slots[rows]
         order = np.argsort(wanted)
         slots, stored = wanted[order], np.zeros((len(wanted), self.shape[1]), np.float16)
-        starts = np.flatnonzero(np.diff(slots, prepend=-2) != 1).tolist()  # of runs, each of which is one read
+        starts = np.flatnonzero(
+            np.diff(slots, prepend=-2) != 1
+        ).tolist()  # of runs, each of which is one read
         with self._lock:
             for start, stop, slot in zip(starts, [*starts[1:], len(slots)], slots[starts].tolist()):
                 self._file.seek(slot * self.shape[1] * 2)

@@ -20,7 +20,9 @@ from crossview.storage import make_folder, read_derived, replacing, sync, sync_f
 _SUBFOLDERS = ("data", "_deletions", "_transactions", "_versions")
 _VERSION_HINT = "_versions/latest_version_hint.json"  # LanceDB rewrites it, and does not rely on it
 _MANIFEST_ENDING = b"LANC"
-_LAST_VERSION = 2**64 - 1  # manifests are numbered down from here, so that the newest is listed first
+_LAST_VERSION = (
+    2**64 - 1
+)  # manifests are numbered down from here, so that the newest is listed first
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Commit:
     files: dict[str, FileChecksum]
     spares: dict[str, bytes]  # copies of the small files without which no row can be read
     compacted_version: int = 0
-    is_cleaning_up: bool = False  # the files of older versions are being deleted, so some may be gone
+    is_cleaning_up: bool = (
+        False  # the files of older versions are being deleted, so some may be gone
+    )
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -72,7 +76,9 @@ class TableFiles:
     def __init__(self, index_folder: Path, name: str) -> None:
         self.folder = index_folder / f"{name}.lance"
         self.record = index_folder / "commits" / f"{name}.json"
-        self._found_whole: dict[str, Stamp] = {}  # the files that this process has read, as they were then
+        self._found_whole: dict[
+            str, Stamp
+        ] = {}  # the files that this process has read, as they were then
 
     def last_commit(self) -> Commit | None:
         """Return None if the record is absent or damaged."""
@@ -99,12 +105,19 @@ class TableFiles:
                 self._found_whole[name] = files[name].stamp
         self._sync_folders()
 
-        essential = [_manifest_name(version), *(name for name in files if name.startswith("_deletions/"))]
+        essential = [
+            _manifest_name(version),
+            *(name for name in files if name.startswith("_deletions/")),
+        ]
         known_spares = earlier.spares if earlier else {}
-        spares = {name: known_spares.get(name) or (self.folder / name).read_bytes() for name in essential}
+        spares = {
+            name: known_spares.get(name) or (self.folder / name).read_bytes() for name in essential
+        }
         if earlier and not may_lack_files:  # a file that vanished by itself must stay known as lost
             files |= {name: known[name] for name in earlier.data_files if name not in files}
-        return self.save(Commit(version, files, spares, earlier.compacted_version if earlier else 0))
+        return self.save(
+            Commit(version, files, spares, earlier.compacted_version if earlier else 0)
+        )
 
     def save(self, commit: Commit) -> Commit:
         make_folder(self.record.parent)
@@ -126,7 +139,9 @@ class TableFiles:
                     damaged.append(name)
                 continue
             checksum = commit.files[name]
-            is_trusted = self._found_whole.get(name) == stamp or (is_large and checksum.stamp == stamp)
+            is_trusted = self._found_whole.get(name) == stamp or (
+                is_large and checksum.stamp == stamp
+            )
             if is_trusted and not thorough:
                 continue
             if stamp[0] == checksum.size and checksum.matches(self.folder / name):
@@ -139,13 +154,19 @@ class TableFiles:
     def replaced_data_files(self, commit: Commit, newer_version: int) -> list[str]:
         """List the data files that a newer version no longer uses. A manifest holds their names as plain text."""
         manifest = (self.folder / _manifest_name(newer_version)).read_bytes()
-        return [name for name in commit.data_files if name.removeprefix("data/").encode() not in manifest]
+        return [
+            name
+            for name in commit.data_files
+            if name.removeprefix("data/").encode() not in manifest
+        ]
 
     def roll_back(self, commit: Commit, thorough: bool = False) -> Commit:
         """Make the folder what was committed, but for damaged data files. It needs the writer's lock."""
         small_files = [name for name in commit.files if not name.startswith("data/")]
         damaged = self.damaged(commit, small_files, thorough)
-        restorable = [name for name in commit.spares if name in damaged or not (self.folder / name).exists()]
+        restorable = [
+            name for name in commit.spares if name in damaged or not (self.folder / name).exists()
+        ]
         useless = [name for name in damaged if name not in commit.spares]
         uncommitted = [name for name in self._names() if name not in commit.files]
 
@@ -182,7 +203,9 @@ class TableFiles:
         names = []
         for subfolder in _SUBFOLDERS:
             if (self.folder / subfolder).is_dir():
-                names += [f"{subfolder}/{name}" for name in sorted(os.listdir(self.folder / subfolder))]
+                names += [
+                    f"{subfolder}/{name}" for name in sorted(os.listdir(self.folder / subfolder))
+                ]
         return [name for name in names if name != _VERSION_HINT]
 
     def _manifests(self) -> list[Path]:
@@ -190,7 +213,11 @@ class TableFiles:
         return sorted(self.folder.glob("_versions/[0-9]*.manifest"))
 
     def _sync_folders(self) -> None:
-        for folder in (*(self.folder / name for name in _SUBFOLDERS), self.folder, self.folder.parent):
+        for folder in (
+            *(self.folder / name for name in _SUBFOLDERS),
+            self.folder,
+            self.folder.parent,
+        ):
             if folder.is_dir():
                 sync_folder(folder)
 

@@ -14,7 +14,9 @@ from crossview.storage import OWN_FOLDER_MARK, check_own_folder, make_folder
 
 def check_cpu() -> None:
     features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    if platform.machine().lower() in ("x86_64", "amd64") and not features["X86_V3"]:  # AVX2 and its peers
+    if (
+        platform.machine().lower() in ("x86_64", "amd64") and not features["X86_V3"]
+    ):  # AVX2 and its peers
         from importlib.metadata import distributions
 
         if not any(distributions(name="lancedb-compat")):

@@ -47,18 +47,31 @@ class Root:
     path: str
     identity: list[int]
     only: set[str] | None = None  # when single files were added, and not their folder
-    exclude: dict[str, list[str]] = field(default_factory=dict)  # by the folder that they were given for
-    forgotten: dict[str, list[str]] = field(default_factory=dict)  # with their contents, to know them if moved
+    exclude: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # by the folder that they were given for
+    forgotten: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # with their contents, to know them if moved
     mounts: list[str] = field(default_factory=list)
-    speech: dict[str, bool] = field(default_factory=dict)  # by the folder or file that it was chosen for
+    speech: dict[str, bool] = field(
+        default_factory=dict
+    )  # by the folder or file that it was chosen for
 
     def relative(self, path: Path) -> str | None:
-        return "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
+        return (
+            "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
+        )
 
     def walk(self, below: str = "") -> Walk:
-        has_rules = self.forgotten or self.only is not None or self.speech or any(self.exclude.values())
+        has_rules = (
+            self.forgotten or self.only is not None or self.speech or any(self.exclude.values())
+        )
         return Walk(
-            Path(self.path), self.is_excluded if has_rules else None, below, with_audio=any(self.speech.values())
+            Path(self.path),
+            self.is_excluded if has_rules else None,
+            below,
+            with_audio=any(self.speech.values()),
         )
 
     def hears(self, relative: str) -> bool:
@@ -95,16 +108,27 @@ class Root:
         if folder_identity(path) != self.identity:
             return 2 * found >= len(sample)
         # Memory cards all have one identity, so on them at least one file has to be there still.
-        return found > 0 or not _is_card(path) or not entries or any(has_file(path, entry) for entry in entries)
+        return (
+            found > 0
+            or not _is_card(path)
+            or not entries
+            or any(has_file(path, entry) for entry in entries)
+        )
 
     def is_online(self, entries: Sequence[FileEntry]) -> bool:
         """An emptied folder is what an unplugged drive leaves behind. places: the root's present files."""
         path = Path(self.path)
-        return self.is_same_folder(path, entries) and (not entries or any(Walk(path, with_audio=True)))
+        return self.is_same_folder(path, entries) and (
+            not entries or any(Walk(path, with_audio=True))
+        )
 
     def away_mounts(self) -> list[str]:
         """Folders inside the root that are drives of their own, and are unplugged."""
-        return [mount for mount in self.mounts if not any(Walk(Path(self.path), below=mount, with_audio=True))]
+        return [
+            mount
+            for mount in self.mounts
+            if not any(Walk(Path(self.path), below=mount, with_audio=True))
+        ]
 
 
 def roots_by_path(roots: Iterable[Root]) -> PathMap[Root]:

@@ -21,9 +21,13 @@ class FileEntry(NamedTuple):
     ctime_ns: int  # gives away an edit that kept the size and put the modification time back
     inode: int
     content: str | None = None
-    state: Literal["present", "gone", "failed", "paired"] = "present"  # paired: the video of a Live Photo
+    state: Literal["present", "gone", "failed", "paired"] = (
+        "present"  # paired: the video of a Live Photo
+    )
     error: str | None = None
-    checksum: str | None = None  # of all the bytes of a file whose content id covers only some, once they were read
+    checksum: str | None = (
+        None  # of all the bytes of a file whose content id covers only some, once they were read
+    )
 
     @property
     def id(self) -> str:
@@ -140,7 +144,12 @@ def facts_from_row(row: dict[str, Any]) -> Facts:
 
 # A row for each photo and each sampled frame, whatever the model.
 PREVIEWS = pa.schema(
-    {"content": pa.string(), "time_s": pa.float64(), "perceptual_hash": pa.uint64(), "thumbnail": pa.binary()}
+    {
+        "content": pa.string(),
+        "time_s": pa.float64(),
+        "perceptual_hash": pa.uint64(),
+        "thumbnail": pa.binary(),
+    }
 )
 
 # A row for each cue. A row without text tells how far its source was read, from what, and with which faults.
@@ -168,7 +177,12 @@ TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})
 
 # A row for each window of each video, under a model with a clip descriptor.
 DESCRIPTORS = pa.schema(
-    {"content": pa.string(), "start_s": pa.float64(), "end_s": pa.float64(), "vector": pa.list_(pa.float32())}
+    {
+        "content": pa.string(),
+        "start_s": pa.float64(),
+        "end_s": pa.float64(),
+        "vector": pa.list_(pa.float32()),
+    }
 )
 
 

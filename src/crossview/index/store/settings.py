@@ -50,7 +50,10 @@ class SettingsFile:
 
     def save(self, settings: IndexSettings) -> None:
         stored = with_checksum({"format": FORMAT, **_settings_to_json(settings)})
-        for file in (self._spare, self._main):  # in this order, so that the spare is never the older one
+        for file in (
+            self._spare,
+            self._main,
+        ):  # in this order, so that the spare is never the older one
             if read_derived(file) != stored:
                 write_json(file, stored)
 

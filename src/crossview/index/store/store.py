@@ -65,7 +65,9 @@ class Store:
 
     def versions(self, fingerprint: str) -> list[object]:
         """Name the states of the tables that are written last, without the second that LanceDB takes to import."""
-        return [self.table(name).state() for name in ("places", "words", vectors_table(fingerprint))]
+        return [
+            self.table(name).state() for name in ("places", "words", vectors_table(fingerprint))
+        ]
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -91,7 +93,10 @@ class Store:
         """List the tables that every index has, and then those of each model that it has used."""
         names = list(FIXED_TABLES)
         for kind in _MODEL_TABLE_KINDS:
-            traces = [*self.folder.glob(f"{kind}_*.lance"), *self.folder.glob(f"commits/{kind}_*.json")]
+            traces = [
+                *self.folder.glob(f"{kind}_*.lance"),
+                *self.folder.glob(f"commits/{kind}_*.json"),
+            ]
             names += sorted({path.stem for path in traces})
         return names
 
@@ -123,10 +128,14 @@ class Store:
             else:
                 self.table(name).create(schema)
 
-    def read(self, table: str, columns: list[str] | None = None, where: str | None = None) -> pa.Table:
+    def read(
+        self, table: str, columns: list[str] | None = None, where: str | None = None
+    ) -> pa.Table:
         return self._patiently(lambda: self.table(table).read(columns, where))
 
-    def stream(self, table: str, columns: list[str] | None, where: str | None = None) -> Iterator[pa.RecordBatch]:
+    def stream(
+        self, table: str, columns: list[str] | None, where: str | None = None
+    ) -> Iterator[pa.RecordBatch]:
         self._patiently(self.table(table).schema)
         return self.table(table).stream(columns, where)
 
@@ -139,7 +148,11 @@ class Store:
 
     def encoded(self, fingerprint: str) -> set[str]:
         """Return the contents that have all their vectors."""
-        return set(self.read(vectors_table(fingerprint), ["content"], "last")["content"].to_numpy().tolist())
+        return set(
+            self.read(vectors_table(fingerprint), ["content"], "last")["content"]
+            .to_numpy()
+            .tolist()
+        )
 
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
         if rows:
@@ -150,7 +163,9 @@ class Store:
         if entries:
             rows = pa.Table.from_pylist([entry.to_row() for entry in entries], FILE_ENTRIES)
             with self.table("places").changing() as writer:
-                writer.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(rows)
+                writer.merge_insert(
+                    "id"
+                ).when_matched_update_all().when_not_matched_insert_all().execute(rows)
 
     def delete(self, table: str, column: str, ids: Collection[str]) -> None:
         ids = sorted(ids)
@@ -167,7 +182,11 @@ class Store:
             self.delete(table, "content", contents)
 
     def stored_contents(self) -> set[str]:
-        return {id for table in self._content_tables() for id in self.read(table, ["content"])["content"].to_pylist()}
+        return {
+            id
+            for table in self._content_tables()
+            for id in self.read(table, ["content"])["content"].to_pylist()
+        }
 
     def upkeep(self, force: bool = False) -> None:
         """Compact the tables that are due. With force compact them all, and erase every deleted row from the files."""
@@ -177,7 +196,11 @@ class Store:
 
     def _content_tables(self) -> list[str]:
         required = self.required_tables()
-        return [name for name in self.table_names() if name != "places" and (name in required or self.has(name))]
+        return [
+            name
+            for name in self.table_names()
+            if name != "places" and (name in required or self.has(name))
+        ]
 
     def _patiently(self, read: Callable[[], Result]) -> Result:
         """Try again after what only looks like damage: a torn write, or old files that `forget` has just erased."""
@@ -201,7 +224,9 @@ class Store:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise BusyError(f"Another crossview is writing to {self.folder}; try again when it is done.") from None
+            raise BusyError(
+                f"Another crossview is writing to {self.folder}; try again when it is done."
+            ) from None
         try:
             yield
         finally:

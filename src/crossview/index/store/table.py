@@ -21,7 +21,9 @@ from crossview.storage import sync_folder
 
 ROWS_PER_FILE = 4096
 _WRITES_BETWEEN_COMPACTIONS = 20
-_READER_GRACE = timedelta(minutes=5)  # how long replaced files stay, for readers in the middle of them
+_READER_GRACE = timedelta(
+    minutes=5
+)  # how long replaced files stay, for readers in the middle of them
 _FOREVER = timedelta(days=10_000)
 _ROW_IDS_PER_FRAGMENT = 2**32  # a fragment is LanceDB's word for the rows of one data file
 
@@ -52,7 +54,9 @@ class Table:
         self.files = TableFiles(index_folder, name)
         self._index_folder = index_folder
         self._has_commits = has_commits
-        self._reader: tuple[Commit, Any] | None = None  # a handle, and the commit that it is open at
+        self._reader: tuple[Commit, Any] | None = (
+            None  # a handle, and the commit that it is open at
+        )
         self._writer: Any = None
 
     def last_commit(self) -> Commit | None:
@@ -140,7 +144,10 @@ class Table:
     def compact(self, erase_deleted: bool) -> None:
         """Merge the small files that writes leave, if it is time to, and delete those that no version needs."""
         commit = self.last_commit()
-        is_due = commit is not None and commit.version - commit.compacted_version >= _WRITES_BETWEEN_COMPACTIONS
+        is_due = (
+            commit is not None
+            and commit.version - commit.compacted_version >= _WRITES_BETWEEN_COMPACTIONS
+        )
         if not is_due and not erase_deleted:
             return
         # Full files are left alone, or a long scan would write every thumbnail again and again.
@@ -157,7 +164,9 @@ class Table:
         self.files.save(replace(commit, compacted_version=commit.version, is_cleaning_up=True))
         with self.changing() as table:
             grace = timedelta(0) if erase_deleted else _READER_GRACE
-            table.optimize(cleanup_older_than=grace, delete_unverified=True, compaction_options=options)
+            table.optimize(
+                cleanup_older_than=grace, delete_unverified=True, compaction_options=options
+            )
 
     def salvage(self) -> bool:
         """Give up the rows of the files that are damaged, and keep all others. Return whether any were lost."""
@@ -166,14 +175,22 @@ class Table:
         if commit:
             commit = self.files.roll_back(commit, thorough=True)
             self.files.delete(self.files.damaged(commit, commit.data_files, thorough=True))
-            self.files.delete_older_manifests(commit.version)  # they may name the files that were just deleted
+            self.files.delete_older_manifests(
+                commit.version
+            )  # they may name the files that were just deleted
             self.files.save(replace(commit, is_cleaning_up=True))
         self._writer = None
         with self.changing() as table:
-            lost = [fragment for fragment, row_ids in _fragments(table).items() if not self._can_read(table, row_ids)]
+            lost = [
+                fragment
+                for fragment, row_ids in _fragments(table).items()
+                if not self._can_read(table, row_ids)
+            ]
             for fragment in lost:
                 first_id = fragment * _ROW_IDS_PER_FRAGMENT
-                table.delete(f"_rowid >= {first_id} AND _rowid < {first_id + _ROW_IDS_PER_FRAGMENT}")
+                table.delete(
+                    f"_rowid >= {first_id} AND _rowid < {first_id + _ROW_IDS_PER_FRAGMENT}"
+                )
         return bool(lost)
 
     def _merge_files(self, options: dict[str, Any]) -> bool:
@@ -182,7 +199,9 @@ class Table:
             earlier = self.last_commit()
             version = table.version
             table.optimize(cleanup_older_than=_FOREVER, compaction_options=options)
-            if earlier and table.version != version:  # or damage would be copied, and get a checksum of its own
+            if (
+                earlier and table.version != version
+            ):  # or damage would be copied, and get a checksum of its own
                 sources = self.files.replaced_data_files(earlier, table.version)
                 self._refuse_damaged(self.files.damaged(earlier, sources, thorough=True))
             return table.version != version
@@ -202,7 +221,9 @@ class Table:
         if columns and set(columns) <= set(stored):
             query = query.select(columns)
         elif columns:  # a column that the table has yet to gain by its migration reads as nulls
-            query = query.select({name: f"`{name}`" if name in stored else "NULL" for name in columns})
+            query = query.select(
+                {name: f"`{name}`" if name in stored else "NULL" for name in columns}
+            )
         return query.where(where) if where else query
 
     def _open_for_reading(self) -> Any:
@@ -227,7 +248,9 @@ class Table:
 
     def _refuse_damaged(self, names: list[str]) -> None:
         if names:
-            raise DamagedError(self._index_folder, f"{self.files.folder.name}/{names[0]} is lost or was changed")
+            raise DamagedError(
+                self._index_folder, f"{self.files.folder.name}/{names[0]} is lost or was changed"
+            )
 
     @contextlib.contextmanager
     def _naming_faults(self) -> Iterator[None]:
@@ -235,15 +258,26 @@ class Table:
             with system_errors():
                 yield
         except (RuntimeError, ValueError, OSError) as error:
-            is_of_the_system = isinstance(error, OSError) and error.errno not in (None, errno.ENOENT)
+            is_of_the_system = isinstance(error, OSError) and error.errno not in (
+                None,
+                errno.ENOENT,
+            )
             if isinstance(error, OSError) and is_of_the_system:
-                raise StoreError(f"Cannot use the index {self._index_folder}: {explained(error)}.") from None
-            cause = str(error).partition("\n")[0].partition(", /")[0][:200]  # without the place in LanceDB's source
-            raise DamagedError(self._index_folder, f"{self.files.folder.name} is unreadable ({cause})") from None
+                raise StoreError(
+                    f"Cannot use the index {self._index_folder}: {explained(error)}."
+                ) from None
+            cause = (
+                str(error).partition("\n")[0].partition(", /")[0][:200]
+            )  # without the place in LanceDB's source
+            raise DamagedError(
+                self._index_folder, f"{self.files.folder.name} is unreadable ({cause})"
+            ) from None
 
 
 def _fragments(table: Any) -> dict[int, list[int]]:
     """Return the ids of each fragment's rows. Listing them reads no data file."""
     row_ids = table.search().limit(None).select(["_rowid"]).to_arrow()["_rowid"].to_numpy()
     fragments = row_ids // _ROW_IDS_PER_FRAGMENT
-    return {int(fragment): row_ids[fragments == fragment].tolist() for fragment in np.unique(fragments)}
+    return {
+        int(fragment): row_ids[fragments == fragment].tolist() for fragment in np.unique(fragments)
+    }

@@ -45,9 +45,13 @@ class VectorEntrance(nn.Module):
         super().__init__()
         self.space = SharedSpace(config.picture_width, config.width)
         self.words = nn.Sequential(
-            nn.LayerNorm(config.word_width), nn.Linear(config.word_width, config.width), Positions(config.width)
+            nn.LayerNorm(config.word_width),
+            nn.Linear(config.word_width, config.width),
+            Positions(config.width),
         )
-        self.compare = nn.Linear(config.width, config.width)  # starts as their sum, which is a cosine
+        self.compare = nn.Linear(
+            config.width, config.width
+        )  # starts as their sum, which is a cosine
         self.compare.weight.data.mul_(0.1).add_(torch.randn(config.width, 1) * 5 / config.width)
 
     def text(self, words: Tokens) -> Tokens:
@@ -76,5 +80,10 @@ class Fusion(nn.Module):
 
 def twin(stack: Encoder, apart: Collection[str]) -> Encoder:
     """A stack with the same weights, but for its own copy of those layers of each block that are named."""
-    shared = [layer for block in stack.blocks for name, layer in block.named_children() if name not in apart]
+    shared = [
+        layer
+        for block in stack.blocks
+        for name, layer in block.named_children()
+        if name not in apart
+    ]
     return copy.deepcopy(stack, {id(layer): layer for layer in shared})

@@ -76,35 +76,61 @@ class Answerer(nn.Module):
         super().__init__()
         self.fusion, self.decoder = fusion, Decoder(shape_of(config))
         self.decoder.load_state_dict(fusion.stack.state_dict())
-        answers = nn.utils.rnn.pad_sequence([torch.tensor(ids) for ids in config.answer_tokens], batch_first=True)
-        self.register_buffer("answers", answers, persistent=False)  # (A, N), each with its end token, then zeros
+        answers = nn.utils.rnn.pad_sequence(
+            [torch.tensor(ids) for ids in config.answer_tokens], batch_first=True
+        )
+        self.register_buffer(
+            "answers", answers, persistent=False
+        )  # (A, N), each with its end token, then zeros
         vocabulary = int(answers.max()) + 1
-        self.tokens, self.start = TextTokenizer(vocabulary, config.width), SpecialToken(config.width)
+        self.tokens, self.start = (
+            TextTokenizer(vocabulary, config.width),
+            SpecialToken(config.width),
+        )
         self.positions, self.output = Positions(config.width), nn.Linear(config.width, vocabulary)
 
     def forward(self, words: Tokens, regions: Tokens) -> Tensor:
         """Each listed answer's log-probability (B, A); minus infinity unless its first token is among the likeliest."""
         questions, scores = self.fusion(words, regions), []
-        firsts = self._next_tokens(questions, self.answers[:1, :0].expand(len(questions.valid), 0))[:, 0]  # (B, V)
-        likeliest = firsts[:, self.answers[:, 0]].topk(min(ANSWERS_RANKED, len(self.answers))).indices  # (B, K)
+        firsts = self._next_tokens(questions, self.answers[:1, :0].expand(len(questions.valid), 0))[
+            :, 0
+        ]  # (B, V)
+        likeliest = (
+            firsts[:, self.answers[:, 0]].topk(min(ANSWERS_RANKED, len(self.answers))).indices
+        )  # (B, K)
         for row, chosen in enumerate(likeliest):
-            scores.append(self._log_probability(questions.rows(torch.full_like(chosen, row)), self.answers[chosen]))
-        return firsts.new_full((len(firsts), len(self.answers)), -torch.inf).scatter(1, likeliest, torch.stack(scores))
+            scores.append(
+                self._log_probability(
+                    questions.rows(torch.full_like(chosen, row)), self.answers[chosen]
+                )
+            )
+        return firsts.new_full((len(firsts), len(self.answers)), -torch.inf).scatter(
+            1, likeliest, torch.stack(scores)
+        )
 
     def loss(self, labels: Tensor, words: Tokens, regions: Tokens) -> Tensor:
         return -self._log_probability(self.fusion(words, regions), self.answers[labels])
 
     def _log_probability(self, questions: Tokens, answers: Tensor) -> Tensor:
-        chances = self._next_tokens(questions, answers[:, :-1]).gather(2, answers[..., None])[..., 0]  # (B, N)
+        chances = self._next_tokens(questions, answers[:, :-1]).gather(2, answers[..., None])[
+            ..., 0
+        ]  # (B, N)
         return (chances * (answers > 0)).sum(dim=1)
 
     def _next_tokens(self, questions: Tokens, so_far: Tensor) -> Tensor:
         """(B, N) → log-probabilities (B, N + 1, V)"""
         values, valid = self.start.prepend(self.tokens(so_far))
-        return self.output(self.decoder(Tokens(self.positions(values), valid), questions).values).log_softmax(dim=-1)
+        return self.output(
+            self.decoder(Tokens(self.positions(values), valid), questions).values
+        ).log_softmax(dim=-1)
 
 
 def network(config: CclmConfig, fusion: Fusion | None = None) -> nn.Module:
     """The configured head, on a trained fusion model or a new one."""
-    heads = {"matching": Matcher, "xvnli": Classifier, "marvl": TwoPictureClassifier, "xgqa": Answerer}
+    heads = {
+        "matching": Matcher,
+        "xvnli": Classifier,
+        "marvl": TwoPictureClassifier,
+        "xgqa": Answerer,
+    }
     return heads[config.head](config, fusion or Fusion(config))

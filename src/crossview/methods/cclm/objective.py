@@ -33,12 +33,16 @@ class MaskedWordHead(nn.Module):
 class CrossViewObjective(nn.Module):
     """Views come as the fusion model's entrance gives them. `apart` names layers that sentence pairs do not share."""
 
-    def __init__(self, matcher: Matcher, words: MaskedWordHead, apart: Collection[str] = ()) -> None:
+    def __init__(
+        self, matcher: Matcher, words: MaskedWordHead, apart: Collection[str] = ()
+    ) -> None:
         super().__init__()
         self.matcher, self.words = matcher, words
         self.sentence_stack = twin(matcher.fusion.stack, apart)
 
-    def matching(self, x: Tokens, y: Tokens, logits: Tensor, related: Tensor, count: int, is_text: bool) -> Tensor:
+    def matching(
+        self, x: Tokens, y: Tokens, logits: Tensor, related: Tensor, count: int, is_text: bool
+    ) -> Tensor:
         """The loss of the first `count` pairs, each with a wrong y for its x and a wrong x for its y → (count,).
 
         logits (B, B) are the contrastive ones, and related (B, B) is true on its diagonal at least.
@@ -53,7 +57,9 @@ class CrossViewObjective(nn.Module):
         losses = F.cross_entropy(guesses, is_true.long(), reduction="none").view(3, count)
         return (losses * counted).sum(dim=0) / counted.sum(dim=0)
 
-    def word_logits(self, masked: Tokens, y: Tokens | None, picked: Tensor, is_text: bool) -> Tensor:
+    def word_logits(
+        self, masked: Tokens, y: Tokens | None, picked: Tensor, is_text: bool
+    ) -> Tensor:
         """At the picked places (B, L) of a text that was encoded with its masks → (picks, V). TLM has no y."""
         return self.words(self._fuse(masked, y, is_text).values[picked])
 

@@ -28,7 +28,10 @@ class FusionNetwork(nn.Module):
 
     def forward(self, *inputs: Tokens) -> Tensor:
         """A stream for each of the configuration's `reads` → (B, labels), or (B,) with none."""
-        streams = [self._tokenize(name, stream) for name, stream in zip(self.config.reads, inputs, strict=True)]
+        streams = [
+            self._tokenize(name, stream)
+            for name, stream in zip(self.config.reads, inputs, strict=True)
+        ]
         if self.config.pattern == "summation":
             streams = [_resampled(stream, SUMMED_LENGTH) for stream in streams]
         outputs = self.pattern(self.embeddings(streams))
@@ -50,7 +53,16 @@ def _resampled(stream: Tokens, length: int) -> Tokens:
     """Each row's valid tokens, stretched or averaged to one length, so that streams can be summed."""
     values, valid = stream
     counts = valid.sum(dim=1)[:, None, None]  # (B, 1, 1)
-    places, slots = valid.cumsum(dim=1)[:, None, :] - 1, torch.arange(length, device=valid.device)[:, None]
-    covers = valid[:, None, :] & (places * length < (slots + 1) * counts) & ((places + 1) * length > slots * counts)
-    shares = covers.to(values.dtype) / covers.sum(dim=2, keepdim=True).clamp(min=1)  # (B, length, N)
+    places, slots = (
+        valid.cumsum(dim=1)[:, None, :] - 1,
+        torch.arange(length, device=valid.device)[:, None],
+    )
+    covers = (
+        valid[:, None, :]
+        & (places * length < (slots + 1) * counts)
+        & ((places + 1) * length > slots * counts)
+    )
+    shares = covers.to(values.dtype) / covers.sum(dim=2, keepdim=True).clamp(
+        min=1
+    )  # (B, length, N)
     return Tokens.whole(shares @ values)

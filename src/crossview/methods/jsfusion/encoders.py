@@ -12,7 +12,9 @@ class MaskedNorm(nn.BatchNorm1d):
 
     def forward(self, values: Tensor, valid: Tensor) -> Tensor:  # type: ignore[override]
         if self.training and valid.sum() > 1:
-            return values.new_zeros(values.shape).index_put((valid,), super().forward(values[valid]).to(values.dtype))
+            return values.new_zeros(values.shape).index_put(
+                (valid,), super().forward(values[valid]).to(values.dtype)
+            )
         assert self.running_mean is not None and self.running_var is not None
         scale = self.weight * (self.running_var + self.eps).rsqrt()
         return (values * scale + (self.bias - self.running_mean * scale)) * valid[..., None]
@@ -34,7 +36,9 @@ class FrameEncoder(nn.Module):
 
     def __init__(self, features: int, filters: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv1d(inputs, filters, 3, padding=1) for inputs in (features, filters, filters))
+        self.layers = nn.ModuleList(
+            nn.Conv1d(inputs, filters, 3, padding=1) for inputs in (features, filters, filters)
+        )
 
     def forward(self, frames: Tokens) -> Tensor:
         values, valid = frames.values.transpose(1, 2), frames.valid[:, None]
@@ -55,6 +59,12 @@ class WordEncoder(nn.Module):
         values = self.dropout(words.values)
         # Each row is reversed within its own length. That does what packing does, and a runtime can trace it.
         places = torch.ones_like(words.valid).cumsum(dim=1) - 1
-        mirror = torch.where(words.valid, words.valid.sum(dim=1, keepdim=True) - 1 - places, places)[..., None]
+        mirror = torch.where(
+            words.valid, words.valid.sum(dim=1, keepdim=True) - 1 - places, places
+        )[..., None]
         backwards = self.back(values.gather(1, mirror.expand_as(values)))[0]
-        return self.dropout(torch.cat([self.forth(values)[0], backwards.gather(1, mirror.expand_as(backwards))], dim=2))
+        return self.dropout(
+            torch.cat(
+                [self.forth(values)[0], backwards.gather(1, mirror.expand_as(backwards))], dim=2
+            )
+        )

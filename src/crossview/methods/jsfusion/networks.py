@@ -37,7 +37,10 @@ class VectorEntrance(nn.Module):
         self.frame_width = self.word_width = config.width
         self.has_sentence = config.task != "fill-in-the-blank"
         self.space = SharedSpace(config.picture_width, config.width)
-        self.norm, self.linear = nn.LayerNorm(config.word_width), nn.Linear(config.word_width, config.width)
+        self.norm, self.linear = (
+            nn.LayerNorm(config.word_width),
+            nn.Linear(config.word_width, config.width),
+        )
         self.linear.weight.data *= 0.1 if self.has_sentence else 1
 
     def frames(self, vectors: Tensor) -> Tensor:
@@ -58,7 +61,9 @@ class Encoders(nn.Module):
 
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__()
-        self.entrance = entrance = OwnEntrance(config) if config.form == "own" else VectorEntrance(config)
+        self.entrance = entrance = (
+            OwnEntrance(config) if config.form == "own" else VectorEntrance(config)
+        )
         is_retrieval = config.task == "retrieval"
         self.positions = Positions(
             entrance.frame_width, "none" if is_retrieval or config.form != "own" else "sinusoidal"
@@ -86,7 +91,9 @@ class JsFusion(Encoders):
         self.dw = Dense(self.entrance.word_width * self.keeps_words + 2 * width, width)
         self.joint = JointSemanticTensor(width, config.attention)
         self.decoder = HierarchicalDecoder(width, narrow, self.activation, config.gating)
-        self.dense = nn.ModuleList([Dense(narrow, narrow), Dense(narrow, narrow), Dense(narrow, narrow // 2)])
+        self.dense = nn.ModuleList(
+            [Dense(narrow, narrow), Dense(narrow, narrow), Dense(narrow, narrow // 2)]
+        )
         self.d8 = nn.Linear(narrow // 2, 1)
         if self.keeps_words:
             self._start_by_comparing()
@@ -96,7 +103,9 @@ class JsFusion(Encoders):
         return self.score(self.encode_frames(frames), self.encode_words(words))
 
     def encode_frames(self, frames: Tokens) -> Tokens:
-        return Tokens(self.dv(torch.cat(self.frame_states(frames), dim=2), frames.valid).tanh(), frames.valid)
+        return Tokens(
+            self.dv(torch.cat(self.frame_states(frames), dim=2), frames.valid).tanh(), frames.valid
+        )
 
     def encode_words(self, words: Tokens) -> Tokens:
         embedded, states = self.word_states(words)
@@ -105,7 +114,9 @@ class JsFusion(Encoders):
 
     def score(self, frames: Tokens, words: Tokens) -> Tensor:
         """Of encoded pairs: (P,)."""
-        cells = self.decoder(self.joint(frames, words)[0], frames.valid.sum(dim=1), words.valid.sum(dim=1))
+        cells = self.decoder(
+            self.joint(frames, words)[0], frames.valid.sum(dim=1), words.valid.sum(dim=1)
+        )
         hidden, every = cells.mean(), frames.valid[:, 0]
         for layer in self.dense:
             hidden = self.activation(layer(hidden, every))
@@ -113,9 +124,13 @@ class JsFusion(Encoders):
 
     def matrix(self, words: Tokens, frames: Tokens) -> Tensor:
         """Every video with every sentence: (videos, sentences)."""
-        videos, sentences = (torch.arange(len(each.valid), device=each.valid.device) for each in (frames, words))
+        videos, sentences = (
+            torch.arange(len(each.valid), device=each.valid.device) for each in (frames, words)
+        )
         pairs = torch.cartesian_prod(videos, sentences)
-        scores = self.score(self.encode_frames(frames).rows(pairs[:, 0]), self.encode_words(words).rows(pairs[:, 1]))
+        scores = self.score(
+            self.encode_frames(frames).rows(pairs[:, 0]), self.encode_words(words).rows(pairs[:, 1])
+        )
         return scores.view(len(videos), len(sentences))
 
     def alignment(self, words: Tokens, frames: Tokens) -> Tensor:
@@ -127,7 +142,9 @@ class JsFusion(Encoders):
         """Frames and words pass through at first, so a cell's channels sum to about their cosine. D3 reads that sum."""
         for dense in (self.dv, self.dw):
             dense.linear.weight.mul_(0.1)
-            dense.linear.weight[:, : dense.linear.out_features] += torch.eye(dense.linear.out_features)
+            dense.linear.weight[:, : dense.linear.out_features] += torch.eye(
+                dense.linear.out_features
+            )
             dense.norm.weight.fill_(0.5)  # where tanh is still nearly straight
         weight = self.joint.d3.linear.weight
         weight.mul_(0.2).add_(torch.randn(len(weight), 1) * 0.1)

@@ -2,7 +2,12 @@
 
 from crossview.methods.kelip.contrast import Temperature, multi_crop_loss
 from crossview.methods.kelip.mae import MaskedAutoencoder, join_patches, mae_loss, split_patches
-from crossview.methods.kelip.towers import IMAGE_CONFIG, TEXT_CONFIG, new_image_tower, new_text_tower
+from crossview.methods.kelip.towers import (
+    IMAGE_CONFIG,
+    TEXT_CONFIG,
+    new_image_tower,
+    new_text_tower,
+)
 
 __all__ = [
     "IMAGE_CONFIG",

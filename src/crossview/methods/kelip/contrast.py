@@ -16,7 +16,9 @@ class Temperature(nn.Module):
         super().__init__()
         self.logit_scale = nn.Parameter(torch.tensor(logit_scale))
         self.bias = None if bias is None else nn.Parameter(torch.tensor(bias))
-        self._cap = max(math.log(MAX_SCALE), logit_scale)  # SigLIP arrives a little above CLIP's cap
+        self._cap = max(
+            math.log(MAX_SCALE), logit_scale
+        )  # SigLIP arrives a little above CLIP's cap
 
     @property
     def scale(self) -> Tensor:
@@ -28,7 +30,9 @@ class Temperature(nn.Module):
         self.logit_scale.clamp_(max=self._cap)
 
 
-def multi_crop_loss(crops: Tensor, texts: Tensor, pair_loss: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+def multi_crop_loss(
+    crops: Tensor, texts: Tensor, pair_loss: Callable[[Tensor, Tensor], Tensor]
+) -> Tensor:
     """The mean of pair_loss over the crops (B, V, D), each against the texts (B, D).
 
     Every crop has its own B × B matrix. In a single one, a picture would be its own negative.

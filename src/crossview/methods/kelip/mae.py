@@ -16,7 +16,9 @@ def split_patches(images: Tensor, side: int) -> Tensor:
     """(B, 3, S, S) → (B, N, P·P·3), row by row"""
     batch, channels, size, _ = images.shape
     grid = images.reshape(batch, channels, size // side, side, size // side, side)
-    return grid.permute(0, 2, 4, 3, 5, 1).reshape(batch, (size // side) ** 2, side * side * channels)
+    return grid.permute(0, 2, 4, 3, 5, 1).reshape(
+        batch, (size // side) ** 2, side * side * channels
+    )
 
 
 def join_patches(patches: Tensor) -> Tensor:
@@ -58,7 +60,9 @@ class MaskedAutoencoder(nn.Module):
 
     def forward(self, pixels: Tensor, order: Tensor) -> Tensor:
         """Each picture's loss (B,). order (B, N) permutes the patches, and the first K of it are visible."""
-        return mae_loss(self.decode(self.encode(pixels, order), order), self.target(pixels), self.hidden(order))
+        return mae_loss(
+            self.decode(self.encode(pixels, order), order), self.target(pixels), self.hidden(order)
+        )
 
     def hidden(self, order: Tensor) -> Tensor:
         """(B, N), true for the patches that the tower does not see."""
@@ -92,9 +96,18 @@ class MaskedAutoencoder(nn.Module):
         patches, mean, deviation = self._patch_statistics(pixels)
         predicted = self.decode(self.encode(pixels, order), order) * deviation + mean
         hidden, config = self.hidden(order)[..., None], self.tower.config
-        colour_mean, colour_std = (torch.tensor(v, device=pixels.device) for v in (config.mean, config.std))
+        colour_mean, colour_std = (
+            torch.tensor(v, device=pixels.device) for v in (config.mean, config.std)
+        )
         masked, filled = (
-            ((join_patches(torch.where(hidden, fill, patches)).permute(0, 2, 3, 1) * colour_std + colour_mean) * 255)
+            (
+                (
+                    join_patches(torch.where(hidden, fill, patches)).permute(0, 2, 3, 1)
+                    * colour_std
+                    + colour_mean
+                )
+                * 255
+            )
             for fill in (torch.zeros_like(patches), predicted)
         )
         return masked.clamp(0, 255).byte(), filled.clamp(0, 255).byte()
@@ -106,7 +119,13 @@ class MaskedAutoencoder(nn.Module):
         return places[..., None].expand(-1, -1, width)
 
     def _patch_statistics(self, pixels: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
-        patches = split_patches(standardise(pixels, self.tower.config), self.tower.config.patch_size)
+        patches = split_patches(
+            standardise(pixels, self.tower.config), self.tower.config.patch_size
+        )
         if not self.normalise_target:
             return patches, 0.0, 1.0
-        return patches, patches.mean(dim=2, keepdim=True), (patches.var(dim=2, keepdim=True) + 1e-6).sqrt()
+        return (
+            patches,
+            patches.mean(dim=2, keepdim=True),
+            (patches.var(dim=2, keepdim=True) + 1e-6).sqrt(),
+        )

@@ -5,8 +5,12 @@ from torch import nn
 from crossview.configs import ImageConfig, TextConfig, TowerConfig
 from crossview.nn import Block, ImageTower, TextTower
 
-IMAGE_CONFIG = ImageConfig(width=768, layers=12, heads=12, ffn_width=3072, output_width=512)  # ViT-B/32
-TEXT_CONFIG = TextConfig(width=512, layers=12, heads=8, ffn_width=2048, output_width=512, vocabulary=98_818)
+IMAGE_CONFIG = ImageConfig(
+    width=768, layers=12, heads=12, ffn_width=3072, output_width=512
+)  # ViT-B/32
+TEXT_CONFIG = TextConfig(
+    width=512, layers=12, heads=8, ffn_width=2048, output_width=512, vocabulary=98_818
+)
 
 
 def new_image_tower(config: ImageConfig = IMAGE_CONFIG) -> ImageTower:

@@ -9,12 +9,18 @@ from torch import Tensor, nn
 Triple = tuple[int, int, int]
 
 
-def _convolution(inputs: int, outputs: int, kernel: Triple, stride: Triple = (1, 1, 1)) -> nn.Sequential:
+def _convolution(
+    inputs: int, outputs: int, kernel: Triple, stride: Triple = (1, 1, 1)
+) -> nn.Sequential:
     padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
-    return nn.Sequential(nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm3d(outputs))
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm3d(outputs)
+    )
 
 
-def _unit(inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1)) -> nn.Sequential:
+def _unit(
+    inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1)
+) -> nn.Sequential:
     return _convolution(inputs, outputs, kernel, stride).append(nn.ReLU())
 
 
@@ -38,7 +44,9 @@ class Residual(nn.Module):
         self.change = nn.Sequential(
             _unit(inputs, outputs, (3, 3, 3), stride), _convolution(outputs, outputs, (3, 3, 3))
         )
-        self.skip = nn.Identity() if inputs == outputs else _convolution(inputs, outputs, (1, 1, 1), stride)
+        self.skip = (
+            nn.Identity() if inputs == outputs else _convolution(inputs, outputs, (1, 1, 1), stride)
+        )
 
     def forward(self, maps: Tensor) -> Tensor:
         return (self.change(maps) + self.skip(maps)).relu()
@@ -50,9 +58,13 @@ class ResNet3d(PixelBackbone):
     def __init__(self, width: int, blocks: int, stem: int) -> None:
         super().__init__()
         self.widths = (2 * width, 4 * width, 8 * width)
-        self.stem = _unit(3, width, (stem,) * 3, (1, 2, 2)).append(nn.MaxPool3d((1, 3, 3), (1, 2, 2), (0, 1, 1)))
+        self.stem = _unit(3, width, (stem,) * 3, (1, 2, 2)).append(
+            nn.MaxPool3d((1, 3, 3), (1, 2, 2), (0, 1, 1))
+        )
         self.stages = nn.ModuleList(
-            nn.Sequential(*(Residual(outputs if block else inputs, outputs) for block in range(blocks)))
+            nn.Sequential(
+                *(Residual(outputs if block else inputs, outputs) for block in range(blocks))
+            )
             for inputs, outputs in zip((width, width, *self.widths), (width, *self.widths))
         )
 
@@ -60,7 +72,8 @@ class ResNet3d(PixelBackbone):
 def _separable(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     """Over space, and then over time."""
     return nn.Sequential(
-        _unit(inputs, outputs, (1, kernel, kernel), (1, stride, stride)), _unit(outputs, outputs, (kernel, 1, 1))
+        _unit(inputs, outputs, (1, kernel, kernel), (1, stride, stride)),
+        _unit(outputs, outputs, (kernel, 1, 1)),
     )
 
 
@@ -69,9 +82,14 @@ class Inception(nn.Module):
         super().__init__()
         plain, first_in, first, second_in, second, pooled = widths
         self.width = plain + first + second + pooled
-        branches = [_unit(inputs, plain), _unit(inputs, first_in).append(_separable(first_in, first))]
+        branches = [
+            _unit(inputs, plain),
+            _unit(inputs, first_in).append(_separable(first_in, first)),
+        ]
         branches.append(_unit(inputs, second_in).append(_separable(second_in, second)))
-        self.branches = nn.ModuleList([*branches, nn.Sequential(nn.MaxPool3d(3, 1, 1), _unit(inputs, pooled))])
+        self.branches = nn.ModuleList(
+            [*branches, nn.Sequential(nn.MaxPool3d(3, 1, 1), _unit(inputs, pooled))]
+        )
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.cat([branch(maps) for branch in self.branches], dim=1)
@@ -123,9 +141,16 @@ class OverFrozenLevels(nn.Module):
     def forward(self, levels: Tensor) -> list[Tensor]:
         """(B, T, 1 + 2 n², W): for each frame its whole state, and then n × n regions of two lower levels"""
         side, maps = math.isqrt(levels.shape[2] // 2), [levels.new_zeros(())]
-        grids = levels[:, :, 1:].float().unflatten(2, (2, side, side)).permute(2, 0, 5, 1, 3, 4)  # (2, B, W, T, n, n)
-        for grid, norm, narrow, over_time in zip(grids, self.entrances, self.narrow, self.over_time):
+        grids = (
+            levels[:, :, 1:].float().unflatten(2, (2, side, side)).permute(2, 0, 5, 1, 3, 4)
+        )  # (2, B, W, T, n, n)
+        for grid, norm, narrow, over_time in zip(
+            grids, self.entrances, self.narrow, self.over_time
+        ):
             joined = narrow(norm(grid)) + maps[-1]
             maps.append(joined + over_time(joined))
-        frames = F.normalize(F.normalize(levels[:, :, 0].float(), dim=2) - self.centre, dim=2) * len(self.centre) ** 0.5
+        frames = (
+            F.normalize(F.normalize(levels[:, :, 0].float(), dim=2) - self.centre, dim=2)
+            * len(self.centre) ** 0.5
+        )
         return [*maps[1:], frames.mT[..., None, None] + 0.1 * self.widen(maps[-1])]

@@ -12,8 +12,12 @@ class MotionExcitation(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         narrow = max(width // 16, 2)
-        self.squeeze = nn.Sequential(nn.Conv3d(width, narrow, 1, bias=False), nn.BatchNorm3d(narrow))
-        self.shift = nn.Conv3d(narrow, narrow, (1, 3, 3), padding=(0, 1, 1), groups=narrow, bias=False)
+        self.squeeze = nn.Sequential(
+            nn.Conv3d(width, narrow, 1, bias=False), nn.BatchNorm3d(narrow)
+        )
+        self.shift = nn.Conv3d(
+            narrow, narrow, (1, 3, 3), padding=(0, 1, 1), groups=narrow, bias=False
+        )
         self.expand = nn.Sequential(nn.Conv3d(narrow, width, 1, bias=False), nn.BatchNorm3d(width))
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -27,7 +31,8 @@ class LevelHeads(nn.Module):
         super().__init__()
         self.excitation = MotionExcitation(width) if excited else nn.Identity()
         self.contrast, self.graph, self.timing = (
-            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING)) for _ in range(3)
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, EMBEDDING))
+            for _ in range(3)
         )
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -13,8 +13,12 @@ def imac(stages: Sequence[Tensor], side: int = 3) -> Tensor:
     for maps in stages:
         # Windows overlap by half. For a side of 3, maps of 56, 28, 14 and 7 get windows of 28, 14, 6 and 3.
         stride = max(1, round(maps.shape[2] / (side + 1) - 0.01))
-        window = maps.shape[2] if side == 1 else min(2 * stride, maps.shape[2] - (side - 1) * stride)
-        regions.append(F.normalize(F.max_pool2d(maps, window, stride)[:, :, :side, :side].flatten(2).mT, dim=2))
+        window = (
+            maps.shape[2] if side == 1 else min(2 * stride, maps.shape[2] - (side - 1) * stride)
+        )
+        regions.append(
+            F.normalize(F.max_pool2d(maps, window, stride)[:, :, :side, :side].flatten(2).mT, dim=2)
+        )
     return F.normalize(torch.cat(regions, dim=2), dim=2)
 
 

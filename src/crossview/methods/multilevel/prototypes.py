@@ -28,19 +28,28 @@ class Prototypes(nn.Module):
         super().__init__()
         hidden = min(width, 512)
         self.head = nn.Sequential(
-            nn.Linear(width, hidden), nn.BatchNorm1d(hidden), nn.ReLU(), nn.Linear(hidden, EMBEDDING)
+            nn.Linear(width, hidden),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(),
+            nn.Linear(hidden, EMBEDDING),
         )
         self.vectors = nn.Parameter(F.normalize(torch.randn(count, EMBEDDING)))
-        self.register_buffer("queue", torch.zeros(queue_length, 2, count))  # of scores, the newest first
+        self.register_buffer(
+            "queue", torch.zeros(queue_length, 2, count)
+        )  # of scores, the newest first
         self.register_buffer("filled", torch.zeros(()))
 
     def forward(self, pooled: Tensor, frozen: bool = False) -> Tensor:
         """The cosine to each prototype: (B, C) → (B, K)."""
-        return F.normalize(self.head(pooled)) @ (self.vectors.detach() if frozen else self.vectors).T
+        return (
+            F.normalize(self.head(pooled)) @ (self.vectors.detach() if frozen else self.vectors).T
+        )
 
     def loss(self, scores: Tensor, with_queue: bool) -> tuple[Tensor, Tensor]:
         """Each view (B, 2, K) predicts the other's assignment. Also returns each video's prototype (B,)."""
-        rows = torch.cat([scores.detach(), self.queue[: int(self.filled)]])[: max(len(self.queue), len(scores))]
+        rows = torch.cat([scores.detach(), self.queue[: int(self.filled)]])[
+            : max(len(self.queue), len(scores))
+        ]
         self.queue[: len(rows)] = rows[: len(self.queue)]
         self.filled.fill_(min(len(rows), len(self.queue)))
         seen = rows if with_queue else rows[: len(scores)]

@@ -6,7 +6,9 @@ from crossview.errors import UsageError
 _TOKENS = 196
 DEFAULT = (0, 0, 0, 0, 0, 0, 0, 24, 0, 48, 24, 0)
 FAST = (0, 16, 16, 16, 16, 16, 16, 16, 16, 16, 0, 0)
-FAST_TRADE = "--fast is about a third faster, and puts the right photo first less often: by 2 points in 55."
+FAST_TRADE = (
+    "--fast is about a third faster, and puts the right photo first less often: by 2 points in 55."
+)
 
 
 def can_merge(config: ImageConfig) -> bool:

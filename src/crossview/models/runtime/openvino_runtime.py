@@ -27,7 +27,11 @@ _opening: dict[Path, "Future[OpenVinoRuntime | None]"] = {}
 
 class OpenVinoRuntime:
     def __init__(
-        self, graph: np.ndarray | ov.Model, precision: str, part: Tower | NetworkPart, merges: bool = False
+        self,
+        graph: np.ndarray | ov.Model,
+        precision: str,
+        part: Tower | NetworkPart,
+        merges: bool = False,
     ) -> None:
         self.name = _name(precision, merges)
         settings = {
@@ -42,7 +46,9 @@ class OpenVinoRuntime:
             settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
         if isinstance(graph, np.ndarray):  # the bytes of a compiled one
             self._mapped = graph  # the weights stay in it
-            self._compiled = ov.Core().import_model(ov.Tensor(self._mapped, shared_memory=True), "CPU", settings)
+            self._compiled = ov.Core().import_model(
+                ov.Tensor(self._mapped, shared_memory=True), "CPU", settings
+            )
         else:
             self._compiled = ov.Core().compile_model(graph, "CPU", settings)
         self._requests = ov.AsyncInferQueue(self._compiled)
@@ -66,7 +72,9 @@ class OpenVinoRuntime:
             self._requests.set_callback(keep)
             try:
                 for start in range(0, len(inputs[0]), step):
-                    self._requests.start_async([array[start : start + step] for array in inputs], start)
+                    self._requests.start_async(
+                        [array[start : start + step] for array in inputs], start
+                    )
             finally:  # after Ctrl-C too, nothing may still be running when the caller moves on
                 self._requests.wait_all()
         return np.concatenate([outputs[start] for start in sorted(outputs)])
@@ -87,7 +95,9 @@ def open_prepared(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Ope
             _prepare(part, feature_layer, folder)
             runtime = _open_if_sound(part, folder)
     if runtime is None:
-        raise CrossviewError(f"The graph in {folder} was damaged as soon as it was written; check that disk.")
+        raise CrossviewError(
+            f"The graph in {folder} was damaged as soon as it was written; check that disk."
+        )
     return runtime
 
 
@@ -115,11 +125,16 @@ def _name(precision: str, merges: bool) -> str:
 
 
 def _cpu() -> list[Any]:
-    return [ov.Core().get_property("CPU", key) for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    return [
+        ov.Core().get_property("CPU", key)
+        for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+    ]
 
 
 def _folder_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Path:
-    fingerprint = part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(feature_layer)
+    fingerprint = (
+        part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(feature_layer)
+    )
     return cache_root() / "graphs" / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
 
 
@@ -138,7 +153,9 @@ def _prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Pat
     log = folder / "prepare.log"
     with (
         log.open("w") as errors,
-        Bar(desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0) as bar,
+        Bar(
+            desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0
+        ) as bar,
         start_module("crossview.models.runtime.prepare", stderr=errors) as child,
     ):
         assert child.stdin and child.stdout
@@ -151,5 +168,10 @@ def _prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Pat
             child.kill()
             raise
     if child.returncode:
-        last_line = ["the process was killed", *log.read_text(errors="replace").strip().splitlines()][-1]
-        raise CrossviewError(f"Cannot prepare the {kind} model ({last_line}); the details are in {log}.")
+        last_line = [
+            "the process was killed",
+            *log.read_text(errors="replace").strip().splitlines(),
+        ][-1]
+        raise CrossviewError(
+            f"Cannot prepare the {kind} model ({last_line}); the details are in {log}."
+        )

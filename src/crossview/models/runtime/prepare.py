@@ -49,10 +49,14 @@ def prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path
     candidates = {"f32": _converted(graph, part, probes)}
     yield
     is_large = sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS
-    if is_large and not isinstance(part, NetworkPart):  # noise, which is all we have to probe a network, proves little
+    if is_large and not isinstance(
+        part, NetworkPart
+    ):  # noise, which is all we have to probe a network, proves little
         capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         candidates |= {
-            name: candidates["f32"] for name, flag in [("bf16", "BF16"), ("f16", "FP16")] if flag in capabilities
+            name: candidates["f32"]
+            for name, flag in [("bf16", "BF16"), ("f16", "FP16")]
+            if flag in capabilities
         }
         candidates["int8"] = _converted(in_integers(graph), part, probes)
     yield
@@ -62,13 +66,18 @@ def prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path
         try:
             runtimes[precision] = OpenVinoRuntime(model, precision, part)
             trials[precision] = trial(runtimes[precision], part, probes, reference)
-            trials[precision] |= {name: trials[precision][name] / best for name, best in attainable.items()}
+            trials[precision] |= {
+                name: trials[precision][name] / best for name, best in attainable.items()
+            }
         except RuntimeError:  # this CPU has no kernels for it
             if precision == "f32":
                 raise
     precision = choose_precision(trials)
     runtimes[precision].save(folder / GRAPH_FILE)
-    record_choice(folder, {"precision": precision, "merges": isinstance(feature_layer, Merged), "trials": trials})
+    record_choice(
+        folder,
+        {"precision": precision, "merges": isinstance(feature_layer, Merged), "trials": trials},
+    )
     yield
 
 
@@ -81,7 +90,11 @@ def _target(
     """
     is_asked_for = isinstance(feature_layer, Merged)
     exact = _computed(graph_of(part, 0 if is_asked_for else feature_layer), probes)
-    merged = default_merging(part.config) if feature_layer == 0 and isinstance(part, ImagePart) else feature_layer
+    merged = (
+        default_merging(part.config)
+        if feature_layer == 0 and isinstance(part, ImagePart)
+        else feature_layer
+    )
     if isinstance(merged, Merged):
         likeness = _likeness(_computed(graph_of(part, merged), probes), exact)
         if is_asked_for or _is_accurate(likeness):
@@ -95,19 +108,31 @@ def _computed(graph: torch.nn.Module, probes: tuple[np.ndarray, ...]) -> np.ndar
 
 
 @torch.no_grad()
-def _converted(graph: torch.nn.Module, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...]) -> ov.Model:
+def _converted(
+    graph: torch.nn.Module, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...]
+) -> ov.Model:
     """A tower takes one row at a time, as fixed shapes fuse best. A network's sequences have any length."""
     is_network = isinstance(part, NetworkPart)
-    shapes = [ov.PartialShape([-1, -1, *array.shape[2:]] if is_network else [1, *array.shape[1:]]) for array in probes]
+    shapes = [
+        ov.PartialShape([-1, -1, *array.shape[2:]] if is_network else [1, *array.shape[1:]])
+        for array in probes
+    ]
     example = tuple(torch.tensor(array[: 2 if is_network else 1]) for array in probes)
     return ov.convert_model(graph, example_input=example, input=shapes)
 
 
 def trial(
-    runtime: OpenVinoRuntime, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...], reference: np.ndarray
+    runtime: OpenVinoRuntime,
+    part: Tower | NetworkPart,
+    probes: tuple[np.ndarray, ...],
+    reference: np.ndarray,
 ) -> dict[str, float]:
     """Accuracy on the probes, and the time of a typical call: a batch of pictures, or one query."""
-    likeness, seconds, is_text = _likeness(runtime(*probes), reference), [], isinstance(part, TextPart)
+    likeness, seconds, is_text = (
+        _likeness(runtime(*probes), reference),
+        [],
+        isinstance(part, TextPart),
+    )
     for _ in range(8 if is_text else 3):
         started = time.perf_counter()
         runtime(*(array[: 1 if is_text else runtime.batch_size // 4] for array in probes))
@@ -136,7 +161,10 @@ def choose_precision(trials: dict[str, dict[str, float]]) -> str:
 
 def probe_inputs(part: Tower | NetworkPart) -> tuple[np.ndarray, ...]:
     if isinstance(part, NetworkPart):
-        sequences = ([stand_in(name, part.config, length) for length in (3, 12)] for name in part.config.reads)
+        sequences = (
+            [stand_in(name, part.config, length) for length in (3, 12)]
+            for name in part.config.reads
+        )
         return tuple(array for each in sequences for array in padded(each))
     if isinstance(part, ImagePart):
         return (np.stack([dead_leaves(part.config.image_size, seed) for seed in range(8)]),)
@@ -145,5 +173,7 @@ def probe_inputs(part: Tower | NetworkPart) -> tuple[np.ndarray, ...]:
 
 
 if __name__ == "__main__":
-    for _ in prepare(*pickle.load(sys.stdin.buffer)):  # sent by the parent process, never read from a file
+    for _ in prepare(
+        *pickle.load(sys.stdin.buffer)
+    ):  # sent by the parent process, never read from a file
         print("\nstep", flush=True)

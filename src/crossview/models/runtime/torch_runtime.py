@@ -59,7 +59,9 @@ class NetworkGraph(nn.Module):
 
 def graph_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> nn.Module:
     """What a runtime computes."""
-    return (NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, feature_layer)).eval()
+    return (
+        NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, feature_layer)
+    ).eval()
 
 
 class TorchRuntime:

@@ -19,7 +19,9 @@ def library(services: Shared) -> Library:
     status = services.index.status()
     failed = [failure._asdict() for failure in status.failed[:1000]]
     roots = [Root.of(root) for root in status.roots]
-    return Library.model_validate(vars(status) | {"roots": roots, "failed": failed, "failed_count": len(status.failed)})
+    return Library.model_validate(
+        vars(status) | {"roots": roots, "failed": failed, "failed_count": len(status.failed)}
+    )
 
 
 @router.get("/activity")
@@ -27,7 +29,9 @@ def activity(services: Shared) -> Activity:
     """What is being scanned. Cheap enough to ask every second."""
     indexer, store = services.indexer, services.index.store
     waiting = [task.folder for task in indexer.waiting if task.is_new]
-    error = next((f"{folder}: {cause}" for folder, cause in reversed(list(indexer.errors.items()))), None)
+    error = next(
+        (f"{folder}: {cause}" for folder, cause in reversed(list(indexer.errors.items()))), None
+    )
     revision = digest(store.revision() if store.exists() else None)
     return Activity.model_validate(
         {

@@ -20,7 +20,9 @@ from crossview.web.conversions import Client
 from crossview.web.schemas import Details, Id, Seconds, Span
 from crossview.web.services import Services, Shared
 
-PIECE_S = 30  # a long video is converted a piece at a time, so that it starts soon wherever it is opened
+PIECE_S = (
+    30  # a long video is converted a piece at a time, so that it starts soon wherever it is opened
+)
 MAX_CLIP_S = 600
 _FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}  # an id names one content
 
@@ -32,7 +34,10 @@ def spanning(services: Services, span: Span) -> Hit:
     hit = services.index.get(span.id)
     if hit.duration is None:
         return hit
-    start, end = span.start or 0.0, hit.duration if span.end is None else min(span.end, hit.duration)
+    start, end = (
+        span.start or 0.0,
+        hit.duration if span.end is None else min(span.end, hit.duration),
+    )
     if start >= end:
         raise UsageError("That span is empty, or lies past the end of the video.")
     return replace(hit, start=start, end=end)
@@ -44,11 +49,18 @@ def details(services: Shared, id: Id) -> Details:
     hit, path = services.index.get(id), services.index.locate(id)
     as_is = path is not None and _browser_type(hit, path) is not None
     why_offline = None if hit.online else _why_offline(services, hit)
-    return Details(**vars(services.index.facts(hit)), plays_as_is=as_is, piece_seconds=PIECE_S, why_offline=why_offline)
+    return Details(
+        **vars(services.index.facts(hit)),
+        plays_as_is=as_is,
+        piece_seconds=PIECE_S,
+        why_offline=why_offline,
+    )
 
 
 @router.get("/thumbnail", response_class=Response)
-def thumbnail(services: Shared, id: Id, time: Annotated[Seconds | None, Query()] = None) -> Response:
+def thumbnail(
+    services: Shared, id: Id, time: Annotated[Seconds | None, Query()] = None
+) -> Response:
     """A small JPEG, also when the file's drive is away."""
     (picture,) = services.index.thumbnails([services.index.get(id, time)])
     return Response(picture, media_type="image/jpeg", headers=_FOREVER)
@@ -77,14 +89,22 @@ def picture(services: Shared, request: Request, id: Id) -> FileResponse:
 
 
 @router.get("/piece", response_class=FileResponse)
-def piece(services: Shared, request: Request, id: Id, start: Annotated[int, Query(ge=0, le=10**7)] = 0) -> FileResponse:
+def piece(
+    services: Shared, request: Request, id: Id, start: Annotated[int, Query(ge=0, le=10**7)] = 0
+) -> FileResponse:
     """`piece_seconds` of a video from `start`, converted to a form that browsers play."""
-    return _converted(services, request, Span(id=id, start=start, end=min(start + PIECE_S, 10**7)), to_keep=False)
+    return _converted(
+        services, request, Span(id=id, start=start, end=min(start + PIECE_S, 10**7)), to_keep=False
+    )
 
 
 @router.get("/clip", response_class=FileResponse)
 def clip(
-    services: Shared, request: Request, id: Id, start: Annotated[Seconds, Query()], end: Annotated[Seconds, Query()]
+    services: Shared,
+    request: Request,
+    id: Id,
+    start: Annotated[Seconds, Query()],
+    end: Annotated[Seconds, Query()],
 ) -> FileResponse:
     """A span of up to ten minutes as an MP4 to keep."""
     if end - start > MAX_CLIP_S:
@@ -96,8 +116,12 @@ def _converted(services: Services, request: Request, span: Span, to_keep: bool) 
     hit = spanning(services, span)
     if hit.start is None or hit.end is None:
         raise UsageError("That is not a video.")
-    made = services.conversions.video(hit, _path(services, hit), to_keep, _client(services, request, span.id))
-    return _send(made, "video/mp4", f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4", inline=not to_keep)
+    made = services.conversions.video(
+        hit, _path(services, hit), to_keep, _client(services, request, span.id)
+    )
+    return _send(
+        made, "video/mp4", f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4", inline=not to_keep
+    )
 
 
 def _client(services: Services, request: Request, content: str) -> Client:
@@ -133,5 +157,8 @@ def _browser_type(hit: Hit, path: Path) -> str | None:
 def _send(path: Path, kind: str, name: str, inline: bool = True) -> FileResponse:
     name = re.sub(r"[\x00-\x1f\x7f]", " ", printable(name))
     return FileResponse(
-        path, media_type=kind, filename=name, content_disposition_type="inline" if inline else "attachment"
+        path,
+        media_type=kind,
+        filename=name,
+        content_disposition_type="inline" if inline else "attachment",
     )

@@ -28,9 +28,13 @@ router = APIRouter(tags=["search"])
 
 class Question(BaseModel):
     q: Words = Field("", description="A description, in any language.")
-    like: Id | None = Field(None, description="An indexed file, or an uploaded picture, to search by.")
+    like: Id | None = Field(
+        None, description="An indexed file, or an uploaded picture, to search by."
+    )
     like_time: Seconds | None = Field(None, description="Which frame of that video.")
-    like_end: Seconds | None = Field(None, description="With this, the footage from like_time to here.")
+    like_end: Seconds | None = Field(
+        None, description="With this, the footage from like_time to here."
+    )
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -42,18 +46,24 @@ class Question(BaseModel):
         try:
             return services.uploads.get(self.like) or services.index.get(self.like, self.like_time)
         except NotFoundError:
-            raise NotFoundError("The picture to search by is no longer here; drop it on the page again.") from None
+            raise NotFoundError(
+                "The picture to search by is no longer here; drop it on the page again."
+            ) from None
 
 
 class Search(Question):
     kind: Literal["photo", "video", "audio"] | None = None
     under: GivenPath | None = Field(None, description="A folder.")
-    after: str | None = Field(None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on.")
+    after: str | None = Field(
+        None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on."
+    )
     before: str | None = Field(None, max_length=40)
     rerank: bool = Field(True, description="Use the model's second stage, if it has one.")
     offset: int = Field(0, ge=0, le=10**8)
     limit: int = Field(60, ge=1, le=200)
-    inline: bool = Field(False, description="Give the thumbnails as data: addresses, which saves a request for each.")
+    inline: bool = Field(
+        False, description="Give the thumbnails as data: addresses, which saves a request for each."
+    )
 
 
 @router.get("/search")
@@ -82,7 +92,9 @@ def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
     else:
         hits, skip = index.browse(asked.limit, asked.offset, **filters), 0
         has_more = len(hits) == asked.limit
-    results = [Result.of(hit, hits[leader]) for hit, leader in zip(hits[skip:], index.stacks(hits)[skip:])]
+    results = [
+        Result.of(hit, hits[leader]) for hit, leader in zip(hits[skip:], index.stacks(hits)[skip:])
+    ]
     for result, thumbnail in zip(results, index.thumbnails(hits[skip:]) if asked.inline else []):
         result.thumbnail = "data:image/jpeg;base64," + base64.b64encode(thumbnail).decode()
     return Results(hits=results, next_offset=stop if has_more else None)
@@ -95,7 +107,9 @@ def curve(services: Shared, id: Id, asked: Annotated[Question, Query()]) -> list
 
 
 @router.get("/media/{id}/alignment")
-def alignment(services: Shared, id: Id, q: Words, time: Annotated[Seconds | None, Query()] = None) -> Alignment | None:
+def alignment(
+    services: Shared, id: Id, q: Words, time: Annotated[Seconds | None, Query()] = None
+) -> Alignment | None:
     """The reranker's attention on each word and frame around a time; null if the model has none."""
     return services.index.alignment(services.index.get(id, time), q)
 
@@ -104,7 +118,11 @@ def alignment(services: Shared, id: Id, q: Words, time: Annotated[Seconds | None
     "/pictures",
     description=f"The body is a picture of up to {MAX_UPLOAD_BYTES // 10**6} MB. Returns an id to give as `like`.",
     openapi_extra={
-        "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+        "requestBody": {
+            "content": {
+                "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
+            }
+        }
     },
 )
 async def upload_picture(services: Shared, request: Request) -> dict[str, str]:
@@ -126,5 +144,7 @@ def export_timeline(services: Shared, selection: Selection) -> Response:
     hits = [spanning(services, span) for span in selection.moments]
     headers = {"Content-Disposition": f'attachment; filename="moments.{selection.format}"'}
     return Response(
-        services.index.timeline(hits, selection.format), headers=headers, media_type="application/octet-stream"
+        services.index.timeline(hits, selection.format),
+        headers=headers,
+        media_type="application/octet-stream",
     )

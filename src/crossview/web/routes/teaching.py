@@ -28,7 +28,10 @@ def marks(services: Shared) -> list[SavedMark]:
 
     return [
         SavedMark(
-            **vars(mark), id=printable(mark.content_id), name=mark.media.name, indexed=is_indexed(mark.content_id)
+            **vars(mark),
+            id=printable(mark.content_id),
+            name=mark.media.name,
+            indexed=is_indexed(mark.content_id),
         )
         for mark in reversed(services.index.marks.all())
     ]
