@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import importlib.util
 import os
 import re
 from collections.abc import Iterator
@@ -66,12 +67,24 @@ def system_errors() -> Iterator[None]:
         raise
 
 
-@contextlib.contextmanager
-def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Around the imports that only an extra installs."""
-    try:
-        yield
-    except ImportError:
+# The packages by which each of pip's extras is known to be installed.
+_EXTRAS = {
+    "torch": ("torch", "transformers"),
+    "speech": ("torch", "transformers"),
+    "train": ("torch", "transformers", "accelerate", "matplotlib", "tensorboard"),
+    "cluster": ("ray",),
+}
+
+
+def has_extra(extra: str) -> bool:
+    """Tell whether an extra is installed, without the seconds that importing it would take."""
+    return all(importlib.util.find_spec(package) for package in _EXTRAS[extra])
+
+
+def require_extra(extra: str, feature: str) -> None:
+    """Say which `pip install` a feature needs. Call it before any work is done."""
+    if not has_extra(extra):
         raise CrossviewError(
-            f'{feature} needs the {extra} extra; in crossview\'s folder, run pip install ".[{extra}]".'
-        ) from None
+            f"{feature} needs the {extra} extra; "
+            f'in crossview\'s folder, run pip install ".[{extra}]".'
+        )

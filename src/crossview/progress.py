@@ -24,7 +24,7 @@ def show_progress(shown: bool = True) -> None:
     _shown = shown
 
 
-def _is_shown() -> bool:
+def is_shown() -> bool:
     return _shown and sys.stderr is not None  # it is None if the command was started without one
 
 
@@ -55,7 +55,7 @@ class Bar(tqdm):
             options.update(mininterval=0.1, dynamic_ncols=True)
         else:  # Some terminals report a size of nothing, in which tqdm would fit no bar at all.
             options.update(mininterval=0.1, ncols=100, nrows=24, position=0)
-        options["disable"] = options.get("disable") or not _is_shown()
+        options["disable"] = options.get("disable") or not is_shown()
         options.setdefault("delay", 0.5)
         options.update(leave=False, smoothing=0.05, maxinterval=60)
         super().__init__(iterable, plain(desc), **options)
@@ -74,7 +74,7 @@ class Bar(tqdm):
 
 def say(message: str) -> None:
     """Tell a watching user something, without tearing a bar."""
-    if not _is_shown():
+    if not is_shown():
         return
     if _terminal_size() is None:
         print(plain(message), file=sys.stderr, flush=True)

@@ -37,6 +37,7 @@ DESIGNS = {config.design: config for config in _CONFIGS}
 __all__ = [
     "DESIGNS",
     "CclmConfig",
+    "FeatureLayer",
     "FinalTokens",
     "FusionConfig",
     "ImageConfig",
@@ -46,7 +47,6 @@ __all__ = [
     "Merged",
     "MultiLevelConfig",
     "NetworkConfig",
-    "FeatureLayer",
     "PartConfig",
     "SwinConfig",
     "TextConfig",

@@ -44,9 +44,8 @@ from crossview.index.store.schemas import facts_from_row
 from crossview.index.store.store import IndexSettings, Store, one_of
 from crossview.index.store.table import DamagedError
 from crossview.media.facts import Facts
-from crossview.models.alignment import Alignment, align, aligning_part
+from crossview.models.alignment import Alignment, alignment_of
 from crossview.models.encoder import Encoder, load_model
-from crossview.models.inputs import Inputs
 from crossview.models.parts import Model
 from crossview.models.runtime.merge_schedules import FAST_TRADE, can_merge
 from crossview.models.sources import find_model
@@ -222,14 +221,10 @@ class Index:
         """The frames × words attention around a video's moment; None without a `sequence-fusion` reranker."""
         check_query(text, None)
         snapshot, encoder = self._current()
-        if hit.kind != "video" or not (part := aligning_part(encoder.model)):
+        if hit.kind != "video":
             return None
-        return align(
-            part,
-            Inputs(encoder, part.config),
-            text,
-            *self._second_stage(encoder).candidates([hit], snapshot),
-        )
+        (candidate,) = self._second_stage(encoder).candidates([hit], snapshot)
+        return alignment_of(encoder, text, candidate)
 
     @checked
     def stacks(self, hits: Sequence[Hit]) -> list[int]:

@@ -28,8 +28,25 @@ _KINDS = {
     f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()
 }
 _AUDIO = {
-    f".{name}" for name in "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf".split()
-}  # noqa: SIM905
+    f".{name}"
+    for name in [
+        "mp3",
+        "m4a",
+        "m4b",
+        "aac",
+        "wav",
+        "flac",
+        "ogg",
+        "oga",
+        "opus",
+        "wma",
+        "aif",
+        "aiff",
+        "amr",
+        "mka",
+        "caf",
+    ]
+}
 
 _WHOLE_VIDEO_BYTES = 8 << 20
 _READ_BYTES = 1 << 20

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossview.configs.networks import JsFusionConfig
+from crossview.models.encoder import Encoder
 from crossview.models.inputs import Candidate, Inputs
 from crossview.models.parts import Model, NetworkPart
 
@@ -21,6 +22,14 @@ def aligning_part(model: Model) -> NetworkPart | None:
     return (
         part if part and isinstance(part.config, JsFusionConfig) and part.config.attention else None
     )
+
+
+def alignment_of(encoder: Encoder, text: str, candidate: Candidate) -> Alignment | None:
+    """Return None if the model has no video reranker with attention."""
+    part = aligning_part(encoder.model)
+    if part is None:
+        return None
+    return align(part, Inputs(encoder, part.config), text, candidate)
 
 
 def align(part: NetworkPart, inputs: Inputs, text: str, candidate: Candidate) -> Alignment:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from crossview.data.tasks import task_named
-from crossview.errors import UsageError, needs_extra
+from crossview.errors import UsageError, require_extra
 from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute, listed
 from crossview.training.budget import Budget
@@ -55,8 +55,8 @@ def train(
     for path in [*paths, *([absolute(val)] if val else [])]:
         if not path.exists():
             raise UsageError(f"There is no file or folder {path}.")
-    with needs_extra("train", "Training"):
-        from crossview.training.run import run_recipe
+    require_extra("train", "Training")
+    from crossview.training.run import run_recipe
 
     kind = _find_recipe(recipe)
     if preset not in kind.presets:

@@ -277,7 +277,7 @@ class Marks:
 
 def warn(message: str, is_repeated: bool = False) -> None:
     """Tell a user of the command line once, on standard error, and a program through `warnings`."""
-    if not progress._is_shown():
+    if not progress.is_shown():
         warnings.warn(progress.plain(message), MarksWarning, stacklevel=2)
     elif not is_repeated:
         progress.say(message)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from crossview.errors import CrossviewError, UnreadableError, UsageError, needs_extra
+from crossview.errors import CrossviewError, UnreadableError, UsageError, require_extra
 from crossview.index.pipeline.decoders import decode
 from crossview.index.pipeline.encoding import InThreads, encode
 from crossview.index.pipeline.frames import Finished, Frame, Source
@@ -23,8 +23,9 @@ class Cluster:
     """A task whose worker dies is run again, and its results come only once."""
 
     def __init__(self, address: str) -> None:
-        with needs_extra("cluster", "--ray"):
-            import ray.data
+        require_extra("cluster", "--ray")
+        import ray.data
+
         self._ray, self._address = ray, address
         self._is_ours = not ray.is_initialized()
 
