@@ -137,7 +137,7 @@ def test_one_step_of_each_kind(taught, world, data, tmp_path, preset, objective)
 
 def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp_path, run):
     """The new language has English's words under other names."""
-    names = dict(zip("red green blue yellow purple orange".split(), "q w x z j v".split()))  # noqa: SIM905
+    names = dict(zip("red green blue yellow purple orange".split(), "q w x z j v".split()))
     captions = [row for row in read_lines(world / "test/captions.jsonl") if row["lang"] == "en"]
     foreign = [
         row

@@ -86,7 +86,9 @@ def parse_manifest(path: Path) -> list[Row]:
     has_words = False
     first_wordless = None
     for where, cells in read_records(path):
-        row = _row(cells, path, f"{path}, {where}", needs_words=False, find_media=find_media)
+        row = row_from_cells(
+            cells, path, f"{path}, {where}", needs_words=False, find_media=find_media
+        )
         has_words = has_words or "text" in cells or "label" in cells
         if first_wordless is None and not (row.text or row.label):
             first_wordless = row
@@ -113,7 +115,7 @@ def _no_words(source: str) -> UsageError:
     return UsageError(f"{source}: the caption or label is empty.")
 
 
-def _row(
+def row_from_cells(
     cells: dict[str, Any],
     manifest: Path,
     source: str,

@@ -137,9 +137,9 @@ def read_table(path: Path, key_columns: Collection[str]) -> Iterator[Record] | N
         (
             line,
             {
-                _column(name): value
+                column_name(name): value
                 for name, raw in cells.items()
-                if (value := _cell(raw)) not in ("", None)
+                if (value := cell_value(raw)) not in ("", None)
             },
         )
         for line, cells in records
@@ -147,11 +147,11 @@ def read_table(path: Path, key_columns: Collection[str]) -> Iterator[Record] | N
     return ((line, cells) for line, cells in tidy if cells)
 
 
-def _column(name: str) -> str:
+def column_name(name: str) -> str:
     return "_".join(name.lower().split())
 
 
-def _cell(value: Any) -> Any:
+def cell_value(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
@@ -180,7 +180,7 @@ def _csv_records(path: Path, key_columns: Collection[str]) -> Iterator[Record] |
             for mark in ",;\t|"
         }
         delimiter = max(headers, key=lambda mark: len(headers[mark]))
-        header = [_column(name) for name in headers[delimiter]]
+        header = [column_name(name) for name in headers[delimiter]]
         if set(header) & set(key_columns):
             candidates.append((number, header, delimiter))
     if not candidates:
@@ -231,7 +231,7 @@ def _tsv_has_quoting(path: Path, skipped: int) -> bool:
 def _repeats_header(cells: list[str], header: list[str]) -> bool:
     if len(cells) != len(header):
         return False
-    return all(_column(cell) == name for cell, name in zip(cells, header))
+    return all(column_name(cell) == name for cell, name in zip(cells, header))
 
 
 def _csv_body(path: Path, skipped: int, header: list[str], delimiter: str) -> Iterator[Record]:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crossview import progress
-from crossview.data.manifests import _row
-from crossview.data.tables import _cell, _column
+from crossview.data.manifests import row_from_cells
+from crossview.data.tables import cell_value, column_name
 from crossview.errors import UsageError, explained
 from crossview.hits import Hit
 from crossview.index.arguments import checked
@@ -250,13 +250,13 @@ class Marks:
             if not isinstance(written, dict):
                 raise UsageError(f"{source}: each line has to be one JSON object.")
             cells = {
-                _column(name): _cell(value)
+                column_name(name): cell_value(value)
                 for name, value in written.items()
-                if _cell(value) not in ("", None)
+                if cell_value(value) not in ("", None)
             }
             if not cells:
                 return None
-            row = _row(cells, self.file, source, True)
+            row = row_from_cells(cells, self.file, source, True)
         except UsageError:
             raise
         except UnicodeError:

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from crossview.data.tables import _column, lines_of
+from crossview.data.tables import column_name, lines_of
 from crossview.errors import CrossviewError
 from crossview.storage import absolute, make_folder, replacing, sync, sync_folder
 
@@ -68,7 +68,7 @@ def with_cells(line: str, cells: Mapping[str, Any]) -> str:
     missing = dict(cells)
     position = line.index("{")
     while key := _NEXT_KEY.match(line, position):
-        column = _column(json.loads(key[1]))
+        column = column_name(json.loads(key[1]))
         _, position = decoder.raw_decode(line, key.end())
         if column in cells:
             head = line[: key.end()] + to_json(cells[column])
