@@ -9,12 +9,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_MAKE_ROOM, _MAKE_WRITABLE = (
-    "free some space and run this again",
-    "make it writable, or choose another place",
-)
-REMEDIES = {errno.ENOSPC: _MAKE_ROOM, errno.EDQUOT: _MAKE_ROOM, errno.EROFS: _MAKE_WRITABLE}
-REMEDIES[errno.EACCES] = "change its permissions, or choose another place"
+# What a user can do about an error of the system, by its number.
+REMEDIES = {
+    errno.ENOSPC: "free some space and run this again",
+    errno.EDQUOT: "free some space and run this again",
+    errno.EROFS: "make it writable, or choose another place",
+    errno.EACCES: "change its permissions, or choose another place",
+}
+
+# The packages by which each of pip's extras is known to be installed.
+EXTRAS = {
+    "torch": ("torch", "transformers"),
+    "speech": ("torch", "transformers"),
+    "train": ("torch", "transformers", "accelerate", "matplotlib", "tensorboard"),
+    "cluster": ("ray",),
+}
+
+# The two ways in which Rust spells the number of a system error.
+_RUST_SYSTEM_ERROR = re.compile(r"\(os error (\d+)\)|Os \{ code: (\d+)")
 
 
 class CrossviewError(Exception):
@@ -25,14 +37,24 @@ class UsageError(CrossviewError, ValueError):
     """The request itself is wrong. The command line exits with 2."""
 
 
+class NotFoundError(UsageError):
+    """An id names nothing in the index."""
+
+
+class DownloadError(CrossviewError):
+    """A model is not here yet, and cannot be fetched."""
+
+
 class UnreadableError(CrossviewError):
     """One media file cannot be read; `cause` says why."""
 
     def __init__(self, path: object, cause: str) -> None:
         super().__init__(f"Cannot read {path}: {cause}.")
-        self.path, self.cause = path, cause
+        self.path = path
+        self.cause = cause
 
     def __reduce__(self) -> tuple[type, tuple[object, str]]:
+        """Let pickle rebuild it, as it travels from a decoder's process to the scan's."""
         return type(self), (self.path, self.cause)
 
 
@@ -43,48 +65,40 @@ class Failure(NamedTuple):
     cause: str
 
 
-class NotFoundError(UsageError):
-    """An id names nothing in the index."""
-
-
-class DownloadError(CrossviewError):
-    """A model is not here yet, and cannot be fetched."""
-
-
 def explained(error: OSError) -> str:
-    """The system's words, and what to do about them."""
-    return "; ".join(filter(None, [error.strerror or str(error), REMEDIES.get(error.errno or 0)]))
+    """Return the system's words for an error, followed by its remedy if we know one."""
+    words = error.strerror or str(error)
+    remedy = REMEDIES.get(error.errno or 0)
+    return "; ".join(clause for clause in (words, remedy) if clause)
 
 
 @contextlib.contextmanager
 def system_errors() -> Iterator[None]:
-    """Around a library that is written in Rust, and passes on a full disk as words in an error of its own."""
+    """Turn the errors of a library that is written in Rust back into `OSError`s.
+
+    Such a library passes on a full disk as words inside an error of its own.
+    """
     try:
         yield
     except Exception as error:
-        if found := re.search(r"\(os error (\d+)\)|Os \{ code: (\d+)", str(error)):
-            raise OSError(number := int(found[1] or found[2]), os.strerror(number)) from None
-        raise
-
-
-# The packages by which each of pip's extras is known to be installed.
-_EXTRAS = {
-    "torch": ("torch", "transformers"),
-    "speech": ("torch", "transformers"),
-    "train": ("torch", "transformers", "accelerate", "matplotlib", "tensorboard"),
-    "cluster": ("ray",),
-}
+        match = _RUST_SYSTEM_ERROR.search(str(error))
+        if not match:
+            raise
+        number = int(match[1] or match[2])
+        raise OSError(number, os.strerror(number)) from None
 
 
 def has_extra(extra: str) -> bool:
     """Tell whether an extra is installed, without the seconds that importing it would take."""
-    return all(importlib.util.find_spec(package) for package in _EXTRAS[extra])
+    return all(importlib.util.find_spec(package) for package in EXTRAS[extra])
 
 
 def require_extra(extra: str, feature: str) -> None:
     """Say which `pip install` a feature needs. Call it before any work is done."""
     if not has_extra(extra):
-        raise CrossviewError(
-            f"{feature} needs the {extra} extra; "
-            f'in crossview\'s folder, run pip install ".[{extra}]".'
-        )
+        raise CrossviewError(f"{feature} needs the {extra} extra; {install_advice(extra)}.")
+
+
+def install_advice(extra: str) -> str:
+    """Return the end of a sentence that says how to install an extra."""
+    return f'in crossview\'s folder, run pip install ".[{extra}]"'

@@ -1,4 +1,4 @@
-"""The interface of a runtime, and the choice among them."""
+"""The interface of a runtime, and the choice between OpenVINO and torch."""
 
 import ctypes.util
 import os
@@ -9,14 +9,20 @@ from typing import Protocol
 import numpy as np
 
 from crossview.configs import FeatureLayer
-from crossview.errors import UsageError
+from crossview.errors import UsageError, has_extra, install_advice, require_extra
 from crossview.models.parts import ImagePart, NetworkPart, Tower
 
 RUNTIMES = ("auto", "openvino", "torch", "reference")
 
+_TORCH_RUNTIMES = ("torch", "reference")
+_GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL, AMD
+
 
 class Runtime(Protocol):
-    """Runs a part's graph (see `torch_runtime.graph_of`) on a batch. Safe to call from several threads."""
+    """Runs a part's graph on a batch. It is safe to call from several threads.
+
+    `torch_runtime.graph_of` defines what the inputs and the output are.
+    """
 
     name: str
     batch_size: int  # enough rows to keep it busy
@@ -25,46 +31,73 @@ class Runtime(Protocol):
 
 
 def runtime_choice(choice: str | None) -> str:
+    """Return the runtime that the caller or CROSSVIEW_RUNTIME asks for, if it is installed."""
     choice = choice or os.environ.get("CROSSVIEW_RUNTIME") or "auto"
     if choice not in RUNTIMES:
         raise UsageError(f"There is no runtime {choice!r}; choose one of {', '.join(RUNTIMES)}.")
+    if choice in _TORCH_RUNTIMES:
+        require_extra("torch", f"The {choice} runtime")
     return choice
 
 
 def open_runtime(part: Tower | NetworkPart, choice: str, feature_layer: FeatureLayer) -> Runtime:
-    if device := _torch_device(part, choice):
+    """Return a runtime for a part. On OpenVINO, its first use prepares a graph."""
+    device = _torch_device(part, choice)
+    if device:
         from crossview.models.runtime.torch_runtime import TorchRuntime
 
         return TorchRuntime(part, feature_layer, device)
+
     from crossview.models.runtime.openvino_runtime import open_prepared
 
     return open_prepared(part, feature_layer)
 
 
 def runtime_name(part: Tower, choice: str, feature_layer: FeatureLayer) -> str:
-    """Of what `open_runtime` gives, without preparing anything."""
+    """Return the name of the runtime that `open_runtime` would give, and prepare nothing."""
     if _torch_device(part, choice):
         return open_runtime(part, choice, feature_layer).name
+
     from crossview.models.runtime.openvino_runtime import prepared_name
 
     return prepared_name(part, feature_layer)
 
 
-def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
-    """Left to us, only pictures go to a GPU: a query is answered on the CPU sooner than torch is imported."""
-    try_gpu = choice == "auto" and isinstance(part, ImagePart) and _may_have_gpu()
-    if not try_gpu and choice not in ("torch", "reference"):
+def gpu_hint() -> str | None:
+    """Return a sentence for a user who seems to have a GPU, but not the extra that uses it."""
+    if has_extra("torch") or not _may_have_gpu():
         return None
+    return (
+        "This machine seems to have a GPU, which crossview can index on with the torch extra; "
+        f"{install_advice('torch')}."
+    )
+
+
+def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
+    """Return the torch device that the part should run on, or None for OpenVINO."""
+    if choice == "reference":
+        return "cpu"
+    if choice == "torch":
+        return _best_device()
+    # Only pictures go to a GPU unasked: the CPU answers a query sooner than torch is imported.
+    is_for_gpu = choice == "auto" and isinstance(part, ImagePart)
+    if is_for_gpu and _may_have_gpu() and has_extra("torch"):
+        device = _best_device()
+        if device != "cpu":
+            return device
+    return None
+
+
+def _best_device() -> str:
     from crossview.models.runtime.torch_runtime import best_device
 
-    device = "cpu" if choice == "reference" else best_device()
-    return None if try_gpu and device == "cpu" else device
+    return best_device()
 
 
 def _may_have_gpu() -> bool:
-    """Whether asking torch is worth its import."""
+    """Tell whether there is a sign of a GPU, without the cost of importing torch to ask it."""
     if sys.platform == "darwin":
         return platform.machine() == "arm64"
     if sys.platform == "win32":
         return ctypes.util.find_library("nvcuda") is not None
-    return any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))  # NVIDIA, WSL, AMD
+    return any(os.path.exists(file) for file in _GPU_DEVICE_FILES)
