@@ -1,135 +1,184 @@
-"""The files of IGLUE's five tasks and of Multi30K, as the records of a manifest. Their columns tell them apart."""
+"""Reading the files of IGLUE's five tasks, and of Multi30K, as the records of a manifest.
+
+IGLUE's files are told apart by their columns, and Multi30K's by their names.
+"""
 
 import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-from crossview.data.layouts import image_folder
-from crossview.data.tables import Located, lines_of, peek, read_text
+from crossview.data.layouts import find_media_folder
+from crossview.data.tables import Cells, Record, lines_of, peek_at_cells, read_text
 from crossview.errors import UsageError
 
-LANGUAGES = ["ar", "bg", "bn", "cs", "da", "de", "el", "en", "es", "et", "fr", "id"]
-LANGUAGES += ["ja", "ko", "pt", "ru", "sw", "ta", "tr", "vi", "zh"]
-
-Cells = dict[str, Any]
+# The codes that are taken for a language when they are part of a file's name.
+LANGUAGES = "ar bg bn cs da de el en es et fr id ja ko pt ru sw ta tr vi zh".split()
 
 
-def _xvnli(cells: Cells) -> Iterator[Cells]:
-    if cells["gold_label"] != "-":  # where its annotators did not agree
-        yield {
-            "media": f"{cells['flikr30kid']}.jpg",
-            "text": cells["sentence2"],
-            "label": cells["gold_label"],
-        }
+# Each of these turns one row of a benchmark into rows of a manifest.
 
 
-def _xgqa(cells: Cells) -> Iterator[Cells]:
-    yield {"media": f"{cells['imageid']}.jpg", "text": cells["question"], "label": cells["answer"]}
-
-
-def _marvl(cells: Cells) -> Iterator[Cells]:
-    left, right = (f"{cells['concept']}/{cells[side]}" for side in ("left_img", "right_img"))
-    yield {"media": left, "other_media": right, "text": cells["caption"], "label": cells["label"]}
-
-
-def _nlvr2(cells: Cells) -> Iterator[Cells]:
-    stem = Path(str(cells.get("directory", "")), cells["identifier"].rpartition("-")[0])
-    pictures = {"media": f"{stem}-img0.png", "other_media": f"{stem}-img1.png"}
-    yield pictures | {"text": cells["sentence"], "label": cells["label"]}
-
-
-def _xflickrco(cells: Cells) -> Iterator[Cells]:
-    return ({"media": cells["img_path"], "text": sentence} for sentence in cells["sentences"])
-
-
-def _wit(cells: Cells) -> Iterator[Cells]:
+def _convert_xvnli(cells: Cells) -> Iterator[Cells]:
+    if cells["gold_label"] == "-":  # its annotators did not agree
+        return
     yield {
-        "media": unquote(cells["image_url"].rpartition("/")[2]),
-        "text": cells["caption_reference_description"],
+        "media": f"{cells['flikr30kid']}.jpg",  # the benchmark's own spelling
+        "text": cells["sentence2"],
+        "label": cells["gold_label"],
     }
 
 
-# A column that only this benchmark has → its task, its reader, and where its download puts the pictures.
-_BENCHMARKS: dict[str, tuple[str, Callable[[Cells], Iterator[Cells]], tuple[str, ...]]] = {
-    "flikr30kid": ("xvnli", _xvnli, ("flickr30k-images",)),
-    "imageid": ("xgqa", _xgqa, ()),
-    "left_img": ("marvl", _marvl, ("{lang}/images", "{lang}")),
-    "identifier": ("marvl", _nlvr2, ("train", "dev", "test1")),
-    "img_path": ("xflickrco", _xflickrco, ("flickr30k-images", "val2014")),
-    "image_url": ("wit", _wit, ()),
-}
+def _convert_xgqa(cells: Cells) -> Iterator[Cells]:
+    yield {"media": f"{cells['imageid']}.jpg", "text": cells["question"], "label": cells["answer"]}
 
 
-def from_benchmark(located: Iterable[Located], path: Path) -> Iterator[Located]:
-    """The same records, unless they are a benchmark's."""
-    first, located = peek(located)
-    columns = first[1] if first and "media" not in first[1] else {}
-    found = [benchmark for column, benchmark in _BENCHMARKS.items() if column in columns]
-    if not found:
-        yield from located
-        return
-    task, read, folders = found[0]
-    named = [
-        word
-        for part in (path.stem, path.parent.name)
-        for word in re.split("[-_.]", part)
-        if word in LANGUAGES
-    ]
-    for where, cells in located:
-        lang = cells.get("language") or [*named, "en"][0]
+def _convert_marvl(cells: Cells) -> Iterator[Cells]:
+    concept = cells["concept"]
+    yield {
+        "media": f"{concept}/{cells['left_img']}",
+        "other_media": f"{concept}/{cells['right_img']}",
+        "text": cells["caption"],
+        "label": cells["label"],
+    }
+
+
+def _convert_nlvr2(cells: Cells) -> Iterator[Cells]:
+    # The identifier dev-8-0-1 is sentence 1 about the pair of pictures dev-8-0.
+    pair_name = cells["identifier"].rpartition("-")[0]
+    stem = Path(str(cells.get("directory", "")), pair_name)
+    yield {
+        "media": f"{stem}-img0.png",
+        "other_media": f"{stem}-img1.png",
+        "text": cells["sentence"],
+        "label": cells["label"],
+    }
+
+
+def _convert_xflickrco(cells: Cells) -> Iterator[Cells]:
+    for sentence in cells["sentences"]:
+        yield {"media": cells["img_path"], "text": sentence}
+
+
+def _convert_wit(cells: Cells) -> Iterator[Cells]:
+    quoted_file_name = cells["image_url"].rpartition("/")[2]
+    yield {"media": unquote(quoted_file_name), "text": cells["caption_reference_description"]}
+
+
+@dataclass(frozen=True)
+class _Benchmark:
+    """How to recognise and read the files of one benchmark."""
+
+    key_column: str  # a column that no other benchmark has
+    task: str
+    convert: Callable[[Cells], Iterator[Cells]]
+    picture_folders: tuple[str, ...] = ()  # where its download puts the pictures
+
+
+_BENCHMARKS = (
+    _Benchmark("flikr30kid", "xvnli", _convert_xvnli, ("flickr30k-images",)),
+    _Benchmark("imageid", "xgqa", _convert_xgqa),
+    _Benchmark("left_img", "marvl", _convert_marvl, ("{lang}/images", "{lang}")),
+    _Benchmark("identifier", "marvl", _convert_nlvr2, ("train", "dev", "test1")),
+    _Benchmark("img_path", "xflickrco", _convert_xflickrco, ("flickr30k-images", "val2014")),
+    _Benchmark("image_url", "wit", _convert_wit),
+)
+
+
+def convert_iglue(records: Iterable[Record], path: Path) -> Iterator[Record]:
+    """Return the records of IGLUE under a manifest's columns, and any others as they are."""
+    first_cells, records = peek_at_cells(records)
+    if "media" in first_cells:
+        return records
+    for benchmark in _BENCHMARKS:
+        if benchmark.key_column in first_cells:
+            return _convert_records(records, benchmark, path)
+    return records
+
+
+def _convert_records(
+    records: Iterable[Record], benchmark: _Benchmark, path: Path
+) -> Iterator[Record]:
+    task = benchmark.task
+    file_lang = _language_in_path(path)
+    for where, cells in records:
+        lang = cells.get("language") or file_lang
         try:
-            for record in read(cells):
-                folder = image_folder(
-                    path, record["media"], [name.format(lang=lang) for name in folders]
-                )
-                files = {
-                    key: str(folder / record[key])
-                    for key in ("media", "other_media")
-                    if key in record
-                }
-                yield where, record | files | {"lang": lang, "task": task}
+            folder_names = [name.format(lang=lang) for name in benchmark.picture_folders]
+            for converted in benchmark.convert(cells):
+                pictures = _find_pictures(converted, path, folder_names)
+                yield where, converted | pictures | {"lang": lang, "task": task}
         except KeyError as error:
-            raise UsageError(
-                f"{path}, {where}: a row of {task} needs its {error.args[0]}."
-            ) from None
+            column = error.args[0]
+            raise UsageError(f"{path}, {where}: a row of {task} needs its {column}.") from None
         except (TypeError, AttributeError):
             raise UsageError(f"{path}, {where}: this is not a row of {task}.") from None
 
 
-def read_multi30k(path: Path) -> Iterator[Located] | None:
-    """val.de or val.de.gz: a sentence a line, for the pictures that val.txt lists. None for another name."""
+def _language_in_path(path: Path) -> str:
+    """Return the language that a file's name or else its folder's name gives, or English."""
+    for name in (path.stem, path.parent.name):
+        for word in re.split("[-_.]", name):
+            if word in LANGUAGES:
+                return word
+    return "en"
+
+
+def _find_pictures(cells: Cells, listing: Path, folder_names: list[str]) -> Cells:
+    """Return the cells that name pictures, with the pictures' full paths."""
+    folder = find_media_folder(listing, cells["media"], folder_names)
+    pictures = {"media": str(folder / cells["media"])}
+    if "other_media" in cells:
+        pictures["other_media"] = str(folder / cells["other_media"])
+    return pictures
+
+
+def read_multi30k(path: Path) -> Iterator[Record] | None:
+    """Return the records of a file of Multi30K, or None for a file with another name.
+
+    val.de or val.de.gz has a sentence on each line, for the picture on that line of val.txt.
+    """
     split, _, lang = path.name.removesuffix(".gz").rpartition(".")
     if lang not in LANGUAGES:
         return None
-    lists = [path.with_name(f"{split}.txt"), path.parent.parent / "image_splits" / f"{split}.txt"]
-    if not (listing := next(filter(Path.is_file, lists), None)):
-        raise UsageError(f"{path} needs the list of its pictures: {lists[0]} or {lists[1]}.")
-    try:
-        text = (
-            gzip.decompress(path.read_bytes()).decode() if path.suffix == ".gz" else read_text(path)
-        )
-    except (gzip.BadGzipFile, EOFError, UnicodeDecodeError):
-        raise UsageError(f"{path} is damaged, or is not compressed UTF-8.") from None
-    files, sentences = (
-        [name.partition("#")[0] for name in read_text(listing).split()],
-        list(lines_of(text.rstrip())),
-    )
+    picture_list = _find_picture_list(path, split)
+    sentences = _read_sentences(path)
+    # Some lists have a # and a number after each name.
+    files = [name.partition("#")[0] for name in read_text(picture_list).split()]
     if len(files) != len(sentences):
         raise UsageError(
-            f"{path} has {len(sentences):,} lines, and {listing} names {len(files):,} pictures."
+            f"{path} has {len(sentences):,} lines, "
+            f"and {picture_list} names {len(files):,} pictures."
         )
-    shared = {"lang": lang, "task": "multi30k"}
-    return (
-        (
-            f"line {n}",
-            {
-                "media": str(image_folder(path, file, ["flickr30k-images"]) / file),
-                "text": words.strip(),
-            }
-            | shared,
-        )
-        for n, (file, words) in enumerate(zip(files, sentences), 1)
-    )
+    return _multi30k_records(path, files, sentences, lang)
+
+
+def _find_picture_list(path: Path, split: str) -> Path:
+    beside = path.with_name(f"{split}.txt")
+    in_download = path.parent.parent / "image_splits" / f"{split}.txt"
+    for candidate in (beside, in_download):
+        if candidate.is_file():
+            return candidate
+    raise UsageError(f"{path} needs the list of its pictures: {beside} or {in_download}.")
+
+
+def _read_sentences(path: Path) -> list[str]:
+    if path.suffix == ".gz":
+        try:
+            text = gzip.decompress(path.read_bytes()).decode()
+        except (gzip.BadGzipFile, EOFError, UnicodeDecodeError):
+            raise UsageError(f"{path} is damaged, or is not compressed UTF-8.") from None
+    else:
+        text = read_text(path)
+    return [line.strip() for line in lines_of(text.rstrip())]
+
+
+def _multi30k_records(
+    path: Path, files: list[str], sentences: list[str], lang: str
+) -> Iterator[Record]:
+    for number, (file, sentence) in enumerate(zip(files, sentences), 1):
+        folder = find_media_folder(path, file, ["flickr30k-images"])
+        cells = {"media": str(folder / file), "text": sentence, "lang": lang, "task": "multi30k"}
+        yield f"line {number}", cells

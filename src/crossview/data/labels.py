@@ -1,6 +1,5 @@
-"""Label lists, and the prompts that turn a label into sentences."""
+"""Reading lists of labels, and the prompts that turn a label into sentences."""
 
-import contextlib
 import json
 import os
 import re
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from crossview.data.rows import UNKNOWN_LANGUAGE, language_code
-from crossview.data.tables import read_table, read_text
+from crossview.data.tables import Cells, read_table, read_text
 from crossview.errors import UsageError
 from crossview.storage import PathLike, absolute
 
@@ -27,111 +26,172 @@ PROMPTS = {
     "cs": ["{}", "na fotografii je {}", "{} zblízka"],
     "ru": ["{}", "на фото {}", "{} крупным планом"],
 }
-_SCRIPTS = {"HANGUL": "ko", "HIRAGANA": "ja", "KATAKANA": "ja", "CJK": "zh", "LATIN": "en"}
+
+# The first of these scripts that a name has decides, so Chinese characters with kana are Japanese.
+_LANGUAGE_BY_SCRIPT = {
+    "HANGUL": "ko",
+    "HIRAGANA": "ja",
+    "KATAKANA": "ja",
+    "CJK": "zh",
+    "LATIN": "en",
+}
+_LABEL_COLUMNS = ("label", "labels")
+_LABEL_FILE_NAME = re.compile(r"[^,]*\.(txt|csv|tsv|jsonl?)", re.IGNORECASE)
+_COMMAS = re.compile("[,，、،]")
 
 
 @dataclass(frozen=True)
 class Label:
+    """A class to choose, with its names in other languages by their codes."""
+
     label: str
-    names: dict[str, str] = field(default_factory=dict)  # by language
+    names: dict[str, str] = field(default_factory=dict)
 
     def prompts(self, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
-        """Sentences for its name in one language."""
-        return prompts_for(self.names.get(lang, self.label), lang)
+        """Return sentences for the label's name in one language."""
+        name = self.names.get(lang, self.label)
+        return prompts_for(name, lang)
 
     def all_prompts(self, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
-        """Sentences for the label itself, which is in that language, and for each of its names."""
-        named = [sentence for other in self.names for sentence in self.prompts(other)]
-        return list(dict.fromkeys([*prompts_for(self.label, lang), *named]))
+        """Return sentences for the label itself, which is in `lang`, and for each of its names."""
+        sentences = prompts_for(self.label, lang)
+        for other_lang in self.names:
+            sentences += self.prompts(other_lang)
+        return list(dict.fromkeys(sentences))
 
 
 def tidy_label(name: str) -> str:
-    """Labels that look the same are the same."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\0", "").split())
+    """Return a label in one fixed spelling, so that labels which look the same are the same."""
+    composed = unicodedata.normalize("NFC", name)
+    words = composed.replace("\0", "").split()
+    return " ".join(words)
 
 
 def prompts_for(name: str, lang: str = UNKNOWN_LANGUAGE) -> list[str]:
-    """With no language given, the script decides. A language without prompts gets the bare name."""
+    """Return sentences that describe a picture of the named thing.
+
+    With no language given, the name's script decides. A language without prompts gets the bare
+    name.
+    """
     if lang == UNKNOWN_LANGUAGE:
-        scripts = {
-            unicodedata.name(letter, " ").split(" ")[0]
-            for letter in unicodedata.normalize("NFKC", name)
-        }
-        lang = next((code for script, code in _SCRIPTS.items() if script in scripts), lang)
-    return [prompt.format(name) for prompt in PROMPTS.get(lang, ["{}"])]
+        lang = _language_of_script(name)
+    templates = PROMPTS.get(lang, ["{}"])
+    return [template.format(name) for template in templates]
+
+
+def _language_of_script(name: str) -> str:
+    scripts = set()
+    for letter in unicodedata.normalize("NFKC", name):
+        unicode_name = unicodedata.name(letter, "")  # such as "HANGUL SYLLABLE GAE"
+        scripts.add(unicode_name.partition(" ")[0])
+    for script, lang in _LANGUAGE_BY_SCRIPT.items():
+        if script in scripts:
+            return lang
+    return UNKNOWN_LANGUAGE
 
 
 def read_labels(given: PathLike | Sequence[str]) -> list[Label]:
-    """From a list, a comma-separated string, a file with a label a line, or a table with a `label` column."""
+    """Return the labels that a user gave, each once.
+
+    They may be a list, a string with commas between them, a file with a label on each line, a
+    JSON list, or a table with a `label` column and a column for each further language.
+    """
+    labels_by_name = {label.label: label for label in _labels_as_given(given)}
+    count = len(labels_by_name)
+    if not 2 <= count <= MAX_LABELS:
+        raise UsageError(f"Give from 2 to {MAX_LABELS:,} labels to choose among, not {count:,}.")
+    return list(labels_by_name.values())
+
+
+def _labels_as_given(given: PathLike | Sequence[str]) -> list[Label]:
     if not isinstance(given, str | os.PathLike):
-        labels = [Label(name) for name in _tidy(given)]
-    elif os.path.isfile(os.path.expanduser(given)):
-        labels = _from_file(absolute(given))
-    elif not isinstance(given, str) or re.fullmatch(
-        r"[^,]*\.(txt|csv|tsv|jsonl?)", given, re.IGNORECASE
-    ):
+        return [Label(name) for name in _tidy_names(given)]
+    if os.path.isfile(os.path.expanduser(given)):
+        return _read_label_file(absolute(given))
+    if not isinstance(given, str) or _LABEL_FILE_NAME.fullmatch(given):
         raise UsageError(f"There is no file {given}.")
-    else:
-        labels = [Label(name) for name in _split(given)]
-    labels = list({label.label: label for label in labels}.values())
-    if not 2 <= len(labels) <= MAX_LABELS:
-        raise UsageError(
-            f"Give from 2 to {MAX_LABELS:,} labels to choose among, not {len(labels):,}."
-        )
-    return labels
+    return [Label(name) for name in _split_at_commas(given)]
 
 
-def _from_file(path: Path) -> list[Label]:
-    lines = _tidy((text := read_text(path)).splitlines())
+def _read_label_file(path: Path) -> list[Label]:
+    text = read_text(path)
     if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
-        return [Label(name) for name in _json_names(path, text)]
-    # In a plain list, "label" further down is a label like any other.
-    is_plain = path.suffix.lower() == ".txt" and {"label", "labels"} & set(
-        map(str.lower, lines[1:])
-    )
-    records = None if is_plain else read_table(path, ["label", "labels"])
-    if records is None:
-        return [Label(name) for name in _listed_names(path, text)]
-    labels = []
-    for line, cells in records:
-        if (label := cells.get("label", cells.get("labels"))) is None:
-            raise UsageError(f"{path}, line {line}: the label is empty.")
-        names = {
-            language_code(column): tidy_label(str(name))
-            for column, name in sorted(cells.items())
-            # Digits under "id" or "no" number the rows; they are not Indonesian or Norwegian.
-            if re.fullmatch(r"[a-z]{2}", language_code(column))
-            and not (
-                str(name).isdigit() or (column in ("id", "no") and re.search(r"\d", str(name)))
-            )
-        }
-        labels.append(Label(tidy_label(str(label)), names))
-    return labels
+        return [Label(name) for name in _names_in_json_list(path, text)]
+    if not _has_a_label_named_label(path, text):
+        table = read_table(path, _LABEL_COLUMNS)
+        if table is not None:
+            return [_label_from_cells(cells, f"{path}, line {number}") for number, cells in table]
+    return [Label(name) for name in _names_in_plain_list(path, text)]
 
 
-def _json_names(path: Path, text: str) -> list[str]:
-    with contextlib.suppress(ValueError, TypeError):
-        return _tidy(json.loads(text))
-    raise UsageError(f"{path} has to be a JSON list of strings.")
+def _has_a_label_named_label(path: Path, text: str) -> bool:
+    """Tell whether a .txt file has "label" below its first line, where it is not a header."""
+    if path.suffix.lower() != ".txt":
+        return False
+    names = _tidy_names(text.splitlines())
+    return any(name.lower() in _LABEL_COLUMNS for name in names[1:])
 
 
-def _listed_names(path: Path, text: str) -> list[str]:
-    lines = [
-        line.strip() for line in text.splitlines() if line.strip() and not line.startswith("```")
-    ]
+def _label_from_cells(cells: Cells, source: str) -> Label:
+    label = cells.get("label", cells.get("labels"))
+    if label is None:
+        raise UsageError(f"{source}: the label is empty.")
+    names = {}
+    for column in sorted(cells):
+        lang = language_code(column)
+        name = str(cells[column])
+        is_language_column = re.fullmatch("[a-z]{2}", lang)
+        if is_language_column and not _is_row_number(column, name):
+            names[lang] = tidy_label(name)
+    return Label(tidy_label(str(label)), names)
+
+
+def _is_row_number(column: str, value: str) -> bool:
+    """Tell whether a cell numbers its row. "A1" under id or no is not Indonesian or Norwegian."""
+    if value.isdigit():
+        return True
+    has_digit = re.search(r"\d", value) is not None
+    return column in ("id", "no") and has_digit
+
+
+def _names_in_json_list(path: Path, text: str) -> list[str]:
+    try:
+        return _tidy_names(json.loads(text))
+    except (ValueError, TypeError):
+        raise UsageError(f"{path} has to be a JSON list of strings.") from None
+
+
+def _names_in_plain_list(path: Path, text: str) -> list[str]:
+    """Return the labels of a file that has one on each line, or all on one line with commas."""
+    lines = []
+    for line in text.splitlines():
+        is_markdown_fence = line.startswith("```")
+        if line.strip() and not is_markdown_fence:
+            lines.append(line.strip())
     if len(lines) == 1:
-        return _split(lines[0])
-    # A spreadsheet puts delimiters after a label for empty columns, and quotes around one with a comma.
+        return _split_at_commas(lines[0])
+
+    # A spreadsheet puts delimiters after a label for its empty columns.
     lines = [line.rstrip(",;") for line in lines]
-    delimited = '^[^"]*\t' if path.suffix.lower() == ".txt" else '^[^"]*[,;\t]'
-    if 2 * sum(bool(re.search(delimited, line)) for line in lines) > len(lines):
+    if _looks_like_a_table(path, lines):
         raise UsageError(f"{path} looks like a table; name its column of labels `label`.")
-    return _tidy([line.strip('"') for line in lines])
+    # It also puts quotes around a label that has a comma.
+    return _tidy_names([line.strip('"') for line in lines])
 
 
-def _split(text: str) -> list[str]:
-    return _tidy(re.split("[,，、،]", text))
+def _looks_like_a_table(path: Path, lines: Sequence[str]) -> bool:
+    """Tell whether most lines have a delimiter before any quote. In .txt, commas are text."""
+    delimiters = "\t" if path.suffix.lower() == ".txt" else ",;\t"
+    unquoted_delimiter = re.compile(f'[^"]*[{delimiters}]')
+    delimited_lines = [line for line in lines if unquoted_delimiter.match(line)]
+    return len(delimited_lines) > len(lines) / 2
 
 
-def _tidy(names: Sequence[str]) -> list[str]:
-    return list(filter(None, map(tidy_label, names)))
+def _split_at_commas(text: str) -> list[str]:
+    return _tidy_names(_COMMAS.split(text))
+
+
+def _tidy_names(names: Sequence[str]) -> list[str]:
+    """Return the names tidied, without those that are empty."""
+    tidied = [tidy_label(name) for name in names]
+    return [name for name in tidied if name]

@@ -1,40 +1,51 @@
-"""Benchmarks' own JSON files, as the records of a manifest: COCO, Karpathy's splits, GQA and MSR-VTT."""
+"""Reading .json files as the records of a manifest.
+
+Such a file is a plain list of records, or has the layout of a benchmark: COCO's captions,
+Karpathy's splits, GQA or MSR-VTT.
+"""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from crossview.data.json_documents import JsonDocument
-from crossview.data.tables import Located
-from crossview.data.video_benchmarks import videodatainfo
+from crossview.data.tables import Record
+from crossview.data.video_benchmarks import read_msrvtt
 from crossview.errors import UsageError
 
 _OUTLINE_MEMBERS = 100  # enough to tell the layouts apart
+_FOLDER_LEVELS = 3  # pictures are looked for from a file's folder, its parent and its grandparent
 
 
-def read_layout(path: Path) -> Iterator[Located] | None:
-    """None if the file is JSON Lines under another name."""
-    document = JsonDocument(path)
+def read_json_layout(path: Path) -> Iterator[Record] | None:
+    """Return the records of a .json file, or None if it is JSON Lines under that name."""
+    records = _read_by_layout(JsonDocument(path))
+    if records is None:
+        return None
+    return _explain_wrong_layout(records, path)
+
+
+def _read_by_layout(document: JsonDocument) -> Iterator[Record] | None:
     if document.is_list():
-        return _naming_faults(_listed(document), path)
+        return _read_list(document)
     outline = document.outline(_OUTLINE_MEMBERS)
     if not outline:
         return None
-    if all(isinstance(entry, dict) and "question" in entry for entry in outline.values()):
-        records = _gqa(document)
-    elif {"videos", "sentences"} <= outline.keys():
-        records = videodatainfo(document)
-    elif {"images", "annotations"} <= outline.keys():
-        records = _coco(document)
-    elif "images" in outline:
-        records = _karpathy(document, str(outline.get("dataset")))
-    else:
-        return None
-    return _naming_faults(records, path)
+    if all(_is_gqa_question(member) for member in outline.values()):
+        return _read_gqa(document)
+    if "videos" in outline and "sentences" in outline:
+        return read_msrvtt(document)
+    if "images" in outline and "annotations" in outline:
+        return _read_coco(document)
+    if "images" in outline:
+        return _read_karpathy(document, dataset=str(outline.get("dataset")))
+    return None
 
 
-def _naming_faults(records: Iterator[Located], path: Path) -> Iterator[Located]:
+def _explain_wrong_layout(records: Iterator[Record], path: Path) -> Iterator[Record]:
+    """Yield the records, and turn a field that is missing or of another type into a message."""
     try:
         yield from records
     except (KeyError, TypeError, IndexError, AttributeError) as error:
@@ -43,46 +54,60 @@ def _naming_faults(records: Iterator[Located], path: Path) -> Iterator[Located]:
         ) from None
 
 
-def _listed(document: JsonDocument) -> Iterator[Located]:
-    for number, cells in enumerate(document.entries(), 1):
-        yield f"entry {number}", {**cells}
+def _read_list(document: JsonDocument) -> Iterator[Record]:
+    for number, entry in enumerate(document.entries(), 1):
+        cells = {**entry}  # raises TypeError unless the entry is an object
+        yield f"entry {number}", cells
 
 
-def _gqa(document: JsonDocument) -> Iterator[Located]:
-    for question_id, entry in document.members():
-        yield f"question {question_id}", {name.lower(): value for name, value in entry.items()}
+def _is_gqa_question(member: Any) -> bool:
+    return isinstance(member, dict) and "question" in member
 
 
-def _coco(document: JsonDocument) -> Iterator[Located]:
-    files = {image["id"]: image["file_name"] for image in document.entries_of("images")}
+def _read_gqa(document: JsonDocument) -> Iterator[Record]:
+    for question_id, question in document.members():
+        cells = {name.lower(): value for name, value in question.items()}
+        yield f"question {question_id}", cells
+
+
+def _read_coco(document: JsonDocument) -> Iterator[Record]:
+    file_by_id = {image["id"]: image["file_name"] for image in document.entries_of("images")}
+    # The pictures of captions_val2014.json are in val2014.
     usual_names = re.findall(r"(?:train|val|test)\d{4}", document.path.stem)[:1]
     folder = None
     for number, annotation in enumerate(document.entries_of("annotations"), 1):
-        file = files[annotation["image_id"]]
-        folder = folder or image_folder(document.path, file, usual_names)
-        yield (
-            f"annotation {number}",
-            {"media": str(folder / file), "text": annotation["caption"].strip()},
-        )
+        file = file_by_id[annotation["image_id"]]
+        if folder is None:
+            folder = find_media_folder(document.path, file, usual_names)
+        cells = {"media": str(folder / file), "text": annotation["caption"].strip()}
+        yield f"annotation {number}", cells
 
 
-def _karpathy(document: JsonDocument, dataset: str) -> Iterator[Located]:
+def _read_karpathy(document: JsonDocument, dataset: str) -> Iterator[Record]:
     folder = None
     for number, image in enumerate(document.entries_of("images"), 1):
         file = str(Path(image.get("filepath", ""), image["filename"]))
-        folder = folder or image_folder(document.path, file, [f"{dataset}-images"])
-        split = "train" if image["split"] == "restval" else image["split"]
+        if folder is None:
+            folder = find_media_folder(document.path, file, [f"{dataset}-images"])
+        split = image["split"]
+        if split == "restval":  # the rest of COCO's validation set, which is used for training
+            split = "train"
         for sentence in image["sentences"]:
-            yield (
-                f"image {number}",
-                {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split},
-            )
+            cells = {"media": str(folder / file), "text": sentence["raw"].strip(), "split": split}
+            yield f"image {number}", cells
 
 
-def image_folder(path: Path, file: str, usual_names: Sequence[str]) -> Path:
-    """These files do not say where their pictures are, so look where the downloads put them."""
-    below = (*usual_names, *(f"images/{name}" for name in usual_names), "images", "")
-    folders = (top / name for top in path.parents[:3] for name in below)
-    return next(
-        (folder for folder in folders if os.path.exists(folder / file)), path.parent / below[0]
-    )
+def find_media_folder(listing: Path, file: str, usual_names: Sequence[str]) -> Path:
+    """Return the folder that holds a file which a benchmark's listing names.
+
+    Listings do not say where their media is, so this looks where the downloads put it, in folders
+    with the `usual_names` first. If the file is nowhere, the result is the likeliest folder.
+    """
+    under_images = [f"images/{name}" for name in usual_names]
+    subfolders = [*usual_names, *under_images, "images", ""]
+    for ancestor in listing.parents[:_FOLDER_LEVELS]:
+        for subfolder in subfolders:
+            folder = ancestor / subfolder
+            if os.path.exists(folder / file):
+                return folder
+    return listing.parent / subfolders[0]

@@ -1,4 +1,4 @@
-"""Parallel text: sentences with their translations."""
+"""Reading parallel text, which is sentences with their translations, and holding some of it out."""
 
 import unicodedata
 from collections import Counter, defaultdict
@@ -10,16 +10,21 @@ import numpy as np
 
 from crossview.data.manifests import parse_manifest, read_records
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.splits import MIN_HELD_OUT_GROUPS, VALIDATION_SPLITS
-from crossview.data.tables import RowBudget
+from crossview.data.splits import VALIDATION_SPLITS, fewest_held_out_groups
+from crossview.data.tables import Cells, RowBudget
 from crossview.errors import UsageError
 
-HELD_OUT_PAIRS = 80  # of each language; each is encoded three times
+HELD_OUT_PAIRS = 80  # of each language; few, because each pair is encoded three times
+# A large group gives only a few of its pairs, so that it takes several groups to have enough.
+_HELD_OUT_PAIRS_PER_GROUP = HELD_OUT_PAIRS // 4
 
 
 @dataclass(frozen=True, slots=True)
 class SentencePair:
-    """If one side is English, it is the translation."""
+    """A sentence and its translation. If one side is English, that is the translation.
+
+    `source`, `group` and `split` mean what they do in a `Row`.
+    """
 
     source: str
     text: str
@@ -31,101 +36,186 @@ class SentencePair:
 
     @property
     def cluster(self) -> str:
+        """Return a key that is shared by pairs which tend to succeed or fail together."""
         return self.group or self.translation.casefold()
 
     @property
     def question_and_answer(self) -> tuple[str, str]:
+        """Return the sentence that is searched for, and the translation that it should find."""
         return self.text, self.translation
 
 
 def read_pairs(path: Path) -> list[SentencePair] | None:
-    """None if the file is other data."""
+    """Return the pairs in a file of parallel text, or None if the path holds other data."""
     if not path.is_file() or not _is_parallel_text(path):
         return None
     pairs = []
     budget = RowBudget(path)
     for where, cells in read_records(path):
-        for column in ("text", "translation"):
-            if not isinstance(cells.get(column), str | int | float):
-                raise UsageError(f"{path}, {where}: the row has no {column}.")
-        text, translation = (
-            unicodedata.normalize("NFC", str(cells[side])) for side in ("text", "translation")
-        )
-        lang = language_code(str(cells.get("lang") or cells.get("language") or UNKNOWN_LANGUAGE))
-        other = language_code(
-            str(cells.get("translation_lang") or (UNKNOWN_LANGUAGE if lang == "en" else "en"))
-        )
-        sides = (
-            (translation, other, text, lang) if lang == "en" else (text, lang, translation, other)
-        )
-        group, split = (
-            str(cells[column]).lower() if column in cells else None for column in ("group", "split")
-        )
-        source = f"{path}, {where}"
-        budget.charge([source, text, translation, group, split])
-        pairs.append(SentencePair(source, *sides, group, split))
+        pair = _pair_from_cells(cells, source=f"{path}, {where}")
+        budget.charge([pair.source, pair.text, pair.translation, pair.group, pair.split])
+        pairs.append(pair)
     return pairs
 
 
 def _is_parallel_text(path: Path) -> bool:
+    """Tell whether some record has a translation, and none names any media."""
     has_translations = False
     for _, cells in read_records(path):
         if "media" in cells:
             return False
-        has_translations = has_translations or "translation" in cells or "translation_lang" in cells
+        if "translation" in cells or "translation_lang" in cells:
+            has_translations = True
     return has_translations
+
+
+def _pair_from_cells(cells: Cells, source: str) -> SentencePair:
+    text = _sentence(cells, "text", source)
+    translation = _sentence(cells, "translation", source)
+
+    written_lang = cells.get("lang") or cells.get("language") or UNKNOWN_LANGUAGE
+    lang = language_code(str(written_lang))
+    usual_translation_lang = UNKNOWN_LANGUAGE if lang == "en" else "en"
+    written_translation_lang = cells.get("translation_lang") or usual_translation_lang
+    translation_lang = language_code(str(written_translation_lang))
+
+    group = _lower_case_cell(cells, "group")
+    split = _lower_case_cell(cells, "split")
+    if lang == "en":  # the sides change places, so that English is the translation
+        return SentencePair(source, translation, translation_lang, text, lang, group, split)
+    return SentencePair(source, text, lang, translation, translation_lang, group, split)
+
+
+def _sentence(cells: Cells, column: str, source: str) -> str:
+    value = cells.get(column)
+    if not isinstance(value, (str, int, float)):
+        raise UsageError(f"{source}: the row has no {column}.")
+    return unicodedata.normalize("NFC", str(value))
+
+
+def _lower_case_cell(cells: Cells, column: str) -> str | None:
+    if column not in cells:
+        return None
+    return str(cells[column]).lower()
 
 
 def hold_out_pairs(
     pairs: Sequence[SentencePair], share: float, seed: int
 ) -> tuple[list[SentencePair], list[SentencePair]]:
-    """(training pairs, held-out pairs). Pairs that share a translation or a `group` stay together.
+    """Divide the pairs into those for training and those that are held out for validation.
 
-    The training pairs come in an order in which languages take turns, and a translation is soon used again.
+    If any pairs are marked for validation, they are the ones held out. Otherwise about `share` of
+    each language's pairs are. Pairs that share a translation or a `group` stay together: once one
+    of them is held out, or marked for testing, none is used for training.
+
+    In the training pairs, languages take turns, and a translation is soon used again.
     """
-    clusters = defaultdict(list)
+    groups = _shuffled_groups(pairs, seed)
+    if any(pair.split in VALIDATION_SPLITS for pair in pairs):
+        training, held_out = _hold_out_marked(groups)
+    else:
+        training, held_out = _hold_out_share(groups, _wanted_by_language(pairs, share), share)
+    return _alternate_languages(training), held_out
+
+
+def _shuffled_groups(pairs: Sequence[SentencePair], seed: int) -> list[list[SentencePair]]:
+    """Return the groups of pairs that stay together, without any group that has a test pair."""
+    pairs_by_cluster = defaultdict(list)
     for pair in pairs:
-        clusters[pair.cluster].append(pair)
-    groups = [group for group in clusters.values() if all(pair.split != "test" for pair in group)]
-    is_marked = any(pair.split in VALIDATION_SPLITS for pair in pairs)
-    counts = Counter(pair.lang for pair in pairs)
-    wanted = Counter(
-        {lang: min(round(share * count), HELD_OUT_PAIRS) for lang, count in counts.items()}
-    )
-    fewest = min(MIN_HELD_OUT_GROUPS, len(groups) // 3) if share else 0
-    training, held_out, turns = [], [], Counter[str]()
-    for place, number in enumerate(np.random.default_rng(seed).permutation(len(groups))):
-        group = groups[number]
-        if is_marked:
-            held = [pair for pair in group if pair.split in VALIDATION_SPLITS]
-        else:  # a few pairs of a large group, so that it takes several groups
-            is_wanted = place < fewest or (
-                place < len(groups) / 2 and any(wanted[pair.lang] > 0 for pair in group)
-            )
-            held = group[: HELD_OUT_PAIRS // 4] if is_wanted else []
-        if held:
-            held_out += held
-            wanted.subtract(pair.lang for pair in held)
-            continue
-        for pair in group:
-            turns[pair.lang] += 1
-            training.append((turns[pair.lang], pair))
-    return [pair for _, pair in sorted(training, key=lambda entry: entry[0])], held_out
+        pairs_by_cluster[pair.cluster].append(pair)
+    groups = []
+    for group in pairs_by_cluster.values():
+        if all(pair.split != "test" for pair in group):
+            groups.append(group)
+    order = np.random.default_rng(seed).permutation(len(groups))
+    return [groups[number] for number in order]
+
+
+def _hold_out_marked(
+    groups: Sequence[list[SentencePair]],
+) -> tuple[list[SentencePair], list[SentencePair]]:
+    training = []
+    held_out = []
+    for group in groups:
+        marked = [pair for pair in group if pair.split in VALIDATION_SPLITS]
+        if marked:
+            held_out += marked
+        else:
+            training += group
+    return training, held_out
+
+
+def _wanted_by_language(pairs: Sequence[SentencePair], share: float) -> Counter[str]:
+    """Return how many pairs of each language should be held out."""
+    wanted = Counter[str]()
+    for lang, count in Counter(pair.lang for pair in pairs).items():
+        wanted[lang] = min(round(share * count), HELD_OUT_PAIRS)
+    return wanted
+
+
+def _hold_out_share(
+    groups: Sequence[list[SentencePair]], wanted: Counter[str], share: float
+) -> tuple[list[SentencePair], list[SentencePair]]:
+    """Hold out groups from the first half, counting `wanted` down until no language lacks pairs."""
+    fewest_groups = fewest_held_out_groups(len(groups), share)
+    training = []
+    held_out = []
+    for position, group in enumerate(groups):
+        is_in_first_half = position < len(groups) / 2
+        is_wanted = is_in_first_half and any(wanted[pair.lang] > 0 for pair in group)
+        if position < fewest_groups or is_wanted:
+            taken = group[:_HELD_OUT_PAIRS_PER_GROUP]
+            held_out += taken
+            wanted.subtract(pair.lang for pair in taken)
+        else:
+            training += group
+    return training, held_out
+
+
+def _alternate_languages(pairs: Sequence[SentencePair]) -> list[SentencePair]:
+    """Return every language's first pair, then every language's second pair, and so on."""
+    counts = Counter[str]()
+    turns = []
+    for pair in pairs:
+        counts[pair.lang] += 1
+        turns.append(counts[pair.lang])
+    order = sorted(range(len(pairs)), key=lambda number: turns[number])
+    return [pairs[number] for number in order]
 
 
 def translated(rows: Sequence[Row], file: Path) -> list[Row]:
-    """The rows with English texts: from parallel text, or from a copy of their own file in English."""
-    if (pairs := read_pairs(file)) is not None:
-        english = {pair.text: pair.translation for pair in pairs}
-        if lacking := [row for row in rows if row.text not in english and row.lang != "en"]:
-            raise UsageError(f"{lacking[0].source}: {file} has no translation of this row.")
-        return [replace(row, text=english.get(row.text or "", row.text)) for row in rows]
+    """Return the rows with their texts in English.
+
+    The file is parallel text, or a copy of the rows' own manifest in English.
+    """
+    pairs = read_pairs(file)
+    if pairs is None:
+        return _translate_by_copy(rows, file)
+    return _translate_by_pairs(rows, pairs, file)
+
+
+def _translate_by_pairs(
+    rows: Sequence[Row], pairs: Sequence[SentencePair], file: Path
+) -> list[Row]:
+    english_by_text = {pair.text: pair.translation for pair in pairs}
+    english_rows = []
+    for row in rows:
+        if row.text not in english_by_text and row.lang != "en":
+            raise UsageError(f"{row.source}: {file} has no translation of this row.")
+        english = english_by_text.get(row.text or "", row.text)
+        english_rows.append(replace(row, text=english))
+    return english_rows
+
+
+def _translate_by_copy(rows: Sequence[Row], file: Path) -> list[Row]:
     copies = parse_manifest(file)
     if len(copies) != len(rows):
         raise UsageError(
             f"{file} has {len(copies):,} rows, and the file that it translates has {len(rows):,}."
         )
+    english_rows = []
     for row, copy in zip(rows, copies):
         if row.media.name != copy.media.name:
             raise UsageError(f"{copy.source} is about another picture than {row.source}.")
-    return [replace(row, text=copy.text) for row, copy in zip(rows, copies)]
+        english_rows.append(replace(row, text=copy.text))
+    return english_rows

@@ -1,4 +1,4 @@
-"""Multiple-choice and fill-in-the-blank items, made from any captions."""
+"""Making multiple-choice and fill-in-the-blank questions from any captions."""
 
 import re
 from collections import defaultdict
@@ -10,59 +10,98 @@ import numpy as np
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 
-BLANK, BLANK_MARK = "_____", re.compile("_{3,}")
+BLANK = "_____"
+BLANK_MARK = re.compile("_{3,}")  # what is taken for a blank in a user's sentence
 CHOICES = 5
 
+_WRONG_CHOICES = CHOICES - 1
+_SHORT_WORD_LETTERS = 3
 _WORD = re.compile(r"[^\s.,;:!?\"()。，、]+")
 
 
 class Distractors:
-    """Captions of other videos, in the same language."""
+    """A source of wrong choices for a caption: the captions of other videos, in its language."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        texts: dict[str, dict[str, None]] = defaultdict(dict)
-        self._own: dict[str, set[str]] = defaultdict(set)
+        captions_by_language = defaultdict(list)
+        self._captions_by_cluster: dict[str, set[str]] = defaultdict(set)
         for row in rows:
-            texts[row.lang][row.text or ""] = None
-            self._own[row.cluster].add(row.text or "")
-        self._pools = {lang: list(own) for lang, own in texts.items()}
+            caption = row.text or ""
+            captions_by_language[row.lang].append(caption)
+            self._captions_by_cluster[row.cluster].add(caption)
+
+        self._distinct_captions: dict[str, list[str]] = {}
+        for lang, captions in captions_by_language.items():
+            self._distinct_captions[lang] = list(dict.fromkeys(captions))
 
     def with_choices(self, row: Row, random: np.random.Generator) -> Row:
-        """A row that has its choices stays as it is. Its label is the number of the right one, from 0."""
+        """Return the row with choices, and the number of the right one, from 0, as its label.
+
+        A row that has its choices already stays as it is.
+        """
         if row.choices:
             return row
-        pool, own = self._pools[row.lang], self._own[row.cluster]
-        drawn = random.choice(len(pool), min(len(pool), len(own) + CHOICES - 1), replace=False)
-        choices = [pool[number] for number in drawn if pool[number] not in own][: CHOICES - 1]
-        if len(choices) < CHOICES - 1:
+        choices = self._draw_wrong_choices(row, random)
+        right_position = int(random.integers(CHOICES))
+        choices.insert(right_position, row.text or "")
+        return replace(row, choices=tuple(choices), label=str(right_position))
+
+    def _draw_wrong_choices(self, row: Row, random: np.random.Generator) -> list[str]:
+        captions = self._distinct_captions[row.lang]
+        right_captions = self._captions_by_cluster[row.cluster]
+        # Draw so many that enough are left even if all the right captions are among them.
+        count = min(len(captions), len(right_captions) + _WRONG_CHOICES)
+        numbers = random.choice(len(captions), count, replace=False)
+        drawn = [captions[number] for number in numbers]
+        wrong = [caption for caption in drawn if caption not in right_captions]
+        if len(wrong) < _WRONG_CHOICES:
             raise UsageError(
-                f"{row.source}: there are too few other captions in its language to make choices from."
+                f"{row.source}: there are too few other captions in its language "
+                "to make choices from."
             )
-        choices.insert(right := int(random.integers(CHOICES)), row.text or "")
-        return replace(row, choices=tuple(choices), label=str(right))
+        return wrong[:_WRONG_CHOICES]
 
 
 def can_be_blanked(row: Row) -> bool:
-    """A sentence without spaces has no words to choose from."""
-    return bool(BLANK_MARK.search(row.text or "")) or len(_WORD.findall(row.text or "")) > 1
+    """Tell whether the text has a blank, or several words to hide one of. Words need spaces."""
+    text = row.text or ""
+    if BLANK_MARK.search(text):
+        return True
+    return len(_WORD.findall(text)) > 1
 
 
 def with_blank(row: Row, random: np.random.Generator) -> Row:
-    """One word becomes the blank and the label. Short English-like words, which are mostly grammar, are spared."""
+    """Return the row with a blank in place of one word, and that word as its label.
+
+    A row that has its blank already stays as it is.
+    """
     text = row.text or ""
-    if marks := BLANK_MARK.findall(text):
-        if len(marks) > 1 or not row.label:
+    blanks = BLANK_MARK.findall(text)
+    if blanks:
+        if len(blanks) > 1 or not row.label:
             raise UsageError(
                 f"{row.source}: a sentence needs one blank, and its missing word as the label."
             )
         return row
+
     words = list(_WORD.finditer(text))
-    words = [word for word in words if len(word[0]) > 3 or not word[0].isascii()] or words
-    hidden = words[random.integers(len(words))]
-    return replace(row, text=text[: hidden.start()] + BLANK + text[hidden.end() :], label=hidden[0])
+    content_words = [word for word in words if not _is_likely_grammar(word.group())]
+    candidates = content_words or words
+    hidden = candidates[random.integers(len(candidates))]
+    blanked_text = text[: hidden.start()] + BLANK + text[hidden.end() :]
+    return replace(row, text=blanked_text, label=hidden.group())
+
+
+def _is_likely_grammar(word: str) -> bool:
+    """Tell whether a word is short and English-like, as "a", "the" and "on" are."""
+    return len(word) <= _SHORT_WORD_LETTERS and word.isascii()
 
 
 def questions_from(task: str, rows: Sequence[Row], seed: int = 0) -> list[Row]:
+    """Return the rows as questions of the task, which is multiple-choice or fill-in-the-blank.
+
+    Rows in which no word can be hidden are left out of the latter.
+    """
     random = np.random.default_rng(seed)
     if task == "multiple-choice":
         distractors = Distractors(rows)

@@ -1,27 +1,47 @@
-"""The one type that every manifest and layout is read into."""
+"""The one type that every manifest and benchmark layout is read into."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 UNKNOWN_LANGUAGE = "und"
-_NAMES = {
-    "en": "english eng",
-    "ko": "korean kor 한국어",
-    "zh": "chinese zho cmn 中文",
-    "ja": "japanese jpn 日本語",
-    "de": "german deu deutsch",
-    "fr": "french fra français",
-    "es": "spanish spa español",
-    "cs": "czech ces čeština",
-    "ru": "russian rus русский",
+
+_LANGUAGE_NAMES = {
+    "en": ("english", "eng"),
+    "ko": ("korean", "kor", "한국어"),
+    "zh": ("chinese", "zho", "cmn", "中文"),
+    "ja": ("japanese", "jpn", "日本語"),
+    "de": ("german", "deu", "deutsch"),
+    "fr": ("french", "fra", "français"),
+    "es": ("spanish", "spa", "español"),
+    "cs": ("czech", "ces", "čeština"),
+    "ru": ("russian", "rus", "русский"),
 }
-_CODES = {name: code for code, names in _NAMES.items() for name in names.split()}
+_CODE_BY_NAME = {name: code for code, names in _LANGUAGE_NAMES.items() for name in names}
 
 
-@dataclass(frozen=True, slots=True)  # a manifest may have a million
+@dataclass(frozen=True, slots=True)  # slots, because a manifest may have a million rows
 class Row:
-    source: str  # the file and line, for messages
+    """A photo or a video, and what is said about it.
+
+    Attributes:
+        source: The file and line that the row was read from, for messages.
+        media: The photo or video.
+        text: A caption, or a question or statement about the media.
+        label: A class, or the answer to the text.
+        lang: The code of the text's language.
+        group: Rows with the same group are never divided between training and validation.
+        start: Where the part of the video that is meant begins, in seconds.
+        end: Where that part ends, in seconds.
+        relevant: False if the text is a wrong description of the media.
+        split: The part of a data set that the row belongs to, such as "train" or "test".
+        content_id: The index's id for the file's content, by which a moved file is found again.
+        other_media: The second picture of a statement about two.
+        choices: Captions to choose among. The text is the right one, and the label its number.
+        task: The task of a row that comes from a benchmark's own file.
+    """
+
+    source: str
     media: Path
     text: str | None = None
     label: str | None = None
@@ -32,25 +52,30 @@ class Row:
     relevant: bool = True
     split: str | None = None
     content_id: str | None = None
-    other_media: Path | None = None  # for a statement about two pictures
-    choices: tuple[str, ...] = ()  # the text is the right one, and the label its number
-    task: str | None = None  # of a row from a benchmark's own file
+    other_media: Path | None = None
+    choices: tuple[str, ...] = ()
+    task: str | None = None
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return (self.media, self.other_media) if self.other_media else (self.media,)
+        """Return the one or two files that the row is about."""
+        if self.other_media:
+            return (self.media, self.other_media)
+        return (self.media,)
 
     @property
     def cluster(self) -> str:
-        """Rows of one cluster tend to succeed or fail together."""
+        """Return a key that is shared by rows which tend to succeed or fail together."""
         return str(self.group or self.media)
 
     @property
     def question_and_answer(self) -> tuple[str, str]:
-        return self.text or self.label or "", self.media.name
+        """Return the words that are searched for, and the name of the file to be found."""
+        question = self.text or self.label or ""
+        return question, self.media.name
 
 
 def language_code(written: str) -> str:
-    """EN, ko-KR, pt_BR and Korean give en, ko, pt and ko."""
-    code = re.split("[-_]", written.strip().lower())[0]
-    return _CODES.get(code, code)
+    """Return a language's short code: EN, ko-KR, pt_BR and Korean give en, ko, pt and ko."""
+    without_region = re.split("[-_]", written.strip().lower())[0]
+    return _CODE_BY_NAME.get(without_region, without_region)

@@ -1,11 +1,12 @@
-"""WebDataset shards: tar files in which 0001.jpg, 0001.txt and 0001.json belong together."""
+"""Reading WebDataset shards: tar files in which 0001.jpg, 0001.txt and 0001.json are one sample."""
 
 import itertools
 import json
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
@@ -15,56 +16,75 @@ from crossview.progress import say
 
 @dataclass(frozen=True)
 class Sample:
-    source: str
-    picture: bytes
+    """A picture from a shard, with its caption if it has one."""
+
+    source: str  # the shard and the sample's key, for messages
+    picture: bytes  # the file's content, not yet decoded
     text: str | None
 
 
 def find_shards(path: Path) -> list[Path]:
-    """The tar file itself, or those in a folder; none if it is other data."""
-    if path.is_dir():
-        shards = sorted([*path.glob("[!.]*.tar"), *path.glob("[!.]*.tar.gz")])
-        if shards and any(Walk(path)):
-            say(
-                f"{path} has loose photos or videos, so its tar files are left out; name them to use them too."
-            )
-            return []
-        return shards
-    return [path] if path.name.lower().endswith((".tar", ".tar.gz")) else []
+    """Return the tar file itself, or those in a folder. The list is empty for other data."""
+    if not path.is_dir():
+        is_shard = path.name.lower().endswith((".tar", ".tar.gz"))
+        return [path] if is_shard else []
+    shards = sorted([*path.glob("[!.]*.tar"), *path.glob("[!.]*.tar.gz")])
+    if shards and any(Walk(path)):
+        say(
+            f"{path} has loose photos or videos, so its tar files are left out; "
+            "name them to use them too."
+        )
+        return []
+    return shards
 
 
 def read_shard(shard: Path) -> Iterator[Sample]:
-    """Front to back, one sample in memory at a time. Nothing is unpacked to the disk."""
+    """Yield a shard's samples in order, one in memory at a time. Nothing is unpacked to disk."""
     key = ""
     try:
         with tarfile.open(shard, "r|*") as archive:
-            members = (member for member in archive if member.isfile() and _key(member))
-            for key, group in itertools.groupby(members, _key):
-                picture, text = None, None
-                for member in group:
-                    data = archive.extractfile(member).read()  # type: ignore[union-attr]
-                    if media_kind(member.name) == "photo":
-                        picture = data
-                    elif member.name.endswith(".txt"):
-                        text = data.decode("utf-8-sig").strip()
-                    elif member.name.endswith(".json") and isinstance(
-                        fields := json.loads(data), dict
-                    ):
-                        text = text or fields.get("caption") or fields.get("text")
-                if not isinstance(text, str | None):
-                    raise UsageError(f"{shard}, sample {key}: its caption has to be one string.")
-                if picture:
-                    yield Sample(f"{shard}, sample {key}", picture, text or None)
-    except UsageError:
+            files = (member for member in archive if member.isfile() and _sample_key(member))
+            for key, members in itertools.groupby(files, _sample_key):
+                sample = _read_sample(archive, members, source=f"{shard}, sample {key}")
+                if sample:
+                    yield sample
+    except UsageError:  # it is a ValueError too, but has its message already
         raise
     except (tarfile.TarError, EOFError, ValueError) as error:
-        raise UsageError(
-            f"{shard} is damaged{f' at sample {key}' if key else ''}: {error}."
-        ) from None
+        where = f" at sample {key}" if key else ""
+        raise UsageError(f"{shard} is damaged{where}: {error}.") from None
 
 
-def _key(member: tarfile.TarInfo) -> str:
-    """Up to the first dot of the name; empty for a hidden file."""
+def _sample_key(member: tarfile.TarInfo) -> str:
+    """Return a file's path up to the first dot of its name, or "" for a hidden file."""
     path = PurePosixPath(member.name)
     stem = path.name.partition(".")[0]
-    return stem and str(path.with_name(stem))
+    if not stem:
+        return ""
+    return str(path.with_name(stem))
+
+
+def _read_sample(
+    archive: tarfile.TarFile, members: Iterable[tarfile.TarInfo], source: str
+) -> Sample | None:
+    """Return the sample that these files make up, or None if there is no picture among them."""
+    picture = None
+    caption: Any = None
+    for member in members:
+        file = archive.extractfile(member)
+        assert file  # the member is a regular file
+        content = file.read()
+        if media_kind(member.name) == "photo":
+            picture = content
+        elif member.name.endswith(".txt"):
+            caption = content.decode("utf-8-sig").strip()
+        elif member.name.endswith(".json"):
+            fields = json.loads(content)
+            if isinstance(fields, dict) and not caption:
+                caption = fields.get("caption") or fields.get("text")
+
+    if not isinstance(caption, str | None):
+        raise UsageError(f"{source}: its caption has to be one string.")
+    if not picture:
+        return None
+    return Sample(source, picture, caption or None)

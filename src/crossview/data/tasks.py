@@ -1,4 +1,4 @@
-"""The tasks by name, and what each needs of a row."""
+"""The names of the tasks that a model is trained or measured on, and what each needs of a row."""
 
 import re
 from collections.abc import Sequence
@@ -8,14 +8,20 @@ from crossview.data.questions import questions_from
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 
-BENCHMARK_RETRIEVAL = ("xflickrco", "wit", "multi30k")  # each language has a gallery of its own
+# Retrieval in which each language has a gallery of its own.
+BENCHMARK_RETRIEVAL = ("xflickrco", "wit", "multi30k")
+# Questions about pictures, which a model answers with a head that was trained for them.
 HEAD_TASKS = ("xvnli", "xgqa", "marvl")
 VIDEO_TASKS = ("multiple-choice", "fill-in-the-blank")
 PROBES = ("nearest-neighbour", "linear-probe")
 TASKS = ("retrieval", "classification", *HEAD_TASKS, *VIDEO_TASKS, *PROBES, *BENCHMARK_RETRIEVAL)
 
-FIXED_LABELS = {"xvnli": ("contradiction", "entailment", "neutral"), "marvl": ("false", "true")}
+FIXED_LABELS = {
+    "xvnli": ("contradiction", "entailment", "neutral"),
+    "marvl": ("false", "true"),
+}
 
+# Other names for tasks. Both sides are written without hyphens.
 _ALIASES = {
     "nlvr2": "marvl",
     "gqa": "xgqa",
@@ -23,44 +29,61 @@ _ALIASES = {
     "mc": "multiplechoice",
     "fib": "fillintheblank",
 }
+_LABELS_IN_A_MESSAGE = 10
 
 
 def task_named(written: str, choices: Sequence[str] = TASKS) -> str:
-    """xFlickr&CO is xflickrco."""
-    bare = re.sub("[^a-z0-9]", "", written.lower())
+    """Return the task that a user means, whatever the punctuation: xFlickr&CO is xflickrco."""
+    unpunctuated = re.sub("[^a-z0-9]", "", written.lower())
+    meant = _ALIASES.get(unpunctuated, unpunctuated)
     for task in choices:
-        if _ALIASES.get(bare, bare) == task.replace("-", ""):
+        if task.replace("-", "") == meant:
             return task
-    raise UsageError(
-        f"There is no task {written!r}{'; choose among ' if choices else ' here'}{', '.join(choices)}."
-    )
+    if not choices:
+        raise UsageError(f"There is no task {written!r} here.")
+    raise UsageError(f"There is no task {written!r}; choose among {', '.join(choices)}.")
 
 
 def part_name(task: str) -> str:
-    """That of the task's head in a model."""
-    return "classifier" if task == "classification" else task.replace("-", "_")
+    """Return the name under which a model stores its head for the task."""
+    if task == "classification":
+        return "classifier"
+    return task.replace("-", "_")
 
 
 def rows_for(task: str, rows: Sequence[Row]) -> list[Row]:
-    """The rows, checked for a task with a head, and with their labels in lower case."""
+    """Return the rows ready for a task with a head: checked, and with labels in lower case.
+
+    For a video task, plain captions are first made into questions.
+    """
     if task in VIDEO_TASKS:
-        if bare := [row for row in rows if not row.text]:
-            raise UsageError(f"{bare[0].source}: {task} needs the row's text.")
+        _require_columns(task, rows, ["text"])
         rows = questions_from(task, rows)
-    for row in rows:
-        needs = {"text": row.text, "label": row.label} | (
-            {"other_media": row.other_media} if task == "marvl" else {}
-        )
-        if lacking := [column for column, value in needs.items() if not value]:
-            raise UsageError(f"{row.source}: {task} needs the row's {lacking[0]}.")
+
+    columns = ["text", "label"]
+    if task == "marvl":
+        columns.append("other_media")
+    _require_columns(task, rows, columns)
+
     rows = [replace(row, label=(row.label or "").lower()) for row in rows]
     if task in FIXED_LABELS:
         check_labels(rows, FIXED_LABELS[task])
     return rows
 
 
+def _require_columns(task: str, rows: Sequence[Row], columns: Sequence[str]) -> None:
+    for row in rows:
+        for column in columns:
+            if not getattr(row, column):
+                raise UsageError(f"{row.source}: {task} needs the row's {column}.")
+
+
 def check_labels(rows: Sequence[Row], labels: Sequence[str]) -> None:
+    """Refuse the first row whose label is not one of these."""
     known = set(labels)
-    if unknown := [row for row in rows if row.label not in known]:
-        some = ", ".join(labels[:10]) + (", …" if len(labels) > 10 else "")
-        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is none of {some}.")
+    for row in rows:
+        if row.label not in known:
+            listed = ", ".join(labels[:_LABELS_IN_A_MESSAGE])
+            if len(labels) > _LABELS_IN_A_MESSAGE:
+                listed += ", …"
+            raise UsageError(f"{row.source}: the label {row.label!r} is none of {listed}.")
