@@ -1,4 +1,7 @@
-"""What is added to a stream's content: special tokens, positions and segments."""
+"""What is added to the content of a stream of tokens: special tokens, positions and segments.
+
+Shapes: B batch, N tokens, W width.
+"""
 
 from collections.abc import Sequence
 
@@ -8,53 +11,64 @@ from torch import Tensor, nn
 from crossview.nn.positions import Positions
 from crossview.nn.tokens import Tokens, concatenate
 
+_INITIAL_STD = 0.02
+
 
 class SpecialToken(nn.Module):
-    """One learned placeholder. CLS and BOS are prepended, SEP and EOS appended, and MASK replaces."""
+    """One learned token. CLS and BOS are prepended, SEP and EOS appended, and MASK replaces."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.vector = nn.Parameter(torch.randn(width) * 0.02)
+        self.vector = nn.Parameter(torch.randn(width) * _INITIAL_STD)
 
     def prepend(self, tokens: Tokens) -> Tokens:
-        return concatenate(
-            [Tokens.whole(self.vector.expand(tokens.values.shape[0], 1, -1)), tokens]
-        )
+        """Put this token before each row's tokens: (B, N, W) → (B, 1 + N, W)."""
+        batch_size = tokens.values.shape[0]
+        special = Tokens.whole(self.vector.expand(batch_size, 1, -1))  # (B, 1, W)
+        return concatenate([special, tokens])
 
     def append(self, tokens: Tokens) -> Tokens:
-        """Straight after each row's valid tokens, which have to come before its padding."""
-        values, valid = concatenate(
-            [tokens, Tokens(tokens.values[:, :1], torch.zeros_like(tokens.valid[:, :1]))]
-        )
-        at_end = torch.arange(valid.shape[1], device=valid.device) == valid.sum(dim=1, keepdim=True)
-        return Tokens(self.replace(values, at_end), valid | at_end)
+        """Put this token straight after each row's valid tokens: (B, N, W) → (B, N + 1, W).
+
+        A row's valid tokens have to come before its padding.
+        """
+        # One more column of padding makes room in the rows that are full.
+        padding = Tokens(tokens.values[:, :1], torch.zeros_like(tokens.valid[:, :1]))
+        values, valid = concatenate([tokens, padding])
+        positions = torch.arange(valid.shape[1], device=valid.device)  # (N + 1,)
+        lengths = valid.sum(dim=1, keepdim=True)  # (B, 1)
+        is_first_padding = positions == lengths  # (B, N + 1)
+        return Tokens(self.replace(values, is_first_padding), valid | is_first_padding)
 
     def replace(self, values: Tensor, where: Tensor) -> Tensor:
-        """(B, N, W), (B, N) → (B, N, W)"""
+        """Return values (B, N, W) with this token wherever `where` (B, N) is true."""
         return torch.where(where[..., None], self.vector.to(values.dtype), values)
 
 
 class Embeddings(nn.Module):
-    """Token-embedding fusion: each token becomes the sum of its content, its position and its stream's segment."""
+    """Token-embedding fusion: a token becomes the sum of its content, position and segment.
+
+    A segment is a learned vector that tells which of the `streams` a token belongs to.
+    """
 
     def __init__(self, width: int, streams: int, positions: Positions | None = None) -> None:
         super().__init__()
         self.positions = positions or Positions(width)
-        self.segments = nn.Parameter(torch.randn(streams, width) * 0.02)
+        self.segments = nn.Parameter(torch.randn(streams, width) * _INITIAL_STD)
         self.norm = nn.LayerNorm(width)
 
     def forward(
         self, streams: Sequence[Tokens], extras: Sequence[Tensor | float] | None = None
     ) -> list[Tokens]:
-        """extras: a further embedding for each stream, such as a whole picture's (B, 1, W) for every word."""
-        return [
-            Tokens(
-                self.norm(
-                    self.positions(values)
-                    + self.segments[number]
-                    + (extras[number] if extras else 0)
-                ),
-                valid,
-            )
-            for number, (values, valid) in enumerate(streams)
-        ]
+        """Return the streams (B, N, W) with their embeddings added, and normalised.
+
+        `extras` has a further embedding for each stream, such as a whole picture's (B, 1, W) to
+        add to every word.
+        """
+        embedded = []
+        for number, (values, valid) in enumerate(streams):
+            total = self.positions(values) + self.segments[number]
+            if extras:
+                total = total + extras[number]
+            embedded.append(Tokens(self.norm(total), valid))
+        return embedded

@@ -1,7 +1,8 @@
-"""Contrastive losses. Row i of a (B, D) and of b (B, D) are a pair of unit vectors.
+"""Contrastive losses over a batch of B pairs of unit vectors with D dimensions.
 
-`related` (B, B) marks rows that show or say the same thing, such as two captions of one picture. Off the
-diagonal they are left out, as they are not each other's negatives.
+Row i of `a` (B, D) and row i of `b` (B, D) are a pair. Every other combination is a negative,
+unless `related` (B, B) marks it. That marks rows which show or say the same thing, such as two
+captions of one picture, and those combinations are left out of the loss.
 """
 
 import torch
@@ -10,30 +11,45 @@ from torch import Tensor
 
 
 def info_nce(a: Tensor, b: Tensor, scale: Tensor | float, related: Tensor | None = None) -> Tensor:
-    """Cross-entropy of finding each row's partner, both ways. scale is one over the temperature."""
-    logits = (a @ b.T * scale).masked_fill(_left_out(a, related), -torch.inf)  # (B, B)
-    partners = torch.arange(len(a), device=a.device)
-    return (F.cross_entropy(logits, partners) + F.cross_entropy(logits.T, partners)) / 2
+    """Return the cross-entropy of finding each row's partner, averaged over both directions.
+
+    `scale` is one over the temperature.
+    """
+    logits = a @ b.T * scale  # (B, B)
+    logits = logits.masked_fill(_false_negatives(a, related), -torch.inf)
+    partners = torch.arange(len(a), device=a.device)  # (B,)
+    a_to_b = F.cross_entropy(logits, partners)
+    b_to_a = F.cross_entropy(logits.T, partners)
+    return (a_to_b + b_to_a) / 2
 
 
 def sigmoid_loss(
     a: Tensor, b: Tensor, scale: Tensor | float, bias: Tensor | float, related: Tensor | None = None
 ) -> Tensor:
-    """SigLIP's loss: each of the B² pairs is its own yes-or-no question."""
-    signs = 2 * torch.eye(len(a), device=a.device) - 1
-    return -F.logsigmoid(signs * (a @ b.T * scale + bias)).masked_fill(
-        _left_out(a, related), 0
-    ).sum() / len(a)
+    """Return SigLIP's loss, in which each of the B² combinations is its own yes-or-no question."""
+    signs = 2 * torch.eye(len(a), device=a.device) - 1  # (B, B): 1 for a pair, and otherwise -1
+    logits = a @ b.T * scale + bias  # (B, B)
+    log_likelihoods = F.logsigmoid(signs * logits)
+    log_likelihoods = log_likelihoods.masked_fill(_false_negatives(a, related), 0)
+    return -log_likelihoods.sum() / len(a)
 
 
-def _left_out(a: Tensor, related: Tensor | None) -> Tensor:
-    off_diagonal = ~torch.eye(len(a), dtype=torch.bool, device=a.device)
-    return off_diagonal & (False if related is None else related)
+def _false_negatives(a: Tensor, related: Tensor | None) -> Tensor:
+    """Return which combinations (B, B) are related without being a pair."""
+    is_pair = torch.eye(len(a), dtype=torch.bool, device=a.device)
+    if related is None:
+        return torch.zeros_like(is_pair)
+    return ~is_pair & related
 
 
 def related_rows(a_ids: Tensor, b_ids: Tensor) -> Tensor:
-    """(B,), (B,) → (B, B): true where some row of the batch pairs row i's a with row j's b."""
-    a, b = (ids.unique(return_inverse=True)[1] for ids in (a_ids, b_ids))
-    paired = torch.zeros(len(a), len(b), dtype=torch.bool, device=a.device)
-    paired[a, b] = True
-    return paired[a][:, b]
+    """Return `related` (B, B) from the ids (B,) of what the rows of `a` and of `b` stand for.
+
+    It is true at (i, j) if some row of the batch pairs row i's `a` with row j's `b`.
+    """
+    # The ids are numbered again from 0, so that they can index a table of (B, B).
+    _, a_numbers = a_ids.unique(return_inverse=True)
+    _, b_numbers = b_ids.unique(return_inverse=True)
+    is_paired = torch.zeros(len(a_ids), len(b_ids), dtype=torch.bool, device=a_ids.device)
+    is_paired[a_numbers, b_numbers] = True
+    return is_paired[a_numbers][:, b_numbers]

@@ -1,4 +1,7 @@
-"""A batch of token sequences with its padding, which is what every part of this package passes on."""
+"""The batch of token sequences that every part of this package takes and passes on.
+
+Shapes: B batch, N tokens, W width.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,28 +13,36 @@ from crossview.nn.masks import padding_mask
 
 
 class Tokens(NamedTuple):
+    """A batch of sequences that are padded to one length, with a record of the padding."""
+
     values: Tensor  # (B, N, W)
     valid: Tensor  # (B, N), false on padding
 
     @classmethod
     def whole(cls, values: Tensor) -> "Tokens":
-        """Without padding."""
-        return cls(values, torch.ones_like(values[..., 0], dtype=torch.bool))
+        """Return the values (B, N, W) as tokens without any padding."""
+        all_valid = torch.ones_like(values[..., 0], dtype=torch.bool)
+        return cls(values, all_valid)
 
     @property
     def mask(self) -> Tensor:
+        """Return the attention mask (B, 1, 1, N) that hides the padding."""
         return padding_mask(self.valid)
 
     def mean(self) -> Tensor:
-        """Over the valid tokens → (B, W); zeros where there is none."""
-        total = self.values.masked_fill(~self.valid[..., None], 0).sum(dim=1)
-        return total / self.valid.sum(dim=1, keepdim=True).clamp(min=1)
+        """Return the mean (B, W) of each sequence's valid tokens, or zeros where there is none."""
+        without_padding = self.values.masked_fill(~self.valid[..., None], 0)
+        totals = without_padding.sum(dim=1)  # (B, W)
+        counts = self.valid.sum(dim=1, keepdim=True)  # (B, 1)
+        return totals / counts.clamp(min=1)
 
     def rows(self, rows: Tensor) -> "Tokens":
-        """Some of the batch's sequences, each with its own padding."""
+        """Return the sequences at these indices of the batch, each with its own padding."""
         return Tokens(self.values[rows], self.valid[rows])
 
 
 def concatenate(streams: Sequence[Tokens]) -> Tokens:
-    """Along the tokens. Padding stays where it was, and stays hidden."""
-    return Tokens(*(torch.cat(parts, dim=1) for parts in zip(*streams)))
+    """Join the streams along their tokens. Padding stays where it was, and stays hidden."""
+    values = torch.cat([stream.values for stream in streams], dim=1)
+    valid = torch.cat([stream.valid for stream in streams], dim=1)
+    return Tokens(values, valid)
