@@ -1,3 +1,5 @@
+"""Manifests, folders and lists of labels, as people really write and save them."""
+
 import pytest
 from samples import save_photo
 
@@ -6,31 +8,48 @@ from crossview.data.labels import Label, read_labels
 from crossview.data.manifests import read_rows
 
 CLEAN = 'media,text,lang\na.jpg,"A dog, running",en\ntrip/c.png,바다,ko\n'
+WITH_LANGUAGE_NAMES = CLEAN.replace(",en", " ,English").replace(",ko", ",kor")
+FROM_A_SPREADSHEET = (
+    "My captions;;\n;;\n Media ; TEXT ;Lang\na.jpg;A dog, running;EN\n;;\ntrip\\c.png;바다;ko-KR\n"
+)
+WITH_TABS = "media\ttext\tlang\na.jpg\tA dog, running\ten\ntrip/c.png\t바다\tko"
+JSON_LINES = (
+    '{"media": "a.jpg", "text": "A dog, running", "lang": "en"}\n'
+    "\n"
+    '{"media": "trip/c.png", "text": "바다", "lang": "ko"}'
+)
 
 
-def read(folder, content):
-    (folder / "rows.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [(row.media, row.text, row.lang) for row in read_rows(folder / "rows.csv")]
+def write_file(path, content):
+    """Write bytes as they are, or text as UTF-8 with its line endings unchanged."""
+    if isinstance(content, str):
+        content = content.encode()
+    path.write_bytes(content)
+    return path
+
+
+def read_manifest(folder, content):
+    return read_rows(write_file(folder / "rows.csv", content))
 
 
 @pytest.mark.parametrize(
     "content",
     [
-        CLEAN,
-        CLEAN.encode("utf-8-sig"),
-        CLEAN.replace("\n", "\r\n").encode("utf-16"),
-        "My captions;;\n;;\n Media ; TEXT ;Lang\na.jpg;A dog, running;EN\n;;\ntrip\\c.png;바다;ko-KR\n",
-        "Media, 2024 export\n" + CLEAN.replace(",en", " ,English").replace(",ko", ",kor"),
-        "media\ttext\tlang\na.jpg\tA dog, running\ten\ntrip/c.png\t바다\tko",
-        '{"media": "a.jpg", "text": "A dog, running", "lang": "en"}\n\n'
-        '{"media": "trip/c.png", "text": "바다", "lang": "ko"}',
+        pytest.param(CLEAN, id="clean"),
+        pytest.param(CLEAN.encode("utf-8-sig"), id="byte-order-mark"),
+        pytest.param(CLEAN.replace("\n", "\r\n").encode("utf-16"), id="utf-16"),
+        pytest.param(FROM_A_SPREADSHEET, id="spreadsheet"),
+        pytest.param("Media, 2024 export\n" + WITH_LANGUAGE_NAMES, id="title-like-a-header"),
+        pytest.param(WITH_TABS, id="tabs"),
+        pytest.param(JSON_LINES, id="json-lines"),
     ],
 )
 def test_untidy_manifests_read_like_the_clean_one(photos, content):
-    assert read(photos, content) == [
-        (photos / "a.jpg", "A dog, running", "en"),
-        (photos / "trip/c.png", "바다", "ko"),
-    ]
+    rows = read_manifest(photos, content)
+
+    assert [row.media for row in rows] == [photos / "a.jpg", photos / "trip/c.png"]
+    assert [row.text for row in rows] == ["A dog, running", "바다"]
+    assert [row.lang for row in rows] == ["en", "ko"]
 
 
 @pytest.mark.parametrize(
@@ -49,37 +68,42 @@ def test_untidy_manifests_read_like_the_clean_one(photos, content):
 )
 def test_faults_are_named_with_their_line(photos, content, message):
     with pytest.raises(UsageError, match=message):
-        read(photos, content)
+        read_manifest(photos, content)
 
 
-def test_quotation_marks_in_captions(photos):
-    assert [row[1] for row in read(photos, 'media,text\na.jpg,"say ""hi"" , ok"')] == [
-        'say "hi" , ok'
-    ]
-    assert [row[1] for row in read(photos, 'media\ttext\na.jpg\t"Big\nb.JPG\ta 12"\n')] == [
-        '"Big',
-        'a 12"',
-    ]
+@pytest.mark.parametrize(
+    ("content", "captions"),
+    [
+        ('media,text\na.jpg,"say ""hi"" , ok"', ['say "hi" , ok']),
+        ('media\ttext\na.jpg\t"Big\nb.JPG\ta 12"\n', ['"Big', 'a 12"']),
+    ],
+)
+def test_quotation_marks_in_captions(photos, content, captions):
+    rows = read_manifest(photos, content)
+    assert [row.text for row in rows] == captions
 
 
 def test_folders_give_labels_or_captions(tmp_path):
-    for name in ("cat/1.jpg", "dog/2.jpg"):
-        save_photo(tmp_path / name, 1)
+    save_photo(tmp_path / "cat/1.jpg", 1)
+    save_photo(tmp_path / "dog/2.jpg", 1)
     assert [row.label for row in read_rows(tmp_path)] == ["cat", "dog"]
+
     (tmp_path / "cat/1.txt").write_text("a cat\n")
-    assert [(row.media.name, row.text) for row in read_rows(tmp_path)] == [("1.jpg", "a cat")]
+    (row,) = read_rows(tmp_path)
+    assert row.media.name == "1.jpg"
+    assert row.text == "a cat"
 
 
 @pytest.mark.parametrize(
     "content", ["\ufeffcat\r\n\r\n 개 \r\ncat", "cat, 개", "Label;id\ncat;1\n개;2"]
 )
 def test_label_files(tmp_path, content):
-    (tmp_path / "labels.txt").write_bytes(content.encode())
-    assert (
-        read_labels(tmp_path / "labels.txt")
-        == read_labels("cat，개")
-        == [Label("cat"), Label("개")]
-    )
+    file = write_file(tmp_path / "labels.txt", content)
+    assert read_labels(file) == [Label("cat"), Label("개")]
+
+
+def test_labels_may_be_typed_with_a_full_width_comma():
+    assert read_labels("cat，개") == [Label("cat"), Label("개")]
 
 
 @pytest.mark.parametrize(
@@ -92,17 +116,24 @@ def test_label_files(tmp_path, content):
             "ID,Labels,Korean\nA1,cat,고양이\nA2,dog,",
             [Label("cat", {"ko": "고양이"}), Label("dog")],
         ),
-        ("l.tsv", "name\tko\ncat\t고양이\ndog\t개", "looks like a table"),
-        ("l.csv", "Pets\nname,ko\ncat,고양이\ndog,개", "looks like a table"),
     ],
 )
 def test_label_files_that_could_be_misread(tmp_path, name, content, expected):
-    (tmp_path / name).write_bytes(content.encode())
-    if isinstance(expected, str):
-        with pytest.raises(UsageError, match=expected):
-            read_labels(tmp_path / name)
-    else:
-        assert read_labels(tmp_path / name) == expected
+    file = write_file(tmp_path / name, content)
+    assert read_labels(file) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("l.tsv", "name\tko\ncat\t고양이\ndog\t개"),
+        ("l.csv", "Pets\nname,ko\ncat,고양이\ndog,개"),
+    ],
+)
+def test_a_table_without_a_label_column_is_refused(tmp_path, name, content):
+    file = write_file(tmp_path / name, content)
+    with pytest.raises(UsageError, match="looks like a table"):
+        read_labels(file)
 
 
 def test_a_missing_label_file_is_not_taken_for_a_label():
@@ -127,6 +158,6 @@ def test_prompts_follow_the_labels_script():
     ],
 )
 def test_faults_in_a_json_document_are_named_with_their_line(photos, content, message):
-    (photos / "rows.json").write_text(content)
+    file = write_file(photos / "rows.json", content)
     with pytest.raises(UsageError, match=message):
-        read_rows(photos / "rows.json")
+        read_rows(file)
