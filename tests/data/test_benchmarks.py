@@ -141,3 +141,15 @@ def test_translations_for_another_file_are_refused(tmp_path):
     write_rows(english, [XVNLI | {"Flikr30kID": "18"}])
     with pytest.raises(UsageError, match="another picture"):
         translated(french_rows, english)
+
+
+def test_languages_and_groups_that_look_the_same_are_the_same(tmp_path):
+    records = [
+        {"text": "개", "lang": "ko", "translation": "dog", "group": "caf\u00e9"},
+        {"text": "말", "lang": "ｋｏ", "translation": "horse", "group": "cafe\u0301"},
+    ]
+
+    pairs = read_pairs(write_rows(tmp_path / "p.jsonl", records))
+
+    assert {pair.lang for pair in pairs} == {"ko"}
+    assert {pair.group for pair in pairs} == {"café"}

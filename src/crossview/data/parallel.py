@@ -96,7 +96,7 @@ def _sentence(cells: Cells, column: str, source: str) -> str:
 def _lower_case_cell(cells: Cells, column: str) -> str | None:
     if column not in cells:
         return None
-    return str(cells[column]).lower()
+    return unicodedata.normalize("NFC", str(cells[column])).lower()
 
 
 def hold_out_pairs(

@@ -1,6 +1,8 @@
 """The one type that every manifest and benchmark layout is read into."""
 
+import functools
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +77,10 @@ class Row:
         return question, self.media.name
 
 
+@functools.lru_cache  # every row of a manifest asks, about the same few languages
 def language_code(written: str) -> str:
     """Return a language's short code: EN, ko-KR, pt_BR and Korean give en, ko, pt and ko."""
-    without_region = re.split("[-_]", written.strip().lower())[0]
+    # An East Asian keyboard may type full-width letters.
+    plain = unicodedata.normalize("NFKC", written).strip().lower()
+    without_region = re.split("[-_]", plain)[0]
     return _CODE_BY_NAME.get(without_region, without_region)
