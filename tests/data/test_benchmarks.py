@@ -153,3 +153,14 @@ def test_languages_and_groups_that_look_the_same_are_the_same(tmp_path):
 
     assert {pair.lang for pair in pairs} == {"ko"}
     assert {pair.group for pair in pairs} == {"café"}
+
+
+def test_null_and_empty_cells_of_a_json_list_are_missing(tmp_path):
+    file = tmp_path / "p.json"
+    file.write_text(json.dumps([{"text": "Hund", "translation": "dog", "group": None}]))
+    (pair,) = read_pairs(file)
+    assert pair.group is None
+
+    file.write_text(json.dumps([{"text": "", "translation": "dog"}]))
+    with pytest.raises(UsageError, match="entry 1: the row has no text"):
+        read_pairs(file)

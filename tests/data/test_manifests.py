@@ -161,3 +161,14 @@ def test_faults_in_a_json_document_are_named_with_their_line(photos, content, me
     file = write_file(photos / "rows.json", content)
     with pytest.raises(UsageError, match=message):
         read_rows(file)
+
+
+@pytest.mark.parametrize("name", ["rows.json", "rows.jsonl"])
+def test_a_json_list_is_tidied_like_any_table(photos, name):
+    content = '[\n{"Media": "a.jpg", "text": " a dog ", "group": " trip ", "start": ""}\n]'
+
+    (row,) = read_rows(write_file(photos / name, content))
+
+    assert row.text == "a dog"
+    assert row.group == "trip"
+    assert row.start is None

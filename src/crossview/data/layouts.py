@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from crossview.data.json_documents import JsonDocument
-from crossview.data.tables import Record
+from crossview.data.tables import Record, tidy_cells
 from crossview.data.video_benchmarks import read_msrvtt
 from crossview.errors import UsageError
 
@@ -56,8 +56,8 @@ def _explain_wrong_layout(records: Iterator[Record], path: Path) -> Iterator[Rec
 
 def _read_list(document: JsonDocument) -> Iterator[Record]:
     for number, entry in enumerate(document.entries(), 1):
-        cells = {**entry}  # raises TypeError unless the entry is an object
-        yield f"entry {number}", cells
+        written = {**entry}  # raises TypeError unless the entry is an object
+        yield f"entry {number}", tidy_cells(written)
 
 
 def _is_gqa_question(member: Any) -> bool:

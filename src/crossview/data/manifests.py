@@ -18,7 +18,7 @@ from crossview.data.iglue import convert_iglue, read_multi30k
 from crossview.data.labels import tidy_label
 from crossview.data.layouts import read_json_layout
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.tables import Cells, Record, RowBudget, read_table, read_text
+from crossview.data.tables import Cells, Record, RowBudget, first_line, read_table, read_text
 from crossview.data.tasks import TASKS
 from crossview.data.video_benchmarks import CLIP_COLUMNS, convert_clip_cells, read_lsmdc
 from crossview.errors import UsageError
@@ -160,7 +160,9 @@ def read_records(path: Path) -> Iterator[Record]:
 
 def _read_special_layout(path: Path) -> Iterator[Record] | None:
     """Read a file that is not a table with named columns. Return None for one that may be."""
-    if path.suffix.lower() == ".json":
+    suffix = path.suffix.lower()
+    is_misnamed_list = suffix == ".jsonl" and first_line(path).startswith("[")
+    if suffix == ".json" or is_misnamed_list:
         return read_json_layout(path)
     for read in (read_lsmdc, read_multi30k, read_split_file):
         records = read(path)

@@ -126,6 +126,15 @@ def read_lines(path: Path) -> Iterator[str]:
             yield line
 
 
+def first_line(path: Path) -> str:
+    """Return the start of the first line that is not blank, however long that line is."""
+    with open_text(path) as file:
+        while start := file.readline(MAX_LINE_CHARACTERS):
+            if start.strip():
+                return start.strip()
+    return ""
+
+
 def _check_limits(path: Path) -> None:
     """Read the file through, so that one past the limits is refused before it takes any memory."""
     for _ in read_lines(path):
@@ -159,7 +168,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> Iterator[NumberedCel
     the result is None.
     """
     _check_limits(path)
-    if _is_json_lines(path):
+    if first_line(path).startswith("{"):
         return _tidy_rows(_json_rows(path))
     header = _find_header(path, key_columns)
     if header is None:
@@ -195,13 +204,6 @@ def cell_value(value: Any) -> Any:
 
 
 # JSON Lines
-
-
-def _is_json_lines(path: Path) -> bool:
-    for line in read_lines(path):
-        if line.strip():
-            return line.lstrip().startswith("{")
-    return False
 
 
 def _json_rows(path: Path) -> Iterator[NumberedCells]:
