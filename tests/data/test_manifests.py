@@ -172,3 +172,38 @@ def test_a_json_list_is_tidied_like_any_table(photos, name):
     assert row.text == "a dog"
     assert row.group == "trip"
     assert row.start is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("l.csv", "```csv\nlabel\ncat\ndog\n```\n"),
+        ("l.jsonl", '```json\n{"label": "cat"}\n{"label": "dog"}\n```\n'),
+        ("l.json", '```json\n["cat", "dog"]\n```\n'),
+        ("l.jsonl", '[\n{"label": "cat"},\n{"label": "dog"}\n]'),
+        ("l.jsonl", '"cat"\n"dog"\n'),
+    ],
+)
+def test_neither_fences_nor_json_punctuation_become_labels(tmp_path, name, content):
+    file = write_file(tmp_path / name, content)
+    assert read_labels(file) == [Label("cat"), Label("dog")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("l.jsonl", '// pets\n{"label": "cat"}\n{"label": "dog"}', "line 1: not valid JSON"),
+        ("l.json", '// pets\n["cat", "dog"]', "is not valid JSON"),
+        ("l.json", '["cat", 2]', "entry 2 is neither"),
+    ],
+)
+def test_faulty_json_is_not_read_as_a_label_on_each_line(tmp_path, name, content, message):
+    file = write_file(tmp_path / name, content)
+    with pytest.raises(UsageError, match=message):
+        read_labels(file)
+
+
+@pytest.mark.parametrize("content", [CLEAN, JSON_LINES + "\n"])
+def test_a_manifest_may_be_copied_with_its_code_fence(photos, content):
+    rows = read_manifest(photos, f"```\n{content}```\n")
+    assert [row.text for row in rows] == ["A dog, running", "바다"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from crossview.data.rows import UNKNOWN_LANGUAGE, language_code
-from crossview.data.tables import Cells, read_table, read_text
+from crossview.data.tables import CODE_FENCE, Cells, lines_of, read_table, read_text, tidy_cells
 from crossview.errors import UsageError
 from crossview.storage import PathLike, absolute
 
@@ -115,8 +115,8 @@ def _labels_as_given(given: PathLike | Sequence[str]) -> list[Label]:
 
 def _read_label_file(path: Path) -> list[Label]:
     text = read_text(path)
-    if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
-        return [Label(name) for name in _names_in_json_list(path, text)]
+    if _holds_json_list(path, text):
+        return _labels_in_json_list(path, text)
     if not _has_a_label_named_label(path, text):
         table = read_table(path, _LABEL_COLUMNS)
         if table is not None:
@@ -154,19 +154,41 @@ def _is_row_number(column: str, value: str) -> bool:
     return column in ("id", "no") and has_digit
 
 
-def _names_in_json_list(path: Path, text: str) -> list[str]:
+def _holds_json_list(path: Path, text: str) -> bool:
+    """Tell whether a list opens on any line. Even a faulty one must not be read as plain lines."""
+    if path.suffix.lower() not in (".json", ".jsonl"):
+        return False
+    return any(line.lstrip().startswith("[") for line in lines_of(text))
+
+
+def _labels_in_json_list(path: Path, text: str) -> list[Label]:
+    """Return the labels in a list of strings, or of objects that are like the rows of a table."""
+    unfenced_lines = [line for line in lines_of(text) if not line.startswith(CODE_FENCE)]
+    refusal = f"{path} has to be a JSON list of strings, or of objects with a label"
     try:
-        return _tidy_names(json.loads(text))
-    except (ValueError, TypeError):
-        raise UsageError(f"{path} has to be a JSON list of strings.") from None
+        entries = json.loads("".join(unfenced_lines))
+    except (ValueError, RecursionError) as error:
+        cause = getattr(error, "msg", error)
+        raise UsageError(f"{refusal}, but is not valid JSON ({cause}).") from None
+    if not isinstance(entries, list):
+        raise UsageError(f"{refusal}.")
+
+    labels = []
+    for number, entry in enumerate(entries, 1):
+        if isinstance(entry, dict):
+            labels.append(_label_from_cells(tidy_cells(entry), f"{path}, entry {number}"))
+        elif not isinstance(entry, str):
+            raise UsageError(f"{refusal}; entry {number} is neither.")
+        elif tidy_label(entry):
+            labels.append(Label(tidy_label(entry)))
+    return labels
 
 
 def _names_in_plain_list(path: Path, text: str) -> list[str]:
     """Return the labels of a file that has one on each line, or all on one line with commas."""
     lines = []
     for line in text.splitlines():
-        is_markdown_fence = line.startswith("```")
-        if line.strip() and not is_markdown_fence:
+        if line.strip() and not line.startswith(CODE_FENCE):
             lines.append(line.strip())
     if len(lines) == 1:
         return _split_at_commas(lines[0])

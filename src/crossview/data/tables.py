@@ -28,6 +28,8 @@ _HEADER_WITHIN_LINES = 30
 _MAX_HEADER_CHARACTERS = 10_000
 _DELIMITERS = ",;\t|"
 _BYTE_ORDER_MARK = "\ufeff"
+# Text that is copied from a chat or a README comes between two lines that begin with this.
+CODE_FENCE = "```"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
 
@@ -164,16 +166,18 @@ def lines_of(text: str) -> io.StringIO:
 def read_table(path: Path, key_columns: Collection[str]) -> Iterator[NumberedCells] | None:
     """Return the rows of a JSON Lines, CSV or TSV file, without empty cells and empty rows.
 
-    The header of a CSV or TSV file is recognised by naming one of `key_columns`. If no line does,
-    the result is None.
+    The header of a CSV or TSV file is recognised by naming one of `key_columns`. For a file that
+    has neither such a header nor JSON objects, the result is None.
     """
     _check_limits(path)
     if first_line(path).startswith("{"):
         return _tidy_rows(_json_rows(path))
     header = _find_header(path, key_columns)
-    if header is None:
-        return None
-    return _tidy_rows(_csv_rows(path, header))
+    if header is not None:
+        return _tidy_rows(_csv_rows(path, header))
+    if _has_json_object_near_top(path):
+        return _tidy_rows(_json_rows(path))
+    return None
 
 
 def _tidy_rows(rows: Iterable[NumberedCells]) -> Iterator[NumberedCells]:
@@ -206,9 +210,15 @@ def cell_value(value: Any) -> Any:
 # JSON Lines
 
 
+def _has_json_object_near_top(path: Path) -> bool:
+    """Tell whether a file is JSON Lines below something else, such as a fence or a comment."""
+    first_lines = itertools.islice(read_lines(path), _HEADER_WITHIN_LINES)
+    return any(line.lstrip().startswith('{"') for line in first_lines)
+
+
 def _json_rows(path: Path) -> Iterator[NumberedCells]:
     for number, line in enumerate(read_lines(path), 1):
-        if not line.strip():
+        if line.isspace() or line.startswith(CODE_FENCE):
             continue
         try:
             # Files that were joined with `cat` keep their byte-order marks.
@@ -274,7 +284,7 @@ def _csv_rows(path: Path, header: _Header) -> Iterator[NumberedCells]:
     has_quoting = _has_quoting(path, header)
     last_named = max(position for position, name in enumerate(header.columns) if name)
     for number, values in _values_below(path, header, has_quoting):
-        if header.is_repeated_by(values):
+        if header.is_repeated_by(values) or values == [CODE_FENCE]:
             continue
         surplus = values[last_named + 1 :]
         if any(value.strip() for value in surplus):
