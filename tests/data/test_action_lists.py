@@ -1,7 +1,9 @@
 """The lists of UCF-101, HMDB-51 and Kinetics."""
 
 import pytest
+from samples import write_rows
 
+from crossview import UsageError
 from crossview.data.manifests import read_rows
 
 KINETICS = (
@@ -60,3 +62,14 @@ def test_a_benchmarks_own_file_is_read(tmp_path, list_name, content, video_name,
     assert row.media == video
     assert row.label == label
     assert row.split == split
+
+
+def test_kinetics_in_json_may_number_its_labels_but_needs_plain_times(tmp_path):
+    (tmp_path / "abc.mp4").touch()
+    record = {"label": 3, "youtube_id": "abc", "time_start": 7, "time_end": 17}
+    (row,) = read_rows(write_rows(tmp_path / "val.jsonl", [record]))
+    assert row.label == "3"
+
+    file = write_rows(tmp_path / "val.jsonl", [record | {"time_start": [7]}])
+    with pytest.raises(UsageError, match="line 1: a row of Kinetics needs"):
+        read_rows(file)

@@ -87,13 +87,13 @@ def convert_kinetics(records: Iterable[Record], path: Path) -> Iterator[Record]:
 
 
 def _kinetics_cells(cells: Cells, path: Path, where: str) -> Cells:
-    label = cells.get("label", "")
-    split = cells.get("split", "")
+    label = str(cells.get("label", ""))
+    split = str(cells.get("split", ""))
     try:
         youtube_id = cells["youtube_id"]
         start_s = int(cells["time_start"])
         end_s = int(cells["time_end"])
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, TypeError, OverflowError):
         raise UsageError(
             f"{path}, {where}: a row of Kinetics needs youtube_id, time_start and time_end."
         ) from None
