@@ -6,7 +6,9 @@ import pytest
 import torch
 
 from crossview.configs import CclmConfig
-from crossview.methods import cclm
+from crossview.methods.cclm.heads import build_cclm
+from crossview.methods.cclm.masking import choose_masking
+from crossview.methods.cclm.objective import CrossViewObjective, MaskedWordHead, sample_negatives
 from crossview.models.rerankers import corrected
 from crossview.nn import Tokens, concatenate
 from crossview.nn.losses import info_nce
@@ -37,8 +39,8 @@ def padded(tokens):
 
 
 def objective(apart=()):
-    words = cclm.MaskedWordHead(torch.nn.Parameter(torch.randn(20, 8)))
-    return cclm.CrossViewObjective(cclm.network(CONFIG), words, apart)
+    words = MaskedWordHead(torch.nn.Parameter(torch.randn(20, 8)))
+    return CrossViewObjective(build_cclm(CONFIG), words, apart)
 
 
 def test_identical_rows_give_the_log_of_the_batch():
@@ -50,10 +52,10 @@ def test_negatives_are_drawn_by_their_weights_and_never_from_relatives():
         torch.tensor([[9.0, 9, 0, math.log(3)]]),
         torch.tensor([[True, True, False, False]]),
     )
-    drawn, exists = cclm.sample_negatives(logits.expand(4000, -1), related.expand(4000, -1))
+    drawn, exists = sample_negatives(logits.expand(4000, -1), related.expand(4000, -1))
     assert exists.all()
     assert (drawn.bincount() / 4000).tolist() == pytest.approx([0, 0, 0.26, 0.74], abs=0.03)
-    assert not cclm.sample_negatives(logits, related | True)[1].any()
+    assert not sample_negatives(logits, related | True)[1].any()
 
 
 def test_the_matching_head_sees_three_rows_a_pair_and_one_is_true():
@@ -77,20 +79,20 @@ def test_the_matching_head_sees_three_rows_a_pair_and_one_is_true():
 def test_masking_follows_its_shares_and_spares_the_first_token():
     random = np.random.default_rng(0)
     picked, hidden, swapped = np.array(
-        [cclm.choose_masking(21, 12, random) for _ in range(500)]
+        [choose_masking(21, 12, random) for _ in range(500)]
     ).transpose(1, 0, 2)
     assert (set(picked.sum(axis=1)), picked[:, 0].any()) == ({8}, False)
     assert [hidden.sum() / picked.sum(), swapped.sum() / picked.sum()] == pytest.approx(
         [0.8, 0.1], abs=0.03
     )
-    assert [cclm.choose_masking(length, 12, random).picked.sum() for length in (2, 64)] == [1, 12]
+    assert [choose_masking(length, 12, random).picked.sum() for length in (2, 64)] == [1, 12]
 
 
 @pytest.mark.parametrize("form", ["states", "vectors"])
 @pytest.mark.parametrize("head", ["matching", "xvnli", "xgqa", "marvl"])
 def test_padding_either_view_changes_no_score(head, form):
     answers = {"labels": ("a", "b", "c"), "answer_tokens": ((1, 2), (3, 4, 2), (3, 2))}
-    network = cclm.network(replace(CONFIG, head=head, form=form, **answers))
+    network = build_cclm(replace(CONFIG, head=head, form=form, **answers))
     views = [view(3), view(5), view(5)][: 2 + (head == "marvl")]
     torch.testing.assert_close(network(*map(padded, views)), network(*views), atol=1e-5, rtol=0)
 
@@ -117,7 +119,7 @@ def test_both_kinds_of_pair_train_the_same_tensors_unless_unshared(apart, own):
 
 
 def test_the_two_pictures_share_keys_and_values_and_their_order_matters():
-    network = cclm.network(replace(CONFIG, head="marvl", labels=("false", "true")))
+    network = build_cclm(replace(CONFIG, head="marvl", labels=("false", "true")))
     first, second = (
         network.fusion.stack.blocks[0].cross_attention,
         network.second.blocks[0].cross_attention,
@@ -133,7 +135,7 @@ def test_the_two_pictures_share_keys_and_values_and_their_order_matters():
 
 def test_only_the_answers_with_the_likeliest_first_tokens_are_ranked():
     spelled = tuple((number + 2, 1) for number in range(200))
-    network = cclm.network(replace(CONFIG, head="xgqa", labels=("",) * 200, answer_tokens=spelled))
+    network = build_cclm(replace(CONFIG, head="xgqa", labels=("",) * 200, answer_tokens=spelled))
     views = view(3), view(5)
     scores = network(*views)
     assert scores.isfinite().sum(dim=1).tolist() == [128] * 4

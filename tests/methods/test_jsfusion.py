@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from crossview.configs.networks import BLANK_ID, JsFusionConfig
-from crossview.methods import jsfusion
 from crossview.methods.jsfusion.encoders import WordEncoder
+from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
+from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.models.sequences import kept_frames
 from crossview.nn import Tokens
 
@@ -47,7 +48,7 @@ def alone(tokens, row):
 @pytest.mark.parametrize("task", ["retrieval", "multiple-choice", "fill-in-the-blank"])
 @pytest.mark.parametrize("switches", [{}, {"attention": False}, {"gating": False}])
 def test_a_score_depends_neither_on_padding_nor_on_the_batch(task, switches):
-    network, (words, frames) = jsfusion.network(replace(CONFIG, task=task, **switches)), batch()
+    network, (words, frames) = build_jsfusion(replace(CONFIG, task=task, **switches)), batch()
     other_padding = Tokens(torch.where(frames.valid[..., None], frames.values, 50), frames.valid)
     torch.testing.assert_close(
         network(words, frames), network(words, other_padding)
@@ -59,7 +60,7 @@ def test_a_score_depends_neither_on_padding_nor_on_the_batch(task, switches):
 
 
 def test_the_grid_shrinks_as_published():
-    network, sides = jsfusion.network(CONFIG).eval(), []
+    network, sides = build_jsfusion(CONFIG).eval(), []
     for layer in network.decoder.layers:
         layer.register_forward_hook(lambda _, __, grid: sides.append(tuple(grid.shape[2:])))
     network(ragged(torch.full((1, 40), 3), [40]), ragged(torch.randn(1, 40, 6), [40]))
@@ -84,15 +85,13 @@ def test_the_word_encoder_is_a_packed_bilstm():
 
 def test_hinges_by_hand():
     scores = torch.tensor([[12.0, 5], [1, 3]])
-    assert jsfusion.retrieval_hinges(scores).mean() == 2.75
-    assert jsfusion.retrieval_hinges(scores + torch.tensor([[7], [-2]])).mean() == 2.75
-    assert jsfusion.choice_hinges(torch.tensor([[0.0, 12, 5, 11]]), torch.tensor([1])).tolist() == [
-        12
-    ]
+    assert retrieval_hinges(scores).mean() == 2.75
+    assert retrieval_hinges(scores + torch.tensor([[7], [-2]])).mean() == 2.75
+    assert choice_hinges(torch.tensor([[0.0, 12, 5, 11]]), torch.tensor([1])).tolist() == [12]
 
 
 def test_the_matrix_is_all_single_pairs_and_order_matters():
-    network, (words, frames) = jsfusion.network(CONFIG).eval(), batch()
+    network, (words, frames) = build_jsfusion(CONFIG).eval(), batch()
     singly = [
         [network(alone(words, sentence), alone(frames, video)) for sentence in range(3)]
         for video in range(3)
@@ -110,7 +109,7 @@ def test_the_matrix_is_all_single_pairs_and_order_matters():
 
 def test_blank_logits_depend_on_the_video_and_not_on_what_stands_in_the_blank():
     network, (words, frames) = (
-        jsfusion.network(replace(CONFIG, task="fill-in-the-blank")).eval(),
+        build_jsfusion(replace(CONFIG, task="fill-in-the-blank")).eval(),
         batch(),
     )
     before = network(words, frames)

@@ -5,8 +5,16 @@ import pytest
 import torch
 
 from crossview.configs import MultiLevelConfig
-from crossview.methods import multilevel
+from crossview.methods.multilevel.heads import MotionExcitation
 from crossview.methods.multilevel.imac import chamfer, imac, video_similarity
+from crossview.methods.multilevel.losses import (
+    graph_loss,
+    instance_loss,
+    short_in_long_loss,
+    similarity_graph,
+)
+from crossview.methods.multilevel.networks import ClipNetwork
+from crossview.methods.multilevel.prototypes import Prototypes, sinkhorn
 
 SIZES = {
     "width": 4,
@@ -34,9 +42,7 @@ def seeded():
 )
 def test_the_published_backbones_have_the_published_shapes(backbone, widths):
     with torch.device("meta"):
-        network = multilevel.ClipNetwork(
-            replace(CONFIG, backbone=backbone, width=64, blocks=2, stem=7)
-        )
+        network = ClipNetwork(replace(CONFIG, backbone=backbone, width=64, blocks=2, stem=7))
         maps = network.backbone(torch.zeros(2, 16, 112, 112, 3))
     assert [level.shape[1:] for level in maps] == [
         (widths[0], 8, 14, 14),
@@ -47,36 +53,32 @@ def test_the_published_backbones_have_the_published_shapes(backbone, widths):
 
 def test_sinkhorn_balances_rows_and_columns():
     scores = torch.rand(12, 4) * 0.2 - 0.1
-    torch.testing.assert_close(multilevel.sinkhorn(scores * 1000).sum(dim=1), torch.ones(12))
-    torch.testing.assert_close(multilevel.sinkhorn(scores, 100).sum(dim=0), torch.full((4,), 3.0))
-    torch.testing.assert_close(
-        multilevel.sinkhorn(scores + torch.tensor([0, 0.5, 0, 0])), multilevel.sinkhorn(scores)
-    )
+    torch.testing.assert_close(sinkhorn(scores * 1000).sum(dim=1), torch.ones(12))
+    torch.testing.assert_close(sinkhorn(scores, 100).sum(dim=0), torch.full((4,), 3.0))
+    torch.testing.assert_close(sinkhorn(scores + torch.tensor([0, 0.5, 0, 0])), sinkhorn(scores))
 
 
 def test_losses_by_hand():
     views, same = torch.eye(2)[:, None].expand(2, 2, 2), torch.ones(3, 2, 4)
-    assert multilevel.instance_loss(views, temperature=1) == pytest.approx(math.log(1 + 2 / math.e))
-    assert multilevel.instance_loss(same) == pytest.approx(math.log(5))
-    assert multilevel.instance_loss(same, same) == pytest.approx(math.log(7))
-    assert multilevel.short_in_long_loss(*torch.ones(3, 1, 8, 4)).item() == pytest.approx(
+    assert instance_loss(views, temperature=1) == pytest.approx(math.log(1 + 2 / math.e))
+    assert instance_loss(same) == pytest.approx(math.log(5))
+    assert instance_loss(same, same) == pytest.approx(math.log(7))
+    assert short_in_long_loss(*torch.ones(3, 1, 8, 4)).item() == pytest.approx(
         math.log(8), rel=1e-5
     )
 
 
 def test_the_graph_keeps_strong_edges_within_a_prototype():
     affinities = torch.tensor([0.6, 0.3, 0.06, 0.04]).expand(4, 4)
-    graph = multilevel.similarity_graph(affinities, torch.tensor([0, 0, 1, 0]))
+    graph = similarity_graph(affinities, torch.tensor([0, 0, 1, 0]))
     assert graph[0].tolist() == pytest.approx([2 / 3, 1 / 3, 0, 0])
-    torch.testing.assert_close(
-        multilevel.similarity_graph(affinities, torch.arange(4)), torch.eye(4)
-    )
+    torch.testing.assert_close(similarity_graph(affinities, torch.arange(4)), torch.eye(4))
 
 
 def test_targets_carry_no_gradient_and_low_losses_stop_below_the_later_stages():
     network, prototypes = (
-        multilevel.ClipNetwork(CONFIG),
-        multilevel.Prototypes(32, 3, queue_length=6),
+        ClipNetwork(CONFIG),
+        Prototypes(32, 3, queue_length=6),
     )
     low, _, high = network.backbone(torch.rand(8, 8, 16, 16, 3) * 255)
     for filled in (4, 6):
@@ -85,8 +87,8 @@ def test_targets_carry_no_gradient_and_low_losses_stop_below_the_later_stages():
         )
         assert (prototypes.filled, prototypes.queue.requires_grad) == (filled, False)
     pooled = high.mean(dim=(2, 3, 4)).view(4, 2, -1)
-    graph = multilevel.similarity_graph((pooled[:, 0] @ pooled[:, 1].T).softmax(dim=1), labels)
-    multilevel.graph_loss(
+    graph = similarity_graph((pooled[:, 0] @ pooled[:, 1].T).softmax(dim=1), labels)
+    graph_loss(
         network.heads[0].graph(network.heads[0](low)).mean(dim=1).view(4, 2, -1), graph
     ).backward()
     reached = [
@@ -96,7 +98,7 @@ def test_targets_carry_no_gradient_and_low_losses_stop_below_the_later_stages():
 
 
 def test_motion_excitation_scales_within_bounds_and_feels_order():
-    excite, maps = multilevel.MotionExcitation(32), torch.rand(2, 32, 4, 3, 3) + 0.1
+    excite, maps = MotionExcitation(32), torch.rand(2, 32, 4, 3, 3) + 0.1
     assert ((excite(maps) / maps - 1).abs() <= 0.5).all()
     assert (excite(maps).mean(dim=2) - excite(maps.flip(2)).mean(dim=2)).abs().max() > 0.01
 
@@ -105,10 +107,10 @@ def test_short_views_have_to_lie_in_order_in_the_long_one():
     long = torch.eye(4)[None]
     first, second = long.repeat_interleave(2, dim=1).chunk(2, dim=1)
     assert (
-        multilevel.short_in_long_loss(first, second, long)
+        short_in_long_loss(first, second, long)
         < 1e-4
         < 10
-        < multilevel.short_in_long_loss(second, first, long)
+        < short_in_long_loss(second, first, long)
     )
 
 

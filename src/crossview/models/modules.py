@@ -18,7 +18,10 @@ from crossview.configs import (
     TextConfig,
 )
 from crossview.errors import CrossviewError
-from crossview.methods import cclm, fusion, jsfusion, multilevel
+from crossview.methods.cclm.heads import build_cclm
+from crossview.methods.fusion.network import FusionNetwork
+from crossview.methods.jsfusion.networks import build_jsfusion
+from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.models.folders import NewPart
 from crossview.models.parts import ImagePart, NetworkPart, TextPart
 from crossview.nn import ImageTower, TextTower
@@ -28,10 +31,10 @@ _MODULES: dict[type, Callable[[Any], nn.Module]] = {
     ImageConfig: ImageTower,
     SwinConfig: SwinTower,
     TextConfig: TextTower,
-    CclmConfig: cclm.network,
-    FusionConfig: fusion.FusionNetwork,
-    JsFusionConfig: jsfusion.network,
-    MultiLevelConfig: multilevel.ClipNetwork,
+    CclmConfig: build_cclm,
+    FusionConfig: FusionNetwork,
+    JsFusionConfig: build_jsfusion,
+    MultiLevelConfig: ClipNetwork,
 }
 
 

@@ -13,7 +13,7 @@ from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.items import Items
-from crossview.methods.kelip import Temperature, multi_crop_loss
+from crossview.methods.kelip.contrast import Temperature, multi_crop_loss
 from crossview.models.encoder import Encoder
 from crossview.models.text import Tokenizer, clean_text
 from crossview.nn.losses import info_nce, related_rows, sigmoid_loss

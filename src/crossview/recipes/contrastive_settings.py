@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from crossview.configs import ImageConfig, TextConfig
-from crossview.methods import kelip
+from crossview.methods.kelip.towers import IMAGE_CONFIG, TEXT_CONFIG
 from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.settings import Settings
 from crossview.training.tuning import Depth
@@ -64,8 +64,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     # KELIP's towers. The paper does not give its optimiser's settings, so these are CLIP's.
     "paper": _FROM_NOTHING
     | {
-        "image_tower": kelip.IMAGE_CONFIG,
-        "text_tower": kelip.TEXT_CONFIG,
+        "image_tower": IMAGE_CONFIG,
+        "text_tower": TEXT_CONFIG,
         "epochs": 32,
         "batch_size": 32_768,
         "chunk_size": 64,

@@ -16,7 +16,8 @@ from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
-from crossview.methods import cclm
+from crossview.methods.cclm.heads import Matcher
+from crossview.methods.cclm.objective import CrossViewObjective, MaskedWordHead
 from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
@@ -208,7 +209,7 @@ class CrossView(Recipe):
         if any(media_kind(row.media) == "photo" for row in rows) or isinstance(
             towers, TrainedTowers
         ):
-            matcher = cclm.Matcher(towers.config, towers.fusion(self.start))
+            matcher = Matcher(towers.config, towers.fusion(self.start))
             if old := self.start and self.start.reranker("photo"):
                 head = {
                     key[5:]: torch.tensor(t.read())
@@ -223,7 +224,7 @@ class CrossView(Recipe):
                 vocabulary = np.unique(
                     np.concatenate([towers.ids(t, SENTENCE_TOKENS) for t in _texts(rows, pairs)])
                 )
-                words = cclm.MaskedWordHead(
+                words = MaskedWordHead(
                     nn.Parameter(torch.randn(len(vocabulary), towers.config.width) * 0.02)
                 )
             else:
@@ -231,7 +232,7 @@ class CrossView(Recipe):
                 vocabulary, words = np.arange(len(towers.text_tower.tokens)), towers.word_head()
             apart = [] if settings.shared_ffn else ["ffn", "ffn_norm"]
             apart += [] if settings.shared_cross_attention else ["cross_attention", "cross_norm"]
-            self.objective = cclm.CrossViewObjective(matcher, words, apart)
+            self.objective = CrossViewObjective(matcher, words, apart)
         elif settings.text_objective == "tlm":
             raise UsageError(
                 "With frozen towers and no captions, tlm has nothing to train; choose another objective."

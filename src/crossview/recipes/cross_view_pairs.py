@@ -9,7 +9,7 @@ import numpy as np
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
-from crossview.methods.cclm import choose_masking
+from crossview.methods.cclm.masking import choose_masking
 from crossview.models.text import clean_text
 from crossview.recipes.cross_view_towers import CAPTION_TOKENS, Towers
 from crossview.training.streams import identities

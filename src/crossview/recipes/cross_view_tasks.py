@@ -11,7 +11,7 @@ from crossview.configs import CclmConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
 from crossview.errors import UsageError
-from crossview.methods import cclm
+from crossview.methods.cclm.heads import build_cclm
 from crossview.models.modules import load_module, whole_part
 from crossview.models.sources import find_model
 from crossview.recipes.cross_view_settings import CrossViewSettings
@@ -111,7 +111,7 @@ class CrossViewTask(Recipe):
                 tuple(numbers.setdefault(id, len(numbers) + 1) for id in ids) for ids in spelled
             ),
         )
-        network = cclm.network(config, self.towers.fusion(self.start))
+        network = build_cclm(config, self.towers.fusion(self.start))
         own = network.state_dict()
         for key, tensor in (load_module(old).state_dict() if old else {}).items():
             own[key][: len(tensor)] = (

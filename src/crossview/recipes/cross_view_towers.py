@@ -14,10 +14,11 @@ from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods import cclm, kelip
-from crossview.methods.cclm.fusion import VectorEntrance
+from crossview.methods.cclm.fusion import Fusion, VectorEntrance
+from crossview.methods.cclm.objective import MaskedWordHead
 from crossview.methods.kelip.augment import random_crop
 from crossview.methods.kelip.bpe import train_bpe
+from crossview.methods.kelip.towers import new_image_tower
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart
 from crossview.models.lexicon import Lexicon
@@ -73,15 +74,15 @@ class Towers(nn.Module):
     def picture(self, arrays: Tensor) -> View:
         raise NotImplementedError
 
-    def fusion(self, start: Model | None) -> cclm.Fusion:
+    def fusion(self, start: Model | None) -> Fusion:
         """That of the starting model's photo reranker, if it has the same shape; else a new one."""
         part = start.reranker("photo") if start else None
         if part and self.has_shape(part.config):
             return load_module(replace(part, config=self.config)).fusion
         return self.new_fusion()
 
-    def new_fusion(self) -> cclm.Fusion:
-        return cclm.Fusion(self.config)
+    def new_fusion(self) -> Fusion:
+        return Fusion(self.config)
 
     def has_shape(self, config: NetworkConfig) -> bool:
         keys = ("form", "width", "layers", "heads")
@@ -151,7 +152,7 @@ class FrozenTowers(Towers):
     def picture(self, arrays: Tensor) -> View:
         return View(arrays[:, 0], Tokens.whole(arrays))
 
-    def fit_space(self, fusion: cclm.Fusion, rows: Sequence[Row]) -> None:
+    def fit_space(self, fusion: Fusion, rows: Sequence[Row]) -> None:
         """Start a new fusion model in the space where these rows' pictures and texts lie."""
         assert isinstance(fusion.entrance, VectorEntrance)
         if not fusion.entrance.space.centres.any():
@@ -227,13 +228,13 @@ class TrainedTowers(Towers):
             F.normalize(self.image_tower.projection(tokens[:, 0]), dim=-1), Tokens.whole(tokens)
         )
 
-    def new_fusion(self) -> cclm.Fusion:
+    def new_fusion(self) -> Fusion:
         fusion = super().new_fusion()
         fusion.stack.load_state_dict(self.roberta.fusion if self.roberta else {}, strict=False)
         return fusion
 
-    def word_head(self) -> cclm.MaskedWordHead:
-        head = cclm.MaskedWordHead(self.text_tower.tokens)
+    def word_head(self) -> MaskedWordHead:
+        head = MaskedWordHead(self.text_tower.tokens)
         head.load_state_dict(self.roberta.word_head if self.roberta else {}, strict=False)
         return head
 
@@ -263,7 +264,7 @@ class TrainedTowers(Towers):
         if isinstance(image, SwinConfig) and settings.image_checkpoint:
             image, state = read_swin(settings.image_checkpoint, image)
         self.image_tower = (
-            SwinTower(image) if isinstance(image, SwinConfig) else kelip.new_image_tower(image)
+            SwinTower(image) if isinstance(image, SwinConfig) else new_image_tower(image)
         )
         self.image_tower.load_state_dict(state, strict=False)
         if settings.text_checkpoint:

@@ -14,8 +14,9 @@ from crossview.data.shards import Sample
 from crossview.data.splits import hold_out
 from crossview.errors import UsageError
 from crossview.evaluation.report import Section, paragraph, picture
-from crossview.methods import kelip
 from crossview.methods.kelip.augment import random_crop, random_flip
+from crossview.methods.kelip.mae import MaskedAutoencoder
+from crossview.methods.kelip.towers import IMAGE_CONFIG
 from crossview.models.pictures import fit_picture
 from crossview.recipes.towers import TINY_IMAGE, image_tower, starting_model
 from crossview.training.data import TrainingData
@@ -61,7 +62,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {"steps": 200, "batch_size": 16, "learning_rate": 2e-4},
     "paper": _FROM_NOTHING
     | {
-        "image_tower": kelip.IMAGE_CONFIG,
+        "image_tower": IMAGE_CONFIG,
         "decoder_width": 512,
         "decoder_layers": 8,
         "epochs": 800,
@@ -95,7 +96,7 @@ class Mae(Recipe):
         tower = image_tower(self.start, settings.image_tower)
         self.image = TunedTower(tower, settings.image_depth if self.start else "all")
         decoder = settings.decoder_width, settings.decoder_layers, settings.decoder_width // 32
-        self.mae = kelip.MaskedAutoencoder(
+        self.mae = MaskedAutoencoder(
             tower, settings.mask_ratio, *decoder, settings.normalise_target
         )
         self.module = self.mae

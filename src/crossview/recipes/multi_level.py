@@ -16,9 +16,16 @@ from crossview.errors import Failure, UnreadableError, UsageError
 from crossview.evaluation.activations import activation_section
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.files import media_kind
-from crossview.methods import multilevel
 from crossview.methods.multilevel.augment import jitter_colours
-from crossview.methods.multilevel.losses import affinity_logits
+from crossview.methods.multilevel.losses import (
+    affinity_logits,
+    graph_loss,
+    instance_loss,
+    short_in_long_loss,
+    similarity_graph,
+)
+from crossview.methods.multilevel.networks import ClipNetwork
+from crossview.methods.multilevel.prototypes import Prototypes
 from crossview.models.encoder import Encoder
 from crossview.models.modules import load_module, whole_part
 from crossview.models.parts import Model
@@ -64,7 +71,7 @@ class OnClips(Recipe):
             else self._configure()
         )
         self.config, is_continued = replace(config, labels=labels), old and old.config == config
-        self.network = multilevel.ClipNetwork(self.config)
+        self.network = ClipNetwork(self.config)
         if old and is_continued:
             self.network.load_state_dict(load_module(old).state_dict(), strict=False)
 
@@ -152,7 +159,7 @@ class MultiLevel(OnClips):
                 f"There are {len(self.training)} videos to train on, which is fewer than the {settings.prototypes} "
                 f"prototypes; add videos, or --set prototypes={len(self.training) // 4}."
             )
-        self.prototypes = multilevel.Prototypes(
+        self.prototypes = Prototypes(
             self.network.backbone.widths[2], settings.prototypes, settings.queue
         )
         self.module = nn.ModuleDict({"network": self.network, "prototypes": self.prototypes})
@@ -187,9 +194,7 @@ class MultiLevel(OnClips):
                 )
                 features[f"{name}_disordered"] = disordered.transpose(0, 1).flatten(1, 2)
             if settings.short_in_long and steps > 1:
-                features[f"{name}_timing"] = multilevel.short_in_long_loss(
-                    *heads.timing(views).unbind(dim=1)
-                )
+                features[f"{name}_timing"] = short_in_long_loss(*heads.timing(views).unbind(dim=1))
         return features | {"pooled": short.mean(dim=(2, 3, 4)).unflatten(0, (size, 2))}
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
@@ -198,7 +203,7 @@ class MultiLevel(OnClips):
             (self.progress >= start for start in self.settings.starts),
         )
         terms, labels = (
-            {"instance": multilevel.instance_loss(features["high_z"])} if settings.instance else {},
+            {"instance": instance_loss(features["high_z"])} if settings.instance else {},
             None,
         )
         if settings.prototypes:
@@ -207,21 +212,15 @@ class MultiLevel(OnClips):
             )
             loss, labels = self.prototypes.loss(scores, queued)
             terms["prototypes"] = PROTOTYPE_WEIGHT * loss
-        graph = multilevel.similarity_graph(
-            affinity_logits(features["high_z"]).softmax(dim=1), labels
-        )
+        graph = similarity_graph(affinity_logits(features["high_z"]).softmax(dim=1), labels)
         for name, weight in zip(LEVELS, LEVEL_WEIGHTS):
             if f"{name}_disordered" in features:
-                motion = multilevel.instance_loss(
-                    features[f"{name}_z"], features[f"{name}_disordered"]
-                )
+                motion = instance_loss(features[f"{name}_z"], features[f"{name}_disordered"])
                 terms[f"{name}_motion"] = weight * motion
             if f"{name}_timing" in features:
                 terms[f"{name}_timing"] = weight * features[f"{name}_timing"].mean()
             if settings.graph:
-                terms[f"{name}_graph"] = (
-                    weight * graphed * multilevel.graph_loss(features[f"{name}_e"], graph)
-                )
+                terms[f"{name}_graph"] = weight * graphed * graph_loss(features[f"{name}_e"], graph)
         return terms
 
     def after_step(self) -> None:

@@ -17,7 +17,8 @@ from crossview.data.tasks import VIDEO_TASKS, part_name
 from crossview.errors import UsageError
 from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods import jsfusion
+from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
+from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
 from crossview.models.networks import padded
@@ -70,7 +71,7 @@ class SequenceFusion(Recipe):
                 1
             ]
             self.config = replace(config, picture_width=width)
-        self.module = jsfusion.network(self.config)
+        self.module = build_jsfusion(self.config)
         if config.form == "vectors":
             fit_shared_space(self.module.entrance.space, self.inputs, training)
         elif settings.word_vectors:
@@ -95,14 +96,14 @@ class SequenceFusion(Recipe):
             )
             choices = self.module.encode_words(Tokens(*(part.flatten(0, 1) for part in words)))
             scores = self.module.score(self.module.encode_frames(frames).rows(videos), choices)
-            return {"loss": jsfusion.choice_hinges(scores.view(-1, CHOICES), batch["label"])}
+            return {"loss": choice_hinges(scores.view(-1, CHOICES), batch["label"])}
         scores, related = (
             self.module.matrix(words, frames),
             related_rows(batch["shows"], batch["says"]),
         )
-        hinges = jsfusion.retrieval_hinges(scores, related)
+        hinges = retrieval_hinges(scores, related)
         return {
-            "loss": hinges + jsfusion.retrieval_hinges(scores.T, related.T)
+            "loss": hinges + retrieval_hinges(scores.T, related.T)
             if self.settings.both_ways
             else hinges
         }

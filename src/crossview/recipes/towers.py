@@ -6,8 +6,13 @@ from pathlib import Path
 
 from crossview.configs import ImageConfig, TextConfig
 from crossview.errors import UsageError
-from crossview.methods import kelip
 from crossview.methods.kelip.bpe import train_bpe
+from crossview.methods.kelip.towers import (
+    IMAGE_CONFIG,
+    TEXT_CONFIG,
+    new_image_tower,
+    new_text_tower,
+)
 from crossview.models.modules import load_module
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
@@ -36,7 +41,7 @@ def starting_model(job: Job, new_image: ImageConfig | None) -> Model | None:
 
 
 def image_tower(start: Model | None, new: ImageConfig | None) -> ImageTower:
-    tower = load_module(start.image) if start else kelip.new_image_tower(new or kelip.IMAGE_CONFIG)
+    tower = load_module(start.image) if start else new_image_tower(new or IMAGE_CONFIG)
     if not isinstance(tower, ImageTower):
         raise UsageError("That model has a Swin tower, which only the cross-view recipe tunes.")
     return tower
@@ -52,6 +57,6 @@ def text_tower(
     """With its tokenizer's file. A new tower gets a vocabulary learned from the corpus."""
     if start and ("text" in start.parts or not new):
         return load_module(start.text), start.text.tokenizer_file
-    config = replace(new or kelip.TEXT_CONFIG, output_width=output_width)
+    config = replace(new or TEXT_CONFIG, output_width=output_width)
     train_bpe(map(clean_text, corpus), config.vocabulary).save(str(scratch / "tokenizer.json"))
-    return kelip.new_text_tower(config), scratch / "tokenizer.json"
+    return new_text_tower(config), scratch / "tokenizer.json"

@@ -125,7 +125,7 @@ class Answerer(nn.Module):
         ).log_softmax(dim=-1)
 
 
-def network(config: CclmConfig, fusion: Fusion | None = None) -> nn.Module:
+def build_cclm(config: CclmConfig, fusion: Fusion | None = None) -> nn.Module:
     """The configured head, on a trained fusion model or a new one."""
     heads = {
         "matching": Matcher,

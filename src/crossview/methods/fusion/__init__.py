@@ -1,5 +1,1 @@
 """Multimodal fusion (Xu, Zhu and Clifton, arXiv 2206.06488): a network with any of the survey's six patterns."""
-
-from crossview.methods.fusion.network import FusionNetwork
-
-__all__ = ["FusionNetwork"]

@@ -174,5 +174,5 @@ class BlankFiller(Encoders):
         return self.output((hidden + query) / 2)
 
 
-def network(config: JsFusionConfig) -> JsFusion | BlankFiller:
+def build_jsfusion(config: JsFusionConfig) -> JsFusion | BlankFiller:
     return BlankFiller(config) if config.task == "fill-in-the-blank" else JsFusion(config)
