@@ -8,7 +8,7 @@ import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import read_pairs
 from crossview.data.world import write_lines
-from crossview.recipes.cross_view import CrossView
+from crossview.methods.cclm.recipe import CrossView
 from crossview.training.streams import Stream
 
 BATCH = 2

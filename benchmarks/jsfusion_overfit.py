@@ -8,7 +8,7 @@ from overfitting import losses, on_one_batch
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.world import write_lines
-from crossview.recipes.sequence_fusion import SequenceFusion
+from crossview.methods.jsfusion.recipe import SequenceFusion
 
 CLIPS, SECONDS = 5, 2
 

@@ -11,8 +11,8 @@ from overfitting import losses, on_one_batch
 
 import crossview
 from crossview.data.manifests import read_rows
+from crossview.methods.kelip.recipe import Mae
 from crossview.recipes.contrastive import Contrastive
-from crossview.recipes.mae import Mae
 
 BATCH = 2
 

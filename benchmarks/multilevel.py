@@ -9,7 +9,7 @@ from overfitting import losses, on_one_batch
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.world import write_lines
-from crossview.recipes.multi_level import MultiLevel
+from crossview.methods.multilevel.recipe import MultiLevel
 
 ABLATIONS = {
     "instance only": {"prototypes": 0, "graph": False, "motion": [], "short_in_long": False},

@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 from samples import read_lines, weights_of
 
 import crossview
-from crossview.methods.kelip.contrast import Temperature
 from crossview.nn import Block
+from crossview.nn.contrast import Temperature
 from crossview.training.loop import adamw, scheduled_rate
 from crossview.training.settings import Settings
 

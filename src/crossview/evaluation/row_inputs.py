@@ -11,9 +11,9 @@ from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items
 from crossview.index.store.store import Store
 from crossview.media.files import content_id
+from crossview.methods.multilevel.inputs import read_window, spans_of
 from crossview.models.encoder import Encoder
 from crossview.models.inputs import FROM_FILE, Candidate, Inputs
-from crossview.models.windows import read_window, spans_of
 
 MAX_FRAMES = 32  # of a span that is read whole
 

@@ -15,8 +15,6 @@ from crossview.data.tasks import (
     task_named,
 )
 from crossview.errors import CrossviewError, Failure, UsageError
-from crossview.evaluation.activations import activation_section
-from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
@@ -33,6 +31,8 @@ from crossview.evaluation.results import Evaluation, sections_of
 from crossview.index.index import Index
 from crossview.index.store.store import Store
 from crossview.media.files import media_kind
+from crossview.methods.jsfusion.report import alignment_section
+from crossview.methods.multilevel.activations import activation_section
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute, listed
 

@@ -13,11 +13,11 @@ from crossview.errors import UnreadableError, UsageError
 from crossview.media.files import content_id
 from crossview.media.recordings import Recording
 from crossview.media.spectra import BANDS, RATE, log_mel
+from crossview.methods.jsfusion.sequences import kept_frames, read_sequence
+from crossview.methods.multilevel.inputs import read_window, spans_of
 from crossview.models.cache import FeatureCache
 from crossview.models.encoder import Encoder, unit
-from crossview.models.sequences import kept_frames, read_sequence
 from crossview.models.text import clean_text
-from crossview.models.windows import read_window, spans_of
 from crossview.storage import digest
 
 FROM_FILE = ("sound", "sequence", "windows")  # inputs that an index does not hold

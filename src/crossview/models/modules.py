@@ -18,14 +18,14 @@ from crossview.configs import (
     TextConfig,
 )
 from crossview.errors import CrossviewError
-from crossview.methods.cclm.heads import build_cclm
-from crossview.methods.fusion.network import FusionNetwork
+from crossview.methods.cclm.networks import build_cclm
+from crossview.methods.cclm.swin import SwinTower
+from crossview.methods.fusion.networks import FusionNetwork
 from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.models.folders import NewPart
 from crossview.models.parts import ImagePart, NetworkPart, TextPart
 from crossview.nn import ImageTower, TextTower
-from crossview.nn.swin import SwinTower
 
 _MODULES: dict[type, Callable[[Any], nn.Module]] = {
     ImageConfig: ImageTower,

@@ -13,19 +13,19 @@ from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.items import Items
-from crossview.methods.kelip.contrast import Temperature, multi_crop_loss
 from crossview.models.encoder import Encoder
 from crossview.models.text import Tokenizer, clean_text
+from crossview.nn.contrast import Temperature, multi_crop_loss
 from crossview.nn.losses import info_nce, related_rows, sigmoid_loss
 from crossview.recipes.contrastive_pairs import Pairs, WrongPairs, texts_of
 from crossview.recipes.contrastive_settings import PRESETS, ContrastiveSettings
-from crossview.recipes.towers import image_tower, starting_model, text_tower
 from crossview.training.data import TrainingData, index_for
 from crossview.training.extraction import extract
 from crossview.training.inputs import DecodedPictures, Texts
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 from crossview.training.tower_judging import HeldOut
+from crossview.training.towers import image_tower, starting_model, text_tower
 from crossview.training.tuning import Anchor, TunedTower, anchor_texts, picture_anchor
 
 BPE_SHARD_CAPTIONS = (

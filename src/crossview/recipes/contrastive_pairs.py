@@ -13,10 +13,10 @@ from crossview.data.labels import Label
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.evaluation.items import Items
-from crossview.methods.kelip.augment import random_crop, simclr_distortion
 from crossview.models.pictures import fit_picture
 from crossview.models.text import clean_text
 from crossview.recipes.contrastive_settings import ContrastiveSettings
+from crossview.training.augment import random_crop, simclr_distortion
 from crossview.training.inputs import DecodedPictures, Texts
 from crossview.training.streams import identities
 

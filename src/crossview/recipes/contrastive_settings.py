@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from crossview.configs import ImageConfig, TextConfig
-from crossview.methods.kelip.towers import IMAGE_CONFIG, TEXT_CONFIG
-from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
+from crossview.nn.new_towers import IMAGE_CONFIG, TEXT_CONFIG
 from crossview.training.settings import Settings
+from crossview.training.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.tuning import Depth
 
 

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 RECIPES = {
     "contrastive": "crossview.recipes.contrastive:Contrastive",
-    "cross-view": "crossview.recipes.cross_view:CrossView",
-    "fusion": "crossview.recipes.fusion:Fusion",
-    "mae": "crossview.recipes.mae:Mae",
-    "multi-level": "crossview.recipes.multi_level:MultiLevel",
-    "sequence-fusion": "crossview.recipes.sequence_fusion:SequenceFusion",
+    "cross-view": "crossview.methods.cclm.recipe:CrossView",
+    "fusion": "crossview.methods.fusion.recipe:Fusion",
+    "mae": "crossview.methods.kelip.recipe:Mae",
+    "multi-level": "crossview.methods.multilevel.recipe:MultiLevel",
+    "sequence-fusion": "crossview.methods.jsfusion.recipe:SequenceFusion",
 }
 
 

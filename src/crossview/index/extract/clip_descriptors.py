@@ -12,10 +12,10 @@ from crossview.errors import UnreadableError
 from crossview.hits import Hit
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store, descriptors_table, one_of
+from crossview.methods.multilevel.inputs import read_window, spans_of, window_spans
 from crossview.models.encoder import Encoder, batches, unit
 from crossview.models.networks import Network
 from crossview.models.rerankers import corrected
-from crossview.models.windows import read_window, spans_of, window_spans
 from crossview.progress import Bar
 
 CANDIDATES = 100  # of the first stage's best

@@ -10,8 +10,8 @@ from crossview.data.rows import Row
 from crossview.evaluation.probes import fit_linear
 from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.multilevel.inputs import spans_of, window_pictures
 from crossview.models.encoder import Encoder
-from crossview.models.windows import spans_of, window_pictures
 
 FITTED_ON, SHOWN_CLIPS, SHOWN_FRAMES, SIDE = 200, 4, 8, 104
 

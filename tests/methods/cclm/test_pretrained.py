@@ -7,10 +7,10 @@ import torch
 import transformers
 
 from crossview import UsageError, nn
-from crossview.models.pretrained import read_roberta, read_swin
-from crossview.nn.swin import SwinTower, resized_swin
+from crossview.methods.cclm.pretrained import read_roberta, read_swin
+from crossview.methods.cclm.settings import SWIN_B, XLM_R_HALF
+from crossview.methods.cclm.swin import SwinTower, resized_swin
 from crossview.nn.towers import standardise
-from crossview.recipes.cross_view_settings import SWIN_B, XLM_R_HALF
 
 
 def shaken(model):

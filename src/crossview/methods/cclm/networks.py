@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossview.configs import CclmConfig
-from crossview.methods.cclm.fusion import Fusion, blocks_of, shape_of
+from crossview.methods.cclm.fusion_model import Fusion, blocks_of, shape_of
 from crossview.nn import Decoder, Positions, SpecialToken, TextTokenizer, Tokens
 
 ANSWERS_RANKED = 128

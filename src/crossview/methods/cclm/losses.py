@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.methods.cclm.fusion import twin
-from crossview.methods.cclm.heads import Matcher
+from crossview.methods.cclm.fusion_model import twin
+from crossview.methods.cclm.networks import Matcher
 from crossview.nn import Encoder, Tokens
 
 

@@ -5,9 +5,9 @@ from samples import picture, read_lines, save_video, write_rows
 
 import crossview
 from crossview.data.world import PHOTO_SCENES, TONES_HZ, Scene, write_clip
+from crossview.methods.jsfusion.word_vectors import read_glove
 from crossview.models.inputs import Candidate
 from crossview.models.rerankers import Reranker
-from crossview.training.word_vectors import read_glove
 
 ORDERS = ("left then right", "right then left")
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from crossview.configs import ImageConfig, TextConfig
 from crossview.errors import UsageError
-from crossview.methods.kelip.bpe import train_bpe
-from crossview.methods.kelip.towers import (
-    IMAGE_CONFIG,
-    TEXT_CONFIG,
-    new_image_tower,
-    new_text_tower,
-)
 from crossview.models.modules import load_module
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.models.text import clean_text
 from crossview.nn import ImageTower, TextTower
+from crossview.nn.new_towers import (
+    IMAGE_CONFIG,
+    TEXT_CONFIG,
+    new_image_tower,
+    new_text_tower,
+)
+from crossview.training.bpe import train_bpe
 from crossview.training.recipe import Job
 
 TINY_IMAGE = ImageConfig(

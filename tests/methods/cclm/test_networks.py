@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from crossview.configs import CclmConfig
-from crossview.methods.cclm.heads import build_cclm
+from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead, sample_negatives
 from crossview.methods.cclm.masking import choose_masking
-from crossview.methods.cclm.objective import CrossViewObjective, MaskedWordHead, sample_negatives
+from crossview.methods.cclm.networks import build_cclm
 from crossview.models.rerankers import corrected
 from crossview.nn import Tokens, concatenate
 from crossview.nn.losses import info_nce

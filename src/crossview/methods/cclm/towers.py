@@ -14,21 +14,21 @@ from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods.cclm.fusion import Fusion, VectorEntrance
-from crossview.methods.cclm.objective import MaskedWordHead
-from crossview.methods.kelip.augment import random_crop
-from crossview.methods.kelip.bpe import train_bpe
-from crossview.methods.kelip.towers import new_image_tower
+from crossview.methods.cclm.fusion_model import Fusion, VectorEntrance
+from crossview.methods.cclm.losses import MaskedWordHead
+from crossview.methods.cclm.pretrained import Roberta, read_roberta, read_swin
+from crossview.methods.cclm.settings import SWIN_B, XLM_R_HALF, CrossViewSettings
+from crossview.methods.cclm.swin import SwinTower, resized_swin
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart
 from crossview.models.lexicon import Lexicon
 from crossview.models.modules import load_module, whole_part
 from crossview.models.parts import Model, largest_regions
-from crossview.models.pretrained import Roberta, read_roberta, read_swin
 from crossview.models.text import Tokenizer, clean_text
 from crossview.nn import Attention, SpecialToken, TextTower, Tokens
-from crossview.nn.swin import SwinTower, resized_swin
-from crossview.recipes.cross_view_settings import SWIN_B, XLM_R_HALF, CrossViewSettings
+from crossview.nn.new_towers import new_image_tower
+from crossview.training.augment import random_crop
+from crossview.training.bpe import train_bpe
 from crossview.training.inputs import DecodedPictures, Texts, fit_shared_space
 from crossview.training.recipe import Batch, Job
 from crossview.training.tuning import TunedTower

@@ -14,13 +14,13 @@ from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.evaluation.items import Items
 from crossview.evaluation.report import Section, paragraph, table
+from crossview.methods.cclm.glosses import learn_glosses
+from crossview.methods.cclm.towers import FrozenTowers
 from crossview.models.encoder import Encoder, unit
 from crossview.models.folders import NewPart
 from crossview.models.lexicon import PIVOT, Lexicon, units_of
 from crossview.models.text import clean_text
 from crossview.progress import Bar
-from crossview.recipes.cross_view_towers import FrozenTowers
-from crossview.training.alignment import learn_glosses
 from crossview.training.inputs import Texts
 from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch

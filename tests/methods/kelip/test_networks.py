@@ -6,17 +6,22 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from crossview.methods.kelip.bpe import train_bpe
-from crossview.methods.kelip.contrast import Temperature, multi_crop_loss
-from crossview.methods.kelip.mae import MaskedAutoencoder, join_patches, mae_loss, split_patches
-from crossview.methods.kelip.towers import (
+from crossview.methods.kelip.networks import (
+    MaskedAutoencoder,
+    join_patches,
+    mae_loss,
+    split_patches,
+)
+from crossview.models.text import Tokenizer
+from crossview.nn.contrast import Temperature, multi_crop_loss
+from crossview.nn.losses import info_nce
+from crossview.nn.new_towers import (
     IMAGE_CONFIG,
     TEXT_CONFIG,
     new_image_tower,
     new_text_tower,
 )
-from crossview.models.text import Tokenizer
-from crossview.nn.losses import info_nce
+from crossview.training.bpe import train_bpe
 
 NARROW = {"width": 16, "layers": 2, "heads": 2, "ffn_width": 32}
 IMAGE, TEXT = (

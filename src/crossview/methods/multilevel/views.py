@@ -15,7 +15,7 @@ from crossview.data.rows import Row
 from crossview.errors import UnreadableError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.videos import Video
-from crossview.recipes.multi_level_settings import MultiLevelSettings
+from crossview.methods.multilevel.settings import MultiLevelSettings
 
 CROP_AREA, CROP_SHAPES = (0.5, 1.0), (3 / 4, 4 / 3)
 KEPT_BYTES, LONGEST_KEPT_S = 2 << 30, 20  # short clips are decoded once, as far as memory allows

@@ -16,22 +16,22 @@ from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
-from crossview.methods.cclm.heads import Matcher
-from crossview.methods.cclm.objective import CrossViewObjective, MaskedWordHead
-from crossview.models.folders import NewPart
-from crossview.models.modules import whole_part
-from crossview.models.sources import find_model
-from crossview.nn.losses import info_nce, related_rows
-from crossview.recipes.cross_view_language import LanguageTuning, learn_lexicon
-from crossview.recipes.cross_view_pairs import SENTENCE_TOKENS, Pairs, by_picture
-from crossview.recipes.cross_view_settings import (
+from crossview.methods.cclm.language import LanguageTuning, learn_lexicon
+from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
+from crossview.methods.cclm.networks import Matcher
+from crossview.methods.cclm.pairs import SENTENCE_TOKENS, Pairs, by_picture
+from crossview.methods.cclm.settings import (
     FINE_TUNING,
     PRESETS,
     SHORTER_TASKS,
     CrossViewSettings,
 )
-from crossview.recipes.cross_view_tasks import CrossViewTask
-from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
+from crossview.methods.cclm.task_recipe import CrossViewTask
+from crossview.methods.cclm.towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
+from crossview.models.folders import NewPart
+from crossview.models.modules import whole_part
+from crossview.models.sources import find_model
+from crossview.nn.losses import info_nce, related_rows
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract, read_in_time
 from crossview.training.network_judging import draft, judge_reranker, weighted

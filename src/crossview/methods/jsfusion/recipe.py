@@ -15,10 +15,12 @@ from crossview.data.questions import CHOICES, Distractors, can_be_blanked, with_
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, part_name
 from crossview.errors import UsageError
-from crossview.evaluation.alignments import alignment_section
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion
+from crossview.methods.jsfusion.report import alignment_section
+from crossview.methods.jsfusion.settings import PRESETS, TASK_PRESETS, SequenceFusionSettings
+from crossview.methods.jsfusion.word_vectors import frequent_words, read_glove
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
 from crossview.models.networks import padded
@@ -27,7 +29,6 @@ from crossview.models.sources import find_model
 from crossview.models.text import clean_text
 from crossview.nn import Tokens
 from crossview.nn.losses import related_rows
-from crossview.recipes.sequence_fusion_settings import PRESETS, TASK_PRESETS, SequenceFusionSettings
 from crossview.storage import absolute
 from crossview.training.data import TrainingData, index_for
 from crossview.training.extraction import extract
@@ -35,7 +36,6 @@ from crossview.training.inputs import captioned_example, fit_shared_space
 from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream, sequences, tokens_of
-from crossview.training.word_vectors import frequent_words, read_glove
 
 
 class SequenceFusion(Recipe):

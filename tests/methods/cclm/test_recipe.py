@@ -5,7 +5,7 @@ from samples import read_lines, weights_of, write_rows
 
 import crossview
 from crossview.data.world_tasks import write_parallel_text, write_task
-from crossview.recipes.cross_view import CrossView
+from crossview.methods.cclm.recipe import CrossView
 from crossview.training.streams import Draw
 
 

@@ -14,17 +14,17 @@ from crossview.data.shards import Sample
 from crossview.data.splits import hold_out
 from crossview.errors import UsageError
 from crossview.evaluation.report import Section, paragraph, picture
-from crossview.methods.kelip.augment import random_crop, random_flip
-from crossview.methods.kelip.mae import MaskedAutoencoder
-from crossview.methods.kelip.towers import IMAGE_CONFIG
+from crossview.methods.kelip.networks import MaskedAutoencoder
 from crossview.models.pictures import fit_picture
-from crossview.recipes.towers import TINY_IMAGE, image_tower, starting_model
+from crossview.nn.new_towers import IMAGE_CONFIG
+from crossview.training.augment import random_crop, random_flip
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract
 from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Batch, Outcome, Recipe, Verdict
 from crossview.training.settings import Settings
 from crossview.training.streams import Draw, Examples, Stream
+from crossview.training.towers import TINY_IMAGE, image_tower, starting_model
 from crossview.training.tuning import STRENGTHS, TunedTower, picture_anchor
 
 CROP_AREA = (0.2, 1.0)

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from crossview.configs import ImageConfig, SwinConfig, TextConfig
-from crossview.recipes.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.settings import Settings, Share
+from crossview.training.towers import TINY_IMAGE, TINY_TEXT
 
 Tau = Annotated[float, Field(ge=0.001, le=0.5)]
 

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
+from crossview.methods.cclm.glosses import learn_glosses
 from crossview.models.lexicon import Lexicon
-from crossview.training.alignment import learn_glosses
 
 COLOURS = [("červený", "红色", "red"), ("zelený", "绿色", "green"), ("modrý", "蓝色", "blue")]
 THINGS = [

@@ -10,8 +10,8 @@ from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.methods.cclm.masking import choose_masking
+from crossview.methods.cclm.towers import CAPTION_TOKENS, Towers
 from crossview.models.text import clean_text
-from crossview.recipes.cross_view_towers import CAPTION_TOKENS, Towers
 from crossview.training.streams import identities
 
 SENTENCE_TOKENS = 64

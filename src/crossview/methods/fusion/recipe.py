@@ -13,7 +13,7 @@ from crossview.configs.networks import FusionConfig, PatternName
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods.fusion.network import FusionNetwork
+from crossview.methods.fusion.networks import FusionNetwork
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model

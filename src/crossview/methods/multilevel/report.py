@@ -11,9 +11,9 @@ from crossview.evaluation.measures import Measured
 from crossview.evaluation.metrics import ranks, recall
 from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.multilevel.inputs import spans_of, window_pictures
 from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.methods.multilevel.prototypes import Prototypes
-from crossview.models.windows import spans_of, window_pictures
 from crossview.training.judging import UNMEASURED, Judgement
 
 MOST_VIDEOS, SHOWN_PROTOTYPES, SHOWN_CLIPS = 500, 40, 6

@@ -7,7 +7,7 @@ from crossview.configs.networks import BLANK_ID, JsFusionConfig
 from crossview.methods.jsfusion.encoders import WordEncoder
 from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion
-from crossview.models.sequences import kept_frames
+from crossview.methods.jsfusion.sequences import kept_frames
 from crossview.nn import Tokens
 
 CONFIG = JsFusionConfig(

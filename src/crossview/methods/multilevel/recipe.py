@@ -13,9 +13,9 @@ from crossview.configs import SwinConfig
 from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError, UsageError
-from crossview.evaluation.activations import activation_section
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.files import media_kind
+from crossview.methods.multilevel.activations import activation_section
 from crossview.methods.multilevel.augment import jitter_colours
 from crossview.methods.multilevel.losses import (
     affinity_logits,
@@ -26,13 +26,13 @@ from crossview.methods.multilevel.losses import (
 )
 from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.methods.multilevel.prototypes import Prototypes
+from crossview.methods.multilevel.report import judge_descriptor, prototype_section
+from crossview.methods.multilevel.settings import FINE_TUNING, PRESETS, MultiLevelSettings
+from crossview.methods.multilevel.views import LevelViews, PixelViews
 from crossview.models.encoder import Encoder
 from crossview.models.modules import load_module, whole_part
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
-from crossview.recipes.multi_level_report import judge_descriptor, prototype_section
-from crossview.recipes.multi_level_settings import FINE_TUNING, PRESETS, MultiLevelSettings
-from crossview.recipes.multi_level_views import LevelViews, PixelViews
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract
 from crossview.training.network_judging import draft, head_outcome

@@ -11,11 +11,11 @@ from crossview.configs import CclmConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
 from crossview.errors import UsageError
-from crossview.methods.cclm.heads import build_cclm
+from crossview.methods.cclm.networks import build_cclm
+from crossview.methods.cclm.settings import CrossViewSettings
+from crossview.methods.cclm.towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.models.modules import load_module, whole_part
 from crossview.models.sources import find_model
-from crossview.recipes.cross_view_settings import CrossViewSettings
-from crossview.recipes.cross_view_towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract
 from crossview.training.network_judging import head_outcome
