@@ -1,54 +1,32 @@
-"""The shapes of a model's parts. Plain data, so that reading it costs no torch import."""
+"""The shapes of a model's parts. They are plain data, so reading them does not import torch.
 
-from crossview.configs.networks import (
-    CclmConfig,
-    FusionConfig,
-    JsFusionConfig,
-    LexiconConfig,
-    MultiLevelConfig,
-    NetworkConfig,
-)
+A *design* is a kind of part, such as a Vision Transformer, and has one configuration class. The
+product's designs are here. Those of the papers lie with their methods.
+"""
+
+from crossview.configs.designs import DESIGNS, PartConfig, config_class
+from crossview.configs.networks import LexiconConfig, NetworkConfig
 from crossview.configs.towers import (
     FeatureLayer,
     FinalTokens,
     ImageConfig,
     Levels,
     Merged,
-    SwinConfig,
     TextConfig,
     TowerConfig,
 )
 
-PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
-
-_CONFIGS: list[type[PartConfig]] = [
-    ImageConfig,
-    SwinConfig,
-    TextConfig,
-    LexiconConfig,
-    CclmConfig,
-    FusionConfig,
-    JsFusionConfig,
-    MultiLevelConfig,
-]
-# By the name that a model folder gives them.
-DESIGNS = {config.design: config for config in _CONFIGS}
-
 __all__ = [
     "DESIGNS",
-    "CclmConfig",
     "FeatureLayer",
     "FinalTokens",
-    "FusionConfig",
     "ImageConfig",
-    "JsFusionConfig",
     "Levels",
     "LexiconConfig",
     "Merged",
-    "MultiLevelConfig",
     "NetworkConfig",
     "PartConfig",
-    "SwinConfig",
     "TextConfig",
     "TowerConfig",
+    "config_class",
 ]

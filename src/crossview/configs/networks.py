@@ -1,26 +1,19 @@
-"""The shapes of a model's further parts: rerankers, task heads and the lexicon."""
+"""The shapes of the parts that a model may have besides its towers.
 
+`NetworkConfig` is also all that the product knows of a paper's network: a method subclasses it,
+and overrides the hooks that it has something to say to.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from crossview.configs.stored import StoredConfig
-from crossview.configs.towers import FinalTokens, Levels
+from crossview.configs.towers import FinalTokens
 
-Input = Literal["words", "regions", "other_regions", "frames", "sound", "sequence", "windows"]
-PatternName = Literal[
-    "summation",
-    "concatenation",
-    "multi-to-one",
-    "one-to-multi",
-    "cross-attention",
-    "cross-to-concatenation",
-]
-
-RESERVED_WORDS = (
-    "",
-    "_____",
-)  # the first of a vocabulary: for a sentence with no known word, and for a blank
-BLANK_ID = 1
+# The inputs that the towers supply, and that an index holds or a query brings. A network may name
+# others, which its method then reads from the file.
+TOWER_INPUTS = ("words", "regions", "other_regions", "frames")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +28,12 @@ class LexiconConfig(StoredConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(StoredConfig):
-    """A network over a few sequences. It gives a score for the whole, or one for each of its labels."""
+    """A reranker, a task head or a clip descriptor: a network that reads a few sequences.
+
+    A subclass has to override `build_module`. The other hooks below are optional. They import what
+    they need inside their bodies, so that opening a model stays cheap, and `Any` in their
+    signatures stands for a class of a higher layer, which the docstring names.
+    """
 
     stored_fields: ClassVar[tuple[str, ...]] = (
         "reads",
@@ -49,123 +47,65 @@ class NetworkConfig(StoredConfig):
         "candidates",
         "weight",
     )
+    examples_per_batch: ClassVar[int] = 100  # when it is run, and not trained
 
-    reads: tuple[Input, ...]
-    # "vectors": pictures as unit vectors, and a text as its own followed by its tokens' embeddings.
-    # "states": the towers' last tokens. "own": features from the file, and ids in its own vocabulary.
+    reads: tuple[str, ...]  # the names of its inputs, in the order that it takes them
+    # What those inputs are made of.
+    # "vectors": pictures as unit vectors; a text as its vector, then its tokens' embeddings.
+    # "states": the towers' last tokens.
+    # "own": features from the file, and ids in the network's own vocabulary.
     form: Literal["vectors", "states", "own"] = "vectors"
     picture_width: int
     word_width: int
     max_words: int = 32
-    regions: int | None = None  # each way; None is every patch
+    regions: int | None = None  # along each side of a picture; None is every patch
     vocabulary: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # it gives a score for each; with none, one for the whole
 
-    # As a reranker: how many of the first stage's best it reads, and the cosine that one standard deviation
-    # of its scores is worth. With None, its own order replaces the first stage's.
+    # As a reranker: how many of the first stage's best it reads.
     candidates: int = 20
+    # As a reranker: the cosine that one standard deviation of its scores is worth. With None, its
+    # own order replaces the first stage's.
     weight: float | None = 0.0
 
     @property
     def region_layer(self) -> FinalTokens:
+        """Where the image tower is read for the input "regions"."""
         return FinalTokens(self.regions)
 
-
-@dataclass(frozen=True, kw_only=True)
-class CclmConfig(NetworkConfig):
-    design = "cclm"
-    stored_fields = (
-        *NetworkConfig.stored_fields,
-        "head",
-        "width",
-        "layers",
-        "heads",
-        "dropout",
-        "answer_tokens",
-    )
-
-    head: Literal["matching", "xvnli", "xgqa", "marvl"] = "matching"
-    width: int
-    layers: int
-    heads: int
-    dropout: float
-    answer_tokens: tuple[tuple[int, ...], ...] = ()  # of each label, numbered from 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class FusionConfig(NetworkConfig):
-    design = "fusion"
-    stored_fields = (
-        *NetworkConfig.stored_fields,
-        "pattern",
-        "width",
-        "layers",
-        "heads",
-        "dropout",
-    )
-
-    pattern: PatternName
-    width: int
-    layers: int
-    heads: int
-    dropout: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class JsFusionConfig(NetworkConfig):
-    design = "jsfusion"
-    stored_fields = (
-        *NetworkConfig.stored_fields,
-        "task",
-        "width",
-        "filters",
-        "decoder_width",
-        "dropout",
-        "attention",
-        "gating",
-        "audio",
-        "frame_extractor",
-        "sound_extractor",
-    )
-
-    task: Literal["retrieval", "multiple-choice", "fill-in-the-blank"]
-    width: int
-    filters: int
-    decoder_width: int
-    dropout: float
-    attention: bool = True
-    gating: bool = True
-    audio: bool = False
-    frame_extractor: str | None = None
-    sound_extractor: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class MultiLevelConfig(NetworkConfig):
-    design = "multi-level"
-    stored_fields = (
-        *NetworkConfig.stored_fields,
-        "backbone",
-        "width",
-        "blocks",
-        "stem",
-        "frames",
-        "window_s",
-        "size",
-        "order_weight",
-        "depths",
-    )
-
-    backbone: Literal["frozen", "resnet", "s3d"]
-    width: int
-    blocks: int
-    stem: int
-    frames: int
-    window_s: float
-    size: int
-    order_weight: float
-    depths: tuple[int, ...] = ()  # of the image tower's blocks that a frozen backbone reads after
+    @property
+    def file_inputs(self) -> tuple[str, ...]:
+        """The inputs that no index holds, and that are read from the media file each time."""
+        return tuple(name for name in self.reads if name not in TOWER_INPUTS)
 
     @property
-    def levels(self) -> Levels:
-        return Levels(self.depths)
+    def reads_image_tower(self) -> bool:
+        """Whether the network would be lost if the image tower changed."""
+        return "regions" in self.reads or "frames" in self.reads
+
+    def inputs_class(self) -> Any:
+        """Return the subclass of `models.inputs.Inputs` that makes this network's inputs.
+
+        None means that `Inputs` itself does. The subclass's module must not import torch.
+        """
+        return None
+
+    def alignment(self, encoder: Any, text: str, candidate: Any) -> Any:
+        """Return what the `Encoder`'s video reranker attends to in a text and a `Candidate`.
+
+        The result is a `models.alignment.Alignment`, or None if there is no attention to show.
+        """
+        return None
+
+    def retrieval_sections(self, encoder: Any, rows: Sequence[Any]) -> list[Any]:
+        """Return the `Section`s that the `Encoder`'s reranker adds to a report on these `Row`s."""
+        return []
+
+    def probe_sections(
+        self, encoder: Any, training: Sequence[Any], tests: Sequence[Any]
+    ) -> list[Any]:
+        """Return the `Section`s that the `Encoder`'s clip descriptor adds to a probe's report.
+
+        The probe learned from the `Row`s in `training`, and was measured on those in `tests`.
+        """
+        return []

@@ -6,7 +6,10 @@ spelled out beside each class, and does not follow from the names in the code.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,25 +26,40 @@ class StoredConfig:
     renamed_fields: ClassVar[Mapping[str, str]] = {}  # from stored key to present name
 
     def to_json(self) -> dict[str, Any]:
-        saved = {
-            key: getattr(self, self.renamed_fields.get(key, key)) for key in self.stored_fields
-        }
-        key_of = {name: key for key, name in self.renamed_fields.items()}
+        """Return the fields under their stored keys."""
+        saved = {}
+        for key in self.stored_fields:
+            field_name = self.renamed_fields.get(key, key)
+            saved[key] = getattr(self, field_name)
+
+        stored_keys = {name: key for key, name in self.renamed_fields.items()}
         for field in fields(self):
             value = getattr(self, field.name)
             if value != field.default:
-                saved[key_of.get(field.name, field.name)] = value
+                key = stored_keys.get(field.name, field.name)
+                saved[key] = value
         return saved
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
-        values = {
-            cls.renamed_fields.get(key, key): _with_tuples(value) for key, value in saved.items()
-        }
+        """Return the configuration that `to_json` wrote."""
+        values = {}
+        for key, value in saved.items():
+            field_name = cls.renamed_fields.get(key, key)
+            values[field_name] = _with_tuples(value)
         return cls(**values)
+
+    def build_module(self) -> "nn.Module":
+        """Return a torch module of this shape, with new weights.
+
+        Each method's design overrides this, and imports torch only inside it. Call it through
+        `models.modules.new_module`, which also knows the product's own two towers.
+        """
+        raise NotImplementedError
 
 
 def _with_tuples(value: Any) -> Any:
+    """Turn JSON's lists back into tuples, at any depth."""
     if isinstance(value, list):
         return tuple(_with_tuples(item) for item in value)
     return value

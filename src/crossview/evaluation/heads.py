@@ -7,6 +7,7 @@ import numpy as np
 
 from crossview.data.rows import Row
 from crossview.data.tasks import part_name
+from crossview.errors import require_extra
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
@@ -23,6 +24,7 @@ class Head:
 
     def __init__(self, encoder: Encoder, task: str, store: Store | None = None) -> None:
         part = encoder.model.network(part_name(task))
+        require_extra("torch", f"The {task} head")
         self.task, self.labels, self.inputs = (
             task,
             part.config.labels,

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossview.data.rows import Row
 from crossview.data.tasks import check_labels
-from crossview.errors import Failure, UsageError
+from crossview.errors import Failure, UsageError, require_extra
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
@@ -65,6 +65,10 @@ def measure_probe(
     task: str, training: Sequence[Row], tests: Sequence[Row], encoder: Encoder, store: Store | None
 ) -> tuple[dict[str, Accuracy], list[Failure]]:
     """Of the model's clip descriptor, with the mean of the frames' vectors as the baseline; else of that mean."""
+    if task == "linear-probe":
+        require_extra("torch", "A linear probe")
+    if "clip_descriptor" in encoder.model.parts:
+        require_extra("torch", "A model with a clip descriptor")
     if not training or not tests:
         raise UsageError(
             f"{task} needs rows to learn from and rows to test; give --train, or a split column."

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.configs import MultiLevelConfig, NetworkConfig
+from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items
 from crossview.index.store.store import Store
 from crossview.media.files import content_id
-from crossview.methods.multilevel.inputs import read_window, spans_of
 from crossview.models.encoder import Encoder
-from crossview.models.inputs import FROM_FILE, Candidate, Inputs
+from crossview.models.inputs import Candidate, Span, WindowInputs, inputs_for
 
 MAX_FRAMES = 32  # of a span that is read whole
 
@@ -22,7 +21,9 @@ class RowInputs:
     """Give it files with `add`, and then their rows with `prepare`. What cannot be read moves to `failed`."""
 
     def __init__(self, encoder: Encoder, config: NetworkConfig, store: Store | None = None) -> None:
-        self.encoder, self.config, self.inputs = encoder, config, Inputs(encoder, config)
+        self.encoder = encoder
+        self.config = config
+        self.inputs = inputs_for(encoder, config)
         self.items = None
         if {"regions", "frames"} & set(config.reads):
             self.items = Items(
@@ -48,7 +49,9 @@ class RowInputs:
 
     def prepare(self, rows: Sequence[Row]) -> None:
         self.add_texts(text for row in rows for text in row.choices or [row.text] if text)
-        for row in self.usable(rows) if set(FROM_FILE) & set(self.config.reads) else []:
+        if not self.config.file_inputs:
+            return
+        for row in self.usable(rows):
             try:
                 if row.media in self.contents:
                     self.inputs.media(self.candidate(row))
@@ -77,13 +80,15 @@ class RowInputs:
             {"words": self.words(row.text or "")} if "words" in self.config.reads else {}
         )
 
+    def first_window_span(self, row: Row) -> Span:
+        """Return where the first window of a clip network lies in the row's video."""
+        assert isinstance(self.inputs, WindowInputs)
+        return self.inputs.sampled_spans(row.media, row.start, row.end)[0]
+
     def first_window(self, row: Row) -> np.ndarray:
-        """For a clip network, without reading the others."""
-        config = self.config
-        assert isinstance(config, MultiLevelConfig)
-        return read_window(
-            self.encoder, config, row.media, spans_of(config, row.media, row.start, row.end)[0]
-        )
+        """Return the first window that a clip network reads, without reading the others."""
+        assert isinstance(self.inputs, WindowInputs)
+        return self.inputs.read_window(row.media, self.first_window_span(row))
 
     def candidate(self, row: Row, query: np.ndarray | None = None) -> Candidate:
         """With a query's vector, only the window around the frame that fits it best, as in a search."""

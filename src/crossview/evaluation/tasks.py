@@ -14,7 +14,7 @@ from crossview.data.tasks import (
     rows_for,
     task_named,
 )
-from crossview.errors import CrossviewError, Failure, UsageError
+from crossview.errors import CrossviewError, Failure, UsageError, require_extra
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
@@ -31,8 +31,6 @@ from crossview.evaluation.results import Evaluation, sections_of
 from crossview.index.index import Index
 from crossview.index.store.store import Store
 from crossview.media.files import media_kind
-from crossview.methods.jsfusion.report import alignment_section
-from crossview.methods.multilevel.activations import activation_section
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute, listed
 
@@ -61,6 +59,10 @@ def evaluate(
     translations has a file for each of data, whose English texts are used in place of its own.
     train is what nearest-neighbour and linear-probe learn from, unless data has a split column.
     """
+    if report is not None:
+        require_extra("train", "A report")
+    if reference:
+        require_extra("torch", "--reference")
     task, library = task and task_named(task), Index(index, model)
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
@@ -96,11 +98,8 @@ def evaluate(
         known = [row for row in known if (row.split != "test" if train else row.split == "train")]
         rows = [row for row in rows if train or row.split != "train"]
         accuracy, failed = measure_probe(task, known, rows, encoder, store)
-        if report is not None and accuracy and "clip_descriptor" in encoder.model.parts:
-            readable = (
-                [row for row in part if row.media not in dict(failed)] for part in (known, rows)
-            )
-            sections = activation_section(encoder, *readable)
+        if report is not None and accuracy:
+            sections = _descriptor_sections(encoder, known, rows, failed)
     else:
         captions = [row for row in rows if row.text and task != "classification"]
         labelled = [row for row in rows if row.label and task in (None, "classification")]
@@ -118,8 +117,8 @@ def evaluate(
             )
             retrieval = _retrieval(captions, stages, is_benchmark)
             failed = list(dict.fromkeys(failed + stages.failed))
-            videos = [row for row in captions if media_kind(row.media) != "photo"]
-            sections = alignment_section(encoder, videos) if report is not None and rerank else []
+            if report is not None and rerank:
+                sections = _reranker_sections(encoder, captions)
     if not retrieval and not accuracy:
         raise CrossviewError(f"None of the media can be read; {failed[0].path}: {failed[0].cause}.")
     result = Evaluation(retrieval, accuracy, failed)
@@ -177,6 +176,33 @@ def _classification(
     return measure_classification(
         rows, items.contents, items.__getitem__, encoder.encode_text, choices
     ), items.failed
+
+
+def _reranker_sections(encoder: Encoder, rows: list[Row]) -> list[Section]:
+    """Return what the model's rerankers add to a report, each on the rows of its own kind."""
+    rows_by_kind = {
+        "photo": [row for row in rows if media_kind(row.media) == "photo"],
+        "video": [row for row in rows if media_kind(row.media) != "photo"],
+    }
+    sections: list[Section] = []
+    for kind, rows_of_kind in rows_by_kind.items():
+        reranker = encoder.model.reranker(kind)
+        if reranker is not None:
+            sections += reranker.config.retrieval_sections(encoder, rows_of_kind)
+    return sections
+
+
+def _descriptor_sections(
+    encoder: Encoder, training: list[Row], tests: list[Row], failed: list[Failure]
+) -> list[Section]:
+    """Return what the model's clip descriptor, if it has one, adds to the report of a probe."""
+    if "clip_descriptor" not in encoder.model.parts:
+        return []
+    unreadable = {failure.path for failure in failed}
+    training = [row for row in training if row.media not in unreadable]
+    tests = [row for row in tests if row.media not in unreadable]
+    config = encoder.model.network("clip_descriptor").config
+    return config.probe_sections(encoder, training, tests)
 
 
 def _by_head(rows: list[Row], head: Head) -> tuple[dict[str, Accuracy], list[Failure]]:

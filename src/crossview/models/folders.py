@@ -1,4 +1,8 @@
-"""Our own model folders: a pinned base, and for each trained part the tensors that differ from it."""
+"""Writing and reading our own model folders.
+
+A folder names a *base*, which is a pinned checkpoint, and holds for each trained part only the
+tensors that differ from that. A model that was trained from nothing has no base.
+"""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -8,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from crossview.configs import DESIGNS, ImageConfig, LexiconConfig, PartConfig, TextConfig
+from crossview.configs import ImageConfig, LexiconConfig, PartConfig, TextConfig, config_class
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
 from crossview.models.parts import (
@@ -25,11 +29,12 @@ from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, make_folder, read_json, sync, sync_folder, write_json
 
 FORMAT = 1
+_TOWER_NAMES = ("image", "text")
 
 
 @dataclass(frozen=True)
 class NewPart:
-    """What training hands over: the tensors that it changed of a tower, or all those of anything else."""
+    """What training hands over: the tensors that it changed of a tower, or all of another part."""
 
     config: PartConfig
     tensors: Mapping[str, np.ndarray]
@@ -43,53 +48,105 @@ def save_model(
     logit_scale: float | None = None,
     logit_bias: float | None = None,
 ) -> None:
-    """Write `start` with these changes. The folder needs only the base, never the folder of `start`.
+    """Write the model `start` with some parts changed or added.
 
-    With no logit_scale, the scale and bias are those of `start`.
+    The folder will need only the base, never the folder of `start`. With no `logit_scale`, the
+    scale and the bias are those of `start`.
     """
-    base = start if start and start.is_checkpoint else start and start.base
-    inherited, parts = start.parts if start else {}, dict(base.parts) if base else {}
+    base = _base_of(start)
+    old_parts = start.parts if start else {}
+    parts = dict(base.parts) if base else {}  # those of the new model, so far
     make_folder(folder)
     (folder / OWN_FOLDER_MARK).touch()
-    entries = {}
-    for name in sorted(
-        {*inherited, *changed}, key=lambda name: (name not in ("image", "text"), name)
-    ):  # towers first
-        old, new, in_base = inherited.get(name), changed.get(name), parts.get(name)
-        if isinstance(old, AddedPart) and not new and not old.fits(parts):
+
+    descriptions = {}
+    for name in _towers_first({*old_parts, *changed}):
+        old = old_parts.get(name)
+        new = changed.get(name)
+        if new is None and isinstance(old, AddedPart) and not old.fits(parts):
             say(
-                f"The {name} part is left out: it was trained against towers that have changed since."
+                f"The {name} part is left out: "
+                "it was trained against towers that have changed since."
             )
             continue
-        shared = in_base.weights if in_base else {}
-        kept = old.weights if old and not (new and isinstance(old, AddedPart)) else {}
-        tensors = {key: stored.read() for key, stored in kept.items() if stored != shared.get(key)}
-        tensors |= new.tensors if new else {}
-        if not tensors or not (source := new or old):
-            continue
-        save_weights(folder / f"{name}.safetensors", tensors)
-        if not in_base and (
-            tokenizer := getattr(new, "tokenizer_file", None)
-            or getattr(old, "tokenizer_file", None)
-        ):
-            sync(shutil.copyfile(tokenizer, folder / tokenizer.name))
-        parts[name] = part = _open_part(folder, name, source.config, in_base)
-        entries[name] = {"design": part.config.design, "config": part.config.to_json()}
-        if isinstance(part, AddedPart):
-            entries[name]["trained_against"] = part.depends_on(parts)
+        part = _save_part(folder, name, old, new, in_base=parts.get(name))
+        if part is not None:
+            parts[name] = part
+            descriptions[name] = _describe(part, parts)
 
     if logit_scale is None and start:
-        logit_scale, logit_bias = start.logit_scale, start.logit_bias
+        logit_scale = start.logit_scale
+        logit_bias = start.logit_bias
     config = {
         "crossview_format": FORMAT,
         "base": base.name if base else None,
-        "parts": entries,
+        "parts": descriptions,
         "fingerprints": {name: part.fingerprint for name, part in parts.items()},
         "logit_scale": logit_scale or 0.0,
         "logit_bias": logit_bias,
     }
     sync_folder(folder)  # the names of the weights have to outlast a power cut if config.json does
     write_json(folder / "config.json", config)  # last: it is what makes the folder a model
+
+
+def _base_of(model: Model | None) -> Model | None:
+    if model is None or model.is_checkpoint:
+        return model
+    return model.base
+
+
+def _towers_first(names: set[str]) -> list[str]:
+    """Order parts so that the towers come before the parts that depend on them."""
+    return sorted(names, key=lambda name: (name not in _TOWER_NAMES, name))
+
+
+def _save_part(
+    folder: Path, name: str, old: Part | None, new: NewPart | None, in_base: Part | None
+) -> Part | None:
+    """Write what the base lacks of a part, and open it. Return None if the base lacks nothing."""
+    source = new or old
+    tensors = _tensors_to_save(old, new, in_base)
+    if source is None or not tensors:
+        return None
+    save_weights(folder / f"{name}.safetensors", tensors)
+    tokenizer_file = _tokenizer_of(old, new)
+    if tokenizer_file is not None and in_base is None:
+        copy = shutil.copyfile(tokenizer_file, folder / tokenizer_file.name)
+        sync(copy)
+    return _open_part(folder, name, source.config, in_base)
+
+
+def _tensors_to_save(
+    old: Part | None, new: NewPart | None, in_base: Part | None
+) -> dict[str, np.ndarray]:
+    """Return the new tensors, over those in which the old part already differed from the base."""
+    if new is not None and isinstance(old, AddedPart):
+        return dict(new.tensors)  # such a part is replaced whole
+    tensors = {}
+    if old is not None:
+        base_weights = in_base.weights if in_base else {}
+        for key, stored in old.weights.items():
+            if stored != base_weights.get(key):
+                tensors[key] = stored.read()
+    if new is not None:
+        tensors.update(new.tensors)
+    return tensors
+
+
+def _tokenizer_of(old: Part | None, new: NewPart | None) -> Path | None:
+    if new is not None and new.tokenizer_file is not None:
+        return new.tokenizer_file
+    if isinstance(old, TextPart):
+        return old.tokenizer_file
+    return None
+
+
+def _describe(part: Part, parts: Mapping[str, Part]) -> dict[str, Any]:
+    """Return what config.json says of a part."""
+    description = {"design": part.config.design, "config": part.config.to_json()}
+    if isinstance(part, AddedPart):
+        description["trained_against"] = part.depends_on(parts)
+    return description
 
 
 def read_folder(
@@ -99,33 +156,36 @@ def read_folder(
     config = read_json(folder / "config.json")
     if config["crossview_format"] > FORMAT:
         raise CrossviewError(
-            f"The model {folder} has format {config['crossview_format']}, and this crossview reads format "
-            f"{FORMAT}; upgrade crossview."
+            f"The model {folder} has format {config['crossview_format']}, "
+            f"and this crossview reads format {FORMAT}; upgrade crossview."
         )
     base = find_base(config["base"]) if config["base"] else None
     parts = dict(base.parts) if base else {}
-    for name, entry in config["parts"].items():
+
+    for name, description in config["parts"].items():
         if not name.isidentifier():  # it becomes a file's name
             raise ValueError(name)
         saved_fingerprint = config["fingerprints"][name]
         try:
-            parts[name] = _read_part(folder, name, entry, parts.get(name))
+            parts[name] = _read_part(folder, name, description, in_base=parts.get(name))
             _check_part(folder, name, parts[name], saved_fingerprint, base)
         except (DamagedModelError, FileNotFoundError):
             spare_part = spare.parts.get(name) if spare else None
             if spare_part is None or spare_part.fingerprint != saved_fingerprint:
                 raise
             parts[name] = spare_part
-    for name in parts.keys() - config["parts"].keys():  # those of the base
+
+    only_in_base = parts.keys() - config["parts"].keys()
+    for name in only_in_base:
         _check_part(folder, name, parts[name], config["fingerprints"][name], base)
     return Model(str(folder), parts, config["logit_scale"], config["logit_bias"], base)
 
 
-def _read_part(folder: Path, name: str, entry: dict[str, Any], in_base: Part | None) -> Part:
-    config = DESIGNS[entry["design"]].from_json(entry["config"])
+def _read_part(folder: Path, name: str, description: dict[str, Any], in_base: Part | None) -> Part:
+    config = config_class(description["design"]).from_json(description["config"])
     part = _open_part(folder, name, config, in_base)
     if isinstance(part, AddedPart):
-        return replace(part, trained_against=entry["trained_against"])
+        return replace(part, trained_against=description["trained_against"])
     return part
 
 
@@ -135,23 +195,28 @@ def _check_part(
     if part.fingerprint != saved_fingerprint:
         suspects = f"it or its base {base.name}" if base else "it"
         raise DamagedModelError(
-            f"The {name} part of {folder} is not what was saved, as {suspects} was changed or damaged"
+            f"The {name} part of {folder} is not what was saved, "
+            f"as {suspects} was changed or damaged"
         )
 
 
 def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None) -> Part:
-    weights = (in_base.weights if in_base else {}) | open_weights(folder / f"{name}.safetensors")
+    """Return a part whose tensors are the folder's, and the base's where the folder has none."""
+    base_weights = in_base.weights if in_base else {}
+    weights = base_weights | open_weights(folder / f"{name}.safetensors")
     if isinstance(config, ImageConfig):
         return ImagePart(config, weights)
     if isinstance(config, TextConfig):
-        files = (
-            [in_base.tokenizer_file]
-            if isinstance(in_base, TextPart)
-            else [folder / f for f in TOKENIZER_FILES]
-        )
-        return TextPart(config, weights, next(filter(Path.exists, files), files[-1]))
-    return (
-        LexiconPart(config, weights)
-        if isinstance(config, LexiconConfig)
-        else NetworkPart(config, weights)
-    )
+        return TextPart(config, weights, _find_tokenizer(folder, in_base))
+    if isinstance(config, LexiconConfig):
+        return LexiconPart(config, weights)
+    return NetworkPart(config, weights)
+
+
+def _find_tokenizer(folder: Path, in_base: Part | None) -> Path:
+    if isinstance(in_base, TextPart):
+        return in_base.tokenizer_file
+    for file_name in TOKENIZER_FILES:
+        if (folder / file_name).exists():
+            return folder / file_name
+    return folder / TOKENIZER_FILES[-1]  # reading it will report that it is missing

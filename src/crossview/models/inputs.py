@@ -1,187 +1,164 @@
-"""What a network reads of a text or of a file, as its configuration asks."""
+"""Turning a text or a file into the sequences that a network reads.
+
+Training, `eval` and search all go through here, so a network always sees the same inputs. `Inputs`
+makes those that the towers supply, and a method subclasses it for anything else.
+
+Shapes: N rows of a sequence, F features in a row, R regions, T frames, W the image tower's width,
+D the width of the vectors.
+"""
 
 import functools
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from crossview.configs import FinalTokens, NetworkConfig
-from crossview.configs.networks import BLANK_ID, JsFusionConfig, MultiLevelConfig
-from crossview.data.questions import BLANK, BLANK_MARK
-from crossview.errors import UnreadableError, UsageError
-from crossview.media.files import content_id
-from crossview.media.recordings import Recording
-from crossview.media.spectra import BANDS, RATE, log_mel
-from crossview.methods.jsfusion.sequences import kept_frames, read_sequence
-from crossview.methods.multilevel.inputs import read_window, spans_of
-from crossview.models.cache import FeatureCache
+from crossview.configs import NetworkConfig
 from crossview.models.encoder import Encoder, unit
-from crossview.models.text import clean_text
-from crossview.storage import digest
 
-FROM_FILE = ("sound", "sequence", "windows")  # inputs that an index does not hold
-
-SOUND_STEP, LONGEST_SOUND_S = (
-    10,
-    30,
-)  # frames of the spectrum that are averaged; and how much of a span is heard
-_SPANS_KEPT = 4096
+Span = tuple[float, float]  # a start and an end, in seconds
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A photo, or a span of a video."""
+    """A photo, or a span of a video, that a network is to read."""
 
-    pictures: (
-        np.ndarray | None
-    )  # the photo's final tokens (R, W), or the span's frame vectors (T, D)
+    # The photo's final tokens (R, W) or the span's frame vectors (T, D), if they are at hand.
+    pictures: np.ndarray | None
     path: Path
     start_s: float | None = None
     end_s: float | None = None
     times_s: np.ndarray | None = None  # of the frames
 
 
-def plain_words(text: str) -> list[str]:
-    return clean_text(text).split()
-
-
 class Inputs:
-    def __init__(self, encoder: Encoder, config: NetworkConfig) -> None:
-        self.encoder, self.config = encoder, config
-        is_large = isinstance(config, MultiLevelConfig) and config.backbone != "frozen"
-        self._from_file = functools.lru_cache(1 if is_large else _SPANS_KEPT)(self._read)
-        self._ids = {word: id for id, word in enumerate(config.vocabulary)}
-        self._width = config.picture_width  # 0 in training, until the first file tells it
-        self.has_blanks = isinstance(config, JsFusionConfig) and config.task == "fill-in-the-blank"
-        self.needs_vector = (
-            "words" in config.reads and config.form == "vectors" and not self.has_blanks
-        )
+    """The maker of one network's inputs. Get one from `inputs_for`, which picks the subclass."""
 
-    def words(self, text: str, vector: np.ndarray | None = None) -> np.ndarray:
-        """(N, F), or ids (N,) in a vocabulary of its own. vector is the text's, if it is at hand."""
-        if self.has_blanks:
-            return self._around_blank(text)
-        if self.config.form == "own":
-            return (
-                self._plain(text)[: self.config.max_words]
-                if self.knows(text)
-                else np.zeros(1, np.int64)
-            )
-        encoder, config, part = self.encoder, self.config, self.encoder.model.text
-        if config.form == "states":
-            ids = encoder.tokenizer.ids(text, config.max_words)
-            embedded = part.weights["tokens"].read(np.pad(ids, (0, part.config.length - len(ids))))
-            return encoder.runtime(part, FinalTokens())(embedded[None], np.array([len(ids) - 1]))[
-                0, : len(ids)
-            ]
-        vector = encoder.encode_text([text])[0] if vector is None else vector
-        embedded = part.weights["tokens"].read(encoder.tokenizer.ids(text, config.max_words - 1))
-        words = np.zeros(
-            (1 + len(embedded), config.word_width), np.float32
-        )  # as wide as the wider of the two
-        words[0, : len(vector)], words[1:, : embedded.shape[1]] = vector, embedded
-        return words
+    def __init__(self, encoder: Encoder, config: NetworkConfig) -> None:
+        self.encoder = encoder
+        self.config = config
+        self._cached_read = functools.lru_cache(self.cached_spans)(self.read_file)
+
+    @property
+    def cached_spans(self) -> int:
+        """How many results of `read_file` are kept in memory."""
+        return 4096
+
+    @property
+    def needs_vector(self) -> bool:
+        """Whether `words` uses the text's vector, which is cheaper to compute in batches."""
+        return "words" in self.config.reads and self.config.form == "vectors"
 
     def knows(self, text: str) -> bool:
-        """Whether any of its words is left: a vocabulary of its own drops the others."""
-        return self.config.form != "own" or len(self._plain(text)) > 0
+        """Tell whether the network can read any word of a text."""
+        return True
+
+    def words(self, text: str, vector: np.ndarray | None = None) -> np.ndarray:
+        """Return the input "words" (N, F): the text's vector, and then its tokens' embeddings.
+
+        Pass the text's `vector` if it is at hand.
+        """
+        if vector is None:
+            vector = self.encoder.encode_text([text])[0]
+        embeddings = self.embed(self._token_ids(text))
+        # The vector and the embeddings may differ in width. The narrower is padded with zeros.
+        words = np.zeros((1 + len(embeddings), self.config.word_width), np.float32)
+        words[0, : len(vector)] = vector
+        words[1:, : embeddings.shape[1]] = embeddings
+        return words
 
     def word_names(self, text: str) -> list[str]:
-        """What each row of `words` stands for; empty for a special one."""
-        if self.config.form == "own":
-            return [self.config.vocabulary[id] for id in self.words(text)]
+        """Return what each row of `words` stands for. A special row has an empty name."""
         tokenizer = self.encoder.tokenizer
-        return ["", *map(tokenizer.piece, tokenizer.ids(text, self.config.max_words - 1).tolist())]
+        pieces = [tokenizer.piece(token_id) for token_id in self._token_ids(text).tolist()]
+        return ["", *pieces]
 
     def media(self, candidate: Candidate) -> dict[str, np.ndarray]:
-        """All else that it reads of one file, each (N, F). May raise UnreadableError."""
-        found: dict[str, np.ndarray] = {}
+        """Return the inputs that come from one file, by name, each (N, F).
+
+        Those that need the candidate's pictures are left out if it has none. This may raise
+        UnreadableError.
+        """
+        sequences = {}
         for name in self.config.reads:
-            if name in FROM_FILE:
-                found[name] = self._from_file(
+            if name in self.config.file_inputs:
+                sequences[name] = self._cached_read(
                     name, candidate.path, candidate.start_s, candidate.end_s
                 )
-            elif name in ("regions", "frames") and candidate.pictures is not None:
-                pictures = candidate.pictures.astype(np.float32)
-                is_raw = name == "regions" and self.config.form == "vectors"
-                found[name] = (
-                    unit(self.encoder.model.image.project(pictures)) if is_raw else pictures
-                )
-        return found
+            elif name == "regions" and candidate.pictures is not None:
+                sequences[name] = self._regions(candidate.pictures)
+            elif name == "frames" and candidate.pictures is not None:
+                sequences[name] = candidate.pictures.astype(np.float32)
+        return sequences
 
-    def _plain(self, text: str) -> np.ndarray:
-        """Each word's id or each token's embedding, with nothing around them."""
-        if self.config.form == "own":
-            return np.array(
-                [self._ids[word] for word in plain_words(text) if word in self._ids], np.int64
-            )
-        embedded = self.encoder.model.text.weights["tokens"].read(
-            self.encoder.tokenizer.ids(text)[:-1]
-        )
-        return np.pad(embedded, [(0, 0), (0, self.config.word_width - embedded.shape[1])])
-
-    def _around_blank(self, text: str) -> np.ndarray:
-        if len(halves := BLANK_MARK.split(text)) != 2:
-            raise UsageError(f"Write the missing word as {BLANK}, once: {text!r}")
-        before, after = map(self._plain, halves)
-        blank = (
-            np.array([BLANK_ID])
-            if self.config.form == "own"
-            else np.zeros((1, self.config.word_width), np.float32)
-        )
-        first = max(0, len(before) + 1 - self.config.max_words)  # a cut never takes the blank
-        return np.concatenate([before, blank, after])[first:][: self.config.max_words]
-
-    def _sequence(self, path: Path, start_s: float | None, end_s: float | None) -> np.ndarray:
-        config = self.config
-        assert isinstance(config, JsFusionConfig)
-        if self.encoder.remember and config.frame_extractor and path.suffix.lower() != ".npy":
-            cache = FeatureCache(
-                digest("sequence", config.frame_extractor, config.audio and config.sound_extractor)
-            )
-            key = digest(content_id(path), start_s, end_s)
-            features = cache.fetch(
-                [key], lambda _: read_sequence(config, path, start_s, end_s)[None]
-            )[0]
-        else:
-            features = read_sequence(config, path, start_s, end_s)
-        if not len(features):
-            raise UnreadableError(path, "it has no frame in that span")
-        self._width = self._width or features.shape[1]
-        if features.shape[1] != self._width:
-            raise UnreadableError(
-                path, f"its frames have {features.shape[1]} features, and the others {self._width}"
-            )
-        return features[kept_frames(len(features))]
-
-    def _read(
+    def read_file(
         self, name: str, path: Path, start_s: float | None, end_s: float | None
     ) -> np.ndarray:
-        """A file without sound is silent."""
-        if isinstance(config := self.config, MultiLevelConfig):
-            return np.stack(
-                [
-                    read_window(self.encoder, config, path, s)
-                    for s in spans_of(config, path, start_s, end_s)
-                ]
-            )
-        if name == "sequence":
-            return self._sequence(path, start_s, end_s)
-        start_s = start_s or 0.0
-        with Recording(path) as recording:
-            spectra = log_mel(
-                recording.mono(start_s, min(end_s or np.inf, start_s + LONGEST_SOUND_S), RATE)
-            )
-        steps = np.arange(0, len(spectra), SOUND_STEP)
-        return (np.add.reduceat(spectra, steps) / np.diff([*steps, len(spectra)])[:, None]).astype(
-            np.float32
-        )
+        """Return one of the configuration's `file_inputs` for a span, or raise UnreadableError.
+
+        A method that names such an input overrides this. None stands for either end of the file.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def stand_in(cls, name: str, config: NetworkConfig, length: int) -> np.ndarray:
+        """Return noise in the shape of an input that has `length` rows."""
+        if name == "words":
+            return noise(length, config.word_width)
+        return noise(length, config.picture_width)
+
+    def embed(self, token_ids: np.ndarray) -> np.ndarray:
+        """Look tokens up in the text tower's table of embeddings."""
+        return self.encoder.model.text.weights["tokens"].read(token_ids)
+
+    def _token_ids(self, text: str) -> np.ndarray:
+        return self.encoder.tokenizer.ids(text, self.config.max_words - 1)  # the vector takes a row
+
+    def _regions(self, final_tokens: np.ndarray) -> np.ndarray:
+        final_tokens = final_tokens.astype(np.float32)
+        if self.config.form == "vectors":
+            return unit(self.encoder.model.image.project(final_tokens))
+        return final_tokens
+
+
+class WindowInputs(Inputs, ABC):
+    """The inputs of a clip descriptor, which reads a video as short windows of frames."""
+
+    @abstractmethod
+    def all_spans(self, length_s: float) -> list[Span]:
+        """Return the windows that cover a whole video. An index describes each of them."""
+
+    @abstractmethod
+    def sampled_spans(self, path: Path, start_s: float | None, end_s: float | None) -> list[Span]:
+        """Return the few windows that stand for a span of a video when it is described as one."""
+
+    @abstractmethod
+    def read_window(self, path: Path, span: Span) -> np.ndarray:
+        """Return one row of the input "windows", or raise UnreadableError."""
+
+    def read_file(
+        self, name: str, path: Path, start_s: float | None, end_s: float | None
+    ) -> np.ndarray:
+        """Return the input "windows", with a row for each sampled window."""
+        spans = self.sampled_spans(path, start_s, end_s)
+        return np.stack([self.read_window(path, span) for span in spans])
+
+
+def inputs_for(encoder: Encoder, config: NetworkConfig) -> Inputs:
+    """Return the maker of the inputs of a network that works over this encoder's towers."""
+    return _inputs_class(config)(encoder, config)
 
 
 def stand_in(name: str, config: NetworkConfig, length: int) -> np.ndarray:
-    """Noise in the shape of an input, to trace a network with."""
-    if name == "words" and config.form == "own":
-        return np.arange(length) % len(config.vocabulary)
-    width = {"words": config.word_width, "sound": BANDS}.get(name, config.picture_width)
+    """Return noise in the shape of one of a network's inputs, to trace the network with."""
+    return _inputs_class(config).stand_in(name, config, length)
+
+
+def noise(length: int, width: int) -> np.ndarray:
+    """Return normal noise (length, width) that is the same at every call."""
     return np.random.default_rng(length).standard_normal((length, width), np.float32)
+
+
+def _inputs_class(config: NetworkConfig) -> type[Inputs]:
+    return config.inputs_class() or Inputs

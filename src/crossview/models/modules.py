@@ -1,66 +1,49 @@
 """From a stored part to its torch module, and back."""
 
-from collections.abc import Callable
 from typing import Any, overload
 
 import torch
 from torch import nn
 
-from crossview.configs import (
-    CclmConfig,
-    FusionConfig,
-    ImageConfig,
-    JsFusionConfig,
-    MultiLevelConfig,
-    NetworkConfig,
-    PartConfig,
-    SwinConfig,
-    TextConfig,
-)
+from crossview.configs import ImageConfig, NetworkConfig, PartConfig, TextConfig
 from crossview.errors import CrossviewError
-from crossview.methods.cclm.networks import build_cclm
-from crossview.methods.cclm.swin import SwinTower
-from crossview.methods.fusion.networks import FusionNetwork
-from crossview.methods.jsfusion.networks import build_jsfusion
-from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.models.folders import NewPart
 from crossview.models.parts import ImagePart, NetworkPart, TextPart
 from crossview.nn import ImageTower, TextTower
 
-_MODULES: dict[type, Callable[[Any], nn.Module]] = {
-    ImageConfig: ImageTower,
-    SwinConfig: SwinTower,
-    TextConfig: TextTower,
-    CclmConfig: build_cclm,
-    FusionConfig: FusionNetwork,
-    JsFusionConfig: build_jsfusion,
-    MultiLevelConfig: ClipNetwork,
+_PRODUCT_TOWERS: dict[str, type[nn.Module]] = {
+    ImageConfig.design: ImageTower,
+    TextConfig.design: TextTower,
 }
+_MAX_DETAIL_CHARACTERS = 200
 
 
-def new_module(config: PartConfig) -> Any:
-    return _MODULES[type(config)](config)
+def new_module(config: PartConfig) -> nn.Module:
+    """Return a module of the configuration's design and shape, with new weights."""
+    if config.design in _PRODUCT_TOWERS:
+        return _PRODUCT_TOWERS[config.design](config)
+    return config.build_module()
 
 
-@overload
-def load_module(part: ImagePart) -> ImageTower | SwinTower: ...
 @overload
 def load_module(part: TextPart) -> TextTower: ...
 @overload
-def load_module(part: NetworkPart) -> Any: ...
+def load_module(part: ImagePart | NetworkPart) -> Any: ...
 def load_module(part: ImagePart | TextPart | NetworkPart) -> Any:
-    with torch.device(
-        "cpu" if isinstance(part, NetworkPart) else "meta"
-    ):  # a tower is not worth drawing at random
+    """Return a part's module with the part's weights, in evaluation mode."""
+    # A tower is too large to be worth drawing at random first. It is built with no storage, and
+    # then takes over the stored tensors.
+    is_tower = not isinstance(part, NetworkPart)
+    with torch.device("meta" if is_tower else "cpu"):
         module = new_module(part.config)
     try:
-        tensors = {
-            key: torch.from_numpy(stored.read()).reshape(stored.shape)
-            for key, stored in part.weights.items()
-        }
-        module.load_state_dict(tensors, assign=not isinstance(part, NetworkPart))
+        tensors = {}
+        for key, stored in part.weights.items():
+            tensors[key] = torch.from_numpy(stored.read()).reshape(stored.shape)
+        module.load_state_dict(tensors, assign=is_tower)
     except RuntimeError as error:
-        detail = str(error).splitlines()[1].strip()[:200]
+        first_fault = str(error).splitlines()[1].strip()  # torch's first line is only a heading
+        detail = first_fault[:_MAX_DETAIL_CHARACTERS]
         raise CrossviewError(
             f"The model's weights do not fit its configuration: {detail}"
         ) from None
@@ -68,6 +51,6 @@ def load_module(part: ImagePart | TextPart | NetworkPart) -> Any:
 
 
 def whole_part(module: nn.Module, config: ImageConfig | TextConfig | NetworkConfig) -> NewPart:
-    return NewPart(
-        config, {key: tensor.float().cpu().numpy() for key, tensor in module.state_dict().items()}
-    )
+    """Return all of a module's tensors as a part that is ready to be saved."""
+    tensors = {key: tensor.float().cpu().numpy() for key, tensor in module.state_dict().items()}
+    return NewPart(config, tensors)

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossview.errors import UnreadableError
 from crossview.models.encoder import Encoder
-from crossview.models.inputs import Candidate, Inputs
+from crossview.models.inputs import Candidate, inputs_for
 from crossview.models.networks import Network
 from crossview.models.parts import NetworkPart
 from crossview.progress import say
@@ -17,7 +17,7 @@ KINDS = ("photo", "video")
 
 class Reranker:
     def __init__(self, encoder: Encoder, part: NetworkPart, runtime: str | None = None) -> None:
-        self.config, self.inputs = part.config, Inputs(encoder, part.config)
+        self.config, self.inputs = part.config, inputs_for(encoder, part.config)
         self.network = Network(part, runtime or encoder.runtime_choice)
 
     def scores(

@@ -1,4 +1,7 @@
-"""Parts of multimodal Transformers, which the methods are built from. Shapes: B batch, N tokens, W width."""
+"""Parts of multimodal Transformers, which the towers and the methods are built from.
+
+Shapes: B batch, N tokens, W width.
+"""
 
 from crossview.nn.attention import Attention, attention_maps
 from crossview.nn.blocks import Block, FeedForward

@@ -1,4 +1,7 @@
-"""Stage 2: multi-crop contrast. Shapes: B pairs, V crops of each picture, D width."""
+"""The learned temperature of a contrastive loss, and that loss over several crops of a picture.
+
+Shapes: B pairs, V crops of each picture, D the width of the vectors.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,25 +19,29 @@ class Temperature(nn.Module):
         super().__init__()
         self.logit_scale = nn.Parameter(torch.tensor(logit_scale))
         self.bias = None if bias is None else nn.Parameter(torch.tensor(bias))
-        self._cap = max(
-            math.log(MAX_SCALE), logit_scale
-        )  # SigLIP arrives a little above CLIP's cap
+        # SigLIP arrives a little above CLIP's cap.
+        self._cap = max(math.log(MAX_SCALE), logit_scale)
 
     @property
     def scale(self) -> Tensor:
+        """What a cosine is multiplied by."""
         return self.logit_scale.exp()
 
     @torch.no_grad()
     def clamp_(self) -> None:
-        """Call it after each step. A cap inside `scale` would cut the gradient that brings it down again."""
+        """Hold the scale to its cap. Call this after each step.
+
+        A cap inside `scale` would stop the gradient that brings the scale down again.
+        """
         self.logit_scale.clamp_(max=self._cap)
 
 
 def multi_crop_loss(
     crops: Tensor, texts: Tensor, pair_loss: Callable[[Tensor, Tensor], Tensor]
 ) -> Tensor:
-    """The mean of pair_loss over the crops (B, V, D), each against the texts (B, D).
+    """Return the mean of `pair_loss` over the crops (B, V, D), each against the texts (B, D).
 
     Every crop has its own B × B matrix. In a single one, a picture would be its own negative.
     """
-    return torch.stack([pair_loss(crop, texts) for crop in crops.unbind(dim=1)]).mean()
+    losses = [pair_loss(crop, texts) for crop in crops.unbind(dim=1)]
+    return torch.stack(losses).mean()

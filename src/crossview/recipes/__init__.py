@@ -1,1 +1,5 @@
-"""One file for each recipe: its data, its method and its presets."""
+"""Finding a recipe by its name, and `contrastive`, which is the product's own tuning.
+
+Every other recipe lies with its paper in `crossview.methods`. The interface that they all implement
+is `crossview.training.recipe.Recipe`.
+"""

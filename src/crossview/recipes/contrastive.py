@@ -175,8 +175,11 @@ class Contrastive(Recipe):
             "bpe", lambda: int(min(BPE_SHARD_CAPTIONS, 200 * self.job.budget.seconds))
         )
         corpus = itertools.chain(texts_of(training, self.labels), data.shard_texts(from_shards))
+        new_text = settings.text_tower
+        if new_text is None and start is None:  # the settings describe only the image tower
+            new_text = PRESETS["paper"]["text_tower"]
         tower, self.tokenizer_file = text_tower(
-            start, settings.text_tower, config.output_width, corpus, self.job.scratch
+            start, new_text, config.output_width, corpus, self.job.scratch
         )
         self.text = TunedTower(tower, settings.text_depth if self.is_pretrained else "all", cache)
         tokenizer = Tokenizer(self.tokenizer_file, tower.config, start.lexicon if start else None)

@@ -1,11 +1,12 @@
 """The settings and presets of the `contrastive` recipe."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from crossview.configs import ImageConfig, TextConfig
-from crossview.nn.new_towers import IMAGE_CONFIG, TEXT_CONFIG
+from crossview.method_registry import CONTRASTIVE_PAPER_PRESET, load_from_method
 from crossview.training.settings import Settings
 from crossview.training.towers import TINY_IMAGE, TINY_TEXT
 from crossview.training.tuning import Depth
@@ -46,14 +47,31 @@ class ContrastiveSettings(Settings):
         return self
 
 
-_FROM_NOTHING: dict[str, Any] = {
+class _PaperPreset(Mapping[str, Any]):
+    """KELIP's settings, which are fetched from that method only when they are read."""
+
+    def __getitem__(self, key: str) -> Any:
+        return self._settings()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._settings())
+
+    def __len__(self) -> int:
+        return len(self._settings())
+
+    def _settings(self) -> Mapping[str, Any]:
+        return load_from_method(CONTRASTIVE_PAPER_PRESET, "The paper preset of contrastive")
+
+
+# What a preset needs that trains new towers, with nothing to stay close to.
+FROM_NOTHING: dict[str, Any] = {
     "text_depth": "all",
     "image_depth": "all",
     "anchor": 0,
     "blend": False,
 }
 
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, Mapping[str, Any]] = {
     "default": {
         "epochs": 20,
         "min_steps": 150,
@@ -61,22 +79,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "chunk_size": 512,
         "learning_rate": 1e-4,
     },
-    # KELIP's towers. The paper does not give its optimiser's settings, so these are CLIP's.
-    "paper": _FROM_NOTHING
-    | {
-        "image_tower": IMAGE_CONFIG,
-        "text_tower": TEXT_CONFIG,
-        "epochs": 32,
-        "batch_size": 32_768,
-        "chunk_size": 64,
-        "learning_rate": 5e-4,
-        "warmup": 2000,
-        "weight_decay": 0.2,
-        "holdout": 0,
-        "checkpoint_seconds": 900,
-    },
-    "tiny": _FROM_NOTHING
-    | {
+    "paper": _PaperPreset(),
+    "tiny": {
+        **FROM_NOTHING,
         "image_tower": TINY_IMAGE,
         "text_tower": TINY_TEXT,
         "small_crop_size": 16,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from crossview.data.tasks import task_named
 from crossview.errors import UsageError, require_extra
+from crossview.method_registry import METHOD_RECIPES, load_from_method
 from crossview.models.sources import find_model
 from crossview.storage import PathLike, absolute, listed
 from crossview.training.budget import Budget
@@ -17,14 +18,7 @@ if TYPE_CHECKING:
     from crossview.training.recipe import Recipe
     from crossview.training.run import Trained
 
-RECIPES = {
-    "contrastive": "crossview.recipes.contrastive:Contrastive",
-    "cross-view": "crossview.methods.cclm.recipe:CrossView",
-    "fusion": "crossview.methods.fusion.recipe:Fusion",
-    "mae": "crossview.methods.kelip.recipe:Mae",
-    "multi-level": "crossview.methods.multilevel.recipe:MultiLevel",
-    "sequence-fusion": "crossview.methods.jsfusion.recipe:SequenceFusion",
-}
+RECIPE_NAMES = ("contrastive", *METHOD_RECIPES)
 
 
 def train(
@@ -81,19 +75,29 @@ def train(
 
 
 def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":
+    """Return the class of a recipe that is given by name, as "module:Class", or as itself."""
     from crossview.training.recipe import Recipe
 
-    found: object = recipe
-    if isinstance(recipe, str):
-        module, colon, name = RECIPES.get(recipe, recipe).partition(":")
-        if not colon:
-            raise UsageError(f"There is no recipe {recipe!r}; {did_you_mean(recipe, RECIPES)}")
-        if recipe not in RECIPES and os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())  # as `python -m` would have it
-        try:
-            found = getattr(importlib.import_module(module), name)
-        except (ImportError, AttributeError, ValueError, TypeError) as error:
-            raise UsageError(f"Cannot load the recipe {recipe}: {error}.") from None
-    if not (isinstance(found, type) and issubclass(found, Recipe)):
+    recipe_class = _import_recipe(recipe) if isinstance(recipe, str) else recipe
+    if not (isinstance(recipe_class, type) and issubclass(recipe_class, Recipe)):
         raise UsageError(f"{recipe} is not a subclass of crossview.Recipe.")
-    return found
+    return recipe_class
+
+
+def _import_recipe(name: str) -> object:
+    if name == "contrastive":
+        from crossview.recipes.contrastive import Contrastive
+
+        return Contrastive
+    if name in METHOD_RECIPES:
+        return load_from_method(METHOD_RECIPES[name], f"The recipe {name}")
+
+    module_name, colon, class_name = name.partition(":")
+    if not colon:
+        raise UsageError(f"There is no recipe {name!r}; {did_you_mean(name, RECIPE_NAMES)}")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # as `python -m` would have it
+    try:
+        return getattr(importlib.import_module(module_name), class_name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise UsageError(f"Cannot load the recipe {name}: {error}.") from None

@@ -1,4 +1,4 @@
-"""What a method has to say to be trained."""
+"""The interface between a way of training and the one loop that runs them all."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -21,79 +21,102 @@ Verdict = Literal["better", "no gain", "worse", "unmeasured"]
 
 @dataclass(frozen=True)
 class Job:
-    """What the user asked for."""
+    """What the user asked for, apart from the settings."""
 
     data: list[Path]
-    val: Path | None
+    val: Path | None  # --val
     start: Model | None  # --from
-    budget: Budget
+    budget: Budget  # --minutes
     scratch: Path  # a folder that lasts until the model is saved
-    # Makes a choice that depends on the clock once, in the main process. The other processes, and a
-    # resumed run, get the same answer. It has to be JSON.
+    # decide(name, choose) makes a choice that depends on the clock only once, in the main process.
+    # The other processes, and a resumed run, get the same answer, which has to be JSON.
     decide: Callable[[str, Callable[[], Any]], Any]
-    task: str | None = None
+    task: str | None = None  # --task
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a recipe made, and how it measured."""
+    """What a recipe made, and how well that did."""
 
-    parts: dict[str, NewPart]  # only those that changed
-    start: Model | None  # what they changed from; None if from nothing
-    verdict: Verdict
-    summary: str
-    measurements: list[dict[str, Any]] = field(default_factory=list)
-    sections: list[Section] = field(default_factory=list)
-    logit_scale: float | None = None
+    parts: dict[str, NewPart]  # by name; only those that changed
+    start: Model | None  # what they changed from; None if they were trained from nothing
+    verdict: Verdict  # `use` refuses a model that is "worse" unless it is forced
+    summary: str  # a sentence or two for the user
+    measurements: list[dict[str, Any]] = field(default_factory=list)  # for report.json
+    sections: list[Section] = field(default_factory=list)  # for report.html
+    logit_scale: float | None = None  # None keeps the starting model's scale and bias
     logit_bias: float | None = None
 
 
 class Recipe(ABC):
-    """A method's data, modules and loss.
+    """A method's data, modules and loss. The loop does the rest.
 
-    A step has two halves. The loop runs `encode` on any process and in chunks, so it sees a part of the
-    batch, perhaps twice. `loss` sees what it made of the whole batch. Randomness belongs in the stream, or in
-    torch's generator, which the loop seeds for each step.
+    `train` resolves the settings from `preset`, and makes an instance of the class that `for_task`
+    gives. A run then calls:
+
+    1. `prepare`, once in every process, also when the run is resumed;
+    2. for each step, `encode`, `loss` and `after_step`;
+    3. `finish`, in the main process.
+
+    Devices, chunks, precision, the optimiser, checkpoints and logs are the loop's. A checkpoint
+    holds the state of `module` and nothing else of the recipe, so whatever has to outlast a kill
+    belongs there. Randomness belongs in the streams or in torch's generator, which the loop seeds.
     """
 
-    settings_type: ClassVar[type[Settings]] = Settings
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}}
+    settings_type: ClassVar[type[Settings]] = Settings  # the names that --set takes
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"default": {}}  # what --preset may name
     tasks: ClassVar[tuple[str, ...]] = ()  # what --task may name
 
     module: nn.Module  # set by `prepare`; its parameters that require a gradient are trained
     progress = 0.0  # from 0 to 1; set by the loop before each step
 
     def __init__(self, job: Job, settings: Any) -> None:
-        self.job, self.settings = job, settings
+        self.job = job
+        self.settings = settings  # an instance of `settings_type`
 
     @classmethod
     def for_task(cls, task: str | None) -> "type[Recipe]":
-        """The class that trains this task, with this one's settings."""
+        """Return the class that trains a task. It is given this class's kind of settings."""
         return cls
 
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
+        """Return the settings of one of `presets`. Override this if they depend on the task."""
         return cls.presets[name]
 
     @abstractmethod
     def prepare(self) -> list[Stream]:
-        """Check the data, build `module`, and return the streams that take turns."""
+        """Check the data, build `module`, and return the streams, which take turns by step.
+
+        Raise UsageError for data that cannot be trained on.
+        """
 
     @abstractmethod
     def encode(self, batch: Batch) -> Batch:
-        """Examples → features, row for row."""
+        """Turn examples into features, each with a row for each example.
+
+        This sees only a chunk of the batch: at most `chunk_size` of one process's examples. When
+        there are several chunks, each is encoded twice, first without gradients and with the same
+        seed, so this must not change any state.
+        """
 
     @abstractmethod
     def loss(self, features: Batch) -> Tensor | dict[str, Tensor]:
-        """A number, or named terms that are summed and logged apart."""
+        """Return a number, or named terms that are summed and logged apart.
+
+        This sees the features of the whole batch, from all chunks and all processes.
+        """
 
     def rate_factor(self, name: str) -> float:
-        """The multiple of the learning rate for this parameter of `module`."""
+        """Return the multiple of the learning rate for the parameter of `module` of this name."""
         return 1.0
 
     def after_step(self) -> None:  # noqa: B027
-        """Called after each update of the weights."""
+        """Do what has to follow each update of the weights, such as holding one to its bounds."""
 
     @abstractmethod
     def finish(self) -> Outcome:
-        """Measure, and hand over the parts. Runs in the main process only."""
+        """Measure the result, and hand over the parts to save.
+
+        This runs without gradients, and with `module` in evaluation mode.
+        """

@@ -1,4 +1,4 @@
-"""Where the towers of KELIP's two recipes start: from a model's parts, or from nothing."""
+"""Where a recipe's towers start: from a model's parts, or from nothing."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,15 +11,11 @@ from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.models.text import clean_text
 from crossview.nn import ImageTower, TextTower
-from crossview.nn.new_towers import (
-    IMAGE_CONFIG,
-    TEXT_CONFIG,
-    new_image_tower,
-    new_text_tower,
-)
+from crossview.nn.new_towers import new_image_tower, new_text_tower
 from crossview.training.bpe import train_bpe
 from crossview.training.recipe import Job
 
+# The towers of the `tiny` presets, which learn the generated world in under a minute.
 TINY_IMAGE = ImageConfig(
     width=64,
     layers=2,
@@ -36,12 +32,20 @@ TINY_TEXT = TextConfig(
 
 
 def starting_model(job: Job, new_image: ImageConfig | None) -> Model | None:
-    """--from; else the default model, unless the settings describe a tower to build."""
-    return job.start or (None if new_image else find_model())
+    """Return the model of --from, or else the default one, unless there is a tower to build."""
+    if job.start is not None:
+        return job.start
+    if new_image is not None:
+        return None
+    return find_model()
 
 
 def image_tower(start: Model | None, new: ImageConfig | None) -> ImageTower:
-    tower = load_module(start.image) if start else new_image_tower(new or IMAGE_CONFIG)
+    """Return the image tower of what `starting_model` gave, or else build the new one."""
+    if start is None:
+        assert new is not None
+        return new_image_tower(new)
+    tower = load_module(start.image)
     if not isinstance(tower, ImageTower):
         raise UsageError("That model has a Swin tower, which only the cross-view recipe tunes.")
     return tower
@@ -54,9 +58,15 @@ def text_tower(
     corpus: Iterable[str],
     scratch: Path,
 ) -> tuple[TextTower, Path]:
-    """With its tokenizer's file. A new tower gets a vocabulary learned from the corpus."""
-    if start and ("text" in start.parts or not new):
+    """Return the starting model's text tower, or else build the new one; and its tokenizer's file.
+
+    A new tower gets a vocabulary that is learned from `corpus` and saved in `scratch`.
+    """
+    if start is not None and ("text" in start.parts or new is None):
         return load_module(start.text), start.text.tokenizer_file
-    config = replace(new or TEXT_CONFIG, output_width=output_width)
-    train_bpe(map(clean_text, corpus), config.vocabulary).save(str(scratch / "tokenizer.json"))
-    return new_text_tower(config), scratch / "tokenizer.json"
+    assert new is not None
+    config = replace(new, output_width=output_width)
+    tokenizer = train_bpe(map(clean_text, corpus), config.vocabulary)
+    tokenizer_file = scratch / "tokenizer.json"
+    tokenizer.save(str(tokenizer_file))
+    return new_text_tower(config), tokenizer_file

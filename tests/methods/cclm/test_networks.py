@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from crossview.configs import CclmConfig
+from crossview.methods.cclm.config import CclmConfig
 from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead, sample_negatives
 from crossview.methods.cclm.masking import choose_masking
 from crossview.methods.cclm.networks import build_cclm

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from crossview.configs.networks import BLANK_ID, JsFusionConfig
+from crossview.methods.jsfusion.config import BLANK_ID, JsFusionConfig
 from crossview.methods.jsfusion.encoders import WordEncoder
 from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion

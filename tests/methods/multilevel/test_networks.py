@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from crossview.configs import MultiLevelConfig
+from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.heads import MotionExcitation
 from crossview.methods.multilevel.imac import chamfer, imac, video_similarity
 from crossview.methods.multilevel.losses import (

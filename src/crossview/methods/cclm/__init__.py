@@ -1,1 +1,4 @@
-"""CCLM (Zeng and others, arXiv 2206.00621): one fusion model for a picture and its caption, or for two sentences."""
+"""CCLM (Zeng and others, arXiv 2206.00621), which is the recipe `cross-view`.
+
+One fusion model reads a picture and its caption, or a sentence and its translation.
+"""

@@ -7,7 +7,7 @@ from typing import cast
 import torch
 from torch import nn
 
-from crossview.configs import CclmConfig
+from crossview.methods.cclm.config import CclmConfig
 from crossview.nn import Block, Encoder, Positions, Shape, Tokens
 from crossview.nn.shared_space import SharedSpace
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs import CclmConfig
+from crossview.methods.cclm.config import CclmConfig
 from crossview.methods.cclm.fusion_model import Fusion, blocks_of, shape_of
 from crossview.nn import Decoder, Positions, SpecialToken, TextTokenizer, Tokens
 

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crossview.configs import SwinConfig, TextConfig
+from crossview.configs import TextConfig
 from crossview.errors import UsageError
+from crossview.methods.cclm.config import SwinConfig
 from crossview.models.checkpoints import checkpoint_tensors
 from crossview.models.sources import find_folder
 from crossview.models.weights import read_model_json

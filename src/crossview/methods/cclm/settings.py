@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from crossview.configs import ImageConfig, SwinConfig, TextConfig
+from crossview.configs import ImageConfig, TextConfig
+from crossview.methods.cclm.config import SwinConfig
 from crossview.training.settings import Settings, Share
 from crossview.training.towers import TINY_IMAGE, TINY_TEXT
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from crossview.configs import SwinConfig
+from crossview.methods.cclm.config import SwinConfig
 from crossview.nn.blocks import Block
 from crossview.nn.positions import resize_positions
 from crossview.nn.towers import standardise, with_regions

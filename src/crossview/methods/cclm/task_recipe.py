@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from crossview.configs import CclmConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
 from crossview.errors import UsageError
+from crossview.methods.cclm.config import CclmConfig
 from crossview.methods.cclm.networks import build_cclm
 from crossview.methods.cclm.settings import CrossViewSettings
 from crossview.methods.cclm.towers import FrozenTowers, Towers, TrainedTowers, is_new_weight

@@ -9,11 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs import CclmConfig, NetworkConfig, SwinConfig
+from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.cclm.config import CclmConfig, SwinConfig
 from crossview.methods.cclm.fusion_model import Fusion, VectorEntrance
 from crossview.methods.cclm.losses import MaskedWordHead
 from crossview.methods.cclm.pretrained import Roberta, read_roberta, read_swin

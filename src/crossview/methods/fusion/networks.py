@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from crossview.configs import FusionConfig
 from crossview.media.spectra import BANDS
+from crossview.methods.fusion.config import FusionConfig
 from crossview.nn import PATTERNS, Embeddings, FeatureTokenizer, Shape, SoundTokenizer, Tokens
 from crossview.nn.shared_space import SharedSpace
 

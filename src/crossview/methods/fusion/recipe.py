@@ -1,19 +1,19 @@
 """`fusion`: a reranker or a classifier of videos, with any of the six interaction patterns."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
 from torch import Tensor
 
-from crossview.configs.networks import FusionConfig, PatternName
 from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.fusion.config import FusionConfig
 from crossview.methods.fusion.networks import FusionNetwork
+from crossview.methods.fusion.settings import PRESETS, FusionSettings
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
@@ -23,48 +23,15 @@ from crossview.training.extraction import extract
 from crossview.training.inputs import captioned_example, fit_shared_space
 from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.settings import Settings, Share
 from crossview.training.streams import Examples, Stream, sequences, tokens_of
 
 _READS = {"text": "words", "frames": "frames", "sound": "sound"}
 
 
-class FusionSettings(Settings):
-    pattern: PatternName = "concatenation"
-    """How the modalities meet."""
-    modalities: tuple[Literal["frames", "sound", "text"], ...] | None = None
-    """Two or three. none is frames and text for a reranker, and frames and sound for a classifier."""
-    width: PositiveInt = 128
-    """A multiple of 32, with a head for each 32."""
-    layers: PositiveInt = 1
-    """Blocks in each of the pattern's stacks."""
-    dropout: Share = 0.1
-    """In every block."""
-    negatives: PositiveInt = 3
-    """For a reranker: how many other videos of its chunk each caption is scored against."""
-
-
 class Fusion(Recipe):
-    settings_type, tasks = FusionSettings, ("retrieval", "classification")
-    presets = {  # noqa: RUF012
-        "default": {
-            "epochs": 10,
-            "min_steps": 200,
-            "batch_size": 32,
-            "learning_rate": 5e-4,
-            "weight_decay": 0.05,
-        },
-        # A survey has no settings of its own. This is the usual base size.
-        "paper": {
-            "width": 768,
-            "layers": 12,
-            "batch_size": 256,
-            "chunk_size": 64,
-            "weight_decay": 0.01,
-            "holdout": 0,
-        },
-        "tiny": {"width": 32, "dropout": 0, "steps": 150, "batch_size": 32, "learning_rate": 3e-3},
-    }
+    settings_type = FusionSettings
+    tasks = ("retrieval", "classification")
+    presets = PRESETS
     settings: FusionSettings
 
     def prepare(self) -> list[Stream]:
@@ -140,7 +107,7 @@ class Fusion(Recipe):
             if lacking := [row for row in rows if not getattr(row, column)]:
                 raise UsageError(f"{lacking[0].source}: the row has no {column}.")
         return FusionConfig(
-            reads=tuple(read for modality, read in _READS.items() if modality in modalities),  # type: ignore[misc]
+            reads=tuple(read for modality, read in _READS.items() if modality in modalities),
             picture_width=text.output_width,
             word_width=text.word_width,
             labels=tuple(sorted({row.label or "" for row in rows})) if self.is_classifier else (),

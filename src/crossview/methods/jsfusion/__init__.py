@@ -1,1 +1,4 @@
-"""JSFusion (Yu, Kim and Kim, arXiv 1808.02559): a clip and a sentence, scored over the grid of all frame-word pairs."""
+"""JSFusion (Yu, Kim and Kim, arXiv 1808.02559), which is the recipe `sequence-fusion`.
+
+A clip and a sentence are scored over the grid of all pairs of a frame and a word.
+"""

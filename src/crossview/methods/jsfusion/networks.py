@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs.networks import BLANK_ID, JsFusionConfig
+from crossview.methods.jsfusion.config import BLANK_ID, JsFusionConfig
 from crossview.methods.jsfusion.encoders import Dense, FrameEncoder, WordEncoder
 from crossview.methods.jsfusion.grid import HierarchicalDecoder, JointSemanticTensor
 from crossview.nn import Positions, Tokens

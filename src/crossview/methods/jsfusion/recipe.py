@@ -10,12 +10,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from crossview.configs.networks import RESERVED_WORDS, JsFusionConfig
 from crossview.data.questions import CHOICES, Distractors, can_be_blanked, with_blank
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, part_name
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
+from crossview.methods.jsfusion.config import RESERVED_WORDS, JsFusionConfig
 from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.methods.jsfusion.report import alignment_section
@@ -127,7 +127,8 @@ class SequenceFusion(Recipe):
         result = judge_reranker(self.job, trial, "video", self.held_out)
         outcome = result.outcome(weighted("video_reranker", part, result, self.start), self.start)
         return replace(
-            outcome, sections=[*outcome.sections, *alignment_section(trial, self.held_out)]
+            outcome,
+            sections=[*outcome.sections, *alignment_section(trial, self.config, self.held_out)],
         )
 
     def _configure(self, rows: Sequence[Row]) -> JsFusionConfig:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossview.configs.networks import JsFusionConfig
 from crossview.errors import UnreadableError
 from crossview.media.recordings import Recording
 from crossview.media.spectra import FRAMES_A_SECOND, RATE, log_mel
 from crossview.media.videos import Video
+from crossview.methods.jsfusion.config import JsFusionConfig
 
 FPS, MAX_FRAMES, SOUND_WIDTH = 5, 40, 128
 PUBLISHED_WIDTH = 2048 + SOUND_WIDTH  # precomputed features of any other width are taken whole

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import UsageError
-from crossview.models.inputs import plain_words
+from crossview.methods.jsfusion.inputs import plain_words
 
 
 def frequent_words(texts: Iterable[str], min_count: int) -> list[str]:

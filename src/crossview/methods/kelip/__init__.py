@@ -1,1 +1,5 @@
-"""KELIP (Ko and Gu, arXiv 2203.14463): a masked autoencoder, then multi-crop contrast in two languages."""
+"""KELIP (Ko and Gu, arXiv 2203.14463): a masked autoencoder, then contrast in two languages.
+
+The first stage is the recipe `mae`. The second is the product's own recipe, `contrastive`, with the
+`paper` preset that `settings.py` holds.
+"""

@@ -1,88 +1,30 @@
 """`mae`: teach the image tower from pictures alone, by filling in hidden patches. KELIP's first stage."""
 
-from typing import Annotated, Any, Literal
-
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from crossview.configs import ImageConfig
 from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.data.splits import hold_out
 from crossview.errors import UsageError
 from crossview.evaluation.report import Section, paragraph, picture
 from crossview.methods.kelip.networks import MaskedAutoencoder
+from crossview.methods.kelip.settings import PRESETS, MaeSettings
 from crossview.models.pictures import fit_picture
-from crossview.nn.new_towers import IMAGE_CONFIG
 from crossview.training.augment import random_crop, random_flip
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract
 from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Batch, Outcome, Recipe, Verdict
-from crossview.training.settings import Settings
 from crossview.training.streams import Draw, Examples, Stream
-from crossview.training.towers import TINY_IMAGE, image_tower, starting_model
+from crossview.training.towers import image_tower, starting_model
 from crossview.training.tuning import STRENGTHS, TunedTower, picture_anchor
 
 CROP_AREA = (0.2, 1.0)
 MEASURED_PICTURES, SHOWN_PICTURES = 16, 6
 MIN_AGREEMENT = 0.99  # mean cosine to the old vectors, which the text tower was trained to meet
-
-
-class MaeSettings(Settings):
-    image_depth: PositiveInt | Literal["all"] = 2
-    """What is tuned of a starting model: that many top blocks, or all."""
-    mask_ratio: Annotated[float, Field(gt=0, lt=1)] = 0.75
-    """The share of patches that is hidden."""
-    augmentation: Literal["none", "gentle"] = "gentle"
-    """gentle crops and flips."""
-    normalise_target: bool = True
-    """Predict each patch without its own mean and contrast."""
-    decoder_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
-    """It has a head for each 32."""
-    decoder_layers: PositiveInt = 2
-    """Blocks in the decoder."""
-    anchor: NonNegativeFloat = 10.0
-    """The weight of keeping picture vectors where they were, when the model has a text tower to stay with."""
-    image_tower: ImageConfig | None = None
-    """The shape of a new tower, when there is no --from; none starts from the default model."""
-
-
-_FROM_NOTHING: dict[str, Any] = {
-    "image_depth": "all",
-    "anchor": 0,
-    "betas": (0.9, 0.95),
-    "weight_decay": 0.05,
-}
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"steps": 200, "batch_size": 16, "learning_rate": 2e-4},
-    "paper": _FROM_NOTHING
-    | {
-        "image_tower": IMAGE_CONFIG,
-        "decoder_width": 512,
-        "decoder_layers": 8,
-        "epochs": 800,
-        "warmup": 40 / 800,
-        "batch_size": 4096,
-        "chunk_size": 64,
-        "learning_rate": 1.5e-4 * 4096 / 256,
-        "holdout": 0,
-        "checkpoint_seconds": 900,
-    },
-    "tiny": _FROM_NOTHING
-    | {
-        "image_tower": TINY_IMAGE,
-        "decoder_width": 64,
-        "decoder_layers": 1,
-        "steps": 300,
-        "batch_size": 64,
-        "learning_rate": 3e-3,
-    },
-}
 
 
 class Mae(Recipe):

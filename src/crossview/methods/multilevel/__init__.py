@@ -1,1 +1,4 @@
-"""Multi-level feature optimisation (Qian and others, arXiv 2108.02183): video features, learned without labels."""
+"""Multi-level feature optimisation (Qian and others, arXiv 2108.02183): the recipe `multi-level`.
+
+It learns features of videos without labels.
+"""

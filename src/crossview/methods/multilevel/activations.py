@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from PIL import Image, ImageOps
 
-from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.evaluation.probes import fit_linear
 from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods.multilevel.inputs import spans_of, window_pictures
+from crossview.methods.multilevel.config import MultiLevelConfig
+from crossview.methods.multilevel.inputs import window_pictures
 from crossview.models.encoder import Encoder
+from crossview.models.modules import load_module
 
 FITTED_ON, SHOWN_CLIPS, SHOWN_FRAMES, SIDE = 200, 4, 8, 104
 
@@ -20,10 +22,6 @@ def activation_section(
     encoder: Encoder, training: Sequence[Row], shown: Sequence[Row]
 ) -> list[Section]:
     """The layer is fitted on the training rows, which are also shown if there are no others."""
-    import torch
-
-    from crossview.models.modules import load_module
-
     part = encoder.model.network("clip_descriptor")
     config, network, inputs = part.config, load_module(part), RowInputs(encoder, part.config)
     assert isinstance(config, MultiLevelConfig)
@@ -53,9 +51,7 @@ def activation_section(
         heat = torch.nn.functional.interpolate(
             cells[None, None], (SHOWN_FRAMES, SIDE, SIDE), mode="trilinear"
         )[0, 0]
-        frames = window_pictures(
-            row.media, spans_of(config, row.media, row.start, row.end)[0], SHOWN_FRAMES, SIDE
-        )
+        frames = window_pictures(row.media, inputs.first_window_span(row), SHOWN_FRAMES, SIDE)
         squares = (
             f.resize((SIDE, SIDE)) if config.backbone == "frozen" else ImageOps.fit(f, (SIDE, SIDE))
             for f in frames

@@ -1,66 +1,90 @@
-"""A video as windows of frames, for a clip network: as pixels, or as levels of the image tower."""
+"""A video as windows of frames: as pixels, or as levels of the image tower.
 
+Shapes: T frames in a window, S the side of a frame, n regions along a side, W the tower's width.
+"""
+
+import math
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossview.configs.networks import MultiLevelConfig
 from crossview.media.files import content_id
 from crossview.media.videos import Video
-from crossview.models.encoder import Encoder, batches
+from crossview.methods.multilevel.config import MultiLevelConfig
+from crossview.models.encoder import batches
+from crossview.models.inputs import Span, WindowInputs
 from crossview.storage import digest
 
 MAX_WINDOWS = 10  # of a span that is described as a whole
-_SHORT_OF_WINDOW = 0.25  # the share of a window that may be left over at the end, unread
+_UNREAD_SHARE = 0.25  # of a window: so much may be left over at the end without adding a window
+_FRAMES_PER_BATCH = 32
 
 
-def window_spans(
-    config: MultiLevelConfig, start_s: float, end_s: float, limit: int | None = MAX_WINDOWS
-) -> list[tuple[float, float]]:
-    """Spread evenly over the span. One that is shorter than a window is a window, with its frames closer together."""
-    count = max(1, int(np.ceil((end_s - start_s) / config.window_s - _SHORT_OF_WINDOW)))
-    starts = np.linspace(start_s, max(start_s, end_s - config.window_s), min(count, limit or count))
-    return [(first, min(first + config.window_s, end_s)) for first in starts.tolist()]
+class MultiLevelInputs(WindowInputs):
+    """The windows that a clip network reads."""
+
+    config: MultiLevelConfig
+
+    @property
+    def cached_spans(self) -> int:
+        if self.config.backbone == "frozen":
+            return super().cached_spans
+        return 1  # pixels are too large to keep
+
+    def all_spans(self, length_s: float) -> list[Span]:
+        return self._spread(self._window_count(length_s), 0.0, length_s)
+
+    def sampled_spans(self, path: Path, start_s: float | None, end_s: float | None) -> list[Span]:
+        with Video(path) as video:
+            length_s = video.length_s()
+        start_s = min(start_s or 0.0, length_s)
+        end_s = min(end_s or np.inf, length_s)
+        count = min(self._window_count(end_s - start_s), MAX_WINDOWS)
+        return self._spread(count, start_s, end_s)
+
+    def read_window(self, path: Path, span: Span) -> np.ndarray:
+        """Return the centres of the window's frames (T, S, S, 3), or levels (T, 1 + 2n², W)."""
+        if self.config.backbone != "frozen":
+            return self._centre_crops(path, span)
+        if not self.encoder.remember:
+            return self._levels(path, span)
+        cache = self.encoder.cache(self.encoder.model.image, self.config.levels)
+        key = digest(content_id(path), span, self.config.frames)
+        return cache.fetch([key], lambda _: self._levels(path, span)[None])[0]
+
+    def _window_count(self, length_s: float) -> int:
+        return max(1, math.ceil(length_s / self.config.window_s - _UNREAD_SHARE))
+
+    def _spread(self, count: int, start_s: float, end_s: float) -> list[Span]:
+        """Spread windows evenly over a span.
+
+        A span that is shorter than a window is one window, with its frames closer together.
+        """
+        window_s = self.config.window_s
+        last_start_s = max(start_s, end_s - window_s)
+        starts_s = np.linspace(start_s, last_start_s, count).tolist()
+        return [(first_s, min(first_s + window_s, end_s)) for first_s in starts_s]
+
+    def _centre_crops(self, path: Path, span: Span) -> np.ndarray:
+        size = self.config.size
+        pictures = window_pictures(path, span, self.config.frames, short_side=size * 8 // 7)
+        return np.array([ImageOps.fit(picture, (size, size)) for picture in pictures])
+
+    def _levels(self, path: Path, span: Span) -> np.ndarray:
+        encoder = self.encoder
+        pictures = window_pictures(path, span, self.config.frames, encoder.decode_side)
+        levels = []
+        for batch in batches(pictures, _FRAMES_PER_BATCH):
+            pixels = np.stack([encoder.pixels(picture) for picture in batch])
+            levels.append(encoder.image_features(pixels, self.config.levels))
+        return np.concatenate(levels)
 
 
-def frame_times(span: tuple[float, float], count: int) -> np.ndarray:
-    return span[0] + (np.arange(count) + 0.5) / count * (span[1] - span[0])
-
-
-def spans_of(
-    config: MultiLevelConfig, path: Path, start_s: float | None, end_s: float | None
-) -> list[tuple[float, float]]:
+def window_pictures(path: Path, span: Span, count: int, short_side: int) -> list[Image.Image]:
+    """Decode the frame in the middle of each of `count` equal parts of a span."""
+    start_s, end_s = span
+    shares = (np.arange(count) + 0.5) / count
+    times_s = start_s + shares * (end_s - start_s)
     with Video(path) as video:
-        length_s = video.length_s()
-    return window_spans(config, min(start_s or 0.0, length_s), min(end_s or np.inf, length_s))
-
-
-def window_pictures(
-    path: Path, span: tuple[float, float], count: int, short_side: int
-) -> list[Image.Image]:
-    with Video(path) as video:
-        return list(video.pictures_at(frame_times(span, count), short_side))
-
-
-def read_window(
-    encoder: Encoder, config: MultiLevelConfig, path: Path, span: tuple[float, float]
-) -> np.ndarray:
-    """The centres of its frames (T, S, S, 3), or their levels (T, 1 + 2 n², W)."""
-    if config.backbone != "frozen":
-        pictures = window_pictures(path, span, config.frames, config.size * 8 // 7)
-        return np.array([ImageOps.fit(picture, (config.size, config.size)) for picture in pictures])
-
-    def levels(_: object) -> np.ndarray:
-        pixels = map(
-            encoder.pixels, window_pictures(path, span, config.frames, encoder.decode_side)
-        )
-        return np.concatenate(
-            [encoder.image_features(np.stack(b), config.levels) for b in batches(pixels, 32)]
-        )[None]
-
-    if not encoder.remember:
-        return levels(None)[0]
-    return encoder.cache(encoder.model.image, config.levels).fetch(
-        [digest(content_id(path), span, config.frames)], levels
-    )[0]
+        return list(video.pictures_at(times_s, short_side))

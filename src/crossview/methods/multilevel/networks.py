@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs.networks import MultiLevelConfig
 from crossview.methods.multilevel.backbones import OverFrozenLevels, ResNet3d, S3d
+from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.heads import LevelHeads
 from crossview.nn import Tokens
 

@@ -9,14 +9,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs import SwinConfig
-from crossview.configs.networks import MultiLevelConfig
+from crossview.configs import ImageConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError, UsageError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.files import media_kind
 from crossview.methods.multilevel.activations import activation_section
 from crossview.methods.multilevel.augment import jitter_colours
+from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.losses import (
     affinity_logits,
     graph_loss,
@@ -127,7 +127,7 @@ class OnClips(Recipe):
         if config.backbone != "frozen" or not self.start:
             return config
         tower = self.start.image.config
-        if isinstance(tower, SwinConfig):
+        if tower.design != ImageConfig.design:
             raise UsageError("The levels of a Swin tower cannot be read; start from another model.")
         return replace(
             config,

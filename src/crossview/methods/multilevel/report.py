@@ -11,7 +11,7 @@ from crossview.evaluation.measures import Measured
 from crossview.evaluation.metrics import ranks, recall
 from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.methods.multilevel.inputs import spans_of, window_pictures
+from crossview.methods.multilevel.inputs import window_pictures
 from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.methods.multilevel.prototypes import Prototypes
 from crossview.training.judging import UNMEASURED, Judgement
@@ -74,7 +74,7 @@ def prototype_section(
         own = [rows[n] for n in np.argsort(-scores[:, prototype]) if nearest[n] == prototype][
             :SHOWN_CLIPS
         ]
-        spans = (spans_of(network.config, row.media, row.start, row.end)[0] for row in own)
+        spans = (inputs.first_window_span(row) for row in own)
         stills = [
             (row.media.name, window_pictures(row.media, span, 1, 96)[0])
             for row, span in zip(own, spans)

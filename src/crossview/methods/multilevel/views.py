@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossview.configs.networks import MultiLevelConfig
 from crossview.data.rows import Row
 from crossview.errors import UnreadableError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.videos import Video
+from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.settings import MultiLevelSettings
 
 CROP_AREA, CROP_SHAPES = (0.5, 1.0), (3 / 4, 4 / 3)

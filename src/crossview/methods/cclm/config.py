@@ -1,0 +1,63 @@
+"""The shapes of CCLM's parts: the fusion model with a head, and the Swin image tower."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from crossview.configs import ImageConfig, NetworkConfig
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from crossview.models.inputs import Inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class CclmConfig(NetworkConfig):
+    """The fusion model with one head. With the head "matching" it is a reranker of photos."""
+
+    design = "cclm"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "head",
+        "width",
+        "layers",
+        "heads",
+        "dropout",
+        "answer_tokens",
+    )
+
+    head: Literal["matching", "xvnli", "xgqa", "marvl"] = "matching"
+    width: int
+    layers: int
+    heads: int  # of attention
+    dropout: float
+    answer_tokens: tuple[tuple[int, ...], ...] = ()  # that spell each label, numbered from 1
+
+    def build_module(self) -> "nn.Module":
+        from crossview.methods.cclm.networks import build_cclm
+
+        return build_cclm(self)
+
+    def inputs_class(self) -> "type[Inputs] | None":
+        from crossview.methods.cclm.inputs import StateInputs
+
+        return StateInputs if self.form == "states" else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwinConfig(ImageConfig):
+    """A Swin Transformer.
+
+    `width`, `heads` and `ffn_width` are the last stage's. Each earlier stage has half of the next.
+    """
+
+    design = "swin"
+    stored_fields = (*ImageConfig.stored_fields, "depths", "window")
+
+    depths: tuple[int, ...] = (2, 2, 18, 2)  # the blocks in each stage
+    window: int = 7  # patches along each side
+
+    def build_module(self) -> "nn.Module":
+        from crossview.methods.cclm.swin import SwinTower
+
+        return SwinTower(self)

@@ -1,0 +1,125 @@
+"""A sentence and a clip as JSFusion reads them.
+
+In the form "own", which is the paper's, words are ids (N,) in the network's vocabulary and a clip
+is a "sequence" of extracted features. In the form "vectors", both come from the towers.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from crossview.configs import NetworkConfig
+from crossview.data.questions import BLANK, BLANK_MARK
+from crossview.errors import UnreadableError, UsageError
+from crossview.media.files import content_id
+from crossview.methods.jsfusion.config import BLANK_ID, JsFusionConfig
+from crossview.methods.jsfusion.sequences import kept_frames, read_sequence
+from crossview.models.cache import FeatureCache
+from crossview.models.encoder import Encoder
+from crossview.models.inputs import Inputs
+from crossview.models.text import clean_text
+from crossview.storage import digest
+
+
+def plain_words(text: str) -> list[str]:
+    """Split a text into the words that a network's own vocabulary is made of."""
+    return clean_text(text).split()
+
+
+class JsFusionInputs(Inputs):
+    """The towers' inputs, and also a vocabulary of its own, blanks, and "sequence"."""
+
+    config: JsFusionConfig
+
+    def __init__(self, encoder: Encoder, config: JsFusionConfig) -> None:
+        super().__init__(encoder, config)
+        self._has_vocabulary = config.form == "own"
+        self._has_blanks = config.task == "fill-in-the-blank"
+        self._word_ids = {word: word_id for word_id, word in enumerate(config.vocabulary)}
+        self._frame_width = config.picture_width  # 0 in training, until the first file tells it
+
+    @property
+    def needs_vector(self) -> bool:
+        return super().needs_vector and not self._has_blanks
+
+    def knows(self, text: str) -> bool:
+        """Tell whether any word is left: a vocabulary of its own drops those that it lacks."""
+        return not self._has_vocabulary or len(self._known_ids(text)) > 0
+
+    def words(self, text: str, vector: np.ndarray | None = None) -> np.ndarray:
+        if self._has_blanks:
+            return self._words_around_blank(text)
+        if not self._has_vocabulary:
+            return super().words(text, vector)
+        if not self.knows(text):
+            return np.zeros(1, np.int64)  # the first of the reserved words
+        return self._known_ids(text)[: self.config.max_words]
+
+    def word_names(self, text: str) -> list[str]:
+        if not self._has_vocabulary:
+            return super().word_names(text)
+        return [self.config.vocabulary[word_id] for word_id in self.words(text)]
+
+    def read_file(
+        self, name: str, path: Path, start_s: float | None, end_s: float | None
+    ) -> np.ndarray:
+        """Return the input "sequence": a row of features for each frame that is kept."""
+        features = self._features(path, start_s, end_s)
+        if not len(features):
+            raise UnreadableError(path, "it has no frame in that span")
+        width = features.shape[1]
+        if self._frame_width == 0:
+            self._frame_width = width
+        if width != self._frame_width:
+            raise UnreadableError(
+                path, f"its frames have {width} features, and the others {self._frame_width}"
+            )
+        return features[kept_frames(len(features))]
+
+    @classmethod
+    def stand_in(cls, name: str, config: NetworkConfig, length: int) -> np.ndarray:
+        if name == "words" and config.form == "own":
+            return np.arange(length) % len(config.vocabulary)
+        return super().stand_in(name, config, length)
+
+    def _known_ids(self, text: str) -> np.ndarray:
+        word_ids = [self._word_ids[word] for word in plain_words(text) if word in self._word_ids]
+        return np.array(word_ids, np.int64)
+
+    def _bare_words(self, text: str) -> np.ndarray:
+        """Return each word's id or each token's embedding, with no special row around them."""
+        if self._has_vocabulary:
+            return self._known_ids(text)
+        token_ids = self.encoder.tokenizer.ids(text)[:-1]  # without the end-of-text token
+        embeddings = self.embed(token_ids)
+        missing_width = self.config.word_width - embeddings.shape[1]
+        return np.pad(embeddings, [(0, 0), (0, missing_width)])
+
+    def _words_around_blank(self, text: str) -> np.ndarray:
+        halves = BLANK_MARK.split(text)
+        if len(halves) != 2:
+            raise UsageError(f"Write the missing word as {BLANK}, once: {text!r}")
+        before = self._bare_words(halves[0])
+        after = self._bare_words(halves[1])
+        if self._has_vocabulary:
+            blank = np.array([BLANK_ID])
+        else:
+            blank = np.zeros((1, self.config.word_width), np.float32)
+        words = np.concatenate([before, blank, after])
+
+        # A long sentence loses its beginning as well, if it would otherwise lose the blank.
+        first = max(0, len(before) + 1 - self.config.max_words)
+        return words[first : first + self.config.max_words]
+
+    def _features(self, path: Path, start_s: float | None, end_s: float | None) -> np.ndarray:
+        """Read a span's features, through the cache on disk if an extractor has to compute them."""
+        config = self.config
+        is_costly = config.frame_extractor and path.suffix.lower() != ".npy"
+        if not (is_costly and self.encoder.remember):
+            return read_sequence(config, path, start_s, end_s)
+
+        # Without audio, the cache's name has False in the extractor's position.
+        sound_extractor = config.sound_extractor if config.audio else False
+        cache = FeatureCache(digest("sequence", config.frame_extractor, sound_extractor))
+        key = digest(content_id(path), start_s, end_s)
+        return cache.fetch([key], lambda _: read_sequence(config, path, start_s, end_s)[None])[0]

@@ -1,0 +1,74 @@
+"""The shape of the network that describes or classifies clips."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from crossview.configs import Levels, NetworkConfig
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from crossview.data.rows import Row
+    from crossview.evaluation.report import Section
+    from crossview.models.encoder import Encoder
+    from crossview.models.inputs import Inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiLevelConfig(NetworkConfig):
+    """A clip descriptor or, with labels, a classifier. It reads "windows" of a video.
+
+    The backbone "frozen" is a small network over the image tower. The others read pixels.
+    """
+
+    design = "multi-level"
+    stored_fields = (
+        *NetworkConfig.stored_fields,
+        "backbone",
+        "width",
+        "blocks",
+        "stem",
+        "frames",
+        "window_s",
+        "size",
+        "order_weight",
+        "depths",
+    )
+    examples_per_batch = 1  # one video's windows are a large batch already
+
+    backbone: Literal["frozen", "resnet", "s3d"]
+    width: int
+    blocks: int
+    stem: int
+    frames: int  # in a window
+    window_s: float
+    size: int  # of a frame's side, in pixels
+    order_weight: float
+    depths: tuple[int, ...] = ()  # the image tower's blocks after which a frozen backbone reads
+
+    @property
+    def levels(self) -> Levels:
+        """Where a frozen backbone reads the image tower."""
+        return Levels(self.depths)
+
+    @property
+    def reads_image_tower(self) -> bool:
+        return bool(self.depths) or super().reads_image_tower
+
+    def build_module(self) -> "nn.Module":
+        from crossview.methods.multilevel.networks import ClipNetwork
+
+        return ClipNetwork(self)
+
+    def inputs_class(self) -> "type[Inputs]":
+        from crossview.methods.multilevel.inputs import MultiLevelInputs
+
+        return MultiLevelInputs
+
+    def probe_sections(
+        self, encoder: "Encoder", training: "Sequence[Row]", tests: "Sequence[Row]"
+    ) -> "list[Section]":
+        from crossview.methods.multilevel.activations import activation_section
+
+        return activation_section(encoder, training, tests)
