@@ -9,7 +9,7 @@ from samples import read_lines, save_photo, write_rows
 import crossview
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
-from crossview.evaluation.comparison import Comparison, Ranked
+from crossview.evaluation.comparison import AnswerRanks, Comparison
 from crossview.evaluation.measures import Scores, measure_retrieval, measure_translations
 
 
@@ -102,7 +102,7 @@ def test_guessing_among_few_captions_does_not_beat_chance(tmp_path):
     random = np.random.default_rng(0)
     for _ in range(10):
         guessed = measured(["cat", "dog"] * 30, random.random((2, 60)), tmp_path)
-        assert not Ranked.of({"captions": guessed}).beats_chance()
+        assert not AnswerRanks.of({"captions": guessed}).beats_chance()
 
 
 def test_a_gain_shows_although_each_query_already_had_a_right_picture_first(tmp_path):
@@ -111,7 +111,8 @@ def test_a_gain_shows_although_each_query_already_had_a_right_picture_first(tmp_
     lucky[:, :2] += 2 * np.eye(2)
     perfect = np.tile(np.eye(2), 30)
     before, after = (
-        Ranked.of({"captions": measured(captions, scores, tmp_path)}) for scores in (lucky, perfect)
+        AnswerRanks.of({"captions": measured(captions, scores, tmp_path)})
+        for scores in (lucky, perfect)
     )
     comparison = Comparison(before, after)
     assert comparison.measurements()[0]["before"] == 100

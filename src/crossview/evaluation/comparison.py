@@ -42,7 +42,7 @@ def coarser_clusters(pictures: np.ndarray, queries: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Ranked:
+class AnswerRanks:
     """Where the right answer came, for each of some rows.
 
     Verdicts go by filtered ranks. Other pictures with the same caption do not count against a row,
@@ -58,7 +58,7 @@ class Ranked:
     queries: np.ndarray  # (Q,) the same number for the same query within a group
 
     @classmethod
-    def of(cls, groups: Mapping[str, Measured]) -> "Ranked":
+    def of(cls, groups: Mapping[str, Measured]) -> "AnswerRanks":
         measured = list(groups.values())
         return cls(
             rows=[row for each in measured for row in each.rows],
@@ -95,8 +95,8 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Comparison:
-    before: Ranked
-    after: Ranked
+    before: AnswerRanks
+    after: AnswerRanks
 
     def gain(self) -> Interval:
         """In mean reciprocal rank, over all groups."""

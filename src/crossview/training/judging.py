@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from crossview.evaluation.comparison import Ranked
+from crossview.evaluation.comparison import AnswerRanks
 from crossview.evaluation.report import Section, table
 from crossview.models.folders import NewPart
 from crossview.models.parts import Model
@@ -33,7 +33,7 @@ class Judgement:
 UNMEASURED = Judgement(1.0, "unmeasured", "Nothing was held out, so nothing was measured.", [], [])
 
 
-def strength_table(name: str, tried: Mapping[float, Ranked], chosen: float) -> str:
+def strength_table(name: str, tried: Mapping[float, AnswerRanks], chosen: float) -> str:
     rows = [
         (f"{each:g}", f"{ranked.quality:.3f}", "chosen" * (each == chosen))
         for each, ranked in tried.items()

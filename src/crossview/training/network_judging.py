@@ -8,7 +8,7 @@ from pathlib import Path
 from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.data.tasks import VIDEO_TASKS, rows_for
-from crossview.evaluation.comparison import Comparison, Ranked
+from crossview.evaluation.comparison import AnswerRanks, Comparison
 from crossview.evaluation.heads import Head
 from crossview.evaluation.measures import Measured, measure_retrieval
 from crossview.evaluation.metrics import recall
@@ -67,7 +67,7 @@ def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -
         stages.weights[kind] = weight
         measured[weight] = measure_retrieval(rows, stages.contents, stages)
     ranked = {
-        w: Ranked.of({f"{lang} reranked": each for lang, each in langs.items()})
+        w: AnswerRanks.of({f"{lang} reranked": each for lang, each in langs.items()})
         for w, langs in measured.items()
     }
     tried = {weight: Comparison(ranked[0], ranked[weight]) for weight in ranked}
@@ -107,7 +107,7 @@ def weighted(
 
 
 def _against_chance(measured: Mapping[str, Measured], evaluation: Evaluation) -> Judgement:
-    ranked = Ranked.of(measured)
+    ranked = AnswerRanks.of(measured)
     lines: list[dict[str, object]] = [
         {"group": lang, "count": each.count, "after": round(recall(each.ranks).r1, 2)}
         for lang, each in measured.items()

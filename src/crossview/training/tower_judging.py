@@ -11,7 +11,7 @@ import numpy as np
 from crossview.data.labels import Label
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import UNKNOWN_LANGUAGE, Row
-from crossview.evaluation.comparison import Comparison, Ranked
+from crossview.evaluation.comparison import AnswerRanks, Comparison
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import (
     Measured,
@@ -108,7 +108,7 @@ class HeldOut:
             )
         return Judgement(strength, verdict, summary, result.measurements(), sections)
 
-    def _rank(self) -> Ranked:
+    def _rank(self) -> AnswerRanks:
         @functools.cache
         def item_of(content: str) -> Item:
             inputs = self.pictures[content]
@@ -138,4 +138,6 @@ class HeldOut:
             measure_translations(self.pairs, encode_text, self.translations) if self.pairs else {}
         )
         groups |= {name("translations", lang): translations[lang] for lang in sorted(translations)}
-        return Ranked.of(groups | {name("labels", lang): labels[lang] for lang in sorted(labels)})
+        return AnswerRanks.of(
+            groups | {name("labels", lang): labels[lang] for lang in sorted(labels)}
+        )

@@ -66,7 +66,7 @@ class VectorEntrance(nn.Module):
         return Tokens(view.values + self.compare(view.values * text.values[:, :1]), view.valid)
 
 
-class Fusion(nn.Module):
+class FusionModel(nn.Module):
     def __init__(self, config: CclmConfig) -> None:
         super().__init__()
         self.entrance = StateEntrance(config) if config.form == "states" else VectorEntrance(config)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossview.methods.cclm.config import CclmConfig
-from crossview.methods.cclm.fusion_model import Fusion, blocks_of, shape_of
+from crossview.methods.cclm.fusion_model import FusionModel, blocks_of, shape_of
 from crossview.nn import Decoder, Positions, SpecialToken, TextTokenizer, Tokens
 
 ANSWERS_RANKED = 128
@@ -21,7 +21,7 @@ def mlp(width: int, outputs: int) -> nn.Sequential:
 
 
 class Matcher(nn.Module):
-    def __init__(self, config: CclmConfig, fusion: Fusion) -> None:
+    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__()
         self.fusion, self.head = fusion, mlp(config.width, 2)
 
@@ -33,7 +33,7 @@ class Matcher(nn.Module):
 class Classifier(nn.Module):
     """XVNLI."""
 
-    def __init__(self, config: CclmConfig, fusion: Fusion) -> None:
+    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__()
         self.fusion, self.head = fusion, mlp(config.width, len(config.labels))
 
@@ -49,7 +49,7 @@ class Classifier(nn.Module):
 class TwoPictureClassifier(Classifier):
     """NLVR2 and MaRVL. Each layer runs twice: once on the first picture, and a copy of it on the second."""
 
-    def __init__(self, config: CclmConfig, fusion: Fusion) -> None:
+    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__(config, fusion)
         self.second = copy.deepcopy(fusion.stack)
         for first, second in zip(blocks_of(fusion.stack), blocks_of(self.second)):
@@ -72,7 +72,7 @@ class Answerer(nn.Module):
 
     answers: Tensor
 
-    def __init__(self, config: CclmConfig, fusion: Fusion) -> None:
+    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__()
         self.fusion, self.decoder = fusion, Decoder(shape_of(config))
         self.decoder.load_state_dict(fusion.stack.state_dict())
@@ -125,7 +125,7 @@ class Answerer(nn.Module):
         ).log_softmax(dim=-1)
 
 
-def build_cclm(config: CclmConfig, fusion: Fusion | None = None) -> nn.Module:
+def build_cclm(config: CclmConfig, fusion: FusionModel | None = None) -> nn.Module:
     """The configured head, on a trained fusion model or a new one."""
     heads = {
         "matching": Matcher,
@@ -133,4 +133,4 @@ def build_cclm(config: CclmConfig, fusion: Fusion | None = None) -> nn.Module:
         "marvl": TwoPictureClassifier,
         "xgqa": Answerer,
     }
-    return heads[config.head](config, fusion or Fusion(config))
+    return heads[config.head](config, fusion or FusionModel(config))

@@ -27,7 +27,7 @@ def by_picture(rows: Sequence[Row]) -> list[list[Row]]:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class CrossViewPairs:
     towers: Towers
     vocabulary: (
         np.ndarray | None

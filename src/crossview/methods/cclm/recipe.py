@@ -19,7 +19,7 @@ from crossview.media.files import media_kind
 from crossview.methods.cclm.language import LanguageTuning, learn_lexicon
 from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
 from crossview.methods.cclm.networks import Matcher
-from crossview.methods.cclm.pairs import SENTENCE_TOKENS, Pairs, by_picture
+from crossview.methods.cclm.pairs import SENTENCE_TOKENS, CrossViewPairs, by_picture
 from crossview.methods.cclm.settings import (
     FINE_TUNING,
     PRESETS,
@@ -202,7 +202,7 @@ class CrossView(Recipe):
             logit_scale=scale,
         )
 
-    def _build(self, rows: Sequence[Row], pairs: Sequence[SentencePair]) -> Pairs:
+    def _build(self, rows: Sequence[Row], pairs: Sequence[SentencePair]) -> CrossViewPairs:
         settings, towers = self.settings, self.towers
         self.objective, vocabulary = None, None
         # Over frozen towers the fusion model can only serve as a reranker, which takes photos to learn.
@@ -245,7 +245,7 @@ class CrossView(Recipe):
         )
         self.module.update({"objective": self.objective} if self.objective else {})
         targets = self.language.targets if self.language else {}
-        return Pairs(
+        return CrossViewPairs(
             towers,
             vocabulary if settings.masked_words else None,
             settings.text_objective != "cross-view",

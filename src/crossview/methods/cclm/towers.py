@@ -15,7 +15,7 @@ from crossview.data.shards import Sample
 from crossview.errors import UsageError
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.methods.cclm.config import CclmConfig, SwinConfig
-from crossview.methods.cclm.fusion_model import Fusion, VectorEntrance
+from crossview.methods.cclm.fusion_model import FusionModel, VectorEntrance
 from crossview.methods.cclm.losses import MaskedWordHead
 from crossview.methods.cclm.pretrained import Roberta, read_roberta, read_swin
 from crossview.methods.cclm.settings import SWIN_B, XLM_R_HALF, CrossViewSettings
@@ -38,7 +38,7 @@ CAPTION_TOKENS = 40
 CROP_AREA = (0.7, 1.0)
 
 
-class View(NamedTuple):
+class EncodedView(NamedTuple):
     vector: Tensor  # (B, D), unit rows
     tokens: Tokens
 
@@ -65,25 +65,25 @@ class Towers(nn.Module):
     def picture_array(self, example: Row | Sample, random: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
-    def text(self, batch: Batch, side: str) -> View:
+    def text(self, batch: Batch, side: str) -> EncodedView:
         raise NotImplementedError
 
     def masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
         """Encoded anew, so that nothing of the hidden tokens gets through."""
         raise NotImplementedError
 
-    def picture(self, arrays: Tensor) -> View:
+    def picture(self, arrays: Tensor) -> EncodedView:
         raise NotImplementedError
 
-    def fusion(self, start: Model | None) -> Fusion:
+    def fusion(self, start: Model | None) -> FusionModel:
         """That of the starting model's photo reranker, if it has the same shape; else a new one."""
         part = start.reranker("photo") if start else None
         if part and self.has_shape(part.config):
             return load_module(replace(part, config=self.config)).fusion
         return self.new_fusion()
 
-    def new_fusion(self) -> Fusion:
-        return Fusion(self.config)
+    def new_fusion(self) -> FusionModel:
+        return FusionModel(self.config)
 
     def has_shape(self, config: NetworkConfig) -> bool:
         keys = ("form", "width", "layers", "heads")
@@ -136,13 +136,13 @@ class FrozenTowers(Towers):
         assert isinstance(example, Row)
         return self.pictures.inputs.media(self.pictures.candidate(example))["regions"]
 
-    def text(self, batch: Batch, side: str) -> View:
+    def text(self, batch: Batch, side: str) -> EncodedView:
         ids, valid = batch[f"{side}_ids"], batch[f"{side}_valid"]
         vector = self.tuned(
             batch[f"{side}_features"], ids[:, 0]
         )  # at this depth, the second is not looked at
         # The fusion model's losses leave the first stage alone: search depends on it with or without them.
-        return View(vector, self._words(vector.detach(), self._embed(ids), valid))
+        return EncodedView(vector, self._words(vector.detach(), self._embed(ids), valid))
 
     def masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
         embedded = self.mask_token.replace(self._embed(ids), hidden)
@@ -150,10 +150,10 @@ class FrozenTowers(Towers):
             embedded.new_zeros(len(ids), 0), embedded, valid
         )  # the text's vector would give it away
 
-    def picture(self, arrays: Tensor) -> View:
-        return View(arrays[:, 0], Tokens.whole(arrays))
+    def picture(self, arrays: Tensor) -> EncodedView:
+        return EncodedView(arrays[:, 0], Tokens.whole(arrays))
 
-    def fit_space(self, fusion: Fusion, rows: Sequence[Row]) -> None:
+    def fit_space(self, fusion: FusionModel, rows: Sequence[Row]) -> None:
         """Start a new fusion model in the space where these rows' pictures and texts lie."""
         assert isinstance(fusion.entrance, VectorEntrance)
         if not fusion.entrance.space.centres.any():
@@ -216,20 +216,22 @@ class TrainedTowers(Towers):
         size = self.image_tower.config.image_size
         return np.asarray(random_crop(self.pictures.draw(example, random), size, CROP_AREA, random))
 
-    def text(self, batch: Batch, side: str) -> View:
+    def text(self, batch: Batch, side: str) -> EncodedView:
         tokens = self._encode(self.text_tower.embed(batch[f"{side}_ids"]), batch[f"{side}_valid"])
-        return View(F.normalize(self.text_tower.projection(tokens.values[:, 0]), dim=-1), tokens)
+        return EncodedView(
+            F.normalize(self.text_tower.projection(tokens.values[:, 0]), dim=-1), tokens
+        )
 
     def masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
         return self._encode(self.mask_token.replace(self.text_tower.embed(ids), hidden), valid)
 
-    def picture(self, arrays: Tensor) -> View:
+    def picture(self, arrays: Tensor) -> EncodedView:
         tokens = self.image_tower.final_tokens(arrays, self.config.regions)
-        return View(
+        return EncodedView(
             F.normalize(self.image_tower.projection(tokens[:, 0]), dim=-1), Tokens.whole(tokens)
         )
 
-    def new_fusion(self) -> Fusion:
+    def new_fusion(self) -> FusionModel:
         fusion = super().new_fusion()
         fusion.stack.load_state_dict(self.roberta.fusion if self.roberta else {}, strict=False)
         return fusion

@@ -29,7 +29,7 @@ class OwnEntrance(nn.Module):
         return ids == BLANK_ID
 
 
-class VectorEntrance(nn.Module):
+class TowerEntrance(nn.Module):
     """A pretrained model's frame vectors and token embeddings. Each token also carries its whole text's vector."""
 
     def __init__(self, config: JsFusionConfig) -> None:
@@ -62,7 +62,7 @@ class Encoders(nn.Module):
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__()
         self.entrance = entrance = (
-            OwnEntrance(config) if config.form == "own" else VectorEntrance(config)
+            OwnEntrance(config) if config.form == "own" else TowerEntrance(config)
         )
         is_retrieval = config.task == "retrieval"
         self.positions = Positions(

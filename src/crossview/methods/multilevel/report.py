@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from crossview.data.rows import Row
-from crossview.evaluation.comparison import MIN_GROUPS, Ranked
+from crossview.evaluation.comparison import MIN_GROUPS, AnswerRanks
 from crossview.evaluation.measures import Measured
 from crossview.evaluation.metrics import ranks, recall
 from crossview.evaluation.report import Section, paragraph, picture_row
@@ -38,7 +38,7 @@ def judge_descriptor(
     is_same = np.array([[asked == other for other in footage] for asked in footage[:count]])
     found = ranks(even[:count] @ odd.T, is_same)
     in_order = (even * odd).sum(axis=1)[:count] > (even * backwards).sum(axis=1)[:count]
-    ranked = Ranked.of({"": Measured("", count, len(odd), rows, np.arange(count), found)})
+    ranked = AnswerRanks.of({"": Measured("", count, len(odd), rows, np.arange(count), found)})
     shares = {"finds itself": recall(found).r1, "tells its reverse": 100 * float(in_order.mean())}
     summary = (
         f"From half of its frames, a held-out clip finds the other half among {len(odd):,} videos "
