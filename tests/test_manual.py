@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from papers import skip_without
 from PIL import Image
 from samples import panning, picture, read_lines, save_photo, save_video, write_rows
 from typer.main import get_command
@@ -93,6 +94,8 @@ def user(files, tiny_model, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", RUN)
 def test_the_commands_run(page, user, run):
+    recipes = [arguments[1] for arguments in commands(ROOT / page) if arguments[0] == "train"]
+    skip_without(*recipes)
     for arguments in commands(ROOT / page):
         outcome = run(*map(os.path.expanduser, arguments))
         assert outcome.code == 0, (arguments, outcome.err)
@@ -102,14 +105,13 @@ def test_the_commands_run(page, user, run):
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_the_python_examples_run(page, user):
-    settings = {"steps": 2, "fusion_width": 32}
-    crossview.train(
-        "cross-view",
-        write_task(user / "Pictures", "xgqa", "en", 60),
-        "models/xgqa",
-        task="xgqa",
-        settings=settings,
-    )
+    code = "".join(blocks(page, "python"))
+    skip_without(*re.findall(r'train\(\s*"([\w-]+)"', code))
+    if "models/xgqa" in code:
+        skip_without("cross-view")
+        questions = write_task(user / "Pictures", "xgqa", "en", 60)
+        settings = {"steps": 2, "fusion_width": 32}
+        crossview.train("cross-view", questions, "models/xgqa", task="xgqa", settings=settings)
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)

@@ -8,22 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from papers import FORMAT_1_DESIGNS, skip_without
 
 import crossview
-from crossview.configs import (
-    DESIGNS,
-    CclmConfig,
-    FinalTokens,
-    FusionConfig,
-    ImageConfig,
-    JsFusionConfig,
-    Levels,
-    LexiconConfig,
-    Merged,
-    MultiLevelConfig,
-    SwinConfig,
-    TextConfig,
-)
+from crossview.configs import DESIGNS, FinalTokens, Levels, LexiconConfig, Merged, config_class
 from crossview.configs.stored import StoredConfig
 from crossview.index.store.store import descriptors_table, tokens_table
 from crossview.models.encoder import Encoder
@@ -35,35 +23,53 @@ WRITTEN = Path(__file__).with_name("1")
 
 TOWER = {"width": 8, "layers": 2, "heads": 2, "ffn_width": 16, "output_width": 4}
 NETWORK = {"reads": ("words", "frames"), "picture_width": 4, "word_width": 8, "width": 8}
-CONFIGS = {
-    "vit": ImageConfig(**TOWER),
-    "swin": SwinConfig(**TOWER),
-    "text": TextConfig(**TOWER, vocabulary=512),
-    "lexicon": LexiconConfig(languages=("de", "ko")),
-    "cclm": CclmConfig(**NETWORK, layers=1, heads=2, dropout=0.1, answer_tokens=((1, 2), (3,))),
-    "fusion": FusionConfig(**NETWORK, pattern="cross-attention", layers=1, heads=2, dropout=0.1),
-    "jsfusion": JsFusionConfig(
-        **NETWORK, task="retrieval", filters=2, decoder_width=4, dropout=0.1
-    ),
-    "multi-level": MultiLevelConfig(
+FIELDS = {
+    "vit": TOWER,
+    "swin": TOWER,
+    "text": {**TOWER, "vocabulary": 512},
+    "lexicon": {"languages": ("de", "ko")},
+    "cclm": {**NETWORK, "layers": 1, "heads": 2, "dropout": 0.1, "answer_tokens": ((1, 2), (3,))},
+    "fusion": {**NETWORK, "pattern": "cross-attention", "layers": 1, "heads": 2, "dropout": 0.1},
+    "jsfusion": {**NETWORK, "task": "retrieval", "filters": 2, "decoder_width": 4, "dropout": 0.1},
+    "multi-level": {
         **NETWORK,
-        backbone="s3d",
-        blocks=2,
-        stem=7,
-        frames=8,
-        window_s=8.0,
-        size=32,
-        order_weight=0.2,
-    ),
+        "backbone": "s3d",
+        "blocks": 2,
+        "stem": 7,
+        "frames": 8,
+        "window_s": 8.0,
+        "size": 32,
+        "order_weight": 0.2,
+    },
 }
 
 
-def saved_as_part(folder, config):
-    """Save a part with this configuration over the stored model, and return the new config.json."""
-    part = NewPart(
-        config, {"weight": np.arange(4, dtype=np.float32)}, WRITTEN / "model/tokenizer.json"
-    )
-    save_model(folder, find_model(WRITTEN / "model"), {"extra": part})
+def config_of(design):
+    skip_without(design)
+    return config_class(design)(**FIELDS[design])
+
+
+@pytest.fixture
+def stored_model():
+    skip_without(*FORMAT_1_DESIGNS)
+    return find_model(WRITTEN / "model")
+
+
+@pytest.fixture(scope="module")
+def stored_towers(tmp_path_factory):
+    """The stored model with only its towers, which need no method."""
+    folder = shutil.copytree(WRITTEN / "model", tmp_path_factory.mktemp("towers") / "model")
+    config = json.loads((folder / "config.json").read_bytes())
+    config["parts"] = {name: config["parts"][name] for name in ("image", "text")}
+    (folder / "config.json").write_text(json.dumps(config))
+    return find_model(folder)
+
+
+def saved_as_part(folder, start, config):
+    """Save a part with this configuration over a model, and return the new config.json."""
+    tensors = {"weight": np.arange(4, dtype=np.float32)}
+    part = NewPart(config, tensors, WRITTEN / "model/tokenizer.json")
+    save_model(folder, start, {"extra": part})
     return json.loads((folder / "config.json").read_bytes())
 
 
@@ -89,7 +95,7 @@ def test_fast_keeps_its_fingerprint(real_model):
 
 
 @pytest.mark.parametrize(
-    ("tower", "outlet", "fingerprint"),
+    ("tower", "feature_layer", "fingerprint"),
     [
         ("image", 0, "ecb6e65de5ec9975"),
         ("image", 2, "720e0029c65d81ee"),
@@ -103,16 +109,14 @@ def test_fast_keeps_its_fingerprint(real_model):
         ("text", FinalTokens(side=None), "9d2a1eec54c6d5bd"),
     ],
 )
-def test_what_lies_below_an_outlet_keeps_its_fingerprint(
+def test_what_lies_below_a_feature_layer_keeps_its_fingerprint(
     real_model, tower, feature_layer, fingerprint
 ):
     assert real_model.model.parts[tower].fingerprint_below(feature_layer) == fingerprint
 
 
-def test_the_stored_parts_keep_their_fingerprints():
-    fingerprints = {
-        name: part.fingerprint for name, part in find_model(WRITTEN / "model").parts.items()
-    }
+def test_the_stored_parts_keep_their_fingerprints(stored_model):
+    fingerprints = {name: part.fingerprint for name, part in stored_model.parts.items()}
     assert fingerprints == {
         "image": "8e6206aca43a4521",
         "text": "14b5b1c4aad4318a",
@@ -123,13 +127,13 @@ def test_the_stored_parts_keep_their_fingerprints():
     }
 
 
-def test_the_tables_keep_their_names():
-    model = find_model(WRITTEN / "model")
-    assert tokens_table(model) == "tokens_ed12f92fb5f64b45"
-    assert descriptors_table(model) == "descriptors_00a13cece6532dd0"
+def test_the_tables_keep_their_names(stored_model):
+    assert tokens_table(stored_model) == "tokens_ed12f92fb5f64b45"
+    assert descriptors_table(stored_model) == "descriptors_00a13cece6532dd0"
 
 
 def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):
+    skip_without(*FORMAT_1_DESIGNS)
     crossview.Index(tmp_path / "index").use(
         shutil.copytree(WRITTEN / "model", tmp_path / "model"), force=True
     )
@@ -140,11 +144,11 @@ def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-def test_each_design_keeps_its_name_and_its_fingerprint(tmp_path, design):
-    saved = saved_as_part(tmp_path, CONFIGS[design])
+def test_each_design_keeps_its_name_and_its_fingerprint(tmp_path, stored_towers, design):
+    saved = saved_as_part(tmp_path, stored_towers, config_of(design))
     assert saved["parts"]["extra"]["design"] == design
     assert saved["fingerprints"]["extra"] == DESIGN_FINGERPRINTS[design]
-    assert find_model(tmp_path).parts["extra"].config == CONFIGS[design]
+    assert find_model(tmp_path).parts["extra"].config == config_of(design)
 
 
 def with_new_field(config):
@@ -156,13 +160,16 @@ def with_new_field(config):
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-def test_a_new_class_name_and_a_new_field_change_nothing_stored(tmp_path, design):
-    before = saved_as_part(tmp_path / "before", CONFIGS[design])
-    assert saved_as_part(tmp_path / "after", with_new_field(CONFIGS[design])) == before
+def test_a_new_class_name_and_a_new_field_change_nothing_stored(tmp_path, stored_towers, design):
+    before = saved_as_part(tmp_path / "before", stored_towers, config_of(design))
+    assert (
+        saved_as_part(tmp_path / "after", stored_towers, with_new_field(config_of(design)))
+        == before
+    )
 
 
 def test_a_new_field_is_stored_once_it_leaves_its_default():
-    config = replace(with_new_field(CONFIGS["vit"]), novelty=2)
+    config = replace(with_new_field(config_of("vit")), novelty=2)
     assert type(config).from_json(config.to_json()) == config
 
 
@@ -175,18 +182,18 @@ def test_a_renamed_field_keeps_its_stored_name():
 
     glossary = Glossary.from_json({"languages": ["de", "ko"]})
     assert glossary.tongues == ("de", "ko")
-    assert glossary.to_json() == CONFIGS["lexicon"].to_json()
+    assert glossary.to_json() == config_of("lexicon").to_json()
 
 
-@pytest.mark.parametrize("outlet", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
-def test_an_outlet_of_another_class_name_keeps_its_fingerprint(feature_layer):
-    image = find_model(WRITTEN / "model").image
+@pytest.mark.parametrize("feature_layer", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
+def test_a_feature_layer_of_another_class_name_keeps_its_fingerprint(stored_towers, feature_layer):
+    image = stored_towers.image
     assert image.fingerprint_below(with_new_field(feature_layer)) == image.fingerprint_below(
         feature_layer
     )
 
 
-@pytest.mark.parametrize("value", [FinalTokens(), CONFIGS["vit"], {1, 2}, np.arange(3)])
+@pytest.mark.parametrize("value", [FinalTokens(), config_of("vit"), {1, 2}, np.arange(3)])
 def test_a_digest_refuses_what_is_not_plain_json(value):
     with pytest.raises(TypeError, match="not plain JSON"):
         digest([value])

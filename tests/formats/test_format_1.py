@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from papers import FORMAT_1_DESIGNS, skip_without
 from power_cuts import Disk, write_out
 
 import crossview
@@ -18,6 +19,7 @@ ANSWERS = json.loads((WRITTEN / "answers.json").read_bytes())
 
 @pytest.fixture
 def stored(tmp_path):
+    skip_without(*FORMAT_1_DESIGNS)
     return shutil.copytree(WRITTEN, tmp_path / "stored")
 
 

@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+from papers import skip_without
 from PIL import Image
 from playwright.sync_api import expect
 from samples import save_sound
@@ -35,6 +36,7 @@ def test_a_subtitle_is_shown_as_text_and_played_from_its_time(page, library, med
 def test_the_player_draws_the_alignment_and_the_second_stage_can_be_turned_off(
     page, library, taught, clips, serve, tmp_path
 ):
+    skip_without("sequence-fusion")
     settings = {"steps": 2, "holdout": 0, "width": 16}
     library.use(
         crossview.train(

@@ -226,5 +226,5 @@ def test_faults_are_named(taught, world, tmp_path, run):
     assert "other_media" in run("eval", file, "--task", "NLVR2", "--model", taught.folder).err
     assert (
         "no task 'xvnli'"
-        in run("train", "mae", file, "--task", "xvnli", "--out", tmp_path / "m").err
+        in run("train", "contrastive", file, "--task", "xvnli", "--out", tmp_path / "m").err
     )

@@ -121,25 +121,3 @@ def test_use_keeps_the_parts_that_fit_and_names_those_that_do_not(
     assert "photo_reranker" not in library.status().parts
     library.go_back()
     assert "photo_reranker" in library.status().parts
-
-
-def test_a_reranker_does_not_undo_earlier_tuning(tiny_model, world, clips, tmp_path):
-    captions, index = world / "test/captions.jsonl", crossview.Index()
-    settings = {"steps": 2, "holdout": 0}
-    index.use(
-        crossview.train(
-            "contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings
-        )
-    )
-    tuned = index.encoder.encode_text([QUERY])
-    other = crossview.train(
-        "fusion",
-        clips / "test/en.jsonl",
-        tmp_path / "video",
-        start=tiny_model,
-        preset="tiny",
-        settings=settings,
-    )
-    assert index.use(other).changed == ["video_reranker"]
-    assert (index.encoder.encode_text([QUERY]) == tuned).all()
-    assert set(index.use(tiny_model).changed) == {"text", "video_reranker"}

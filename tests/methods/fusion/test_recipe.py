@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from samples import read_lines, write_rows
 
@@ -55,3 +57,36 @@ def test_a_reranker_over_three_modalities_runs_in_a_search(taught, clips, tmp_pa
     )
     assert first.keys() == second.keys()
     assert 0 < max(abs(first[path] - second[path]) for path in first) < 0.003
+
+
+def test_a_reranker_does_not_undo_earlier_tuning(tiny_model, world, clips, tmp_path):
+    captions, index = world / "test/captions.jsonl", crossview.Index()
+    settings = {"steps": 2, "holdout": 0}
+    index.use(
+        crossview.train(
+            "contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings
+        )
+    )
+    tuned = index.encoder.encode_text(["a red ring on white"])
+    other = crossview.train(
+        "fusion",
+        clips / "test/en.jsonl",
+        tmp_path / "video",
+        start=tiny_model,
+        preset="tiny",
+        settings=settings,
+    )
+    assert index.use(other).changed == ["video_reranker"]
+    assert (index.encoder.encode_text(["a red ring on white"]) == tuned).all()
+    assert set(index.use(tiny_model).changed) == {"text", "video_reranker"}
+
+
+def test_a_head_names_its_extra(taught, labels, tmp_path, monkeypatch):
+    settings = {"steps": 1, "holdout": 0}
+    trained = crossview.train(
+        "fusion", labels[1], tmp_path / "m", start=taught, preset="tiny", settings=settings
+    )
+    monkeypatch.setenv("CROSSVIEW_RUNTIME", "openvino")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(crossview.CrossviewError, match="head needs the torch extra"):
+        crossview.evaluate(labels[1], trained)
