@@ -6,7 +6,7 @@ import io
 import math
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -19,8 +19,8 @@ from PIL.ExifTags import Base
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, photo_facts
 from crossview.media.hdr import tone_mapped
-from crossview.media.huge_photos import read_reduced
 from crossview.media.raw import may_be_raw, read_raw
+from crossview.media.reducing import read_reduced, reduce_loaded
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -33,7 +33,6 @@ warnings.filterwarnings(
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
 _JPEG_FORMATS = ("JPEG", "MPO")
-_OPAQUE_MODES = ("RGB", "L", "CMYK", "LAB")
 _PLAIN_TIFF = (".tif", ".tiff")
 
 # Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
@@ -43,7 +42,6 @@ _HUGE_PIXELS = 52_000_000  # above this, a PNG or TIFF is reduced while it is re
 _LARGE_PIXELS = (
     30_000_000  # above this, photos take turns, so that many decoders need no more memory
 )
-_BAND_PIXELS = 4_000_000
 
 one_large_photo = threading.Lock()
 _large_photo_turn: Callable[[], contextlib.AbstractContextManager[object]] = lambda: one_large_photo  # noqa: E731
@@ -217,7 +215,7 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
     orientation, profile = _orientation(image), image.info.get("icc_profile")
     coding = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
-    image = _reduced(image, _reduction(image, short_side))
+    image = reduce_loaded(image, _reduction(image, short_side))
 
     alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
     image = _in_srgb(image.convert(image.mode[:-1]) if alpha else image, profile)
@@ -236,34 +234,6 @@ def _reduction(image: Image.Image, short_side: int) -> int:
     return max(1, least, min(image.size) // short_side)
 
 
-def _reduced(image: Image.Image, factor: int) -> Image.Image:
-    """Reduce to a mode of eight bits. It is converted band by band, to spare copies of all of it."""
-    if image.mode in _OPAQUE_MODES and not image.has_transparency_data:
-        return image.reduce(factor)
-    white = _white_level(image, factor) if image.mode.startswith(("I", "F")) else None
-    result = None
-    for top, band in _bands(image, factor):
-        if white:
-            band = _eight_bits(band, white)
-        if band.has_transparency_data:
-            band = band.convert("LA" if band.mode in ("L", "LA") else "RGBA")
-        elif band.mode not in _OPAQUE_MODES:
-            band = band.convert("RGB")
-        band = band.reduce(factor)
-        if result is None:
-            result = Image.new(band.mode, (band.width, math.ceil(image.height / factor)))
-        result.paste(band, (0, top // factor))
-    assert result is not None
-    return result
-
-
-def _bands(image: Image.Image, factor: int) -> Iterator[tuple[int, Image.Image]]:
-    """Cut the picture into bands whose heights the factor divides. Yield each with its first row."""
-    rows = factor * max(1, _BAND_PIXELS // (image.width * factor))
-    for top in range(0, image.height, rows):
-        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
-
-
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(Base.Orientation, 1))
@@ -274,24 +244,6 @@ def _orientation(image: Image.Image) -> int:
         OSError,
     ):  # a damaged tag should not cost the picture
         return 1
-
-
-def _white_level(image: Image.Image, factor: int) -> float:
-    """Deep grey does not say which value is white, so take the first usual one that nothing exceeds."""
-    if image.mode.startswith("I;16"):
-        return 65535
-    top = max(float(_grey_values(band).max()) for _, band in _bands(image, factor))
-    return next(limit for limit in (1, 255, 65535, top) if top <= limit)
-
-
-def _grey_values(image: Image.Image) -> np.ndarray:
-    return np.nan_to_num(np.asarray(image, np.float32))
-
-
-def _eight_bits(image: Image.Image, white: float) -> Image.Image:
-    """Pillow's own conversion clips deep grey to white instead of scaling it."""
-    values = _grey_values(image)
-    return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
