@@ -1,4 +1,4 @@
-"""Child processes that run one of our own modules."""
+"""Starting child processes that run our own modules, and counting the cores to run them on."""
 
 import os
 import subprocess
@@ -7,21 +7,30 @@ from typing import Any
 
 
 def start_module(name: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """By default with pipes to and from it. It imports what we would, whatever its working folder holds."""
+    """Run `python -m name` as a child process, by default with pipes to and from it.
+
+    The child imports what this process would, whatever its working folder holds. The `options` are
+    those of `subprocess.Popen`.
+    """
+    import_folders = [folder for folder in sys.path if folder]  # "" is the working folder
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "PYTHONPATH": os.pathsep.join(import_folders),
         "PYTHONIOENCODING": "utf-8",
     }
-    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} | options
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", name, *arguments], env=environment, **options
-    )
+    options.setdefault("stdin", subprocess.PIPE)
+    options.setdefault("stdout", subprocess.PIPE)
+    # -P keeps the working folder off the child's import path.
+    command = [sys.executable, "-P", "-m", name, *arguments]
+    return subprocess.Popen(command, env=environment, **options)
 
 
 def usable_cores() -> int:
-    """Ray and torchrun share out a machine by setting OMP_NUM_THREADS."""
-    given = os.environ.get("OMP_NUM_THREADS", "")
-    if given.isdecimal() and int(given):
-        return int(given)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may keep busy."""
+    # Ray and torchrun share out a machine by setting this variable.
+    allotted = os.environ.get("OMP_NUM_THREADS", "")
+    if allotted.isdecimal() and int(allotted) > 0:
+        return int(allotted)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -7,24 +7,41 @@ from typing import Any
 
 from tqdm import tqdm
 
-CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The characters that a terminal would obey or choke on, in place of showing them.
+CONTROLS = re.compile(
+    "["
+    "\x00-\x1f\x7f-\x9f"  # control codes
+    "\u2028\u2029"  # separators of lines and paragraphs
+    "\u202a-\u202e\u2066-\u2069"  # changes in the direction of writing
+    "\ud800-\udfff"  # lone surrogates, from a file name that is not UTF-8
+    "]"
+)
 
 _LOG_INTERVAL_S = 10
+_REDRAW_INTERVAL_S = 0.1
+_FIRST_SHOWN_AFTER_S = 0.5
 
 _shown = False
 
 
 def plain(value: object) -> str:
-    """With its control characters spelled out, so that a terminal does not obey them."""
-    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
+    """Return the value as text with its control characters spelled out, to be safe to print."""
+    return CONTROLS.sub(_spelled_out, str(value))
+
+
+def _spelled_out(control: re.Match[str]) -> str:
+    quoted_escape = ascii(control[0])
+    return quoted_escape[1:-1]
 
 
 def show_progress(shown: bool = True) -> None:
+    """Turn progress bars and messages on or off, for the whole process."""
     global _shown
     _shown = shown
 
 
 def is_shown() -> bool:
+    """Tell whether progress was asked for, and there is a standard error to show it on."""
     return _shown and sys.stderr is not None  # it is None if the command was started without one
 
 
@@ -40,8 +57,18 @@ def _terminal_size() -> os.terminal_size | None:
     return None
 
 
+def _layout_options(size: os.terminal_size | None) -> dict[str, Any]:
+    """Return tqdm's options for a terminal of this size, or with None for a pipe or a log."""
+    if size is None:
+        return {"mininterval": _LOG_INTERVAL_S, "ncols": 0, "nrows": 24}  # no columns, no bar
+    if size.lines > 0:
+        return {"mininterval": _REDRAW_INTERVAL_S, "dynamic_ncols": True}
+    # Some terminals report a size of nothing, in which tqdm would fit no bar at all.
+    return {"mininterval": _REDRAW_INTERVAL_S, "ncols": 100, "nrows": 24, "position": 0}
+
+
 class Bar(tqdm):
-    """A bar with a rate and the time left. Short work shows nothing.
+    """A progress bar with a rate and the time left. Short work shows nothing.
 
     A pipe or a log gets a plain line now and then in place of the bar.
     """
@@ -49,18 +76,15 @@ class Bar(tqdm):
     def __init__(self, iterable: Any = None, desc: str = "", **options: Any) -> None:
         size = _terminal_size()
         self._is_drawn = size is not None
-        if size is None:
-            options.update(mininterval=_LOG_INTERVAL_S, ncols=0, nrows=24)  # no columns, no bar
-        elif size.lines > 0:
-            options.update(mininterval=0.1, dynamic_ncols=True)
-        else:  # Some terminals report a size of nothing, in which tqdm would fit no bar at all.
-            options.update(mininterval=0.1, ncols=100, nrows=24, position=0)
-        options["disable"] = options.get("disable") or not is_shown()
-        options.setdefault("delay", 0.5)
+        options.update(_layout_options(size))
         options.update(leave=False, smoothing=0.05, maxinterval=60)
+        options.setdefault("delay", _FIRST_SHOWN_AFTER_S)
+        if not options.get("disable"):
+            options["disable"] = not is_shown()
         super().__init__(iterable, plain(desc), **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        """Draw the bar, or write a plain line. tqdm calls this."""
         if self._is_drawn:
             return super().display(msg, pos)
         if msg is None:  # tqdm passes an empty message to wipe the bar
@@ -68,6 +92,7 @@ class Bar(tqdm):
         return False  # so that tqdm does not move the cursor back
 
     def clear(self, nolock: bool = False) -> None:
+        """Wipe the bar, if one was drawn."""
         if self._is_drawn:
             super().clear(nolock)
 

@@ -1,4 +1,4 @@
-"""Where crossview keeps its own files, and how it writes them so that a kill leaves no half file."""
+"""Where crossview keeps its own files, and how it writes them so that none is left half written."""
 
 import contextlib
 import errno
@@ -23,44 +23,57 @@ PathLike = str | os.PathLike[str]
 
 
 def absolute(path: PathLike) -> Path:
+    """Return the real path of what a user gave: absolute, with `~` and links resolved."""
     _check_path(path)
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
-    """Of an argument that is one path or several."""
-    is_several = isinstance(paths, Iterable) and not isinstance(paths, str | bytes | os.PathLike)
-    several: list[Any] = list(paths) if is_several else [paths]  # type: ignore[arg-type]
-    for path in several:
+    """Return an argument that may be one path or several as a list of paths."""
+    is_single = isinstance(paths, str | bytes | os.PathLike)
+    path_list: list[Any]
+    if isinstance(paths, Iterable) and not is_single:
+        path_list = list(paths)
+    else:
+        path_list = [paths]
+    for path in path_list:
         _check_path(path)
-    return several
+    return path_list
 
 
 def _check_path(path: object) -> None:
-    spelled = os.fspath(path) if isinstance(path, os.PathLike) else path
-    if not isinstance(spelled, str) or "\0" in spelled:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or "\0" in text:
         raise UsageError(f"{reprlib.repr(path)} is not a path; give a string or a pathlib.Path.")
 
 
 def index_location(given: PathLike | None) -> Path:
-    default = (
-        os.environ.get("CROSSVIEW_INDEX") or platformdirs.user_data_path("crossview") / "index"
-    )
-    return absolute(default if given is None else given)
+    """Return the index's folder: the given one, or else CROSSVIEW_INDEX, or else the default."""
+    if given is not None:
+        return absolute(given)
+    from_environment = os.environ.get("CROSSVIEW_INDEX")
+    if from_environment:
+        return absolute(from_environment)
+    return absolute(platformdirs.user_data_path("crossview") / "index")
 
 
 def cache_root() -> Path:
-    return absolute(os.environ.get("CROSSVIEW_CACHE") or platformdirs.user_cache_path("crossview"))
+    """Return the folder of all caches: CROSSVIEW_CACHE, or else the system's place for them."""
+    from_environment = os.environ.get("CROSSVIEW_CACHE")
+    if from_environment:
+        return absolute(from_environment)
+    return absolute(platformdirs.user_cache_path("crossview"))
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for things that can be computed again."""
+    """Return a folder for things that can be computed again, and make it if it is missing."""
     root = cache_root()
-    if not (root / name).is_dir():
+    folder = root / name
+    if not folder.is_dir():
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (root / name).mkdir(exist_ok=True)
-        (root / name / OWN_FOLDER_MARK).touch()
-    return root / name
+        folder.mkdir(exist_ok=True)
+        (folder / OWN_FOLDER_MARK).touch()
+    return folder
 
 
 def digest(*values: Any) -> str:
@@ -79,22 +92,29 @@ def digest(*values: Any) -> str:
 
 
 def printable(value: object) -> str:
-    """A file's name need not be valid UTF-8, but JSON and our tables have to be."""
+    """Return the value as text, with a question mark for whatever is not valid UTF-8.
+
+    A file's name need not be valid UTF-8, but JSON and our tables have to be.
+    """
     return str(value).encode(errors="replace").decode()
 
 
 def check_own_folder(folder: Path) -> None:
-    """For an index or a model. The libraries that write there take only text for a path."""
+    """Refuse a folder for an index or a model if its path is not valid UTF-8.
+
+    The libraries that write there take only text for a path.
+    """
     if printable(folder) != str(folder):
         raise UsageError(f"The path {folder} is not valid UTF-8; choose another place.")
 
 
 def read_json(path: Path) -> Any:
+    """Return the value in a JSON file."""
     return json.loads(path.read_bytes())
 
 
 def read_derived(path: Path) -> Any:
-    """Of a file that can be made again: None if it is absent or damaged."""
+    """Read a JSON file that can be made again. Return None if it is absent or damaged."""
     try:
         return read_json(path)
     except (FileNotFoundError, ValueError):
@@ -108,16 +128,18 @@ def sync(file: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Wait until the names in a folder are on the disk. Without this, a power cut can undo a rename or a deletion."""
+    """Wait until the names in a folder are on the disk.
+
+    Without this, a power cut can undo a rename or a deletion.
+    """
     if os.name == "nt":  # Windows cannot open a folder, and NTFS journals its names
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:
-        if (
-            error.errno != errno.EINVAL
-        ):  # which is how a network share says that it has nothing to force
+        # EINVAL is how a network share says that it has nothing to force.
+        if error.errno != errno.EINVAL:
             raise
     finally:
         os.close(descriptor)
@@ -125,21 +147,22 @@ def sync_folder(folder: Path) -> None:
 
 def make_folder(folder: Path, mode: int = 0o777) -> None:
     """Make a folder and any that are missing above it, so that they outlast a power cut."""
-    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(mode, parents=True, exist_ok=True)
-    for each in missing:
-        sync_folder(each.parent)
+    for new_folder in missing:
+        sync_folder(new_folder.parent)
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Replace a file with this value as JSON, wholly or not at all."""
     write_text(path, json.dumps(value, indent=1))
 
 
 def write_text(path: Path, text: str) -> None:
+    """Replace a file with this text, wholly or not at all."""
     with replacing(path) as draft:
-        draft.write_text(
-            text, "utf-8", "backslashreplace"
-        )  # which in JSON keeps a name that is not UTF-8
+        # In JSON, these escapes keep a file's name that is not UTF-8.
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 @contextlib.contextmanager
@@ -151,9 +174,8 @@ def replacing(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        if (
-            target.exists()
-        ):  # before anything is written, so that a private file is never readable by others
+        if target.exists():
+            # This comes before any writing, so that a private file is never readable by others.
             draft.touch(0o600)
         yield draft
         sync(draft)
