@@ -1,1 +1,1 @@
-"""Files in, upright pixels and facts out. The user's media is only ever read."""
+"""Turning media files into upright pixels, sound and facts. The user's files are only ever read."""

@@ -1,8 +1,9 @@
 """The cache of converted media: how its files are named, checked, bounded and erased.
 
-A finished file is CONTENT-VARIANT.CHECKSUM.SUFFIX. It is written in a folder of its own,
-.draft-CONTENT-RANDOM. Erasing that folder stops the conversion, in whichever process it runs,
-because the file can then be neither opened again nor moved into place.
+A caller asks for a file by a *name*, CONTENT-VARIANT.SUFFIX, in which CONTENT is the id of the
+original. The finished file is stored as CONTENT-VARIANT.CHECKSUM.SUFFIX. Until then it is a *draft*
+in a folder of its own, .draft-CONTENT-RANDOM. Erasing that folder stops the conversion, in
+whichever process it runs, because the file can then be neither opened again nor moved into place.
 """
 
 import contextlib
@@ -34,8 +35,8 @@ def find_conversion(name: str) -> Path | None:
             if not _is_whole(file):
                 file.unlink()
                 continue
-            # The access time says when it was last wanted. The other time is in its ETag, and must
-            # not change while it plays.
+            # The access time says when it was last wanted. The time of modification is in its
+            # ETag, and must not change while it plays.
             os.utime(file, ns=(time.time_ns(), file.stat().st_mtime_ns))
             return file
     return None
@@ -44,7 +45,8 @@ def find_conversion(name: str) -> Path | None:
 @contextlib.contextmanager
 def drafting(name: str) -> Iterator[Path]:
     """Give a path to write the file of this name to. What is not published is deleted."""
-    folder = cache_folder(_FOLDER) / f"{_DRAFT_PREFIX}{_content_of(name)}-{uuid.uuid4().hex}"
+    folder_name = f"{_DRAFT_PREFIX}{_content_id_in(name)}-{uuid.uuid4().hex}"
+    folder = cache_folder(_FOLDER) / folder_name
     folder.mkdir()
     try:
         yield folder / name
@@ -63,48 +65,53 @@ def keep_alive(draft: Path) -> bool:
 
 def publish(draft: Path) -> Path:
     """Move a finished draft into place. It needs no sync, as its checksum finds any loss."""
-    file = draft.parent.with_name(f"{draft.stem}.{_checksum(draft)}{draft.suffix}")
-    return draft.replace(file)
+    finished_name = f"{draft.stem}.{_checksum(draft)}{draft.suffix}"
+    return draft.replace(draft.parent.with_name(finished_name))
 
 
 def trim_conversions(limit_bytes: int, keep: Path) -> None:
-    """Delete what was abandoned, and beyond the limit the files that were wanted longest ago."""
-    finished = {}
-    for entry in _entries():
-        with contextlib.suppress(OSError):  # another thread is trimming too
-            if _FINISHED.fullmatch(entry.name):
-                finished[entry] = entry.stat()
-            elif not _is_being_written(entry):
-                delete(entry)
+    """Delete what was abandoned, and beyond the limit the files that were wanted longest ago.
 
-    total = 0
-    for file in sorted(finished, key=lambda file: (file != keep, -finished[file].st_atime_ns)):
-        total += finished[file].st_size
-        if total > limit_bytes and file != keep:
-            with contextlib.suppress(OSError):  # or Windows holds it open
+    The file `keep` stays, even if it alone exceeds the limit.
+    """
+    statuses = {}
+    for path in _cached_paths():
+        with contextlib.suppress(OSError):  # another thread is trimming too
+            if _FINISHED.fullmatch(path.name):
+                statuses[path] = path.stat()
+            elif not _is_being_written(path):
+                delete(path)
+
+    total_bytes = 0
+    if keep in statuses:
+        total_bytes = statuses.pop(keep).st_size
+    latest_first = sorted(statuses, key=lambda file: statuses[file].st_atime_ns, reverse=True)
+    for file in latest_first:
+        total_bytes += statuses[file].st_size
+        if total_bytes > limit_bytes:
+            with contextlib.suppress(OSError):  # it is gone already, or Windows holds it open
                 file.unlink()
 
 
 def erase_conversions(keep: Collection[str]) -> None:
-    """Erase all files and drafts but those of these contents. A power cut cannot undo it."""
+    """Erase all files and drafts but those of these content ids. A power cut cannot undo it."""
     folder = cache_root() / _FOLDER
     try:
         # A draft may be published while we work, so look again until nothing is left.
-        while unwanted := [entry for entry in _entries() if _content_of(entry.name) not in keep]:
-            for entry in unwanted:
-                delete(entry)
+        while unwanted := _paths_of_other_contents(keep):
+            for path in unwanted:
+                delete(path)
         if folder.is_dir():
             sync_folder(folder)
     except OSError as error:
-        raise CrossviewError(
-            f"Cannot erase the converted media in {folder}: {explained(error)}."
-        ) from None
+        message = f"Cannot erase the converted media in {folder}: {explained(error)}."
+        raise CrossviewError(message) from None
 
 
 def conversion_problems(repair: bool = False) -> list[str]:
     """Read every converted file, and name the damaged ones. With `repair`, delete them instead."""
     problems = []
-    for file in _entries():
+    for file in _cached_paths():
         with contextlib.suppress(FileNotFoundError):
             if not _FINISHED.fullmatch(file.name) or _is_whole(file):
                 continue
@@ -115,32 +122,6 @@ def conversion_problems(repair: bool = False) -> list[str]:
                     f"The converted copy {file} is damaged; it is made again when it is next shown."
                 )
     return problems
-
-
-def _entries() -> list[Path]:
-    return sorted(
-        entry for entry in (cache_root() / _FOLDER).glob("*") if entry.name != OWN_FOLDER_MARK
-    )
-
-
-def _content_of(name: str) -> str:
-    return re.split(r"[-.]", name.removeprefix(_DRAFT_PREFIX))[0]
-
-
-def _checksum(file: Path) -> str:
-    return digest(FileChecksum.of(file).blocks)
-
-
-def _is_whole(file: Path) -> bool:
-    named = _FINISHED.fullmatch(file.name)
-    return named is not None and named["checksum"] == _checksum(file)
-
-
-def _is_being_written(entry: Path) -> bool:
-    return (
-        entry.name.startswith(_DRAFT_PREFIX)
-        and time.time() - entry.stat().st_mtime < _ABANDONED_AFTER_S
-    )
 
 
 def delete(entry: Path) -> None:
@@ -154,3 +135,35 @@ def delete(entry: Path) -> None:
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
                 raise
+
+
+def _cached_paths() -> list[Path]:
+    """Return the finished files, the folders of drafts, and whatever else lies among them."""
+    folder = cache_root() / _FOLDER
+    return sorted(path for path in folder.glob("*") if path.name != OWN_FOLDER_MARK)
+
+
+def _paths_of_other_contents(content_ids: Collection[str]) -> list[Path]:
+    return [path for path in _cached_paths() if _content_id_in(path.name) not in content_ids]
+
+
+def _content_id_in(name: str) -> str:
+    parts = re.split(r"[-.]", name.removeprefix(_DRAFT_PREFIX))
+    return parts[0]
+
+
+def _checksum(file: Path) -> str:
+    return digest(FileChecksum.of(file).blocks)
+
+
+def _is_whole(file: Path) -> bool:
+    """Tell whether the file still has the checksum that is in its name."""
+    match = _FINISHED.fullmatch(file.name)
+    return match is not None and match["checksum"] == _checksum(file)
+
+
+def _is_being_written(path: Path) -> bool:
+    if not path.name.startswith(_DRAFT_PREFIX):
+        return False
+    idle_s = time.time() - path.stat().st_mtime
+    return idle_s < _ABANDONED_AFTER_S

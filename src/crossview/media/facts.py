@@ -12,9 +12,25 @@ from typing import Any
 from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
+FactsByName = dict[str, Any]  # some of the fields of `Facts`, to be passed to it as keywords
+
+_UNSET_CLOCK_YEAR = 1970
+_DAY_S = 86400
+_IPTC_KEYWORDS = (2, 25)
+
+_XMP_DATE = re.compile(r"(?:DateTimeOriginal|DateCreated|CreateDate)(?:=[\"']|>)([^\"'<]+)")
+_ISO_6709_LOCATION = re.compile(r"(?P<latitude>[+-]\d+\.?\d*)(?P<longitude>[+-]\d+\.?\d*)")
+_DATE_IN_NAME = re.compile(
+    r"(?<![0-9a-f])"  # not in the middle of a number or a hash
+    r"(?P<year>(?:19|20)\d\d)(?P<separator>[-_.]?)(?P<month>\d\d)(?P=separator)(?P<day>\d\d)(?!\d)"
+    r"(?:[ _T-](?P<hour>\d\d)[-.]?(?P<minute>\d\d)[-.]?(?P<second>\d\d))?"
+)
+
 
 @dataclass(frozen=True)
 class Facts:
+    """What is known of a media file besides what it shows."""
+
     kind: str  # "photo", "video" or "audio"
     width: int  # as shown, after rotation
     height: int
@@ -31,138 +47,244 @@ class Facts:
     first_frame_s: float | None = None  # above 0 where the sound starts before the picture
 
 
-def photo_facts(image: Image.Image) -> dict[str, Any]:
-    """Each group of tags is read apart, as a damaged one should cost neither the others nor the photo."""
-    facts: dict[str, Any] = {}
-    for read in (_xmp_date, _exif_date, _exif_place, _exif_camera, _keywords):
+def is_sideways(orientation: int) -> bool:
+    """Tell whether an EXIF orientation swaps the width and the height."""
+    return orientation > 4
+
+
+def upright_size(stored_size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    """Return the width and the height at which a picture of this EXIF orientation is shown."""
+    width, height = stored_size
+    if is_sideways(orientation):
+        return height, width
+    return width, height
+
+
+# Photos
+
+
+def photo_facts(image: Image.Image) -> FactsByName:
+    """Return the date, location, camera and keywords that a photo's tags give."""
+    facts: FactsByName = {}
+    # EXIF's date comes after XMP's, and so prevails.
+    for read_tags in (_xmp_date, _exif_date, _exif_location, _exif_camera, _photo_keywords):
+        # A damaged group of tags should cost neither the other groups nor the photo.
         with contextlib.suppress(Exception):
-            facts |= read(image)
+            facts |= read_tags(image)
     return facts
 
 
-def video_facts(tags: Mapping[str, str]) -> dict[str, Any]:
+def _xmp_packet(image: Image.Image) -> str:
+    packet = image.info.get("xmp") or b""
+    if isinstance(packet, str):
+        return packet
+    return packet.decode(errors="replace")
+
+
+def _xmp_date(image: Image.Image) -> FactsByName:
+    match = _XMP_DATE.search(_xmp_packet(image))
+    if match is None:
+        return {}
+    return _date_facts(_parse_time(match[1]), "xmp")
+
+
+def _exif_date(image: Image.Image) -> FactsByName:
+    exif = image.getexif()
+    tags = {**exif, **exif.get_ifd(IFD.Exif)}
+
+    moment = _exif_time(tags, Base.DateTimeOriginal, Base.OffsetTimeOriginal)
+    if moment is None:
+        moment = _exif_time(tags, Base.DateTimeDigitized, Base.OffsetTimeDigitized)
+    if moment is None and not _xmp_date(image):
+        # This tag is the time of the last edit, so it is the last resort.
+        moment = _exif_time(tags, Base.DateTime, Base.OffsetTime)
+    return _date_facts(moment, "exif")
+
+
+def _exif_time(tags: Mapping[int, Any], time_tag: int, offset_tag: int) -> datetime | None:
+    """Return the time in a tag, with its offset from UTC unless that cannot be read."""
+    clock = _text(tags.get(time_tag))
+    offset = _text(tags.get(offset_tag))
+    return _parse_time(clock + offset) or _parse_time(clock)
+
+
+def _exif_location(image: Image.Image) -> FactsByName:
+    gps = image.getexif().get_ifd(IFD.GPSInfo)
+    latitude = _gps_degrees(gps, GPS.GPSLatitude, GPS.GPSLatitudeRef)
+    longitude = _gps_degrees(gps, GPS.GPSLongitude, GPS.GPSLongitudeRef)
+    return _location_facts(latitude, longitude)
+
+
+def _gps_degrees(gps: Mapping[int, Any], angle_tag: int, hemisphere_tag: int) -> float:
+    """Turn degrees, minutes and seconds into degrees, which are negative to the south and west."""
+    degrees = sum(float(part) / 60**power for power, part in enumerate(gps[angle_tag]))
+    if _text(gps.get(hemisphere_tag)) in ("S", "W"):
+        return -degrees
+    return degrees
+
+
+def _exif_camera(image: Image.Image) -> FactsByName:
+    exif = image.getexif()
+    return {"camera": _camera_name(exif.get(Base.Make), exif.get(Base.Model))}
+
+
+def _photo_keywords(image: Image.Image) -> FactsByName:
+    keywords = [*_xmp_keywords(image), *_windows_keywords(image), *_iptc_keywords(image)]
+    return {"keywords": _distinct_keywords(keywords)}
+
+
+def _xmp_keywords(image: Image.Image) -> list[str]:
+    subjects = re.findall(r"<dc:subject.*?</dc:subject>", _xmp_packet(image), re.DOTALL)
+    keywords = re.findall(r"<rdf:li[^>]*>([^<]*)", "".join(subjects))
+    return [unescape(keyword) for keyword in keywords]
+
+
+def _windows_keywords(image: Image.Image) -> list[str]:
+    encoded = bytes(image.getexif().get(Base.XPKeywords, b""))
+    return encoded.decode("utf-16-le", "replace").split(";")
+
+
+def _iptc_keywords(image: Image.Image) -> list[bytes]:
+    records = IptcImagePlugin.getiptcinfo(image) or {}  # type: ignore[arg-type]
+    keywords = records.get(_IPTC_KEYWORDS) or []
+    if isinstance(keywords, bytes):  # a single keyword does not come in a list
+        return [keywords]
+    return keywords
+
+
+# Videos and sound
+
+
+def video_facts(tags: Mapping[str, str]) -> FactsByName:
+    """Return the date, location, camera, keywords and timecode that a container's tags give."""
     # Apple and Android put the same names behind their own prefixes.
     tags = {key.lower().rpartition(".")[2]: value for key, value in tags.items()}
-    facts = _taken(_parse_time(tags.get("creationdate")), "quicktime")
-    if not facts and (moment := _parse_time(tags.get("creation_time"))) and moment.year > 1970:
-        # This one is in UTC, and the camera's zone is lost; the user's own is the best guess.
-        facts = _taken(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(), "container")
-    if place := re.match(
-        r"([+-]\d+\.?\d*)([+-]\d+\.?\d*)", tags.get("iso6709") or tags.get("location", "")
-    ):
-        facts |= _place(float(place[1]), float(place[2]))
-    return facts | {
-        "camera": _camera(tags.get("make") or tags.get("manufacturer"), tags.get("model")),
-        "keywords": _distinct(re.split("[,;]", tags.get("keywords", ""))),
+    make = tags.get("make") or tags.get("manufacturer")
+    keywords = re.split("[,;]", tags.get("keywords", ""))
+    return {
+        **_video_date(tags),
+        **_video_location(tags),
+        "camera": _camera_name(make, tags.get("model")),
+        "keywords": _distinct_keywords(keywords),
         "start_timecode": tags.get("timecode"),
     }
 
 
-def fallback_date(name: str, mtime_s: float) -> dict[str, Any]:
-    """Messengers strip the tags but name a file by its day: IMG-20240131-WA0001.jpg."""
-    pattern = r"(?<![0-9a-f])((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)(?:[ _T-](\d\d)[-.]?(\d\d)[-.]?(\d\d))?"
-    if found := re.search(pattern, name):
-        year, _, *rest = found.groups()
-        with contextlib.suppress(ValueError):
-            named = datetime(int(year), *(int(part) for part in rest if part))  # type: ignore[arg-type]
-            if named <= datetime.now() + timedelta(days=1):
-                return _taken(named, "name")
-    return _taken(datetime.fromtimestamp(max(mtime_s, 86400)).astimezone(), "mtime")
+def _video_date(tags: Mapping[str, str]) -> FactsByName:
+    local_time = _parse_time(tags.get("creationdate"))
+    if local_time is not None:
+        return _date_facts(local_time, "quicktime")
+
+    moment = _parse_time(tags.get("creation_time"))
+    if moment is None or moment.year <= _UNSET_CLOCK_YEAR:
+        return {}
+    # This one is in UTC, and the camera's zone is lost; the user's own is the best guess.
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return _date_facts(moment.astimezone(), "container")
 
 
-def clock_date(moment: datetime) -> dict[str, Any]:
-    """From a camera's clock, which stands at 1970 if it was never set."""
-    return _taken(moment if moment.year > 1970 else None, "exif")
+def _video_location(tags: Mapping[str, str]) -> FactsByName:
+    location = tags.get("iso6709") or tags.get("location", "")
+    match = _ISO_6709_LOCATION.match(location)
+    if match is None:
+        return {}
+    return _location_facts(float(match["latitude"]), float(match["longitude"]))
 
 
-def _taken(moment: datetime | None, source: str) -> dict[str, Any]:
+# Dates from elsewhere than the tags
+
+
+def fallback_date(name: str, mtime_s: float) -> FactsByName:
+    """Date a file that has no date in its tags: by its name, or else by when it was modified.
+
+    Messengers strip the tags, but name a file by its day: IMG-20240131-WA0001.jpg.
+    """
+    named_time = _date_in_name(name)
+    tomorrow = datetime.now() + timedelta(days=1)
+    if named_time is not None and named_time <= tomorrow:
+        return _date_facts(named_time, "name")
+    modified = datetime.fromtimestamp(max(mtime_s, _DAY_S))  # not before 1970 in any time zone
+    return _date_facts(modified.astimezone(), "mtime")
+
+
+def _date_in_name(name: str) -> datetime | None:
+    match = _DATE_IN_NAME.search(name)
+    if match is None:
+        return None
+    digits = match.groupdict(default="0")
+    try:
+        return datetime(
+            int(digits["year"]),
+            int(digits["month"]),
+            int(digits["day"]),
+            int(digits["hour"]),
+            int(digits["minute"]),
+            int(digits["second"]),
+        )
+    except ValueError:  # the digits only looked like a date
+        return None
+
+
+def clock_date(moment: datetime) -> FactsByName:
+    """Date a file by a camera's clock, unless that was never set and so stands at 1970."""
+    if moment.year <= _UNSET_CLOCK_YEAR:
+        return {}
+    return _date_facts(moment, "exif")
+
+
+# The values of tags
+
+
+def _date_facts(moment: datetime | None, source: str) -> FactsByName:
     if moment is None:
         return {}
     offset = moment.utcoffset()
+    offset_s = None if offset is None else int(offset.total_seconds())
     return {
         "taken_at": moment.replace(tzinfo=None),
-        "utc_offset_s": None if offset is None else int(offset.total_seconds()),
+        "utc_offset_s": offset_s,
         "taken_source": source,
     }
 
 
 def _parse_time(text: str | None) -> datetime | None:
+    """Read a time in ISO 8601, or as EXIF writes it: 2024:01:31 10:00:00."""
+    iso_text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", _text(text))
     try:
-        return datetime.fromisoformat(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", _text(text)))
+        return datetime.fromisoformat(iso_text)
     except ValueError:
         return None
 
 
-def _exif_date(image: Image.Image) -> dict[str, Any]:
-    tags = {**image.getexif(), **image.getexif().get_ifd(IFD.Exif)}
-    for time_tag, offset_tag in [
-        (Base.DateTimeOriginal, Base.OffsetTimeOriginal),
-        (Base.DateTimeDigitized, Base.OffsetTimeDigitized),
-        (Base.DateTime, Base.OffsetTime),
-    ]:
-        if time_tag == Base.DateTime and _xmp_date(image):  # that tag is the time of the last edit
-            break
-        clock = _text(tags.get(time_tag))
-        if moment := _parse_time(clock + _text(tags.get(offset_tag))) or _parse_time(clock):
-            return _taken(moment, "exif")
-    return {}
+def _location_facts(latitude: float, longitude: float) -> FactsByName:
+    """Return no facts for what a GPS receiver writes while it has no fix."""
+    is_zero = latitude == 0 and longitude == 0
+    if is_zero or not math.isfinite(latitude + longitude):
+        return {}
+    return {"latitude": latitude, "longitude": longitude}
 
 
-def _xmp(image: Image.Image) -> str:
-    packet = image.info.get("xmp") or b""
-    return packet if isinstance(packet, str) else packet.decode(errors="replace")
+def _camera_name(make: object, model: object) -> str | None:
+    """Join the make and the model, unless the model has the brand: NIKON CORPORATION, NIKON D90."""
+    maker = _text(make)
+    name = _text(model)
+    brand = maker.lower().partition(" ")[0]
+    if not name.lower().startswith(brand):
+        name = f"{maker} {name}".strip()
+    return name or None
 
 
-def _xmp_date(image: Image.Image) -> dict[str, Any]:
-    found = re.search(
-        r"(?:DateTimeOriginal|DateCreated|CreateDate)(?:=[\"']|>)([^\"'<]+)", _xmp(image)
-    )
-    return _taken(_parse_time(found[1]) if found else None, "xmp")
-
-
-def _exif_place(image: Image.Image) -> dict[str, Any]:
-    gps = image.getexif().get_ifd(IFD.GPSInfo)
-
-    def degrees(value_tag: int, side_tag: int) -> float:
-        sign = -1 if _text(gps.get(side_tag)) in ("S", "W") else 1
-        return sign * sum(float(part) / 60**place for place, part in enumerate(gps[value_tag]))
-
-    return _place(
-        degrees(GPS.GPSLatitude, GPS.GPSLatitudeRef), degrees(GPS.GPSLongitude, GPS.GPSLongitudeRef)
-    )
-
-
-def _place(latitude: float, longitude: float) -> dict[str, Any]:
-    has_fix = math.isfinite(latitude + longitude) and (latitude, longitude) != (0, 0)
-    return {"latitude": latitude, "longitude": longitude} if has_fix else {}
-
-
-def _exif_camera(image: Image.Image) -> dict[str, Any]:
-    return {"camera": _camera(image.getexif().get(Base.Make), image.getexif().get(Base.Model))}
-
-
-def _camera(make: object, model: object) -> str | None:
-    maker, name = _text(make), _text(model)
-    repeats_maker = name.lower().startswith(
-        maker.lower().partition(" ")[0]
-    )  # "NIKON CORPORATION", "NIKON D90"
-    return (name if repeats_maker else f"{maker} {name}".strip()) or None
-
-
-def _keywords(image: Image.Image) -> dict[str, Any]:
-    subjects = "".join(re.findall(r"<dc:subject.*?</dc:subject>", _xmp(image), re.DOTALL))
-    words = [unescape(word) for word in re.findall(r"<rdf:li[^>]*>([^<]*)", subjects)]
-    words += (
-        bytes(image.getexif().get(Base.XPKeywords, b"")).decode("utf-16-le", "replace").split(";")
-    )
-    iptc = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, 25)) or []  # type: ignore[arg-type]
-    return {"keywords": _distinct([*words, *([iptc] if isinstance(iptc, bytes) else iptc)])}
-
-
-def _distinct(words: list[Any]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(_text, words))))
+def _distinct_keywords(values: list[Any]) -> tuple[str, ...]:
+    """Return the keywords as text, in their order, without the empty and the repeated ones."""
+    keywords = [_text(value) for value in values]
+    return tuple(keyword for keyword in dict.fromkeys(keywords) if keyword)
 
 
 def _text(value: object) -> str:
-    raw = value if isinstance(value, bytes) else str(value or "").encode(errors="replace")
-    return raw.decode(errors="replace").strip("\0 \n\t")
+    """Return a tag's value as valid text, without its padding. A missing tag gives ""."""
+    if isinstance(value, bytes):
+        encoded = value
+    else:
+        encoded = str(value or "").encode(errors="replace")
+    return encoded.decode(errors="replace").strip("\0 \n\t")

@@ -1,6 +1,10 @@
-"""Laying one stretch of video over another, by small grey sketches, through crops and changes of brightness.
+"""Laying one stretch of video over another, to find whether and where they show the same frames.
 
-Shapes: P frames of the probe, N of the target, H crops, K values of a sketch.
+Each frame is shrunk to a small grey *sketch*, which ignores brightness and contrast. The *probe*
+is then slid along the *target* frame by frame, once for each of a fixed set of crops. The best
+shift and crop are those at which the sketches look most alike and change most alike.
+
+Shapes: P frames of the probe, N frames of the target, S shifts, K values of a sketch.
 """
 
 import itertools
@@ -13,169 +17,285 @@ from PIL import Image
 
 from crossview.media.videos import Video
 
-FPS, PICTURE_SIDE = 8, 224
-_FINE, _COARSE = 48, 16  # sides of a sketch, before and after its crop
-_BLANK = 4  # of 255: the spread of a frame that shows nothing
-_LAG = 3  # frames between the two whose difference is motion
-_STILL = 0.03  # a difference of unit sketches that compression alone makes
-_MIN_OVERLAP = 12  # frames
+FPS = 8  # frames that are read for each second of footage
+_PICTURE_SIDE_PIXELS = 224
+_GREY_SIDE_PIXELS = 48  # of a frame before it is cropped
+_SKETCH_SIDE_PIXELS = 16
+_BLANK_SPREAD = 4  # of 255: the standard deviation of a frame that shows nothing
 
-Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares
+_MOTION_LAG_FRAMES = 3  # motion is the difference between two frames this far apart
+_COMPRESSION_NOISE = 0.03  # the distance between two sketches that compression alone makes
+_CLEARLY_ALIKE_MOTION = 0.4
+_MIN_OVERLAP_FRAMES = 12
+_OVERLAP_BONUS = 0.01  # decides between shifts that agree equally well
+_MIN_GAIN = 1e-3  # by which a crop has to beat those that were tried before it
+
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the frame
 WHOLE: Box = (0, 0, 1, 1)
+
+# The crops to try: the share of the width and of the height, and how many offsets along each.
+_CROP_GRIDS = [
+    (0.9, 0.9, 3),
+    (0.8, 0.8, 5),
+    (0.7, 0.7, 3),
+    (0.8, 1, 3),
+    (1, 0.8, 3),
+]
+_WITHOUT_CAPTION: list[Box] = [(0, 0, 1, 0.75), (0, 0.25, 1, 1)]
 
 
 @dataclass(frozen=True)
 class Footage:
+    """A stretch of a video, as small pictures at even times."""
+
     start_s: float
     pictures: list[Image.Image]  # FPS a second
 
     @classmethod
     def read(cls, path: Path, start_s: float, end_s: float, length_s: float) -> "Footage":
-        """The part of that span which lies in the video; at least one frame."""
+        """Read the part of a span that lies within a video of `length_s`: at least one frame."""
         start_s = max(0.0, min(start_s, length_s - 1 / FPS))
-        count = max(1, round((min(end_s, length_s) - start_s) * FPS))
+        end_s = min(end_s, length_s)
+        frame_count = max(1, round((end_s - start_s) * FPS))
+        times_s = start_s + (np.arange(frame_count) + 0.5) / FPS
         with Video(path, length_s) as video:
-            return cls(
-                start_s,
-                list(video.pictures_at(start_s + (np.arange(count) + 0.5) / FPS, PICTURE_SIDE)),
-            )
+            pictures = list(video.pictures_at(times_s, _PICTURE_SIDE_PIXELS))
+        return cls(start_s, pictures)
 
     def held_around(self, time_s: float) -> tuple[float, float]:
-        """The span for which the picture at that time stays as it is."""
-        sketches, row = self.sketches(WHOLE), round((time_s - self.start_s) * FPS)
-        others = np.flatnonzero(np.linalg.norm(sketches - sketches[row], axis=1) > 3 * _STILL)
-        first, stop = (
-            others[others < row].max(initial=-1) + 1,
-            others[others > row].min(initial=len(sketches)),
-        )
+        """Return the start and the end of the span for which the picture at that time stays."""
+        sketches = self.sketches(WHOLE)
+        frame = round((time_s - self.start_s) * FPS)
+        distances = np.linalg.norm(sketches - sketches[frame], axis=1)
+        different_frames = np.flatnonzero(distances > 3 * _COMPRESSION_NOISE)
+        first = different_frames[different_frames < frame].max(initial=-1) + 1
+        stop = different_frames[different_frames > frame].min(initial=len(sketches))
         return float(self.start_s + first / FPS), float(self.start_s + stop / FPS)
+
+    def sketches(self, box: Box) -> np.ndarray:
+        """Return a sketch of that part of each frame: (frames, K).
+
+        A sketch has a mean of 0 and a length of 1. That of a blank frame is all zeros.
+        """
+        left, top, right, bottom = box
+        cropped = _crop_matrix(top, bottom) @ self._greys @ _crop_matrix(left, right).T
+        values = cropped.reshape(len(self.pictures), -1)  # (frames, K)
+        centred = values - values.mean(axis=1, keepdims=True)
+        spread = values.std(axis=1, keepdims=True)
+        length = spread * _SKETCH_SIDE_PIXELS
+        shows_something = spread > _BLANK_SPREAD
+        return centred * shows_something / (length + 1e-6)
 
     @cached_property
     def _greys(self) -> np.ndarray:
-        return np.array(
-            [p.convert("L").resize((_FINE, _FINE), Image.Resampling.BOX) for p in self.pictures],
-            np.float32,
-        )
+        """The frames in grey: (frames, 48, 48)."""
+        size = (_GREY_SIDE_PIXELS, _GREY_SIDE_PIXELS)
+        greys = [frame.convert("L").resize(size, Image.Resampling.BOX) for frame in self.pictures]
+        return np.array(greys, np.float32)
 
-    def sketches(self, box: Box) -> np.ndarray:
-        """(frames, K), each of unit length around its mean; zeros for a blank frame."""
-        cropped = (_resampling(*box[1::2]) @ self._greys @ _resampling(*box[::2]).T).reshape(
-            len(self.pictures), -1
-        )
-        spread = cropped.std(axis=1, keepdims=True)
-        return (
-            (cropped - cropped.mean(axis=1, keepdims=True))
-            * (spread > _BLANK)
-            / (spread * _COARSE + 1e-6)
-        )
+
+@cache
+def _crop_matrix(start_share: float, end_share: float) -> np.ndarray:
+    """Return the weights (16, 48) that average this part of a frame's axis into a sketch's."""
+    edges = np.linspace(start_share, end_share, _SKETCH_SIDE_PIXELS + 1) * _GREY_SIDE_PIXELS
+    cell_starts = edges[:-1, None]
+    cell_ends = edges[1:, None]
+    pixels = np.arange(_GREY_SIDE_PIXELS)
+    overlaps = (np.minimum(cell_ends, pixels + 1) - np.maximum(cell_starts, pixels)).clip(0)
+    weights = overlaps / overlaps.sum(axis=1, keepdims=True)
+    return weights.astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Overlay:
+    """The best way to lay a probe over a target, and how well they then agree."""
+
     shift_s: float  # from a time in the probe's video to the same frame in the target's
     likeness: float  # of the sketches, up to 1
-    motion: float  # how alike they change, up to 1; about 0 for a still or for another time of one scene
-    own_motion: float  # what that would be if they changed exactly alike
+    motion: float  # how alike they change, up to 1; about 0 for a still or another time of a scene
+    own_motion: float  # what `motion` would be if they changed exactly alike
     moving_s: float  # for how long they clearly change alike
     pairs: list[tuple[Image.Image, Image.Image]]  # a few frames of each, cropped to show the same
 
 
 def overlay(probe: Footage, target: Footage) -> Overlay | None:
-    """The shift and the crop, of either one, at which they agree best. None if they are blank wherever they meet."""
-    whole = probe.sketches(WHOLE), target.sketches(WHOLE)
-    rows = np.arange(len(whole[0]))
-    least = min(_MIN_OVERLAP, len(whole[0]), len(whole[1]))
-    columns = np.arange(least - len(rows), len(whole[1]) - least + 1)[:, None] + rows  # (shifts, P)
-    inside = (columns >= 0) & (columns < len(whole[1]))
-    columns = columns.clip(0, len(whole[1]) - 1)
-    shown: np.ndarray = inside & (whole[0].any(axis=1) | whole[1][columns].any(axis=2))
-    if not (whole[0].any() and whole[1].any()):
+    """Find the shift, and the crop of either one, at which the two agree best.
+
+    Return None if either is blank throughout, or both are blank wherever they meet.
+    """
+    slider = _Slider(probe, target)
+    if slider.is_either_blank:
         return None
 
-    best = None
-    for boxes in _framings():
-        a, b = (
-            own if box == WHOLE else each.sketches(box)
-            for own, box, each in zip(whole, boxes, (probe, target))
-        )
-        alike = (a @ b.T)[rows, columns] * shown  # (shifts, P)
-        moves = (_motion(a) @ _motion(b).T)[rows, columns] * inside
-        # A short overlap agrees by chance more easily, so motion is a sum and not a mean.
-        likeness, motion = (
-            alike.sum(axis=1) / shown.sum(axis=1).clip(1),
-            moves.sum(axis=1) / max(1, len(rows) - _LAG),
-        )
-        totals = likeness + motion + 0.01 * inside.mean(axis=1)
-        if best is None or totals.max() > best[0] + 1e-3:
-            shift = int(totals.argmax())
-            best = (
-                totals[shift],
-                shift,
-                boxes,
-                likeness[shift],
-                motion[shift],
-                (moves[shift] > 0.4).sum(),
-            )
-    assert best is not None
-    _, shift, boxes, mean_likeness, mean_motion, moving = best
-    if not len(met := np.flatnonzero(shown[shift])):
+    best = slider.best_placement(WHOLE, WHOLE)
+    for probe_box, target_box in _crop_pairs():
+        placement = slider.best_placement(probe_box, target_box)
+        if placement.score > best.score + _MIN_GAIN:
+            best = placement
+
+    probe_frames, target_frames = slider.compared_frames(best.shift)
+    if len(probe_frames) == 0:
         return None
-    chosen = np.unique(met[[len(met) // 6, len(met) // 2, len(met) * 5 // 6]])
-    pairs = [
-        _alike_in_size(probe.pictures[row], target.pictures[columns[shift, row]], boxes)
-        for row in chosen
-    ]
-    shift_s = target.start_s - probe.start_s + (columns[shift, met[0]] - met[0]) / FPS
-    own = (_motion(whole[0])[met] ** 2).sum() / max(1, len(rows) - _LAG)
+
+    pairs = []
+    for sample in _spread_out(len(probe_frames)):
+        probe_picture = probe.pictures[probe_frames[sample]]
+        target_picture = target.pictures[target_frames[sample]]
+        pairs.append(_matching_squares(probe_picture, target_picture, best))
+
+    shift_frames = target_frames[0] - probe_frames[0]
     return Overlay(
-        float(shift_s), float(mean_likeness), float(mean_motion), float(own), moving / FPS, pairs
+        shift_s=float(target.start_s - probe.start_s + shift_frames / FPS),
+        likeness=float(best.likeness),
+        motion=float(best.motion),
+        own_motion=slider.probe_motion(probe_frames),
+        moving_s=best.moving_frames / FPS,
+        pairs=pairs,
     )
+
+
+@dataclass(frozen=True)
+class _Placement:
+    """One shift and pair of crops, and how well the probe and the target agree there."""
+
+    shift: int  # which of the S shifts
+    probe_box: Box
+    target_box: Box
+    score: float
+    likeness: float
+    motion: float
+    moving_frames: int
+
+
+class _Slider:
+    """Compares a probe with a target at every shift at which they overlap enough."""
+
+    def __init__(self, probe: Footage, target: Footage) -> None:
+        self._probe = probe
+        self._target = target
+        self._whole_probe = probe.sketches(WHOLE)  # (P, K)
+        self._whole_target = target.sketches(WHOLE)  # (N, K)
+        probe_length = len(probe.pictures)
+        target_length = len(target.pictures)
+        self._motion_frames = max(1, probe_length - _MOTION_LAG_FRAMES)
+
+        # Which frame of the target lies under each frame of the probe, at each shift.
+        min_overlap = min(_MIN_OVERLAP_FRAMES, probe_length, target_length)
+        offsets = np.arange(min_overlap - probe_length, target_length - min_overlap + 1)  # (S,)
+        self._probe_frames = np.arange(probe_length)  # (P,)
+        target_frames = offsets[:, None] + self._probe_frames  # (S, P)
+        self._is_inside = (target_frames >= 0) & (target_frames < target_length)  # (S, P)
+        self._target_frames = target_frames.clip(0, target_length - 1)  # (S, P)
+
+        # Two blank frames say nothing for or against a shift.
+        probe_shows = self._whole_probe.any(axis=1)  # (P,)
+        target_shows = self._whole_target.any(axis=1)  # (N,)
+        either_shows = probe_shows | target_shows[self._target_frames]  # (S, P)
+        self._is_compared = self._is_inside & either_shows  # (S, P)
+        self.is_either_blank = not probe_shows.any() or not target_shows.any()
+
+    def best_placement(self, probe_box: Box, target_box: Box) -> _Placement:
+        """Return the shift at which these parts of the two agree best."""
+        probe = self._whole_probe  # (P, K)
+        if probe_box != WHOLE:
+            probe = self._probe.sketches(probe_box)
+        target = self._whole_target  # (N, K)
+        if target_box != WHOLE:
+            target = self._target.sketches(target_box)
+
+        frame_likeness = self._products(probe, target) * self._is_compared  # (S, P)
+        likeness = frame_likeness.sum(axis=1) / self._is_compared.sum(axis=1).clip(1)  # (S,)
+        # A short overlap agrees by chance more easily, so motion is divided by the whole probe's
+        # length and not by the overlap's.
+        frame_motion = self._products(_motion(probe), _motion(target)) * self._is_inside  # (S, P)
+        motion = frame_motion.sum(axis=1) / self._motion_frames  # (S,)
+        scores = likeness + motion + _OVERLAP_BONUS * self._is_inside.mean(axis=1)  # (S,)
+
+        shift = int(scores.argmax())
+        return _Placement(
+            shift,
+            probe_box,
+            target_box,
+            score=scores[shift],
+            likeness=likeness[shift],
+            motion=motion[shift],
+            moving_frames=(frame_motion[shift] > _CLEARLY_ALIKE_MOTION).sum(),
+        )
+
+    def compared_frames(self, shift: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the frames of the probe that count at this shift, and the target's under them."""
+        probe_frames = np.flatnonzero(self._is_compared[shift])
+        return probe_frames, self._target_frames[shift, probe_frames]
+
+    def probe_motion(self, probe_frames: np.ndarray) -> float:
+        """Return how the motion of these frames of the probe would score against itself."""
+        motion = _motion(self._whole_probe)[probe_frames]
+        return float((motion**2).sum() / self._motion_frames)
+
+    def _products(self, probe: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return the dot products of the frames that meet: (P, K) and (N, K) → (S, P)."""
+        all_products = probe @ target.T  # (P, N)
+        return all_products[self._probe_frames, self._target_frames]
 
 
 def _motion(sketches: np.ndarray) -> np.ndarray:
-    """Each frame's change, of nearly unit length unless it is faint. A cut to or from a blank is no motion."""
+    """Return each frame's change (frames, K), of nearly unit length unless it is faint."""
+    earlier = sketches[:-_MOTION_LAG_FRAMES]
+    later = sketches[_MOTION_LAG_FRAMES:]
+    # A cut to or from a blank frame is no motion.
+    both_show = later.any(axis=1, keepdims=True) & earlier.any(axis=1, keepdims=True)
     changes = np.zeros_like(sketches)
-    later, earlier = sketches[_LAG:], sketches[:-_LAG]
-    changes[:-_LAG] = (later - earlier) * (
-        later.any(axis=1, keepdims=True) & earlier.any(axis=1, keepdims=True)
-    )
-    return changes / np.sqrt((changes**2).sum(axis=1, keepdims=True) + _STILL**2)
-
-
-def _alike_in_size(
-    one: Image.Image, other: Image.Image, boxes: tuple[Box, Box]
-) -> tuple[Image.Image, Image.Image]:
-    """Squares with no more detail than the poorer of the two has."""
-    side = max(8, int(min(min(p.size) * (box[3] - box[1]) for p, box in zip((one, other), boxes))))
-    first, second = (
-        p.resize((side, side), box=tuple(np.multiply(box, p.size * 2)))
-        for p, box in zip((one, other), boxes)
-    )
-    return first, second
+    changes[:-_MOTION_LAG_FRAMES] = (later - earlier) * both_show
+    squared_lengths = (changes**2).sum(axis=1, keepdims=True)
+    return changes / np.sqrt(squared_lengths + _COMPRESSION_NOISE**2)
 
 
 @cache
-def _framings() -> list[tuple[Box, Box]]:
-    """Which part of each shows the same: all; either one cropped, at a grid of places; or both without a caption."""
+def _crop_pairs() -> list[tuple[Box, Box]]:
+    """Return the parts of the probe and the target that may show the same, if the wholes do not."""
+    pairs = []
+    for box in _crops():
+        pairs.append((WHOLE, box))  # the probe was cropped from the target
+        pairs.append((box, WHOLE))  # or the other way round
+    for box in _WITHOUT_CAPTION:
+        pairs.append((box, box))
+    return pairs
+
+
+def _crops() -> list[Box]:
     boxes = []
-    for across, down, steps in [
-        (0.9, 0.9, 3),
-        (0.8, 0.8, 5),
-        (0.7, 0.7, 3),
-        (0.8, 1, 3),
-        (1, 0.8, 3),
-    ]:
-        for left, top in itertools.product(
-            np.linspace(0, 1 - across, steps), np.linspace(0, 1 - down, steps)
-        ):
-            boxes.append((left, top, min(1, left + across), min(1, top + down)))
-    cropped = [pair for box in dict.fromkeys(boxes) for pair in [(WHOLE, box), (box, WHOLE)]]
-    return [(WHOLE, WHOLE), *cropped, *((box, box) for box in [(0, 0, 1, 0.75), (0, 0.25, 1, 1)])]
+    for width, height, offset_count in _CROP_GRIDS:
+        lefts = np.linspace(0, 1 - width, offset_count)
+        tops = np.linspace(0, 1 - height, offset_count)
+        for left, top in itertools.product(lefts, tops):
+            boxes.append((left, top, min(1, left + width), min(1, top + height)))
+    return list(dict.fromkeys(boxes))  # a crop of the full width or height comes several times
 
 
-@cache
-def _resampling(low: float, high: float) -> np.ndarray:
-    """Averages that part of a fine axis into a coarse one: (_COARSE, _FINE)."""
-    edges, cells = np.linspace(low, high, _COARSE + 1)[:, None] * _FINE, np.arange(_FINE)
-    shares = (np.minimum(edges[1:], cells + 1) - np.maximum(edges[:-1], cells)).clip(0)
-    return (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+def _spread_out(count: int) -> list[int]:
+    """Return up to three positions out of `count`: the middle of each third."""
+    return sorted({count // 6, count // 2, count * 5 // 6})
+
+
+def _matching_squares(
+    probe_picture: Image.Image, target_picture: Image.Image, placement: _Placement
+) -> tuple[Image.Image, Image.Image]:
+    """Crop both pictures, to squares with no more detail than the poorer of the two has."""
+    probe_side = _cropped_side(probe_picture, placement.probe_box)
+    target_side = _cropped_side(target_picture, placement.target_box)
+    side = max(8, min(probe_side, target_side))
+    probe_square = _square(probe_picture, placement.probe_box, side)
+    target_square = _square(target_picture, placement.target_box, side)
+    return probe_square, target_square
+
+
+def _cropped_side(picture: Image.Image, box: Box) -> int:
+    _, top, _, bottom = box
+    return int(min(picture.size) * (bottom - top))
+
+
+def _square(picture: Image.Image, box: Box, side: int) -> Image.Image:
+    left, top, right, bottom = box
+    width, height = picture.size
+    box_in_pixels = (left * width, top * height, right * width, bottom * height)
+    return picture.resize((side, side), box=box_in_pixels)

@@ -1,4 +1,4 @@
-"""Photos as a viewer shows them: upright, in sRGB, transparency on white."""
+"""Reading photos as a viewer shows them: upright, in sRGB, and with transparency on white."""
 
 import contextlib
 import functools
@@ -7,6 +7,7 @@ import math
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -17,36 +18,41 @@ from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
-from crossview.media.facts import Facts, photo_facts
+from crossview.media.facts import Facts, is_sideways, photo_facts, upright_size
 from crossview.media.hdr import tone_mapped
 from crossview.media.raw import may_be_raw, read_raw
 from crossview.media.reducing import read_reduced, reduce_loaded
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-
 MAX_PIXELS = 300_000_000  # above the 200 megapixels of phones
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow warns past this, and refuses past twice this
-warnings.filterwarnings(
-    "ignore", module=r"PIL\."
-)  # about sizes and odd tags, without a file's name
+# Pillow's warnings are about sizes and odd tags, and do not name the file.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
 _JPEG_FORMATS = ("JPEG", "MPO")
-_PLAIN_TIFF = (".tif", ".tiff")
+_TIFF_SUFFIXES = (".tif", ".tiff")
+_BROWSER_TYPES = {
+    "JPEG": "image/jpeg",
+    "MPO": "image/jpeg",
+    "PNG": "image/png",
+    "WEBP": "image/webp",
+    "GIF": "image/gif",
+    "AVIF": "image/avif",
+}
 
 # Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
 _MAX_HELD_PIXELS = 210_000_000
 _MAX_HELD_PIXELS_BY_FORMAT = {"WEBP": 70_000_000, "AVIF": 110_000_000}
-_HUGE_PIXELS = 52_000_000  # above this, a PNG or TIFF is reduced while it is read
-_LARGE_PIXELS = (
-    30_000_000  # above this, photos take turns, so that many decoders need no more memory
-)
+# Above this, a PNG or TIFF is reduced while it is read.
+_HUGE_PIXELS = 52_000_000
+# Above this, photos are decoded one at a time, so that many decoders need no more memory than one.
+_LARGE_PIXELS = 30_000_000
 
-one_large_photo = threading.Lock()
-_large_photo_turn: Callable[[], contextlib.AbstractContextManager[object]] = lambda: one_large_photo  # noqa: E731
-
-_TURNS = {  # by EXIF orientation
+# What turns a stored picture upright, by its EXIF orientation.
+_TRANSPOSITIONS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -55,12 +61,24 @@ _TURNS = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+# The orientations in which the stored picture's right or bottom edge is shown left, or above.
 _ADDED_EDGE_SHOWN_LEFT = (2, 3, 6, 7)
 _ADDED_EDGE_SHOWN_ABOVE = (3, 4, 7, 8)
+
+one_large_photo = threading.Lock()
+
+
+def _turn_in_this_process() -> AbstractContextManager[object]:
+    return one_large_photo
+
+
+_large_photo_turn: Callable[[], AbstractContextManager[object]] = _turn_in_this_process
 
 
 @dataclass(frozen=True)
 class Photo:
+    """A decoded photo. The picture may be reduced, but the facts give the size of the original."""
+
     picture: Image.Image
     facts: Facts
 
@@ -68,85 +86,130 @@ class Photo:
 def read_photo(
     path: Path, short_side: int, data: bytes | None = None, *, trimmed: bool = False
 ) -> Photo:
-    """Decode a photo, or the first frame of an animation, no larger than it takes to keep short_side.
+    """Decode a photo, or the first frame of an animation. Raise UnreadableError if that fails.
 
-    With data, those bytes are the photo, and path only names it.
-    Reducing rounds the size up, and so stretches the picture by a part of a pixel. With `trimmed`
-    that is undone, so that copies of different sizes lie exactly on top of each other.
+    Args:
+        short_side: The photo is reduced by a whole factor, as far as leaves its shorter side this
+            many pixels.
+        data: The photo's bytes, if they are already in memory. Then `path` only names it.
+        trimmed: Reducing rounds the size up, and so stretches the picture by a part of a pixel.
+            This undoes it, so that copies of different sizes lie exactly on top of each other.
     """
     try:
-        with path.open("rb") if data is None else io.BytesIO(data) as file:
-            is_raw = may_be_raw(file.read(16)) and (
-                path.suffix.lower() not in _PLAIN_TIFF or not _opens(file)
-            )
-            if is_raw and (raw := read_raw(file, short_side, MAX_PIXELS)):
-                return Photo(as_shown(raw[0], short_side), raw[1])
+        with _open_bytes(path, data) as file:
+            photo = _read_if_raw(file, path, short_side)
+            if photo is not None:
+                return photo
             return _read_picture(file, short_side, trimmed)
     except UnidentifiedImageError:
-        cause = (
-            "it is not a picture in a known format"
-            if data or path.stat().st_size
-            else "the file is empty"
-        )
+        if data or path.stat().st_size:
+            cause = "it is not a picture in a known format"
+        else:
+            cause = "the file is empty"
     except Image.DecompressionBombError:
         cause = f"it has more than {MAX_PIXELS // 10**6} megapixels"
     except MemoryError:
         cause = "there is not enough memory for it"
-    except (
-        Exception
-    ) as error:  # decoders raise anything from OSError to SyntaxError on damaged files
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    except Exception as error:
+        # On a damaged file, decoders raise anything from OSError to SyntaxError.
+        cause = _message_of(error)
     raise UnreadableError(path, cause)
 
 
-def take_turns_through(turn: Callable[[], contextlib.AbstractContextManager[object]]) -> None:
-    """Decode large photos inside `turn()`. A process that works for another one shares its lock so."""
+def take_turns_through(turn: Callable[[], AbstractContextManager[object]]) -> None:
+    """Decode large photos inside `with turn():`, in place of this process's own lock.
+
+    This is how a process that works for another one shares that one's lock.
+    """
     global _large_photo_turn
     _large_photo_turn = turn
 
 
+def _open_bytes(path: Path, data: bytes | None) -> BinaryIO:
+    if data is None:
+        return path.open("rb")
+    return io.BytesIO(data)
+
+
+def _message_of(error: Exception) -> str:
+    message = getattr(error, "strerror", None) or str(error)
+    return message or type(error).__name__
+
+
+def _read_if_raw(file: BinaryIO, path: Path, short_side: int) -> Photo | None:
+    """Read a camera's RAW file. Return None for any other file."""
+    if not may_be_raw(file):
+        return None
+    is_plain_tiff = path.suffix.lower() in _TIFF_SUFFIXES and _pillow_recognises(file)
+    if is_plain_tiff:
+        return None
+
+    raw = read_raw(file, short_side, MAX_PIXELS)
+    if raw is None:
+        return None
+    image, facts = raw
+    return Photo(as_shown(image, short_side), facts)
+
+
 def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
+    """Read a file in one of Pillow's formats."""
     with Image.open(file, formats=_FORMATS) as image:
         if _is_reduced_while_read(image):
             return _read_huge_picture(file, image, short_side)
+
         stored_size = image.size
         image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
-        held_pixels = image.width * image.height
-        if image.format not in _JPEG_FORMATS or image.info.get("progressive"):
+        if _is_baseline_jpeg(image):
+            held_pixels = image.width * image.height  # only those of the draft
+        else:
             held_pixels = math.prod(stored_size)
             _check_held_pixels(image, held_pixels)
-        with _large_photo_turn() if held_pixels > _LARGE_PIXELS else contextlib.nullcontext():
-            photo = Photo(as_shown(image, short_side), _facts(image, stored_size))
+
+        with _turn_if_large(held_pixels):
+            picture = as_shown(image, short_side)
+            orientation = _orientation(image)  # only now, as a TIFF loses it when it is loaded
+            width, height = upright_size(stored_size, orientation)
+            facts = Facts("photo", width, height, **photo_facts(image))
             if trimmed:
-                photo = Photo(_trimmed(photo, _orientation(image)), photo.facts)
+                picture = _trim_added_edges(picture, facts, orientation)
             image.close()  # frees its pixels before the next photo's turn
-        return photo
+        return Photo(picture, facts)
 
 
-def _facts(image: Image.Image, stored_size: tuple[int, int]) -> Facts:
-    width, height = stored_size[::-1] if _orientation(image) > 4 else stored_size
-    return Facts("photo", width, height, **photo_facts(image))
-
-
-def _trimmed(photo: Photo, orientation: int) -> Image.Image:
-    """Cut off what rounding added at the stored picture's right and bottom edges."""
-    picture = photo.picture
-    factor = round(max(photo.facts.width, photo.facts.height) / max(picture.size))
-    width = min(photo.facts.width / factor, picture.width)
-    height = min(photo.facts.height / factor, picture.height)
-    left = picture.width - width if orientation in _ADDED_EDGE_SHOWN_LEFT else 0
-    top = picture.height - height if orientation in _ADDED_EDGE_SHOWN_ABOVE else 0
-    return picture.resize(
-        picture.size, Image.Resampling.LANCZOS, (left, top, left + width, top + height)
-    )
+def _is_baseline_jpeg(image: Image.Image) -> bool:
+    return image.format in _JPEG_FORMATS and not image.info.get("progressive")
 
 
 def _check_held_pixels(image: Image.Image, pixels: int) -> None:
     limit = _MAX_HELD_PIXELS_BY_FORMAT.get(image.format or "", _MAX_HELD_PIXELS)
     if pixels > limit:
+        megapixels = limit // 10**6
         raise ValueError(
-            f"it has more than {limit // 10**6} megapixels, which is the limit for this kind of file"
+            f"it has more than {megapixels} megapixels, which is the limit for this kind of file"
         )
+
+
+def _turn_if_large(held_pixels: int) -> AbstractContextManager[object]:
+    if held_pixels > _LARGE_PIXELS:
+        return _large_photo_turn()
+    return contextlib.nullcontext()
+
+
+def _trim_added_edges(picture: Image.Image, facts: Facts, orientation: int) -> Image.Image:
+    """Cut off what rounding added at the stored picture's right and bottom edges."""
+    factor = round(max(facts.width, facts.height) / max(picture.size))
+    exact_width = min(facts.width / factor, picture.width)
+    exact_height = min(facts.height / factor, picture.height)
+
+    left = 0.0
+    if orientation in _ADDED_EDGE_SHOWN_LEFT:
+        left = picture.width - exact_width
+    top = 0.0
+    if orientation in _ADDED_EDGE_SHOWN_ABOVE:
+        top = picture.height - exact_height
+
+    box = (left, top, left + exact_width, top + exact_height)
+    return picture.resize(picture.size, Image.Resampling.LANCZOS, box)
 
 
 def _is_reduced_while_read(image: Image.Image) -> bool:
@@ -165,99 +228,123 @@ def _read_huge_picture(file: BinaryIO, image: Image.Image, short_side: int) -> P
         tagged.info = image.info
     orientation = _orientation(tagged)
     tags = photo_facts(tagged)
-    size = image.size  # Pillow gives a TIFF's size upright
-    if image.format == "PNG" and orientation > 4:
-        size = (image.height, image.width)
+
+    width, height = image.size
+    if image.format == "PNG":  # Pillow gives a TIFF's size upright already
+        width, height = upright_size(image.size, orientation)
+    facts = Facts("photo", width, height, **tags)
+
     with _large_photo_turn():
-        reduced = read_reduced(file, image.format or "", _reduction(image, short_side))
+        factor = _reduction_factor(image, short_side)
+        reduced = read_reduced(file, image.format or "", factor)
         reduced.info["icc_profile"] = image.info.get("icc_profile")
         reduced.getexif()[Base.Orientation] = orientation
-        return Photo(as_shown(reduced, short_side), Facts("photo", *size, **tags))
+        return Photo(as_shown(reduced, short_side), facts)
 
 
-def jpeg_steps(path: Path) -> np.ndarray | None:
-    """Return the steps to which a JPEG's brightness was rounded, upright: (8, 8). None for other files."""
-    with contextlib.suppress(Exception), Image.open(path, formats=["JPEG"]) as image:
-        steps = np.reshape(image.quantization[0], (8, 8))  # type: ignore[attr-defined]
-        return steps.T if _orientation(image) > 4 else steps
-    return None
+def as_shown(image: Image.Image, short_side: int) -> Image.Image:
+    """Return an RGB copy that looks as it does in a viewer, reduced as far as short_side allows."""
+    image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
+    orientation = _orientation(image)
+    icc_profile = image.info.get("icc_profile")
+    nclx_profile = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
+    transfer = nclx_profile.get("transfer_characteristics", 0)
+    primaries = nclx_profile.get("color_primaries", 0)
+
+    picture = reduce_loaded(image, _reduction_factor(image, short_side))
+    picture, alpha = _split_off_alpha(picture)
+    picture = _in_srgb(picture, icc_profile)
+    picture = tone_mapped(picture, transfer, primaries)
+    if alpha is not None:
+        white = Image.new("RGB", picture.size, "white")
+        picture = Image.composite(picture, white, alpha)
+
+    picture.info = {}
+    if orientation in _TRANSPOSITIONS:
+        picture = picture.transpose(_TRANSPOSITIONS[orientation])
+    return picture
 
 
-def browser_type(path: Path) -> str | None:
-    """A photo's media type, if every browser shows it as it is."""
-    with contextlib.suppress(Exception), Image.open(path, formats=_FORMATS) as image:
-        if image.format in ("JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF") and image.mode != "CMYK":
-            return "image/" + image.format.lower().replace("mpo", "jpeg")
-    return None
+def _reduction_factor(image: Image.Image, short_side: int) -> int:
+    """Return the factor that keeps short_side, or a larger one if the result would be huge."""
+    keeping_short_side = min(image.size) // short_side
+    no_longer_huge = math.ceil(math.sqrt(image.width * image.height / _HUGE_PIXELS))
+    return max(1, no_longer_huge, keeping_short_side)
+
+
+def _orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation, in which 1 is upright."""
+    try:
+        return int(image.getexif().get(Base.Orientation, 1))
+    except (ValueError, TypeError, SyntaxError, OSError):
+        return 1  # a damaged tag should not cost the picture
+
+
+def _split_off_alpha(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
+    """Return the picture's colours, and its alpha channel if it has one."""
+    if image.mode not in ("LA", "RGBA"):
+        return image, None
+    opaque_mode = image.mode.removesuffix("A")
+    return image.convert(opaque_mode), image.getchannel("A")
+
+
+def _in_srgb(image: Image.Image, icc_profile: bytes | None) -> Image.Image:
+    if icc_profile:
+        transform = _transform_to_srgb(icc_profile, image.mode)
+        if transform is not None:
+            return transform.apply(image)
+    return image.convert("RGB")
+
+
+@functools.lru_cache(maxsize=16)
+def _transform_to_srgb(icc_profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Return None for a broken profile, which viewers ignore too."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(icc_profile))
+        srgb = ImageCms.createProfile("sRGB")
+        # Without its one-pixel cache, threads can share a transform.
+        return ImageCms.buildTransform(source, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+    except (ImageCms.PyCMSError, OSError):
+        return None
 
 
 def is_picture(path: Path) -> bool:
-    """Whether the file starts like a picture, whole or not. Raw MJPEG only seems to."""
+    """Tell whether the file starts like a picture, whether or not the rest of it is whole."""
     try:
         with path.open("rb") as file:
-            return not path.suffix.lower().startswith(".mjp") and (
-                may_be_raw(file.read(16)) or _opens(file)
-            )
+            if path.suffix.lower().startswith(".mjp"):
+                return False  # raw MJPEG is a video, although it starts like a JPEG
+            return may_be_raw(file) or _pillow_recognises(file)
     except OSError as error:
         raise UnreadableError(path, error.strerror or str(error)) from None
 
 
-def _opens(file: BinaryIO) -> bool:
+def _pillow_recognises(file: BinaryIO) -> bool:
     try:
         with Image.open(file, formats=_FORMATS):
             return True
-    except Exception as error:
-        return not isinstance(error, UnidentifiedImageError)
+    except UnidentifiedImageError:
+        return False
+    except Exception:
+        return True  # it knows the format, but the file is damaged or too large
 
 
-def as_shown(image: Image.Image, short_side: int) -> Image.Image:
-    """An RGB copy that looks as it does in a viewer, reduced as far as short_side allows."""
-    image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
-    orientation, profile = _orientation(image), image.info.get("icc_profile")
-    coding = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
-    image = reduce_loaded(image, _reduction(image, short_side))
-
-    alpha = image.getchannel("A") if image.mode in ("LA", "RGBA") else None
-    image = _in_srgb(image.convert(image.mode[:-1]) if alpha else image, profile)
-    image = tone_mapped(
-        image, coding.get("transfer_characteristics", 0), coding.get("color_primaries", 0)
-    )
-    if alpha:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    image.info = {}
-    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+def browser_type(path: Path) -> str | None:
+    """Return the photo's media type if every browser shows it as it is, and otherwise None."""
+    with contextlib.suppress(Exception), Image.open(path, formats=_FORMATS) as image:
+        if image.mode != "CMYK":
+            return _BROWSER_TYPES.get(image.format or "")
+    return None
 
 
-def _reduction(image: Image.Image, short_side: int) -> int:
-    """Return the factor that keeps short_side, or a larger one if the result would still be huge."""
-    least = math.ceil(math.sqrt(image.width * image.height / _HUGE_PIXELS))
-    return max(1, least, min(image.size) // short_side)
+def jpeg_steps(path: Path) -> np.ndarray | None:
+    """Return the quantisation table (8, 8) of a JPEG's brightness, or None for any other file.
 
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(Base.Orientation, 1))
-    except (
-        ValueError,
-        TypeError,
-        SyntaxError,
-        OSError,
-    ):  # a damaged tag should not cost the picture
-        return 1
-
-
-def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    transform = _transform(profile, image.mode) if profile else None
-    return transform.apply(image) if transform else image.convert("RGB")
-
-
-@functools.lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    try:
-        # Without its one-pixel cache, threads can share a transform.
-        srgb, flags = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
-        return ImageCms.buildTransform(
-            ImageCms.ImageCmsProfile(io.BytesIO(profile)), srgb, mode, "RGB", flags=flags
-        )
-    except (ImageCms.PyCMSError, OSError):  # viewers ignore a broken profile too
-        return None
+    It holds the step to which each frequency was rounded, and is turned as the upright picture is.
+    """
+    with contextlib.suppress(Exception), Image.open(path, formats=["JPEG"]) as image:
+        steps = np.reshape(image.quantization[0], (8, 8))  # type: ignore[attr-defined]
+        if is_sideways(_orientation(image)):
+            return steps.T
+        return steps
+    return None

@@ -1,4 +1,9 @@
-"""What is kept of a view besides its vector: a thumbnail and a perceptual hash."""
+"""What is kept of a view besides its vector, and telling whether two pictures are copies.
+
+A view is kept as a thumbnail and a perceptual hash. Pictures whose hashes are close may be copies,
+and a `Likeness` settles that by their pixels: first by coarse *patches* of colour, and then by fine
+*spots* of brightness.
+"""
 
 import io
 
@@ -6,37 +11,55 @@ import numpy as np
 from PIL import Image
 
 THUMBNAIL_BOX = (640, 256)  # rows of a grid share a height; the width only bounds panoramas
+_THUMBNAIL_QUALITY = 70
 
-# For copies of one picture, in units of its own contrast: the difference over all, and in its worst small patch.
-MAX_DIFFERENCE, MAX_LOCAL_DIFFERENCE = 0.08, 0.25
-MAX_TINT = 15  # of 255, in a patch's colour
-MAX_DETAIL = 22  # of 255
-_PATCHES = 16  # a side
-_COLOUR_SIDE = 64
+# How far copies of one picture may differ. The first two are in units of the picture's contrast.
+MAX_DIFFERENCE = 0.08  # in brightness, over all patches
+MAX_LOCAL_DIFFERENCE = 0.25  # in brightness, in the worst patch
+MAX_TINT = 15  # of 255, in the colour of the worst patch
+MAX_DETAIL = 22  # of 255, in the worst spot
+
+_PATCHES_PER_SIDE = 16
+_COLOUR_SIDE_PIXELS = 64
 _BLANK_CONTRAST = 4  # of 255
-_SPOT = 3  # pixels a side
-_SIZES_KEPT = 3
+_SPOT_SIDE_PIXELS = 3
+_MAX_CACHED_SIZES = 3
 
-# The eight lowest frequencies of a cosine transform over 32 samples: (8, 32).
-_COSINES = np.cos(np.pi / 32 * np.outer(np.arange(8), np.arange(32) + 0.5))
+_HASH_SIDE_PIXELS = 32
+_HASH_FREQUENCIES = 8
+# The lowest frequencies of a cosine transform: (8, 32).
+_HASH_COSINES = np.cos(
+    (np.pi / _HASH_SIDE_PIXELS)
+    * np.outer(np.arange(_HASH_FREQUENCIES), np.arange(_HASH_SIDE_PIXELS) + 0.5)
+)
+
+Size = tuple[int, int]  # width and height
 
 
 def thumbnail(picture: Image.Image) -> bytes:
+    """Return a small JPEG of the picture."""
     small = picture.copy()
     small.thumbnail(THUMBNAIL_BOX, Image.Resampling.BILINEAR)
-    small.save(saved := io.BytesIO(), "JPEG", quality=70)
-    return saved.getvalue()
+    jpeg = io.BytesIO()
+    small.save(jpeg, "JPEG", quality=_THUMBNAIL_QUALITY)
+    return jpeg.getvalue()
 
 
 def perceptual_hash(picture: Image.Image) -> int:
-    """64 bits, of which few change when a picture is resized or saved again (pHash)."""
-    grey = np.asarray(picture.convert("L").resize((32, 32), Image.Resampling.BOX), np.float64)
-    spectrum = _COSINES @ grey @ _COSINES.T  # (8, 8)
-    return int.from_bytes(np.packbits(spectrum > np.median(spectrum)).tobytes())
+    """Return 64 bits, of which few change when the picture is resized or saved again (pHash)."""
+    size = (_HASH_SIDE_PIXELS, _HASH_SIDE_PIXELS)
+    small = picture.convert("L").resize(size, Image.Resampling.BOX)
+    grey = np.asarray(small, np.float64)  # (32, 32)
+    spectrum = _HASH_COSINES @ grey @ _HASH_COSINES.T  # (8, 8)
+    bits = spectrum > np.median(spectrum)
+    return int.from_bytes(np.packbits(bits).tobytes())
 
 
 def same_picture(one: Image.Image, other: Image.Image) -> bool:
-    """Whether they differ by no more than resizing and saving do. The next shot of a burst differs somewhere."""
+    """Tell whether two pictures differ by no more than resizing and saving would make them.
+
+    The next shot of a burst is not the same picture, as it differs somewhere.
+    """
     return Likeness(one).matches(Likeness(other))
 
 
@@ -44,7 +67,8 @@ def differences(one: Image.Image, other: Image.Image) -> tuple[float, float, flo
     """Return the measures that `same_picture` limits: overall, local, tint and detail."""
     first = Likeness(one)
     second = Likeness(other)
-    return *first.colour_differences(second), first.detail_difference(second)
+    overall, local, tint = first.colour_differences(second)
+    return overall, local, tint, first.detail_difference(second)
 
 
 class Likeness:
@@ -56,19 +80,24 @@ class Likeness:
 
     def __init__(self, picture: Image.Image, is_halved: bool = False) -> None:
         self.is_halved = is_halved
-        self._short_side = min(picture.size) * (2 if is_halved else 1)
-        self._colours = picture.convert("YCbCr").resize(
-            (_COLOUR_SIDE,) * 2, Image.Resampling.BILINEAR
-        )
-        self._grey = picture.convert("L")
-        self._half_size = picture.size
-        if not is_halved:
+        if is_halved:
+            self._short_side = 2 * min(picture.size)
+            self._half_size = picture.size
+        else:
+            self._short_side = min(picture.size)
             self._half_size = (max(1, picture.width // 2), max(1, picture.height // 2))
-        self._patches_by_step: dict[int, tuple[np.ndarray, float]] = {}
-        self._spots_by_size: dict[tuple[int, int], np.ndarray] = {}
-        self._telling_spot_by_size: dict[tuple[int, int], int] = {}
+
+        colour_size = (_COLOUR_SIDE_PIXELS, _COLOUR_SIDE_PIXELS)
+        self._colours = picture.convert("YCbCr").resize(colour_size, Image.Resampling.BILINEAR)
+        self._grey = picture.convert("L")
+
+        self._patches_by_side: dict[int, tuple[np.ndarray, float]] = {}
+        self._spots_by_size: dict[Size, np.ndarray] = {}
+        # The spot in which this picture last differed too much from another.
+        self._telling_spot_by_size: dict[Size, int] = {}
 
     def matches(self, other: "Likeness") -> bool:
+        """Tell whether the two are copies of one picture. The cheapest checks come first."""
         if self._differs_at_telling_spot(other):
             return False
         overall, local, tint = self.colour_differences(other)
@@ -81,80 +110,87 @@ class Likeness:
 
         They are infinite for a blank picture, which has nothing to be a copy of.
         """
-        short_side = min(self._short_side, other._short_side)
-        step = max(
-            1, min(short_side // (2 * _PATCHES), _COLOUR_SIDE // _PATCHES)
-        )  # coarser than its blur
-        own, own_contrast = self._patches(step)
-        theirs, their_contrast = other._patches(step)
-        contrast = min(own_contrast, their_contrast)
+        patch_side = self._shared_patch_side(other)
+        our_patches, our_contrast = self._patches(patch_side)
+        their_patches, their_contrast = other._patches(patch_side)
+        contrast = min(our_contrast, their_contrast)
         if contrast < _BLANK_CONTRAST:
             return np.inf, np.inf, np.inf
-        brightness, blue, red = (
-            np.abs(own - theirs).sum(axis=1, dtype=np.int16) / step**2
-        )  # each (patches,)
-        return (
-            float(brightness.mean() / contrast),
-            float(brightness.max() / contrast),
-            float((blue + red).max() / 2),
-        )
+
+        totals = np.abs(our_patches - their_patches).sum(axis=1, dtype=np.int16)  # (3, patches)
+        brightness, blue, red = totals / patch_side**2
+        overall = float(brightness.mean() / contrast)
+        local = float(brightness.max() / contrast)
+        tint = float((blue + red).max() / 2)
+        return overall, local, tint
 
     def detail_difference(self, other: "Likeness") -> float:
-        """Return the difference in the worst spot, where two screenshots differ by a few letters."""
+        """Return the difference in the worst spot, which shows a few letters that were changed."""
         size = self._shared_size(other)
-        own = self._spots(size)
+        ours = self._spots(size)
         theirs = other._spots(size)
-        totals = (np.maximum(own, theirs) - np.minimum(own, theirs)).sum(
-            axis=0, dtype=np.uint16
-        )  # (spots,)
-        worst = int(totals.argmax())
-        difference = round(totals[worst] / _SPOT**2)
+        distances = np.maximum(ours, theirs) - np.minimum(ours, theirs)  # as they are unsigned
+        totals = distances.sum(axis=0, dtype=np.uint16)  # (spots,)
+        worst_spot = int(totals.argmax())
+        difference = round(totals[worst_spot] / _SPOT_SIDE_PIXELS**2)
         if difference > MAX_DETAIL:
-            self._telling_spot_by_size[size] = worst
-            other._telling_spot_by_size[size] = worst
+            self._telling_spot_by_size[size] = worst_spot
+            other._telling_spot_by_size[size] = worst_spot
         return difference
 
     def _differs_at_telling_spot(self, other: "Likeness") -> bool:
-        """Where a shot differed from one other shot of its burst, it mostly differs from the next."""
+        """Compare only the spots that told either picture from another one before.
+
+        Where a shot differed from one other shot of its burst, it mostly differs from the next.
+        """
         size = self._shared_size(other)
         for likeness in (self, other):
             spot = likeness._telling_spot_by_size.get(size)
             if spot is None:
                 continue
-            pixel_pairs = zip(
-                self._spots(size)[:, spot].tolist(), other._spots(size)[:, spot].tolist()
-            )
-            total = sum(abs(own - theirs) for own, theirs in pixel_pairs)
-            if round(total / _SPOT**2) > MAX_DETAIL:
+            our_pixels = self._spots(size)[:, spot].tolist()
+            their_pixels = other._spots(size)[:, spot].tolist()
+            total = sum(abs(ours - theirs) for ours, theirs in zip(our_pixels, their_pixels))
+            if round(total / _SPOT_SIDE_PIXELS**2) > MAX_DETAIL:
                 return True
         return False
 
-    def _shared_size(self, other: "Likeness") -> tuple[int, int]:
-        width, height = map(min, self._half_size, other._half_size)
-        return width, height
+    def _shared_patch_side(self, other: "Likeness") -> int:
+        """Return the side of a patch in pixels, which are coarser than the smaller one's blur."""
+        short_side = min(self._short_side, other._short_side)
+        sharp_side = short_side // (2 * _PATCHES_PER_SIDE)
+        largest_side = _COLOUR_SIDE_PIXELS // _PATCHES_PER_SIDE
+        return max(1, min(sharp_side, largest_side))
 
-    def _patches(self, step: int) -> tuple[np.ndarray, float]:
-        """Return the colours as (3, step², patches), and the contrast of the brightness."""
-        if step not in self._patches_by_step:
-            small = self._colours.resize((step * _PATCHES,) * 2, Image.Resampling.BILINEAR)
-            patches = np.stack(
-                [_by_squares(np.asarray(channel, np.int16), step) for channel in small.split()]
-            )
-            self._patches_by_step[step] = patches, float(patches[0].std())
-        return self._patches_by_step[step]
+    def _shared_size(self, other: "Likeness") -> Size:
+        our_width, our_height = self._half_size
+        their_width, their_height = other._half_size
+        return min(our_width, their_width), min(our_height, their_height)
 
-    def _spots(self, size: tuple[int, int]) -> np.ndarray:
-        """Return the brightness at this size as (9, spots)."""
+    def _patches(self, patch_side: int) -> tuple[np.ndarray, float]:
+        """Return the colours as (3, patch_side², patches), and the contrast of the brightness."""
+        if patch_side not in self._patches_by_side:
+            side = patch_side * _PATCHES_PER_SIDE
+            small = self._colours.resize((side, side), Image.Resampling.BILINEAR)
+            channels = [np.asarray(channel, np.int16) for channel in small.split()]
+            patches = np.stack([_by_squares(channel, patch_side) for channel in channels])
+            contrast = float(patches[0].std())
+            self._patches_by_side[patch_side] = (patches, contrast)
+        return self._patches_by_side[patch_side]
+
+    def _spots(self, size: Size) -> np.ndarray:
+        """Return the brightness of the picture at this size, as (9, spots)."""
         if size not in self._spots_by_size:
-            if len(self._spots_by_size) == _SIZES_KEPT:
+            if len(self._spots_by_size) == _MAX_CACHED_SIZES:
                 self._spots_by_size.popitem()
             grey = np.asarray(self._grey.resize(size, Image.Resampling.BILINEAR))
-            padding = [(0, -length % _SPOT) for length in grey.shape]
-            self._spots_by_size[size] = _by_squares(np.pad(grey, padding, "edge"), _SPOT)
+            padding = [(0, -length % _SPOT_SIDE_PIXELS) for length in grey.shape]
+            in_whole_spots = np.pad(grey, padding, "edge")
+            self._spots_by_size[size] = _by_squares(in_whole_spots, _SPOT_SIDE_PIXELS)
         return self._spots_by_size[size]
 
 
 def _by_squares(values: np.ndarray, side: int) -> np.ndarray:
-    """(H, W) → (side², squares), a layout in which NumPy sums each square quickly."""
+    """Rearrange (height, width) as (side², squares), in which NumPy sums each square quickly."""
     squares = values.reshape(len(values) // side, side, -1, side)
     return squares.transpose(1, 3, 0, 2).reshape(side**2, -1)

@@ -1,4 +1,4 @@
-"""A camera's RAW file, through the preview that the camera put in it."""
+"""Reading a camera's RAW file, through the preview that the camera put in it if there is one."""
 
 import io
 from typing import Any, BinaryIO
@@ -6,20 +6,27 @@ from typing import Any, BinaryIO
 from PIL import Image
 from PIL.ExifTags import Base
 
-from crossview.media.facts import Facts, clock_date, photo_facts
+from crossview.media.facts import Facts, FactsByName, clock_date, photo_facts, upright_size
 
 EXTENSIONS = "dng cr2 cr3 crw nef nrw arw srf sr2 raf orf rw2 rwl pef srw 3fr iiq erf kdc mrw"
-_ORIENTATIONS = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}  # EXIF's, by LibRaw's
-_ENOUGH_SIDE = 480  # a smaller preview is only an icon
+
+_SIGNATURES = (b"II", b"MM", b"FUJIFILM", b"\0MRM")
+_EXIF_ORIENTATION_BY_LIBRAW_FLIP = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
+_MIN_PREVIEW_SIDE_PIXELS = 480  # a smaller preview is only an icon
 
 
-def may_be_raw(head: bytes) -> bool:
-    """By a file's first 16 bytes. A plain TIFF starts the same way."""
-    return head.startswith((b"II", b"MM", b"FUJIFILM", b"\0MRM")) or head[4:11] == b"ftypcrx"
+def may_be_raw(file: BinaryIO) -> bool:
+    """Tell whether a file that was just opened starts like a RAW file. A plain TIFF does too."""
+    head = file.read(16)
+    is_canon_cr3 = head[4:11] == b"ftypcrx"
+    return is_canon_cr3 or head.startswith(_SIGNATURES)
 
 
 def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Image, Facts] | None:
-    """The picture with its orientation as a tag. None if LibRaw does not know the file."""
+    """Return the picture and its facts, or None if LibRaw does not know the file.
+
+    The picture is not yet upright: it carries its orientation as an EXIF tag.
+    """
     import rawpy
 
     file.seek(0)
@@ -29,43 +36,56 @@ def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Im
             raw.open_buffer(io.BytesIO(data))
         except rawpy.LibRawError:
             return None
-        sizes, preview = raw.sizes, _preview(raw)
+        sizes = raw.sizes
+        picture = _embedded_preview(raw)
         if sizes.width * sizes.height > max_pixels:
             raise Image.DecompressionBombError
-        (header := Image.new("1", (1, 1))).info["exif"] = (
-            data  # most RAW formats are TIFF underneath
-        )
-        facts = clock_date(raw.other.timestamp)
-        for tagged in filter(None, (preview, header)):
-            facts |= {
-                name: value
-                for name, value in photo_facts(tagged).items()
-                if value or name == "utc_offset_s"
-            }
-        if preview is None or min(preview.size) < min(short_side, _ENOUGH_SIDE):
-            try:
-                preview = Image.fromarray(
-                    raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
-                )
-            except rawpy.LibRawError:
-                raise ValueError(
-                    "it has no preview, and its RAW data is cut short or unknown"
-                ) from None
-    preview.draft(None, (short_side, short_side))
-    preview.getexif()[Base.Orientation] = orientation = _ORIENTATIONS.get(sizes.flip, 1)
-    width, height = (sizes.height, sizes.width) if orientation > 4 else (sizes.width, sizes.height)
-    return preview, Facts("photo", width, height, **facts)
+        tags = _read_tags(raw, data, picture)
+        if picture is None or min(picture.size) < min(short_side, _MIN_PREVIEW_SIDE_PIXELS):
+            picture = _develop(raw)
+
+    orientation = _EXIF_ORIENTATION_BY_LIBRAW_FLIP.get(sizes.flip, 1)
+    picture.draft(None, (short_side, short_side))
+    picture.getexif()[Base.Orientation] = orientation
+    width, height = upright_size((sizes.width, sizes.height), orientation)
+    return picture, Facts("photo", width, height, **tags)
 
 
-def _preview(raw: Any) -> Image.Image | None:
+def _embedded_preview(raw: Any) -> Image.Image | None:
     import rawpy
 
     try:
-        form, data = raw.extract_thumb()
-        return (
-            Image.open(io.BytesIO(data), formats=["JPEG"])
-            if form == rawpy.ThumbFormat.JPEG
-            else Image.fromarray(data)
-        )
+        preview_format, data = raw.extract_thumb()
+        if preview_format == rawpy.ThumbFormat.JPEG:
+            return Image.open(io.BytesIO(data), formats=["JPEG"])
+        return Image.fromarray(data)
     except (rawpy.LibRawError, OSError):
         return None
+
+
+def _read_tags(raw: Any, data: bytes, preview: Image.Image | None) -> FactsByName:
+    """Merge the facts of LibRaw, the preview and the file's own tags. The later ones prevail."""
+    # Most RAW formats are TIFF underneath, so the whole file can be read as a block of EXIF.
+    header = Image.new("1", (1, 1))
+    header.info["exif"] = data
+
+    facts = clock_date(raw.other.timestamp)
+    for tagged in (preview, header):
+        if tagged is None:
+            continue
+        for name, value in photo_facts(tagged).items():
+            # An offset belongs to its date, so it is taken even if it is zero or unknown.
+            if value or name == "utc_offset_s":
+                facts[name] = value
+    return facts
+
+
+def _develop(raw: Any) -> Image.Image:
+    """Make a picture from the sensor's data, at half size and not yet upright."""
+    import rawpy
+
+    try:
+        pixels = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+    except rawpy.LibRawError:
+        raise ValueError("it has no preview, and its RAW data is cut short or unknown") from None
+    return Image.fromarray(pixels)

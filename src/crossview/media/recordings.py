@@ -1,4 +1,7 @@
-"""A file of sound, video or both, opened safely, and its sound at a player's times."""
+"""Opening a file of sound, video or both safely, and reading its sound.
+
+All times are a player's: seconds from the start of the file, whatever its first timestamp is.
+"""
 
 import contextlib
 import io
@@ -12,140 +15,194 @@ import numpy as np
 
 from crossview.errors import UnreadableError
 
-SOUND_RATE = 48_000
-_OPEN_OPTIONS: dict[str, Any] = {
-    # A playlist dressed up as a video must not make FFmpeg open other files or the network.
-    "container_options": {"protocol_whitelist": "none"},
-    **({"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}),
-}
+SOUND_RATE = 48_000  # samples a second
+
+MediaStream = av.VideoStream | av.AudioStream
+
+_ENDLESS_SAMPLES = 2**62  # stands for a span that has no end
+_MAX_LENGTH_ERROR_S = 2  # a broadcast that misstates its length by more has been spliced
+
+# A playlist dressed up as a video must not make FFmpeg open other files or the network.
+_OPEN_OPTIONS: dict[str, Any] = {"container_options": {"protocol_whitelist": "none"}}
+_PYAV_MAJOR_VERSION = int(av.__version__.split(".")[0])
+if _PYAV_MAJOR_VERSION < 19:
+    _OPEN_OPTIONS["metadata_errors"] = "ignore"
 
 
 def decoded(packets: Iterable[av.Packet]) -> Iterator[Any]:
-    """Like a player, go on past a damaged packet."""
+    """Yield the frames of the packets. Like a player, go on past a damaged packet."""
     for packet in packets:
         with contextlib.suppress(av.FFmpegError):
             yield from packet.decode()
 
 
 class Recording:
-    """With length_s as indexed, a stream whose timestamps start again midway is known not to be seekable."""
+    """An open file of sound, video or both. Use it in a `with` statement.
+
+    Pass `length_s`, the length that was found when the file was indexed, if you have it. It shows
+    up a stream whose timestamps start again midway, in which seeking would go astray.
+    """
 
     def __init__(self, path: Path, length_s: float | None = None) -> None:
-        self.path, self._length_s = path, length_s
-        with self.naming_errors(), contextlib.ExitStack() as opened:
-            file = opened.enter_context(_Source(path))
+        self.path = path
+        self._indexed_length_s = length_s
+        with self.naming_errors(), contextlib.ExitStack() as open_files:
+            file = open_files.enter_context(_FileForFFmpeg(path))
             if not path.stat().st_size:
                 raise UnreadableError(path, "the file is empty")
-            self.container = container = opened.enter_context(av.open(file, "r", **_OPEN_OPTIONS))
-            self._opened = opened.pop_all()
-        self.origin_s = (
-            container.start_time or 0
-        ) / av.time_base  # the timestamp of a player's zero
-        self.stated_duration_s = container.duration / av.time_base if container.duration else None
-        self.tags = {
-            key: value
-            for each in (*container.streams, container)
-            for key, value in each.metadata.items()
-        }
+            self.container = open_files.enter_context(av.open(file, "r", **_OPEN_OPTIONS))
+            self._open_files = open_files.pop_all()  # all went well, so they stay open
+
+        first_timestamp = self.container.start_time or 0
+        self.origin_s = first_timestamp / av.time_base  # the timestamp of a player's zero
+        self.stated_duration_s: float | None = None
+        if self.container.duration:
+            self.stated_duration_s = self.container.duration / av.time_base
+
+        self.tags: dict[str, str] = {}
+        for stream in self.container.streams:
+            self.tags.update(stream.metadata)
+        self.tags.update(self.container.metadata)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        self._open_files.close()
+
+    @contextlib.contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Turn the errors of FFmpeg and the system into an UnreadableError that names the file."""
+        try:
+            yield
+        except (av.InvalidDataError, av.EOFError):
+            cause = "it is damaged, or not a video in a known format"
+            raise UnreadableError(self.path, cause) from None
+        except (av.FFmpegError, OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or str(error)
+            raise UnreadableError(self.path, cause) from None
 
     @property
     def has_sound(self) -> bool:
-        return bool(self._sounds())
+        """Whether the file has a sound track that can be decoded."""
+        return bool(self._sound_streams())
 
     def sound(
         self, start_s: float, end_s: float, rate: int = SOUND_RATE, layout: str = "stereo"
     ) -> Iterator[np.ndarray]:
-        """A span's samples, in pieces (channels, N). Silence fills a late start."""
-        resamplers: dict[
-            object, av.AudioResampler
-        ] = {}  # a broadcast changes between stereo and surround
-        place, wanted = None, round(min((end_s - start_s) * rate, 2**62))  # in samples from start_s
-        for frame in self._decode_from(self._sounds()[0], start_s):
-            if place is None:
-                place = min(round(((frame.time or 0) - self.origin_s - start_s) * rate), wanted)
-                if place > 0:
-                    yield np.zeros((av.AudioLayout(layout).nb_channels, place), np.float32)
-            if (
-                form := (frame.format.name, frame.layout.name, frame.sample_rate)
-            ) not in resamplers:
-                resamplers[form] = av.AudioResampler("fltp", layout, rate)
-            for piece in resamplers[form].resample(frame):
-                if (samples := piece.to_ndarray()[:, max(0, -place) : max(0, wanted - place)]).size:
+        """Yield a span of the first sound track, in pieces of shape (channels, samples).
+
+        If the track begins after `start_s`, silence fills the gap. `end_s` may be infinite.
+        """
+        wanted_samples = round(min((end_s - start_s) * rate, _ENDLESS_SAMPLES))
+        resampler = _Resampler(layout, rate)
+        position = None  # of the next piece, in samples from start_s; negative while before it
+        for frame in self._decode_from(self._sound_streams()[0], start_s):
+            if position is None:
+                delay_s = self._time_of(frame) - start_s
+                position = min(round(delay_s * rate), wanted_samples)
+                if position > 0:
+                    channels = av.AudioLayout(layout).nb_channels
+                    yield np.zeros((channels, position), np.float32)
+
+            for piece in resampler.resample(frame):
+                first = max(0, -position)
+                stop = max(0, wanted_samples - position)
+                samples = piece.to_ndarray()[:, first:stop]
+                if samples.size:
                     yield samples
-                place += piece.samples
-            if place >= wanted:
+                position += piece.samples
+            if position >= wanted_samples:
                 return
 
     def mono(self, start_s: float, end_s: float, rate: int) -> np.ndarray:
-        """A span's samples (N,); none if there is no sound."""
+        """Return a span of the sound as one array (samples,). It is empty if there is no sound."""
+        pieces = [np.zeros(0, np.float32)]
         with self.naming_errors():
-            pieces = self.sound(start_s, end_s, rate, "mono") if self.has_sound else []
-            return np.concatenate([np.zeros(0, np.float32), *(piece[0] for piece in pieces)])
+            if self.has_sound:
+                pieces += [piece[0] for piece in self.sound(start_s, end_s, rate, "mono")]
+            return np.concatenate(pieces)
 
-    @contextlib.contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (av.InvalidDataError, av.EOFError):
-            raise UnreadableError(
-                self.path, "it is damaged, or not a video in a known format"
-            ) from None
-        except (av.FFmpegError, OSError, ValueError) as error:
-            raise UnreadableError(
-                self.path, getattr(error, "strerror", None) or str(error)
-            ) from None
+    def _sound_streams(self) -> list[av.AudioStream]:
+        streams = self.container.streams.audio
+        return [stream for stream in streams if stream.codec_context is not None]
+
+    def _time_of(self, frame: av.VideoFrame | av.AudioFrame) -> float:
+        return (frame.time or 0) - self.origin_s
 
     @property
     def _is_broadcast(self) -> bool:
-        return av.format.Flags.ts_discont in av.format.Flags(self.container.format.flags)
+        """Whether the format lets timestamps jump, as an MPEG transport stream does."""
+        flags = av.format.Flags(self.container.format.flags)
+        return av.format.Flags.ts_discont in flags
 
-    def _sounds(self) -> list[av.AudioStream]:
-        return [
-            stream for stream in self.container.streams.audio if stream.codec_context is not None
-        ]
+    @property
+    def _is_spliced(self) -> bool:
+        """Whether this is known to be several broadcasts, joined end to end."""
+        if not self._is_broadcast or not self._indexed_length_s:
+            return False
+        stated_s = self.stated_duration_s or 0
+        return abs(self._indexed_length_s - stated_s) > _MAX_LENGTH_ERROR_S
 
-    def _decode_from(self, stream: av.VideoStream | av.AudioStream, time_s: float) -> Iterator[Any]:
-        """A file with no table of keyframes may land too late, and is then tried from further back."""
-        is_spliced = (
-            self._is_broadcast
-            and self._length_s
-            and abs(self._length_s - (self.stated_duration_s or 0)) > 2
-        )
-        if time_s <= 0 or is_spliced:
+    def _decode_from(self, stream: MediaStream, time_s: float) -> Iterator[Any]:
+        """Return the stream's frames, beginning at this time or somewhat before it."""
+        if time_s <= 0 or self._is_spliced:
             return self._decode(stream)
+
+        # A file with no table of keyframes may land too late, and is then tried from further back.
         for lead_s in (0, 10, 100, time_s + 1):
-            with contextlib.suppress(av.FFmpegError):
-                self.container.seek(max(0, round((self.origin_s + time_s - lead_s) * av.time_base)))
-            first = next(frames := self._decode(stream), None)
-            if first is not None and (
-                lead_s > time_s or (first.time or 0) - self.origin_s <= time_s
-            ):
-                return itertools.chain([first], frames)
+            self._seek(self.origin_s + time_s - lead_s)
+            frames = self._decode(stream)
+            first_frame = next(frames, None)
+            if first_frame is None:
+                continue
+            is_from_start = lead_s > time_s
+            if is_from_start or self._time_of(first_frame) <= time_s:
+                return itertools.chain([first_frame], frames)
         return iter(())
 
-    def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
+    def _seek(self, timestamp_s: float) -> None:
+        offset = max(0, round(timestamp_s * av.time_base))
+        with contextlib.suppress(av.FFmpegError):
+            self.container.seek(offset)
+
+    def _decode(self, stream: MediaStream) -> Iterator[Any]:
         return decoded(self._packets(stream))
 
-    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
-        """Up to where a cut file ends."""
+    def _packets(self, stream: MediaStream) -> Iterator[av.Packet]:
+        """Yield the stream's packets. In a file that was cut short, they simply end early."""
         with contextlib.suppress(av.InvalidDataError, av.EOFError):
             yield from self.container.demux(stream)
 
 
-class _Source(io.FileIO):
-    """A file whose name FFmpeg never takes for a URL or a pattern, and whose seeks fail in FFmpeg's way."""
+class _Resampler:
+    """Converts sound to one layout and rate, although its own may change from frame to frame.
+
+    A broadcast changes between stereo and surround, but each of PyAV's resamplers takes one form.
+    """
+
+    def __init__(self, layout: str, rate: int) -> None:
+        self._layout = layout
+        self._rate = rate
+        self._by_input_form: dict[tuple[str, str, int], av.AudioResampler] = {}
+
+    def resample(self, frame: av.AudioFrame) -> list[av.AudioFrame]:
+        form = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if form not in self._by_input_form:
+            self._by_input_form[form] = av.AudioResampler("fltp", self._layout, self._rate)
+        return self._by_input_form[form].resample(frame)
+
+
+class _FileForFFmpeg(io.FileIO):
+    """A file under a plain name, which FFmpeg can never take for a URL or a pattern."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.name = "video" + (path.suffix if path.suffix.isascii() else "")
+        suffix = path.suffix if path.suffix.isascii() else ""
+        self.name = "video" + suffix
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
+        """Seek, and report a failure in FFmpeg's way: by returning -1."""
         try:
             return super().seek(offset, whence)
         except OSError:

@@ -1,4 +1,8 @@
-"""Reducing a huge PNG or TIFF while it is read. Pillow would first hold all of its pixels."""
+"""Making a photo smaller without holding several copies of it in memory.
+
+A huge PNG or TIFF is reduced by libvips while it is read, because Pillow would first hold all of
+its pixels. Any other photo is loaded by Pillow, and then converted a band of rows at a time.
+"""
 
 import logging
 import math
@@ -10,13 +14,32 @@ from PIL import Image
 
 _OPAQUE_MODES = ("RGB", "L", "CMYK", "LAB")
 _BAND_PIXELS = 4_000_000
+_USUAL_WHITE_LEVELS = (1, 255, 65535)
 
 
 def read_reduced(file: BinaryIO, file_format: str, factor: int) -> Image.Image:
-    """Return the picture as it is stored, smaller by the factor, with transparency on white."""
+    """Read a PNG or TIFF, smaller by the factor and with transparency on white.
+
+    The picture comes as it is stored: it is not turned upright, and no colour profile is applied.
+    """
+    pixels, is_cmyk = _read_with_libvips(file, file_format, factor)
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    elif pixels.dtype != np.uint8:
+        pixels = pixels.astype(np.float32)  # only grey comes so, and it is scaled later
+
+    picture = Image.fromarray(pixels)
+    if is_cmyk:  # Pillow has taken the four channels for RGBA
+        return Image.frombytes("CMYK", picture.size, picture.tobytes())
+    return picture
+
+
+def _read_with_libvips(file: BinaryIO, file_format: str, factor: int) -> tuple[np.ndarray, bool]:
+    """Return the reduced pixels as (height, width[, channels]), and whether they are CMYK."""
     import pyvips
 
-    logging.getLogger("pyvips").setLevel(logging.CRITICAL)  # it warns of odd tags, without a name
+    # It warns of odd tags, without the name of the file.
+    logging.getLogger("pyvips").setLevel(logging.CRITICAL)
     pyvips.cache_set_max(0)
     pyvips.concurrency_set(1)  # each thread would hold rows of its own
 
@@ -24,77 +47,87 @@ def read_reduced(file: BinaryIO, file_format: str, factor: int) -> Image.Image:
     source = pyvips.SourceCustom()
     source.on_read(file.read)
     source.on_seek(file.seek)
+
     # The loader is named, so that libvips tries none of its others on the file.
-    load = {"PNG": pyvips.Image.pngload_source, "TIFF": pyvips.Image.tiffload_source}[file_format]
+    loaders = {"PNG": pyvips.Image.pngload_source, "TIFF": pyvips.Image.tiffload_source}
+    load = loaders[file_format]
     try:
         image = load(source, access="sequential", fail_on="truncated", unlimited=True)
         is_cmyk = image.interpretation == "cmyk"
         if image.hasalpha():
-            image = image.flatten(background=_white(image.format, is_cmyk))
-        values = image.shrink(
-            min(factor, image.width), min(factor, image.height), ceil=True
-        ).numpy()
+            image = image.flatten(background=_libvips_white(image.format, is_cmyk))
+        reduced = image.shrink(min(factor, image.width), min(factor, image.height), ceil=True)
+        return reduced.numpy(), is_cmyk
     except pyvips.Error as error:
-        cause = error.detail.strip().rpartition("\n")[2] or error.message
+        last_line = error.detail.strip().rpartition("\n")[2]
+        cause = last_line or error.message
         raise ValueError(f"it is damaged or cut short ({cause})") from None
 
-    if values.dtype == np.uint16:
-        values = (values >> 8).astype(np.uint8)
-    elif values.dtype != np.uint8:
-        values = values.astype(np.float32)  # only grey comes so, and is scaled later
-    picture = Image.fromarray(values)
-    if is_cmyk:
-        return Image.frombytes("CMYK", picture.size, picture.tobytes())
-    return picture
 
-
-def _white(sample_format: str, is_cmyk: bool) -> int:
+def _libvips_white(sample_format: str, is_cmyk: bool) -> int:
     if is_cmyk:
         return 0  # no ink
     return {"uchar": 255, "ushort": 65535}.get(sample_format, 1)
 
 
 def reduce_loaded(image: Image.Image, factor: int) -> Image.Image:
-    """Reduce to a mode of eight bits. It is converted band by band, to spare copies of all of it."""
+    """Return a copy that is smaller by the factor, with eight bits a channel. Alpha is kept."""
     if image.mode in _OPAQUE_MODES and not image.has_transparency_data:
         return image.reduce(factor)
-    white = _white_level(image, factor) if image.mode.startswith(("I", "F")) else None
-    result = None
+
+    # The mode has to change first. Doing that band by band spares a copy of the whole picture.
+    white_level = None
+    if image.mode.startswith(("I", "F")):  # grey of more than eight bits
+        white_level = _white_level(image, factor)
+
+    reduced = None
     for top, band in _bands(image, factor):
-        if white:
-            band = _eight_bits(band, white)
-        if band.has_transparency_data:
-            band = band.convert("LA" if band.mode in ("L", "LA") else "RGBA")
-        elif band.mode not in _OPAQUE_MODES:
-            band = band.convert("RGB")
-        band = band.reduce(factor)
-        if result is None:
-            result = Image.new(band.mode, (band.width, math.ceil(image.height / factor)))
-        result.paste(band, (0, top // factor))
-    assert result is not None
-    return result
+        if white_level:
+            band = _grey_in_eight_bits(band, white_level)
+        small_band = _in_reducible_mode(band).reduce(factor)
+        if reduced is None:
+            height = math.ceil(image.height / factor)
+            reduced = Image.new(small_band.mode, (small_band.width, height))
+        reduced.paste(small_band, (0, top // factor))
+    assert reduced is not None
+    return reduced
 
 
 def _bands(image: Image.Image, factor: int) -> Iterator[tuple[int, Image.Image]]:
-    """Cut the picture into bands whose heights the factor divides. Yield each with its first row."""
-    rows = factor * max(1, _BAND_PIXELS // (image.width * factor))
-    for top in range(0, image.height, rows):
-        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+    """Yield (first row, band) down the picture. The height of a band is a multiple of `factor`."""
+    reduced_rows = max(1, _BAND_PIXELS // (image.width * factor))
+    band_height = factor * reduced_rows
+    for top in range(0, image.height, band_height):
+        bottom = min(top + band_height, image.height)
+        yield top, image.crop((0, top, image.width, bottom))
+
+
+def _in_reducible_mode(image: Image.Image) -> Image.Image:
+    """Convert to a mode whose values can be averaged, as those of a palette cannot."""
+    if image.has_transparency_data:
+        is_grey = image.mode in ("L", "LA")
+        return image.convert("LA" if is_grey else "RGBA")
+    if image.mode in _OPAQUE_MODES:
+        return image
+    return image.convert("RGB")
 
 
 def _white_level(image: Image.Image, factor: int) -> float:
-    """Deep grey does not say which value is white, so take the first usual one that nothing exceeds."""
+    """Guess which value is white in deep grey: the first usual one that no pixel exceeds."""
     if image.mode.startswith("I;16"):
         return 65535
-    top = max(float(_grey_values(band).max()) for _, band in _bands(image, factor))
-    return next(limit for limit in (1, 255, 65535, top) if top <= limit)
+    brightest = max(float(_grey_values(band).max()) for _, band in _bands(image, factor))
+    for level in _USUAL_WHITE_LEVELS:
+        if brightest <= level:
+            return level
+    return brightest
+
+
+def _grey_in_eight_bits(image: Image.Image, white_level: float) -> Image.Image:
+    """Scale deep grey to 0..255. Pillow's own conversion would clip it to white instead."""
+    scaled = _grey_values(image) * (255 / white_level)
+    return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))
 
 
 def _grey_values(image: Image.Image) -> np.ndarray:
     return np.nan_to_num(np.asarray(image, np.float32))
-
-
-def _eight_bits(image: Image.Image, white: float) -> Image.Image:
-    """Pillow's own conversion clips deep grey to white instead of scaling it."""
-    values = _grey_values(image)
-    return Image.fromarray((values * (255 / white)).clip(0, 255).round().astype(np.uint8))

@@ -1,5 +1,6 @@
-"""Videos as upright pictures at a player's times."""
+"""Reading a video as upright pictures, at the times at which a player shows them."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,182 +12,253 @@ from PIL import Image
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, video_facts
-from crossview.media.hdr import HLG, PQ, tone_mapped
-from crossview.media.recordings import Recording
-from crossview.media.sampling import LONGEST_STEP, Shown, View, interval_for, sample_views
+from crossview.media.hdr import is_hdr, tone_mapped
+from crossview.media.recordings import MediaStream, Recording
+from crossview.media.sampling import Shown, View, longest_gap_s, sample_views
 from crossview.media.skimming import skimmed
 
-_MAX_TIME_JUMP_S = 10  # in a broadcast stream, a larger step is a splice and not a pause
+_ASSUMED_FRAME_RATE = 25  # for a file that states none
+# In a broadcast stream, a larger step from one frame to the next is a splice and not a pause.
+_MAX_STEP_FORWARD_S = 10
+_MAX_STEP_BACK_S = 1
 _WORTH_SEEKING_S = 10
+_MAX_BROWSER_ORIGIN_S = 0.25  # with a first timestamp further from 0, a browser's times differ
 _SMALL_PIXELS = 640 * 480  # up to here, handing a frame to other threads costs more than it saves
 # Tone mapping would turn the errors of the quick conversion into a colour cast.
 _EXACT_AREA = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 class Video(Recording):
-    """An open video file. `facts` is complete once `sample` has run to its end."""
+    """An open video file. Its `facts` are complete only once `sample` has run to its end."""
 
     def __init__(self, path: Path, length_s: float | None = None) -> None:
         super().__init__(path, length_s)
         try:
-            self._stream = stream = self._main_stream()
+            stream = self._main_stream()
         except UnreadableError:
-            self._opened.close()
+            self._open_files.close()
             raise
+        self._stream = stream
         self._is_large = stream.width * stream.height > _SMALL_PIXELS
         stream.thread_type = "AUTO" if self._is_large else "NONE"
-        self._is_skimmed, self._on_progress = False, lambda: None
+        self._is_skimmed = False
+        self._on_progress: Callable[[], None] = lambda: None
         self._scaler = VideoReformatter()
-        self._rate = stream.guessed_rate or stream.average_rate
+
+        self._frame_rate = stream.guessed_rate or stream.average_rate
+        frame_rate_text = str(self._frame_rate) if self._frame_rate else None
         self.facts = Facts(
             "video",
             stream.width,
             stream.height,
             duration_s=self.stated_duration_s,
-            frame_rate=str(self._rate) if self._rate else None,
+            frame_rate=frame_rate_text,
             **video_facts(self.tags),
         )
 
     def sample(
         self, short_side: int, on_progress: Callable[[], None] = lambda: None
     ) -> Iterator[View]:
-        """The frames worth encoding, in order. Holds a few frames at a time, whatever the length."""
-        self._is_skimmed, self._on_progress = (
-            self._is_large,
-            on_progress,
-        )  # a small one is decoded in no time
+        """Yield the frames that are worth encoding, in order.
+
+        Only a few frames are held at a time, whatever the length. `on_progress` is called for each
+        packet that is read.
+        """
+        self._is_skimmed = self._is_large  # a small video is decoded in no time
+        self._on_progress = on_progress
         with self.naming_errors():
             yield from sample_views(self.timeline(short_side), self.facts.duration_s)
 
     def length_s(self) -> float:
-        """As the file states it, or else by decoding it all."""
+        """Return the length that the file states. If it states none, decode it all to find out."""
         if self.stated_duration_s:
             return self.stated_duration_s
-        with Video(self.path) as again, again.naming_errors():
-            return max(shown.end_s for shown in again.timeline(1))
+        with Video(self.path) as reopened, reopened.naming_errors():
+            return max(shown.end_s for shown in reopened.timeline(short_side=1))
 
     def pictures_at(self, times_s: Iterable[float], short_side: int) -> Iterator[Image.Image]:
-        """What is on screen at each of these rising times. Past the end, that is the last frame."""
-        frames: Iterator[Shown] | None = None
+        """Yield what is on screen at each of these rising times: past the end, the last frame."""
+        timeline: Iterator[Shown] | None = None
         shown: Shown | None = None
         with self.naming_errors():
             for time_s in times_s:
-                is_far = (
-                    shown and time_s - shown.end_s > _WORTH_SEEKING_S and not self._is_broadcast
-                )
-                frames = self.timeline(short_side, time_s) if frames is None or is_far else frames
-                while (shown is None or shown.end_s <= time_s) and (
-                    following := next(frames, None)
-                ):
-                    shown = following
-                assert shown is not None
+                if timeline is None or self._is_worth_seeking(shown, time_s):
+                    timeline = self.timeline(short_side, time_s)
+                shown = _play_until(time_s, timeline, shown)
                 yield shown.picture()
 
-    def _main_stream(self) -> av.VideoStream:
-        streams = [
-            s
-            for s in self.container.streams.video
-            if av.stream.Disposition.attached_pic not in s.disposition
-        ]
-        if not streams:
-            raise UnreadableError(
-                self.path,
-                "it has sound only, which index --speech reads"
-                if self.container.streams.audio
-                else "it has no video",
-            )
-        best = self.container.streams.best("video")
-        stream = next((stream for stream in streams if stream is best), streams[0])
-        if stream.codec_context is None:
-            raise UnreadableError(self.path, "there is no decoder for its video")
-        return stream
-
     def timeline(self, short_side: int, from_s: float = 0) -> Iterator[Shown]:
-        """Every frame with the span for which a player shows it, counted from the start of the file.
+        """Yield every frame with the span for which a player shows it, and complete `facts`.
 
-        With from_s, it begins at a keyframe before that time.
+        The pictures are reduced to `short_side`, but never enlarged. With `from_s`, the timeline
+        begins at a keyframe before that time.
         """
-        step_s = 1 / float(self._rate or 25)
-        origin_s = self.origin_s
-        last, last_s = None, -step_s
-        for frame in self._decode_from(self._stream, from_s):
-            time_s = last_s + step_s if frame.time is None else frame.time - origin_s
-            if (
-                last is not None
-                and self._is_broadcast
-                and not -1 < time_s - last_s < _MAX_TIME_JUMP_S
-            ):
-                origin_s, time_s = origin_s + time_s - last_s - step_s, last_s + step_s
-            time_s = max(time_s, last_s, 0)
-            if last is None:
-                width, height = self._shown_size(frame)[:: -1 if frame.rotation % 180 else 1]
-                self.facts = replace(self.facts, width=width, height=height, first_frame_s=time_s)
+        # A frame ends when the next one starts, so each is held back until then.
+        held_frame = None
+        held_start_s = 0.0
+        for frame, start_s in self._timed_frames(from_s):
+            if held_frame is None:
+                self._note_first_frame(frame, start_s)
             else:
-                yield self._shown(last, last_s, time_s, short_side)
-            last, last_s = frame, time_s
-        if last is None:
+                yield self._shown(held_frame, held_start_s, start_s, short_side)
+            held_frame = frame
+            held_start_s = start_s
+
+        if held_frame is None:
             raise UnreadableError(self.path, "none of its frames can be decoded")
-        end_s = last_s + (
-            float(last.duration * last.time_base) if last.duration and last.time_base else step_s
-        )
-        stated_s = (
-            0 if self._is_broadcast else self.facts.duration_s or 0
-        )  # a broadcast's is only a guess
-        self.facts = replace(self.facts, duration_s=max(end_s, stated_s))
-        yield self._shown(last, last_s, end_s, short_side)
+        end_s = held_start_s + self._duration_of(held_frame)
+        self._note_end(end_s)
+        yield self._shown(held_frame, held_start_s, end_s, short_side)
 
     @property
     def browser_type(self) -> str | None:
-        """Its media type, if every browser plays it as it is and with our times."""
-        names, codec = self.container.format.name.split(","), self._stream.codec_context
-        video = {codec.codec.canonical_name}
-        sounds = {stream.codec_context.codec.canonical_name for stream in self._sounds()[:1]}
-        if codec.pix_fmt not in ("yuv420p", "yuvj420p") or abs(self.origin_s) > 0.25:
+        """The media type, if every browser plays the file as it is and with our times."""
+        if self._stream.codec_context.pix_fmt not in ("yuv420p", "yuvj420p"):
             return None
-        if "mp4" in names and video <= {"h264", "av1"} and sounds <= {"aac", "mp3"}:
-            return "video/mp4"
-        is_webm = (
-            "webm" in names and self.path.suffix.lower() == ".webm" and self.container.duration
-        )
-        return (
-            "video/webm"
-            if is_webm and video <= {"vp8", "vp9", "av1"} and sounds <= {"opus", "vorbis"}
-            else None
-        )
+        if abs(self.origin_s) > _MAX_BROWSER_ORIGIN_S:
+            return None
 
-    def _decode(self, stream: av.VideoStream | av.AudioStream) -> Iterator[Any]:
+        format_names = self.container.format.name.split(",")
+        if "mp4" in format_names and self._uses_codecs({"h264", "av1"}, {"aac", "mp3"}):
+            return "video/mp4"
+        # FFmpeg gives Matroska and WebM the same names, so the suffix has to tell them apart.
+        is_webm = "webm" in format_names and self.path.suffix.lower() == ".webm"
+        if not is_webm or not self.container.duration:
+            return None
+        if self._uses_codecs({"vp8", "vp9", "av1"}, {"opus", "vorbis"}):
+            return "video/webm"
+        return None
+
+    def _uses_codecs(self, video_codecs: set[str], sound_codecs: set[str]) -> bool:
+        """Tell whether the video and the first sound track, if there is one, are in these."""
+        if _codec_name(self._stream) not in video_codecs:
+            return False
+        sound_streams = self._sound_streams()
+        return not sound_streams or _codec_name(sound_streams[0]) in sound_codecs
+
+    def _main_stream(self) -> av.VideoStream:
+        """Return the stream that a player would show, or raise UnreadableError."""
+        all_streams = self.container.streams
+        moving_streams = [stream for stream in all_streams.video if not _is_cover_art(stream)]
+        if not moving_streams:
+            if all_streams.audio:
+                raise UnreadableError(self.path, "it has sound only, which index --speech reads")
+            raise UnreadableError(self.path, "it has no video")
+
+        main_stream = moving_streams[0]
+        best_stream = all_streams.best("video")
+        for stream in moving_streams:
+            if stream is best_stream:
+                main_stream = stream
+        if main_stream.codec_context is None:
+            raise UnreadableError(self.path, "there is no decoder for its video")
+        return main_stream
+
+    def _is_worth_seeking(self, shown: Shown | None, time_s: float) -> bool:
+        if shown is None or self._is_broadcast:
+            return False
+        return time_s - shown.end_s > _WORTH_SEEKING_S
+
+    # Times
+
+    @property
+    def _usual_frame_s(self) -> float:
+        return 1 / float(self._frame_rate or _ASSUMED_FRAME_RATE)
+
+    def _timed_frames(self, from_s: float) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Yield each frame with the time at which a player shows it. The times never fall."""
+        frame_s = self._usual_frame_s
+        origin_s = self.origin_s
+        may_be_spliced = self._is_broadcast
+        previous_s = -frame_s
+        for number, frame in enumerate(self._decode_from(self._stream, from_s)):
+            if frame.time is None:
+                time_s = previous_s + frame_s
+            else:
+                time_s = frame.time - origin_s
+
+            is_jump = not -_MAX_STEP_BACK_S < time_s - previous_s < _MAX_STEP_FORWARD_S
+            if may_be_spliced and is_jump and number > 0:
+                # Move the origin, so that this frame comes right after the previous one.
+                origin_s = origin_s + time_s - previous_s - frame_s
+                time_s = previous_s + frame_s
+
+            time_s = max(time_s, previous_s, 0)
+            yield frame, time_s
+            previous_s = time_s
+
+    def _duration_of(self, frame: av.VideoFrame) -> float:
+        if frame.duration and frame.time_base:
+            return float(frame.duration * frame.time_base)
+        return self._usual_frame_s
+
+    def _note_first_frame(self, frame: av.VideoFrame, start_s: float) -> None:
+        size = self._size_in_square_pixels(frame)
+        if frame.rotation % 180:
+            height, width = size
+        else:
+            width, height = size
+        self.facts = replace(self.facts, width=width, height=height, first_frame_s=start_s)
+
+    def _note_end(self, end_s: float) -> None:
+        stated_s = self.facts.duration_s or 0
+        if self._is_broadcast:
+            stated_s = 0  # a broadcast's stated length is only a guess
+        self.facts = replace(self.facts, duration_s=max(end_s, stated_s))
+
+    # Pixels
+
+    def _decode(self, stream: MediaStream) -> Iterator[Any]:
         if self._is_skimmed and stream is self._stream:
-            return skimmed(
-                self._packets(stream),
-                self._stream,
-                LONGEST_STEP * interval_for(self.stated_duration_s),
-            )
+            gap_s = longest_gap_s(self.stated_duration_s)
+            return skimmed(self._packets(stream), self._stream, gap_s)
         return super()._decode(stream)
 
-    def _packets(self, stream: av.VideoStream | av.AudioStream) -> Iterator[av.Packet]:
+    def _packets(self, stream: MediaStream) -> Iterator[av.Packet]:
         for packet in super()._packets(stream):
             self._on_progress()
             yield packet
 
-    def _shown_size(self, frame: av.VideoFrame) -> tuple[int, int]:
-        return max(1, round(frame.width * (self._stream.sample_aspect_ratio or 1))), frame.height
-
     def _shown(self, frame: av.VideoFrame, start_s: float, end_s: float, short_side: int) -> Shown:
-        def picture() -> Image.Image:
-            size = self._shown_size(frame)
-            width, height = (max(1, round(side * min(1, short_side / min(size)))) for side in size)
-            method = _EXACT_AREA if frame.color_trc in (PQ, HLG) else Interpolation.AREA
-            scaled = self._scaler.reformat(
-                frame,
-                width,
-                height,
-                "rgb24",
-                interpolation=method,
-                threads=0 if self._is_large else 1,
-            )
-            shown = tone_mapped(
-                Image.fromarray(scaled.to_ndarray()), frame.color_trc, frame.color_primaries
-            )
-            return shown.rotate(frame.rotation, expand=True)
+        return Shown(start_s, end_s, functools.partial(self._picture_of, frame, short_side))
 
-        return Shown(start_s, end_s, picture)
+    def _picture_of(self, frame: av.VideoFrame, short_side: int) -> Image.Image:
+        """Return the frame reduced, in sRGB and upright."""
+        full_width, full_height = self._size_in_square_pixels(frame)
+        scale = min(1, short_side / min(full_width, full_height))
+        width = max(1, round(full_width * scale))
+        height = max(1, round(full_height * scale))
+
+        interpolation = _EXACT_AREA if is_hdr(frame.color_trc) else Interpolation.AREA
+        threads = 0 if self._is_large else 1  # with 0, FFmpeg chooses
+        scaled = self._scaler.reformat(
+            frame, width, height, "rgb24", interpolation=interpolation, threads=threads
+        )
+        picture = Image.fromarray(scaled.to_ndarray())
+        picture = tone_mapped(picture, frame.color_trc, frame.color_primaries)
+        return picture.rotate(frame.rotation, expand=True)
+
+    def _size_in_square_pixels(self, frame: av.VideoFrame) -> tuple[int, int]:
+        """Return the width and the height before rotation. Some videos store oblong pixels."""
+        pixel_aspect = self._stream.sample_aspect_ratio or 1
+        width = max(1, round(frame.width * pixel_aspect))
+        return width, frame.height
+
+
+def _play_until(time_s: float, timeline: Iterator[Shown], shown: Shown | None) -> Shown:
+    """Go on from `shown` to the frame that is on screen at this time, or else to the last one."""
+    while shown is None or shown.end_s <= time_s:
+        following = next(timeline, None)
+        if following is None:
+            break
+        shown = following
+    assert shown is not None
+    return shown
+
+
+def _is_cover_art(stream: av.VideoStream) -> bool:
+    return av.stream.Disposition.attached_pic in stream.disposition
+
+
+def _codec_name(stream: MediaStream) -> str:
+    return stream.codec_context.codec.canonical_name

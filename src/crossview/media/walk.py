@@ -13,37 +13,59 @@ from crossview.media.files import is_audio, media_kind
 from crossview.storage import OWN_FOLDER_MARK
 
 # Hidden names, and what NAS boxes and desktops keep their thumbnails, snapshots and trash in.
-_PASSED_OVER = re.compile(
-    r"\..*|@eadir|[#@]recycle|#snapshot|@recently-snapshot|\$recycle\.bin|recycler|trash|network trash folder"
-    r"|system volume information|lost\+found|__macosx",
-    re.IGNORECASE | re.DOTALL,
-)
-_PIECE = 1000  # files
+_PASSED_OVER_PATTERNS = [
+    r"\..*",
+    r"@eadir",
+    r"[#@]recycle",
+    r"#snapshot",
+    r"@recently-snapshot",
+    r"\$recycle\.bin",
+    r"recycler",
+    r"trash",
+    r"network trash folder",
+    r"system volume information",
+    r"lost\+found",
+    r"__macosx",
+]
+_PASSED_OVER = re.compile("|".join(_PASSED_OVER_PATTERNS), re.IGNORECASE | re.DOTALL)
+_BATCH_FILES = 1000
 
-_Pending = tuple[str, str, int | None]  # the relative path, the path, and the device of its parent
+
+def is_passed_over(name: str) -> bool:
+    """Tell whether a file or folder of this name is hidden, or holds what no user wants found."""
+    return _PASSED_OVER.fullmatch(name) is not None
 
 
 class Found(NamedTuple):
-    relative: str  # to the top of the walk, with forward slashes
+    """A media file that a walk has found, and what the file system says of it."""
+
+    relative: str  # the path from the top of the walk, with forward slashes
     size: int
     mtime_ns: int
     ctime_ns: int
     inode: int
 
 
-def _found(relative: str, status: os.stat_result) -> Found:
-    return Found(
-        relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino % 2**63
-    )
+def _found_file(relative: str, status: os.stat_result) -> Found:
+    inode = status.st_ino % 2**63  # so that it fits a signed 64-bit column
+    return Found(relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, inode)
 
 
-def is_passed_over(name: str) -> bool:
-    return _PASSED_OVER.fullmatch(name) is not None
+class _Unvisited(NamedTuple):
+    """A path that the walk has yet to look at."""
+
+    relative: str
+    path: str
+    parent_device: int | None  # None for the path at which the walk starts
 
 
 @dataclass
 class Walk:
-    """Iterate over it for the files. Afterwards, `blocked` and `mounts` tell what it met on the way."""
+    """A walk through a folder tree. Iterate over it to get the media files.
+
+    Afterwards, `blocked` and `mounts` tell what it met on the way. All paths but `top` are relative
+    to `top`.
+    """
 
     top: Path
     is_excluded: Callable[[str], bool] | None = None
@@ -56,69 +78,77 @@ class Walk:
         return itertools.chain.from_iterable(self.by_folder())
 
     def by_folder(self) -> Iterator[list[Found]]:
-        """Large folders come in pieces."""
-        seen_folders: set[tuple[int, int]] = set()
-        pending: list[_Pending] = [
-            (self.below, os.path.join(self.top, self.below).rstrip(os.sep) or os.sep, None)
-        ]
-        while pending:
-            relative, path, parent_device = pending.pop()
+        """Yield the files folder by folder. A large folder comes in several batches."""
+        start = os.path.join(self.top, self.below).rstrip(os.sep) or os.sep
+        stack = [_Unvisited(self.below, start, parent_device=None)]
+        seen_folders: set[tuple[int, int]] = set()  # links can lead to a folder more than once
+        while stack:
+            current = stack.pop()
             try:
-                status = os.stat(path)
-                if stat.S_ISREG(status.st_mode) and self._is_wanted(path):
-                    yield [_found(relative, status)]
-                elif (
-                    stat.S_ISDIR(status.st_mode)
-                    and (status.st_dev, status.st_ino) not in seen_folders
-                ):
-                    seen_folders.add((status.st_dev, status.st_ino))
-                    if parent_device not in (None, status.st_dev) or os.path.islink(path):
-                        self.mounts.append(relative)
-                    if not os.path.isfile(os.path.join(path, OWN_FOLDER_MARK)):
-                        others: list[tuple[str, str]] = []
-                        yield from self._files(relative, path, others)
-                        pending += [
-                            (*other, status.st_dev) for other in sorted(others, reverse=True)
-                        ]
+                status = os.stat(current.path)
+                identity = (status.st_dev, status.st_ino)
+                if stat.S_ISREG(status.st_mode) and self._is_wanted(current.path):
+                    yield [_found_file(current.relative, status)]
+                elif stat.S_ISDIR(status.st_mode) and identity not in seen_folders:
+                    seen_folders.add(identity)
+                    yield from self._visit_folder(current, status.st_dev, stack)
             except OSError as error:
-                if os.path.islink(path):
-                    self.blocked[relative] = "the link leads nowhere"
-                elif not isinstance(error, FileNotFoundError):
-                    self.blocked[relative] = error.strerror or str(error)
+                self._note_blocked(current, error)
 
-    def _files(
-        self, relative: str, path: str, others: list[tuple[str, str]]
+    def _visit_folder(
+        self, folder: _Unvisited, device: int, stack: list[_Unvisited]
     ) -> Iterator[list[Found]]:
-        """A folder's plain files. Its folders, its links and whatever fails are left in `others`."""
-        files, prefix = [], f"{relative}/" if relative else ""
-        with os.scandir(path) as listing:
+        """Yield a folder's plain files, and put all else that it holds on the stack."""
+        is_mounted = folder.parent_device not in (None, device)
+        if is_mounted or os.path.islink(folder.path):
+            self.mounts.append(folder.relative)
+        if os.path.isfile(os.path.join(folder.path, OWN_FOLDER_MARK)):
+            return  # crossview wrote this folder
+
+        files = []
+        for_later = []  # folders, links, and files that fail, whose error `by_folder` will note
+        prefix = f"{folder.relative}/" if folder.relative else ""
+        with os.scandir(folder.path) as listing:
             for entry in listing:
-                child = prefix + entry.name
-                if _PASSED_OVER.fullmatch(entry.name) or (
-                    self.is_excluded and self.is_excluded(child)
-                ):
+                relative = prefix + entry.name
+                if self._is_left_out(entry.name, relative):
                     continue
                 if not entry.is_file(follow_symlinks=False):
-                    if not (
-                        entry.is_symlink()
-                        and os.path.isdir(entry.path)
-                        and self._leads_back(entry.path)
-                    ):
-                        others.append((child, entry.path))
+                    if not self._is_link_back(entry):
+                        for_later.append(_Unvisited(relative, entry.path, device))
                 elif self._is_wanted(entry.name):
                     try:
-                        files.append(_found(child, os.stat(entry.path)))
+                        files.append(_found_file(relative, os.stat(entry.path)))
                     except OSError:
-                        others.append((child, entry.path))
-                    if len(files) == _PIECE:
+                        for_later.append(_Unvisited(relative, entry.path, device))
+                    if len(files) == _BATCH_FILES:
                         yield files
                         files = []
         yield files
+        stack.extend(sorted(for_later, reverse=True))  # so that they come off it in order
+
+    def _note_blocked(self, failed: _Unvisited, error: OSError) -> None:
+        if os.path.islink(failed.path):
+            self.blocked[failed.relative] = "the link leads nowhere"
+        elif not isinstance(error, FileNotFoundError):
+            self.blocked[failed.relative] = error.strerror or str(error)
+
+    def _is_left_out(self, name: str, relative: str) -> bool:
+        if _PASSED_OVER.fullmatch(name):
+            return True
+        return self.is_excluded is not None and self.is_excluded(relative)
 
     def _is_wanted(self, name: str) -> bool:
-        return media_kind(name) is not None or (self.with_audio and is_audio(name))
+        if media_kind(name) is not None:
+            return True
+        return self.with_audio and is_audio(name)
 
-    def _leads_back(self, link: str) -> bool:
-        """Into the tree, whose folders are walked under their real names, or to a folder above it."""
-        target = Path(os.path.realpath(link))
+    def _is_link_back(self, entry: os.DirEntry[str]) -> bool:
+        """Tell whether this is a link to a folder within the tree or above it.
+
+        Such a link is not followed: the tree's folders are walked under their real names.
+        """
+        if not entry.is_symlink() or not os.path.isdir(entry.path):
+            return False
+        target = Path(os.path.realpath(entry.path))
         return target.is_relative_to(self.top) or self.top.is_relative_to(target)
