@@ -13,19 +13,23 @@ def overwrite(file, start, count):
 
 
 def zero_all(file):
+    """Overwrite the whole file with zeros."""
     overwrite(file, 0, file.stat().st_size)
 
 
 def zero_middle(file):
+    """Overwrite the third quarter of the file with zeros."""
     size = file.stat().st_size
     overwrite(file, size // 2, size // 4)
 
 
 def cut_in_half(file):
+    """Drop the second half of the file."""
     os.truncate(file, file.stat().st_size // 2)
 
 
 def delete(file):
+    """Remove the file."""
     file.unlink()
 
 

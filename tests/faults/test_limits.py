@@ -1,4 +1,4 @@
-"""Within each stated limit, bounded memory. Past it, a refusal that costs little memory and time."""
+"""Within each stated limit, memory is bounded. Past it, the refusal costs little memory or time."""
 
 import json
 import resource
@@ -32,82 +32,109 @@ pytestmark = pytest.mark.skipif(
 
 
 def capped(begin):
-    resource.setrlimit(
-        resource.RLIMIT_DATA, (psutil.Process().memory_info().data + (500 << 20),) * 2
-    )
+    """Let a command use only 500 MB more than it does now, and 20 s of CPU time. Then begin it."""
+    max_bytes = psutil.Process().memory_info().data + (500 << 20)
+    resource.setrlimit(resource.RLIMIT_DATA, (max_bytes, max_bytes))
     resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
     begin()
 
 
-def sparse(path, size):
+def run_capped(tmp_path, *arguments):
+    """Run a command under those caps. Return its exit code and what it printed."""
+    return Command(tmp_path / "log", *arguments, prelude=capped).wait()
+
+
+def write_sparse_file(path, size):
     with path.open("wb") as file:
         file.truncate(size)
+
+
+def write_huge_file(path):
+    write_sparse_file(path, 50 << 30)
+
+
+def write_one_endless_line(path):
+    write_sparse_file(path, 900 << 20)
+
+
+def write_too_many_lines(path):
+    path.write_bytes(b"media,text\n" + b"a,b\n" * 1_600_000)
 
 
 @pytest.mark.parametrize(
     ("write", "message"),
     [
-        (lambda path: sparse(path, 50 << 30), "larger than 1 GB"),
-        (lambda path: sparse(path, 900 << 20), "line 1: it is longer than 1,000,000 characters"),
-        (
-            lambda path: path.write_bytes(b"media,text\n" + b"a,b\n" * 1_600_000),
-            "more than 1,500,000 lines",
-        ),
+        (write_huge_file, "larger than 1 GB"),
+        (write_one_endless_line, "line 1: it is longer than 1,000,000 characters"),
+        (write_too_many_lines, "more than 1,500,000 lines"),
     ],
 )
 def test_a_manifest(tmp_path, write, message):
     write(tmp_path / "rows.csv")
-    code, printed = Command(tmp_path / "log", "eval", tmp_path / "rows.csv", prelude=capped).wait()
-    assert (code, message in printed) == (2, True), printed
+    code, printed = run_capped(tmp_path, "eval", tmp_path / "rows.csv")
+    assert code == 2, printed
+    assert message in printed
 
 
 def test_labels_and_queries(tmp_path, photos):
-    (tmp_path / "labels.txt").write_text("\n".join(map(str, range(50_001))))
-    for arguments, message in [
-        (["classify", photos, "--labels", tmp_path / "labels.txt"], "to 50,000 labels"),
-        (["search", "a" * 5_000_000, "--in", photos], "longer than 10,000 characters"),
-    ]:
-        code, printed = Command(tmp_path / "log", *arguments, prelude=capped).wait()
-        assert (code, message in printed) == (2, True), printed
+    labels = tmp_path / "labels.txt"
+    labels.write_text("\n".join(str(number) for number in range(50_001)))
+    code, printed = run_capped(tmp_path, "classify", photos, "--labels", labels)
+    assert code == 2, printed
+    assert "to 50,000 labels" in printed
+
+    code, printed = run_capped(tmp_path, "search", "a" * 5_000_000, "--in", photos)
+    assert code == 2, printed
+    assert "longer than 10,000 characters" in printed
 
 
 def test_a_picture(tmp_path, index, photos):
     index.add([photos])
     bomb = save_png_that_claims(photos / "bomb.png", 60_000, 60_000)
     assert index.add().failed == [(bomb, "it has more than 300 megapixels")]
-    code, printed = Command(tmp_path / "log", "search", "--like", bomb, prelude=capped).wait()
-    assert (code, "more than 300 megapixels" in printed) == (1, True), printed
+
+    code, printed = run_capped(tmp_path, "search", "--like", bomb)
+    assert code == 1, printed
+    assert "more than 300 megapixels" in printed
 
 
 def test_a_format_that_is_decoded_whole_has_a_lower_limit(index, photos):
     bitmap = photos / "huge.bmp"
     picture(0).save(bitmap)
     data = bytearray(bitmap.read_bytes())
-    data[18:26] = struct.pack("<ii", 16_000, 16_000)
+    data[18:26] = struct.pack("<ii", 16_000, 16_000)  # the width and the height in its header
     bitmap.write_bytes(data)
-    ((_, cause),) = index.add([photos]).failed
-    assert "more than 210 megapixels" in cause
+    (failure,) = index.add([photos]).failed
+    assert "more than 210 megapixels" in failure.cause
+
+
+def png_chunk(kind, data):
+    length = struct.pack(">I", len(data))
+    checksum = struct.pack(">I", zlib.crc32(kind + data))
+    return length + kind + data + checksum
 
 
 def save_red_png(path, side):
-    """Row by row, so that the test itself needs no memory."""
-    packer = zlib.compressobj(1)
-    row = b"\0" + b"\xff\0\0\xff" * side
-    pixels = b"".join(packer.compress(row) for _ in range(side)) + packer.flush()
-    header = struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0)
+    """Compress it row by row, so that the test itself needs no memory."""
+    compressor = zlib.compressobj(1)
+    row = b"\0" + b"\xff\0\0\xff" * side  # no filter, and then opaque red pixels
+    pixels = b"".join(compressor.compress(row) for _ in range(side)) + compressor.flush()
+    header = struct.pack(">IIBBBBB", side, side, 8, 6, 0, 0, 0)  # RGBA of eight bits
     with path.open("wb") as file:
         file.write(b"\x89PNG\r\n\x1a\n")
-        for chunk in (b"IHDR" + header, b"IDAT" + pixels, b"IEND"):
-            file.write(
-                struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-            )
+        file.write(png_chunk(b"IHDR", header))
+        file.write(png_chunk(b"IDAT", pixels))
+        file.write(png_chunk(b"IEND", b""))
 
 
 def save_red_tiff(path, side):
-    strip = zlib.compress(np.tile(np.uint16([65535, 0, 0]), 100 * side).tobytes())
-    strips = iter([strip] * (side // 100))
+    """Repeat one compressed strip, so that the test itself needs no memory."""
+    strip_rows = 100
+    red = np.uint16([65535, 0, 0])
+    strip = zlib.compress(np.tile(red, strip_rows * side).tobytes())
+    strips = iter([strip] * (side // strip_rows))
     tifffile.imwrite(
-        path, strips, shape=(side, side, 3), dtype="u2", compression="zlib", rowsperstrip=100
+        path, strips, shape=(side, side, 3), dtype="u2", compression="zlib", rowsperstrip=strip_rows
     )
 
 
@@ -116,7 +143,9 @@ import pathlib, sys
 from crossview.media.photos import read_photo
 photo = read_photo(pathlib.Path(sys.argv[1]), 300)
 print(photo.picture.getpixel((100, 100)))
-print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+status = pathlib.Path("/proc/self/status").read_text()
+peak_kb = status.partition("VmHWM:")[2].split()[0]
+print(peak_kb)
 """
 
 
@@ -124,12 +153,12 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 def test_a_huge_picture_is_never_held_whole(tmp_path, name, save):
     side = 10_000
     save(tmp_path / name, side)
-    printed = subprocess.check_output(
-        [sys.executable, "-c", READ_AND_MEASURE, tmp_path / name], text=True
-    )
+    command = [sys.executable, "-c", READ_AND_MEASURE, tmp_path / name]
+    printed = subprocess.check_output(command, text=True)
     colour, peak_kb = printed.splitlines()
     assert colour == "(255, 0, 0)"
-    assert int(peak_kb) * 1024 < 3 * side**2
+    whole_picture_bytes = 3 * side**2
+    assert int(peak_kb) * 1024 < whole_picture_bytes
 
 
 def test_decoders_take_turns_with_large_photos(tiny_model, tmp_path):
@@ -142,15 +171,18 @@ def test_decoders_take_turns_with_large_photos(tiny_model, tmp_path):
         with photo_reading.one_large_photo:
             decoding = pool.submit(list, events)
             assert not wait([decoding], timeout=2).done
-        assert decoding.result()[-1].outcome.width == 6000
+        last_event = decoding.result()[-1]
+        assert last_event.outcome.width == 6000
 
 
 def write_manifest(path, rows):
+    """Write the rows in the format that the name asks for, and return the path."""
     if path.suffix == ".csv":
-        lines = [",".join(rows[0]), *(",".join(row.values()) for row in rows)]
-        path.write_text("\n".join(lines))
+        header = ",".join(rows[0])
+        lines = [",".join(row.values()) for row in rows]
+        path.write_text("\n".join([header, *lines]))
     elif path.suffix == ".jsonl":
-        path.write_text("\n".join(map(json.dumps, rows)))
+        path.write_text("\n".join(json.dumps(row) for row in rows))
     else:
         path.write_text(json.dumps(rows))
     return path
@@ -160,14 +192,16 @@ def peak_bytes_of_reading(manifest):
     tracemalloc.start()
     try:
         read_rows(manifest)
-        return tracemalloc.get_traced_memory()[1]
+        _, peak_bytes = tracemalloc.get_traced_memory()
+        return peak_bytes
     finally:
         tracemalloc.stop()
 
 
 def test_many_rows_take_a_few_hundred_bytes_each(photos):
     rows = [{"media": "a.jpg", "text": f"caption {number}"} for number in range(5000)]
-    assert peak_bytes_of_reading(write_manifest(photos / "rows.csv", rows)) < 600 * len(rows)
+    manifest = write_manifest(photos / "rows.csv", rows)
+    assert peak_bytes_of_reading(manifest) < 600 * len(rows)
 
 
 @pytest.mark.parametrize("name", ["rows.csv", "rows.jsonl", "rows.json"])
@@ -185,8 +219,7 @@ def test_rows_are_counted_and_weighed_whatever_the_layout(
     photos, monkeypatch, limit, value, message
 ):
     monkeypatch.setattr(tables, limit, value)
-    manifest = write_manifest(
-        photos / "rows.json", [{"media": "a.jpg", "text": "a dog " * 100}] * 10
-    )
+    rows = [{"media": "a.jpg", "text": "a dog " * 100}] * 10
+    manifest = write_manifest(photos / "rows.json", rows)
     with pytest.raises(UsageError, match=message):
         read_rows(manifest)

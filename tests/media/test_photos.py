@@ -1,4 +1,6 @@
-from datetime import datetime
+"""Photos of every format come out as a viewer shows them, with their facts."""
+
+from datetime import date, datetime
 
 import numpy as np
 import pytest
@@ -14,34 +16,46 @@ from crossview.media.previews import perceptual_hash
 
 
 def shown(path):
+    """Return the picture that is read from the file."""
     return read_photo(path, 64).picture
 
 
 @pytest.mark.parametrize("extension", ["jpg", "png", "webp", "heic", "avif", "tiff", "gif", "bmp"])
 def test_every_format_gives_the_picture(tmp_path, extension):
-    assert difference(shown(save_photo(tmp_path / f"a.{extension}", 1)), picture(1)) < 7
+    path = save_photo(tmp_path / f"a.{extension}", 1)
+    assert difference(shown(path), picture(1)) < 7
+
+
+def as_stored(upright, orientation):
+    """Return the pixels that look like `upright` when they are shown with this EXIF orientation."""
+    inverses = {6: 8, 8: 6}  # every other orientation is its own inverse
+    upright.getexif()[Base.Orientation] = inverses.get(orientation, orientation)
+    turned = ImageOps.exif_transpose(upright)
+    return Image.fromarray(np.asarray(turned))  # without any tags
 
 
 @pytest.mark.parametrize("extension", ["jpg", "png", "webp", "tiff", "heic", "avif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_every_orientation_comes_out_upright(tmp_path, extension, orientation):
-    undone = picture(1)
-    undone.getexif()[Base.Orientation] = {6: 8, 8: 6}.get(orientation, orientation)
-    stored = Image.fromarray(np.asarray(ImageOps.exif_transpose(undone)))
+    path = tmp_path / f"a.{extension}"
+    stored = as_stored(picture(1), orientation)
     exif = Image.Exif()
     exif[Base.Orientation] = orientation
-    stored.save(
-        tmp_path / f"a.{extension}", exif=exif.tobytes(), quality=95
-    ) if extension != "tiff" else stored.save(tmp_path / "a.tiff", exif=exif)
+    if extension == "tiff":
+        stored.save(path, exif=exif)
+    else:
+        stored.save(path, exif=exif.tobytes(), quality=95)
 
-    photo = read_photo(tmp_path / f"a.{extension}", 64)
+    photo = read_photo(path, 64)
     assert difference(photo.picture, picture(1)) < 4
-    assert (photo.facts.width, photo.facts.height) == (96, 64)
+    assert photo.facts.width == 96
+    assert photo.facts.height == 64
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
 def test_transparency_shows_white(tmp_path, mode):
-    Image.new(mode, (8, 8)).save(tmp_path / "a.png", **({"transparency": 0} if mode == "P" else {}))
+    options = {"transparency": 0} if mode == "P" else {}
+    Image.new(mode, (8, 8)).save(tmp_path / "a.png", **options)
     assert np.asarray(shown(tmp_path / "a.png")).min() == 255
 
 
@@ -54,6 +68,7 @@ def test_sixteen_bit_grey_is_scaled_and_cmyk_is_converted(tmp_path):
 
 def test_a_colour_profile_is_applied(tmp_path):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    # This profile has the red and the blue primary swapped.
     swapped = profile.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
     Image.new("RGB", (8, 8), "red").save(tmp_path / "a.png", icc_profile=swapped)
     assert shown(tmp_path / "a.png").getpixel((0, 0)) == pytest.approx((0, 0, 255), abs=3)
@@ -62,13 +77,15 @@ def test_a_colour_profile_is_applied(tmp_path):
 def test_a_large_photo_is_decoded_small_but_keeps_its_size(tmp_path):
     picture(1, (2048, 1024)).save(tmp_path / "a.jpg")
     photo = read_photo(tmp_path / "a.jpg", 100)
-    assert (photo.picture.size, photo.facts.width) == ((256, 128), 2048)
+    assert photo.picture.size == (256, 128)
+    assert photo.facts.width == 2048
 
 
 def in_mode(image, mode):
-    """With its left edge transparent, if the mode can show that."""
+    """Convert the picture, and make its left edge transparent if the mode can show that."""
     if mode == "I;16":
-        return Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257)
+        grey = np.asarray(image.convert("L"), np.uint16)
+        return Image.fromarray(grey * 257)
     converted = image.convert(mode)
     if mode.endswith("A"):
         converted.paste(0, (0, 0, 40, image.height))
@@ -90,8 +107,10 @@ def test_a_huge_picture_looks_as_a_small_one_does(
 ):
     exif = Image.Exif()
     exif.update({Base.Orientation: orientation, Base.Model: "Scanner"})
-    in_mode(picture(1, (384, 256)), mode).save(tmp_path / name, exif=exif, **options)
+    image = in_mode(picture(1, (384, 256)), mode)
+    image.save(tmp_path / name, exif=exif, **options)
     expected = read_photo(tmp_path / name, 64)
+
     monkeypatch.setattr(photos, "_HUGE_PIXELS", 50_000)
     photo = read_photo(tmp_path / name, 64)
     assert photo.facts == expected.facts
@@ -110,10 +129,9 @@ def test_a_huge_picture_that_is_cut_short_is_refused(tmp_path, monkeypatch):
 def test_converting_in_bands_changes_no_pixel(tmp_path):
     image = picture(1, (2501, 2003)).convert("P")
     image.save(tmp_path / "a.png", compress_level=1)
-    assert (
-        read_photo(tmp_path / "a.png", 300).picture.tobytes()
-        == image.convert("RGB").reduce(6).tobytes()
-    )
+    in_bands = read_photo(tmp_path / "a.png", 300).picture
+    all_at_once = image.convert("RGB").reduce(6)
+    assert in_bands.tobytes() == all_at_once.tobytes()
 
 
 def test_date_place_camera_and_keywords(tmp_path):
@@ -128,14 +146,17 @@ def test_date_place_camera_and_keywords(tmp_path):
         GPS.GPSLatitudeRef: "S",
         GPS.GPSLongitude: (70, 15, 0),
     }
-    xmp = "<dc:subject><rdf:Bag><rdf:li>바다</rdf:li><rdf:li>R&amp;B</rdf:li></rdf:Bag></dc:subject>".encode()
-    facts = read_photo(save_photo(tmp_path / "a.jpg", 1, exif=exif, xmp=xmp), 64).facts
-    assert (facts.taken_at, facts.utc_offset_s, facts.taken_source) == (
-        datetime(2021, 3, 4, 5, 6, 7),
-        9 * 3600,
-        "exif",
-    )
-    assert (facts.latitude, facts.longitude, facts.camera) == (-33.5, 70.25, "NIKON D90")
+    keywords = "<rdf:li>바다</rdf:li><rdf:li>R&amp;B</rdf:li>"
+    xmp = f"<dc:subject><rdf:Bag>{keywords}</rdf:Bag></dc:subject>"
+    path = save_photo(tmp_path / "a.jpg", 1, exif=exif, xmp=xmp.encode())
+
+    facts = read_photo(path, 64).facts
+    assert facts.taken_at == datetime(2021, 3, 4, 5, 6, 7)
+    assert facts.utc_offset_s == 9 * 3600
+    assert facts.taken_source == "exif"
+    assert facts.latitude == -33.5
+    assert facts.longitude == 70.25
+    assert facts.camera == "NIKON D90"
     assert facts.keywords == ("바다", "R&B")
 
 
@@ -150,23 +171,28 @@ def test_date_place_camera_and_keywords(tmp_path):
 def test_an_untagged_photo_is_dated_by_its_name_or_its_file(tmp_path, name, source):
     *_, facts = read_views(save_photo(tmp_path / name, 1), 64)
     assert facts.taken_source == source
-    assert (facts.taken_at.date() == datetime(2020, 1, 31).date()) == (source == "name")
+    if source == "name":
+        assert facts.taken_at.date() == date(2020, 1, 31)
+    else:
+        assert facts.taken_at.date() != date(2020, 1, 31)
 
 
 @pytest.mark.parametrize(
-    ("keep", "cause"), [(0, "empty"), (2, "not a picture"), (-300, "truncated")]
+    ("cut_at", "cause"), [(0, "empty"), (2, "not a picture"), (-300, "truncated")]
 )
-def test_a_damaged_photo_is_refused_with_its_cause(tmp_path, keep, cause):
+def test_a_damaged_photo_is_refused_with_its_cause(tmp_path, cut_at, cause):
     path = save_photo(tmp_path / "a.jpg", 1)
-    path.write_bytes(path.read_bytes()[:keep])
+    path.write_bytes(path.read_bytes()[:cut_at])
     with pytest.raises(UnreadableError, match=cause):
         shown(path)
 
 
+def differing_hash_bits(one, other):
+    return (perceptual_hash(one) ^ perceptual_hash(other)).bit_count()
+
+
 def test_the_perceptual_hash_survives_resizing_only():
-    textured = Image.fromarray(
-        np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
-    ).resize((240, 240), 3)
-    original = perceptual_hash(textured)
-    assert (original ^ perceptual_hash(textured.resize((100, 100)))).bit_count() <= 4
-    assert (original ^ perceptual_hash(textured.rotate(90))).bit_count() > 16
+    noise = np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
+    textured = Image.fromarray(noise).resize((240, 240), Image.Resampling.BICUBIC)
+    assert differing_hash_bits(textured, textured.resize((100, 100))) <= 4
+    assert differing_hash_bits(textured, textured.rotate(90)) > 16

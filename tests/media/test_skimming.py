@@ -3,11 +3,22 @@
 import av
 import numpy as np
 import pytest
+from PIL import Image
 from samples import difference, picture, save_video
 
 from crossview.media.videos import Video
 
-SIZE = (672, 480)
+SIZE = (672, 480)  # just large enough to be skimmed
+
+
+def sampled_views(path):
+    with Video(path) as video:
+        return list(video.sample(96))
+
+
+def assert_views_show(views, shots):
+    for view, shot in zip(views, shots, strict=True):
+        assert difference(view.picture, shot.resize(view.picture.size)) < 6
 
 
 @pytest.mark.parametrize(
@@ -22,63 +33,57 @@ SIZE = (672, 480)
     ],
 )
 def test_every_three_second_shot_is_sampled_at_its_time(tmp_path, name, codec, keyframes_s):
-    lengths = [3.4, 3, 3, 3.8, 3, 3]
-    shots, ends = [picture(seed, SIZE) for seed in range(len(lengths))], np.cumsum(lengths)
-    with Video(
-        save_video(tmp_path / name, list(zip(shots, lengths)), codec=codec, keyframes_s=keyframes_s)
-    ) as video:
+    lengths_s = [3.4, 3, 3, 3.8, 3, 3]
+    ends_s = np.cumsum(lengths_s)
+    shots = [picture(seed, SIZE) for seed in range(len(lengths_s))]
+    path = tmp_path / name
+    save_video(path, list(zip(shots, lengths_s)), codec=codec, keyframes_s=keyframes_s)
+    with Video(path) as video:
         views = list(video.sample(96))
-    shown = [int(ends.searchsorted(view.time_s + 0.01)) for view in views]
-    assert shown == list(range(len(shots)))
-    assert (
-        max(
-            difference(view.picture, shots[n].resize(view.picture.size))
-            for view, n in zip(views, shown)
-        )
-        < 6
-    )
-    assert [view.end_s for view in views] == pytest.approx(ends, abs=min(keyframes_s, 2.4) + 0.5)
-    assert video.facts.duration_s == pytest.approx(ends[-1], abs=0.3)
+
+    shot_numbers = [int(ends_s.searchsorted(view.time_s + 0.01)) for view in views]
+    assert shot_numbers == list(range(len(shots)))
+    assert_views_show(views, shots)
+    tolerance_s = min(keyframes_s, 2.4) + 0.5
+    assert [view.end_s for view in views] == pytest.approx(ends_s, abs=tolerance_s)
+    assert video.facts.duration_s == pytest.approx(ends_s[-1], abs=0.3)
 
 
 @pytest.mark.parametrize("coding", ["open-gop=1", "open-gop=1:interlaced=1", "intra-refresh=1"])
 def test_keyframes_that_do_not_close_their_group(tmp_path, coding):
     shots = [picture(seed, SIZE) for seed in range(5)]
+    width, height = SIZE
+    fps = 30
     with av.open(tmp_path / "a.mp4", "w") as container:
         options = {"x264-params": f"{coding}:keyint=30:scenecut=0", "preset": "veryfast"}
-        stream = container.add_stream("libx264", 30, options, width=SIZE[0], height=SIZE[1])
-        for frame in map(av.VideoFrame.from_image, (shot for shot in shots for _ in range(90))):
-            container.mux(stream.encode(frame))
+        stream = container.add_stream("libx264", fps, options, width=width, height=height)
+        for shot in shots:
+            for _ in range(3 * fps):
+                container.mux(stream.encode(av.VideoFrame.from_image(shot)))
         container.mux(stream.encode())
-    with Video(tmp_path / "a.mp4") as video:
-        views = list(video.sample(96))
-    assert [int(view.time_s // 3) for view in views] == list(range(5))
-    assert (
-        max(
-            difference(view.picture, shot.resize(view.picture.size))
-            for view, shot in zip(views, shots)
-        )
-        < 6
-    )
+
+    views = sampled_views(tmp_path / "a.mp4")
+    shot_numbers = [int(view.time_s // 3) for view in views]
+    assert shot_numbers == list(range(5))
+    assert_views_show(views, shots)
 
 
 def test_frames_between_close_keyframes_are_not_decoded(tmp_path):
-    file = save_video(
-        tmp_path / "a.mp4", [(picture(seed, SIZE), 1) for seed in range(12)], keyframes_s=2
-    )
-    with Video(file) as video:
-        assert [view.time_s for view in video.sample(96)][:5] == [0, 2, 4, 6, 8]
+    shots = [(picture(seed, SIZE), 1) for seed in range(12)]
+    path = save_video(tmp_path / "a.mp4", shots, keyframes_s=2)
+    times_s = [view.time_s for view in sampled_views(path)]
+    assert times_s[:5] == [0, 2, 4, 6, 8]
 
 
 def test_a_video_of_nothing_but_keyframes(tmp_path):
+    width, height = SIZE
+    fps = 25
     with av.open(tmp_path / "a.avi", "w") as container:
-        stream = container.add_stream(
-            "mjpeg", 25, width=SIZE[0], height=SIZE[1], pix_fmt="yuvj420p"
-        )
+        stream = container.add_stream("mjpeg", fps, width=width, height=height, pix_fmt="yuvj420p")
         for seed in range(3):
-            for _ in range(75):
-                container.mux(
-                    stream.encode(av.VideoFrame.from_image(picture(seed).resize(SIZE, 0)))
-                )
-    with Video(tmp_path / "a.avi") as video:
-        assert [view.start_s for view in video.sample(96)] == pytest.approx([0, 3, 6], abs=0.6)
+            shot = picture(seed).resize(SIZE, Image.Resampling.NEAREST)
+            for _ in range(3 * fps):
+                container.mux(stream.encode(av.VideoFrame.from_image(shot)))
+
+    starts_s = [view.start_s for view in sampled_views(tmp_path / "a.avi")]
+    assert starts_s == pytest.approx([0, 3, 6], abs=0.6)

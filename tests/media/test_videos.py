@@ -1,3 +1,5 @@
+"""Which frames of a video are sampled, the spans that they stand for, and the video's facts."""
+
 import wave
 from datetime import datetime
 from fractions import Fraction
@@ -16,6 +18,7 @@ BLACK = Image.new("RGB", (96, 64))
 
 
 def spans(path):
+    """Return the (start, end) of each view of the video, to be compared within half a second."""
     *views, _ = read_views(path, 64)
     return [pytest.approx((view.start_s, view.end_s), abs=0.5) for view in views]
 
@@ -25,60 +28,68 @@ def spans(path):
 )
 def test_still_shots_give_one_view_each_at_a_players_times(tmp_path, name, first_s):
     shots = [(picture(1), 7), (picture(2), 3), (picture(3), 10)]
-    assert spans(save_video(tmp_path / name, shots, first_s=first_s)) == [(0, 7), (7, 10), (10, 20)]
+    path = save_video(tmp_path / name, shots, first_s=first_s)
+    assert spans(path) == [(0, 7), (7, 10), (10, 20)]
 
 
 def test_a_varying_frame_rate_keeps_its_times(tmp_path):
     shots = [(picture(1), 30), (picture(2), 3), (picture(3), 9), (picture(3), 0.2)]
-    assert spans(save_video(tmp_path / "a.mkv", shots, held=True)) == [
-        (0, 30),
-        (30, 33),
-        (33, 42.2),
-    ]
+    path = save_video(tmp_path / "a.mkv", shots, held=True)
+    assert spans(path) == [(0, 30), (30, 33), (33, 42.2)]
 
 
 def test_joined_broadcast_streams_play_on(tmp_path):
-    parts = [
-        save_video(tmp_path / f"{seed}.ts", [(picture(seed), 12)]).read_bytes() for seed in (1, 2)
-    ]
-    (tmp_path / "both.ts").write_bytes(b"".join(parts))
+    first = save_video(tmp_path / "1.ts", [(picture(1), 12)])
+    second = save_video(tmp_path / "2.ts", [(picture(2), 12)])
+    (tmp_path / "both.ts").write_bytes(first.read_bytes() + second.read_bytes())
     assert spans(tmp_path / "both.ts") == [(0, 12), (12, 24)]
 
 
 def test_black_is_passed_over_unless_there_is_nothing_else(tmp_path):
     shots = [(BLACK, 4), (picture(1), 4), (BLACK, 6), (picture(1), 4)]
-    assert spans(save_video(tmp_path / "a.mp4", shots)) == [(4, 8), (14, 18)]
-    assert spans(save_video(tmp_path / "b.mp4", [(BLACK, 5)])) == [(0, 5)]
+    partly_black = save_video(tmp_path / "a.mp4", shots)
+    assert spans(partly_black) == [(4, 8), (14, 18)]
+
+    all_black = save_video(tmp_path / "b.mp4", [(BLACK, 5)])
+    assert spans(all_black) == [(0, 5)]
 
 
 def test_a_small_figure_entering_a_still_scene_is_a_change(tmp_path):
     entered = picture(1)
     ImageDraw.Draw(entered).rectangle((40, 20, 47, 31), "white")
-    assert spans(save_video(tmp_path / "a.mp4", [(picture(1), 9), (entered, 3)])) == [
-        (0, 9),
-        (9, 12),
-    ]
+    path = save_video(tmp_path / "a.mp4", [(picture(1), 9), (entered, 3)])
+    assert spans(path) == [(0, 9), (9, 12)]
+
+
+def timeline_of(pictures, fps):
+    for number, image in enumerate(pictures):
+        yield Shown(number / fps, (number + 1) / fps, lambda image=image: image)
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.integers(0, 300), st.integers(0, 50))
-def test_a_three_second_event_is_sampled_wherever_it_falls(before, after):
-    background, event = picture(1), picture(2)
-    frames = [background] * before + [event] * 30 + [background] * after
-    timeline = (
-        Shown(n / 10, (n + 1) / 10, lambda frame=frame: frame) for n, frame in enumerate(frames)
-    )
-    (found,) = [view for view in sample_views(timeline, len(frames) / 10) if view.picture is event]
-    assert found.start_s <= found.time_s < found.end_s
-    assert (found.start_s, found.end_s) == pytest.approx((before / 10, before / 10 + 3), abs=0.61)
+def test_a_three_second_event_is_sampled_wherever_it_falls(frames_before, frames_after):
+    fps = 10
+    background = picture(1)
+    event = picture(2)
+    frames = [background] * frames_before + [event] * (3 * fps) + [background] * frames_after
+
+    views = sample_views(timeline_of(frames, fps), len(frames) / fps)
+    (event_view,) = [view for view in views if view.picture is event]
+    event_start_s = frames_before / fps
+    assert event_view.start_s <= event_view.time_s < event_view.end_s
+    assert event_view.start_s == pytest.approx(event_start_s, abs=0.61)
+    assert event_view.end_s == pytest.approx(event_start_s + 3, abs=0.61)
 
 
 @pytest.mark.parametrize("rotation", [90, 180, -90])
 def test_a_rotation_flag_is_applied(tmp_path, rotation):
     stored = picture(1).rotate(-rotation, expand=True)
-    view, facts = read_views(save_video(tmp_path / "a.mp4", [(stored, 1)], rotation=rotation), 64)
+    path = save_video(tmp_path / "a.mp4", [(stored, 1)], rotation=rotation)
+    view, facts = read_views(path, 64)
     assert difference(view.picture, picture(1)) < 5
-    assert (facts.width, facts.height) == (96, 64)
+    assert facts.width == 96
+    assert facts.height == 64
 
 
 def test_facts_of_a_phone_video(tmp_path):
@@ -91,9 +102,13 @@ def test_facts_of_a_phone_video(tmp_path):
     }
     path = save_video(tmp_path / "a.mov", [(picture(1), 2)], fps=Fraction(30000, 1001), tags=tags)
     *_, facts = read_views(path, 64)
-    assert (facts.taken_at, facts.utc_offset_s) == (datetime(2023, 5, 9, 12, 41, 46), 3600)
-    assert (facts.latitude, facts.longitude, facts.camera) == (51.5334, -0.1255, "Apple iPhone")
-    assert (facts.frame_rate, facts.start_timecode) == ("30000/1001", "01:00:00;00")
+    assert facts.taken_at == datetime(2023, 5, 9, 12, 41, 46)
+    assert facts.utc_offset_s == 3600
+    assert facts.latitude == 51.5334
+    assert facts.longitude == -0.1255
+    assert facts.camera == "Apple iPhone"
+    assert facts.frame_rate == "30000/1001"
+    assert facts.start_timecode == "01:00:00;00"
     assert facts.duration_s == pytest.approx(2, abs=0.05)
 
 
@@ -104,7 +119,9 @@ def test_files_that_are_no_video_are_refused_with_their_cause(tmp_path):
     (tmp_path / "text.mp4").write_text("not a video")
     save_video(tmp_path / "other.ts", [(picture(1), 2)])
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
-    for name, cause in [("sound.mp4", "sound only"), ("text.mp4", "not a video"), ("list.mp4", "")]:
+
+    causes = {"sound.mp4": "sound only", "text.mp4": "not a video", "list.mp4": ""}
+    for name, cause in causes.items():
         with pytest.raises(UnreadableError, match=f"{name}.*{cause}"):
             list(read_views(tmp_path / name, 64))
 
@@ -118,4 +135,9 @@ def test_the_sampled_id_of_a_large_video_covers_its_ends_and_samples(tmp_path):
 
     unread = id_with_edit_at(1_500_000)
     assert id_with_edit_at(1_500_001) == unread
-    assert len({unread, id_with_edit_at(100), id_with_edit_at(-100)}) == 3
+
+    edited_at_start = id_with_edit_at(100)
+    edited_at_end = id_with_edit_at(-100)
+    assert edited_at_start != unread
+    assert edited_at_end != unread
+    assert edited_at_start != edited_at_end
