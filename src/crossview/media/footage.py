@@ -188,8 +188,8 @@ class _Slider:
         self._target_frames = target_frames.clip(0, target_length - 1)  # (S, P)
 
         # Two blank frames say nothing for or against a shift.
-        probe_shows = self._whole_probe.any(axis=1)  # (P,)
-        target_shows = self._whole_target.any(axis=1)  # (N,)
+        probe_shows = np.any(self._whole_probe, axis=1)  # (P,)
+        target_shows = np.any(self._whole_target, axis=1)  # (N,)
         either_shows = probe_shows | target_shows[self._target_frames]  # (S, P)
         self._is_compared = self._is_inside & either_shows  # (S, P)
         self.is_either_blank = not probe_shows.any() or not target_shows.any()
