@@ -25,8 +25,12 @@ def classify(
     if as_json:
         for prediction in result.predictions:
             show_json(prediction)
-    else:
-        show_table([(f"{each.score:.2f}", each.label, each.path) for each in result.predictions])
+        return
+    rows = [
+        (f"{prediction.score:.2f}", prediction.label, prediction.path)
+        for prediction in result.predictions
+    ]
+    show_table(rows)
 
 
 def evaluate(
@@ -60,6 +64,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model, for each language: recall on captions, accuracy on labels."""
+    second_stage: bool | int = rerank
+    if rerank and candidates:
+        second_stage = candidates
     result = crossview.evaluate(
         data,
         model,
@@ -68,7 +75,7 @@ def evaluate(
         labels,
         index_folder,
         report,
-        rerank=rerank and (candidates or True),
+        rerank=second_stage,
         translations=translations or (),
         train=train or (),
     )

@@ -1,7 +1,7 @@
 """The commands that train, adopt and export models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,7 +14,8 @@ def train(
     recipe: Annotated[
         str,
         Argument(
-            help="contrastive, cross-view, fusion, sequence-fusion, multi-level, mae, or module:Class."
+            help="contrastive, cross-view, fusion, sequence-fusion, multi-level, mae, "
+            "or module:Class."
         ),
     ],
     data: Annotated[list[Path], Argument(help="Manifests, folders or WebDataset shards.")],
@@ -54,32 +55,41 @@ def train(
         settings=settings,
         resume=resume,
     )
-    if trained is None:
+    if trained is None:  # under torchrun, only the main process has a result
         return
     if as_json:
         show_json(trained)
         return
     show(trained.summary)
+    _show_changes(trained.measurements)
+    _show_without_baseline(trained.measurements)
+    show(f"Report: {trained.report}")
+
+
+def _show_changes(measurements: list[dict[str, Any]]) -> None:
+    """Show the groups of rows that were measured both before and after the training."""
+    rows = []
+    for measurement in measurements:
+        if "change_interval" not in measurement:
+            continue
+        low, high = measurement["change_interval"]
+        figures = [measurement[key] for key in ("group", "count", "before", "after")]
+        rows.append((*figures, f"{low:+.1f} to {high:+.1f}"))
+    if rows:
+        header = ("right at first (%)", "rows", "before", "after", "change (95%)")
+        show_table([header, *rows])
+
+
+def _show_without_baseline(measurements: list[dict[str, Any]]) -> None:
+    """Show the groups of rows for which there was nothing to measure before, as for a new head."""
     rows = [
-        (
-            each["group"],
-            each["count"],
-            each["before"],
-            each["after"],
-            "{:+.1f} to {:+.1f}".format(*each["change_interval"]),
-        )
-        for each in trained.measurements
-        if "change_interval" in each
+        (measurement["group"], measurement["count"], measurement["after"])
+        for measurement in measurements
+        if "after" in measurement and "before" not in measurement
     ]
     if rows:
-        show_table([("right at first (%)", "rows", "before", "after", "change (95%)"), *rows])
-    if alone := [
-        (e["group"], e["count"], e["after"])
-        for e in trained.measurements
-        if "after" in e and "before" not in e
-    ]:
-        show_table([("", "rows", "right at first (%)"), *alone])
-    show(f"Report: {trained.report}")
+        header = ("", "rows", "right at first (%)")
+        show_table([header, *rows])
 
 
 def use(
@@ -93,9 +103,9 @@ def use(
     """Search with this model from now on."""
     adoption = crossview.Index(index_folder).use(model, force)
     note_failures(adoption.failed)
+    changed = " and ".join(adoption.changed) or "nothing"
     note(
-        f"Searching with {adoption.model}. Changed: {' and '.join(adoption.changed) or 'nothing'}; "
-        f"{adoption.encoded:,} files encoded."
+        f"Searching with {adoption.model}. Changed: {changed}; {adoption.encoded:,} files encoded."
     )
     if as_json:
         show_json(adoption)
@@ -106,4 +116,5 @@ def export(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the checkpoint.")],
 ) -> None:
     """Save a tuned model in the format of transformers."""
-    note(f"Saved {crossview.export_model(model, out)}.")
+    folder = crossview.export_model(model, out)
+    note(f"Saved {folder}.")

@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crossview.data.tasks import task_named
@@ -37,41 +38,53 @@ def train(
 ) -> "Trained | None":
     """Train a recipe into the folder `out`. Under torchrun, only the main process gets a result.
 
-    recipe is a name, "module:Class" or a subclass of `Recipe`; start is the model to begin from.
-    The preset is overridden by the config file, and that by settings.
+    `recipe` is a name, "module:Class" or a subclass of `Recipe`. `start` is the model to begin
+    from. The preset is overridden by the file `config`, and that by `settings`.
     """
-    if minutes is not None and not minutes > 0:
-        raise UsageError("Give --minutes a number above zero.")
-    budget = Budget() if minutes is None else Budget(60 * minutes)
-    paths = [absolute(path) for path in listed(data)]
-    if not paths:
+    budget = _budget(minutes)
+    data_paths = [_existing(path) for path in listed(data)]
+    if not data_paths:
         raise UsageError("Name the data to train on.")
-    for path in [*paths, *([absolute(val)] if val else [])]:
-        if not path.exists():
-            raise UsageError(f"There is no file or folder {path}.")
+    val_path = _existing(val) if val else None
     require_extra("train", "Training")
-    from crossview.training.run import run_recipe
+    from crossview.training.run import run_recipe  # it imports torch
 
-    kind = _find_recipe(recipe)
-    if preset not in kind.presets:
-        raise UsageError(f"There is no preset {preset!r}; {did_you_mean(preset, kind.presets)}")
-    task = task and task_named(task, kind.tasks)
+    recipe_class = _find_recipe(recipe)
+    if preset not in recipe_class.presets:
+        advice = did_you_mean(preset, recipe_class.presets)
+        raise UsageError(f"There is no preset {preset!r}; {advice}")
+    if task:
+        task = task_named(task, recipe_class.tasks)
     from_file = read_settings_file(config) if config else {}
-    chosen = resolve_settings(
-        kind.settings_type, kind.preset(preset, task), from_file, settings or {}
-    )
-    model = find_model(start) if start else None
+    from_preset = recipe_class.preset(preset, task)
+    resolved = resolve_settings(recipe_class.settings_type, from_preset, from_file, settings or {})
+    start_model = find_model(start) if start else None
     return run_recipe(
-        kind.for_task(task),
-        chosen,
-        paths,
-        absolute(val) if val else None,
-        model,
+        recipe_class.for_task(task),
+        resolved,
+        data_paths,
+        val_path,
+        start_model,
         budget,
         absolute(out),
         resume,
         task,
     )
+
+
+def _budget(minutes: float | None) -> Budget:
+    if minutes is None:
+        return Budget()
+    if not minutes > 0:  # written so, it also refuses NaN
+        raise UsageError("Give --minutes a number above zero.")
+    return Budget(60 * minutes)
+
+
+def _existing(path: PathLike) -> Path:
+    path = absolute(path)
+    if not path.exists():
+        raise UsageError(f"There is no file or folder {path}.")
+    return path
 
 
 def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":
