@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from PIL import Image
 
 from crossview.errors import UnreadableError
@@ -13,8 +14,15 @@ from crossview.media.recordings import SOUND_RATE, Recording
 from crossview.media.sampling import Shown
 from crossview.media.videos import Video
 
-_TICK = Fraction(1, 90_000)
+_TICK_S = Fraction(1, 90_000)  # the unit in which the clip's frames are timed
+_TOLERANCE_S = 1e-3  # for times that differ only by rounding
+_DEFAULT_FRAME_RATE = 25
 _BT601 = 6  # the matrix that frames are converted with, in FFmpeg's numbering
+# Neither has B-frames: around a frame that is held for long, they confuse the clip's length.
+_FAST_H264 = {"bf": "0", "preset": "ultrafast", "crf": "23"}
+_FINE_H264 = {"bf": "0", "preset": "veryfast", "crf": "18"}
+
+TimedPicture = tuple[float, Image.Image]  # with its time in the clip, in seconds
 
 
 def write_clip(
@@ -27,40 +35,33 @@ def write_clip(
     length_s: float | None = None,
     on_progress: Callable[[], None] = lambda: None,
 ) -> None:
-    """The clip's time 0 is start_s. `fast` trades size for speed. length_s is the source's, as indexed.
+    """Write a span of a video as an MP4 whose time 0 is `start_s`.
 
-    on_progress is called for each frame that is decoded, and can stop the work by raising.
+    Args:
+        short_side: the size, in pixels, to which larger frames are shrunk.
+        fast: trade the file's size and quality for speed.
+        length_s: the length of the source, as it was indexed.
+        on_progress: is called for each frame that is decoded, and can stop the work by raising.
     """
     with (
         Video(source, length_s) as video,
         video.naming_errors(),
         av.open(str(target), "w", format="mp4", options={"movflags": "faststart"}) as clip,
     ):
-        # Without B-frames: around a frame that is held for long, they confuse the clip's length.
-        options = {"bf": "0"} | (
-            {"preset": "ultrafast", "crf": "23"} if fast else {"preset": "veryfast", "crf": "18"}
-        )
-        rate = Fraction(video.facts.frame_rate or 25)
-        pictures = clip.add_stream("libx264", rate, options, time_base=_TICK)
-        pictures.codec_context.colorspace = _BT601
-        sound = clip.add_stream("aac", SOUND_RATE, layout="stereo") if video.has_sound else None
-        last_tick = -1
+        rate = Fraction(video.facts.frame_rate or _DEFAULT_FRAME_RATE)
+        options = _FAST_H264 if fast else _FINE_H264
+        picture_stream = clip.add_stream("libx264", rate, dict(options), time_base=_TICK_S)
+        picture_stream.codec_context.colorspace = _BT601
+        # Every stream has to be added before anything is written.
+        sound_stream = _add_sound_stream(clip) if video.has_sound else None
+
         timeline = video.timeline(short_side, start_s)
-        for time_s, picture in _pictures(timeline, start_s, end_s, float(1 / rate), on_progress):
-            if last_tick < 0:
-                pictures.width, pictures.height = (max(2, side // 2 * 2) for side in picture.size)
-            if (tick := round(time_s / _TICK)) > last_tick:
-                frame = av.VideoFrame.from_ndarray(np.asarray(picture))
-                frame.pts, frame.time_base, last_tick = tick, _TICK, tick
-                clip.mux(pictures.encode(frame))
-        if last_tick < 0:
+        pictures = _pictures_in_span(timeline, start_s, end_s, float(1 / rate), on_progress)
+        if not _write_pictures(clip, picture_stream, pictures):
             raise UnreadableError(source, f"it has no picture at {start_s:.0f} s")
-        clip.mux(pictures.encode())
-        if sound:
-            with Video(source, length_s) as again:
-                for piece in _sound_frames(again.sound(start_s, end_s), on_progress):
-                    clip.mux(sound.encode(piece))
-            clip.mux(sound.encode())
+        if sound_stream:
+            with Video(source, length_s) as reopened:
+                _write_samples(clip, sound_stream, reopened.sound(start_s, end_s), on_progress)
 
 
 def write_sound(
@@ -70,48 +71,89 @@ def write_sound(
     end_s: float,
     on_progress: Callable[[], None] = lambda: None,
 ) -> None:
-    """The same for a file with no pictures."""
+    """Do the same as `write_clip` for a file that has no pictures."""
     with (
         Recording(source) as recording,
         recording.naming_errors(),
         av.open(str(target), "w", format="mp4") as clip,
     ):
-        sound = clip.add_stream("aac", SOUND_RATE, layout="stereo")
-        for piece in _sound_frames(recording.sound(start_s, end_s), on_progress):
-            clip.mux(sound.encode(piece))
-        clip.mux(sound.encode())
+        stream = _add_sound_stream(clip)
+        _write_samples(clip, stream, recording.sound(start_s, end_s), on_progress)
 
 
-def _pictures(
+def _pictures_in_span(
     timeline: Iterator[Shown],
     start_s: float,
     end_s: float,
-    step_s: float,
+    frame_s: float,
     on_progress: Callable[[], None],
-) -> Iterator[tuple[float, Image.Image]]:
-    """Those on screen in the span, with their times in it. One that is held to the end is repeated there."""
+) -> Iterator[TimedPicture]:
+    """Yield the pictures that are on screen in the span. `frame_s` is a usual frame's length."""
     last = None
     for shown in timeline:
         on_progress()
-        if last and shown.start_s >= end_s - 1e-3:
+        if last and shown.start_s >= end_s - _TOLERANCE_S:
             break
-        if shown.end_s > start_s + 1e-3:
-            yield shown.start_s - start_s if last else 0, shown.picture()
+        if shown.end_s > start_s + _TOLERANCE_S:
+            time_s = shown.start_s - start_s if last else 0
+            yield time_s, shown.picture()
             last = shown
-    if (
-        last
-        and (final_s := min(last.end_s, end_s) - step_s) > max(last.start_s, start_s) + step_s / 2
-    ):
-        yield final_s - start_s, last.picture()
+    if last is None:
+        return
+
+    # A picture that is held to the end is repeated there, or the clip would end early.
+    held_from_s = max(last.start_s, start_s)
+    final_frame_s = min(last.end_s, end_s) - frame_s
+    if final_frame_s > held_from_s + frame_s / 2:
+        yield final_frame_s - start_s, last.picture()
 
 
-def _sound_frames(
-    pieces: Iterator[np.ndarray], on_progress: Callable[[], None]
-) -> Iterator[av.AudioFrame]:
-    written = 0
+def _write_pictures(
+    clip: OutputContainer, stream: av.VideoStream, pictures: Iterator[TimedPicture]
+) -> bool:
+    """Encode the pictures, and tell whether there were any."""
+    last_tick = -1
+    for time_s, picture in pictures:
+        if last_tick < 0:
+            stream.width = _even(picture.width)
+            stream.height = _even(picture.height)
+        tick = round(time_s / _TICK_S)
+        if tick <= last_tick:  # the encoder refuses times that do not rise
+            continue
+        frame = av.VideoFrame.from_ndarray(np.asarray(picture))
+        frame.pts = tick
+        frame.time_base = _TICK_S
+        clip.mux(stream.encode(frame))
+        last_tick = tick
+    if last_tick < 0:
+        return False
+    clip.mux(stream.encode())  # what the encoder still holds
+    return True
+
+
+def _even(side: int) -> int:
+    """Round a side down to what H.264 can hold, as it keeps colour at half the resolution."""
+    return max(2, side // 2 * 2)
+
+
+def _add_sound_stream(clip: OutputContainer) -> av.AudioStream:
+    return clip.add_stream("aac", SOUND_RATE, layout="stereo")
+
+
+def _write_samples(
+    clip: OutputContainer,
+    stream: av.AudioStream,
+    pieces: Iterator[np.ndarray],
+    on_progress: Callable[[], None],
+) -> None:
+    """Encode pieces of stereo sound, each float32 (2, samples)."""
+    samples_written = 0
     for samples in pieces:
         on_progress()
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
-        frame.sample_rate, frame.pts, frame.time_base = SOUND_RATE, written, Fraction(1, SOUND_RATE)
-        written += frame.samples
-        yield frame
+        frame.sample_rate = SOUND_RATE
+        frame.pts = samples_written
+        frame.time_base = Fraction(1, SOUND_RATE)
+        clip.mux(stream.encode(frame))
+        samples_written += frame.samples
+    clip.mux(stream.encode())  # what the encoder still holds

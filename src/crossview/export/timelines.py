@@ -1,11 +1,13 @@
-"""Moments for an editing program: OpenTimelineIO, a CMX 3600 EDL, or CSV."""
+"""Moments for an editing program: as OpenTimelineIO, as a CMX 3600 EDL, or as CSV."""
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from crossview.errors import UsageError
 from crossview.hits import Hit
@@ -14,119 +16,183 @@ from crossview.media.timecodes import Timecodes
 
 FORMATS = ("otio", "edl", "csv")
 
+_DEFAULT_FRAME_RATE = 25
+_MAX_EDL_EVENTS = 999
+_CSV_COLUMNS = ("media", "kind", "start", "end", "frame_rate", "source_in", "source_out")
+_BREAKS_A_LINE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
 
 @dataclass(frozen=True)
-class Cut:
+class TimelineClip:
     """A hit's span in whole frames, counted as the file's own timecode counts them."""
 
     hit: Hit
-    clock: Timecodes
-    origin: int  # the number of the file's first frame
+    timecodes: Timecodes
+    origin_frame: int  # the number of the file's first frame
     origin_s: float  # and its time
 
     @classmethod
-    def of(cls, hit: Hit, facts: Facts, rate: Fraction | None = None) -> "Cut":
-        """With a rate, the file is counted at that one instead of its own."""
-        own = Timecodes(Fraction(facts.frame_rate or 25), ";" in (facts.start_timecode or ""))
-        clock = Timecodes(rate or own.rate, own.drop_frame)
-        return cls(
-            hit,
-            clock,
-            clock.frame(facts.start_timecode, fields_per_second=own.nominal),
-            facts.first_frame_s or 0,
+    def of(cls, hit: Hit, facts: Facts, rate: Fraction | None = None) -> "TimelineClip":
+        """Return a video hit's clip. With a rate, its file is counted at that, not at its own."""
+        file_rate = Fraction(facts.frame_rate or _DEFAULT_FRAME_RATE)
+        drops_frames = ";" in (facts.start_timecode or "")
+        file_timecodes = Timecodes(file_rate, drops_frames)
+        timecodes = Timecodes(rate or file_rate, drops_frames)
+        origin_frame = timecodes.frame(
+            facts.start_timecode, fields_per_second=file_timecodes.nominal
         )
+        return cls(hit, timecodes, origin_frame, facts.first_frame_s or 0)
 
     @property
-    def first(self) -> int:
+    def rate(self) -> float:
+        return float(self.timecodes.rate)
+
+    @property
+    def first_frame(self) -> int:
         return self._frame_at(self.hit.start)
 
     @property
-    def stop(self) -> int:
-        """The frame after the last."""
-        return max(self.first + 1, self._frame_at(self.hit.end))
+    def stop_frame(self) -> int:
+        """The frame after the last. A clip has at least one."""
+        return max(self.first_frame + 1, self._frame_at(self.hit.end))
+
+    @property
+    def source_in(self) -> str:
+        return self.timecodes.text(self.first_frame)
+
+    @property
+    def source_out(self) -> str:
+        return self.timecodes.text(self.stop_frame)
 
     def _frame_at(self, time_s: float | None) -> int:
-        return self.origin + max(0, round(((time_s or 0) - self.origin_s) * self.clock.rate))
+        elapsed_s = (time_s or 0) - self.origin_s
+        return self.origin_frame + max(0, round(elapsed_s * self.timecodes.rate))
 
 
 def timeline_format(name: str) -> str:
-    """From a file's name, or the format's own."""
-    if (suffix := name.rpartition(".")[2].lower()) not in FORMATS:
+    """Return one of `FORMATS`, given a file's name or the format's own."""
+    suffix = name.rpartition(".")[2].lower()
+    if suffix not in FORMATS:
         raise UsageError(f"Cannot export to {name}; end its name in .otio, .edl or .csv.")
     return suffix
 
 
 def write_timeline(hits: Sequence[Hit], facts_of: Callable[[Hit], Facts], form: str) -> bytes:
-    """The hits end to end. A timeline has only a picture track, so only the CSV lists photos and audio."""
+    """Return a file that holds the hits end to end.
+
+    A timeline has only a picture track, so only the CSV lists photos and audio.
+    """
     videos = [(hit, facts_of(hit)) for hit in hits if hit.kind == "video"]
-    cuts = [Cut.of(*video) for video in videos]
+    clips = [TimelineClip.of(hit, facts) for hit, facts in videos]
     if form == "csv":
-        return _csv(hits, cuts).encode(
-            "utf-8-sig", "backslashreplace"
-        )  # the mark is how Excel knows UTF-8
-    if not cuts:
+        # Excel knows UTF-8 only by the mark at the start.
+        return _csv(hits, clips).encode("utf-8-sig", "backslashreplace")
+    if not clips:
         raise UsageError(
             "There is no moment of a video to export; only .csv can list photos and audio."
         )
-    # An EDL has one rate, so the other files are counted at the first one's.
-    text = (
-        _otio(cuts)
-        if form == "otio"
-        else _edl([Cut.of(*video, cuts[0].clock.rate) for video in videos])
-    )
+    if form == "otio":
+        text = _otio(clips)
+    else:
+        rate = clips[0].timecodes.rate  # an EDL has one rate, so all are counted at the first's
+        text = _edl([TimelineClip.of(hit, facts, rate) for hit, facts in videos])
     return text.encode("utf-8", "backslashreplace")
 
 
-def _otio(cuts: Sequence[Cut]) -> str:
-    import opentimelineio as otio
+def _otio(clips: Sequence[TimelineClip]) -> str:
+    """Return the JSON that the OpenTimelineIO library would write.
 
-    track = otio.schema.Track("Moments")
-    for cut in cuts:
-        rate = float(cut.clock.rate)
+    The library itself is not needed for so little, and it has no wheels for the newest Pythons.
+    """
+    children = [_otio_clip(clip) for clip in clips]
+    track = _otio_item("Track.1", "Moments") | {"children": children, "kind": "Video"}
+    stack = _otio_item("Stack.1", "tracks") | {"children": [track]}
+    timeline = _otio_object("Timeline.1", "crossview")
+    timeline |= {"global_start_time": None, "tracks": stack}
+    return json.dumps(timeline, indent=4, ensure_ascii=False)
 
-        def frames(first: int, stop: int, rate: float = rate) -> otio.opentime.TimeRange:
-            return otio.opentime.TimeRange(
-                *(otio.opentime.RationalTime(n, rate) for n in (first, stop - first))
-            )
 
-        length = round(((cut.hit.duration or 0) - cut.origin_s) * rate)
-        media = otio.schema.ExternalReference(
-            cut.hit.path.as_uri(), frames(cut.origin, max(cut.origin + length, cut.stop))
+def _otio_clip(clip: TimelineClip) -> dict[str, Any]:
+    file_frames = round(((clip.hit.duration or 0) - clip.origin_s) * clip.rate)
+    file_stop_frame = max(clip.origin_frame + file_frames, clip.stop_frame)
+    media = _otio_object("ExternalReference.1", "") | {
+        "available_range": _otio_range(clip.origin_frame, file_stop_frame, clip.rate),
+        "available_image_bounds": None,
+        "target_url": clip.hit.path.as_uri(),
+    }
+    return _otio_item("Clip.2", _one_line(clip.hit.path.name)) | {
+        "source_range": _otio_range(clip.first_frame, clip.stop_frame, clip.rate),
+        "media_references": {"DEFAULT_MEDIA": media},
+        "active_media_reference_key": "DEFAULT_MEDIA",
+    }
+
+
+def _otio_object(schema: str, name: str) -> dict[str, Any]:
+    return {"OTIO_SCHEMA": schema, "metadata": {}, "name": name}
+
+
+def _otio_item(schema: str, name: str) -> dict[str, Any]:
+    """Return the fields that a clip, a track and a stack have in common."""
+    fields = {"source_range": None, "effects": [], "markers": [], "enabled": True, "color": None}
+    return _otio_object(schema, name) | fields
+
+
+def _otio_range(first_frame: int, stop_frame: int, rate: float) -> dict[str, Any]:
+    return {
+        "OTIO_SCHEMA": "TimeRange.1",
+        "duration": _otio_time(stop_frame - first_frame, rate),
+        "start_time": _otio_time(first_frame, rate),
+    }
+
+
+def _otio_time(frames: int, rate: float) -> dict[str, Any]:
+    return {"OTIO_SCHEMA": "RationalTime.1", "rate": rate, "value": float(frames)}
+
+
+def _edl(clips: Sequence[TimelineClip]) -> str:
+    """Return an edit decision list: for each clip, where it lies in its file and in the edit."""
+    if len(clips) > _MAX_EDL_EVENTS:
+        raise UsageError(
+            f"An EDL holds at most {_MAX_EDL_EVENTS} moments; export to .otio instead."
         )
-        track.append(
-            otio.schema.Clip(_one_line(cut.hit.path.name), media, frames(cut.first, cut.stop))
-        )
-    return otio.schema.Timeline("crossview", [track]).to_json_string()
-
-
-def _edl(cuts: Sequence[Cut]) -> str:
-    if len(cuts) > 999:
-        raise UsageError("An EDL holds at most 999 moments; export to .otio instead.")
-    record, at = cuts[0].clock, 0
-    lines = ["TITLE: crossview", f"FCM: {'DROP FRAME' if record.drop_frame else 'NON-DROP FRAME'}"]
-    for number, cut in enumerate(cuts, 1):
-        source = [cut.clock.text(cut.first), cut.clock.text(cut.stop)]
-        placed = [record.text(at), record.text(at := at + cut.stop - cut.first)]
+    edit_timecodes = clips[0].timecodes
+    counting = "DROP FRAME" if edit_timecodes.drop_frame else "NON-DROP FRAME"
+    lines = ["TITLE: crossview", f"FCM: {counting}"]
+    edit_frame = 0
+    for number, clip in enumerate(clips, start=1):
+        record_in = edit_timecodes.text(edit_frame)
+        edit_frame += clip.stop_frame - clip.first_frame
+        record_out = edit_timecodes.text(edit_frame)
+        times = f"{clip.source_in} {clip.source_out} {record_in} {record_out}"
         lines += [
             "",
-            f"{number:03}  AX       V     C        {' '.join(source + placed)}",
-            f"* FROM CLIP NAME: {_one_line(cut.hit.path.name)}",
-            f"* FROM CLIP: {_one_line(str(cut.hit.path))}",
+            f"{number:03}  AX       V     C        {times}",
+            f"* FROM CLIP NAME: {_one_line(clip.hit.path.name)}",
+            f"* FROM CLIP: {_one_line(str(clip.hit.path))}",
         ]
     return "\r\n".join(lines) + "\r\n"
 
 
-def _csv(hits: Sequence[Hit], cuts: Sequence[Cut]) -> str:
-    table, remaining = csv.writer(text := io.StringIO()), iter(cuts)
-    table.writerow(["media", "kind", "start", "end", "frame_rate", "source_in", "source_out"])
-    for hit in hits:  # a path is absolute, so no cell can begin a spreadsheet's formula
-        span = [f"{hit.start:.3f}", f"{hit.end:.3f}", "", "", ""] if hit.kind == "audio" else []
-        if hit.kind == "video" and (cut := next(remaining)):
-            times = [f"{hit.start:.3f}", f"{hit.end:.3f}", f"{float(cut.clock.rate):.6g}"]
-            span = [*times, cut.clock.text(cut.first), cut.clock.text(cut.stop)]
-        table.writerow([hit.path, hit.kind, *(span or [""] * 5)])
+def _csv(hits: Sequence[Hit], clips: Sequence[TimelineClip]) -> str:
+    """Return a row for each hit. `clips` are those of the videos among them, in order."""
+    text = io.StringIO()
+    table = csv.DictWriter(text, _CSV_COLUMNS)
+    table.writeheader()
+    remaining_clips = iter(clips)
+    for hit in hits:
+        # A path is absolute, so no cell can begin a spreadsheet's formula.
+        row = {"media": str(hit.path), "kind": str(hit.kind)}
+        if hit.kind in ("video", "audio"):
+            row["start"] = f"{hit.start:.3f}"
+            row["end"] = f"{hit.end:.3f}"
+        if hit.kind == "video":
+            clip = next(remaining_clips)
+            row["frame_rate"] = f"{clip.rate:.6g}"
+            row["source_in"] = clip.source_in
+            row["source_out"] = clip.source_out
+        table.writerow(row)
     return text.getvalue()
 
 
 def _one_line(text: str) -> str:
-    return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", "?", text)
+    return _BREAKS_A_LINE.sub("?", text)
