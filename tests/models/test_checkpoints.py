@@ -8,7 +8,7 @@ import transformers
 from samples import picture, tiny_checkpoint
 
 import crossview
-from crossview.models.runtime.prepare import choose_precision
+from crossview.models.runtime.prepare import Trial, choose_precision, integers_win_clearly
 
 TEXTS = ["a red square", "파란 동그라미", "green " * 100]
 
@@ -35,10 +35,8 @@ def test_a_half_precision_checkpoint_gives_nearly_the_same_vectors(tmp_path, tin
     transformers.AutoModel.from_pretrained(tiny_model, dtype=torch.bfloat16).save_pretrained(
         tmp_path / "half"
     )
-    half, full = (
-        crossview.load_model(folder).encode_text(TEXTS)
-        for folder in (tmp_path / "half", tiny_model)
-    )
+    half = crossview.load_model(tmp_path / "half").encode_text(TEXTS)
+    full = crossview.load_model(tiny_model).encode_text(TEXTS)
     assert (half * full).sum(1).min() > 0.999
 
 
@@ -73,14 +71,21 @@ def test_a_model_that_cannot_be_used_says_why(tmp_path, tiny_model, spoil, messa
         crossview.load_model(tmp_path / "model")
 
 
-def test_a_lower_precision_has_to_be_both_accurate_and_clearly_faster():
-    def choice(seconds, cosine):
-        return choose_precision(
-            {
-                "f32": {"seconds": 1.0, "mean_cosine": 1.0, "min_cosine": 1.0},
-                "int8": {"seconds": seconds, "mean_cosine": cosine, "min_cosine": cosine},
-            }
-        )
+def trials_with_integers(seconds, cosine):
+    return {"f32": Trial(1.0, 1.0, 1.0), "int8": Trial(seconds, cosine, cosine)}
 
-    assert choice(0.4, 0.998) == "int8"
-    assert choice(0.95, 0.998) == choice(0.4, 0.97) == choice(0.4, float("nan")) == "f32"
+
+@pytest.mark.parametrize(
+    ("seconds", "cosine", "precision"),
+    [(0.4, 0.998, "int8"), (0.95, 0.998, "f32"), (0.4, 0.97, "f32"), (0.4, float("nan"), "f32")],
+)
+def test_a_lower_precision_has_to_be_both_accurate_and_clearly_faster(seconds, cosine, precision):
+    assert choose_precision(trials_with_integers(seconds, cosine)) == precision
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cosine", "is_clear"),
+    [(0.4, 0.998, True), (0.8, 0.998, False), (0.4, 0.985, False), (0.4, float("nan"), False)],
+)
+def test_only_a_clear_and_accurate_win_cuts_the_self_check_short(seconds, cosine, is_clear):
+    assert integers_win_clearly(trials_with_integers(seconds, cosine)) == is_clear

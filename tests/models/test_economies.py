@@ -1,25 +1,63 @@
 """Integers and merged tokens."""
 
 import numpy as np
+import openvino
 import pytest
 import torch
 from samples import names, tiny_checkpoint
 
 import crossview
 from crossview.models.modules import load_module
-from crossview.models.runtime.quantization import in_integers
+from crossview.models.runtime.conversion import convert_module
+from crossview.models.runtime.openvino_runtime import cpu_settings
+from crossview.models.runtime.quantization import MAX_WEIGHT_LEVEL, in_integers, round_matrix
+from crossview.models.runtime.weightless import filled
+from crossview.models.weights import open_weights, save_weights
 from crossview.nn import Block
 from crossview.nn.merging import merge_tokens
 
 
+class FeedForwardOfBlock(torch.nn.Module):
+    """Its weights have the names that they would have in a tower."""
+
+    def __init__(self):
+        super().__init__()
+        self.blocks = torch.nn.ModuleList([Block(64, 4, 256)])
+
+    def forward(self, tokens):
+        return self.blocks[0].ffn(tokens)
+
+
 @torch.no_grad()
-def test_a_huge_token_costs_the_others_no_precision():
+def test_a_huge_token_costs_the_others_no_precision(tmp_path):
     torch.manual_seed(0)
-    block, tokens = Block(64, 4, 256), torch.randn(2, 10, 64)
+    module = FeedForwardOfBlock()
+    tokens = torch.randn(2, 10, 64)
     tokens[:, 0] *= 1000
-    exact, rounded = (each.ffn(tokens) for each in (block, in_integers(block)))
-    errors = (exact - rounded).norm(dim=-1) / exact.norm(dim=-1)
-    assert 0 < errors.min() <= errors.max() < 0.04
+    save_weights(tmp_path / "block.safetensors", module.state_dict())
+    weights = open_weights(tmp_path / "block.safetensors")
+
+    graph = filled(in_integers(convert_module(module, [tokens.numpy()]), weights), weights)
+    compiled = openvino.compile_model(graph, "CPU", cpu_settings("int8", "LATENCY"))
+    rounded = compiled(tokens.numpy())[0]
+    exact = module(tokens).numpy()
+    errors = np.linalg.norm(exact - rounded, axis=-1) / np.linalg.norm(exact, axis=-1)
+    assert errors.min() > 1e-4
+    assert errors.max() < 0.04
+
+
+def test_an_outlier_is_clipped_only_where_that_lessens_the_error():
+    random = np.random.default_rng(0)
+    matrix = np.zeros((3, 8000), np.float32)
+    matrix[0] = random.uniform(-1, 1, 8000)
+    matrix[1] = random.uniform(-1, 1, 8000)
+    matrix[1, 0] = 1.2
+    levels, steps = round_matrix(matrix)
+    top_weights = steps[:, 0] * MAX_WEIGHT_LEVEL
+    assert top_weights[0] == pytest.approx(1, abs=0.01)
+    assert top_weights[1] == pytest.approx(1.2 * 0.9)
+    assert np.abs(levels).max() == MAX_WEIGHT_LEVEL
+    assert not levels[2].any()
 
 
 def test_twins_are_merged_and_nothing_is_lost():
@@ -42,12 +80,12 @@ def test_merging_equal_patches_changes_nothing(tiny_model):
 
 def test_fast_is_remembered_under_its_own_fingerprint_and_can_be_undone(run, photos, tiny_model):
     assert "points" in run("index", photos, "--model", tiny_model, "--fast").err
-    index, exact = crossview.Index(), crossview.load_model(tiny_model)
+    index = crossview.Index()
+    exact = crossview.load_model(tiny_model)
     assert run("index", "--json").lines[0]["encoded"] == 0
     assert index.status().fingerprint != exact.fingerprint
-    assert not np.allclose(
-        *(each.encode_images([photos / "a.jpg"]) for each in (index.encoder, exact))
-    )
+    photo = photos / "a.jpg"
+    assert not np.allclose(index.encoder.encode_images([photo]), exact.encode_images([photo]))
     assert names(index.search(like=photos / "a.jpg", k=1)) == ["a.jpg"]
 
     assert run("index", "--no-fast", "--json").lines[0]["encoded"] == 4
@@ -57,8 +95,6 @@ def test_fast_is_remembered_under_its_own_fingerprint_and_can_be_undone(run, pho
 
 def test_fast_is_refused_for_a_model_that_cannot_merge(run, photos, tmp_path):
     outcome = run("index", photos, "--model", tiny_checkpoint(tmp_path / "clip", "clip"), "--fast")
-    assert (outcome.code, "SigLIP" in outcome.err, crossview.Index().store.exists()) == (
-        2,
-        True,
-        False,
-    )
+    assert outcome.code == 2
+    assert "SigLIP" in outcome.err
+    assert not crossview.Index().store.exists()

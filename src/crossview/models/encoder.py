@@ -1,4 +1,7 @@
-"""The first stage: one view in, one unit vector out."""
+"""The first stage of a search: a text or a picture goes in, and a unit vector comes out.
+
+Shapes: B batch, N tokens, S a picture's side, W a tower's width, D the width of the vectors.
+"""
 
 import hashlib
 import threading
@@ -14,11 +17,17 @@ from crossview.configs import FeatureLayer, Merged
 from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
-from crossview.models.cache import FeatureCache
+from crossview.models.cache import FeatureCache, Source
 from crossview.models.lexicon import Lexicon
 from crossview.models.parts import ImagePart, Model, TextPart, Tower
 from crossview.models.pictures import decode_side, fit_picture
-from crossview.models.runtime.choice import Runtime, open_runtime, runtime_choice, runtime_name
+from crossview.models.runtime.choice import (
+    Runtime,
+    open_runtime,
+    require_runtime,
+    runtime_choice,
+    runtime_name,
+)
 from crossview.models.runtime.merge_schedules import fast_merging
 from crossview.models.sources import find_model
 from crossview.models.text import Tokenizer, clean_text
@@ -27,19 +36,28 @@ from crossview.storage import PathLike, absolute, digest
 
 Item = TypeVar("Item")
 
+_BATCH_ROWS = 32
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    """Return the vectors along the last axis at a length of one. Zeros stay zeros."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.maximum(lengths, 1e-12)
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the items in lists of `size`, of which the last may be shorter."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
 
 
 class Encoder:
-    """A model, ready to run. Each tower is loaded on its first use. Results are float32 (N, D), unit rows."""
+    """A model that is ready to run. Each tower is loaded on its first use.
+
+    The `encode_` methods return float32 vectors of unit length, a row for each input. `load_model`
+    explains the arguments, but for `lexicon`, which is one to try in place of the model's own.
+    """
 
     def __init__(
         self,
@@ -49,167 +67,188 @@ class Encoder:
         lexicon: Lexicon | None = None,
         fast: bool = False,
     ) -> None:
-        """lexicon is one to try in place of the model's own."""
-        self.model, self.fast = model, fast
-        self._summary: FeatureLayer = (
-            fast_merging(model.image.config) if fast else 0
-        )  # what stands for depth 0 of a picture
+        self.model = model
+        self.fast = fast
+        # What is computed for a picture when depth 0 is asked for.
+        self._picture_layer: FeatureLayer = fast_merging(model.image.config) if fast else 0
         self.runtime_choice = runtime_choice(runtime)
-        self.remember, self.lexicon = remember, lexicon or model.lexicon
+        self.remember = remember
+        self.lexicon = lexicon or model.lexicon
         self._runtimes: dict[tuple[type, FeatureLayer], Runtime] = {}
         self._caches: dict[tuple[type, FeatureLayer], FeatureCache] = {}
-        self._lock = threading.Lock()
-        # Apart, so that a search need not wait while the image tower is being prepared.
-        self._opening = {ImagePart: threading.Lock(), TextPart: threading.Lock()}
+        self._caches_lock = threading.Lock()
+        # One for each tower, so that a search need not wait while the image tower is prepared.
+        self._opening_locks = {ImagePart: threading.Lock(), TextPart: threading.Lock()}
 
     @cached_property
     def fingerprint(self) -> str:
         """Its picture vectors are comparable with those of any encoder that has the same."""
-        if isinstance(self._summary, Merged):
-            return digest(self.model.image.fingerprint, self._summary.to_json())
+        if isinstance(self._picture_layer, Merged):
+            return digest(self.model.image.fingerprint, self._picture_layer.to_json())
         return self.model.image.fingerprint
 
     @property
     def width(self) -> int:
+        """The length D of its vectors."""
         return self.model.image.config.output_width
 
     @property
     def decode_side(self) -> int:
+        """The short side, in pixels, beyond which a picture need not be decoded for it."""
         return decode_side(self.model.image.config)
-
-    def encode_text(self, texts: Sequence[str]) -> np.ndarray:
-        vectors = []
-        with Bar(
-            desc="Reading text",
-            total=len(_many(texts)),
-            unit="text",
-            delay=3,
-            disable=len(texts) <= 32,
-        ) as bar:
-            for batch in batches(texts, 32):
-                vectors.append(self.model.text.project(self.text_features(batch)))
-                bar.update(len(batch))
-        return self._stack(vectors)
-
-    def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
-        side = self.decode_side
-        return self._encode_pictures(
-            as_shown(image, side)
-            if isinstance(image, Image.Image)
-            else read_photo(absolute(image), side).picture
-            for image in _many(images)
-        )
-
-    def encode_videos(self, paths: Sequence[PathLike]) -> np.ndarray:
-        """The mean of each video's sampled frames. An index keeps the frames apart instead."""
-        means = []
-        for path in _many(paths):
-            with Video(absolute(path)) as video:
-                frames = self._encode_pictures(
-                    view.picture for view in video.sample(self.decode_side)
-                )
-            means.append(frames.mean(axis=0, keepdims=True))
-        return self._stack(means)
-
-    def encode_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        """Pictures that went through `pixels`: (B, S, S, 3) → (B, D)."""
-        return unit(self.model.image.project(self.image_features(pixels)))
-
-    def text_features(self, texts: Sequence[str], depth: int = 0) -> np.ndarray:
-        """The tokens (B, N, W) that enter the top `depth` blocks; at depth 0, the pooled state (B, W)."""
-        part = self.model.text
-
-        def compute(rows: Sequence[int]) -> np.ndarray:
-            ids, ends = self.tokenizer([texts[row] for row in rows])
-            return _compact(self.runtime(part, depth)(part.weights["tokens"].read(ids), ends))
-
-        if self.remember:
-            features = self.cache(part, depth).fetch(
-                list(map(self.tokenizer.reading, texts)), compute
-            )
-        else:
-            features = compute(range(len(texts)))
-        return (
-            self.lexicon.corrected(features, list(map(clean_text, texts)))
-            if self.lexicon and not depth
-            else features
-        )
-
-    def image_features(self, pixels: np.ndarray, depth: FeatureLayer = 0) -> np.ndarray:
-        """The same for the image tower, from pixels (B, S, S, 3)."""
-        part = self.model.image
-        keys = (
-            [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels]
-            if self.remember
-            else []
-        )
-        if keys and depth == 0:
-            return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
-        features = self.runtime(part, depth)(
-            pixels
-        )  # tokens are large, and their users keep them by file
-        if keys and not isinstance(depth, int):  # the first one comes free
-            self.cache(part).put(dict(zip(keys, features[:, 0])))
-        return _compact(features)
-
-    def pixels(self, picture: Image.Image) -> np.ndarray:
-        return fit_picture(picture, self.model.image.config)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.model.text.tokenizer_file, self.model.text.config, self.lexicon)
 
+    def encode_text(self, texts: Sequence[str]) -> np.ndarray:
+        """Return a vector for each text."""
+        _refuse_bare_string(texts)
+        is_few = len(texts) <= _BATCH_ROWS
+        vectors = []
+        with Bar(
+            None, "Reading text", total=len(texts), unit="text", delay=3, disable=is_few
+        ) as bar:
+            for batch in batches(texts, _BATCH_ROWS):
+                vectors.append(self.model.text.project(self.text_features(batch)))
+                bar.update(len(batch))
+        return self._as_unit_rows(vectors)
+
+    def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
+        """Return a vector for each photo, given as a file or as a Pillow image."""
+        _refuse_bare_string(images)
+        return self._encode_pictures(self._upright_picture(image) for image in images)
+
+    def encode_videos(self, paths: Sequence[PathLike]) -> np.ndarray:
+        """Return the mean of each video's sampled frames. An index keeps them apart instead."""
+        _refuse_bare_string(paths)
+        means = []
+        for path in paths:
+            with Video(absolute(path)) as video:
+                views = video.sample(self.decode_side)
+                frames = self._encode_pictures(view.picture for view in views)
+            means.append(frames.mean(axis=0, keepdims=True))
+        return self._as_unit_rows(means)
+
+    def encode_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """Return the vectors (B, D) of pictures (B, S, S, 3) that went through `pixels`."""
+        return unit(self.model.image.project(self.image_features(pixels)))
+
+    def pixels(self, picture: Image.Image) -> np.ndarray:
+        """Return an upright RGB picture as the image tower takes it: uint8 (S, S, 3)."""
+        return fit_picture(picture, self.model.image.config)
+
+    def text_features(self, texts: Sequence[str], depth: int = 0) -> np.ndarray:
+        """Return the tokens (B, N, W) that enter the text tower's top `depth` blocks.
+
+        At depth 0, return the pooled state (B, W) that enters its projection.
+        """
+        part = self.model.text
+
+        def compute(rows: Sequence[int]) -> np.ndarray:
+            ids, ends = self.tokenizer([texts[row] for row in rows])
+            embedded = part.weights["tokens"].read(ids)
+            return _compact(self.runtime(part, depth)(embedded, ends))
+
+        if self.remember:
+            keys = [self.tokenizer.reading(text) for text in texts]
+            features = self.cache(part, depth).fetch(keys, compute)
+        else:
+            features = compute(range(len(texts)))
+        if self.lexicon and depth == 0:
+            return self.lexicon.corrected(features, [clean_text(text) for text in texts])
+        return features
+
+    def image_features(self, pixels: np.ndarray, depth: FeatureLayer = 0) -> np.ndarray:
+        """Return what the image tower has made of pixels (B, S, S, 3) at a feature layer."""
+        part = self.model.image
+        keys = []
+        if self.remember:
+            keys = [hashlib.sha256(picture.tobytes()).hexdigest() for picture in pixels]
+        if keys and depth == 0:
+            return self.cache(part).fetch(keys, lambda rows: self.runtime(part)(pixels[rows]))
+
+        # Tokens are not remembered here: they are large, and their users keep them by file.
+        features = self.runtime(part, depth)(pixels)
+        if keys and not isinstance(depth, int):  # the first token is the pooled state, for free
+            self.cache(part).put(dict(zip(keys, features[:, 0])))
+        return _compact(features)
+
     def runtime(self, part: Tower, depth: FeatureLayer = 0) -> Runtime:
-        with self._opening[type(part)]:
-            if (key := (type(part), depth)) not in self._runtimes:
+        """Return the runtime of one of the model's towers, which is opened on the first call."""
+        key = (type(part), depth)
+        with self._opening_locks[type(part)]:
+            if key not in self._runtimes:
+                feature_layer = self._feature_layer(part, depth)
                 self._runtimes[key] = open_runtime(
-                    part, self.runtime_choice, self._feature_layer(part, depth)
+                    part, self.runtime_choice, feature_layer, self._tower_needed_after(part)
                 )
             return self._runtimes[key]
 
     def runtime_names(self) -> dict[str, str]:
-        """By tower: where it runs, and at what precision."""
-        towers = {
-            name: part
-            for name, part in self.model.parts.items()
-            if isinstance(part, ImagePart | TextPart)
-        }
-        return {
-            name: runtime_name(part, self.runtime_choice, self._feature_layer(part, 0))
-            for name, part in towers.items()
-        }
+        """Return for each tower where it runs, and at what precision."""
+        names = {}
+        for name, tower in self._towers().items():
+            names[name] = runtime_name(tower, self.runtime_choice, self._feature_layer(tower, 0))
+        return names
+
+    def require_runtimes(self) -> None:
+        """Name the extra to install, if one of the towers cannot be run without it."""
+        for tower in self._towers().values():
+            require_runtime(tower, self._feature_layer(tower, 0))
 
     def cache(self, part: Tower, depth: FeatureLayer = 0) -> FeatureCache:
-        """Where features at this cut are remembered. The reference's are kept apart from the others."""
-        with self._lock:
-            if (key := (type(part), depth)) not in self._caches:
-                suffix = "-reference" if self.runtime_choice == "reference" else ""
-                name = part.fingerprint_below(self._feature_layer(part, depth)) + suffix
-                self._caches[key] = FeatureCache(
-                    name, "text" if isinstance(part, TextPart) else "media"
-                )
+        """Return where a tower's features at a feature layer are remembered."""
+        key = (type(part), depth)
+        with self._caches_lock:
+            if key not in self._caches:
+                name = part.fingerprint_below(self._feature_layer(part, depth))
+                if self.runtime_choice == "reference":  # never mixed with less exact ones
+                    name += "-reference"
+                source: Source = "text" if isinstance(part, TextPart) else "media"
+                self._caches[key] = FeatureCache(name, source)
             return self._caches[key]
 
+    def _towers(self) -> dict[str, Tower]:
+        parts = self.model.parts.items()
+        return {name: part for name, part in parts if isinstance(part, ImagePart | TextPart)}
+
+    def _tower_needed_after(self, part: Tower) -> TextPart | None:
+        """Pictures are encoded in order to be searched, so the text tower is needed after them."""
+        if isinstance(part, ImagePart) and "text" in self.model.parts:
+            return self.model.text
+        return None
+
     def _feature_layer(self, part: Tower, depth: FeatureLayer) -> FeatureLayer:
-        return self._summary if depth == 0 and isinstance(part, ImagePart) else depth
+        if depth == 0 and isinstance(part, ImagePart):
+            return self._picture_layer
+        return depth
+
+    def _upright_picture(self, image: PathLike | Image.Image) -> Image.Image:
+        if isinstance(image, Image.Image):
+            return as_shown(image, self.decode_side)
+        return read_photo(absolute(image), self.decode_side).picture
 
     def _encode_pictures(self, pictures: Iterable[Image.Image]) -> np.ndarray:
-        return self._stack(
-            [self.encode_pixels(np.stack(b)) for b in batches(map(self.pixels, pictures), 32)]
-        )
+        pixels = (self.pixels(picture) for picture in pictures)
+        vectors = [self.encode_pixels(np.stack(batch)) for batch in batches(pixels, _BATCH_ROWS)]
+        return self._as_unit_rows(vectors)
 
-    def _stack(self, blocks: list[np.ndarray]) -> np.ndarray:
-        return unit(np.concatenate([np.zeros((0, self.width), np.float32), *blocks]))
+    def _as_unit_rows(self, blocks: list[np.ndarray]) -> np.ndarray:
+        no_rows = np.zeros((0, self.width), np.float32)  # gives the shape if there is no block
+        return unit(np.concatenate([no_rows, *blocks]))
 
 
 def _compact(features: np.ndarray) -> np.ndarray:
-    return features.astype(np.float16) if features.ndim == 3 else features
+    """Halve the size of tokens (B, N, W). Pooled states (B, W) keep their precision."""
+    if features.ndim == 3:
+        return features.astype(np.float16)
+    return features
 
 
-def _many(items: Sequence[Item]) -> Sequence[Item]:
-    if isinstance(items, str):  # would be taken letter by letter
+def _refuse_bare_string(items: object) -> None:
+    if isinstance(items, str):  # it would be taken letter by letter
         raise UsageError(f"Give a list, such as [{items!r}].")
-    return items
 
 
 def load_model(
@@ -220,8 +259,13 @@ def load_model(
 ) -> Encoder:
     """Open a hub name or a model folder; None is the default model.
 
-    runtime is "auto", "openvino", "torch" (on a GPU if there is one) or "reference" (torch on the CPU).
-    With remember, vectors are kept in the cache folder, and no input is computed twice.
-    With fast, pictures are encoded sooner and less well, under a fingerprint of their own.
+    Args:
+        runtime: "auto", "openvino", "torch" (on a GPU if there is one) or "reference" (torch on
+            the CPU). The last two need the torch extra.
+        remember: keep vectors in the cache folder, so that no input is computed twice.
+        fast: encode pictures sooner and less well, under a fingerprint of their own.
     """
-    return Encoder(find_model(name), runtime, remember, fast=fast)
+    runtime = runtime_choice(runtime)  # a missing extra is named before anything is downloaded
+    encoder = Encoder(find_model(name), runtime, remember, fast=fast)
+    encoder.require_runtimes()
+    return encoder

@@ -1,34 +1,62 @@
-"""The pixels that an image tower takes: from a picture, or generated."""
+"""The pixels that a network takes: made from a picture, or generated. S is their side."""
+
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from crossview.configs import ImageConfig
 
+RESNET_SIDE = 256  # a picture is fitted to this square, and then cropped
+RESNET_CROP = 224
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+_DISCS = 300
+_PALETTE_COLOURS = 4
+
 
 def decode_side(config: ImageConfig) -> int:
-    """Decoders may stop at this short side. It is above the model's, whose own filter does the rest."""
+    """Return the short side at which a decoder may stop.
+
+    It is above the model's, so that the model's own filter does the last of the shrinking.
+    """
     return max(config.image_size * 3 // 2, 256)
 
 
 def fit_picture(picture: Image.Image, config: ImageConfig) -> np.ndarray:
-    """An upright RGB picture, squashed or cut to a square → uint8 (S, S, 3)."""
-    box = None
+    """Squash or crop an upright RGB picture to the tower's square: uint8 (S, S, 3)."""
+    box = None  # the whole picture
     if config.short_side:
-        (width, height), side = (
-            picture.size,
-            min(picture.size) * config.image_size / config.short_side,
-        )
+        width, height = picture.size
+        side = min(width, height) * config.image_size / config.short_side
         box = ((width - side) / 2, (height - side) / 2, (width + side) / 2, (height + side) / 2)
-    return np.asarray(picture.resize((config.image_size,) * 2, config.resample, box))
+    size = (config.image_size, config.image_size)
+    return np.asarray(picture.resize(size, config.resample, box))
+
+
+def resnet_pixels(pictures: Sequence[Image.Image]) -> np.ndarray:
+    """Return the centres of RGB pictures as an ImageNet ResNet takes them: float32 (B, 3, S, S)."""
+    squares = np.array([ImageOps.fit(picture, (RESNET_SIDE, RESNET_SIDE)) for picture in pictures])
+    margin = (RESNET_SIDE - RESNET_CROP) // 2
+    centres = squares[:, margin:-margin, margin:-margin]
+    standardised = (centres - _IMAGENET_MEAN) / _IMAGENET_STD
+    return standardised.transpose(0, 3, 1, 2)
 
 
 def dead_leaves(size: int, seed: int) -> np.ndarray:
-    """Discs of all sizes on top of each other, which have the edges and flat areas of a photo → (S, S, 3)."""
+    """Draw discs of all sizes on top of each other: uint8 (size, size, 3).
+
+    Such a picture has the edges and the flat areas of a photo.
+    """
     random = np.random.default_rng(seed)
+    palette = random.integers(30, 225, (_PALETTE_COLOURS, 3))
+    radii = size * 0.4 * random.random(_DISCS) ** 6 + 2  # most are small
+
     picture = Image.new("RGB", (size, size), "grey")
-    draw, palette = ImageDraw.Draw(picture), random.integers(30, 225, (4, 3))
-    for radius in np.sort(size * 0.4 * random.random(300) ** 6 + 2)[::-1]:
-        colour = palette[random.integers(4)] + random.integers(-30, 30)
-        draw.circle(tuple(random.random(2) * size), radius, tuple(map(int, colour)))
+    draw = ImageDraw.Draw(picture)
+    for radius in np.sort(radii)[::-1]:
+        colour = palette[random.integers(_PALETTE_COLOURS)] + random.integers(-30, 30)
+        centre = random.random(2) * size
+        draw.circle(tuple(centre), radius, tuple(colour.tolist()))
     return np.asarray(picture.filter(ImageFilter.GaussianBlur(0.7)))

@@ -1,85 +1,97 @@
-"""Pretrained networks that the published methods take their features from, run through transformers."""
+"""Pretrained ResNets and Whispers, run through transformers. They need the torch extra.
+
+Transcription runs on them, and the published methods take their features from them.
+"""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from PIL import Image, ImageOps
+from PIL import Image
 
-from crossview.errors import UsageError
+from crossview.errors import UsageError, require_extra
 from crossview.media.spectra import RATE
-from crossview.models.runtime.torch_runtime import best_device
+from crossview.models.pictures import resnet_pixels
 from crossview.models.sources import find_folder
 from crossview.models.weights import read_model_json
 
-RESNET_SIDE, RESNET_CROP = 256, 224
-WHISPER_WINDOW_S, WHISPER_STEPS_A_SECOND = 30, 50
-_IMAGENET = (
-    np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255
-)  # mean and spread
+if TYPE_CHECKING:  # each function imports torch itself, after `pretrained` has checked for it
+    from torch import Tensor
+
+WHISPER_WINDOW_S = 30
+WHISPER_STEPS_A_SECOND = 50
 
 
 @functools.cache
 def pretrained(name: str, model_type: str, class_name: str, **options: Any) -> Any:
+    """Return a checkpoint as the named class of transformers, on the best device.
+
+    `model_type` is what its config.json has to say. `options` go to `from_pretrained`.
+    """
+    require_extra("torch", f"Running {name}")
+
+    import torch
     import transformers
 
+    from crossview.models.runtime.torch_runtime import best_device
+
     folder = find_folder(name)
-    if (found := read_model_json(folder / "config.json").get("model_type")) != model_type:
-        raise UsageError(f"{name} is a model of type {found}, where {model_type} is needed.")
+    actual_type = read_model_json(folder / "config.json").get("model_type")
+    if actual_type != model_type:
+        raise UsageError(f"{name} is a model of type {actual_type}, where {model_type} is needed.")
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    kind = getattr(transformers, class_name)
-    return (
-        kind.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **options)
-        .to(best_device())
-        .eval()
+    model_class = getattr(transformers, class_name)
+    model = model_class.from_pretrained(
+        folder, use_safetensors=True, dtype=torch.float32, **options
     )
+    return model.to(best_device()).eval()
 
 
-@torch.no_grad()
-def resnet_stages(name: str, pictures: list[Image.Image]) -> list[torch.Tensor]:
-    """The maps (B, C, H, W) that each of the four stages puts out for the pictures' centres."""
-    model, margin = pretrained(name, "resnet", "ResNetModel"), (RESNET_SIDE - RESNET_CROP) // 2
-    squares = np.array([ImageOps.fit(picture, (RESNET_SIDE, RESNET_SIDE)) for picture in pictures])
-    pixels = torch.tensor(
-        (squares[:, margin:-margin, margin:-margin] - _IMAGENET[0]) / _IMAGENET[1]
-    )
-    return list(
-        model(pixels.permute(0, 3, 1, 2).to(model.device), output_hidden_states=True).hidden_states[
-            1:
-        ]
-    )
+def resnet_stages(name: str, pictures: list[Image.Image]) -> list["Tensor"]:
+    """Return the maps (B, C, H, W) that each of a ResNet's stages makes of the pictures."""
+    model = pretrained(name, "resnet", "ResNetModel")
+
+    import torch
+
+    pixels = torch.from_numpy(resnet_pixels(pictures)).to(model.device)
+    with torch.no_grad():
+        states = model(pixels, output_hidden_states=True).hidden_states
+    return list(states[1:])  # the first is the stem's
 
 
-@torch.no_grad()
-def whisper_states(model: Any, samples: np.ndarray) -> torch.Tensor:
-    """Its encoder's, for up to WHISPER_WINDOW_S of sound, which is padded to that: (1, 1500, W)."""
+def whisper_states(model: Any, samples: np.ndarray) -> "Tensor":
+    """Return the states (1, 1500, W) of a Whisper's encoder for up to one window of sound."""
+    import torch
     from transformers import WhisperFeatureExtractor
 
-    spectra = WhisperFeatureExtractor(model.config.num_mel_bins)(
-        samples, sampling_rate=RATE, return_tensors="pt"
-    )
-    return model.get_encoder()(spectra.input_features.to(model.device)).last_hidden_state
+    extractor = WhisperFeatureExtractor(model.config.num_mel_bins)  # it pads to a whole window
+    spectra = extractor(samples, sampling_rate=RATE, return_tensors="pt").input_features
+    with torch.no_grad():
+        return model.get_encoder()(spectra.to(model.device)).last_hidden_state
 
 
 def heard_features(name: str, samples: np.ndarray, times_s: np.ndarray, width: int) -> np.ndarray:
-    """A Whisper encoder's states over the second around each time, with neighbouring channels averaged → (T, width)."""
-    model, features = (
-        pretrained(name, "whisper", "WhisperModel"),
-        np.zeros((len(times_s), width), np.float32),
-    )
-    for window in np.unique(times_s // WHISPER_WINDOW_S).astype(int):
-        if not (
-            sound := samples[window * WHISPER_WINDOW_S * RATE :][: WHISPER_WINDOW_S * RATE]
-        ).any():
+    """Return a Whisper encoder's mean state over the second around each time: (times, width).
+
+    Neighbouring channels are averaged down to `width`. A silent window gives zeros.
+    """
+    model = pretrained(name, "whisper", "WhisperModel")
+
+    import torch.nn.functional as F
+
+    window_samples = WHISPER_WINDOW_S * RATE
+    reach_steps = WHISPER_STEPS_A_SECOND // 2
+    window_of_time = (times_s // WHISPER_WINDOW_S).astype(int)
+    features = np.zeros((len(times_s), width), np.float32)
+    for window in np.unique(window_of_time):
+        sound = samples[window * window_samples : (window + 1) * window_samples]
+        if not sound.any():
             continue
-        states = F.adaptive_avg_pool1d(whisper_states(model, sound)[0], width).cpu().numpy()
-        for row in np.flatnonzero(times_s // WHISPER_WINDOW_S == window):
-            step, reach = (
-                int(times_s[row] % WHISPER_WINDOW_S * WHISPER_STEPS_A_SECOND),
-                WHISPER_STEPS_A_SECOND // 2,
-            )
-            features[row] = states[max(0, step - reach) : step + reach].mean(axis=0)
+        wide_states = whisper_states(model, sound)[0]
+        states = F.adaptive_avg_pool1d(wide_states, width).cpu().numpy()  # (steps, width)
+        for row in np.flatnonzero(window_of_time == window):
+            step = int(times_s[row] % WHISPER_WINDOW_S * WHISPER_STEPS_A_SECOND)
+            features[row] = states[max(0, step - reach_steps) : step + reach_steps].mean(axis=0)
     return features

@@ -6,7 +6,6 @@ import torch
 
 from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.heads import MotionExcitation
-from crossview.methods.multilevel.imac import chamfer, imac, video_similarity
 from crossview.methods.multilevel.losses import (
     graph_loss,
     instance_loss,
@@ -112,16 +111,3 @@ def test_short_views_have_to_lie_in_order_in_the_long_one():
         < 10
         < short_in_long_loss(second, first, long)
     )
-
-
-def test_chamfer_by_hand_and_imac_windows():
-    matrix = torch.tensor([[1, 0], [0.5, 0.2]])
-    assert (chamfer(matrix), chamfer(matrix.T)) == pytest.approx((0.75, 0.6))
-    stages = [torch.rand(5, 4, side, side) ** 99 for side in (56, 28, 14, 7)]
-    frames = imac(stages)
-    assert (frames.shape, imac(stages, 1).shape) == ((5, 9, 16), (5, 1, 16))
-    assert video_similarity(frames[1:3], frames) == pytest.approx(1)
-    assert video_similarity(frames, frames[1:3]) < 0.9999
-    for maps, window, stride in zip(stages, (28, 14, 6, 3), (14, 7, 3, 2)):
-        pooled = torch.nn.functional.max_pool2d(maps, window, stride).flatten(2).mT
-        torch.testing.assert_close(imac([maps]), torch.nn.functional.normalize(pooled, dim=2))

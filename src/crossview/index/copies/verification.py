@@ -1,112 +1,148 @@
-"""Whether two videos that the index finds alike hold the same footage, and for how long."""
+"""Whether two videos that the index finds alike hold the same footage, and for how long.
+
+A few seconds of one video, the probe, are laid over the other, the target. Cheap sketches of the
+frames find the best shift and crop. Only if those look alike does a ResNet compare some frames.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from crossview.index.search.ranking import Item
 from crossview.media.footage import Footage, Overlay, overlay
 from crossview.models.encoder import unit
-from crossview.models.sources import DESCRIPTOR_MODEL
 
-PROBE_S = 3.0  # of one video is laid over the other
+PROBE_S = 3.0
 
-# benchmarks/copies.py --only calibrate shows what these lie between.
-MIN_LIKENESS, MIN_LIKENESS_IN_MOTION = (
-    0.6,
-    0.45,
-)  # of the sketches; below them no descriptor is computed
-MIN_SIMILARITY, MIN_SIMILARITY_IN_MOTION, CLEAR_MOTION = 0.86, 0.75, 0.4
-MIN_MOVING_S, MIN_MOTION = 0.9, 0.25  # more than a cut or two between cards would give
-MIN_STIR, STIR_SHARE = 0.08, 0.6  # of faint motion, and the share of it that both have to have
-SAME_FRAME_COSINE = 0.5  # around the library's mean
-_LOOK_S = 2.0
+# `benchmarks/copies.py --only calibrate` shows the values that these thresholds lie between.
+CLEAR_MOTION = 0.4  # where both change this much alike, the lower thresholds hold
+MIN_LIKENESS = 0.6  # of the sketches; below it no descriptor is computed
+MIN_LIKENESS_IN_MOTION = 0.45
+MIN_SIMILARITY = 0.86  # of the descriptors
+MIN_SIMILARITY_IN_MOTION = 0.75
+# Footage moves for longer, and by more, than a cut or two between title cards would.
+MIN_MOVING_S = 0.9
+MIN_MOTION = 0.25
+# Faint motion counts if there is this much of it, and if the target has this share of the probe's.
+MIN_STIR = 0.08
+STIR_SHARE = 0.6
+SAME_FRAME_COSINE = 0.5  # between two frames' vectors, around the library's mean
 
-Span = tuple[float, float]  # seconds
-Reader = Callable[[float, float], Footage]
+_LOOK_S = 2.0  # how much footage is compared to check one point of a span
+_LOOK_SLACK_S = 0.25  # how much more of the target is read on each side
+
+Span = tuple[float, float]  # its start and its end, in seconds
+Reader = Callable[[float, float], Footage]  # reads a video from a start to an end
 
 
 @dataclass(frozen=True)
 class Verified:
-    shift_s: float
+    """A probe that was found in a target."""
+
+    shift_s: float  # from a time in the probe's video to the same frame in the target's
     quality: float  # from 0 to 1
     moves: bool  # it is footage, and not a card or a still scene that both happen to show
     stirs: bool  # the little that changes, changes alike
 
 
 def verify(probe: Footage, target: Footage) -> Verified | None:
-    found = overlay(probe, target)
-    if found is None or not _is_plausible(found):
+    """Return where and how well the target shows the probe's footage, or None if it does not."""
+    match = overlay(probe, target)
+    if match is None or not _is_plausible(match):
         return None
-    similarity = descriptor_similarity(found)
-    if similarity < (MIN_SIMILARITY_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_SIMILARITY):
+
+    similarity = descriptor_similarity(match)
+    min_similarity = MIN_SIMILARITY_IN_MOTION if match.motion >= CLEAR_MOTION else MIN_SIMILARITY
+    if similarity < min_similarity:
         return None
-    moves = found.moving_s >= MIN_MOVING_S and found.motion >= MIN_MOTION
-    quality = (similarity + found.likeness + min(max(found.motion, 0), 1)) / 3
+
+    motion = min(max(match.motion, 0), 1)
     return Verified(
-        found.shift_s, quality, moves, found.motion >= max(MIN_STIR, STIR_SHARE * found.own_motion)
+        shift_s=match.shift_s,
+        quality=(similarity + match.likeness + motion) / 3,
+        moves=match.moving_s >= MIN_MOVING_S and match.motion >= MIN_MOTION,
+        stirs=match.motion >= max(MIN_STIR, STIR_SHARE * match.own_motion),
     )
 
 
-def _is_plausible(found: Overlay) -> bool:
-    """Another take from a fixed camera looks alike, and moves otherwise."""
-    least = MIN_LIKENESS_IN_MOTION if found.motion >= CLEAR_MOTION else MIN_LIKENESS
-    return found.likeness >= least and (
-        found.own_motion < CLEAR_MOTION or found.motion >= found.own_motion / 4
-    )
+def _is_plausible(match: Overlay) -> bool:
+    """Tell whether the sketches look alike and, if the probe clearly moves, also move alike.
+
+    Another take from a fixed camera looks alike, but moves otherwise.
+    """
+    min_likeness = MIN_LIKENESS_IN_MOTION if match.motion >= CLEAR_MOTION else MIN_LIKENESS
+    looks_alike = match.likeness >= min_likeness
+    is_nearly_still = match.own_motion < CLEAR_MOTION
+    moves_alike = match.motion >= match.own_motion / 4
+    return looks_alike and (is_nearly_still or moves_alike)
+
+
+def descriptor_similarity(match: Overlay) -> float:
+    """Return the Chamfer similarity of the overlaid frames' descriptors, averaged both ways."""
+    from crossview.models.imac import describe, video_similarity  # it imports OpenVINO
+
+    probe = describe([probe_frame for probe_frame, _ in match.pairs])
+    target = describe([target_frame for _, target_frame in match.pairs])
+    return (video_similarity(probe, target) + video_similarity(target, probe)) / 2
+
+
+def shared_span(probe: Item, target: Item, shift_s: float, sure: Span, mean: np.ndarray) -> Span:
+    """Widen a verified span for as long as the two videos' frame vectors go on agreeing.
+
+    Times are in the probe's video. `mean` is the library's mean vector.
+    """
+    first_shared_s = max(probe.span[0], target.span[0] - shift_s)
+    last_shared_s = min(probe.span[1], target.span[1] - shift_s)
+    times_s, starts_s, ends_s = probe.spans.T
+
+    # Each video was sampled at its own times. So of the target's two frames around one of the
+    # probe's, either may be the one on the same side of a cut.
+    following = np.searchsorted(target.spans[:, 0], times_s + shift_s)
+    neighbours = np.stack([following - 1, following], axis=1).clip(0, len(target.spans) - 1)
+    probe_vectors = unit(probe.vectors - mean)  # (frames, width)
+    target_vectors = unit(target.vectors[neighbours] - mean)  # (frames, 2, width)
+    cosines = np.einsum("td,tkd->tk", probe_vectors, target_vectors).max(axis=1)
+    differs = cosines < SAME_FRAME_COSINE
+
+    sure_start_s, sure_end_s = sure
+    agrees_from_s = max(ends_s[differs & (times_s < sure_start_s)], default=first_shared_s)
+    agrees_until_s = min(starts_s[differs & (times_s > sure_end_s)], default=last_shared_s)
+    start_s = max(min(agrees_from_s, sure_start_s), first_shared_s)
+    end_s = min(max(agrees_until_s, sure_end_s), last_shared_s)
+    return float(start_s), float(end_s)
 
 
 def confirmed(claimed: Span, sure: Span, shift_s: float, probe: Reader, target: Reader) -> Span:
-    """Frames of one scene have like vectors whether or not they are the same, so each claimed end is looked at."""
+    """Pull in each end of a claimed span, towards the sure one, until the footage there matches.
 
-    def holds(start_s: float) -> bool:
-        own, other = (
-            probe(start_s, start_s + _LOOK_S),
-            target(start_s + shift_s - 0.25, start_s + shift_s + _LOOK_S + 0.25),
-        )
-        return (found := overlay(own, other)) is None or _is_plausible(found)
+    The frames of one scene have like vectors whether or not they are the same footage, so
+    `shared_span` may claim too much.
+    """
 
-    def furthest(good_s: float, claimed_s: float) -> float:
-        if abs(claimed_s - good_s) <= _LOOK_S or holds(claimed_s):
-            return claimed_s
-        while abs(claimed_s - good_s) > _LOOK_S / 2:
-            middle_s = (good_s + claimed_s) / 2
-            good_s, claimed_s = (middle_s, claimed_s) if holds(middle_s) else (good_s, middle_s)
-        return good_s
+    def matches_at(start_s: float) -> bool:
+        probe_footage = probe(start_s, start_s + _LOOK_S)
+        shifted_s = start_s + shift_s
+        target_footage = target(shifted_s - _LOOK_SLACK_S, shifted_s + _LOOK_S + _LOOK_SLACK_S)
+        match = overlay(probe_footage, target_footage)
+        if match is None:  # blank frames say nothing against it
+            return True
+        return _is_plausible(match)
 
-    return furthest(sure[0], claimed[0]), furthest(
-        sure[1] - _LOOK_S, claimed[1] - _LOOK_S
-    ) + _LOOK_S
+    start_s = _furthest_match(matches_at, sure[0], claimed[0])
+    last_look_s = _furthest_match(matches_at, sure[1] - _LOOK_S, claimed[1] - _LOOK_S)
+    return start_s, last_look_s + _LOOK_S
 
 
-def descriptor_similarity(found: Overlay) -> float:
-    """Chamfer similarity of L3-iMAC descriptors, both ways."""
-    from crossview.methods.multilevel.imac import imac, video_similarity
-    from crossview.models.transformers_models import resnet_stages
-
-    pictures: list[Image.Image] = [picture for side in zip(*found.pairs) for picture in side]
-    one, other = imac(resnet_stages(DESCRIPTOR_MODEL, pictures)).chunk(2)
-    return float(video_similarity(one, other) + video_similarity(other, one)) / 2
-
-
-def shared_span(
-    probe: Item, target: Item, shift_s: float, sure: tuple[float, float], mean: np.ndarray
-) -> tuple[float, float]:
-    """In the probe's time: the span that is sure, drawn out for as long as their frames go on agreeing."""
-    low, high = (
-        max(probe.span[0], target.span[0] - shift_s),
-        min(probe.span[1], target.span[1] - shift_s),
-    )
-    times, starts, ends = probe.spans.T
-    after = np.searchsorted(target.spans[:, 0], times + shift_s)
-    # Each was sampled at its own times, so either neighbour may be the one on the same side of a cut.
-    near = np.stack([after - 1, after], axis=1).clip(0, len(target.spans) - 1)
-    cosines = np.einsum(
-        "td,tkd->tk", unit(probe.vectors - mean), unit(target.vectors[near] - mean)
-    ).max(axis=1)
-    differs = cosines < SAME_FRAME_COSINE
-    start_s = max(ends[differs & (times < sure[0])], default=low)
-    end_s = min(starts[differs & (times > sure[1])], default=high)
-    return float(max(min(start_s, sure[0]), low)), float(min(max(end_s, sure[1]), high))
+def _furthest_match(matches_at: Callable[[float], bool], good_s: float, claimed_s: float) -> float:
+    """Bisect between a time that matches and a claimed one, for the last that still matches."""
+    if abs(claimed_s - good_s) <= _LOOK_S or matches_at(claimed_s):
+        return claimed_s
+    bad_s = claimed_s
+    while abs(bad_s - good_s) > _LOOK_S / 2:
+        middle_s = (good_s + bad_s) / 2
+        if matches_at(middle_s):
+            good_s = middle_s
+        else:
+            bad_s = middle_s
+    return good_s

@@ -10,7 +10,7 @@ import numpy as np
 
 from crossview.configs import FeatureLayer
 from crossview.errors import UsageError, has_extra, install_advice, require_extra
-from crossview.models.parts import ImagePart, NetworkPart, Tower
+from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 
 RUNTIMES = ("auto", "openvino", "torch", "reference")
 
@@ -40,8 +40,16 @@ def runtime_choice(choice: str | None) -> str:
     return choice
 
 
-def open_runtime(part: Tower | NetworkPart, choice: str, feature_layer: FeatureLayer) -> Runtime:
-    """Return a runtime for a part. On OpenVINO, its first use prepares a graph."""
+def open_runtime(
+    part: Tower | NetworkPart,
+    choice: str,
+    feature_layer: FeatureLayer,
+    needed_next: TextPart | None = None,
+) -> Runtime:
+    """Return a runtime for a part.
+
+    On OpenVINO, the first use prepares its graph, and beside it that of the tower `needed_next`.
+    """
     device = _torch_device(part, choice)
     if device:
         from crossview.models.runtime.torch_runtime import TorchRuntime
@@ -50,7 +58,7 @@ def open_runtime(part: Tower | NetworkPart, choice: str, feature_layer: FeatureL
 
     from crossview.models.runtime.openvino_runtime import open_prepared
 
-    return open_prepared(part, feature_layer)
+    return open_prepared(part, feature_layer, needed_next)
 
 
 def runtime_name(part: Tower, choice: str, feature_layer: FeatureLayer) -> str:
@@ -61,6 +69,16 @@ def runtime_name(part: Tower, choice: str, feature_layer: FeatureLayer) -> str:
     from crossview.models.runtime.openvino_runtime import prepared_name
 
     return prepared_name(part, feature_layer)
+
+
+def require_runtime(part: Tower, feature_layer: FeatureLayer) -> None:
+    """Name the extra to install, if a tower cannot be run without it."""
+    if has_extra("torch"):
+        return
+
+    from crossview.models.runtime.openvino_runtime import require_graph
+
+    require_graph(part, feature_layer)
 
 
 def gpu_hint() -> str | None:
@@ -75,6 +93,10 @@ def gpu_hint() -> str | None:
 
 def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
     """Return the torch device that the part should run on, or None for OpenVINO."""
+    if (
+        choice in _TORCH_RUNTIMES
+    ):  # task heads and clip networks ask for it, whatever the user chose
+        require_extra("torch", "Running this part of the model")
     if choice == "reference":
         return "cpu"
     if choice == "torch":

@@ -16,19 +16,21 @@ CHOICE_FILE = "choice.json"  # written last: how the graph was made, its size an
 
 @dataclass(frozen=True)
 class PreparedGraph:
+    """A graph from the cache, with what was chosen when it was prepared."""
+
     blob: np.ndarray  # the compiled graph's bytes, mapped from the disk
     precision: str
-    merges: bool
+    merges: bool  # whether it merges tokens
 
 
 def lock_of(folder: Path) -> FileLock:
-    """Whoever prepares or deletes the folder holds this."""
+    """Return the lock that is held by whoever prepares or deletes the folder."""
     return FileLock(folder.with_suffix(".lock"))
 
 
 def record_choice(folder: Path, choice: dict[str, Any]) -> None:
     """Declare the folder's graph ready. Call it once the graph is on the disk."""
-    blob = _mapped(folder)
+    blob = _map_blob(folder)
     write_sealed(folder / CHOICE_FILE, choice | {"bytes": len(blob), "checksum": _checksum(blob)})
 
 
@@ -39,7 +41,9 @@ def read_choice(folder: Path) -> Memo | None:
         size = (folder / GRAPH_FILE).stat().st_size
     except OSError:  # cleaners of caches delete large files and leave small ones
         return None
-    return choice if choice and choice["bytes"] == size else None
+    if choice and choice["bytes"] == size:
+        return choice
+    return None
 
 
 def read_graph(folder: Path) -> PreparedGraph | None:
@@ -48,7 +52,7 @@ def read_graph(folder: Path) -> PreparedGraph | None:
     if not choice:
         return None
     try:
-        blob = _mapped(folder)
+        blob = _map_blob(folder)
     except FileNotFoundError:  # another process is preparing it again
         return None
     if _checksum(blob) != choice["checksum"]:
@@ -57,15 +61,19 @@ def read_graph(folder: Path) -> PreparedGraph | None:
 
 
 def is_graph_damaged(folder: Path) -> bool:
-    """An unfinished graph is not damaged, nor is an earlier release's, which has no checksum."""
+    """Tell whether a folder's graph is not as it was prepared.
+
+    An unfinished graph is not damaged, nor is an earlier release's, which has no checksum.
+    """
     if is_damaged(folder / CHOICE_FILE):
         return True
     if not (folder / CHOICE_FILE).exists():
         return (folder / GRAPH_FILE).exists()
-    return read_sealed(folder / CHOICE_FILE) is not None and read_graph(folder) is None
+    has_checksum = read_sealed(folder / CHOICE_FILE) is not None
+    return has_checksum and read_graph(folder) is None
 
 
-def _mapped(folder: Path) -> np.ndarray:
+def _map_blob(folder: Path) -> np.ndarray:
     return np.memmap(folder / GRAPH_FILE, np.uint8, "c")
 
 

@@ -1,9 +1,12 @@
-"""How many tokens are merged before each block of SigLIP's image tower. benchmarks/merging.py searches them."""
+"""How many tokens are merged away before each block of SigLIP's image tower.
+
+benchmarks/merging.py searches for these schedules.
+"""
 
 from crossview.configs import ImageConfig, Merged
 from crossview.errors import UsageError
 
-_TOKENS = 196
+_BASE_TOKENS = 196  # of the tower that the schedules were searched on
 DEFAULT = (0, 0, 0, 0, 0, 0, 0, 24, 0, 48, 24, 0)
 FAST = (0, 16, 16, 16, 16, 16, 16, 16, 16, 16, 0, 0)
 FAST_TRADE = (
@@ -12,26 +15,45 @@ FAST_TRADE = (
 
 
 def can_merge(config: ImageConfig) -> bool:
+    """Tell whether a tower is read out by attention, which works on any set of tokens."""
     return config.readout == "attention"
 
 
 def default_merging(config: ImageConfig) -> Merged | None:
-    """Only for the shape that it was searched on."""
-    is_alike = can_merge(config) and (config.layers, _tokens(config)) == (len(DEFAULT), _TOKENS)
-    return Merged(DEFAULT) if is_alike else None
+    """Return the default schedule, if the tower has the shape that it was searched on."""
+    has_base_shape = config.layers == len(DEFAULT) and _token_count(config) == _BASE_TOKENS
+    if can_merge(config) and has_base_shape:
+        return Merged(DEFAULT)
+    return None
 
 
 def fast_merging(config: ImageConfig) -> Merged:
-    """For any SigLIP, in proportion to its depth and its number of tokens."""
+    """Return the schedule of --fast for any SigLIP, in proportion to its depth and its tokens."""
     if not can_merge(config):
         raise UsageError("--fast works with SigLIP models only.")
-    counts, left = [], _tokens(config)
+    tokens = _token_count(config)
+    tokens_left = tokens
+    counts = []
     for block in range(config.layers):
-        share = sum(FAST[: (block + 1) * len(FAST) // config.layers]) / _TOKENS
-        counts.append(min(left - round(_tokens(config) * (1 - share)), left // 2))
-        left -= counts[-1]
+        base_blocks_done = (block + 1) * len(FAST) // config.layers
+        merged_share = sum(FAST[:base_blocks_done]) / _BASE_TOKENS
+        tokens_wanted = round(tokens * (1 - merged_share))
+        count = min(tokens_left - tokens_wanted, tokens_left // 2)  # a merge at most halves them
+        counts.append(count)
+        tokens_left -= count
     return Merged(tuple(counts))
 
 
-def _tokens(config: ImageConfig) -> int:
+def share_of_work_left(config: ImageConfig, merging: Merged) -> float:
+    """Return the share of the tower's tokens that a block still works on, on average."""
+    tokens = _token_count(config)
+    tokens_left = tokens
+    tokens_in_all_blocks = 0
+    for count in merging.counts:
+        tokens_left -= count
+        tokens_in_all_blocks += tokens_left
+    return tokens_in_all_blocks / (tokens * len(merging.counts))
+
+
+def _token_count(config: ImageConfig) -> int:
     return (config.image_size // config.patch_size) ** 2

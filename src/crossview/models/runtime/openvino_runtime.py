@@ -1,31 +1,42 @@
-"""The OpenVINO runtime: the fast path on a CPU. It runs graphs that `prepare` left in the cache."""
+"""The OpenVINO runtime, which is the fast path on a CPU.
 
+It runs compiled graphs from the cache. A graph that is not there yet is prepared at its first use.
+"""
+
+import contextlib
 import os
 import pickle
 import shutil
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import openvino as ov
 
 from crossview.configs import FeatureLayer
-from crossview.errors import CrossviewError
+from crossview.errors import CrossviewError, require_extra
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
 from crossview.models.runtime.graph_cache import lock_of, read_choice, read_graph
+from crossview.models.runtime.weightless import is_shipped
 from crossview.processes import start_module, usable_cores
 from crossview.progress import Bar
 from crossview.storage import cache_folder, cache_root, digest, replacing
 
-GRAPH_VERSION = 3  # raise it when what is traced changes
-PREPARATION_STEPS = 4
+GRAPH_VERSION = 3  # raise it when what a graph computes changes
+STEP_LINE = "step"  # what a preparing process prints after each of its steps
 
-_opening: dict[Path, "Future[OpenVinoRuntime | None]"] = {}
+_USUAL_STEPS = 5  # compiling and trying two precisions, and saving one
+_NETWORK_ROWS_A_REQUEST = 32  # a tower's graph takes just one
+_BATCH_ROWS_A_REQUEST = 8
+_KIND_OF_PART = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}
+
+_opening_early: dict[Path, "Future[OpenVinoRuntime | None]"] = {}  # by the graph's folder
 
 
 class OpenVinoRuntime:
+    """A graph that is compiled for this CPU, with a queue of requests that keeps its cores busy."""
+
     def __init__(
         self,
         graph: np.ndarray | ov.Model,
@@ -33,63 +44,152 @@ class OpenVinoRuntime:
         part: Tower | NetworkPart,
         merges: bool = False,
     ) -> None:
-        self.name = _name(precision, merges)
-        settings = {
-            # Stated in full, since some CPUs otherwise drop to a lower precision unasked. int8 is in the graph itself.
-            "INFERENCE_PRECISION_HINT": "f32" if precision == "int8" else precision,
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
-            # Pictures come in bulk, so each core takes its own. A query is waited for, so all cores share it.
-            "PERFORMANCE_HINT": "THROUGHPUT" if isinstance(part, ImagePart) else "LATENCY",
-            "ENABLE_CPU_PINNING": "NO",
-        }
-        if usable_cores() < (os.cpu_count() or 1):
-            settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
-        if isinstance(graph, np.ndarray):  # the bytes of a compiled one
-            self._mapped = graph  # the weights stay in it
-            self._compiled = ov.Core().import_model(
-                ov.Tensor(self._mapped, shared_memory=True), "CPU", settings
-            )
+        """Compile a graph that has its weights, or open the bytes that `save` wrote."""
+        self.name = _runtime_name(precision, merges)
+        # Pictures come in bulk, so each core takes its own. A query is waited for, so all cores
+        # share it.
+        goal = "THROUGHPUT" if isinstance(part, ImagePart) else "LATENCY"
+        settings = cpu_settings(precision, goal)
+        if isinstance(graph, np.ndarray):
+            self._saved_bytes = graph  # the compiled graph goes on reading its weights from these
+            saved = ov.Tensor(graph, shared_memory=True)
+            self._compiled = ov.Core().import_model(saved, "CPU", settings)
         else:
             self._compiled = ov.Core().compile_model(graph, "CPU", settings)
         self._requests = ov.AsyncInferQueue(self._compiled)
-        self._rows_per_request = 32 if isinstance(part, NetworkPart) else 1
+        self._rows_a_request = _NETWORK_ROWS_A_REQUEST if isinstance(part, NetworkPart) else 1
         self._lock = threading.Lock()
-        self.batch_size = 8 * len(self._requests)
+        self.batch_size = _BATCH_ROWS_A_REQUEST * len(self._requests)
 
     def save(self, file: Path) -> None:
-        """As compiled, which opens in a third of the time that compiling takes."""
+        """Write the graph as compiled, which opens in a third of the time that compiling takes."""
         with replacing(file) as draft:
             draft.write_bytes(self._compiled.export_model().getbuffer())
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        step = self._rows_per_request
-        outputs: dict[int, np.ndarray] = {}
+        outputs: dict[int, np.ndarray] = {}  # by the first row of their request
 
-        def keep(request: ov.InferRequest, start: int) -> None:
+        def keep_output(request: ov.InferRequest, start: int) -> None:
             outputs[start] = request.get_output_tensor().data.copy()
 
         with self._lock:
-            self._requests.set_callback(keep)
+            self._requests.set_callback(keep_output)
             try:
-                for start in range(0, len(inputs[0]), step):
-                    self._requests.start_async(
-                        [array[start : start + step] for array in inputs], start
-                    )
+                for start in range(0, len(inputs[0]), self._rows_a_request):
+                    rows = slice(start, start + self._rows_a_request)
+                    self._requests.start_async([array[rows] for array in inputs], start)
             finally:  # after Ctrl-C too, nothing may still be running when the caller moves on
                 self._requests.wait_all()
         return np.concatenate([outputs[start] for start in sorted(outputs)])
 
 
-def open_prepared(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> OpenVinoRuntime:
-    """Open the part's graph for this CPU. If it is absent or damaged, it is prepared now."""
-    folder = _folder_of(part, feature_layer)
-    early = _opening.pop(folder, None)
-    runtime = early.result() if early else _open_if_sound(part, folder)
+def cpu_settings(precision: str, goal: str) -> dict[str, str]:
+    """Return what OpenVINO compiles with. The goal is "THROUGHPUT" or "LATENCY"."""
+    # The precision is stated in full, since some CPUs otherwise drop to a lower one unasked.
+    # Integers are in the graph itself, and all around them is float32.
+    float_precision = "f32" if precision == "int8" else precision
+    settings = {
+        "INFERENCE_PRECISION_HINT": float_precision,
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+        "PERFORMANCE_HINT": goal,
+        "ENABLE_CPU_PINNING": "NO",
+    }
+    if usable_cores() < (os.cpu_count() or 1):
+        settings["INFERENCE_NUM_THREADS"] = str(usable_cores())
+    return settings
+
+
+def cpu_description() -> str:
+    """Return the CPU's name, its usable cores and the precisions that it is fast at."""
+    name, capabilities = _cpu()
+    return f"{name.strip()}, {usable_cores()} cores ({' '.join(capabilities)})"
+
+
+def open_prepared(
+    part: Tower | NetworkPart, feature_layer: FeatureLayer, needed_next: TextPart | None = None
+) -> OpenVinoRuntime:
+    """Open the part's graph for this CPU. If it is absent or damaged, it is prepared now.
+
+    Much of a preparation runs on one core. So the tower that is `needed_next` is prepared at the
+    same time, if that is cheap.
+    """
+    folder = _graph_folder(part, feature_layer)
+    opening = _opening_early.pop(folder, None)
+    runtime = opening.result() if opening else _open_if_sound(part, folder)
     if runtime:
         return runtime
+
+    _require_converter(part, feature_layer)
     cache_folder("graphs")
+    with ThreadPoolExecutor(1) as background:
+        if needed_next and usable_cores() > 1 and is_shipped(needed_next, 0):
+            background.submit(_prepare_ahead, needed_next)
+        return _prepare_and_open(part, feature_layer, folder)
+
+
+def open_early(part: Tower) -> None:
+    """Start to open the graph that `open_prepared` will be asked for, if it has been prepared.
+
+    OpenVINO does not hold the interpreter meanwhile, so the caller's imports can go on.
+    """
+    folder = _graph_folder(part, 0)
+    if read_choice(folder) and folder not in _opening_early:
+        _opening_early[folder] = ThreadPoolExecutor(1).submit(_open_if_sound, part, folder)
+
+
+def prepared_name(part: Tower, feature_layer: FeatureLayer) -> str:
+    """Return the name of the runtime that the cache holds for a tower, without opening it."""
+    choice = read_choice(_graph_folder(part, feature_layer))
+    if not choice:
+        return "openvino, at a precision that is chosen at its first use"
+    return _runtime_name(choice["precision"], choice["merges"])
+
+
+def require_graph(part: Tower, feature_layer: FeatureLayer) -> None:
+    """Name the extra to install, if a tower's graph is neither shipped nor prepared already."""
+    if is_shipped(part, feature_layer) or read_choice(_graph_folder(part, feature_layer)):
+        return
+    _require_converter(part, feature_layer)
+
+
+def _require_converter(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> None:
+    if not is_shipped(part, feature_layer):
+        require_extra("torch", f"Converting this {_KIND_OF_PART[type(part)]} model for the CPU")
+
+
+def _runtime_name(precision: str, merges: bool) -> str:
+    if merges:
+        return f"openvino-{precision}-merged"
+    return f"openvino-{precision}"
+
+
+def _cpu() -> tuple[str, list[str]]:
+    core = ov.Core()
+    name = core.get_property("CPU", "FULL_DEVICE_NAME")
+    capabilities = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return name, capabilities
+
+
+def _graph_folder(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Path:
+    if isinstance(part, NetworkPart):
+        fingerprint = part.fingerprint
+    else:
+        fingerprint = part.fingerprint_below(feature_layer)
+    return cache_root() / "graphs" / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
+
+
+def _open_if_sound(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime | None:
+    graph = read_graph(folder)
+    if graph is None:
+        return None
+    return OpenVinoRuntime(graph.blob, graph.precision, part, graph.merges)
+
+
+def _prepare_and_open(
+    part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path
+) -> OpenVinoRuntime:
     with lock_of(folder):
-        # Another process may have prepared it while we waited.
+        # Another process may have prepared it while we waited for the lock.
         runtime = _open_if_sound(part, folder)
         if runtime is None:
             _prepare(part, feature_layer, folder)
@@ -101,77 +201,47 @@ def open_prepared(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Ope
     return runtime
 
 
-def open_early(part: Tower) -> None:
-    """Start on what `open_prepared` will be asked for. OpenVINO needs no interpreter for it, so imports can go on."""
-    folder = _folder_of(part, 0)
-    if read_choice(folder) and folder not in _opening:
-        _opening[folder] = ThreadPoolExecutor(1).submit(_open_if_sound, part, folder)
+def _prepare_ahead(part: TextPart) -> None:
+    """Prepare a tower that nobody has asked for yet. If that fails, its first use says why."""
+    with contextlib.suppress(CrossviewError, OSError):
+        folder = _graph_folder(part, 0)
+        with lock_of(folder):
+            if not read_choice(folder):
+                _prepare(part, 0, folder, quietly=True)
 
 
-def prepared_name(part: Tower, feature_layer: FeatureLayer) -> str:
-    choice = read_choice(_folder_of(part, feature_layer))
-    if not choice:
-        return "openvino, at a precision that is chosen at its first use"
-    return _name(choice["precision"], choice["merges"])
-
-
-def cpu_description() -> str:
-    name, capabilities = _cpu()
-    return f"{name.strip()}, {usable_cores()} cores ({' '.join(capabilities)})"
-
-
-def _name(precision: str, merges: bool) -> str:
-    return f"openvino-{precision}" + "-merged" * merges
-
-
-def _cpu() -> list[Any]:
-    return [
-        ov.Core().get_property("CPU", key)
-        for key in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
-    ]
-
-
-def _folder_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> Path:
-    fingerprint = (
-        part.fingerprint if isinstance(part, NetworkPart) else part.fingerprint_below(feature_layer)
-    )
-    return cache_root() / "graphs" / digest(fingerprint, _cpu(), ov.__version__, GRAPH_VERSION)
-
-
-def _open_if_sound(part: Tower | NetworkPart, folder: Path) -> OpenVinoRuntime | None:
-    graph = read_graph(folder)
-    if graph is None:
-        return None
-    return OpenVinoRuntime(graph.blob, graph.precision, part, graph.merges)
-
-
-def _prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path) -> None:
-    """Runs in a process of its own, so that torch and its memory are gone before indexing starts."""
+def _prepare(
+    part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path, quietly: bool = False
+) -> None:
+    """Run `prepare` in a process of its own, so that its memory is free before indexing starts."""
     shutil.rmtree(folder, ignore_errors=True)  # a damaged graph, or what a killed preparation left
     folder.mkdir()
-    kind = {ImagePart: "image", TextPart: "text", NetworkPart: "second-stage"}[type(part)]
-    log = folder / "prepare.log"
+    kind = _KIND_OF_PART[type(part)]
+    title = f"Preparing the {kind} model, once"
+    log_file = folder / "prepare.log"
     with (
-        log.open("w") as errors,
-        Bar(
-            desc=f"Preparing the {kind} model, once", total=PREPARATION_STEPS, unit="step", delay=0
-        ) as bar,
-        start_module("crossview.models.runtime.prepare", stderr=errors) as child,
+        log_file.open("w") as log,
+        Bar(desc=title, total=_USUAL_STEPS, unit="step", delay=0, disable=quietly) as bar,
+        start_module("crossview.models.runtime.prepare", stderr=log) as child,
     ):
         assert child.stdin and child.stdout
         try:
             pickle.dump((part, feature_layer, folder), child.stdin)
             child.stdin.close()
             for line in child.stdout:
-                bar.update(line.strip() == b"step")
+                if line.strip() == STEP_LINE.encode():
+                    bar.total = max(bar.total, bar.n + 2)  # saving is always still to come
+                    bar.update()
         except BaseException:
             child.kill()
             raise
     if child.returncode:
-        last_line = [
-            "the process was killed",
-            *log.read_text(errors="replace").strip().splitlines(),
-        ][-1]
         raise CrossviewError(
-            f"Cannot prepare the {kind} model ({last_line}); the details are in {log}."
+            f"Cannot prepare the {kind} model ({_last_words(log_file)}); "
+            f"the details are in {log_file}."
         )
+
+
+def _last_words(log_file: Path) -> str:
+    lines = log_file.read_text(errors="replace").strip().splitlines()
+    return lines[-1] if lines else "the process was killed"

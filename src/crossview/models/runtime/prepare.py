@@ -1,179 +1,261 @@
-"""Convert a part to OpenVINO, in the fastest form that this CPU runs accurately."""
+"""Compile a part for OpenVINO, in the fastest form that this CPU runs accurately.
 
+Each form is run on a few probes. Its results are held against those of float32, and it is timed.
+This runs as a process of its own, which `openvino_runtime` starts.
+"""
+
+import math
 import pickle
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import openvino as ov
-import torch
 
 from crossview.configs import FeatureLayer, Merged
-from crossview.models.encoder import unit
-from crossview.models.inputs import stand_in
-from crossview.models.networks import padded
-from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
-from crossview.models.pictures import dead_leaves
+from crossview.models.parts import ImagePart, NetworkPart, Tower
 from crossview.models.runtime.graph_cache import GRAPH_FILE, record_choice
-from crossview.models.runtime.merge_schedules import default_merging
-from crossview.models.runtime.openvino_runtime import OpenVinoRuntime
+from crossview.models.runtime.merge_schedules import default_merging, share_of_work_left
+from crossview.models.runtime.openvino_runtime import STEP_LINE, OpenVinoRuntime
+from crossview.models.runtime.probes import probe_inputs
 from crossview.models.runtime.quantization import in_integers
-from crossview.models.runtime.torch_runtime import graph_of
-from crossview.models.text import Tokenizer
+from crossview.models.runtime.weightless import filled, weightless_graph
 
-MIN_MEAN_COSINE, MIN_COSINE = 0.99, 0.98  # on the probes, as a share of float32's
+# The cosines on the probes that count as accurate, as a share of those that float32 reaches.
+MIN_MEAN_COSINE = 0.99
+MIN_COSINE = 0.98
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
+CLEAR_GAIN = 1.4  # integers that are this much faster need not be timed again
 SMALL_GRAPH_WEIGHTS = 5_000_000  # below this, timings are noise and float32 is fast enough
 
-PROBE_TEXTS = [
-    "a dog",
-    "two children building a sandcastle at sunset",
-    "ein rotes fahrrad vor einer alten kirche",
-    "une femme qui lit dans le train",
-    "눈 덮인 산 위의 등산객",
-    "夜晚的城市街道",
-    "babička peče koláč",
-    "सड़क पर रंगीन बाज़ार",
-]
+_RETIMING_ROUNDS = 2
+_RETIMED_ROWS = 4
 
 
-def prepare(part: Tower | NetworkPart, feature_layer: FeatureLayer, folder: Path) -> Iterator[None]:
-    """Write graph.blob, then choice.json. Yields after each of its steps."""
-    probes = probe_inputs(part)
-    feature_layer, reference, attainable = _target(part, feature_layer, probes)
-    graph = graph_of(part, feature_layer)
-    yield
+class Trial(NamedTuple):
+    """How one form of a graph did on the probes."""
 
-    candidates = {"f32": _converted(graph, part, probes)}
-    yield
-    is_large = sum(weight.numel() for weight in graph.parameters()) > SMALL_GRAPH_WEIGHTS
-    if is_large and not isinstance(
-        part, NetworkPart
-    ):  # noise, which is all we have to probe a network, proves little
-        capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        candidates |= {
-            name: candidates["f32"]
-            for name, flag in [("bf16", "BF16"), ("f16", "FP16")]
-            if flag in capabilities
-        }
-        candidates["int8"] = _converted(in_integers(graph), part, probes)
-    yield
+    seconds: float  # of CPU time, for one row
+    mean_cosine: float
+    min_cosine: float
 
-    runtimes, trials = {}, {}
-    for precision, model in candidates.items():
-        try:
-            runtimes[precision] = OpenVinoRuntime(model, precision, part)
-            trials[precision] = trial(runtimes[precision], part, probes, reference)
-            trials[precision] |= {
-                name: trials[precision][name] / best for name, best in attainable.items()
-            }
-        except RuntimeError:  # this CPU has no kernels for it
-            if precision == "f32":
-                raise
-    precision = choose_precision(trials)
-    runtimes[precision].save(folder / GRAPH_FILE)
-    record_choice(
-        folder,
-        {"precision": precision, "merges": isinstance(feature_layer, Merged), "trials": trials},
-    )
-    yield
+    @property
+    def is_accurate(self) -> bool:
+        return self.mean_cosine >= MIN_MEAN_COSINE and self.min_cosine >= MIN_COSINE
+
+    def relative_to(self, float32: "Trial") -> "Trial":
+        """Return it with its cosines as a share of those that the same graph has in float32."""
+        return Trial(
+            self.seconds,
+            self.mean_cosine / float32.mean_cosine,
+            self.min_cosine / float32.min_cosine,
+        )
 
 
-def _target(
-    part: Tower | NetworkPart, feature_layer: FeatureLayer, probes: tuple[np.ndarray, ...]
-) -> tuple[FeatureLayer, np.ndarray, dict[str, float]]:
-    """What to compute, the exact result on the probes, and how near to it float32 comes.
+Trials = dict[str, Trial]  # by precision, from the most exact to the least
 
-    Rounding decides between merges that are equally good, so a graph that merges is held against one that does not.
+
+@dataclass
+class Candidate:
+    """One form of a graph, compiled and tried."""
+
+    feature_layer: FeatureLayer
+    precision: str
+    runtime: OpenVinoRuntime
+    trial: Trial
+
+
+class SelfCheck:
+    """Compiles the forms of a part's graph, each once, and tries them against the exact one.
+
+    Rounding decides between merges that are equally good, so a graph that merges tokens is held
+    against one that does not.
     """
-    is_asked_for = isinstance(feature_layer, Merged)
-    exact = _computed(graph_of(part, 0 if is_asked_for else feature_layer), probes)
-    merged = (
-        default_merging(part.config)
-        if feature_layer == 0 and isinstance(part, ImagePart)
-        else feature_layer
-    )
-    if isinstance(merged, Merged):
-        likeness = _likeness(_computed(graph_of(part, merged), probes), exact)
-        if is_asked_for or _is_accurate(likeness):
-            return merged, exact, likeness
-    return feature_layer, exact, {"mean_cosine": 1.0, "min_cosine": 1.0}
+
+    def __init__(
+        self, part: Tower | NetworkPart, exact_layer: FeatureLayer, on_step: Callable[[], None]
+    ) -> None:
+        self.part = part
+        self._on_step = on_step
+        self._probes = probe_inputs(part)
+        self._graphs: dict[FeatureLayer, ov.Model] = {}
+        self._candidates: dict[tuple[FeatureLayer, str], Candidate] = {}
+        self._exact_outputs: np.ndarray | None = None
+        self.exact = self.candidate(exact_layer, "f32")
+
+    def candidate(self, feature_layer: FeatureLayer, precision: str) -> Candidate:
+        """Return one form of the graph. Raises RuntimeError if this CPU has no kernels for it."""
+        form = (feature_layer, precision)
+        if form not in self._candidates:
+            runtime = self._compile(feature_layer, precision)
+            self._on_step()
+            trial = self._try(runtime)
+            self._on_step()
+            self._candidates[form] = Candidate(feature_layer, precision, runtime, trial)
+        return self._candidates[form]
+
+    def lower_precisions(self, feature_layer: FeatureLayer) -> dict[str, Candidate]:
+        """Return the forms below float32 that might win here, from the most exact to the least."""
+        candidates: dict[str, Candidate] = {}
+        for precision in _precisions_worth_trying(self.part):
+            bf16 = candidates.get("bf16")
+            if precision == "f16" and bf16 and bf16.trial.is_accurate:
+                continue  # no CPU that has both runs f16 faster
+            try:
+                candidates[precision] = self.candidate(feature_layer, precision)
+            except RuntimeError:  # this CPU has no kernels for it
+                continue
+        return candidates
+
+    def time_again(self, candidate: Candidate) -> None:
+        """Run a candidate once more, and keep its better time."""
+        _, seconds = _timed(candidate.runtime, [rows[:_RETIMED_ROWS] for rows in self._probes])
+        if seconds < candidate.trial.seconds:
+            candidate.trial = candidate.trial._replace(seconds=seconds)
+
+    def _compile(self, feature_layer: FeatureLayer, precision: str) -> OpenVinoRuntime:
+        if feature_layer not in self._graphs:
+            self._graphs[feature_layer] = weightless_graph(self.part, feature_layer)
+        graph = self._graphs[feature_layer]
+        if precision == "int8":
+            graph = in_integers(graph, self.part.weights)
+        return OpenVinoRuntime(filled(graph, self.part.weights), precision, self.part)
+
+    def _try(self, runtime: OpenVinoRuntime) -> Trial:
+        outputs, seconds = _timed(runtime, list(self._probes))
+        if self._exact_outputs is None:  # the exact form is tried first
+            self._exact_outputs = outputs
+            return Trial(seconds, mean_cosine=1.0, min_cosine=1.0)
+        cosines = _cosines(outputs, self._exact_outputs)
+        return Trial(seconds, float(cosines.mean()), float(cosines.min()))
 
 
-@torch.no_grad()
-def _computed(graph: torch.nn.Module, probes: tuple[np.ndarray, ...]) -> np.ndarray:
-    return graph(*map(torch.tensor, probes)).numpy()
-
-
-@torch.no_grad()
-def _converted(
-    graph: torch.nn.Module, part: Tower | NetworkPart, probes: tuple[np.ndarray, ...]
-) -> ov.Model:
-    """A tower takes one row at a time, as fixed shapes fuse best. A network's sequences have any length."""
-    is_network = isinstance(part, NetworkPart)
-    shapes = [
-        ov.PartialShape([-1, -1, *array.shape[2:]] if is_network else [1, *array.shape[1:]])
-        for array in probes
-    ]
-    example = tuple(torch.tensor(array[: 2 if is_network else 1]) for array in probes)
-    return ov.convert_model(graph, example_input=example, input=shapes)
-
-
-def trial(
-    runtime: OpenVinoRuntime,
+def prepare(
     part: Tower | NetworkPart,
-    probes: tuple[np.ndarray, ...],
-    reference: np.ndarray,
-) -> dict[str, float]:
-    """Accuracy on the probes, and the time of a typical call: a batch of pictures, or one query."""
-    likeness, seconds, is_text = (
-        _likeness(runtime(*probes), reference),
-        [],
-        isinstance(part, TextPart),
-    )
-    for _ in range(8 if is_text else 3):
-        started = time.perf_counter()
-        runtime(*(array[: 1 if is_text else runtime.batch_size // 4] for array in probes))
-        seconds.append(time.perf_counter() - started)
-    return {"seconds": min(seconds), **likeness}
+    feature_layer: FeatureLayer,
+    folder: Path,
+    on_step: Callable[[], None] = lambda: None,
+) -> None:
+    """Write the best form of the graph into the folder, and then the record of the choice."""
+    exact_layer = 0 if isinstance(feature_layer, Merged) else feature_layer
+    check = SelfCheck(part, exact_layer, on_step)
+    winner, trials = _best_form(check, feature_layer)
+    winner.runtime.save(folder / GRAPH_FILE)
+    choice = {
+        "precision": winner.precision,
+        "merges": isinstance(winner.feature_layer, Merged),
+        "trials": {precision: trial._asdict() for precision, trial in trials.items()},
+    }
+    record_choice(folder, choice)
 
 
-def _likeness(computed: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    ours, theirs = (unit(rows.reshape(len(rows), -1)) for rows in (computed, reference))
-    cosines = (ours * theirs).sum(1)
-    return {"mean_cosine": float(cosines.mean()), "min_cosine": float(cosines.min())}
+def _best_form(check: SelfCheck, feature_layer: FeatureLayer) -> tuple[Candidate, Trials]:
+    """Decide whether tokens are merged, and then on the precision."""
+    if isinstance(feature_layer, Merged):  # the user asked for it, whatever it costs in accuracy
+        return _best_precision(check, check.candidate(feature_layer, "f32"))
+
+    part = check.part
+    if not isinstance(part, ImagePart) or feature_layer != 0:
+        return _best_precision(check, check.exact)
+    merging = default_merging(part.config)
+    if merging is None:
+        return _best_precision(check, check.exact)
+
+    # No float32 graph that merges can be more accurate or faster than this. If integers beat even
+    # that, the real one need not be compiled, which spares a first run a quarter of its wait.
+    least_seconds = check.exact.trial.seconds * share_of_work_left(part.config, merging)
+    ideal_float32 = check.exact.trial._replace(seconds=least_seconds)
+    lower = check.lower_precisions(merging)
+    trials = _trials_beside(ideal_float32, lower)
+    if integers_win_clearly(trials):
+        return lower["int8"], trials
+
+    merged = check.candidate(merging, "f32")
+    if merged.trial.is_accurate:
+        return _best_precision(check, merged)
+    return _best_precision(check, check.exact)
 
 
-def _is_accurate(likeness: dict[str, float]) -> bool:
-    return likeness["mean_cosine"] >= MIN_MEAN_COSINE and likeness["min_cosine"] >= MIN_COSINE
+def _best_precision(check: SelfCheck, float32: Candidate) -> tuple[Candidate, Trials]:
+    """Choose among a float32 graph and the same graph at lower precisions."""
+    lower = check.lower_precisions(float32.feature_layer)
+    candidates = {"f32": float32, **lower}
+    if lower and not integers_win_clearly(_trials_beside(float32.trial, lower)):
+        for _ in range(_RETIMING_ROUNDS):  # in turns, so that a busy spell slows them all alike
+            for candidate in candidates.values():
+                check.time_again(candidate)
+    trials = _trials_beside(float32.trial, lower)
+    return candidates[choose_precision(trials)], trials
 
 
-def choose_precision(trials: dict[str, dict[str, float]]) -> str:
-    """trials are ordered from the most exact precision to the least."""
+def _trials_beside(float32: Trial, lower: Mapping[str, Candidate]) -> Trials:
+    """Return float32's trial and those of the lower precisions, all relative to float32's."""
+    trials = {"f32": float32.relative_to(float32)}
+    for precision, candidate in lower.items():
+        trials[precision] = candidate.trial.relative_to(float32)
+    return trials
+
+
+def choose_precision(trials: Trials) -> str:
+    """Return the most exact precision that no other accurate one beats by `MIN_GAIN`."""
     best = "f32"
-    for precision, result in trials.items():
-        if _is_accurate(result) and result["seconds"] * MIN_GAIN < trials[best]["seconds"]:
+    for precision, trial in trials.items():
+        if trial.is_accurate and trial.seconds * MIN_GAIN < trials[best].seconds:
             best = precision
     return best
 
 
-def probe_inputs(part: Tower | NetworkPart) -> tuple[np.ndarray, ...]:
-    if isinstance(part, NetworkPart):
-        sequences = (
-            [stand_in(name, part.config, length) for length in (3, 12)]
-            for name in part.config.reads
-        )
-        return tuple(array for each in sequences for array in padded(each))
-    if isinstance(part, ImagePart):
-        return (np.stack([dead_leaves(part.config.image_size, seed) for seed in range(8)]),)
-    ids, ends = Tokenizer(part.tokenizer_file, part.config)(PROBE_TEXTS)
-    return part.weights["tokens"].read(ids), ends
+def integers_win_clearly(trials: Trials) -> bool:
+    """Tell whether int8 is accurate, and faster than all others by more than timings vary."""
+    integers = trials.get("int8")
+    if integers is None or not integers.is_accurate:
+        return False
+    others_s = [trial.seconds for precision, trial in trials.items() if precision != "int8"]
+    return integers.seconds * CLEAR_GAIN < min(others_s)
+
+
+def _precisions_worth_trying(part: Tower | NetworkPart) -> list[str]:
+    if isinstance(part, NetworkPart):  # noise, which is all we have to probe it, proves little
+        return []
+    sizes = [math.prod(tensor.shape) for name, tensor in part.weights.items() if name != "tokens"]
+    if sum(sizes) <= SMALL_GRAPH_WEIGHTS:
+        return []
+    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    precisions = []
+    if "BF16" in capabilities:
+        precisions.append("bf16")
+    if "FP16" in capabilities:
+        precisions.append("f16")
+    return [*precisions, "int8"]
+
+
+def _timed(runtime: OpenVinoRuntime, inputs: list[np.ndarray]) -> tuple[np.ndarray, float]:
+    """Return the outputs, and the CPU time for one row.
+
+    Unlike the time on the clock, that holds while the other tower is being prepared beside us.
+    """
+    started_s = time.process_time()
+    outputs = runtime(*inputs)
+    return outputs, (time.process_time() - started_s) / len(outputs)
+
+
+def _cosines(outputs: np.ndarray, exact_outputs: np.ndarray) -> np.ndarray:
+    """Return the cosine between each row's outputs and its exact ones."""
+    rows = outputs.reshape(len(outputs), -1)
+    exact_rows = exact_outputs.reshape(len(exact_outputs), -1)
+    lengths = np.linalg.norm(rows, axis=1) * np.linalg.norm(exact_rows, axis=1)
+    return np.vecdot(rows, exact_rows) / np.maximum(lengths, 1e-12)
+
+
+def _report_step() -> None:
+    print(f"\n{STEP_LINE}", flush=True)  # on a new line, whatever a library has printed
 
 
 if __name__ == "__main__":
-    for _ in prepare(
-        *pickle.load(sys.stdin.buffer)
-    ):  # sent by the parent process, never read from a file
-        print("\nstep", flush=True)
+    # The request is sent by the parent process, and never read from a file.
+    part, feature_layer, folder = pickle.load(sys.stdin.buffer)
+    prepare(part, feature_layer, folder, _report_step)

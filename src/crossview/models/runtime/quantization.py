@@ -1,78 +1,133 @@
-"""Linear layers in integers, in the form that OpenVINO runs fastest. They need no calibration data.
+"""Linear layers in integers, in the form that OpenVINO runs fastest, with no calibration data.
 
 - Each token has a scale of its own, so the few with huge values do not coarsen the others.
 - Weights have 7 bits: without VNNI, a CPU sums two products in 16 bits, and 8 would overflow them.
-- The product is written as a 1×1 convolution. With AVX2 alone, that kernel is three times as fast as the matrix one.
+- The product is written as a 1×1 convolution. With AVX2 alone, that kernel is three times as fast
+  as the matrix one.
+
+Shapes: B batch, N tokens, I a layer's input width, O its output width.
 """
 
-import copy
+import re
+from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
 
-from crossview.nn.blocks import Block
+from crossview.models.runtime.weightless import read_weight, weight_inputs
+from crossview.models.weights import Weights
 
-WEIGHT_LEVELS = 63
-SIGNED_ZERO, ACTIVATED_ZERO = (
-    128,
-    16,
-)  # of 255; what comes out of a GELU is hardly ever far below zero
-CLIPPINGS = (1.0, 0.9, 0.8, 0.7, 0.6)  # of a row's largest weight
+MAX_WEIGHT_LEVEL = 63
+MAX_TOKEN_LEVEL = 255
+SIGNED_ZERO = 128  # the level that stands for a token's zero
+ACTIVATED_ZERO = 16  # the same after a GELU, whose output is hardly ever far below zero
+CLIPPINGS = (1.0, 0.9, 0.8, 0.7, 0.6)  # the shares of a row's largest weight to try as its top
 
-
-class IntegerLinear(nn.Module):
-    steps: Tensor
-    levels: Tensor
-
-    def __init__(self, linear: nn.Linear, zero: int) -> None:
-        super().__init__()
-        weight, self.bias, self.zero = linear.weight.detach(), linear.bias, zero
-        self.out_features = linear.out_features
-        steps = _best_steps(weight)[..., None, None]
-        self.register_buffer("steps", steps)  # (O, 1, 1, 1)
-        self.register_buffer(
-            "levels", _levels(weight[..., None, None], steps).to(torch.int8)
-        )  # (O, I, 1, 1)
-        # What the inputs' shift by `zero` adds to each output.
-        self.shift = nn.Parameter(
-            -zero * (self.levels * steps).sum(dim=(1, 2, 3)), requires_grad=False
-        )
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        """(B, N, I) → (B, N, O)"""
-        above, below = tokens.amax(dim=-1, keepdim=True), tokens.amin(dim=-1, keepdim=True)
-        scale = torch.maximum(above / (255 - self.zero), below / -self.zero).clamp(
-            min=1e-9
-        )  # (B, N, 1)
-        rounded = torch.fake_quantize_per_tensor_affine(tokens / scale + self.zero, 1.0, 0, 0, 255)
-        product = F.conv2d(
-            rounded[:, None].permute(0, 3, 1, 2), self.levels.float() * self.steps, self.shift
-        )
-        return product.permute(0, 2, 3, 1).flatten(1, 2) * scale + self.bias
+_SMALLEST_SCALE = 1e-9  # keeps a row or a token of zeros from dividing by zero
+_CHUNK_WEIGHTS = 1 << 15  # are rounded at a time, so that they stay in the CPU's cache
+# The matrices of the Transformer blocks. The read-out and the patch embedding stay in float32.
+_BLOCK_MATRIX = re.compile(r"(.+\.)?(blocks\.\d+|block)\.(attention|ffn)\.\w+\.weight")
 
 
-def in_integers(graph: nn.Module) -> nn.Module:
-    """A copy whose Transformer blocks multiply in integers."""
-    shared = {id(weight): weight for weight in graph.parameters()}
-    graph = copy.deepcopy(graph, shared)
-    for block in [module for module in graph.modules() if isinstance(module, Block)]:
-        for name, layer in list(block.named_modules()):
-            if isinstance(layer, nn.Linear):
-                zero = ACTIVATED_ZERO if layer is block.ffn.contract else SIGNED_ZERO
-                block.set_submodule(name, IntegerLinear(layer, zero))
+class RoundedMatrix(NamedTuple):
+    """A matrix as whole numbers. Multiplied by its row's step, each is nearly the weight."""
+
+    levels: np.ndarray  # int8 (O, I)
+    steps: np.ndarray  # float32 (O, 1)
+
+
+def in_integers(graph: ov.Model, weights: Weights) -> ov.Model:
+    """Return a copy of a weightless graph whose Transformer blocks multiply in integers.
+
+    The copy holds the rounded matrices. Its other weights are still to be filled in.
+    """
+    graph = graph.clone()
+    for name, matrix_input in weight_inputs(graph).items():
+        if not _BLOCK_MATRIX.fullmatch(name):
+            continue
+        matrix = round_matrix(read_weight(weights, name, matrix_input))
+        is_activated = name.endswith(".ffn.contract.weight")
+        zero = ACTIVATED_ZERO if is_activated else SIGNED_ZERO
+        # There may be two: merging looks at a block's keys before the block itself does.
+        for consumer in matrix_input.output(0).get_target_inputs():
+            product = consumer.get_node()
+            if product.get_type_name() != "MatMul" or not product.get_attributes()["transpose_b"]:
+                raise ValueError(f"{name} is not used as the matrix of a linear layer.")
+            replacement = integer_product(product.input_value(0), matrix, zero)
+            product.output(0).replace(replacement.output(0))
+        graph.remove_parameter(matrix_input)
     return graph
 
 
-def _levels(weight: Tensor, steps: Tensor) -> Tensor:
-    return (weight / steps).round().clamp(-WEIGHT_LEVELS, WEIGHT_LEVELS)
+def integer_product(tokens: ov.Output, matrix: RoundedMatrix, zero: int) -> ov.Node:
+    """Build the product (B, N, O) of tokens (B, N, I) and the transposed matrix, in integers.
+
+    `zero` is the level, from 0 to 255, to which a value of zero in a token is rounded.
+    """
+    scales = _token_scales(tokens, zero)  # (B, N, 1)
+    shifted = ops.add(ops.divide(tokens, scales), np.float32(zero))
+    lowest = np.float32(0)
+    highest = np.float32(MAX_TOKEN_LEVEL)
+    rounded = ops.fake_quantize(shifted, lowest, highest, lowest, highest, MAX_TOKEN_LEVEL + 1)
+
+    row_of_tokens = ops.unsqueeze(rounded, np.array([1]))  # (B, 1, N, I)
+    channels_first = ops.transpose(row_of_tokens, np.array([0, 3, 1, 2]))  # (B, I, 1, N)
+    levels = ops.constant(matrix.levels[:, :, None, None], shared_memory=True)
+    kernel = ops.multiply(ops.convert(levels, np.float32), matrix.steps[:, :, None, None])
+    product = ops.convolution(
+        channels_first, kernel, strides=[1, 1], pads_begin=[0, 0], pads_end=[0, 0], dilations=[1, 1]
+    )  # (B, O, 1, N)
+
+    # Take away what the tokens' shift by `zero` has added to each output.
+    row_sums = matrix.levels.sum(axis=1, keepdims=True, dtype=np.int32) * matrix.steps
+    correction = (-zero * row_sums).astype(np.float32).reshape(1, -1, 1, 1)
+    corrected = ops.add(product, correction)
+
+    channels_last = ops.transpose(corrected, np.array([0, 2, 3, 1]))  # (B, 1, N, O)
+    return ops.multiply(ops.squeeze(channels_last, np.array([1])), scales)
 
 
-def _best_steps(weight: Tensor) -> Tensor:
-    """For each row of (O, I), the step (O, 1) that leaves the least error."""
-    largest = weight.abs().amax(dim=1, keepdim=True).clamp(min=1e-9)
-    choices = torch.cat([largest * clipping / WEIGHT_LEVELS for clipping in CLIPPINGS], dim=1)
-    errors = torch.stack(
-        [(_levels(weight, steps) * steps - weight).norm(dim=1) for steps in choices.split(1, 1)], 1
-    )
-    return choices.gather(1, errors.argmin(dim=1, keepdim=True))
+def _token_scales(tokens: ov.Output, zero: int) -> ov.Node:
+    """Build for each token the least scale (B, N, 1) at which all its values fit the levels."""
+    last_axis = np.array([-1])
+    largest = ops.reduce_max(tokens, last_axis, keep_dims=True)
+    smallest = ops.reduce_min(tokens, last_axis, keep_dims=True)
+    for_largest = ops.divide(largest, np.float32(MAX_TOKEN_LEVEL - zero))
+    for_smallest = ops.divide(smallest, np.float32(-zero))
+    return ops.maximum(ops.maximum(for_largest, for_smallest), np.float32(_SMALLEST_SCALE))
+
+
+def round_matrix(matrix: np.ndarray) -> RoundedMatrix:
+    """Round each row of a matrix (O, I) to 7 bits, with the step that leaves the least error."""
+    outputs, inputs = matrix.shape
+    levels = np.empty((outputs, inputs), np.int8)
+    steps = np.empty((outputs, 1), np.float32)
+    rows_at_a_time = max(1, _CHUNK_WEIGHTS // inputs)
+    for start in range(0, outputs, rows_at_a_time):
+        rows = slice(start, start + rows_at_a_time)
+        steps[rows] = _best_steps(matrix[rows])
+        levels[rows] = _nearest_levels(matrix[rows] / steps[rows])
+    return RoundedMatrix(levels, steps)
+
+
+def _best_steps(rows: np.ndarray) -> np.ndarray:
+    """Return the best step (O, 1) for each row of (O, I).
+
+    A finer step clips the few largest weights, but rounds all the others more closely.
+    """
+    largest = np.abs(rows).max(axis=1, keepdims=True).clip(min=_SMALLEST_SCALE)
+    choices = largest * np.array(CLIPPINGS, np.float32) / MAX_WEIGHT_LEVEL  # (O, clippings)
+    squared_errors = np.empty_like(choices)
+    for choice, steps in enumerate(choices.T):
+        exact_levels = rows / steps[:, None]
+        misses = _nearest_levels(exact_levels)
+        misses -= exact_levels
+        squared_errors[:, choice] = np.vecdot(misses, misses) * steps**2
+    best = squared_errors.argmin(axis=1, keepdims=True)
+    return np.take_along_axis(choices, best, axis=1)
+
+
+def _nearest_levels(exact_levels: np.ndarray) -> np.ndarray:
+    levels = np.rint(exact_levels)
+    return levels.clip(-MAX_WEIGHT_LEVEL, MAX_WEIGHT_LEVEL, out=levels)

@@ -1,4 +1,4 @@
-"""The torch runtime: the float32 reference, and the path for GPUs."""
+"""The torch runtime: the float32 reference, and the path for GPUs. It needs the torch extra."""
 
 import contextlib
 from collections.abc import Sequence
@@ -11,22 +11,30 @@ from torch import Tensor, nn
 from crossview.configs import FeatureLayer, FinalTokens, Levels, Merged
 from crossview.models.modules import load_module
 from crossview.models.parts import ImagePart, NetworkPart, Tower
-from crossview.models.pictures import dead_leaves
+from crossview.models.runtime.probes import probe_pictures
 from crossview.nn import TextTower, Tokens
 
-MIN_HALF_COSINE = 0.995
+MIN_HALF_COSINE = 0.995  # between half precision and float32, on average over the probes
+
+_HALF_PROBES = 4
+_CUDA_BATCH_ROWS = 128
+_BATCH_ROWS = 32
 
 
 def best_device() -> str:
+    """Return torch's name for the GPU, or "cpu" if it can use none."""
     if torch.cuda.is_available():
         return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
 
 
 class TowerGraph(nn.Module):
-    """The layers of a tower below an outlet. At depth 0 that is all but its projection.
+    """The layers of a tower up to a feature layer. At depth 0 that is all but its projection.
 
-    Its inputs are pixels (B, S, S, 3), or embedded tokens (B, N, W) and the positions (B,) where they end.
+    An image tower takes pixels (B, S, S, 3). A text tower takes embedded tokens (B, N, W), and the
+    positions (B,) at which the texts end.
     """
 
     def __init__(self, part: Tower, feature_layer: FeatureLayer) -> None:
@@ -37,53 +45,72 @@ class TowerGraph(nn.Module):
             del self.tower.tokens  # most of the model's size, of which a query needs a few rows
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        if isinstance(self.feature_layer, FinalTokens):
-            return self.tower.final_tokens(*inputs, *filter(None, [self.feature_layer.side]))
-        if isinstance(self.feature_layer, Levels):
-            return self.tower.levels(*inputs, self.feature_layer.blocks, self.feature_layer.side)
-        if isinstance(self.feature_layer, Merged):
-            return self.tower.merging(*inputs, self.feature_layer.counts)
-        return self.tower.lower(*inputs, self.feature_layer)
+        layer = self.feature_layer
+        if isinstance(layer, FinalTokens):
+            if layer.side:
+                return self.tower.final_tokens(*inputs, layer.side)
+            return self.tower.final_tokens(*inputs)
+        if isinstance(layer, Levels):
+            return self.tower.levels(*inputs, layer.blocks, layer.side)
+        if isinstance(layer, Merged):
+            return self.tower.merging(*inputs, layer.counts)
+        return self.tower.lower(*inputs, layer)
 
 
 class NetworkGraph(nn.Module):
-    """Its inputs are, for each sequence that it reads, the values (B, N, F) and which are valid (B, N)."""
+    """A reranker or a task head.
+
+    For each sequence that it reads, it takes the values (B, N, F) and which are valid (B, N).
+    """
 
     def __init__(self, part: NetworkPart) -> None:
         super().__init__()
         self.network = load_module(part)
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.network(*map(Tokens, inputs[::2], inputs[1::2]))
+        sequences = [Tokens(values, valid) for values, valid in zip(inputs[::2], inputs[1::2])]
+        return self.network(*sequences)
 
 
 def graph_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> nn.Module:
-    """What a runtime computes."""
-    return (
-        NetworkGraph(part) if isinstance(part, NetworkPart) else TowerGraph(part, feature_layer)
-    ).eval()
+    """Return the module that defines what every runtime computes for a part."""
+    if isinstance(part, NetworkPart):
+        return NetworkGraph(part).eval()
+    return TowerGraph(part, feature_layer).eval()
 
 
 class TorchRuntime:
-    """On a GPU, pictures go in half precision if a few probes come out right that way."""
+    """Runs a part's module. On a GPU, pictures go in half precision if that is accurate."""
 
     def __init__(self, part: Tower | NetworkPart, feature_layer: FeatureLayer, device: str) -> None:
-        self._device, self._graph = device, graph_of(part, feature_layer).to(device)
-        self.batch_size = 128 if device == "cuda" else 32
+        self._device = device
+        self._graph = graph_of(part, feature_layer).to(device)
+        self.batch_size = _CUDA_BATCH_ROWS if device == "cuda" else _BATCH_ROWS
         self._is_half = False
         if device != "cpu" and isinstance(part, ImagePart):
-            probes = np.stack([dead_leaves(part.config.image_size, seed) for seed in range(4)])
-            exact, half = (self._run([probes], is_half).flatten(1) for is_half in (False, True))
-            self._is_half = bool(torch.cosine_similarity(exact, half).mean() >= MIN_HALF_COSINE)
-        self.name = f"torch-{device}-{'f16' if self._is_half else 'f32'}"
+            self._is_half = self._is_half_accurate(part)
+        precision = "f16" if self._is_half else "f32"
+        self.name = f"torch-{device}-{precision}"
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         return self._run(inputs, self._is_half).numpy()
 
+    def _is_half_accurate(self, part: ImagePart) -> bool:
+        probes = [probe_pictures(part, _HALF_PROBES)]
+        exact = self._run(probes, is_half=False).flatten(1)
+        half = self._run(probes, is_half=True).flatten(1)
+        return bool(torch.cosine_similarity(exact, half).mean() >= MIN_HALF_COSINE)
+
     @torch.inference_mode()
     def _run(self, inputs: Sequence[np.ndarray], is_half: bool) -> Tensor:
-        tensors = [torch.tensor(array) for array in inputs]
+        tensors = [self._to_device(array) for array in inputs]
+        with contextlib.ExitStack() as stack:
+            if is_half:
+                stack.enter_context(torch.autocast(self._device, torch.float16))
+            return self._graph(*tensors).float().cpu()
+
+    def _to_device(self, array: np.ndarray) -> Tensor:
+        tensor = torch.tensor(array)
         if self._device == "cuda":
-            tensors = [tensor.pin_memory().cuda(non_blocking=True) for tensor in tensors]
-        with torch.autocast(self._device, torch.float16) if is_half else contextlib.nullcontext():
-            return self._graph(*(tensor.to(self._device) for tensor in tensors)).float().cpu()
+            return tensor.pin_memory().cuda(non_blocking=True)
+        return tensor.to(self._device)
