@@ -1,7 +1,7 @@
 """The command that checks an installation and its index."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
@@ -9,6 +9,11 @@ import crossview
 from crossview.cli.library import tell
 from crossview.cli.options import AsJson, IndexFolder
 from crossview.cli.output import note, show_json, show_table
+
+if TYPE_CHECKING:
+    from crossview.diagnosis import Diagnosis
+
+TableRow = tuple[str, str]  # a label and its value
 
 
 def doctor(
@@ -18,42 +23,19 @@ def doctor(
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the runtime, the precision and the caches, and check the index. Exits with 1 if something is wrong."""
+    """Show the runtime, the precision and the caches, and check the index.
+
+    Exits with 1 if something is wrong.
+    """
     if repair:
         _repair(index_folder)
-    found = crossview.diagnose(index_folder)
-    index = found.index
-    rows = [
-        ("crossview", f"{found.version}; extras: {', '.join(found.extras) or 'none'}"),
-        ("System", found.system),
-        ("CPU", found.cpu),
-        ("Model", found.model),
-        *((f"  {tower} runtime", name) for tower, name in found.runtimes.items()),
-        *(
-            ("Download", f"{d.name}: {_size(d.bytes) if d.path else 'not fetched yet'}")
-            for d in found.downloads
-        ),
-        *(("Cache", f"{cache.path}: {_size(cache.bytes)}") for cache in found.caches),
-        (
-            "Index",
-            f"{index.index}: {_size(found.index_bytes)}, with {_size(found.free_bytes)} free",
-        ),
-        (
-            "  files",
-            f"{index.photos + index.videos + index.audio:,}, and {len(index.failed):,} unreadable",
-        ),
-        *(("  offline", str(root.path)) for root in index.roots if not root.online),
-        *(("Problem", problem) for problem in found.problems),
-    ]
+    diagnosis = crossview.diagnose(index_folder)
     if as_json:
-        show_json(found)
+        show_json(diagnosis)
     else:
-        show_table(
-            rows
-            if found.problems
-            else [*rows, ("Health", "good" if index.model else "there is no index yet")]
-        )
-    raise Exit(1 if found.problems else 0)
+        show_table(_installation_rows(diagnosis) + _index_rows(diagnosis) + _verdict(diagnosis))
+    exit_code = 1 if diagnosis.problems else 0
+    raise Exit(exit_code)
 
 
 def _repair(index_folder: Path | None) -> None:
@@ -66,5 +48,47 @@ def _repair(index_folder: Path | None) -> None:
         tell(index.repair())
 
 
-def _size(count: int) -> str:
-    return f"{count / 1e6:,.1f} MB" if count < 1e9 else f"{count / 1e9:,.1f} GB"
+def _installation_rows(diagnosis: "Diagnosis") -> list[TableRow]:
+    extras = ", ".join(diagnosis.extras) or "none"
+    rows = [
+        ("crossview", f"{diagnosis.version}; extras: {extras}"),
+        ("System", diagnosis.system),
+        ("CPU", diagnosis.cpu),
+        ("Model", diagnosis.model),
+    ]
+    for tower, runtime in diagnosis.runtimes.items():
+        rows.append((f"  {tower} runtime", runtime))
+    for download in diagnosis.downloads:
+        size = _size(download.bytes) if download.path else "not fetched yet"
+        rows.append(("Download", f"{download.name}: {size}"))
+    for cache in diagnosis.caches:
+        rows.append(("Cache", f"{cache.path}: {_size(cache.bytes)}"))
+    return rows
+
+
+def _index_rows(diagnosis: "Diagnosis") -> list[TableRow]:
+    status = diagnosis.index
+    room = f"{_size(diagnosis.index_bytes)}, with {_size(diagnosis.free_bytes)} free"
+    files = status.photos + status.videos + status.audio
+    rows = [
+        ("Index", f"{status.index}: {room}"),
+        ("  files", f"{files:,}, and {len(status.failed):,} unreadable"),
+    ]
+    for root in status.roots:
+        if not root.online:
+            rows.append(("  offline", str(root.path)))
+    return rows
+
+
+def _verdict(diagnosis: "Diagnosis") -> list[TableRow]:
+    if diagnosis.problems:
+        return [("Problem", problem) for problem in diagnosis.problems]
+    if diagnosis.index.model:
+        return [("Health", "good")]
+    return [("Health", "there is no index yet")]
+
+
+def _size(size_bytes: int) -> str:
+    if size_bytes < 1e9:
+        return f"{size_bytes / 1e6:,.1f} MB"
+    return f"{size_bytes / 1e9:,.1f} GB"
