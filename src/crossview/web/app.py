@@ -1,4 +1,4 @@
-"""The application: routes, the page, and errors as sentences."""
+"""Put the application together: the routes, the page, the guard, and errors as sentences."""
 
 import contextlib
 import mimetypes
@@ -19,20 +19,25 @@ from crossview.web.routes import library, media, search, teaching
 from crossview.web.schemas import Problem
 from crossview.web.services import Services
 
-STATIC = Path(__file__).with_name("static")
+STATIC_FOLDER = Path(__file__).with_name("static")
 
-mimetypes.add_type(
-    "text/javascript", ".js"
-)  # Windows' registry often says text/plain, and modules then fail
+# Windows' registry often says text/plain, and browsers then refuse to load the page's modules.
+mimetypes.add_type("text/javascript", ".js")
 
 
 def create_app(
     index: Index,
     token: str | None = None,
-    names: Collection[str] = (),
+    host_names: Collection[str] = (),
     train_config: Path | None = None,
 ) -> FastAPI:
-    """Without a token it answers only to loopback's names. While it runs, the index's folders are watched."""
+    """Return the application that serves an index. While it runs, it watches the index's folders.
+
+    token: a secret that every request must carry. Without one, it answers to no address but
+        loopback's.
+    host_names: the names that it answers to, besides `localhost`.
+    train_config: a file of settings for the training that the page starts.
+    """
     services = Services.of(index, train_config)
 
     @contextlib.asynccontextmanager
@@ -49,30 +54,47 @@ def create_app(
         redoc_url=None,
     )
     app.state.services = services
-    for routes in (search, media, library, teaching):
-        app.include_router(routes.router, prefix="/api", responses={"4XX": {"model": Problem}})
-    app.mount("/static", StaticFiles(directory=STATIC))
-    app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
-    app.get("/docs", include_in_schema=False)(lambda: FileResponse(STATIC / "docs.html"))
-    for kind in (CrossviewError, RequestValidationError, OSError):
-        app.add_exception_handler(kind, _as_sentence)
-    app.add_middleware(Guard, token=token, names=names)
+    for topic in (search, media, library, teaching):
+        app.include_router(topic.router, prefix="/api", responses={"4XX": {"model": Problem}})
+    _add_pages(app)
+    for error_class in (CrossviewError, RequestValidationError, OSError):
+        app.add_exception_handler(error_class, _error_response)
+    app.add_middleware(Guard, token=token, host_names=host_names)
     return app
 
 
-def _as_sentence(_: Request, error: Exception) -> JSONResponse:
+def _add_pages(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=STATIC_FOLDER))
+
+    @app.get("/", include_in_schema=False)
+    def main_page() -> FileResponse:
+        return FileResponse(STATIC_FOLDER / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    def api_reference() -> FileResponse:
+        return FileResponse(STATIC_FOLDER / "docs.html")
+
+
+def _error_response(_: Request, error: Exception) -> JSONResponse:
+    sentence = printable(_sentence_for(error))
+    return JSONResponse({"detail": sentence}, _status_for(error))
+
+
+def _sentence_for(error: Exception) -> str:
     if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        status, detail = 422, f"{fault['loc'][-1]}: {fault['msg']}."
-    elif isinstance(error, OSError):
-        status, detail = 409, f"{error.strerror or error}."
-    else:
-        status, detail = (
-            404
-            if isinstance(error, NotFoundError)
-            else 400
-            if isinstance(error, UsageError)
-            else 409,
-            str(error),
-        )
-    return JSONResponse({"detail": printable(detail)}, status)
+        first_fault = error.errors()[0]
+        field_name = first_fault["loc"][-1]
+        return f"{field_name}: {first_fault['msg']}."
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}."
+    return str(error)
+
+
+def _status_for(error: Exception) -> int:
+    if isinstance(error, RequestValidationError):
+        return 422
+    if isinstance(error, NotFoundError):
+        return 404
+    if isinstance(error, UsageError):
+        return 400
+    return 409  # the request is sound, but the state of the index or the disk is in its way

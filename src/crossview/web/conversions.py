@@ -1,4 +1,7 @@
-"""Copies that a browser can show, made on demand for as long as somebody waits for them."""
+"""Convert files that a browser cannot show, on demand and only while somebody waits for them.
+
+The results are kept in a cache on the disk, which `media.converted` looks after.
+"""
 
 import contextlib
 import threading
@@ -19,101 +22,119 @@ from crossview.media.converted import (
 from crossview.media.photos import read_photo
 
 CACHE_BYTES = 2_000_000_000
-PHOTO_SIDE, PLAYBACK_SIDE, CLIP_SIDE = 1500, 720, 4320  # of the short side
-LONGEST_SIDE = 16_384  # of a panorama; browsers draw no more
-_AT_A_TIME = 4
+PHOTO_SHORT_SIDE_PX = 1500
+PHOTO_LONG_SIDE_PX = 16_384  # for panoramas; browsers draw no more
+PLAYBACK_SHORT_SIDE_PX = 720
+CLIP_SHORT_SIDE_PX = 4320
+
+_JPEG_QUALITY = 88
+_CONVERSIONS_AT_A_TIME = 4
 _POLL_S = 0.05  # how often a request that is queued asks whether its client is still there
 _FORGOTTEN = "That file is no longer in the index."
 
-# Writes to a draft. Between frames it calls the given function, which stops it by raising.
-Write = Callable[[Path, Callable[[], None]], None]
+# Writes the converted file to a draft's path. Between frames it calls the function that it is
+# given, which stops it by raising.
+WriteDraft = Callable[[Path, Callable[[], None]], None]
 
 
 class CancelledError(CrossviewError):
+    """Every client that asked for a conversion has left."""
+
     def __init__(self) -> None:
         super().__init__("The conversion was cancelled, because nobody waits for it.")
 
 
 @dataclass(frozen=True)
 class Client:
-    """What a conversion asks of the request that it serves."""
+    """The two questions by which a conversion learns that its request no longer needs it."""
 
     has_left: Callable[[], bool] = lambda: False
     is_indexed: Callable[[], bool] = lambda: True  # false once the file was forgotten
 
 
-@dataclass
-class _Job:
-    """All requests for one file. The one whose turn it is converts for the others too."""
+_CLIENT_THAT_STAYS = Client()
 
-    requests: int = 0
+
+@dataclass
+class _RequestQueue:
+    """All requests for one converted file. The one whose turn it is converts for the others too."""
+
+    length: int = 0
     turn: threading.Semaphore = field(default_factory=threading.Semaphore)
 
 
-_PATIENT = Client()
-
-
 class Conversions:
+    """Makes each converted file once, however many requests ask for it at the same time."""
+
     def __init__(self, limit_bytes: int = CACHE_BYTES) -> None:
-        self._limit = limit_bytes
-        self._jobs: dict[str, _Job] = {}
-        self._slots = threading.Semaphore(_AT_A_TIME)
-        self._lock = threading.Lock()
+        self._limit_bytes = limit_bytes
+        self._slots = threading.Semaphore(_CONVERSIONS_AT_A_TIME)
+        self._queues: dict[str, _RequestQueue] = {}  # by the converted file's name
+        self._queues_lock = threading.Lock()
 
-    def photo(self, content: str, source: Path, client: Client = _PATIENT) -> Path:
-        def write(draft: Path, on_progress: Callable[[], None]) -> None:
-            picture = read_photo(source, PHOTO_SIDE).picture
-            picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-            picture.save(draft, "JPEG", quality=88)
+    def photo(self, content_id: str, source: Path, client: Client = _CLIENT_THAT_STAYS) -> Path:
+        """Return a JPEG of the photo, large enough to fill a screen."""
 
-        return self._made(f"{content}.jpg", write, client)
+        def write_jpeg(draft: Path, on_progress: Callable[[], None]) -> None:
+            picture = read_photo(source, PHOTO_SHORT_SIDE_PX).picture
+            picture.thumbnail((PHOTO_LONG_SIDE_PX, PHOTO_LONG_SIDE_PX))
+            picture.save(draft, "JPEG", quality=_JPEG_QUALITY)
 
-    def video(self, hit: Hit, source: Path, to_keep: bool, client: Client = _PATIENT) -> Path:
-        """Convert the hit's span: at full size and quality if it is to keep, else quickly."""
+        return self._find_or_convert(f"{content_id}.jpg", write_jpeg, client)
+
+    def video(
+        self, hit: Hit, source: Path, to_keep: bool, client: Client = _CLIENT_THAT_STAYS
+    ) -> Path:
+        """Return an MP4 of the hit's span of a video or an audio file.
+
+        A clip `to_keep` has the full size and quality. One that is only played is made quickly.
+        """
         start_s = hit.start or 0.0
         end_s = hit.end or 0.0
-        side = CLIP_SIDE if to_keep else PLAYBACK_SIDE
+        short_side = CLIP_SHORT_SIDE_PX if to_keep else PLAYBACK_SHORT_SIDE_PX
+        fast = not to_keep
 
-        def write(draft: Path, on_progress: Callable[[], None]) -> None:
+        def write_mp4(draft: Path, on_progress: Callable[[], None]) -> None:
             if hit.kind == "audio":
                 write_sound(source, draft, start_s, end_s, on_progress)
-            else:
-                write_clip(
-                    source, draft, start_s, end_s, side, not to_keep, hit.duration, on_progress
-                )
+                return
+            write_clip(source, draft, start_s, end_s, short_side, fast, hit.duration, on_progress)
 
-        return self._made(f"{hit.content_id}-{start_s:.3f}-{end_s:.3f}-{side}.mp4", write, client)
+        name = f"{hit.content_id}-{start_s:.3f}-{end_s:.3f}-{short_side}.mp4"
+        return self._find_or_convert(name, write_mp4, client)
 
-    def _made(self, name: str, write: Write, client: Client) -> Path:
-        with self._joining(name) as job, _holding(job.turn, client.has_left):
-            file = find_conversion(name)
-            if file is not None:
-                return file
+    def _find_or_convert(self, name: str, write: WriteDraft, client: Client) -> Path:
+        with self._queued_for(name) as queue, _holding(queue.turn, client.has_left):
+            cached = find_conversion(name)
+            if cached is not None:
+                return cached
 
             def is_unwanted() -> bool:
-                return job.requests == 1 and client.has_left()
+                return queue.length == 1 and client.has_left()
 
             with _holding(self._slots, is_unwanted):
-                file = _convert(name, write, client, is_unwanted)
-            trim_conversions(self._limit, keep=file)
-            return file
+                converted = _convert(name, write, client, is_unwanted)
+            trim_conversions(self._limit_bytes, keep=converted)
+            return converted
 
     @contextlib.contextmanager
-    def _joining(self, name: str) -> Iterator[_Job]:
-        with self._lock:
-            job = self._jobs.setdefault(name, _Job())
-            job.requests += 1
+    def _queued_for(self, name: str) -> Iterator[_RequestQueue]:
+        """Count this request among those that wait for the file of this name."""
+        with self._queues_lock:
+            queue = self._queues.setdefault(name, _RequestQueue())
+            queue.length += 1
         try:
-            yield job
+            yield queue
         finally:
-            with self._lock:
-                job.requests -= 1
-                if not job.requests:
-                    del self._jobs[name]
+            with self._queues_lock:
+                queue.length -= 1
+                if queue.length == 0:
+                    del self._queues[name]
 
 
 @contextlib.contextmanager
 def _holding(semaphore: threading.Semaphore, should_give_up: Callable[[], bool]) -> Iterator[None]:
+    """Hold the semaphore, unless there is a reason to give up while waiting for it."""
     while not semaphore.acquire(timeout=_POLL_S):
         if should_give_up():
             raise CancelledError
@@ -123,23 +144,25 @@ def _holding(semaphore: threading.Semaphore, should_give_up: Callable[[], bool])
         semaphore.release()
 
 
-def _convert(name: str, write: Write, client: Client, is_unwanted: Callable[[], bool]) -> Path:
+def _convert(name: str, write: WriteDraft, client: Client, is_unwanted: Callable[[], bool]) -> Path:
+    """Write a draft and publish it. `forget`, in any process, stops this by erasing the draft."""
     with drafting(name) as draft:
         # The draft's folder exists by now: an earlier forget shows here, and a later one erases it.
         if not client.is_indexed():
             raise NotFoundError(_FORGOTTEN)
 
-        def on_progress() -> None:
+        def check_still_wanted() -> None:
             if not keep_alive(draft):
                 raise NotFoundError(_FORGOTTEN)
             if is_unwanted():
                 raise CancelledError
 
         try:
-            on_progress()
-            write(draft, on_progress)
+            check_still_wanted()
+            write(draft, check_still_wanted)
             return publish(draft)
         except (CrossviewError, OSError):
-            if not keep_alive(draft):  # which is why the draft could not be written
+            was_erased = not keep_alive(draft)
+            if was_erased:  # which is why the draft could not be written
                 raise NotFoundError(_FORGOTTEN) from None
             raise

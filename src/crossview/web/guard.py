@@ -1,6 +1,8 @@
-"""Who may ask. Binding to loopback is not enough: any site that the user has open can send requests there."""
+"""Decide who may ask, before any route sees a request.
 
-import contextlib
+Binding to loopback is not enough: any site that the user has open can send requests there.
+"""
+
 import ipaddress
 import re
 import secrets
@@ -15,9 +17,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 MAX_UPLOAD_BYTES = 50_000_000
 MAX_JSON_BYTES = 1_000_000
 
-_COOKIE = "crossview_token"
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+_TOKEN_COOKIE = "crossview_token"
+_HOST_HEADER = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[\w.-]+))(?::\d+)?")
+_DEFAULT_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -26,87 +31,115 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, names: Collection[str]) -> None:
-        self._app, self._token = app, token
-        self._names = {"localhost", *(name.lower() for name in names)}
+    """ASGI middleware that refuses other hosts, other sites, a missing token and large bodies."""
+
+    def __init__(self, app: ASGIApp, token: str | None, host_names: Collection[str]) -> None:
+        self._app = app
+        self._token = token
+        self._host_names = {name.lower() for name in ["localhost", *host_names]}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        limit, received = (
-            MAX_UPLOAD_BYTES if scope["path"] == "/api/pictures" else MAX_JSON_BYTES,
-            0,
-        )
+            await self._app(scope, receive, send)
+            return
+        is_upload = scope["path"] == "/api/pictures"
+        limit_bytes = MAX_UPLOAD_BYTES if is_upload else MAX_JSON_BYTES
+        respond: ASGIApp | None = self._intercept(Request(scope), limit_bytes)
+        if respond is None:
+            respond = self._app
+        await respond(scope, _within_limit(receive, limit_bytes), _with_default_headers(send))
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > limit:  # a body sent in chunks states no length
-                raise HTTPException(413, _too_large(limit))
-            return message
-
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
-                    headers.setdefault(name, value)
-            await send(message)
-
-        answer = self._intercept(Request(scope), limit) or self._app
-        return await answer(scope, receive_within_limit, send_with_headers)
-
-    def _intercept(self, request: Request, limit: int) -> Response | None:
-        headers, path = request.headers, request.scope["path"]
-        host = headers.get("host", "").lower()
-        if not self._is_ours(host):
+    def _intercept(self, request: Request, limit_bytes: int) -> Response | None:
+        """Return the guard's own response, or None if the request may go on to its route."""
+        host = request.headers.get("host", "").lower()
+        if not self._answers_to(host):
             return _refusal(403, "This server does not answer to that host name; see --allow-host.")
-        is_foreign = headers.get("origin", f"http://{host}").lower() not in (
-            f"http://{host}",
-            f"https://{host}",
-        )
-        is_embedded = headers.get("sec-fetch-site") in (
-            "cross-site",
-            "same-site",
-        ) and path.startswith("/api/")
-        if is_foreign or is_embedded:
+        if _is_from_another_site(request, host):
             return _refusal(403, "Requests from other sites are refused.")
         if self._token:
             if request.method == "GET" and self._is_token(request.query_params.get("token")):
-                welcome = RedirectResponse("/", 303)  # takes the token out of the address bar
-                welcome.set_cookie(_COOKIE, self._token, httponly=True, samesite="lax")
-                return welcome
-            offered = (
-                request.cookies.get(_COOKIE),
-                headers.get("authorization", "").removeprefix("Bearer "),
-            )
-            if not any(map(self._is_token, offered)):
-                return _refusal(
-                    401, "Open the address with its token, as `crossview serve` printed it."
-                )
-        if int(headers.get("content-length") or 0) > limit:
-            return _refusal(413, _too_large(limit))
+                return _move_token_to_cookie(self._token)
+            if not self._carries_token(request):
+                advice = "Open the address with its token, as `crossview serve` printed it."
+                return _refusal(401, advice)
+        stated_bytes = int(request.headers.get("content-length") or 0)
+        if stated_bytes > limit_bytes:
+            return _refusal(413, _too_large(limit_bytes))
         return None
 
-    def _is_token(self, offered: str | None) -> bool:
-        return bool(
-            offered
-            and self._token
-            and secrets.compare_digest(offered.encode(), self._token.encode())
-        )
+    def _answers_to(self, host: str) -> bool:
+        """Tell whether a Host header names this server.
 
-    def _is_ours(self, host: str) -> bool:
-        """A name could be an attacker's, pointed at us (DNS rebinding). A bare address cannot."""
-        found = re.fullmatch(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d+)?", host)
-        if not found:
+        A name could be an attacker's, pointed at us (DNS rebinding), so it has to be a known one.
+        A bare address cannot be.
+        """
+        match = _HOST_HEADER.fullmatch(host)
+        if match is None:
             return False
-        with contextlib.suppress(ValueError):
-            return ipaddress.ip_address(found[1] or found[2]).is_loopback or self._token is not None
-        return found[2] in self._names
+        try:
+            address = ipaddress.ip_address(match["ipv6"] or match["name"])
+        except ValueError:
+            return match["name"] in self._host_names
+        return address.is_loopback or self._token is not None
+
+    def _carries_token(self, request: Request) -> bool:
+        from_browser = request.cookies.get(_TOKEN_COOKIE)
+        from_program = request.headers.get("authorization", "").removeprefix("Bearer ")
+        return self._is_token(from_browser) or self._is_token(from_program)
+
+    def _is_token(self, offered: str | None) -> bool:
+        if not offered or not self._token:
+            return False
+        return secrets.compare_digest(offered.encode(), self._token.encode())
 
 
-def _too_large(limit: int) -> str:
-    return f"That is more than the limit of {limit // 10**6} MB."
+def _is_from_another_site(request: Request, host: str) -> bool:
+    origin = request.headers.get("origin")
+    our_origins = (f"http://{host}", f"https://{host}")
+    if origin is not None and origin.lower() not in our_origins:
+        return True
+    # An embedded picture or video sends no origin. Other sites may still link to the page itself.
+    is_sent_by_other_site = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    return is_sent_by_other_site and request.scope["path"].startswith("/api/")
+
+
+def _move_token_to_cookie(token: str) -> Response:
+    """Return a redirect that takes the token out of the address bar."""
+    redirect = RedirectResponse("/", 303)
+    redirect.set_cookie(_TOKEN_COOKIE, token, httponly=True, samesite="lax")
+    return redirect
+
+
+def _within_limit(receive: Receive, limit_bytes: int) -> Receive:
+    """Count a body as it arrives, because one that is sent in chunks states no length."""
+    received_bytes = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received_bytes
+        message = await receive()
+        received_bytes += len(message.get("body", b""))
+        if received_bytes > limit_bytes:
+            raise HTTPException(413, _too_large(limit_bytes))
+        return message
+
+    return receive_within_limit
+
+
+def _with_default_headers(send: Send) -> Send:
+    """Add the security and cache headers that a response does not set itself."""
+
+    async def send_with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            for name, value in _DEFAULT_HEADERS.items():
+                headers.setdefault(name, value)
+        await send(message)
+
+    return send_with_headers
+
+
+def _too_large(limit_bytes: int) -> str:
+    return f"That is more than the limit of {limit_bytes // 10**6} MB."
 
 
 def _refusal(status: int, detail: str) -> Response:

@@ -1,4 +1,4 @@
-"""Scanning in the background, one folder at a time."""
+"""Scan folders in a background thread, one at a time, while the server goes on answering."""
 
 import contextlib
 import threading
@@ -12,15 +12,21 @@ from crossview.index.index import Index
 from crossview.index.store.store import BusyError
 
 _RETRY_S = 5  # while another process holds the index
+_STOP_TIMEOUT_S = 15
+_MIN_ESTIMATE_S = 3  # a rate that was measured over less time is too noisy to show
 
 
-class Task(NamedTuple):
+class QueuedScan(NamedTuple):
+    """A folder that waits for its turn."""
+
     folder: Path
     is_new: bool  # named by the user, and not merely due for another look
 
 
 @dataclass(frozen=True)
-class Progress:
+class ScanProgress:
+    """How far the running scan has come, in files."""
+
     folder: Path
     done: int = 0
     total: int = 0  # 0 while it is still looking for files
@@ -28,18 +34,23 @@ class Progress:
 
 
 class _GiveWay(Exception):
-    pass
+    """Raised inside a scan to make it save its work and stop."""
 
 
 class Indexer:
+    """A queue of folders, and the thread that scans them for as long as its `with` block lasts."""
+
     def __init__(self, index: Index) -> None:
-        self._index = index
-        self.progress: Progress | None = None
+        self.waiting: list[QueuedScan] = []
+        self.progress: ScanProgress | None = None
         self.errors: dict[Path, str] = {}  # until that folder is scanned well, or forgotten
         self.kept_out: list[Path] = []  # forgotten paths met since a folder was last added
-        self.waiting: list[Task] = []
-        self._changed, self._scanning = threading.Condition(), threading.Lock()
-        self._pauses, self._stopped = 0, False
+
+        self._index = index
+        self._pause_count = 0
+        self._is_stopped = False
+        self._changed = threading.Condition()  # guards `waiting`, the pauses and the stop
+        self._scan_lock = threading.Lock()  # held for the length of a scan, or of a pause
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def __enter__(self) -> None:
@@ -47,90 +58,126 @@ class Indexer:
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
-            self._stopped = True
+            self._is_stopped = True
             self._changed.notify_all()
-        self._thread.join(timeout=15)
+        self._thread.join(timeout=_STOP_TIMEOUT_S)
 
     def add(self, folder: Path) -> None:
+        """Queue a folder that the user has named."""
         self.kept_out = []
-        self._queue(Task(folder, is_new=True))
+        self._enqueue(QueuedScan(folder, is_new=True))
 
     def refresh(self, root: Path) -> None:
-        self._queue(Task(root, is_new=False))
+        """Queue another look at a folder that is in the index already."""
+        self._enqueue(QueuedScan(root, is_new=False))
 
     def cancel(self, folder: Path) -> None:
+        """Drop the queued scans in a folder, and what earlier scans had to say about it."""
         self.errors.pop(folder, None)
         self.kept_out = [path for path in self.kept_out if not path.is_relative_to(folder)]
         with self._changed:
-            self.waiting = [task for task in self.waiting if not task.folder.is_relative_to(folder)]
+            self.waiting = [scan for scan in self.waiting if not scan.folder.is_relative_to(folder)]
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Frees the index for another write. A running scan saves, stops, and goes on afterwards."""
+        """Free the index for another write. A running scan saves, stops, and goes on afterwards."""
         with self._changed:
-            self._pauses += 1
+            self._pause_count += 1
         try:
-            with self._scanning:
+            with self._scan_lock:
                 yield
         finally:
             with self._changed:
-                self._pauses -= 1
+                self._pause_count -= 1
                 self._changed.notify_all()
 
-    def _queue(self, task: Task) -> None:
+    def _enqueue(self, scan: QueuedScan) -> None:
         with self._changed:
-            if task not in self.waiting:
-                self.waiting.append(task)
+            if scan not in self.waiting:
+                self.waiting.append(scan)
             self._changed.notify_all()
 
     def _work(self) -> None:
-        with contextlib.suppress(Exception):  # a search will say what is wrong
-            self._index.search(
-                "warm up", k=1
-            )  # so that the user's first query finds the model loaded
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._stopped or (self.waiting and not self._pauses))
-                if self._stopped:
-                    return
-                self._scanning.acquire()  # before a pause can slip in between taking a task and starting it
-                self.progress, task = Progress(self.waiting[0].folder), self.waiting.pop(0)
+        self._load_model()
+        while scan := self._take_next_scan():
             try:
-                is_busy = self._scan(task)
+                was_busy = self._try_scan(scan)
             finally:
                 self.progress = None
-                self._scanning.release()
-            if is_busy:
-                with self._changed:
-                    self._changed.wait_for(lambda: self._stopped, _RETRY_S)
+                self._scan_lock.release()
+            if was_busy:
+                self._wait_before_retry()
 
-    def _scan(self, task: Task) -> bool:
-        """Returns whether another process was in the way."""
-        first: tuple[float, int] | None = None  # when the rate began to count, and at which file
+    def _load_model(self) -> None:
+        """Search once, so that the user's first query finds the model loaded."""
+        with contextlib.suppress(Exception):  # the user's own search will say what is wrong
+            self._index.search("warm up", k=1)
 
-        def watch(done: int, total: int) -> None:
-            nonlocal first
-            if self._pauses or self._stopped:
-                raise _GiveWay
-            first = first or ((time.monotonic(), done) if done else None)
-            elapsed, since = (time.monotonic() - first[0], done - first[1]) if first else (0, 0)
-            self.progress = Progress(
-                task.folder,
-                done,
-                total,
-                elapsed / since * (total - done) if elapsed > 3 and since else None,
-            )
+    def _take_next_scan(self) -> QueuedScan | None:
+        """Wait for a scan, and return it with the scan lock held. Return None once stopped."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_stopped or self._can_start_scan())
+            if self._is_stopped:
+                return None
+            # Locked here, or a pause could slip in between taking a scan and starting it.
+            self._scan_lock.acquire()
+            # The progress comes first, so that the page never sees the folder in neither place.
+            self.progress = ScanProgress(self.waiting[0].folder)
+            return self.waiting.pop(0)
 
-        self.errors.pop(task.folder, None)
+    def _can_start_scan(self) -> bool:
+        return bool(self.waiting) and self._pause_count == 0
+
+    def _wait_before_retry(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_stopped, _RETRY_S)
+
+    def _try_scan(self, scan: QueuedScan) -> bool:
+        """Scan a folder, or queue it again. Return whether another process was in the way."""
+        self.errors.pop(scan.folder, None)
         try:
-            if task.is_new:
-                report = self._index.add([task.folder], watcher=watch)
-            else:
-                report = self._index.refresh([task.folder], watch)
-            self.kept_out = [*self.kept_out, *report.forgotten]
-        except (_GiveWay, BusyError) as reason:
-            self._queue(task)
-            return isinstance(reason, BusyError)
+            self._scan(scan)
+        except _GiveWay:
+            self._enqueue(scan)
+        except BusyError:
+            self._enqueue(scan)
+            return True
         except Exception as error:  # shown on the page; the server goes on answering
-            self.errors[task.folder] = str(error)
+            self.errors[scan.folder] = str(error)
         return False
+
+    def _scan(self, scan: QueuedScan) -> None:
+        estimate = _TimeEstimate()
+
+        def on_progress(done: int, total: int) -> None:
+            if self._pause_count or self._is_stopped:
+                raise _GiveWay
+            seconds_left = estimate.seconds_left(done, total)
+            self.progress = ScanProgress(scan.folder, done, total, seconds_left)
+
+        if scan.is_new:
+            report = self._index.add([scan.folder], watcher=on_progress)
+        else:
+            report = self._index.refresh([scan.folder], on_progress)
+        self.kept_out = [*self.kept_out, *report.forgotten]
+
+
+class _TimeEstimate:
+    """Estimates a scan's time from its rate since the first files, which waited for the model."""
+
+    def __init__(self) -> None:
+        self._started_at: float | None = None
+        self._done_at_start = 0
+
+    def seconds_left(self, done: int, total: int) -> float | None:
+        """Return the time that the remaining files will take, or None if it is too early to say."""
+        if self._started_at is None:
+            if done:
+                self._started_at = time.monotonic()
+                self._done_at_start = done
+            return None
+        elapsed_s = time.monotonic() - self._started_at
+        done_since = done - self._done_at_start
+        if elapsed_s <= _MIN_ESTIMATE_S or done_since == 0:
+            return None
+        return elapsed_s / done_since * (total - done)

@@ -1,4 +1,4 @@
-"""What the HTTP API takes and gives."""
+"""The bodies that the HTTP API takes and gives. Their field names are public, and so are stable."""
 
 import os
 from datetime import datetime
@@ -14,31 +14,37 @@ from crossview.index.search.query import MAX_QUERY_CHARACTERS
 from crossview.index.store.roots import why_offline
 from crossview.storage import printable
 
-LISTED = 100  # how many forgotten paths an answer names
+MAX_SECONDS = 10**7
+MAX_LISTED_FORGOTTEN = 100
+MAX_LISTED_UNREADABLE = 1000
 
 
-def _without_nul(path: str) -> str:
+def _refuse_nul(path: str) -> str:
     if "\0" in path:
         raise ValueError("a path cannot hold a NUL")
     return path
 
 
-def _escapes_as_uri(path: object) -> object:
-    """Python's JSON spells a byte that is not UTF-8 as a lone surrogate, which pydantic refuses."""
+def _surrogates_to_uri(path: object) -> object:
+    """Turn a path that is not UTF-8 into a file: URI.
+
+    Python's JSON spells such a byte as a lone surrogate, which pydantic refuses.
+    """
     if isinstance(path, str) and printable(path) != path:
         return Path(os.path.expanduser(path)).as_uri()
     return path
 
 
-Text = Annotated[str, BeforeValidator(printable)]
-Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's content id.")]
-Seconds = Annotated[float, Field(ge=0, le=1e7, allow_inf_nan=False)]
-Words = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
-GivenPath = Annotated[
+# Text or a path on its way out. What is not valid UTF-8 in it becomes "?".
+Printable = Annotated[str, BeforeValidator(printable)]
+ContentId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's content id.")]
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS, allow_inf_nan=False)]
+QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
+PathText = Annotated[
     str,
     Field(min_length=1, max_length=4096),
-    AfterValidator(_without_nul),
-    BeforeValidator(_escapes_as_uri),
+    AfterValidator(_refuse_nul),
+    BeforeValidator(_surrogates_to_uri),
 ]
 Uri = Annotated[
     str,
@@ -47,17 +53,26 @@ Uri = Annotated[
 
 
 class Schema(BaseModel):
+    """A body that can also be filled from the attributes of a dataclass."""
+
     model_config = ConfigDict(from_attributes=True)
 
 
 class Problem(Schema):
+    """An error, in one sentence that can be shown to the user."""
+
     detail: str
 
 
+# Searching
+
+
 class Result(Schema):
+    """One hit: the fields of the Python API's `Hit`, and what a page needs to show it."""
+
     id: str
-    name: Text
-    path: Text
+    name: Printable
+    path: Printable
     uri: Uri
     kind: str
     score: float
@@ -70,56 +85,42 @@ class Result(Schema):
     found_by: str
     online: bool
     moments: list[Moment]
-    copies: list[Text]
+    copies: list[Printable]
     taken_at: datetime
     width: int
     height: int
     duration: float | None
     thumbnail: str
     stack: str = Field(
-        description="The id of the first near-identical shot in the list; its own if it is the first."
+        description=(
+            "The id of the first near-identical shot in the list; its own if it is the first."
+        )
     )
 
     @classmethod
-    def of(cls, hit: Hit, leader: Hit) -> "Result":
-        thumbnail = f"/api/media/{hit.content_id}/thumbnail?time={hit.time or 0.0!r}"
+    def of(cls, hit: Hit, stack_leader: Hit) -> "Result":
+        """Describe a hit. `stack_leader` is the first near-identical shot, or the hit itself."""
+        time_s = hit.time or 0.0
         return cls(
             **vars(hit),
             id=hit.content_id,
             name=hit.path.name,
             uri=hit.path.as_uri(),
-            thumbnail=thumbnail,
-            stack=leader.content_id,
+            thumbnail=f"/api/media/{hit.content_id}/thumbnail?time={time_s!r}",
+            stack=stack_leader.content_id,
         )
 
 
 class Results(Schema):
+    """One page of hits. `next_offset` is null on the last page."""
+
     hits: list[Result]
     next_offset: int | None
 
 
-class SharedFootage(Schema):
-    path: Text
-    start: float
-    end: float
-    other_path: Text
-    other_start: float
-    other_end: float
-
-
-class DuplicateGroup(Schema):
-    kind: str
-    files: list[Result] = Field(description="The best copy first.")
-    overlaps: list[SharedFootage]
-
-    @classmethod
-    def of(cls, group: Duplicates) -> "DuplicateGroup":
-        return cls.model_validate(
-            vars(group) | {"files": [Result.of(hit, hit) for hit in group.files]}
-        )
-
-
 class Details(Schema):
+    """What a file says of itself, and how a browser can play it."""
+
     camera: str | None
     latitude: float | None
     longitude: float | None
@@ -128,105 +129,162 @@ class Details(Schema):
     start_timecode: str | None
     plays_as_is: bool = Field(description="If not, play it in pieces from /piece.")
     piece_seconds: int
-    why_offline: Text | None = Field(
+    why_offline: Printable | None = Field(
         description="If the file is offline: what is in its place, and what to do."
     )
 
 
-class Span(Schema):
-    id: Id
+class FileSpan(Schema):
+    """A file, or the seconds of it from `start` to `end`."""
+
+    id: ContentId
     start: Seconds | None = None
     end: Seconds | None = None
 
 
 class Selection(Schema):
+    """The moments to export for an editing program, in their order."""
+
     format: Literal["otio", "edl", "csv"]
-    moments: list[Span] = Field(min_length=1, max_length=999)
+    moments: list[FileSpan] = Field(min_length=1, max_length=999)
 
 
-class NewMark(Span):
-    text: Words
-    relevant: bool | None = Field(True, description="Right or wrong; null removes the mark.")
-
-
-class SavedMark(Schema):
-    id: str
-    name: Text
-    text: Text
-    relevant: bool
-    start: float | None
-    end: float | None
-    indexed: bool
+# The library
 
 
 class Folder(Schema):
-    path: GivenPath
+    """A path on the server's machine, or a file: URI."""
+
+    path: PathText
 
 
-class Root(Schema):
-    path: Text
+class LibraryFolder(Schema):
+    """A folder that was added to the index."""
+
+    path: Printable
     uri: Uri
     online: bool
-    why_offline: Text | None
+    why_offline: Printable | None
     files: int
-    forgotten: list[Text] = Field(description="The first hundred paths in it that stay out.")
+    forgotten: list[Printable] = Field(description="The first hundred paths in it that stay out.")
     forgotten_count: int
 
     @classmethod
-    def of(cls, root: RootStatus) -> "Root":
-        return cls.model_validate(
-            {
-                "path": root.path,
-                "uri": root.path.as_uri(),
-                "online": root.online,
-                "why_offline": None if root.online else why_offline(root.path),
-                "files": root.files,
-                "forgotten": root.forgotten[:LISTED],
-                "forgotten_count": len(root.forgotten),
-            }
+    def of(cls, root: RootStatus) -> "LibraryFolder":
+        """Describe one of the index's roots."""
+        reason = None if root.online else why_offline(root.path)
+        listed = root.forgotten[:MAX_LISTED_FORGOTTEN]
+        return cls(
+            path=str(root.path),
+            uri=root.path.as_uri(),
+            online=root.online,
+            why_offline=reason,
+            files=root.files,
+            forgotten=[str(path) for path in listed],
+            forgotten_count=len(root.forgotten),
         )
 
 
-class Failure(Schema):
-    path: Text
-    cause: Text
+class UnreadableFile(Schema):
+    """A file that a scan could not read, and why."""
+
+    path: Printable
+    cause: Printable
 
 
-class Progress(Schema):
-    folder: Text
+class Library(Schema):
+    """What the index holds."""
+
+    photos: int
+    videos: int
+    audio: int
+    model: Printable | None
+    previous_model: Printable | None
+    parts: list[str] = Field(description="Those of the model.")
+    roots: list[LibraryFolder]
+    failed: list[UnreadableFile] = Field(description="The first thousand.")
+    failed_count: int
+
+
+class RunningScan(Schema):
+    """How many files of a folder are done. `total` is 0 while the scan still looks for them."""
+
+    folder: Printable
     done: int
     total: int
     seconds_left: float | None
 
 
 class Activity(Schema):
-    scanning: Progress | None
-    waiting: list[Text]
-    error: Text | None
-    kept_out: list[Text] = Field(
+    """What the server is scanning, and what its latest scans had to say."""
+
+    scanning: RunningScan | None
+    waiting: list[Printable]
+    error: Printable | None
+    kept_out: list[Printable] = Field(
         description="The first hundred forgotten paths that the latest scans left out."
     )
     kept_out_count: int
     revision: str = Field(description="Changes when the library does.")
 
 
-class Library(Schema):
-    photos: int
-    videos: int
-    audio: int
-    model: Text | None
-    previous_model: Text | None
-    parts: list[str] = Field(description="Those of the model.")
-    roots: list[Root]
-    failed: list[Failure] = Field(description="The first thousand.")
-    failed_count: int
+class SharedFootage(Schema):
+    """A span of one video that is also a span of another."""
+
+    path: Printable
+    start: float
+    end: float
+    other_path: Printable
+    other_start: float
+    other_end: float
+
+
+class DuplicateGroup(Schema):
+    """Identical files, copies of one photo, or videos that share footage."""
+
+    kind: str
+    files: list[Result] = Field(description="The best copy first.")
+    overlaps: list[SharedFootage]
+
+    @classmethod
+    def of(cls, group: Duplicates) -> "DuplicateGroup":
+        """Describe a group that `Index.duplicates` found."""
+        return cls(
+            kind=group.kind,
+            files=[Result.of(hit, stack_leader=hit) for hit in group.files],
+            overlaps=[SharedFootage.model_validate(overlap) for overlap in group.overlaps],
+        )
+
+
+# Teaching
+
+
+class NewMark(FileSpan):
+    """The user's word that a text does, or does not, describe a photo or a moment."""
+
+    text: QueryText
+    relevant: bool | None = Field(True, description="Right or wrong; null removes the mark.")
+
+
+class SavedMark(Schema):
+    """A mark in the file of marks. `indexed` is false if its photo or video has left the index."""
+
+    id: str
+    name: Printable
+    text: Printable
+    relevant: bool
+    start: float | None
+    end: float | None
+    indexed: bool
 
 
 class Training(Schema):
+    """Where training on the marks stands."""
+
     state: Literal["idle", "running", "finished", "failed"]
-    message: Text
+    message: Printable
     verdict: str | None
     files_missing: int = Field(
         description="How many more files need a right mark before training can be judged."
     )
-    marks_file: Text
+    marks_file: Printable

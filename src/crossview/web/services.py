@@ -26,57 +26,69 @@ class Uploads:
     """The last few pictures that were sent to search by. They are never written to the disk."""
 
     def __init__(self) -> None:
-        self._pictures, self._lock = OrderedDict[str, Image.Image](), threading.Lock()
+        self._pictures: OrderedDict[str, Image.Image] = OrderedDict()  # the oldest first
+        self._lock = threading.Lock()
 
-    def get(self, id: str) -> Image.Image | None:
-        return self._pictures.get(id)
+    def get(self, upload_id: str) -> Image.Image | None:
+        """Return the picture with this id, if it is still kept."""
+        return self._pictures.get(upload_id)
 
-    def put(self, id: str, picture: Image.Image) -> None:
+    def put(self, upload_id: str, picture: Image.Image) -> None:
+        """Keep a picture, and drop the oldest one if there are too many."""
         with self._lock:
-            self._pictures[id] = picture
-            self._pictures.move_to_end(id)
+            self._pictures[upload_id] = picture
+            self._pictures.move_to_end(upload_id)
             if len(self._pictures) > UPLOADS_KEPT:
                 self._pictures.popitem(last=False)
 
 
-class SharedDuplicates:
-    """One search for duplicates at a time, whose answer stands until the index changes."""
+class DuplicatesCache:
+    """Runs one search for duplicates at a time, and keeps its answer until the index changes."""
 
     def __init__(self, index: Index) -> None:
-        self._index, self._lock = index, threading.Lock()
-        self._known: tuple[object, list[Duplicates]] = None, []
+        self._index = index
+        self._lock = threading.Lock()
+        self._groups: list[Duplicates] = []
+        self._revision: object = None  # of the index, when the groups were found
 
-    def __call__(self) -> list[Duplicates]:
+    def groups(self) -> list[Duplicates]:
+        """Return the groups of duplicates, after searching again if the index has changed."""
         with self._lock:
-            if self._index.store.exists() and self._known[0] != (
-                revision := self._index.store.revision()
-            ):
-                self._known = revision, self._index.duplicates()
-            return self._known[1]
+            if not self._index.store.exists():
+                return self._groups
+            revision = self._index.store.revision()
+            if revision != self._revision:
+                self._groups = self._index.duplicates()
+                self._revision = revision
+            return self._groups
 
 
 @dataclass(frozen=True)
 class Services:
+    """The index, and everything about it that outlives a request."""
+
     index: Index
     indexer: Indexer
     trainer: Trainer
     conversions: Conversions
     uploads: Uploads
-    duplicates: SharedDuplicates
+    duplicates: DuplicatesCache
 
     @classmethod
     def of(cls, index: Index, train_config: Path | None) -> "Services":
+        """Return the services of an index. No thread starts before `running`."""
         return cls(
-            index,
-            Indexer(index),
-            Trainer(index, train_config),
-            Conversions(),
-            Uploads(),
-            SharedDuplicates(index),
+            index=index,
+            indexer=Indexer(index),
+            trainer=Trainer(index, train_config),
+            conversions=Conversions(),
+            uploads=Uploads(),
+            duplicates=DuplicatesCache(index),
         )
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
+        """Scan, watch the folders and answer `crossview search`. At the end, stop any training."""
         with (
             self.indexer,
             FolderWatcher(self.index, self.indexer.refresh),
@@ -86,8 +98,9 @@ class Services:
             yield
 
 
-async def _services(request: Request) -> Services:
+async def _services_of(request: Request) -> Services:
     return request.app.state.services
 
 
-Shared = Annotated[Services, Depends(_services)]
+# A route that has a parameter of this type is given the application's services.
+AppServices = Annotated[Services, Depends(_services_of)]

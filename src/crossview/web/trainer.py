@@ -1,4 +1,7 @@
-"""Training on the user's marks, in a process of its own, so that its memory and its faults stay there."""
+"""Train on the user's marks, by running `crossview train` in a process of its own.
+
+Its memory, its faults and torch then stay out of the server.
+"""
 
 import contextlib
 import os
@@ -8,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from crossview.errors import CrossviewError, UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
@@ -17,97 +20,133 @@ from crossview.index.marks.marks import MARKS_SUFFIX
 from crossview.processes import start_module
 from crossview.storage import read_json
 
-MINUTES = 10
+MAX_MINUTES = 10
 FILES_NEEDED = 3 * MIN_GROUPS  # a third of a small set is held out
 
-State = Literal["idle", "running", "finished", "failed"]
+_CURSOR_UP = "\x1b[A"  # a progress bar leaves lines that hold only this
+_DRAWN_BAR = re.compile(r"\|.*\|")
+
+TrainingState = Literal["idle", "running", "finished", "failed"]
 
 
 class Trainer:
+    """Starts, follows and stops the one training run that a server can have."""
+
     def __init__(self, index: Index, config: Path | None) -> None:
-        self._index, self._config = index, config
-        self.out, self._log = index.folder / "trained", index.folder / "training.log"
+        self.model_folder = index.folder / "trained"
+        self._log_file = index.folder / "training.log"
+        self._index = index
+        self._config = config
         self._process: subprocess.Popen[bytes] | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._lock = threading.Lock()
 
     def files_missing(self) -> int:
-        """How many more files need a right mark or a caption before a model can be judged."""
-        right = {mark.content_id: mark.media for mark in self._index.marks.all() if mark.relevant}
-        at_hand = sum(
-            bool(self._index.locate(content)) or os.path.isfile(path)
-            for content, path in right.items()
-        )
-        return max(0, FILES_NEEDED - at_hand)
+        """Return how many more files need a right mark or a caption for a model to be judged."""
+        marks = self._index.marks.all()
+        marked_right = {mark.content_id: mark.media for mark in marks if mark.relevant}
+        readable_count = 0
+        for content_id, path in marked_right.items():
+            if self._index.locate(content_id) or os.path.isfile(path):
+                readable_count += 1
+        return max(0, FILES_NEEDED - readable_count)
 
-    def state(self) -> State:
-        if self._process and self._process.poll() is None:
+    def state(self) -> TrainingState:
+        """Return where the run stands. A model that an earlier server left counts as finished."""
+        if self._process is not None and self._process.poll() is None:
             return "running"
-        if (self.out / "config.json").exists():
+        if (self.model_folder / "config.json").exists():
             return "finished"
-        return "failed" if self._process else "idle"
+        if self._process is not None:
+            return "failed"
+        return "idle"
 
     def message(self) -> str:
-        """The run's summary, or the last thing that it printed."""
+        """Return the run's summary, or the last thing that it printed."""
         state = self.state()
+        if state == "idle":
+            return ""
         if state == "finished":
-            return read_json(self.out / "report.json")["summary"]
-        lines = self._log.read_text("utf-8", "replace").split("\n") if state != "idle" else []
-        last = next((line.strip() for line in reversed(lines) if line.strip(" \x1b[A")), "")
-        return re.sub(r"\|.*\|", " ·", last) or {
-            "running": "Starting.",
-            "failed": "The process was stopped.",
-        }.get(state, "")
+            return self._report()["summary"]
+        last_line = self._last_log_line()
+        if last_line:
+            return _DRAWN_BAR.sub(" ·", last_line)
+        if state == "running":
+            return "Starting."
+        return "The process was stopped."
 
     def verdict(self) -> str | None:
-        return (
-            read_json(self.out / "report.json")["verdict"] if self.state() == "finished" else None
-        )
+        """Return how the trained model compares with the current one, once the run has finished."""
+        if self.state() != "finished":
+            return None
+        return self._report()["verdict"]
 
     def start(self) -> None:
+        """Start to tune the index's model on the marks. An earlier result is dropped."""
         with self._lock:
             settings = self._index.store.settings()
             if self.state() == "running":
                 raise CrossviewError("Training is running already.")
-            if (missing := self.files_missing()) or not settings:
+            missing = self.files_missing()
+            if missing or settings is None:
                 raise UsageError(
                     f"Mark or caption {missing} more files first, so that the result can be judged."
                 )
-            shutil.rmtree(self.out, ignore_errors=True)
-            command = ["crossview", "train", "contrastive", str(self._copy_marks())]
-            command += [
-                f"--out={self.out}",
-                f"--minutes={MINUTES}",
-                f"--from={self._index.store.model_location(settings.model)}",
-            ]
-            command += [f"--config={self._config}"] if self._config else []
-            with self._log.open("w") as log:
-                self._process = start_module(
-                    *command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-                )
+            shutil.rmtree(self.model_folder, ignore_errors=True)
+            self.close()
+            marks_file = self._copy_marks()
+            base_model = self._index.store.model_location(settings.model)
+            self._start_process(marks_file, base_model)
 
     def discard(self) -> None:
         """Stop the run if there is one, and drop its result."""
         with self._lock:
             self.close()
             self._process = None
-            shutil.rmtree(self.out, ignore_errors=True)
+            shutil.rmtree(self.model_folder, ignore_errors=True)
 
     def close(self) -> None:
-        if self._process:
+        """Stop the run if there is one, and delete its copy of the marks. A result is kept."""
+        if self._process is not None:
             self._process.kill()
             self._process.wait()
-        if self._scratch:
+        if self._scratch is not None:
             self._scratch.cleanup()
 
     def _copy_marks(self) -> Path:
-        """`train` refuses a file with a line that it cannot read, so it is given a copy without those."""
-        self.close()
+        """Copy the marks that can be read, because `train` refuses a file with a bad line."""
         self._scratch = tempfile.TemporaryDirectory(prefix="crossview-")
         folder = Path(self._scratch.name)
         copy = folder / f"index{MARKS_SUFFIX}"
         copy.write_text(self._index.marks.manifest(self._index.locate), "utf-8")
-        # Training takes the vectors of the index beside the marks. Where links are forbidden, it makes them.
+        # Training takes the vectors from the index that lies beside the marks. Where links are
+        # forbidden, it encodes the files again.
         with contextlib.suppress(OSError):
             (folder / "index").symlink_to(self._index.folder, target_is_directory=True)
         return copy
+
+    def _start_process(self, marks_file: Path, base_model: str) -> None:
+        arguments = [
+            "train",
+            "contrastive",
+            str(marks_file),
+            f"--out={self.model_folder}",
+            f"--minutes={MAX_MINUTES}",
+            f"--from={base_model}",
+        ]
+        if self._config:
+            arguments.append(f"--config={self._config}")
+        with self._log_file.open("w") as log:
+            self._process = start_module(
+                "crossview", *arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def _report(self) -> dict[str, Any]:
+        return read_json(self.model_folder / "report.json")
+
+    def _last_log_line(self) -> str:
+        lines = self._log_file.read_text("utf-8", "replace").split("\n")
+        for line in reversed(lines):
+            if line.strip(" " + _CURSOR_UP):
+                return line.strip()
+        return ""

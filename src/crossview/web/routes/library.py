@@ -1,4 +1,4 @@
-"""The folders of the library, and their scanning."""
+"""The routes that show the library's folders, add and forget them, and follow their scans."""
 
 import os
 
@@ -6,55 +6,73 @@ from fastapi import APIRouter
 
 from crossview.errors import UsageError
 from crossview.storage import digest
-from crossview.web.paths import given_path
-from crossview.web.schemas import LISTED, Activity, DuplicateGroup, Folder, Library, Root
-from crossview.web.services import Shared
+from crossview.web.indexer import Indexer
+from crossview.web.paths import parse_path
+from crossview.web.schemas import (
+    MAX_LISTED_FORGOTTEN,
+    MAX_LISTED_UNREADABLE,
+    Activity,
+    DuplicateGroup,
+    Folder,
+    Library,
+    LibraryFolder,
+    UnreadableFile,
+)
+from crossview.web.services import AppServices
 
 router = APIRouter(tags=["library"])
 
 
 @router.get("/library")
-def library(services: Shared) -> Library:
-    """What the index holds, and which files could not be read."""
+def library(services: AppServices) -> Library:
+    """Return what the index holds, and which files could not be read."""
     status = services.index.status()
-    failed = [failure._asdict() for failure in status.failed[:1000]]
-    roots = [Root.of(root) for root in status.roots]
-    return Library.model_validate(
-        vars(status) | {"roots": roots, "failed": failed, "failed_count": len(status.failed)}
+    listed_failures = status.failed[:MAX_LISTED_UNREADABLE]
+    return Library(
+        photos=status.photos,
+        videos=status.videos,
+        audio=status.audio,
+        model=status.model,
+        previous_model=status.previous_model,
+        parts=status.parts,
+        roots=[LibraryFolder.of(root) for root in status.roots],
+        failed=[UnreadableFile(path=str(path), cause=cause) for path, cause in listed_failures],
+        failed_count=len(status.failed),
     )
 
 
 @router.get("/activity")
-def activity(services: Shared) -> Activity:
-    """What is being scanned. Cheap enough to ask every second."""
-    indexer, store = services.indexer, services.index.store
-    waiting = [task.folder for task in indexer.waiting if task.is_new]
-    error = next(
-        (f"{folder}: {cause}" for folder, cause in reversed(list(indexer.errors.items()))), None
-    )
-    revision = digest(store.revision() if store.exists() else None)
-    return Activity.model_validate(
-        {
-            "scanning": indexer.progress,
-            "waiting": waiting,
-            "error": error,
-            "revision": revision,
-            "kept_out": indexer.kept_out[:LISTED],
-            "kept_out_count": len(indexer.kept_out),
-        }
-    )
+def activity(services: AppServices) -> Activity:
+    """Return what is being scanned. It is cheap enough to ask every second."""
+    indexer = services.indexer
+    store = services.index.store
+    added_folders = [scan.folder for scan in indexer.waiting if scan.is_new]
+    error = _latest_error(indexer)
+    revision = store.revision() if store.exists() else None
+    fields = {
+        "scanning": indexer.progress,
+        "waiting": added_folders,
+        "error": error,
+        "revision": digest(revision),
+        "kept_out": indexer.kept_out[:MAX_LISTED_FORGOTTEN],
+        "kept_out_count": len(indexer.kept_out),
+    }
+    return Activity.model_validate(fields)
 
 
 @router.get("/duplicates")
-def duplicates(services: Shared) -> list[DuplicateGroup]:
-    """Identical files, copies of one photo, and videos that share footage. With many videos it takes minutes."""
-    return [DuplicateGroup.of(group) for group in services.duplicates()]
+def duplicates(services: AppServices) -> list[DuplicateGroup]:
+    """List identical files, copies of one photo, and videos that share footage.
+
+    With many videos it takes minutes.
+    """
+    return [DuplicateGroup.of(group) for group in services.duplicates.groups()]
 
 
 @router.post("/folders", status_code=202)
-def add_folder(services: Shared, folder: Folder) -> Activity:
+def add_folder(services: AppServices, folder: Folder) -> Activity:
     """Index a folder of the machine that the server runs on, in the background."""
-    path = given_path(folder.path)
+    path = parse_path(folder.path)
     if not os.path.isdir(path):
         raise UsageError(f"There is no folder {path}.")
     services.indexer.add(path)
@@ -62,12 +80,20 @@ def add_folder(services: Shared, folder: Folder) -> Activity:
 
 
 @router.post("/forget")
-def forget(services: Shared, folder: Folder) -> Library:
+def forget(services: AppServices, folder: Folder) -> Library:
     """Drop a folder or a file from the index. Its marks are kept, and it stays on the disk."""
-    path = given_path(folder.path)
+    path = parse_path(folder.path)
     with services.indexer.paused():
         services.indexer.cancel(path)
         if services.trainer.state() == "running":  # it would go on caching what it reads
             services.trainer.discard()
         services.index.forget(path)
     return library(services)
+
+
+def _latest_error(indexer: Indexer) -> str | None:
+    errors = list(indexer.errors.items())  # a copy, because the indexer's thread changes them
+    if not errors:
+        return None
+    folder, cause = errors[-1]
+    return f"{folder}: {cause}"

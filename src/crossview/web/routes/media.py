@@ -1,4 +1,7 @@
-"""Files by their id. No route takes a path, so nothing outside the index can be asked for."""
+"""The routes that serve a file by its id: as it is, as a thumbnail, or converted for a browser.
+
+None of them takes a path, so nothing outside the index can be asked for.
+"""
 
 import re
 from dataclasses import replace
@@ -11,47 +14,38 @@ from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
 from crossview.hits import Hit
+from crossview.index.index import Index
 from crossview.index.store.roots import why_file_is_offline
-from crossview.media import audio
-from crossview.media.photos import browser_type
+from crossview.media import audio, photos
 from crossview.media.videos import Video
 from crossview.storage import printable
 from crossview.web.conversions import Client
-from crossview.web.schemas import Details, Id, Seconds, Span
-from crossview.web.services import Services, Shared
+from crossview.web.schemas import MAX_SECONDS, ContentId, Details, FileSpan, Seconds
+from crossview.web.services import AppServices, Services
 
-PIECE_S = (
-    30  # a long video is converted a piece at a time, so that it starts soon wherever it is opened
-)
+# A long video is converted a piece at a time, so that it starts soon wherever it is opened.
+PIECE_S = 30
 MAX_CLIP_S = 600
-_FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}  # an id names one content
+
+# An id names one content, so what is made from it never changes.
+_CACHE_FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
 
 router = APIRouter(prefix="/media/{id}", tags=["media"])
 
 
-def spanning(services: Services, span: Span) -> Hit:
-    """The file as a hit of that span, cut to the video's length."""
-    hit = services.index.get(span.id)
-    if hit.duration is None:
-        return hit
-    start, end = (
-        span.start or 0.0,
-        hit.duration if span.end is None else min(span.end, hit.duration),
-    )
-    if start >= end:
-        raise UsageError("That span is empty, or lies past the end of the video.")
-    return replace(hit, start=start, end=end)
-
-
 @router.get("")
-def details(services: Shared, id: Id) -> Details:
-    """What the file says of itself."""
-    hit, path = services.index.get(id), services.index.locate(id)
-    as_is = path is not None and _browser_type(hit, path) is not None
-    why_offline = None if hit.online else _why_offline(services, hit)
+def details(services: AppServices, id: ContentId) -> Details:
+    """Return what the file says of itself, and whether a browser can play it as it is."""
+    index = services.index
+    hit = index.get(id)
+    path = index.locate(id)
+    plays_as_is = path is not None and _browser_type(hit, path) is not None
+    why_offline = None if hit.online else _why_offline(index, hit)
+    facts = index.facts(hit)
     return Details(
-        **vars(services.index.facts(hit)),
-        plays_as_is=as_is,
+        **vars(facts),
+        plays_as_is=plays_as_is,
         piece_seconds=PIECE_S,
         why_offline=why_offline,
     )
@@ -59,106 +53,138 @@ def details(services: Shared, id: Id) -> Details:
 
 @router.get("/thumbnail", response_class=Response)
 def thumbnail(
-    services: Shared, id: Id, time: Annotated[Seconds | None, Query()] = None
+    services: AppServices, id: ContentId, time: Annotated[Seconds | None, Query()] = None
 ) -> Response:
-    """A small JPEG, also when the file's drive is away."""
-    (picture,) = services.index.thumbnails([services.index.get(id, time)])
-    return Response(picture, media_type="image/jpeg", headers=_FOREVER)
+    """Return a small JPEG, also when the file's drive is away."""
+    hit = services.index.get(id, time)
+    (jpeg,) = services.index.thumbnails([hit])
+    return Response(jpeg, media_type="image/jpeg", headers=_CACHE_FOREVER)
 
 
 @router.get("/file", response_class=FileResponse)
-def file(services: Shared, id: Id) -> FileResponse:
-    """The file as it is. Ranges are served."""
+def file(services: AppServices, id: ContentId) -> FileResponse:
+    """Return the file as it is, or the range of its bytes that the request asks for."""
     hit = services.index.get(id)
-    path = _path(services, hit)
-    kind = _browser_type(hit, path)
-    return _send(path, kind or "application/octet-stream", path.name, inline=kind is not None)
+    path = _path_on_disk(services.index, hit)
+    media_type = _browser_type(hit, path)
+    if media_type is None:
+        return _file_response(path, "application/octet-stream", path.name, as_download=True)
+    return _file_response(path, media_type, path.name)
 
 
 @router.get("/picture", response_class=FileResponse)
-def picture(services: Shared, request: Request, id: Id) -> FileResponse:
-    """A photo in a form that browsers show."""
+def picture(services: AppServices, request: Request, id: ContentId) -> FileResponse:
+    """Return a photo in a form that browsers show."""
     hit = services.index.get(id)
     if hit.kind != "photo":
         raise UsageError("That is not a photo.")
-    path = _path(services, hit)
-    if kind := browser_type(path):
-        return _send(path, kind, path.name)
-    made = services.conversions.photo(id, path, _client(services, request, id))
-    return _send(made, "image/jpeg", f"{path.stem}.jpg")
+    path = _path_on_disk(services.index, hit)
+    media_type = photos.browser_type(path)
+    if media_type:
+        return _file_response(path, media_type, path.name)
+    client = _client_of(request, services.index, id)
+    jpeg = services.conversions.photo(id, path, client)
+    return _file_response(jpeg, "image/jpeg", f"{path.stem}.jpg")
 
 
 @router.get("/piece", response_class=FileResponse)
 def piece(
-    services: Shared, request: Request, id: Id, start: Annotated[int, Query(ge=0, le=10**7)] = 0
+    services: AppServices,
+    request: Request,
+    id: ContentId,
+    start: Annotated[int, Query(ge=0, le=MAX_SECONDS)] = 0,
 ) -> FileResponse:
-    """`piece_seconds` of a video from `start`, converted to a form that browsers play."""
-    return _converted(
-        services, request, Span(id=id, start=start, end=min(start + PIECE_S, 10**7)), to_keep=False
-    )
+    """Return `piece_seconds` of a video from `start`, converted to a form that browsers play."""
+    end = min(start + PIECE_S, MAX_SECONDS)
+    span = FileSpan(id=id, start=start, end=end)
+    return _mp4_response(services, request, span, to_keep=False)
 
 
 @router.get("/clip", response_class=FileResponse)
 def clip(
-    services: Shared,
+    services: AppServices,
     request: Request,
-    id: Id,
+    id: ContentId,
     start: Annotated[Seconds, Query()],
     end: Annotated[Seconds, Query()],
 ) -> FileResponse:
-    """A span of up to ten minutes as an MP4 to keep."""
+    """Return a span of up to ten minutes as an MP4 to keep."""
     if end - start > MAX_CLIP_S:
         raise UsageError(f"A clip can be at most {MAX_CLIP_S // 60} minutes long.")
-    return _converted(services, request, Span(id=id, start=start, end=end), to_keep=True)
+    span = FileSpan(id=id, start=start, end=end)
+    return _mp4_response(services, request, span, to_keep=True)
 
 
-def _converted(services: Services, request: Request, span: Span, to_keep: bool) -> FileResponse:
-    hit = spanning(services, span)
+def hit_for_span(index: Index, span: FileSpan) -> Hit:
+    """Return the span as a hit that ends no later than its video. A photo is returned whole."""
+    hit = index.get(span.id)
+    if hit.duration is None:
+        return hit
+    start = span.start or 0.0
+    end = hit.duration
+    if span.end is not None:
+        end = min(span.end, hit.duration)
+    if start >= end:
+        raise UsageError("That span is empty, or lies past the end of the video.")
+    return replace(hit, start=start, end=end)
+
+
+def _mp4_response(
+    services: Services, request: Request, span: FileSpan, to_keep: bool
+) -> FileResponse:
+    hit = hit_for_span(services.index, span)
     if hit.start is None or hit.end is None:
         raise UsageError("That is not a video.")
-    made = services.conversions.video(
-        hit, _path(services, hit), to_keep, _client(services, request, span.id)
-    )
-    return _send(
-        made, "video/mp4", f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4", inline=not to_keep
-    )
+    source = _path_on_disk(services.index, hit)
+    client = _client_of(request, services.index, span.id)
+    mp4 = services.conversions.video(hit, source, to_keep, client)
+    name = f"{hit.path.stem} {hit.start:.0f}-{hit.end:.0f}s.mp4"
+    return _file_response(mp4, "video/mp4", name, as_download=to_keep)
 
 
-def _client(services: Services, request: Request, content: str) -> Client:
-    return Client(
+def _client_of(request: Request, index: Index, content_id: str) -> Client:
+    def has_left() -> bool:
         # A route runs in a worker thread, but the connection belongs to the event loop.
-        has_left=lambda: anyio.from_thread.run(request.is_disconnected),
-        is_indexed=lambda: services.index.locate(content) is not None,
-    )
+        return anyio.from_thread.run(request.is_disconnected)
+
+    def is_indexed() -> bool:
+        return index.locate(content_id) is not None
+
+    return Client(has_left, is_indexed)
 
 
-def _why_offline(services: Services, hit: Hit) -> str:
-    settings = services.index.store.settings()
-    return why_file_is_offline(hit.path, settings.roots if settings else [])
-
-
-def _path(services: Services, hit: Hit) -> Path:
-    if path := services.index.locate(hit.content_id):
+def _path_on_disk(index: Index, hit: Hit) -> Path:
+    """Return a path that holds the hit's content now, or say why there is none."""
+    path = index.locate(hit.content_id)
+    if path is not None:
         return path
     if hit.online:
         raise CrossviewError(f"{hit.path} has changed since it was indexed.")
-    raise CrossviewError(_why_offline(services, hit))
+    raise CrossviewError(_why_offline(index, hit))
+
+
+def _why_offline(index: Index, hit: Hit) -> str:
+    settings = index.store.settings()
+    roots = settings.roots if settings else []
+    return why_file_is_offline(hit.path, roots)
 
 
 def _browser_type(hit: Hit, path: Path) -> str | None:
+    """Return the file's media type if browsers can show it as it is, and else None."""
     if hit.kind == "photo":
-        return browser_type(path)
+        return photos.browser_type(path)
     if hit.kind == "audio":
         return audio.browser_type(path)
     with Video(path) as video:
         return video.browser_type
 
 
-def _send(path: Path, kind: str, name: str, inline: bool = True) -> FileResponse:
-    name = re.sub(r"[\x00-\x1f\x7f]", " ", printable(name))
+def _file_response(
+    path: Path, media_type: str, name: str, as_download: bool = False
+) -> FileResponse:
+    """Return a response that sends the file under this name, made fit for a header."""
+    safe_name = _CONTROL_CHARACTERS.sub(" ", printable(name))
+    disposition = "attachment" if as_download else "inline"
     return FileResponse(
-        path,
-        media_type=kind,
-        filename=name,
-        content_disposition_type="inline" if inline else "attachment",
+        path, media_type=media_type, filename=safe_name, content_disposition_type=disposition
     )

@@ -1,9 +1,9 @@
-"""Searching and browsing."""
+"""The routes that search and browse, explain a video's match, and export what was found."""
 
 import base64
 import hashlib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -11,24 +11,45 @@ from pydantic import BaseModel, Field
 
 from crossview.errors import NotFoundError, UnreadableError, UsageError
 from crossview.hits import Hit, Moment
+from crossview.index.index import Index
 from crossview.index.search.query import Like
 from crossview.index.snapshot.filters import Filters
 from crossview.media.photos import read_photo
 from crossview.models.alignment import Alignment
 from crossview.web.guard import MAX_UPLOAD_BYTES
-from crossview.web.routes.media import spanning
-from crossview.web.schemas import GivenPath, Id, Result, Results, Seconds, Selection, Words
-from crossview.web.services import Services, Shared
+from crossview.web.routes.media import hit_for_span
+from crossview.web.schemas import (
+    ContentId,
+    PathText,
+    QueryText,
+    Result,
+    Results,
+    Seconds,
+    Selection,
+)
+from crossview.web.services import AppServices, Services
 
 MAX_RESULTS = 1000  # of a search; browsing has no end
-_UPLOAD_SIDE = 512
+
+_UPLOAD_SHORT_SIDE_PX = 512
+_ID_CHARACTERS = 32  # an upload's id has the form of a content id, so that `like` takes both
+_UPLOAD_DESCRIPTION = (
+    f"Take a picture of up to {MAX_UPLOAD_BYTES // 10**6} MB as the body, "
+    "and return an id to give as `like`."
+)
+# The upload's route reads the body itself, so FastAPI cannot infer this.
+_BINARY_BODY = {
+    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+}
 
 router = APIRouter(tags=["search"])
 
 
-class Question(BaseModel):
-    q: Words = Field("", description="A description, in any language.")
-    like: Id | None = Field(
+class QueryParameters(BaseModel):
+    """What to look for: words, a picture, or both."""
+
+    q: QueryText = Field("", description="A description, in any language.")
+    like: ContentId | None = Field(
         None, description="An indexed file, or an uploaded picture, to search by."
     )
     like_time: Seconds | None = Field(None, description="Which frame of that video.")
@@ -36,24 +57,32 @@ class Question(BaseModel):
         None, description="With this, the footage from like_time to here."
     )
 
-    @property
-    def span(self) -> tuple[float, float] | None:
-        return None if self.like_end is None else (self.like_time or 0.0, self.like_end)
-
-    def picture(self, services: Services) -> Like | None:
+    def example(self, services: Services) -> Like | None:
+        """Return the uploaded picture or the indexed file that `like` names."""
         if self.like is None:
             return None
+        upload = services.uploads.get(self.like)
+        if upload is not None:
+            return upload
         try:
-            return services.uploads.get(self.like) or services.index.get(self.like, self.like_time)
+            return services.index.get(self.like, self.like_time)
         except NotFoundError:
             raise NotFoundError(
                 "The picture to search by is no longer here; drop it on the page again."
             ) from None
 
+    def example_span(self) -> tuple[float, float] | None:
+        """Return the seconds of the example to search by, if more than one frame is meant."""
+        if self.like_end is None:
+            return None
+        return self.like_time or 0.0, self.like_end
 
-class Search(Question):
+
+class SearchParameters(QueryParameters):
+    """A query with its filters, and which page of the results to return."""
+
     kind: Literal["photo", "video", "audio"] | None = None
-    under: GivenPath | None = Field(None, description="A folder.")
+    under: PathText | None = Field(None, description="A folder.")
     after: str | None = Field(
         None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on."
     )
@@ -65,86 +94,109 @@ class Search(Question):
         False, description="Give the thumbnails as data: addresses, which saves a request for each."
     )
 
+    def filters(self) -> dict[str, Any]:
+        """Return the filters as keyword arguments of `Index.search` and `Index.browse`."""
+        return self.model_dump(include={"kind", "under", "after", "before"})
+
 
 @router.get("/search")
-def search(services: Shared, asked: Annotated[Search, Query()]) -> Results:
-    """The best matches for words, a picture or both. With neither, the library by date, newest first."""
-    index, stop = services.index, asked.offset + asked.limit
-    filters = asked.model_dump(include={"kind", "under", "after", "before"})
-    if not index.store.exists():  # the page is open before the first folder is added
-        Filters.parse(**filters)
+def search(services: AppServices, parameters: Annotated[SearchParameters, Query()]) -> Results:
+    """Return the best matches for words, a picture or both.
+
+    With neither, return the library by date, newest first.
+    """
+    if not services.index.store.exists():  # the page is open before the first folder is added
+        Filters.parse(**parameters.filters())  # a wrong filter is refused all the same
         return Results(hits=[], next_offset=None)
-    hits: list[Hit]
-    if asked.q.strip() or asked.like:
-        # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
-        hits, skip = (
-            index.search(
-                asked.q,
-                min(stop, MAX_RESULTS),
-                like=asked.picture(services),
-                span=asked.span,
-                rerank=asked.rerank,
-                **filters,
-            ),
-            asked.offset,
-        )
-        has_more = len(hits) == stop < MAX_RESULTS
-    else:
-        hits, skip = index.browse(asked.limit, asked.offset, **filters), 0
-        has_more = len(hits) == asked.limit
-    results = [
-        Result.of(hit, hits[leader]) for hit, leader in zip(hits[skip:], index.stacks(hits)[skip:])
-    ]
-    for result, thumbnail in zip(results, index.thumbnails(hits[skip:]) if asked.inline else []):
-        result.thumbnail = "data:image/jpeg;base64," + base64.b64encode(thumbnail).decode()
-    return Results(hits=results, next_offset=stop if has_more else None)
+    if parameters.q.strip() or parameters.like:
+        return _page_of_matches(services, parameters)
+    return _page_by_date(services.index, parameters)
+
+
+def _page_of_matches(services: Services, parameters: SearchParameters) -> Results:
+    page_end = parameters.offset + parameters.limit
+    # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
+    hits = services.index.search(
+        parameters.q,
+        min(page_end, MAX_RESULTS),
+        like=parameters.example(services),
+        span=parameters.example_span(),
+        rerank=parameters.rerank,
+        **parameters.filters(),
+    )
+    results = _results_from(services.index, hits, parameters.offset, parameters.inline)
+    has_more = len(hits) == page_end and page_end < MAX_RESULTS
+    next_offset = page_end if has_more else None
+    return Results(hits=results, next_offset=next_offset)
+
+
+def _page_by_date(index: Index, parameters: SearchParameters) -> Results:
+    page_end = parameters.offset + parameters.limit
+    hits = index.browse(parameters.limit, parameters.offset, **parameters.filters())
+    results = _results_from(index, hits, first=0, inline=parameters.inline)
+    has_more = len(hits) == parameters.limit
+    next_offset = page_end if has_more else None
+    return Results(hits=results, next_offset=next_offset)
+
+
+def _results_from(index: Index, hits: list[Hit], first: int, inline: bool) -> list[Result]:
+    """Describe the hits from position `first` on. The earlier ones can only lead stacks."""
+    page_hits = hits[first:]
+    leader_positions = index.stacks(hits)[first:]
+    results = []
+    for hit, leader_position in zip(page_hits, leader_positions):
+        results.append(Result.of(hit, stack_leader=hits[leader_position]))
+    if inline:
+        for result, jpeg in zip(results, index.thumbnails(page_hits)):
+            result.thumbnail = "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+    return results
 
 
 @router.get("/media/{id}/curve")
-def curve(services: Shared, id: Id, asked: Annotated[Question, Query()]) -> list[Moment]:
-    """How well each sampled frame of a video matches."""
-    return services.index.curve(services.index.get(id), asked.q, asked.picture(services))
+def curve(
+    services: AppServices, id: ContentId, query: Annotated[QueryParameters, Query()]
+) -> list[Moment]:
+    """Return how well each sampled frame of a video matches."""
+    video = services.index.get(id)
+    return services.index.curve(video, query.q, query.example(services))
 
 
 @router.get("/media/{id}/alignment")
 def alignment(
-    services: Shared, id: Id, q: Words, time: Annotated[Seconds | None, Query()] = None
+    services: AppServices,
+    id: ContentId,
+    q: QueryText,
+    time: Annotated[Seconds | None, Query()] = None,
 ) -> Alignment | None:
-    """The reranker's attention on each word and frame around a time; null if the model has none."""
-    return services.index.alignment(services.index.get(id, time), q)
+    """Return the reranker's attention on each word and frame around a time.
+
+    It is null if the model has no such reranker.
+    """
+    moment = services.index.get(id, time)
+    return services.index.alignment(moment, q)
 
 
 @router.post(
-    "/pictures",
-    description=f"The body is a picture of up to {MAX_UPLOAD_BYTES // 10**6} MB. Returns an id to give as `like`.",
-    openapi_extra={
-        "requestBody": {
-            "content": {
-                "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
-            }
-        }
-    },
+    "/pictures", description=_UPLOAD_DESCRIPTION, openapi_extra={"requestBody": _BINARY_BODY}
 )
-async def upload_picture(services: Shared, request: Request) -> dict[str, str]:
+async def upload_picture(services: AppServices, request: Request) -> dict[str, str]:
+    """Keep a picture in memory, so that later requests can search by it."""
     data = await request.body()
     if not data:
         raise UsageError("The upload is empty.")
     try:
-        photo = await run_in_threadpool(read_photo, Path("upload"), _UPLOAD_SIDE, data)
+        photo = await run_in_threadpool(read_photo, Path("upload"), _UPLOAD_SHORT_SIDE_PX, data)
     except UnreadableError as error:
         raise UsageError(f"That cannot be searched by: {error.cause}.") from None
-    id = hashlib.sha256(data).hexdigest()[:32]
-    services.uploads.put(id, photo.picture)
-    return {"id": id}
+    upload_id = hashlib.sha256(data).hexdigest()[:_ID_CHARACTERS]
+    services.uploads.put(upload_id, photo.picture)
+    return {"id": upload_id}
 
 
 @router.post("/timeline", response_class=Response)
-def export_timeline(services: Shared, selection: Selection) -> Response:
-    """These moments, end to end, as a file for an editing program."""
-    hits = [spanning(services, span) for span in selection.moments]
+def export_timeline(services: AppServices, selection: Selection) -> Response:
+    """Return these moments, end to end, as a file for an editing program."""
+    hits = [hit_for_span(services.index, span) for span in selection.moments]
+    timeline = services.index.timeline(hits, selection.format)
     headers = {"Content-Disposition": f'attachment; filename="moments.{selection.format}"'}
-    return Response(
-        services.index.timeline(hits, selection.format),
-        headers=headers,
-        media_type="application/octet-stream",
-    )
+    return Response(timeline, headers=headers, media_type="application/octet-stream")
