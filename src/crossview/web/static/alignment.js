@@ -1,14 +1,38 @@
-// Under a video: which word the reranker looked for in which frame.
+// The table under a video that shows which word the reranker looked for in which frame.
 
 import { button, clock, element } from "./dom.js";
 
+const MIN_OPACITY = 0.08;
+
+/**
+ * Draw the table in `parent`, in place of an earlier one.
+ * `attention` has a row for each of `words` and a column for each of `times`.
+ * `player` is null when the file is offline.
+ */
 export function drawAlignment(parent, { times, words, attention }, player) {
-  const values = attention.flat();
-  const [low, high] = [Math.min(...values), Math.max(...values)];
-  const cell = (value) => element("td", { title: value.toFixed(2), style: { opacity: 0.08 + (0.92 * (value - low)) / (high - low || 1) } });
-  const head = times.map((time) => element("th", { scope: "col" }, button(clock(time), () => player?.seek(time))));
-  const rows = words.map((word, row) => element("tr", {}, element("th", { scope: "row" }, word), attention[row].map(cell)));
-  const table = element("table", {}, element("tr", {}, element("th"), head), rows);
+  const weights = attention.flat();
+  const lowest = Math.min(...weights);
+  const highest = Math.max(...weights);
+
+  function timeHeading(time) {
+    const seekButton = button(clock(time), () => player?.seek(time));
+    return element("th", { scope: "col" }, seekButton);
+  }
+
+  function weightCell(weight) {
+    const share = highest === lowest ? 0 : (weight - lowest) / (highest - lowest);
+    const opacity = MIN_OPACITY + (1 - MIN_OPACITY) * share;
+    return element("td", { title: weight.toFixed(2), style: { opacity } });
+  }
+
+  function wordRow(word, position) {
+    const heading = element("th", { scope: "row" }, word);
+    return element("tr", {}, heading, attention[position].map(weightCell));
+  }
+
+  const headRow = element("tr", {}, element("th"), times.map(timeHeading));
+  const table = element("table", {}, headRow, words.map(wordRow));
+  const summary = element("summary", {}, "Words against frames");
   parent.querySelector(".alignment")?.remove();
-  parent.append(element("details", { class: "alignment" }, element("summary", {}, "Words against frames"), table));
+  parent.append(element("details", { class: "alignment" }, summary, table));
 }

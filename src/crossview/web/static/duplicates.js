@@ -1,45 +1,93 @@
-// Groups of files that show the same thing. It only looks: nothing here can delete.
+// The Duplicates view: groups of files that show the same thing. Nothing here can delete.
 
 import { get } from "./api.js";
-import { byId, clock, count, element, fill } from "./dom.js";
+import { byId, clock, counted, element, fill } from "./dom.js";
 import { createTile } from "./tile.js";
 import { openViewer } from "./viewer.js";
 
-const KINDS = { identical: "Identical files", photo: "One photo, resized or saved again", footage: "Videos that share footage" };
-const PAGE = 50;
+const GROUPS_PER_PAGE = 50;
+const GROUP_TITLES = {
+  identical: "Identical files",
+  photo: "One photo, resized or saved again",
+  footage: "Videos that share footage",
+};
+
+const container = byId("duplicates");
+const statusLine = byId("duplicates-state");
+
 let aborter;
 
+/** Have the server look for duplicates, and show the first groups. */
 export async function showDuplicates() {
   aborter?.abort();
   aborter = new AbortController();
-  fill(byId("duplicates"));
-  byId("duplicates-state").textContent = "Comparing your files. With many videos this takes a while.";
+  fill(container);
+  statusLine.textContent = "Comparing your files. With many videos this takes a while.";
   try {
     const groups = await get("/duplicates", {}, aborter.signal);
-    byId("duplicates-state").textContent = groups.length ? `${count(groups.length, "group")}, each with its best copy first.` : "There are no duplicates.";
-    showFrom(groups, 0);
+    statusLine.textContent = summarize(groups);
+    appendPage(groups, 0);
   } catch (error) {
-    if (error.name !== "AbortError") byId("duplicates-state").textContent = error.message;
+    if (error.name !== "AbortError") statusLine.textContent = error.message;
   }
 }
 
-function showFrom(groups, first) {
-  const more = element("button", { type: "button", onclick: () => (more.remove(), showFrom(groups, first + PAGE)) }, "Show more");
-  byId("duplicates").append(...groups.slice(first, first + PAGE).map(drawGroup), ...(first + PAGE < groups.length ? [more] : []));
+function summarize(groups) {
+  if (groups.length === 0) return "There are no duplicates.";
+  return `${counted(groups.length, "group")}, each with its best copy first.`;
+}
+
+function appendPage(groups, start) {
+  const end = start + GROUPS_PER_PAGE;
+  container.append(...groups.slice(start, end).map(drawGroup));
+  if (end >= groups.length) return;
+
+  const moreButton = element("button", { type: "button" }, "Show more");
+  moreButton.addEventListener("click", () => {
+    moreButton.remove();
+    appendPage(groups, end);
+  });
+  container.append(moreButton);
 }
 
 function drawGroup({ kind, files, overlaps }) {
-  const open = (hit) => openViewer({ hits: files, nextOffset: null, loadMore() {} }, hit, { onMark() {}, onClose() {} });
-  const size = (hit) => [hit.kind !== "audio" && `${hit.width} × ${hit.height}`, hit.duration && clock(hit.duration)].filter(Boolean).join(", ");
-  const paths = files.flatMap((hit) => [hit.path, ...hit.copies].map((path) => element("li", {}, path, " ", element("span", { class: "muted" }, size(hit)))));
-  const name = (path) => path.split(/[\\/]/).at(-1);
-  const spans = overlaps.map((o) => `${name(o.path)} ${clock(o.start)}–${clock(o.end)} is ${name(o.other_path)} ${clock(o.other_start)}–${clock(o.other_end)}`);
+  // The viewer's arrows move within the group, which has no further pages.
+  const list = { hits: files, nextOffset: null, loadMore() {} };
+  const tiles = files.map((hit) => {
+    return createTile(hit, { isSearch: false, onOpen: () => openViewer(list, hit) });
+  });
   return element(
     "article",
     {},
-    element("h2", {}, KINDS[kind]),
-    element("div", { class: "grid" }, files.map((hit) => createTile(hit, false, () => open(hit)))),
-    element("ol", {}, paths),
-    spans.map((text) => element("p", { class: "muted" }, text)),
+    element("h2", {}, GROUP_TITLES[kind]),
+    element("div", { class: "grid" }, tiles),
+    element("ol", {}, files.flatMap(drawPaths)),
+    overlaps.map(drawOverlap),
   );
+}
+
+/** Return a list item for the file, and for each identical copy of it. */
+function drawPaths(hit) {
+  return [hit.path, ...hit.copies].map((path) => {
+    const size = element("span", { class: "muted" }, describeSize(hit));
+    return element("li", {}, path, " ", size);
+  });
+}
+
+function describeSize(hit) {
+  const measures = [];
+  if (hit.kind !== "audio") measures.push(`${hit.width} × ${hit.height}`);
+  if (hit.duration) measures.push(clock(hit.duration));
+  return measures.join(", ");
+}
+
+function drawOverlap(overlap) {
+  const span = describeSpan(overlap.path, overlap.start, overlap.end);
+  const otherSpan = describeSpan(overlap.other_path, overlap.other_start, overlap.other_end);
+  return element("p", { class: "muted" }, `${span} is ${otherSpan}`);
+}
+
+function describeSpan(path, start, end) {
+  const fileName = path.split(/[\\/]/).at(-1);
+  return `${fileName} ${clock(start)}–${clock(end)}`;
 }

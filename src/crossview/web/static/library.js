@@ -1,59 +1,97 @@
-// The folders, and the files that could not be read.
+// The Library view: the folders, and the files that could not be read.
 
 import { get, post } from "./api.js";
-import { button, byId, count, element, fill } from "./dom.js";
+import { button, byId, counted, element, fill } from "./dom.js";
 
-async function showingErrors(action) {
-  try {
-    await action();
-  } catch (error) {
-    byId("library-error").textContent = error.message;
-  }
-}
+const errorLine = byId("library-error");
+const addForm = byId("add-folder");
 
+/** Show the view afresh, without the error of an earlier visit. */
 export function showLibrary() {
-  byId("library-error").textContent = "";
+  errorLine.textContent = "";
   return refreshLibrary();
 }
 
-export function refreshLibrary() {
-  return showingErrors(async () => {
-    const { photos, videos, roots, failed, failed_count, parts } = await get("/library");
-    byId("rerank").hidden = !parts.some((part) => part.endsWith("reranker"));
-    fill(byId("folders"), roots.map((root) => element("option", { value: root.path })));
-    byId("library-summary").textContent = roots.length
-      ? `${count(photos, "photo")} and ${count(videos, "video")}. New files in these folders are picked up by themselves.`
-      : "Add a folder of the machine that crossview runs on. Its files stay where they are, and are only read.";
-    fill(byId("roots"), roots.map(folderRow));
-    const rows = failed.map(({ path, cause }) => element("li", {}, element("div", {}, path, element("div", { class: "error" }, cause))));
-    const title = element("h2", {}, `${count(failed_count, "file")} could not be read`);
-    fill(byId("failures"), failed_count > 0 && [title, element("ul", { class: "list" }, rows)]);
-  });
-}
-
-function folderRow({ path, uri, online, why_offline, files, forgotten, forgotten_count }) {
-  const state = count(files, "file") + (online ? "" : ` · offline, but still searchable. ${why_offline}`);
-  async function forget() {
-    if (!confirm(`Forget ${path}?\n\nIts files stay on the disk and your marks are kept, but adding it again means indexing it again.`)) return;
-    await post("/forget", { path: uri });
-    await refreshLibrary();
+/** Fetch the library, and update this view and the search filters that depend on it. */
+export async function refreshLibrary() {
+  try {
+    const library = await get("/library");
+    updateFilters(library);
+    byId("library-summary").textContent = summarize(library);
+    fill(byId("roots"), library.roots.map(drawFolder));
+    fill(byId("failures"), drawFailures(library));
+  } catch (error) {
+    errorLine.textContent = error.message;
   }
-  const keptOut = forgotten_count > 0 && element(
-    "details",
-    { class: "muted" },
-    element("summary", {}, `${count(forgotten_count, "forgotten path")} left out`),
-    forgotten.map((each) => element("div", {}, each)),
-  );
-  const description = element("div", {}, path, element("div", { class: "muted" }, state), keptOut);
-  return element("li", {}, description, button("Forget", forget, { "aria-label": `Forget ${path}` }));
 }
 
-byId("add-folder").addEventListener("submit", (event) => {
-  event.preventDefault();
-  byId("library-error").textContent = "";
-  showingErrors(async () => {
-    await post("/folders", { path: event.target.elements.path.value });
-    event.target.reset();
-    dispatchEvent(new Event("folder-added"));
+function updateFilters({ parts, roots }) {
+  const hasReranker = parts.some((part) => part.endsWith("reranker"));
+  byId("rerank").hidden = !hasReranker;
+  const suggestions = roots.map((root) => element("option", { value: root.path }));
+  fill(byId("folders"), suggestions);
+}
+
+function summarize({ photos, videos, roots }) {
+  if (roots.length === 0) {
+    return (
+      "Add a folder of the machine that crossview runs on. " +
+      "Its files stay where they are, and are only read."
+    );
+  }
+  const counts = `${counted(photos, "photo")} and ${counted(videos, "video")}`;
+  return `${counts}. New files in these folders are picked up by themselves.`;
+}
+
+function drawFolder(root) {
+  let status = counted(root.files, "file");
+  if (!root.online) status += ` · offline, but still searchable. ${root.why_offline}`;
+  const statusLine = element("div", { class: "muted" }, status);
+  const description = element("div", {}, root.path, statusLine, drawForgottenPaths(root));
+  const forgetButton = button("Forget", () => forgetFolder(root), {
+    "aria-label": `Forget ${root.path}`,
   });
-});
+  return element("li", {}, description, forgetButton);
+}
+
+function drawForgottenPaths({ forgotten, forgotten_count }) {
+  if (forgotten_count === 0) return null;
+  const summary = element("summary", {}, `${counted(forgotten_count, "forgotten path")} left out`);
+  const lines = forgotten.map((path) => element("div", {}, path));
+  return element("details", { class: "muted" }, summary, lines);
+}
+
+function drawFailures({ failed, failed_count }) {
+  if (failed_count === 0) return [];
+  const title = element("h2", {}, `${counted(failed_count, "file")} could not be read`);
+  return [title, element("ul", { class: "list" }, failed.map(drawFailure))];
+}
+
+function drawFailure({ path, cause }) {
+  const causeLine = element("div", { class: "error" }, cause);
+  return element("li", {}, element("div", {}, path, causeLine));
+}
+
+async function forgetFolder({ path, uri }) {
+  const question =
+    `Forget ${path}?\n\n` +
+    "Its files stay on the disk and your marks are kept, " +
+    "but adding it again means indexing it again.";
+  if (!confirm(question)) return;
+  await post("/forget", { path: uri }); // the URI is exact also for a name that is not UTF-8
+  await refreshLibrary();
+}
+
+async function addFolder(event) {
+  event.preventDefault();
+  errorLine.textContent = "";
+  try {
+    await post("/folders", { path: addForm.elements.path.value });
+    addForm.reset();
+    dispatchEvent(new Event("folder-added")); // activity.js then shows the scan at once
+  } catch (error) {
+    errorLine.textContent = error.message;
+  }
+}
+
+addForm.addEventListener("submit", addFolder);

@@ -1,26 +1,37 @@
+// The page's entry point: it shows the view that the address names, and starts to follow the scans.
+
 import { watchActivity } from "./activity.js";
 import { byId } from "./dom.js";
 import { showDuplicates } from "./duplicates.js";
 import { showLibrary } from "./library.js";
 import { showResults } from "./results.js";
-import { announce, onRoute } from "./route.js";
+import { announceRoute, onRoute } from "./route.js";
 import "./search-box.js";
 import { showTeaching } from "./teach.js";
 import { closeViewer } from "./viewer.js";
 
-const views = { search: showResults, library: showLibrary, duplicates: showDuplicates, teach: showTeaching };
+// Each view is the section `#view-NAME` of index.html, and the function that fills it.
+const VIEWS = {
+  search: showResults,
+  library: showLibrary,
+  duplicates: showDuplicates,
+  teach: showTeaching,
+};
 
-onRoute(({ view, q }) => {
-  const current = Object.hasOwn(views, view) ? view : "search";
-  for (const name of Object.keys(views)) {
-    byId(`view-${name}`).hidden = name !== current;
-    document.querySelector(`nav [data-view=${name}]`).ariaCurrent = name === current ? "page" : null;
+function showView({ view, q }) {
+  const currentView = Object.hasOwn(VIEWS, view) ? view : "search";
+  for (const name of Object.keys(VIEWS)) {
+    const isCurrent = name === currentView;
+    const link = document.querySelector(`nav [data-view=${name}]`);
+    link.ariaCurrent = isCurrent ? "page" : null;
+    byId(`view-${name}`).hidden = !isCurrent;
   }
   document.title = q ? `${q} – crossview` : "crossview";
   closeViewer();
   scrollTo(0, 0);
-  views[current]();
-});
+  VIEWS[currentView]();
+}
 
-announce();
+onRoute(showView);
+announceRoute();
 watchActivity();

@@ -1,145 +1,271 @@
-// The grid: pages of hits as the user scrolls, under a divider or by month.
+// The Photos view: a grid that loads pages of hits as the user scrolls. A search is divided into
+// good and weak matches, and the library into months.
 
 import { get } from "./api.js";
-import { button, byId, count, element, fill } from "./dom.js";
-import { go, question, route } from "./route.js";
+import { button, byId, counted, element, fill } from "./dom.js";
+import { currentQuery, currentRoute, go } from "./route.js";
 import { addToStack, createTile, focusTile } from "./tile.js";
 import { openViewer } from "./viewer.js";
 
-const [PAGE, MAX_PAGE] = [60, 200];
-const [container, state] = [byId("results"), byId("results-state")];
-const month = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long" });
-let list = null;
+const HITS_PER_PAGE = 60;
+const MAX_HITS_PER_PAGE = 200; // the server's limit
+const SLOW_ANSWER_MS = 4000;
+const NEAR_TOP_PX = 50;
+const LOAD_AHEAD_PX = 600;
+const TILE_GAP_PX = 4; // as in grid.css
+const QUOTED_PHRASE = /["“「«].+["”」»]/;
+const ARROW_KEYS = {
+  ArrowLeft: { isForward: false, isVertical: false },
+  ArrowRight: { isForward: true, isVertical: false },
+  ArrowUp: { isForward: false, isVertical: true },
+  ArrowDown: { isForward: true, isVertical: true },
+};
 
-/** The hits of one address. */
+const container = byId("results");
+const footer = byId("results-state"); // says how many results there are, or why there are none
+const monthFormat = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long" });
+const footerObserver = new IntersectionObserver(loadMoreIfNearEnd, {
+  rootMargin: `${LOAD_AHEAD_PX}px`,
+});
+
+let currentList = null;
+
+/** Show the hits for the current route, from the first page. */
+export function showResults() {
+  currentList?.abandon();
+  currentList = new ResultList();
+  return currentList.loadMore();
+}
+
+/** Tell whether new files can be shown without taking anything from under the user's eyes. */
+export function canRefreshQuietly() {
+  if (!currentList?.hits.length) return true;
+  if (currentQuery()) return false;
+  return scrollY < NEAR_TOP_PX && !container.matches(":focus-within");
+}
+
+/** The hits of one route, as far as they have been loaded, and their tiles. */
 class ResultList {
   hits = [];
-  tiles = new Map();
-  nextOffset = 0;
-  #asked = route();
-  #isSearch = question() !== null;
+  tiles = new Map(); // by the hit's id
+  nextOffset = 0; // null after the last page
+  #route = currentRoute();
+  #isSearch = currentQuery() !== null;
   #aborter = new AbortController();
-  #loading = null;
-  #heading;
-  #grid;
+  #pendingLoad = null;
+  #lastHeading = null;
+  #lastGrid = null;
 
+  /** Cancel what is being loaded, because another list takes this one's place. */
   abandon() {
     this.#aborter.abort();
   }
 
-  /** After a mark: the same hits in their new order, as many as before, so that the user keeps their place. */
+  /** Load the next page, if there is one. Callers that ask meanwhile wait for the same page. */
+  loadMore() {
+    if (this.nextOffset === null) return null;
+    this.#pendingLoad ??= this.#loadPage().finally(() => {
+      this.#pendingLoad = null;
+    });
+    return this.#pendingLoad;
+  }
+
+  /** Show the order that a mark has made, with as many hits, so that the user keeps their place. */
   async reorder() {
     const hits = [];
     let offset = 0;
     while (offset !== null && hits.length < this.hits.length) {
-      const page = await this.#fetch(offset, Math.min(MAX_PAGE, this.hits.length - hits.length));
+      const limit = Math.min(MAX_HITS_PER_PAGE, this.hits.length - hits.length);
+      const page = await this.#fetchPage(offset, limit);
       hits.push(...page.hits);
       offset = page.next_offset;
     }
-    [this.hits, this.tiles, this.nextOffset, this.#heading, this.#grid] = [[], new Map(), offset, undefined, undefined];
-    fill(container);
-    hits.forEach((hit) => this.#place(hit));
+    this.#clear();
+    this.#addTiles(hits);
+    this.nextOffset = offset;
   }
 
-  #fetch(offset, limit) {
-    return get("/search", { ...this.#asked, view: null, offset, limit, inline: true }, this.#aborter.signal);
+  #fetchPage(offset, limit) {
+    const parameters = { ...this.#route, view: null, offset, limit, inline: true };
+    return get("/search", parameters, this.#aborter.signal);
   }
 
-  loadMore() {
-    if (this.nextOffset === null) return null;
-    this.#loading ??= this.#load().finally(() => (this.#loading = null));
-    return this.#loading;
-  }
-
-  async #load() {
-    const isFirst = this.nextOffset === 0;
-    const waiting = this.#isSearch ? "Searching…" : "Loading…";
-    container.ariaBusy = isFirst;
-    fill(state, waiting);
-    const slow = setTimeout(() => this === list && fill(state, `${waiting} The first search has to load the model.`), 4000);
+  async #loadPage() {
+    const isFirstPage = this.nextOffset === 0;
+    container.ariaBusy = isFirstPage; // dims the tiles of the list before, which are still there
+    const slowTimer = this.#showWaiting();
     try {
-      const page = await this.#fetch(this.nextOffset, PAGE);
-      if (isFirst) fill(container);
-      page.hits.forEach((hit) => this.#place(hit));
+      const page = await this.#fetchPage(this.nextOffset, HITS_PER_PAGE);
+      if (isFirstPage) fill(container);
+      this.#addTiles(page.hits);
       this.nextOffset = page.next_offset;
-      fill(state, this.hits.length ? count(this.hits.length, "result") : await this.#whyEmpty());
-      watchEnd();
+      fill(footer, await this.#summary());
+      observeFooter();
     } catch (error) {
-      if (this !== list) return;
-      if (isFirst) fill(container);
+      if (this !== currentList) return;
+      if (isFirstPage) fill(container);
       this.nextOffset = null;
-      fill(state, element("h2", {}, "That did not work"), element("p", { class: "error" }, error.message), button("Try again", showResults));
+      fill(footer, explainFailure(error));
     } finally {
-      clearTimeout(slow);
-      if (this === list) container.ariaBusy = false;
+      clearTimeout(slowTimer);
+      if (this === currentList) container.ariaBusy = false;
     }
   }
 
-  #place(hit) {
-    if (this.tiles.has(hit.id)) return; // the library changed between two pages
-    const tile = createTile(hit, this.#isSearch, () => openViewer(this, hit, { onMark: () => this.reorder(), onClose: focusHit }));
-    const leader = hit.stack !== hit.id && this.tiles.get(hit.stack);
-    if (leader) addToStack(leader, tile);
+  /** Say that a page is on its way. Return the timer that will say why it takes long. */
+  #showWaiting() {
+    const message = this.#isSearch ? "Searching…" : "Loading…";
+    fill(footer, message);
+    return setTimeout(() => {
+      if (this === currentList) fill(footer, `${message} The first search has to load the model.`);
+    }, SLOW_ANSWER_MS);
+  }
+
+  async #summary() {
+    if (this.hits.length > 0) return counted(this.hits.length, "result");
+    const library = await get("/library", {}, this.#aborter.signal);
+    return explainEmptyList(library, this.#route.q ?? "");
+  }
+
+  #clear() {
+    this.hits = [];
+    this.tiles = new Map();
+    this.#lastHeading = null;
+    this.#lastGrid = null;
+    fill(container);
+  }
+
+  #addTiles(hits) {
+    for (const hit of hits) {
+      // A hit comes twice if the library changed between two pages.
+      if (!this.tiles.has(hit.id)) this.#addTile(hit);
+    }
+  }
+
+  #addTile(hit) {
+    const tile = createTile(hit, { isSearch: this.#isSearch, onOpen: () => this.#open(hit) });
+    // A hit that leads its stack names itself, and has no tile yet.
+    const leadingTile = this.tiles.get(hit.stack);
+    if (leadingTile) addToStack(leadingTile, tile);
     else this.#gridFor(hit).append(tile);
     this.tiles.set(hit.id, tile);
     this.hits.push(hit);
   }
 
-  #gridFor(hit) {
-    let heading = month.format(new Date(hit.taken_at));
-    if (this.#isSearch) {
-      const weak = this.#grid ? "Weaker matches" : "Nothing matches well. These come closest";
-      heading = this.#heading || (hit.confident ? "" : weak);
-    }
-    if (heading !== this.#heading) {
-      if (heading) container.append(element("h2", { class: this.#isSearch && "divider" }, heading));
-      container.append((this.#grid = element("div", { class: "grid" })));
-      this.#heading = heading;
-    }
-    return this.#grid;
+  #open(hit) {
+    return openViewer(this, hit, { onMark: () => this.reorder(), onClose: focusHit });
   }
 
-  async #whyEmpty() {
-    const { photos, videos, audio, roots } = await get("/library", {}, this.#aborter.signal);
-    const explain = (title, advice, action) => [element("h2", {}, title), element("p", {}, advice), action];
-    if (photos + videos + audio) {
-      if (/["“「«].+["”」»]/.test(this.#asked.q ?? "")) return explain("No file has that phrase", "Words in quotes have to occur in a subtitle, in speech or in a name.");
-      return explain("Nothing passes these filters", "Widen the dates, the kind or the folder.", button("Clear the filters", () => go(question() ?? {})));
+  /** Return the last grid, or start a new one if the hit belongs under another heading. */
+  #gridFor(hit) {
+    const heading = this.#headingFor(hit);
+    if (heading === this.#lastHeading) return this.#lastGrid;
+
+    if (heading) {
+      const properties = this.#isSearch ? { class: "divider" } : {};
+      container.append(element("h2", properties, heading));
     }
-    const toLibrary = button(roots.length ? "Open the library" : "Add a folder", () => go({ view: "library" }), { class: "primary" });
-    return roots.length
-      ? explain("Nothing is indexed yet", "Photos appear here as they are read.", toLibrary)
-      : explain("Your library is empty", "Add a folder of photos and videos. They stay where they are, and are only read.", toLibrary);
+    this.#lastHeading = heading;
+    this.#lastGrid = element("div", { class: "grid" });
+    container.append(this.#lastGrid);
+    return this.#lastGrid;
+  }
+
+  /** The good matches of a search have the heading "", which is not drawn. */
+  #headingFor(hit) {
+    if (!this.#isSearch) return monthFormat.format(new Date(hit.taken_at));
+    if (this.#lastHeading) return this.#lastHeading; // all after a weak match stay with it
+    if (hit.confident) return "";
+    return this.#lastGrid ? "Weaker matches" : "Nothing matches well. These come closest";
   }
 }
 
-const nearEnd = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && list?.loadMore(), { rootMargin: "600px" });
+function explanation(title, advice, actionButton = null) {
+  return [element("h2", {}, title), element("p", {}, advice), actionButton];
+}
 
-function watchEnd() {
-  nearEnd.disconnect(); // observing anew reports it again if it is still in sight
-  nearEnd.observe(state);
+function explainFailure(error) {
+  return [
+    element("h2", {}, "That did not work"),
+    element("p", { class: "error" }, error.message),
+    button("Try again", showResults),
+  ];
+}
+
+function explainEmptyList({ photos, videos, audio, roots }, queryText) {
+  const fileCount = photos + videos + audio;
+  if (fileCount === 0) return explainEmptyLibrary(roots);
+  if (QUOTED_PHRASE.test(queryText)) {
+    return explanation(
+      "No file has that phrase",
+      "Words in quotes have to occur in a subtitle, in speech or in a name.",
+    );
+  }
+  return explanation(
+    "Nothing passes these filters",
+    "Widen the dates, the kind or the folder.",
+    button("Clear the filters", () => go(currentQuery() ?? {})),
+  );
+}
+
+function explainEmptyLibrary(roots) {
+  const goToLibrary = () => go({ view: "library" });
+  if (roots.length > 0) {
+    return explanation(
+      "Nothing is indexed yet",
+      "Photos appear here as they are read.",
+      button("Open the library", goToLibrary, { class: "primary" }),
+    );
+  }
+  return explanation(
+    "Your library is empty",
+    "Add a folder of photos and videos. They stay where they are, and are only read.",
+    button("Add a folder", goToLibrary, { class: "primary" }),
+  );
+}
+
+function observeFooter() {
+  footerObserver.disconnect(); // observing anew reports it again if it is still in sight
+  footerObserver.observe(footer);
+}
+
+function loadMoreIfNearEnd(observations) {
+  if (observations.at(-1).isIntersecting) currentList?.loadMore();
 }
 
 function focusHit(hit) {
-  focusTile(list.tiles.get(hit.id) ?? container.querySelector(".tile"));
+  focusTile(currentList.tiles.get(hit.id) ?? container.querySelector(".tile"));
 }
 
-export function showResults() {
-  list?.abandon();
-  list = new ResultList();
-  return list.loadMore();
-}
-
-/** Whether new files can be shown without taking anything from under the user's eyes. */
-export const canRefreshQuietly = () => !list?.hits.length || (!question() && scrollY < 50 && !container.matches(":focus-within"));
-
-container.addEventListener("keydown", (event) => {
-  const [from, step] = [event.target.closest(".tile"), { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key]];
-  if (!from || !step || event.altKey) return;
+function moveFocusByArrow(event) {
+  const tile = event.target.closest(".tile");
+  const arrow = ARROW_KEYS[event.key];
+  if (!tile || !arrow || event.altKey) return;
   event.preventDefault();
+
+  const candidates = tilesBeyond(tile, arrow.isForward);
+  if (!arrow.isVertical) {
+    focusTile(candidates[0]);
+    return;
+  }
+  const inLine = candidates.find((other) => isInLineWith(tile, other, arrow.isForward));
+  focusTile(inLine ?? candidates.at(-1));
+}
+
+/** Return the visible tiles after or before this one, the nearest first. */
+function tilesBeyond(tile, isForward) {
   const tiles = [...container.querySelectorAll(".tile:not([hidden])")];
-  const ahead = step > 0 ? tiles.slice(tiles.indexOf(from) + 1) : tiles.slice(0, tiles.indexOf(from)).reverse();
-  const middle = from.offsetLeft + from.offsetWidth / 2;
-  const isInLine = (tile) => tile.offsetTop !== from.offsetTop && (step > 0 ? tile.offsetLeft + tile.offsetWidth + 4 >= middle : tile.offsetLeft <= middle);
-  focusTile(/Left|Right/.test(event.key) ? ahead[0] : (ahead.find(isInLine) ?? ahead.at(-1)));
-});
+  const position = tiles.indexOf(tile);
+  if (isForward) return tiles.slice(position + 1);
+  return tiles.slice(0, position).reverse();
+}
+
+/** Tell whether a walk along another row, rightwards or leftwards, has reached a tile's middle. */
+function isInLineWith(tile, other, isForward) {
+  if (other.offsetTop === tile.offsetTop) return false;
+  const middle = tile.offsetLeft + tile.offsetWidth / 2;
+  if (isForward) return other.offsetLeft + other.offsetWidth + TILE_GAP_PX >= middle;
+  return other.offsetLeft <= middle;
+}
+
+container.addEventListener("keydown", moveFocusByArrow);

@@ -1,98 +1,166 @@
-// The box and the filters: they write the address, and follow it.
+// The search box, its picture and the filters. They write the route, and follow it.
 
-import { address, request } from "./api.js";
-import { attempt, button, byId, element, fill, isTyping } from "./dom.js";
-import { go, onRoute, route } from "./route.js";
+import { buildUrl, request } from "./api.js";
+import { button, byId, element, fill, isTyping, toastingErrors } from "./dom.js";
+import { currentRoute, go, onRoute } from "./route.js";
 
-const PAUSE_MS = 400;
-const MAX_UPLOAD_BYTES = 50e6;
-const [words, filters] = [byId("words"), byId("filters")];
-const uploadPreviews = new Map();
-let timer;
-let composing = false;
-let sameThought = false; // searches made while typing on share one step of the history
+const TYPING_PAUSE_MS = 400;
+const MAX_UPLOAD_BYTES = 50e6; // the server's limit
 
-function change(parameters, options) {
-  clearTimeout(timer);
-  go({ ...route(), view: null, q: words.value.trim(), ...parameters }, options);
+const searchBox = byId("words");
+const filtersForm = byId("filters");
+const fileInput = byId("picture");
+const pictureChip = byId("like");
+const uploadPreviews = new Map(); // from an upload's id to a blob: URL
+
+let pauseTimer;
+let isComposing = false; // an input method is in the middle of a character
+let isRefiningQuery = false; // searches made while typing on share one step of the history
+
+/** Search for what the box holds now, with these changes to the route. */
+function search(changes = {}, options = {}) {
+  clearTimeout(pauseTimer);
+  go({ ...currentRoute(), view: null, q: searchBox.value.trim(), ...changes }, options);
 }
+
+// Searching by words
 
 function searchAfterPause() {
-  clearTimeout(timer);
-  if (composing) return;
-  timer = setTimeout(() => {
-    if (words.value.trim() === (route().q ?? "")) return;
-    change({}, { replace: sameThought });
-    sameThought = true;
-  }, PAUSE_MS);
+  clearTimeout(pauseTimer);
+  if (!isComposing) pauseTimer = setTimeout(searchIfWordsChanged, TYPING_PAUSE_MS);
 }
 
-words.addEventListener("input", searchAfterPause);
-words.addEventListener("compositionstart", () => {
-  composing = true;
-  clearTimeout(timer);
+function searchIfWordsChanged() {
+  const searchedText = currentRoute().q ?? "";
+  if (searchBox.value.trim() === searchedText) return;
+  search({}, { replace: isRefiningQuery });
+  isRefiningQuery = true;
+}
+
+function focusBoxOnSlash(event) {
+  if (event.key !== "/" || isTyping(event) || byId("viewer").open) return;
+  event.preventDefault();
+  searchBox.focus();
+  searchBox.select();
+}
+
+searchBox.addEventListener("input", searchAfterPause);
+searchBox.addEventListener("compositionstart", () => {
+  isComposing = true;
+  clearTimeout(pauseTimer);
 });
-words.addEventListener("compositionend", () => {
-  composing = false;
+searchBox.addEventListener("compositionend", () => {
+  isComposing = false;
   searchAfterPause();
 });
 byId("search").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (!composing) change({}, { replace: sameThought });
+  if (!isComposing) search({}, { replace: isRefiningQuery });
 });
+addEventListener("keydown", focusBoxOnSlash);
 
-filters.addEventListener("submit", (event) => event.preventDefault());
-filters.addEventListener("change", ({ target }) => {
-  const isYearHalfTyped = target.type === "date" && /^0/.test(target.value);
-  if (!isYearHalfTyped) change({ [target.name]: target.value });
-});
+// Filtering
+
+function applyFilter({ target: field }) {
+  const isYearHalfTyped = field.type === "date" && field.value.startsWith("0");
+  if (!isYearHalfTyped) search({ [field.name]: field.value });
+}
+
+filtersForm.addEventListener("submit", (event) => event.preventDefault());
+filtersForm.addEventListener("change", applyFilter);
+
+// Searching by a picture that is picked, pasted or dropped
 
 function searchByPicture(file) {
-  return attempt(async () => {
-    if (file.size > MAX_UPLOAD_BYTES) throw new Error(`That file is larger than ${MAX_UPLOAD_BYTES / 1e6} MB.`);
-    const { id } = await (await request("/pictures", { method: "POST", body: file })).json();
+  return toastingErrors(async () => {
+    const id = await uploadPicture(file);
     uploadPreviews.set(id, URL.createObjectURL(file));
-    change({ like: id, like_time: null, like_end: null, q: null });
+    search({ like: id, like_time: null, like_end: null, q: null });
   });
 }
 
-byId("pick").addEventListener("click", () => byId("picture").click());
-byId("picture").addEventListener("change", async ({ target }) => {
-  if (target.files[0]) await searchByPicture(target.files[0]);
-  target.value = "";
-});
-addEventListener("paste", (event) => {
+async function uploadPicture(file) {
+  if (file.size > MAX_UPLOAD_BYTES) {
+    throw new Error(`That file is larger than ${MAX_UPLOAD_BYTES / 1e6} MB.`);
+  }
+  const response = await request("/pictures", { method: "POST", body: file });
+  const { id } = await response.json();
+  return id;
+}
+
+function stopSearchingByPicture() {
+  search({ like: null, like_time: null, like_end: null });
+}
+
+async function searchByPickedFile() {
+  const [file] = fileInput.files;
+  if (file) await searchByPicture(file);
+  fileInput.value = ""; // so that picking the same file again counts as a change
+}
+
+function searchByPastedFile(event) {
   const { files, types } = event.clipboardData;
-  if (!files[0] || (types.includes("text/plain") && types.includes("text/html"))) return; // text from an office program
+  // An office program copies text together with a picture of it.
+  const isRichText = types.includes("text/plain") && types.includes("text/html");
+  if (files.length === 0 || isRichText) return;
   event.preventDefault();
   searchByPicture(files[0]);
-});
-addEventListener("dragover", (event) => {
+}
+
+function showDropTarget(event) {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
   document.body.classList.add("dropping");
-});
-addEventListener("dragleave", (event) => event.relatedTarget || document.body.classList.remove("dropping"));
-addEventListener("drop", (event) => {
-  document.body.classList.remove("dropping");
-  if (!event.dataTransfer.files[0]) return;
-  event.preventDefault();
-  searchByPicture(event.dataTransfer.files[0]);
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || isTyping(event) || byId("viewer").open) return;
-  event.preventDefault();
-  words.focus();
-  words.select();
-});
+}
 
-onRoute((now) => {
-  sameThought = false;
-  if (words.value.trim() !== (now.q ?? "")) words.value = now.q ?? "";
-  for (const field of filters.elements) if (field.value !== (now[field.name] ?? "")) field.value = now[field.name] ?? "";
-  byId("like").hidden = !now.like;
-  if (!now.like) return;
-  const src = uploadPreviews.get(now.like) ?? address(`/api/media/${encodeURIComponent(now.like)}/thumbnail`, { time: now.like_time });
+function hideDropTarget() {
+  document.body.classList.remove("dropping");
+}
+
+function searchByDroppedFile(event) {
+  hideDropTarget();
+  const [file] = event.dataTransfer.files;
+  if (!file) return;
+  event.preventDefault();
+  searchByPicture(file);
+}
+
+byId("pick").addEventListener("click", () => fileInput.click());
+fileInput.addEventListener("change", searchByPickedFile);
+addEventListener("paste", searchByPastedFile);
+addEventListener("dragover", showDropTarget);
+addEventListener("dragleave", (event) => {
+  const hasLeftWindow = !event.relatedTarget;
+  if (hasLeftWindow) hideDropTarget();
+});
+addEventListener("drop", searchByDroppedFile);
+
+// Following the route
+
+/** Only a field that differs is written, because writing it moves the cursor. */
+function showRouteInFields(route) {
+  const queryText = route.q ?? "";
+  if (searchBox.value.trim() !== queryText) searchBox.value = queryText;
+  for (const field of filtersForm.elements) {
+    const value = route[field.name] ?? "";
+    if (field.value !== value) field.value = value;
+  }
+}
+
+function showPictureChip({ like, like_time }) {
+  pictureChip.hidden = !like;
+  if (!like) return;
+  const thumbnailPath = `/api/media/${encodeURIComponent(like)}/thumbnail`;
+  const src = uploadPreviews.get(like) ?? buildUrl(thumbnailPath, { time: like_time });
   const preview = element("img", { src, alt: "", onerror: () => preview.replaceWith("Picture") });
-  fill(byId("like"), button([preview, "✕"], () => change({ like: null, like_time: null, like_end: null }), { "aria-label": "Stop searching by this picture" }));
+  const stopButton = button([preview, "✕"], stopSearchingByPicture, {
+    "aria-label": "Stop searching by this picture",
+  });
+  fill(pictureChip, stopButton);
+}
+
+onRoute((route) => {
+  isRefiningQuery = false;
+  showRouteInFields(route);
+  showPictureChip(route);
 });

@@ -1,38 +1,62 @@
-// Moments chosen for an editing program. They stay chosen from one search to the next.
+// The moments that are chosen for export to an editing program, and the bar that exports them.
+// They stay chosen from one search to the next.
 
 import { post } from "./api.js";
-import { button, byId, count, download, element, fill } from "./dom.js";
+import { button, byId, counted, download, element, fill } from "./dom.js";
 
-const FORMATS = { otio: "OpenTimelineIO", edl: "EDL", csv: "CSV" };
-const chosen = new Map();
+const FORMAT_NAMES = { otio: "OpenTimelineIO", edl: "EDL", csv: "CSV" };
 
-const keyOf = ({ id, start, end }) => `${id} ${start} ${end}`;
+const bar = byId("selection");
+const chosen = new Map(); // from a key to { id, start, end }, in the order of choosing
 
-export const isChosen = (moment) => chosen.has(keyOf(moment));
+function keyOf({ id, start, end }) {
+  return `${id} ${start} ${end}`;
+}
 
+/** Tell whether a moment is chosen. */
+export function isChosen(moment) {
+  return chosen.has(keyOf(moment));
+}
+
+/** Choose a moment, or take it back if it is chosen already. */
 export function toggleChosen({ id, start, end }) {
   const moment = { id, start, end };
-  if (!chosen.delete(keyOf(moment))) chosen.set(keyOf(moment), moment);
-  show();
+  const key = keyOf(moment);
+  if (chosen.has(key)) chosen.delete(key);
+  else chosen.set(key, moment);
+  showSelection();
 }
 
-export function chooser(hit) {
-  const properties = { type: "checkbox", class: "choose", checked: isChosen(hit), "data-moment": keyOf(hit) };
-  return element("input", { ...properties, "aria-label": `Choose ${hit.name} for export`, onchange: () => toggleChosen(hit) });
+/** Return the checkbox that chooses a tile's moment. */
+export function createChooseBox(hit) {
+  return element("input", {
+    type: "checkbox",
+    class: "choose",
+    checked: isChosen(hit),
+    "data-moment": keyOf(hit),
+    "aria-label": `Choose ${hit.name} for export`,
+    onchange: () => toggleChosen(hit),
+  });
 }
 
-async function save(format) {
-  download(await (await post("/timeline", { format, moments: [...chosen.values()] })).blob(), `moments.${format}`);
+async function exportAs(format) {
+  const response = await post("/timeline", { format, moments: [...chosen.values()] });
+  download(await response.blob(), `moments.${format}`);
 }
 
-function clear() {
+function clearSelection() {
   chosen.clear();
-  show();
+  showSelection();
 }
 
-function show() {
-  for (const box of document.querySelectorAll(".choose")) box.checked = chosen.has(box.dataset.moment);
-  byId("selection").hidden = !chosen.size;
-  const exports = Object.entries(FORMATS).map(([format, name]) => button(name, () => save(format)));
-  fill(byId("selection"), `Export ${count(chosen.size, "moment")} as`, exports, button("Clear", clear, { class: "quiet" }));
+function showSelection() {
+  for (const checkbox of document.querySelectorAll(".choose")) {
+    checkbox.checked = chosen.has(checkbox.dataset.moment);
+  }
+  const exportButtons = Object.entries(FORMAT_NAMES).map(([format, name]) => {
+    return button(name, () => exportAs(format));
+  });
+  const clearButton = button("Clear", clearSelection, { class: "quiet" });
+  fill(bar, `Export ${counted(chosen.size, "moment")} as`, exportButtons, clearButton);
+  bar.hidden = chosen.size === 0;
 }

@@ -1,78 +1,154 @@
-// The marks, training on them, and taking or leaving the result.
+// The Teach view: the marks, training on them, and taking or leaving the trained model.
 
-import { address, get, post, request } from "./api.js";
-import { attempt, button, byId, clock, count, element, fill, toast } from "./dom.js";
+import { buildUrl, get, post, request } from "./api.js";
+import { button, byId, clock, counted, element, fill, toast, toastingErrors } from "./dom.js";
 
 const MARKS_SHOWN = 200;
-let timer;
+const POLL_MS = 1000;
 
+let pollTimer;
+
+/** Fetch and show the marks and the state of training. */
 export function showTeaching() {
-  return attempt(() => Promise.all([showTraining(), showMarks()]));
+  return toastingErrors(() => Promise.all([showTraining(), showMarks()]));
 }
 
-function action(label, send, properties, done) {
-  return button(label, async () => {
-    await send();
-    if (done) toast(done);
-    await showTraining();
-  }, properties);
+// Training
+
+/** `shownState` is given when polling, and is the state that the buttons were drawn for. */
+async function showTraining(shownState) {
+  clearTimeout(pollTimer);
+  let training;
+  try {
+    training = await get("/training");
+  } catch (error) {
+    if (shownState) pollAgain(shownState); // one lost answer does not end the polling
+    throw error;
+  }
+  showTrainingStatus(training);
+  if (training.state === "running") pollAgain(training.state);
+  if (training.state === shownState) return; // the buttons keep their focus
+
+  const library = await get("/library");
+  fill(byId("training-actions"), drawTrainingActions(training, library.previous_model));
+  fill(byId("training-report"), drawReport(training));
 }
 
-function describe({ state, message, files_missing }) {
+function pollAgain(shownState) {
+  if (byId("view-teach").hidden) return;
+  const poll = () => toastingErrors(() => showTraining(shownState));
+  pollTimer = setTimeout(poll, POLL_MS);
+}
+
+function showTrainingStatus(training) {
+  const statusLine = byId("training-message");
+  statusLine.textContent = describeTraining(training);
+  statusLine.className = training.state === "failed" ? "error" : "";
+  byId("marks-file").textContent = `Kept in ${training.marks_file}, which outlives the index.`;
+}
+
+function describeTraining({ state, message, files_missing }) {
   if (state === "running") return `Training. You can go on searching. ${message}`;
   if (state === "failed") return `Training failed. ${message}`;
   if (state === "finished") return message;
-  if (!files_missing) return "There are enough marks to train on. The more there are, the likelier a gain.";
-  return `Mark ${count(files_missing, "more file")} right, or caption them. With fewer, a trained model cannot be judged.`;
-}
-
-async function showTraining(stateBefore) {
-  clearTimeout(timer);
-  const askAgain = (state) => byId("view-teach").hidden || (timer = setTimeout(() => attempt(() => showTraining(state)), 1000));
-  const training = await get("/training").catch((error) => {
-    if (stateBefore) askAgain(stateBefore);
-    throw error;
-  });
-  const { state, verdict } = training;
-  byId("training-message").textContent = describe(training);
-  byId("training-message").className = state === "failed" ? "error" : "";
-  byId("marks-file").textContent = `Kept in ${training.marks_file}, which outlives the index.`;
-  if (state === "running") askAgain(state);
-  if (state === stateBefore) return; // the buttons keep their focus
-
-  const { previous_model } = await get("/library");
-  const discard = () => request("/training", { method: "DELETE" });
-  const isIdle = state === "idle" || state === "failed";
-  fill(
-    byId("training-actions"),
-    isIdle && action("Train on my marks", () => post("/training"), { class: "primary", disabled: training.files_missing > 0 }),
-    state === "running" && [element("progress", { "aria-label": "Training" }), action("Stop", discard)],
-    verdict === "better" && action("Use this model", () => post("/model/adopt"), { class: "primary" }, "Searches now use the new model."),
-    state === "finished" && action("Keep the current model", discard),
-    isIdle && previous_model && action("Go back to the previous model", () => post("/model/back"), { title: previous_model }, "The model is changed back."),
+  if (files_missing === 0) {
+    return "There are enough marks to train on. The more there are, the likelier a gain.";
+  }
+  return (
+    `Mark ${counted(files_missing, "more file")} right, or caption them. ` +
+    "With fewer, a trained model cannot be judged."
   );
-  fill(byId("training-report"), state === "finished" && element("iframe", { src: "/api/training/report", title: "Training report" }));
 }
+
+function drawTrainingActions({ state, verdict, files_missing }, previousModel) {
+  const actions = [];
+  if (state === "running") {
+    actions.push(element("progress", { "aria-label": "Training" }));
+    actions.push(button("Stop", discardTraining));
+  } else if (state === "finished") {
+    if (verdict === "better") {
+      actions.push(button("Use this model", adoptModel, { class: "primary" }));
+    }
+    actions.push(button("Keep the current model", discardTraining));
+  } else {
+    const disabled = files_missing > 0;
+    actions.push(button("Train on my marks", startTraining, { class: "primary", disabled }));
+    if (previousModel) {
+      actions.push(button("Go back to the previous model", goBack, { title: previousModel }));
+    }
+  }
+  return actions;
+}
+
+function drawReport({ state }) {
+  if (state !== "finished") return null;
+  return element("iframe", { src: "/api/training/report", title: "Training report" });
+}
+
+async function startTraining() {
+  await post("/training");
+  await showTraining();
+}
+
+async function discardTraining() {
+  await request("/training", { method: "DELETE" });
+  await showTraining();
+}
+
+async function adoptModel() {
+  await post("/model/adopt");
+  toast("Searches now use the new model.");
+  await showTraining();
+}
+
+async function goBack() {
+  await post("/model/back");
+  toast("The model is changed back.");
+  await showTraining();
+}
+
+// Marks
 
 async function showMarks() {
   const marks = await get("/marks");
-  byId("marks-title").textContent = marks.length ? count(marks.length, "mark") : "No marks yet";
-  const more = marks.length > MARKS_SHOWN && element("li", { class: "muted" }, "The older ones are in the file.");
-  fill(byId("marks"), marks.slice(0, MARKS_SHOWN).map(markRow), more);
+  const rows = marks.slice(0, MARKS_SHOWN).map(drawMark);
+  if (marks.length > MARKS_SHOWN) {
+    rows.push(element("li", { class: "muted" }, "The older ones are in the file."));
+  }
+  byId("marks-title").textContent = marks.length ? counted(marks.length, "mark") : "No marks yet";
+  fill(byId("marks"), rows);
 }
 
-function markRow({ id, name, text, relevant, start, end, indexed }) {
-  async function remove() {
-    await post("/marks", { id, text, start, end, relevant: null });
-    await showTeaching();
-  }
-  const time = start == null ? 0 : (start + (end ?? start)) / 2;
-  const where = name + (start == null ? "" : ` at ${clock(start)}`) + (indexed ? "" : " · not in the library now");
-  return element(
-    "li",
-    {},
-    indexed && element("img", { src: address(`/api/media/${id}/thumbnail`, { time }), alt: "", loading: "lazy" }),
-    element("div", {}, relevant ? "✓ " : "✕ not ", element("bdi", {}, text), element("div", { class: "muted" }, where)),
-    button("Remove", remove, { "aria-label": `Remove the mark on ${name}` }),
-  );
+function drawMark(mark) {
+  const thumbnail = mark.indexed ? drawThumbnail(mark) : null;
+  const verdict = mark.relevant ? "✓ " : "✕ not ";
+  const text = element("bdi", {}, mark.text);
+  const subject = element("div", { class: "muted" }, describeSubject(mark));
+  const removeButton = button("Remove", () => removeMark(mark), {
+    "aria-label": `Remove the mark on ${mark.name}`,
+  });
+  return element("li", {}, thumbnail, element("div", {}, verdict, text, subject), removeButton);
+}
+
+function drawThumbnail(mark) {
+  const src = buildUrl(`/api/media/${mark.id}/thumbnail`, { time: middleOf(mark) });
+  return element("img", { src, alt: "", loading: "lazy" });
+}
+
+function middleOf({ start, end }) {
+  if (start == null) return 0;
+  if (end == null) return start;
+  return (start + end) / 2;
+}
+
+function describeSubject({ name, start, indexed }) {
+  let subject = name;
+  if (start != null) subject += ` at ${clock(start)}`;
+  if (!indexed) subject += " · not in the library now";
+  return subject;
+}
+
+async function removeMark({ id, text, start, end }) {
+  await post("/marks", { id, text, start, end, relevant: null });
+  await showTeaching();
 }

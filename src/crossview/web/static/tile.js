@@ -1,48 +1,106 @@
-// One hit in the grid, and stacks of near-identical ones.
+// A tile shows one hit in a grid. Near-identical shots fold into a stack behind the first of them.
 
-import { button, clock, element } from "./dom.js";
-import { chooser } from "./selection.js";
+import { button, clamp, clock, element } from "./dom.js";
+import { createChooseBox } from "./selection.js";
 
-const stacks = new WeakMap();
+const MIN_ASPECT_RATIO = 0.5;
+const MAX_ASPECT_RATIO = 3;
 
-export function createTile(hit, isSearch, open) {
-  const [isVideo, hasTime] = [hit.kind === "video", hit.kind !== "photo"];
-  const badges = [
-    hasTime && `▶ ${clock(isSearch ? hit.start : hit.duration)}`,
-    hit.found_by === "footage" && "same footage",
-    hit.marked === true && "✓ right",
-    hit.marked === false && "✕ wrong",
-    !hit.online && "offline",
-  ].filter(Boolean);
-  const label = [hit.name, hasTime && (isSearch ? `${hit.kind} at ${clock(hit.start)}` : hit.kind), hit.words, ...badges.slice(hasTime ? 1 : 0)];
-  const picture = element("img", { src: hit.thumbnail, alt: "", decoding: "async", draggable: "false" });
-  return element(
-    "div",
-    { class: hit.online ? "tile" : "tile offline", style: { "--shape": Math.min(3, Math.max(0.5, hit.width / hit.height)) } },
-    button(picture, open, { class: "open", title: hit.path, "aria-label": label.filter(Boolean).join(", ") }),
-    element("div", { class: "badges", "aria-hidden": true }, badges.map((text) => element("span", {}, text)),
-      hit.words && element("span", { class: "words", dir: "auto" }, hit.words)),
-    isVideo && chooser(hit),
-  );
+const stacks = new WeakMap(); // from a stack's leading tile to { foldedTiles, toggle }
+
+/**
+ * Return the tile for a hit. `onOpen` is called when it is clicked.
+ * In a search a video shows the time of its moment, and otherwise its length.
+ */
+export function createTile(hit, { isSearch, onOpen }) {
+  const picture = element("img", {
+    src: hit.thumbnail,
+    alt: "",
+    decoding: "async",
+    draggable: "false",
+  });
+  const openButton = button(picture, onOpen, {
+    class: "open",
+    title: hit.path,
+    "aria-label": spokenLabel(hit, isSearch),
+  });
+  const chooseBox = hit.kind === "video" ? createChooseBox(hit) : null;
+
+  const aspectRatio = clamp(hit.width / hit.height, MIN_ASPECT_RATIO, MAX_ASPECT_RATIO);
+  const properties = {
+    class: hit.online ? "tile" : "tile offline",
+    style: { "--shape": aspectRatio },
+  };
+  return element("div", properties, openButton, drawBadges(hit, isSearch), chooseBox);
 }
 
-export function addToStack(leader, tile) {
-  if (!stacks.has(leader)) {
-    const members = [];
-    const toggle = button("", () => {
-      toggle.ariaExpanded = toggle.ariaExpanded !== "true";
-      members.forEach((member) => (member.hidden = toggle.ariaExpanded !== "true"));
-    }, { class: "stack", "aria-expanded": false });
-    leader.append(toggle);
-    stacks.set(leader, { members, toggle });
+function remarksOn(hit) {
+  const remarks = [];
+  if (hit.found_by === "footage") remarks.push("same footage");
+  if (hit.marked === true) remarks.push("✓ right");
+  if (hit.marked === false) remarks.push("✕ wrong");
+  if (!hit.online) remarks.push("offline");
+  return remarks;
+}
+
+function drawBadges(hit, isSearch) {
+  const texts = remarksOn(hit);
+  if (hit.kind !== "photo") {
+    const seconds = isSearch ? hit.start : hit.duration;
+    texts.unshift(`▶ ${clock(seconds)}`);
   }
-  const { members, toggle } = stacks.get(leader);
-  tile.hidden = toggle.ariaExpanded !== "true";
-  tile.classList.add("folded");
-  (members.at(-1) ?? leader).after(tile);
-  members.push(tile);
-  toggle.textContent = `+${members.length}`;
-  toggle.ariaLabel = `Stack of ${members.length + 1} near-identical shots`;
+  const badges = texts.map((text) => element("span", {}, text));
+  if (hit.words) badges.push(element("span", { class: "words", dir: "auto" }, hit.words));
+  return element("div", { class: "badges", "aria-hidden": true }, badges);
 }
 
-export const focusTile = (tile) => tile?.querySelector(".open").focus();
+/** Return what a screen reader says for the tile, in place of its badges. */
+function spokenLabel(hit, isSearch) {
+  const phrases = [hit.name];
+  if (hit.kind !== "photo") {
+    phrases.push(isSearch ? `${hit.kind} at ${clock(hit.start)}` : hit.kind);
+  }
+  if (hit.words) phrases.push(hit.words);
+  phrases.push(...remarksOn(hit));
+  return phrases.join(", ");
+}
+
+/** Fold a tile into the stack that another tile leads. */
+export function addToStack(leadingTile, tile) {
+  if (!stacks.has(leadingTile)) startStack(leadingTile);
+  const { foldedTiles, toggle } = stacks.get(leadingTile);
+
+  tile.hidden = !isExpanded(toggle);
+  tile.classList.add("folded");
+  const lastTile = foldedTiles.at(-1) ?? leadingTile;
+  lastTile.after(tile);
+  foldedTiles.push(tile);
+
+  toggle.textContent = `+${foldedTiles.length}`;
+  toggle.ariaLabel = `Stack of ${foldedTiles.length + 1} near-identical shots`;
+}
+
+function startStack(leadingTile) {
+  const foldedTiles = [];
+  const toggle = button("", foldOrUnfold, { class: "stack", "aria-expanded": false });
+
+  function foldOrUnfold() {
+    const shouldExpand = !isExpanded(toggle);
+    toggle.ariaExpanded = shouldExpand;
+    for (const tile of foldedTiles) {
+      tile.hidden = !shouldExpand;
+    }
+  }
+
+  leadingTile.append(toggle);
+  stacks.set(leadingTile, { foldedTiles, toggle });
+}
+
+function isExpanded(toggle) {
+  return toggle.ariaExpanded === "true";
+}
+
+/** Give a tile the keyboard's focus, if there is one. */
+export function focusTile(tile) {
+  tile?.querySelector(".open").focus();
+}

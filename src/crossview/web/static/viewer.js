@@ -1,192 +1,334 @@
-// One hit, large, with what can be done with it.
+// The viewer: a dialog that shows one hit large on its stage, and beside that what can be done.
 
 import { drawAlignment } from "./alignment.js";
-import { address, get, post, request } from "./api.js";
-import { attempt, button, byId, clock, download, element, fill, isTyping, toast } from "./dom.js";
+import { buildUrl, get, post, request } from "./api.js";
+import {
+  button,
+  byId,
+  clamp,
+  clock,
+  download,
+  element,
+  fill,
+  isTyping,
+  toast,
+  toastingErrors,
+} from "./dom.js";
 import { Player } from "./player.js";
-import { go, question, route } from "./route.js";
+import { currentQuery, currentRoute, go } from "./route.js";
 import { isChosen, toggleChosen } from "./selection.js";
 import { drawStrip } from "./strip.js";
 
-const MOMENT_S = 4;
-const dialog = byId("viewer");
-const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
-let visit = null; // { list, hits, onMark, onClose }; the arrows keep the order of `hits` when marks reorder the list
-let shown = null; // { hit, moment, player }; the moment is the hit itself, or one of its others
+// "More like this moment" searches by so many seconds, which begin a little before the playhead.
+const EXAMPLE_LENGTH_S = 4;
+const EXAMPLE_LEAD_S = 1;
+const WORD_SOURCES = { spoken: "Said", written: "Subtitle", name: "Name" };
 
-export function openViewer(list, hit, { onMark, onClose }) {
-  visit = { list, hits: [...list.hits], onMark, onClose };
+const dialog = byId("viewer");
+const stage = byId("stage");
+const strip = byId("strip");
+const captionForm = byId("caption");
+const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
+
+// { list, hits, onMark, onClose }, from opening the viewer until closing it.
+// `hits` is a copy, so that the arrows keep their order when a mark reorders the list.
+let session = null;
+
+// A slide is { hit, moment, player }; the moment is the hit itself, or one of its others.
+// After each wait, a function checks that its slide is still the current one.
+let currentSlide = null;
+
+/**
+ * Open the viewer at one hit of a list, which has `hits`, `nextOffset` and `loadMore()`.
+ * `onMark` is called after each mark, and `onClose` with the hit that was shown last.
+ */
+export function openViewer(list, hit, { onMark = () => {}, onClose = () => {} } = {}) {
+  session = { list, hits: [...list.hits], onMark, onClose };
   dialog.showModal();
-  return show(hit);
+  return showHit(hit);
 }
 
+/** Close the viewer without calling `onClose`, because the page moves on to something else. */
 export function closeViewer() {
-  visit = null;
+  session = null;
   dialog.close();
 }
 
-async function show(hit) {
-  shown?.player?.stop();
-  const mine = (shown = { hit, moment: hit, player: null });
-  const place = visit.hits.indexOf(hit);
-  byId("viewer-name").textContent = hit.name;
-  byId("viewer-previous").disabled = place === 0;
-  byId("viewer-next").disabled = place === visit.hits.length - 1 && visit.list.nextOffset === null;
-  byId("caption").reset();
-  fill(byId("strip"));
-  fill(byId("stage"), element("img", { src: hit.thumbnail, alt: hit.name }));
-  showActions();
-  showFacts(hit);
-  if (!hit.online) notice(`This file is offline. It was indexed at ${hit.path}`);
-  else if (hit.kind === "photo") showPhoto(mine);
+// The stage
 
+async function showHit(hit) {
+  currentSlide?.player?.stop();
+  const slide = { hit, moment: hit, player: null };
+  currentSlide = slide;
+
+  showWhatIsKnown(hit);
+  if (!hit.online) showNotice(`This file is offline. It was indexed at ${hit.path}`);
+  else if (hit.kind === "photo") loadFullPhoto(slide);
   try {
-    const details = await get(`/media/${hit.id}`);
-    if (shown !== mine) return;
-    showFacts(hit, details);
-    if (details.why_offline) notice(`${hit.path} is offline. ${details.why_offline}`);
-    if (hit.kind === "photo") return;
-    if (hit.online) mine.player = new Player(byId("stage"), hit, details, notice);
-    const curve = question() && (hit.kind === "video" ? await get(`/media/${hit.id}/curve`, question()) : []);
-    if (shown === mine) drawStrip(byId("strip"), hit, curve, mine.player, pickMoment);
-    await showAlignment(mine);
+    await loadDetails(slide);
   } catch (error) {
-    if (shown === mine) notice(error.message);
+    if (slide === currentSlide) showNotice(error.message);
   }
 }
 
-async function showAlignment(mine) {
-  const { hit, moment } = mine;
-  const alignment = hit.kind === "video" && route().q && (await get(`/media/${hit.id}/alignment`, { q: route().q, time: moment.time }));
-  if (alignment && shown === mine && mine.moment === moment) drawAlignment(byId("strip"), alignment, mine.player);
+/** Show all that needs no request, with the thumbnail in place of the file. */
+function showWhatIsKnown(hit) {
+  const position = session.hits.indexOf(hit);
+  const isLastLoaded = position === session.hits.length - 1;
+  byId("viewer-name").textContent = hit.name;
+  byId("viewer-previous").disabled = position === 0;
+  byId("viewer-next").disabled = isLastLoaded && session.list.nextOffset === null;
+  captionForm.reset();
+  fill(strip);
+  fill(stage, element("img", { src: hit.thumbnail, alt: hit.name }));
+  showActions();
+  showFacts(hit);
 }
 
-function showPhoto(mine) {
-  const onload = () => shown === mine && fill(byId("stage"), full);
-  const onerror = () => shown === mine && notice("The full photo cannot be read; this is its thumbnail.");
-  const full = element("img", { src: `/api/media/${mine.hit.id}/picture`, alt: mine.hit.name, onload, onerror });
+function loadFullPhoto(slide) {
+  const { hit } = slide;
+  const photo = element("img", { src: `/api/media/${hit.id}/picture`, alt: hit.name });
+  photo.addEventListener("load", () => {
+    if (slide === currentSlide) fill(stage, photo);
+  });
+  photo.addEventListener("error", () => {
+    if (slide === currentSlide) showNotice("The full photo cannot be read; this is its thumbnail.");
+  });
 }
 
-function notice(message) {
-  byId("stage").querySelector(".notice")?.remove();
-  if (message) byId("stage").append(element("p", { class: "notice", role: "status" }, message));
+async function loadDetails(slide) {
+  const { hit } = slide;
+  const details = await get(`/media/${hit.id}`);
+  if (slide !== currentSlide) return;
+  showFacts(hit, details);
+  if (details.why_offline) showNotice(`${hit.path} is offline. ${details.why_offline}`);
+  if (hit.kind === "photo") return;
+
+  if (hit.online) slide.player = new Player(stage, hit, details, showNotice);
+  const curve = await fetchCurve(hit);
+  if (slide === currentSlide) drawStrip(strip, hit, curve, slide.player, pickMoment);
+  await showAlignment(slide);
+}
+
+/** Return each frame's score for the query, or null if there is no query. */
+async function fetchCurve(hit) {
+  const query = currentQuery();
+  if (!query) return null;
+  if (hit.kind !== "video") return [];
+  return get(`/media/${hit.id}/curve`, query);
+}
+
+async function showAlignment(slide) {
+  const { hit, moment } = slide;
+  const { q } = currentRoute();
+  if (hit.kind !== "video" || !q) return;
+  const alignment = await get(`/media/${hit.id}/alignment`, { q, time: moment.time });
+  const isStillShown = slide === currentSlide && slide.moment === moment;
+  if (alignment && isStillShown) drawAlignment(strip, alignment, slide.player);
+}
+
+/** Show a message over the stage, or with null take it away. */
+function showNotice(message) {
+  stage.querySelector(".notice")?.remove();
+  if (message) stage.append(element("p", { class: "notice", role: "status" }, message));
 }
 
 function pickMoment(moment) {
-  shown.moment = moment;
-  shown.player?.seek(moment.start);
+  currentSlide.moment = moment;
+  currentSlide.player?.seek(moment.start);
   showActions();
-  return showAlignment(shown);
+  return showAlignment(currentSlide);
 }
 
-const span = () => ({ id: shown.hit.id, start: shown.moment.start, end: shown.moment.end });
+// The panel beside the stage
 
-/** Rebuilding the buttons would drop the keyboard's place among them. */
-function keepingFocus(rebuild) {
-  const place = [...dialog.querySelectorAll("aside button")].indexOf(document.activeElement);
-  rebuild();
-  dialog.querySelectorAll("aside button")[place]?.focus();
-}
-
+/** Show the words that matched and the buttons, all of which depend on the current moment. */
 function showActions() {
-  const [{ hit, moment }, words] = [shown, route().q];
-  const similar = () => go({ like: hit.id });
-  const sameMoment = () => {
-    const start = Math.max(0, Math.min((shown.player?.time ?? moment.time) - 1, hit.duration - MOMENT_S));
-    go({ like: hit.id, like_time: start.toFixed(2), like_end: (start + MOMENT_S).toFixed(2) });
-  };
-  const choose = () => {
-    toggleChosen(span());
-    showActions();
-  };
-  const source = { spoken: "Said", written: "Subtitle", name: "Name" }[moment.found_by];
-  byId("viewer-words").textContent = moment.words ? `${source}: “${moment.words}”` : "";
+  const { hit, moment } = currentSlide;
+  byId("viewer-words").textContent = describeMatchedWords(moment);
   keepingFocus(() => {
-    fill(
-      byId("viewer-actions"),
-      hit.kind === "photo" && button("More like this", similar),
-      hit.kind === "video" && button("More like this moment", sameMoment),
-      hit.kind === "video" && button("Choose for export", choose, { "aria-pressed": isChosen(span()) }),
-      hit.kind === "video" && hit.online && question() && button("Save clip", saveClip),
-      hit.online && element("a", { class: "button", href: `/api/media/${hit.id}/file`, download: hit.name }, "Download"),
-    );
-    const verdicts = [["✓ Right", true], ["✕ Wrong", false]].map(([label, relevant]) =>
-      button(label, () => mark(relevant), { "aria-pressed": moment.marked === relevant }),
-    );
-    const subject = hit.kind !== "photo" ? `the moment at ${clock(moment.start)}` : "this";
-    fill(byId("viewer-marks"), words && [element("p", {}, `Is ${subject} “`, element("bdi", {}, words), "”?"), element("div", { class: "row" }, verdicts)]);
+    fill(byId("viewer-actions"), drawActions(hit));
+    fill(byId("viewer-marks"), drawMarkQuestion(hit, moment));
   });
+}
+
+/** Rebuild the buttons, and give the keyboard back its place among them. */
+function keepingFocus(rebuild) {
+  const panelButtons = () => [...dialog.querySelectorAll("aside button")];
+  const position = panelButtons().indexOf(document.activeElement);
+  rebuild();
+  panelButtons()[position]?.focus();
+}
+
+function describeMatchedWords({ words, found_by }) {
+  if (!words) return "";
+  return `${WORD_SOURCES[found_by]}: “${words}”`;
+}
+
+function drawActions(hit) {
+  const actions = [];
+  if (hit.kind === "photo") {
+    actions.push(button("More like this", () => go({ like: hit.id })));
+  }
+  if (hit.kind === "video") {
+    const isPressed = isChosen(currentSpan());
+    actions.push(button("More like this moment", searchByMoment));
+    actions.push(button("Choose for export", chooseForExport, { "aria-pressed": isPressed }));
+    if (hit.online && currentQuery()) actions.push(button("Save clip", saveClip));
+  }
+  if (hit.online) {
+    const href = `/api/media/${hit.id}/file`;
+    actions.push(element("a", { class: "button", href, download: hit.name }, "Download"));
+  }
+  return actions;
+}
+
+/** Ask whether the query's words describe the hit. Without words there is nothing to mark. */
+function drawMarkQuestion(hit, moment) {
+  const { q } = currentRoute();
+  if (!q) return [];
+  const subject = hit.kind === "photo" ? "this" : `the moment at ${clock(moment.start)}`;
+  const question = element("p", {}, `Is ${subject} “`, element("bdi", {}, q), "”?");
+  const answers = [
+    button("✓ Right", () => toggleMark(true), { "aria-pressed": moment.marked === true }),
+    button("✕ Wrong", () => toggleMark(false), { "aria-pressed": moment.marked === false }),
+  ];
+  return [question, element("div", { class: "row" }, answers)];
 }
 
 function showFacts(hit, details = {}) {
   const facts = {
-    Taken: dateAndTime.format(new Date(hit.taken_at)),
-    Size: [hit.kind !== "audio" && `${hit.width} × ${hit.height}`, hit.duration && `${clock(hit.duration)} long`].filter(Boolean).join(", "),
+    Taken: dateFormat.format(new Date(hit.taken_at)),
+    Size: describeSize(hit),
     Camera: details.camera,
-    Place: details.latitude != null && `${details.latitude.toFixed(4)}, ${details.longitude.toFixed(4)}`,
+    Place: describePlace(details),
     Keywords: details.keywords?.join(", "),
     File: hit.path,
     Copies: hit.copies.join(", "),
   };
-  fill(byId("viewer-facts"), Object.entries(facts).flatMap(([name, value]) => (value ? [element("dt", {}, name), element("dd", {}, value)] : [])));
+  const terms = [];
+  for (const [name, value] of Object.entries(facts)) {
+    if (value) terms.push(element("dt", {}, name), element("dd", {}, value));
+  }
+  fill(byId("viewer-facts"), terms);
+}
+
+function describeSize(hit) {
+  const measures = [];
+  if (hit.kind !== "audio") measures.push(`${hit.width} × ${hit.height}`);
+  if (hit.duration) measures.push(`${clock(hit.duration)} long`);
+  return measures.join(", ");
+}
+
+function describePlace({ latitude, longitude }) {
+  if (latitude == null) return null;
+  return `${latitude.toFixed(4)}, ${longitude.toFixed(4)}`;
+}
+
+// What the buttons do
+
+/** Return the current photo or moment in the form that the server takes. */
+function currentSpan() {
+  const { hit, moment } = currentSlide;
+  return { id: hit.id, start: moment.start, end: moment.end };
+}
+
+function searchByMoment() {
+  const { hit, moment, player } = currentSlide;
+  const time = player?.time ?? moment.time;
+  const start = clamp(time - EXAMPLE_LEAD_S, 0, hit.duration - EXAMPLE_LENGTH_S);
+  const end = start + EXAMPLE_LENGTH_S;
+  go({ like: hit.id, like_time: start.toFixed(2), like_end: end.toFixed(2) });
+}
+
+function chooseForExport() {
+  toggleChosen(currentSpan());
+  showActions();
 }
 
 async function saveClip() {
-  const [{ id, start, end }, name] = [span(), shown.hit.name.replace(/\.[^.]*$/, "")];
+  const { id, start, end } = currentSpan();
+  const stem = currentSlide.hit.name.replace(/\.[^.]*$/, "");
   toast("Making the clip…");
-  const clip = await (await request(address(`/media/${id}/clip`, { start, end }))).blob();
-  download(clip, `${name} ${Math.round(start)}-${Math.round(end)}s.mp4`);
+  const response = await request(buildUrl(`/media/${id}/clip`, { start, end }));
+  download(await response.blob(), `${stem} ${Math.round(start)}-${Math.round(end)}s.mp4`);
 }
 
-/** Marking the same way twice takes the mark back. */
-async function mark(relevant) {
-  const [{ moment }, { onMark }, text] = [shown, visit, route().q];
+/** Mark the current moment right or wrong. Marking the same way twice takes the mark back. */
+async function toggleMark(isRight) {
+  // These are read now, because the viewer may move on or close before the server answers.
+  const { moment } = currentSlide;
+  const { onMark } = session;
+  const text = currentRoute().q;
   if (!text) return;
-  const marked = moment.marked === relevant ? null : relevant;
-  await post("/marks", { ...span(), text, relevant: marked });
-  moment.marked = marked;
-  if (shown) showActions();
+
+  const relevant = moment.marked === isRight ? null : isRight;
+  await post("/marks", { ...currentSpan(), text, relevant });
+  moment.marked = relevant;
+  if (currentSlide) showActions();
   await onMark();
 }
 
-async function step(by) {
-  const { list, hits } = visit;
-  const place = hits.indexOf(shown.hit) + by;
-  if (place >= hits.length) {
-    await list.loadMore();
-    const seen = new Set(hits.map((hit) => hit.id));
-    hits.push(...list.hits.filter((hit) => !seen.has(hit.id)));
-  }
-  if (visit && hits[place]) await show(hits[place]);
+async function saveCaption() {
+  const slide = currentSlide;
+  await post("/marks", { ...currentSpan(), text: captionForm.elements.text.value });
+  if (slide === currentSlide) captionForm.reset();
+  toast("The caption is saved.");
 }
 
-byId("caption").addEventListener("submit", (event) => {
-  event.preventDefault();
-  attempt(async () => {
-    const captioned = shown;
-    await post("/marks", { ...span(), text: event.target.elements.text.value });
-    if (shown === captioned) event.target.reset();
-    toast("The caption is saved.");
-  });
-});
-byId("viewer-previous").addEventListener("click", () => step(-1));
-byId("viewer-next").addEventListener("click", () => step(1));
-byId("viewer-close").addEventListener("click", () => dialog.close());
+// Moving on, and closing
 
-dialog.addEventListener("close", () => {
-  if (dialog.open || !shown) return;
-  const [ended, { hit, player }] = [visit, shown];
-  visit = shown = null;
+/** Show the next hit with a step of 1, or the one before with -1. */
+async function move(step) {
+  const { list, hits } = session;
+  const position = hits.indexOf(currentSlide.hit) + step;
+  if (position >= hits.length) {
+    await list.loadMore();
+    const knownIds = new Set(hits.map((hit) => hit.id));
+    const newHits = list.hits.filter((hit) => !knownIds.has(hit.id));
+    hits.push(...newHits);
+  }
+  if (session && hits[position]) await showHit(hits[position]);
+}
+
+function cleanUpAfterClosing() {
+  // The event comes late, and by then the viewer may have been opened again.
+  if (dialog.open || !currentSlide) return;
+  const endedSession = session;
+  const { hit, player } = currentSlide;
+  session = null;
+  currentSlide = null;
   player?.stop();
-  fill(byId("stage"));
-  ended?.onClose(hit);
-});
+  fill(stage);
+  endedSession?.onClose(hit);
+}
 
-addEventListener("keydown", (event) => {
-  if (!visit || isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
-  const arrows = event.target.matches("video, input") ? {} : { ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
-  // By the letter if the layout has it, else by the key's place, so that it works with a Korean layout on too.
-  const key = /^[a-z]$/i.test(event.key) ? `Key${event.key.toUpperCase()}` : event.code;
-  const action = { ...arrows, KeyY: () => mark(true), KeyN: () => mark(false) }[key];
-  if (action) attempt(action);
+function handleShortcut(event) {
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  if (!session || isTyping(event) || hasModifier) return;
+
+  const key = shortcutKey(event);
+  if (key === "KeyY") toastingErrors(() => toggleMark(true));
+  if (key === "KeyN") toastingErrors(() => toggleMark(false));
+
+  const targetUsesArrows = event.target.matches("video, input");
+  if (targetUsesArrows) return;
+  if (key === "ArrowLeft") toastingErrors(() => move(-1));
+  if (key === "ArrowRight") toastingErrors(() => move(1));
+}
+
+/** Name a key by its Latin letter, or else by its place, so that a Korean layout works too. */
+function shortcutKey(event) {
+  const isLatinLetter = /^[a-z]$/i.test(event.key);
+  return isLatinLetter ? `Key${event.key.toUpperCase()}` : event.code;
+}
+
+captionForm.addEventListener("submit", (event) => {
+  event.preventDefault();
+  toastingErrors(saveCaption);
 });
+byId("viewer-previous").addEventListener("click", () => move(-1));
+byId("viewer-next").addEventListener("click", () => move(1));
+byId("viewer-close").addEventListener("click", () => dialog.close());
+dialog.addEventListener("close", cleanUpAfterClosing);
+addEventListener("keydown", handleShortcut);
