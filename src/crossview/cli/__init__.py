@@ -1,8 +1,15 @@
-"""The command line, thin over the public API. Exit codes: 0 done, 1 could not finish, 2 wrong usage."""
+"""The command line: each module holds a few commands, and `main` turns errors into exit codes.
+
+The exit code is 0 when the work is done, 1 when it could not finish, and 2 for wrong usage.
+
+Every command's module is imported at each start, so a command imports anything slow inside its
+own function. A command's docstring is its help, and its page in the manual.
+"""
 
 import io
 import os
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -10,6 +17,10 @@ from crossview.cli import doctor, library, measuring, searching, serving, teachi
 from crossview.cli.output import note
 from crossview.errors import CrossviewError, UsageError, explained
 from crossview.progress import show_progress
+
+_EXIT_UNFINISHED = 1
+_EXIT_WRONG_USAGE = 2
+_EXIT_INTERRUPTED = 130  # what Typer makes of Ctrl-C
 
 app = typer.Typer(
     help="Find photos and moments in videos from a description in your own language.",
@@ -32,31 +43,42 @@ app.command()(doctor.doctor)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. An expected failure prints one sentence, and no traceback."""
     show_progress()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            encoding="utf-8", errors="backslashreplace"
-        )  # in a pipe on Windows too
+    _print_in_utf8()
     try:
         app(arguments, prog_name="crossview")
+    except UsageError as error:
+        _fail(str(error), _EXIT_WRONG_USAGE)
     except CrossviewError as error:
-        note(str(error))
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        _fail(str(error))
     except OSError as error:
-        subject = (
-            f" {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
-        )
-        note(f"Could not finish{subject and ':' + subject}: {explained(error)}.")
-        sys.exit(1)
+        _fail(f"Could not finish: {_describe_os_error(error)}.")
     except MemoryError:
-        note("Could not finish: there is not enough memory.")
-        sys.exit(1)
+        _fail("Could not finish: there is not enough memory.")
     except SystemExit as stop:
-        if stop.code != 130:  # what Typer makes of Ctrl-C
+        if stop.code != _EXIT_INTERRUPTED:
             raise
-        note(
-            "Stopped. What was done is kept; to go on, run the command again (train needs --resume)."
+        _fail(
+            "Stopped. What was done is kept; "
+            "to go on, run the command again (train needs --resume)."
         )
-        sys.exit(1)
     finally:
         show_progress(False)
+
+
+def _print_in_utf8() -> None:
+    """Make the results UTF-8 everywhere. A pipe on Windows would get the local code page."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _describe_os_error(error: OSError) -> str:
+    if isinstance(error.filename, str | bytes):
+        return f"{os.fsdecode(error.filename)}: {explained(error)}"
+    return explained(error)
+
+
+def _fail(message: str, exit_code: int = _EXIT_UNFINISHED) -> NoReturn:
+    note(message)
+    sys.exit(exit_code)

@@ -1,4 +1,4 @@
-"""The commands that keep an index."""
+"""The commands that keep an index: `index`, `status`, `duplicates` and `forget`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,91 +6,153 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName
-from crossview.cli.output import clock, note, note_failures, show, show_json, show_table
+from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName
+from crossview.cli.output import (
+    clock,
+    counted,
+    note,
+    note_failures,
+    show,
+    show_json,
+    show_table,
+)
 from crossview.errors import UsageError
 
 if TYPE_CHECKING:
     from crossview import AddReport
+    from crossview.index.copies.duplicates import Duplicates
+    from crossview.index.maintenance.status import RootStatus, Status
+
+_GROUP_TITLES = {
+    "identical": "Identical files",
+    "photo": "One photo",
+    "footage": "Shared footage",
+}
+
+PathsToAdd = Annotated[
+    list[Path] | None,
+    Argument(help="Folders or files. Default: all those added before."),
+]
+SpeechChoice = Annotated[
+    bool | None,
+    Option(
+        "--speech/--no-speech",
+        help="Transcribe what is said, and take in audio files. Remembered.",
+    ),
+]
+FastChoice = Annotated[
+    bool | None,
+    Option(
+        "--fast/--no-fast",
+        help="Trade accuracy for speed. Remembered; a change encodes all again.",
+    ),
+]
+RayAddress = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Do the work on this Ray cluster."),
+]
+CompareUnder = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Compare only the files there."),
+]
+PathsToForget = Annotated[
+    list[Path],
+    Argument(help="Folders or files. They are not touched on disk."),
+]
 
 
 def index(
-    paths: Annotated[
-        list[Path] | None, Argument(help="Folders or files. Default: all those added before.")
-    ] = None,
+    paths: PathsToAdd = None,
     exclude: Exclusions = None,
-    speech: Annotated[
-        bool | None,
-        Option(
-            "--speech/--no-speech",
-            help="Transcribe what is said, and take in audio files. Remembered.",
-        ),
-    ] = None,
-    fast: Annotated[
-        bool | None,
-        Option(
-            "--fast/--no-fast",
-            help="Trade accuracy for speed. Remembered; a change encodes all again.",
-        ),
-    ] = None,
-    ray: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")
-    ] = None,
+    speech: SpeechChoice = None,
+    fast: FastChoice = None,
+    ray: RayAddress = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Add folders to the index, or bring them up to date."""
-    report = crossview.Index(index_folder, model).add(
-        paths or [], exclude, speech=speech, fast=fast, ray=ray
-    )
+    library = crossview.Index(index_folder, model)
+    report = library.add(paths or [], exclude, speech=speech, fast=fast, ray=ray)
     tell(report)
     if as_json:
-        show_json({**vars(report), "failed": [failure._asdict() for failure in report.failed]})
+        _show_report_as_json(report)
+
+
+def tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
+    """Tell the user what a scan did, on standard error: what it could not read, then its counts."""
+    from crossview.index.store.roots import why_offline
+
+    note_failures(report.failed)
+    for path in report.offline:
+        note(f"{why_offline(path)} Until then its files stay searchable, marked offline.")
+    changed_count = report.added + report.moved + report.removed
+    if quiet_if_unchanged and changed_count == 0:
+        return
+    note(
+        f"{report.added:,} added, {report.moved:,} moved, {report.removed:,} removed, "
+        f"{report.unchanged:,} unchanged, {len(report.failed):,} unreadable; "
+        f"{report.encoded:,} encoded."
+    )
+
+
+def _show_report_as_json(report: "AddReport | Status") -> None:
+    fields = dict(vars(report))
+    # A failure is a named tuple, which JSON would print as a list.
+    fields["failed"] = [failure._asdict() for failure in report.failed]
+    show_json(fields)
 
 
 def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     """Show what the index holds, and which files could not be read."""
-    from crossview.index.store.roots import why_offline
-
-    state = crossview.Index(index_folder).status()
+    report = crossview.Index(index_folder).status()
     if as_json:
-        show_json({**vars(state), "failed": [failure._asdict() for failure in state.failed]})
+        _show_report_as_json(report)
         return
-    if state.model is None:
-        show(f"There is no index at {state.index} yet; run crossview index FOLDER.")
+    if report.model is None:
+        show(f"There is no index at {report.index} yet; run crossview index FOLDER.")
         return
     rows = [
-        ("Index", f"{state.index} ({state.bytes / 1e6:,.1f} MB)"),
-        ("Model", state.model),
-        ("Parts", ", ".join(state.parts)),
-        ("Photos", f"{state.photos:,}"),
-        ("Videos", f"{state.videos:,}"),
-        ("Audio", f"{state.audio:,}"),
+        ("Index", f"{report.index} ({report.bytes / 1e6:,.1f} MB)"),
+        ("Model", report.model),
+        ("Parts", ", ".join(report.parts)),
+        ("Photos", f"{report.photos:,}"),
+        ("Videos", f"{report.videos:,}"),
+        ("Audio", f"{report.audio:,}"),
     ]
-    for root in state.roots:
-        rows.append(
-            ("Folder", f"{root.path} ({root.files:,} files{'' if root.online else ', offline'})")
-        )
-        if not root.online:
-            rows.append(("  offline", why_offline(root.path)))
-        rows += [("  speech", "transcribed")] * root.speech
-        rows += [("  excludes", glob) for glob in root.exclude]
-        rows += [("  forgotten", str(path)) for path in root.forgotten]
-    show_table(rows + [("Unreadable", f"{path}: {cause}") for path, cause in state.failed])
+    for root in report.roots:
+        rows += _rows_for_root(root)
+    for path, cause in report.failed:
+        rows.append(("Unreadable", f"{path}: {cause}"))
+    show_table(rows)
+
+
+def _rows_for_root(root: "RootStatus") -> list[tuple[str, str]]:
+    from crossview.index.store.roots import why_offline
+
+    if root.online:
+        rows = [("Folder", f"{root.path} ({root.files:,} files)")]
+    else:
+        rows = [
+            ("Folder", f"{root.path} ({root.files:,} files, offline)"),
+            ("  offline", why_offline(root.path)),
+        ]
+    if root.speech:
+        rows.append(("  speech", "transcribed"))
+    rows += [("  excludes", glob) for glob in root.exclude]
+    rows += [("  forgotten", str(path)) for path in root.forgotten]
+    return rows
 
 
 def duplicates(
-    under: Annotated[
-        Path | None, Option(metavar="PATH", help="Compare only the files there.")
-    ] = None,
-    kind: Annotated[
-        str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")
-    ] = None,
+    under: CompareUnder = None,
+    kind: KindFilter = None,
     index_folder: IndexFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """List identical files, copies of a photo, and videos that share footage, the best copy first. Deletes nothing."""
+    """List identical files, copies of a photo, and videos that share footage, the best copy first.
+    Deletes nothing.
+    """
     library = crossview.Index(index_folder)
     if not library.store.exists():
         raise UsageError(f"There is no index at {library.folder} yet; run crossview index FOLDER.")
@@ -98,52 +160,45 @@ def duplicates(
     for group in groups:
         if as_json:
             show_json(group)
-            continue
-        show(
-            {"identical": "Identical files", "photo": "One photo", "footage": "Shared footage"}[
-                group.kind
-            ]
-        )
-        sizes = {
-            path: f"{hit.width}×{hit.height}"
-            for hit in group.files
-            for path in (hit.path, *hit.copies)
-        }
-        show_table(
-            [("", sizes[path] if group.kind != "identical" else "", path) for path in group.paths]
-        )
-        for each in group.overlaps:
-            own, other = (
-                f"{clock(a)}-{clock(b + 0.5)}"
-                for a, b in [(each.start, each.end), (each.other_start, each.other_end)]
-            )
-            show(f"  {each.path.name} {own} is {each.other_path.name} {other}")
-        show("")
-    note(f"{len(groups):,} group{'' if len(groups) == 1 else 's'}.")
+        else:
+            _show_group(group)
+    note(f"{counted(len(groups), 'group')}.")
 
 
-def forget(
-    paths: Annotated[list[Path], Argument(help="Folders or files. They are not touched on disk.")],
-    index_folder: IndexFolder = None,
-) -> None:
+def _show_group(group: "Duplicates") -> None:
+    show(_GROUP_TITLES[group.kind])
+    if group.kind == "identical":
+        sizes = dict.fromkeys(group.paths, "")
+    else:
+        sizes = _pixel_sizes(group)
+    show_table([("", sizes[path], path) for path in group.paths])
+    for overlap in group.overlaps:
+        span = _format_overlap(overlap.start, overlap.end)
+        other_span = _format_overlap(overlap.other_start, overlap.other_end)
+        show(f"  {overlap.path.name} {span} is {overlap.other_path.name} {other_span}")
+    show("")
+
+
+def _pixel_sizes(group: "Duplicates") -> dict[Path, str]:
+    sizes = {}
+    for hit in group.files:
+        for path in (hit.path, *hit.copies):
+            sizes[path] = f"{hit.width}×{hit.height}"
+    return sizes
+
+
+def _format_overlap(start_s: float, end_s: float) -> str:
+    """Return a span such as 0:04-0:12, with its end at the nearest second."""
+    return f"{clock(start_s)}-{clock(end_s + 0.5)}"
+
+
+def forget(paths: PathsToForget, index_folder: IndexFolder = None) -> None:
     """Drop files from the index, and keep them out of later scans."""
     from crossview.models.cache import erase_media_features
 
     library = crossview.Index(index_folder)
     if not library.store.exists() and any(path.exists() for path in paths):
-        erase_media_features()  # `classify`, `eval` and `train` need no index to leave some
-    count = library.forget(*paths)
-    note(f"Forgot {count:,} file{'' if count == 1 else 's'}.")
-
-
-def tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
-    from crossview.index.store.roots import why_offline
-
-    note_failures(report.failed)
-    for path in report.offline:
-        note(f"{why_offline(path)} Until then its files stay searchable, marked offline.")
-    if report.added or report.moved or report.removed or not quiet_if_unchanged:
-        note(
-            f"{report.added:,} added, {report.moved:,} moved, {report.removed:,} removed, "
-            f"{report.unchanged:,} unchanged, {len(report.failed):,} unreadable; {report.encoded:,} encoded."
-        )
+        # `classify`, `eval` and `train` leave features in the cache even without an index.
+        erase_media_features()
+    file_count = library.forget(*paths)
+    note(f"Forgot {counted(file_count, 'file')}.")

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""The options that several commands share, as annotations that Typer reads."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,6 +26,10 @@ Exclusions = Annotated[
         help="Leave out matching files and folders. Repeatable, and remembered.",
     ),
 ]
+KindFilter = Annotated[
+    str | None,
+    Option("--kind", metavar="KIND", help="photo, video or audio."),
+]
 Task = Annotated[
     str | None,
     Option(
@@ -35,5 +39,6 @@ Task = Annotated[
     ),
 ]
 Rerank = Annotated[
-    bool, Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one.")
+    bool,
+    Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one."),
 ]

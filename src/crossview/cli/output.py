@@ -1,7 +1,12 @@
-"""Printing. File names and captions are never markup, and their control characters are spelled out."""
+"""Print results to standard output, and notes to standard error.
+
+File names and captions are never read as markup, and their control characters are spelled out, so
+that a terminal does not obey them.
+"""
 
 import dataclasses
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -14,56 +19,80 @@ from crossview.progress import CONTROLS, plain
 
 
 def show(line: str) -> None:
+    """Print one line of the results."""
     print(plain(line))
 
 
 def note(line: str) -> None:
+    """Print a line that is meant for the user, and is no part of the results."""
     if sys.stderr is not None:  # without one, `print` would put the note among the results
         print(plain(line), file=sys.stderr)
 
 
-def results_reach_a_terminal() -> bool:
-    return sys.stdout is not None and sys.stdout.isatty()
-
-
-def show_json(value: Any) -> None:
-    line = json.dumps(value, ensure_ascii=False, default=_jsonable)
-    print(CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line))
-
-
-def show_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [
-        [f"{cell:.1f}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows
-    ]
-    widths = [max(map(cell_len, column)) for column in zip(*cells)]
-    for row in cells:
-        print(
-            "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths)
-            ).rstrip()
-        )
-
-
 def note_failures(failures: Iterable[tuple[Path, str]]) -> None:
+    """Name each file that could not be read, with its cause."""
     for path, cause in failures:
         note(f"Cannot read {path}: {cause.rstrip('.')}.")
 
 
-def clock(seconds: float) -> str:
-    """As a player shows it: 1:05, or 1:02:03."""
-    minutes, second = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{second:02}"
-        if minutes >= 60
-        else f"{minutes}:{second:02}"
-    )
+def results_reach_a_terminal() -> bool:
+    """Tell whether a person reads the results, and not a pipe or a file."""
+    return sys.stdout is not None and sys.stdout.isatty()
 
 
-def _jsonable(value: Any) -> Any:
+def show_json(value: Any) -> None:
+    """Print one line of JSON. The value may hold dataclasses, paths and times."""
+    line = json.dumps(value, ensure_ascii=False, default=_to_json)
+    print(CONTROLS.sub(_json_escape, line))
+
+
+def _to_json(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        return {
-            field.name: getattr(value, field.name)
-            for field in dataclasses.fields(value)
-            if field.repr
-        }
-    return value.isoformat() if isinstance(value, datetime) else str(value)
+        names = [field.name for field in dataclasses.fields(value) if field.repr]
+        return {name: getattr(value, name) for name in names}
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return str(value)
+
+
+def _json_escape(control_character: re.Match[str]) -> str:
+    return f"\\u{ord(control_character[0]):04x}"
+
+
+def show_table(rows: Sequence[Sequence[object]]) -> None:
+    """Print rows in aligned columns. A float gets one decimal."""
+    text_rows = []
+    for row in rows:
+        text_rows.append([_format_cell(cell) for cell in row])
+    # `cell_len` counts the terminal's columns, of which a Chinese or Korean character takes two.
+    columns = zip(*text_rows)
+    widths = [max(map(cell_len, column)) for column in columns]
+    for text_row in text_rows:
+        padded = [_pad(text, width) for text, width in zip(text_row, widths)]
+        print("  ".join(padded).rstrip())
+
+
+def _format_cell(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.1f}"
+    return plain(cell)
+
+
+def _pad(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def clock(seconds: float) -> str:
+    """Return a time as a player shows it: 1:05, or 1:02:03."""
+    whole_minutes, second = divmod(int(seconds), 60)
+    if whole_minutes < 60:
+        return f"{whole_minutes}:{second:02}"
+    hour, minute = divmod(whole_minutes, 60)
+    return f"{hour}:{minute:02}:{second:02}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun: "1 file", or "1,200 files"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"

@@ -1,4 +1,8 @@
-"""The command that searches."""
+"""The command that searches.
+
+It has to answer quickly, so it first asks a running `crossview serve`, which has the model loaded.
+Only if none answers does it import what a search of its own needs.
+"""
 
 import math
 import os
@@ -9,45 +13,62 @@ from typer import Argument, Option
 
 import crossview
 from crossview.cli.library import tell
-from crossview.cli.options import AsJson, Exclusions, IndexFolder, ModelName, Rerank
+from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName, Rerank
 from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
 from crossview.errors import UsageError
 from crossview.hits import Hit, Moment
 from crossview.index.search.relay import ask_server
 from crossview.storage import absolute, index_location
 
+_OTHER_MOMENTS_SHOWN = 3
+_END_TOLERANCE_S = 0.05  # an end is rounded up, unless it lies only this far past a whole second
+
+QueryWords = Annotated[
+    list[str] | None,
+    Argument(metavar="[TEXT]", help="A description, in any language."),
+]
+ExampleFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Find what looks like this photo or clip."),
+]
+ExampleSpan = Annotated[
+    str | None,
+    Option(metavar="START-END", help="Only that part of the clip: 1:05-1:12."),
+]
+FolderToScan = Annotated[
+    Path | None,
+    Option("--in", metavar="PATH", help="Update this folder, and search only there."),
+]
+SearchUnder = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Search only there, without scanning."),
+]
+TakenAfter = Annotated[
+    str | None,
+    Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31."),
+]
+TakenBefore = Annotated[
+    str | None,
+    Option(metavar="DATE", help="Taken before that year, month or day."),
+]
+ResultCount = Annotated[int, Option("-k", metavar="N", help="How many results.")]
+ExportFile = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv."),
+]
+
 
 def search(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[TEXT]", help="A description, in any language.")
-    ] = None,
-    like: Annotated[
-        Path | None, Option(metavar="FILE", help="Find what looks like this photo or clip.")
-    ] = None,
-    span: Annotated[
-        str | None, Option(metavar="START-END", help="Only that part of the clip: 1:05-1:12.")
-    ] = None,
-    scan: Annotated[
-        Path | None,
-        Option("--in", metavar="PATH", help="Update this folder, and search only there."),
-    ] = None,
-    under: Annotated[
-        Path | None, Option(metavar="PATH", help="Search only there, without scanning.")
-    ] = None,
-    kind: Annotated[
-        str | None, Option("--kind", metavar="KIND", help="photo, video or audio.")
-    ] = None,
-    after: Annotated[
-        str | None, Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31.")
-    ] = None,
-    before: Annotated[
-        str | None, Option(metavar="DATE", help="Taken before that year, month or day.")
-    ] = None,
-    k: Annotated[int, Option("-k", metavar="N", help="How many results.")] = 10,
-    export: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv."),
-    ] = None,
+    words: QueryWords = None,
+    like: ExampleFile = None,
+    span: ExampleSpan = None,
+    scan_folder: FolderToScan = None,
+    under: SearchUnder = None,
+    kind: KindFilter = None,
+    after: TakenAfter = None,
+    before: TakenBefore = None,
+    k: ResultCount = 10,
+    export: ExportFile = None,
     rerank: Rerank = True,
     exclude: Exclusions = None,
     model: ModelName = None,
@@ -55,59 +76,124 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Print the photos and the moments of videos that match best."""
-    text, folder = " ".join(words or []), index_location(index_folder)
-    within = os.path.abspath(os.path.expanduser(where)) if (where := under or scan) else None
-    request: dict[str, Any] = {"kind": kind, "under": within, "after": after, "before": before}
-    is_plain = not any((like, span, scan, export, exclude, model))
-    if is_plain and (hits := ask_server(folder, text=text, k=k, rerank=rerank, **request)):
-        _show_hits(hits, as_json)
-        return
+    text = " ".join(words or [])
+    index_folder = index_location(index_folder)
+    filters: dict[str, Any] = {
+        "kind": kind,
+        "under": _whole_path(under or scan_folder),
+        "after": after,
+        "before": before,
+    }
+
+    server_can_answer = not any([like, span, scan_folder, export, exclude, model])
+    if server_can_answer:
+        served_hits = ask_server(index_folder, text=text, k=k, rerank=rerank, **filters)
+        if served_hits:
+            _show_hits(served_hits, as_json)
+            return
+
     if text and not model:
-        from crossview.index.search.preload import load_text_tower
+        _start_loading_model(index_folder)
 
-        load_text_tower(folder)
+    # Every mistake is refused now, and not after an hour of indexing.
+    span_s = _parse_span(span)
+    _check_query(text, like, k, span_s, filters)
+    _check_options(scan_folder, under, export, exclude)
 
-    from crossview.data.manifests import parse_span
-    from crossview.export.timelines import timeline_format
-    from crossview.index.search.query import check_query
-    from crossview.index.snapshot.filters import Filters
-    from crossview.index.store.store import BusyError
-    from crossview.index.terms import phrases_of
-
-    times = parse_span(span) if span else None
-    check_query(text, like, k, times)  # now, and not after an hour of indexing
-    Filters.parse(**request)
-    if scan and under and not absolute(under).is_relative_to(absolute(scan)):
-        raise UsageError("--under has to lie inside the folder given with --in.")
-    if export and timeline_format(export.name) and (export.exists() or not export.parent.is_dir()):
-        raise UsageError(
-            f"{export} exists already, or its folder does not; give --export a new file."
-        )
-    if exclude and not scan:
-        raise UsageError("--exclude needs a folder to apply to; give one with --in.")
-    library = crossview.Index(folder, model)
-    if scan:
-        try:
-            tell(library.add([scan], exclude), quiet_if_unchanged=True)
-        except BusyError:
-            note(
-                "Another crossview is writing to the index, so this searches what is there so far."
-            )
+    library = crossview.Index(index_folder, model)
+    if scan_folder:
+        _update_folder(library, scan_folder, exclude)
     elif not library.store.exists():
         raise UsageError(
-            f"There is no index at {library.folder} yet; add --in FOLDER, or run crossview index FOLDER."
+            f"There is no index at {library.folder} yet; "
+            "add --in FOLDER, or run crossview index FOLDER."
         )
 
-    hits = library.search(text, k, like=like, span=times, rerank=rerank, **request)
+    hits = library.search(text, k, like=like, span=span_s, rerank=rerank, **filters)
     if not hits:
-        note(
-            "No file has that phrase."
-            if phrases_of(text)
-            else "There is no photo or video to search there."
-        )
+        _note_why_empty(text)
     _show_hits(hits, as_json)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
+
+
+def _whole_path(path: Path | None) -> str | None:
+    """Return the path so that a server, which has another working folder, reads it as we do."""
+    if path is None:
+        return None
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _start_loading_model(index_folder: Path) -> None:
+    """Have the text tower load while the rest of the search is being imported."""
+    from crossview.index.search.preload import load_text_tower
+
+    load_text_tower(index_folder)
+
+
+def _parse_span(span: str | None) -> tuple[float, float] | None:
+    from crossview.data.manifests import parse_span
+
+    if not span:
+        return None
+    return parse_span(span)
+
+
+def _check_query(
+    text: str,
+    like: Path | None,
+    k: int,
+    span_s: tuple[float, float] | None,
+    filters: dict[str, Any],
+) -> None:
+    from crossview.index.search.query import check_query
+    from crossview.index.snapshot.filters import Filters
+
+    check_query(text, like, k, span_s)
+    Filters.parse(**filters)
+
+
+def _check_options(
+    scan_folder: Path | None, under: Path | None, export: Path | None, exclude: list[str] | None
+) -> None:
+    if scan_folder and under:
+        is_inside = absolute(under).is_relative_to(absolute(scan_folder))
+        if not is_inside:
+            raise UsageError("--under has to lie inside the folder given with --in.")
+    if export:
+        _check_export_file(export)
+    if exclude and not scan_folder:
+        raise UsageError("--exclude needs a folder to apply to; give one with --in.")
+
+
+def _check_export_file(export: Path) -> None:
+    from crossview.export.timelines import timeline_format
+
+    timeline_format(export.name)  # refuses a suffix that names no format
+    if export.exists() or not export.parent.is_dir():
+        raise UsageError(
+            f"{export} exists already, or its folder does not; give --export a new file."
+        )
+
+
+def _update_folder(library: "crossview.Index", folder: Path, exclude: list[str] | None) -> None:
+    from crossview.index.store.store import BusyError
+
+    try:
+        report = library.add([folder], exclude)
+    except BusyError:
+        note("Another crossview is writing to the index, so this searches what is there so far.")
+        return
+    tell(report, quiet_if_unchanged=True)
+
+
+def _note_why_empty(text: str) -> None:
+    from crossview.index.terms import phrases_of
+
+    if phrases_of(text):
+        note("No file has that phrase.")
+    else:
+        note("There is no photo or video to search there.")
 
 
 def _show_hits(hits: list[Hit], as_json: bool) -> None:
@@ -115,27 +201,26 @@ def _show_hits(hits: list[Hit], as_json: bool) -> None:
         for hit in hits:
             show_json(hit)
         return
-    spans = [_span(hit) for hit in hits]
-    width = max(map(len, spans), default=0)
     has_dividers = results_reach_a_terminal()
     if not has_dividers:  # a program expects one result on each line
         _note_weak_hits(hits)
-    for number, (hit, span) in enumerate(zip(hits, spans)):
-        if has_dividers and not hit.confident and (number == 0 or hits[number - 1].confident):
-            show(
-                "-- weaker matches --"
-                if number
-                else "-- nothing matches well; these are the closest --"
-            )
-        remarks = [] if hit.online else ["offline"]
-        remarks += [f"{hit.found_by}: “{hit.words}”"] if hit.words else []
-        remarks += ["same footage"] * (hit.found_by == "footage")
-        remarks += [f"also {', '.join(map(_span, hit.moments[:3]))}"] if hit.moments else []
-        remarks += [f"{len(hit.copies) + 1} copies"] if hit.copies else []
-        show(
-            f"{hit.score:6.3f}  {span:{width}}  {hit.path}"
-            + (f"  ({'; '.join(remarks)})" if remarks else "")
-        )
+    span_width = max((len(_format_span(hit)) for hit in hits), default=0)
+    previous = None
+    for hit in hits:
+        if has_dividers:
+            _show_divider_between(previous, hit)
+        show(_format_hit(hit, span_width))
+        previous = hit
+
+
+def _show_divider_between(previous: Hit | None, hit: Hit) -> None:
+    """Print a divider if the weak matches begin at this hit."""
+    if hit.confident:
+        return
+    if previous is None:
+        show("-- nothing matches well; these are the closest --")
+    elif previous.confident:
+        show("-- weaker matches --")
 
 
 def _note_weak_hits(hits: list[Hit]) -> None:
@@ -148,7 +233,33 @@ def _note_weak_hits(hits: list[Hit]) -> None:
         note(f"Good matches: {confident_count} of {len(hits)}. The rest are weaker matches.")
 
 
-def _span(moment: Hit | Moment) -> str:
+def _format_hit(hit: Hit, span_width: int) -> str:
+    span = _format_span(hit).ljust(span_width)
+    line = f"{hit.score:6.3f}  {span}  {hit.path}"
+    remarks = _remarks_on(hit)
+    if remarks:
+        line += f"  ({'; '.join(remarks)})"
+    return line
+
+
+def _remarks_on(hit: Hit) -> list[str]:
+    remarks = []
+    if not hit.online:
+        remarks.append("offline")
+    if hit.words:
+        remarks.append(f"{hit.found_by}: “{hit.words}”")
+    if hit.found_by == "footage":
+        remarks.append("same footage")
+    if hit.moments:
+        other_spans = [_format_span(moment) for moment in hit.moments[:_OTHER_MOMENTS_SHOWN]]
+        remarks.append(f"also {', '.join(other_spans)}")
+    if hit.copies:
+        remarks.append(f"{len(hit.copies) + 1} copies")
+    return remarks
+
+
+def _format_span(moment: Hit | Moment) -> str:
     if moment.start is None or moment.end is None:
         return "photo"
-    return f"{clock(moment.start)}-{clock(math.ceil(moment.end - 0.05))}"
+    end_s = math.ceil(moment.end - _END_TOLERANCE_S)
+    return f"{clock(moment.start)}-{clock(end_s)}"
