@@ -1,26 +1,31 @@
+"""The commands that index and search, as a user types them."""
+
 import pytest
 from samples import picture, save_photo, save_video
 
 
 def test_one_command_indexes_and_searches_only_there(run, tiny_model, photos):
-    save_video(photos / "trip/e.mp4", [(picture(7), 62.4), (picture(8), 3.6)])
+    video = save_video(photos / "trip/e.mp4", [(picture(7), 62.4), (picture(8), 3.6)])
     run("index", photos / "a.jpg", "--model", tiny_model)
     outcome = run("search", "red", "square", "--in", photos / "trip", "--json")
     assert outcome.code == 0
-    assert sorted((line["kind"], line["start"] is None) for line in outcome.lines) == [
-        ("photo", True)
-    ] * 2 + [("video", False)]
     assert "3 added" in outcome.err
+    assert sorted(hit["kind"] for hit in outcome.lines) == ["photo", "photo", "video"]
+    kinds_with_a_time = [hit["kind"] for hit in outcome.lines if hit["start"] is not None]
+    assert kinds_with_a_time == ["video"]
 
-    first = run("search", "--like", save_photo(photos / "query.png", 8), "-k", 1).out
-    assert f"1:02-1:06  {photos / 'trip/e.mp4'}" in first
+    last_shot = save_photo(photos / "query.png", 8)
+    best_match = run("search", "--like", last_shot, "-k", 1).out
+    assert f"1:02-1:06  {video}" in best_match
 
 
 def test_index_status_and_forget(run, tiny_model, photos):
     (photos / "broken.jpg").write_text("x")
     indexed = run("index", photos, "--model", tiny_model, "--exclude", "*.webp")
-    assert (indexed.code, indexed.out) == (0, "")
+    assert indexed.code == 0
+    assert indexed.out == ""
     assert f"Cannot read {photos / 'broken.jpg'}: it is not a picture" in indexed.err
+
     assert run("forget", photos / "a.jpg").code == 0
     assert run("index", "--json").lines[0]["unchanged"] == 2
     assert run("status", "--json").lines[0]["photos"] == 2
@@ -52,6 +57,8 @@ def test_a_mistake_gives_one_sentence_and_leaves_nothing(
 ):
     monkeypatch.chdir(tmp_path)
     outcome = run(*arguments)
-    assert (outcome.code, outcome.out, outcome.err.count("\n")) == (code, "", 1)
+    assert outcome.code == code
+    assert outcome.out == ""
+    assert outcome.err.count("\n") == 1
     assert message in outcome.err
     assert not (tmp_path / "index").exists()

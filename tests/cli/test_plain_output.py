@@ -21,6 +21,7 @@ class NullDevice(io.TextIOWrapper):
 
 @pytest.fixture
 def progress(monkeypatch):
+    """Turn progress on, as the command line does."""
     monkeypatch.setenv("TERM", "xterm")
     show_progress()
     yield
@@ -37,7 +38,10 @@ def work_under_two_bars():
 def test_a_pipe_gets_one_result_on_each_line(run, unsure, photos):
     unsure.add([photos])
     outcome = run("search", "a dog")
-    assert [str(photos) in line for line in outcome.out.splitlines()] == [True] * 4
+    lines = outcome.out.splitlines()
+    assert len(lines) == 4
+    for line in lines:
+        assert str(photos) in line
     assert "Nothing matches well" in outcome.err
 
 
@@ -51,7 +55,8 @@ def test_a_log_gets_progress_as_plain_lines(progress, capsys):
     work_under_two_bars()
     lines = capsys.readouterr().err.removesuffix("\n").split("\n")
     assert [line for line in lines if CONTROLS.search(line)] == []
-    assert [line.partition(":")[0] for line in lines] == ["Outer", "Inner", "Halfway.", "Outer"]
+    labels = [line.partition(":")[0] for line in lines]
+    assert labels == ["Outer", "Inner", "Halfway.", "Outer"]
     assert "1/2" in lines[-1]
 
 
@@ -69,4 +74,5 @@ def test_indexing_needs_no_usable_standard_error(run, tiny_model, photos, monkey
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", make_stream())
     outcome = run("index", photos, "--model", tiny_model)
-    assert (outcome.code, outcome.out) == (0, "")
+    assert outcome.code == 0
+    assert outcome.out == ""

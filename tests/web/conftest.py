@@ -1,3 +1,5 @@
+"""A library whose contents are known, a server for it, and a browser."""
+
 import os
 import re
 import shutil
@@ -13,11 +15,14 @@ import crossview
 from crossview.data.world import PHOTO_SCENES
 
 ODD_NAME = "海边 #1+50% <b>.mp4"
+PATIENCE_S = 60
+LOCAL_URL = re.compile(r"(blob:)?http://127\.0\.0\.1:|data:")
 
 
-def scene(caption):
-    (found,) = [each for each in PHOTO_SCENES if each.caption("en") == caption]
-    return found.frames(np.random.default_rng(0))[0]
+def picture_of(caption):
+    """Return a picture of the generated world's scene that has this English caption."""
+    (scene,) = [scene for scene in PHOTO_SCENES if scene.caption("en") == caption]
+    return scene.frames(np.random.default_rng(0))[0]
 
 
 @pytest.fixture
@@ -25,74 +30,94 @@ def media(world, tmp_path):
     """The world's test photos, and videos in which one scene is shown at a known time."""
     folder = tmp_path / "media"
     shutil.copytree(world / "test", folder, ignore=shutil.ignore_patterns("*.jsonl"))
-    filler = scene("a green cross on black")
-    shots = [(filler, 12), (scene("a red ring on white"), 4), (filler, 8)]
+    filler = picture_of("a green cross on black")
+
+    red_ring = picture_of("a red ring on white")
     save_video(
-        folder / ODD_NAME, shots, fps=Fraction(30000, 1001), tags={"timecode": "01:00:00;00"}
+        folder / ODD_NAME,
+        [(filler, 12), (red_ring, 4), (filler, 8)],
+        fps=Fraction(30000, 1001),
+        tags={"timecode": "01:00:00;00"},
     )
-    shots = [(filler, 40), (scene("a blue triangle on grey"), 4), (filler, 20)]
-    save_video(folder / "old.avi", shots, codec="mpeg4")
-    scene("a purple circle on black").save(folder / "phone.heic")
+
+    # A browser can show neither of these as it is.
+    blue_triangle = picture_of("a blue triangle on grey")
+    save_video(folder / "old.avi", [(filler, 40), (blue_triangle, 4), (filler, 20)], codec="mpeg4")
+    picture_of("a purple circle on black").save(folder / "phone.heic")
     return folder
 
 
 @pytest.fixture
 def library(taught, media):
+    """The default index, holding `media`, with a model that knows the world's captions."""
     crossview.Index(model=taught).add([media])
     return crossview.Index()
 
 
 @pytest.fixture
 def serve(command):
-    """Starts `crossview serve`, and returns a client for it."""
+    """A function that starts `crossview serve`, and returns a client for it."""
 
     def serve(*options):
         process = command("serve", "--port", 0, "--no-open", *options)
-        found = re.search(r"(http://\S+?)/", line := process.stderr.readline())
-        assert found, line
-        return httpx.Client(base_url=found[1], timeout=60, trust_env=False)
+        announcement = process.stderr.readline()
+        url = re.search(r"(http://\S+?)/", announcement)
+        assert url, announcement
+        return httpx.Client(base_url=url[1], timeout=PATIENCE_S, trust_env=False)
 
     return serve
 
 
 @pytest.fixture
 def eventually():
+    """A function that waits until a condition holds, and fails the test if it never does."""
+
     def eventually(condition):
-        deadline = time.monotonic() + 60
-        while not (result := condition()):
+        deadline = time.monotonic() + PATIENCE_S
+        while not condition():
             assert time.monotonic() < deadline
             time.sleep(0.1)
-        return result
 
     return eventually
+
+
+def find_chromium():
+    for name in ("chromium", "chromium-browser", "google-chrome"):
+        program = shutil.which(name)
+        if program:
+            return program
+    if os.environ.get("CI"):
+        pytest.fail("Chromium is not on the PATH")
+    pytest.skip("Chromium is not on the PATH")
 
 
 @pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    program = find_chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 
 
 @pytest.fixture
 def page(browser):
-    """A test fails if its page logged an error, or asked another host for anything."""
-    page, faults = browser.new_page(), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    """A browser tab. A test fails if it logged an error, or asked another host for anything."""
+    faults = []
+
+    def note_logged_error(message):
+        if message.type == "error":
+            faults.append(message.text)
+
+    def note_request_to_other_host(request):
+        if not LOCAL_URL.match(request.url):
+            faults.append(request.url)
+
+    page = browser.new_page()
+    page.on("console", note_logged_error)
     page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on(
-        "request",
-        lambda sent: (
-            re.match(r"(blob:)?http://127\.0\.0\.1:|data:", sent.url) or faults.append(sent.url)
-        ),
-    )
+    page.on("request", note_request_to_other_host)
     yield page
-    seen = list(faults)
+    faults_while_open = list(faults)
     page.close()
-    assert seen == []
+    assert faults_while_open == []

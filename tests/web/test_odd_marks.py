@@ -2,7 +2,7 @@
 
 import json
 
-ODD_CELLS = [
+ODD_FIELDS = [
     {"media": "a\0"},
     {"media": "\ud800"},
     {"media": "a" * 5000},
@@ -11,15 +11,16 @@ ODD_CELLS = [
 
 
 def test_the_page_works_before_there_is_an_index_and_whatever_the_marks_hold(index, photos, serve):
-    lines = [json.dumps({"media": "a.jpg", "text": "mine"} | cells) for cells in ODD_CELLS]
+    lines = [json.dumps({"media": "a.jpg", "text": "mine"} | fields) for fields in ODD_FIELDS]
     index.marks.file.write_text("\n".join([*lines, "{oops"]))
     client = serve()
     assert client.get("/api/search", params={"q": "mine"}).json()["hits"] == []
     assert client.get("/api/search").json()["hits"] == []
 
     index.add([photos])
-    content = index.browse()[0].content_id
-    assert client.post("/api/marks", json={"id": content, "text": "mine"}).status_code == 204
-    assert client.get("/api/search", params={"q": "mine"}).json()["hits"][0]["marked"] is True
-    assert len(client.get("/api/marks").json()) == len(ODD_CELLS) + 1
+    content_id = index.browse()[0].content_id
+    assert client.post("/api/marks", json={"id": content_id, "text": "mine"}).status_code == 204
+    hits = client.get("/api/search", params={"q": "mine"}).json()["hits"]
+    assert hits[0]["marked"] is True
+    assert len(client.get("/api/marks").json()) == len(ODD_FIELDS) + 1
     assert client.get("/api/training").json()["files_missing"] == 17

@@ -11,6 +11,43 @@ from samples import read_lines
 from crossview.data.world import PHOTO_SCENES
 
 ODD_NAME = "海边 #1+50% <b>.mp4"
+RED_RING_IN_KOREAN = "흰 바탕에 빨간 고리"
+BLUE_TRIANGLE_IN_KOREAN = "회색 바탕에 파란 세모"
+
+# The model knows no German, so it can only learn these words from the marks.
+GERMAN_COLOURS = {
+    "red": "rot",
+    "green": "grün",
+    "blue": "blau",
+    "yellow": "gelb",
+    "purple": "lila",
+    "orange": "apfelsine",
+}
+GERMAN_GROUNDS = {"black": "schwarz", "grey": "grau", "white": "weiß"}
+QUICK_TRAINING = """
+learning_rate = 0.01
+steps = 150
+anchor = 0.1
+text_depth = 1
+holdout = 0.3
+"""
+
+LISTEN_FOR_PLAYING = """() => {
+    window.firstTimePlayed = new Promise((resolve) => {
+        const onPlaying = (event) => resolve(event.target.currentTime);
+        addEventListener("playing", onPlaying, { capture: true, once: true });
+    });
+}"""
+WAIT_FOR_PLAYING = """() => {
+    const timeout = new Promise((resolve) => setTimeout(resolve, 30000));
+    return Promise.race([window.firstTimePlayed, timeout]);
+}"""
+PASTE_FILE = """(encoded) => {
+    const bytes = Uint8Array.from(atob(encoded), (character) => character.charCodeAt(0));
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File([bytes], "a.png"));
+    dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+}"""
 
 expect.set_options(timeout=60_000)
 
@@ -22,62 +59,66 @@ def search(page, words):
     expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
 
 
-def first_time_played(page, tile):
-    """The video's own clock when it began to play."""
-    page.evaluate("""() => { window.began = new Promise((resolve) =>
-        addEventListener("playing", (event) => resolve(event.target.currentTime), { capture: true, once: true })); }""")
+def play(page, tile):
+    """Open a video's tile, and return the video's own clock when it began to play."""
+    page.evaluate(LISTEN_FOR_PLAYING)
     tile.click()
-    return page.evaluate(
-        "Promise.race([window.began, new Promise((resolve) => setTimeout(resolve, 30000))])"
-    )
+    return page.evaluate(WAIT_FOR_PLAYING)
+
+
+def download_by_button(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=name).click()
+    return download.value
+
+
+def paste_file(page, path):
+    page.evaluate(PASTE_FILE, base64.b64encode(path.read_bytes()).decode())
 
 
 def test_search_in_korean_and_play_from_the_moment(page, library, serve):
     page.goto(f"{serve().base_url}/?kind=video")
-    search(page, "흰 바탕에 빨간 고리")
-    hit, tile = (
-        library.search("흰 바탕에 빨간 고리", kind="video")[0],
-        page.locator(".tile .open").first,
-    )
-    expect(tile).to_have_attribute("aria-label", f"{ODD_NAME}, video at 0:{int(hit.start)}")
+    first_tile = page.locator(".tile .open").first
+    search(page, RED_RING_IN_KOREAN)
+    hit = library.search(RED_RING_IN_KOREAN, kind="video")[0]
+    expect(first_tile).to_have_attribute("aria-label", f"{ODD_NAME}, video at 0:{int(hit.start)}")
     assert hit.start == pytest.approx(12, abs=0.6)
-    assert first_time_played(page, tile) == pytest.approx(hit.start, abs=0.3)
+    assert play(page, first_tile) == pytest.approx(hit.start, abs=0.3)
     expect(page.locator("#viewer-name")).to_have_text(ODD_NAME)
     expect(page.locator(".track .level")).to_have_count(3)
 
-    with page.expect_download() as clip:
-        page.get_by_role("button", name="Save clip").click()
-    assert clip.value.suggested_filename.endswith("12-16s.mp4")
+    clip_file = download_by_button(page, "Save clip")
+    assert clip_file.suggested_filename.endswith("12-16s.mp4")
+
     page.get_by_role("button", name="Choose for export").click()
     page.keyboard.press("Escape")
-    with page.expect_download() as exported:
-        page.get_by_role("button", name="OpenTimelineIO").click()
-    assert [
-        clip.name
-        for clip in otio.adapters.read_from_string(exported.value.path().read_text()).find_clips()
-    ] == [ODD_NAME]
+    timeline_file = download_by_button(page, "OpenTimelineIO")
+    timeline = otio.adapters.read_from_string(timeline_file.path().read_text())
+    assert [clip.name for clip in timeline.find_clips()] == [ODD_NAME]
 
-    search(
-        page, "회색 바탕에 파란 세모"
-    )  # in a video that has to be converted, 40 s in: 10 s into its second piece
-    assert first_time_played(page, tile) == pytest.approx(10, abs=0.8)
+    # This lies 40 s into a video that has to be converted, and so 10 s into its second piece.
+    search(page, BLUE_TRIANGLE_IN_KOREAN)
+    assert play(page, first_tile) == pytest.approx(10, abs=0.8)
     expect(page.locator("#strip .last")).to_contain_text("0:4")
+
     page.go_back()
-    expect(page.get_by_role("searchbox")).to_have_value("흰 바탕에 빨간 고리")
+    expect(page.get_by_role("searchbox")).to_have_value(RED_RING_IN_KOREAN)
     expect(page.locator("#viewer")).to_be_hidden()
 
 
 def test_nothing_is_searched_in_the_middle_of_composing(page, library, serve):
     page.goto(str(serve().base_url))
     page.get_by_role("searchbox").focus()
-    asked, input_method = [], page.context.new_cdp_session(page)
-    page.on("request", lambda sent: "q=" in sent.url and asked.append(sent.url))
-    for partial in ("ㅍ", "파"):
-        input_method.send(
-            "Input.imeSetComposition", {"text": partial, "selectionStart": 1, "selectionEnd": 1}
-        )
-        page.wait_for_timeout(600)
-    assert asked == []
+    requested_urls = []
+    page.on("request", lambda request: requested_urls.append(request.url))
+
+    input_method = page.context.new_cdp_session(page)
+    for partial_text in ("ㅍ", "파"):
+        composition = {"text": partial_text, "selectionStart": 1, "selectionEnd": 1}
+        input_method.send("Input.imeSetComposition", composition)
+        page.wait_for_timeout(600)  # longer than the pause after which the page searches
+    assert [url for url in requested_urls if "q=" in url] == []
+
     input_method.send("Input.insertText", {"text": "파란"})
     expect(page).to_have_title("파란 – crossview")
 
@@ -94,52 +135,66 @@ def test_add_a_folder_browse_and_search_by_picture(page, taught, media, serve, r
 
     page.get_by_role("link", name="Photos").click()
     expect(page.locator(".tile").first).to_be_visible()
-    page.locator("#results-state").scroll_into_view_if_needed()
+    page.locator("#results-state").scroll_into_view_if_needed()  # which loads the second page
     expect(page.locator(".tile")).to_have_count(75)
 
-    page.evaluate(
-        """(encoded) => {
-            const clipboardData = new DataTransfer();
-            clipboardData.items.add(new File([Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0))], "a.png"));
-            dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
-        }""",
-        base64.b64encode((media / "00007.png").read_bytes()).decode(),
-    )
-    first = page.locator(".tile .open").first
-    expect(first).to_have_attribute("aria-label", "00007.png")
+    paste_file(page, media / "00007.png")
+    first_tile = page.locator(".tile .open").first
+    expect(first_tile).to_have_attribute("aria-label", "00007.png")
 
-    first.focus()
-    for key in ("ArrowRight", "Enter"):
-        page.keyboard.press(key)
-    second = page.locator("#viewer-name").inner_text()
+    first_tile.focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    second_photo = media / page.locator("#viewer-name").inner_text()
     page.get_by_role("button", name="More like this").click()
-    expect(first).to_have_attribute("title", str(media / second))
+    expect(first_tile).to_have_attribute("title", str(second_photo))
 
     shutil.move(media, media.with_name("unplugged"))
     page.reload()
-    first.click()
-    expect(page.locator("#stage")).to_contain_text(
-        f"{media / second} is offline. {media} is missing"
-    )
+    first_tile.click()
+    expect(page.locator("#stage")).to_contain_text(f"{second_photo} is offline. {media} is missing")
 
 
-def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
-    (tmp_path / "quick.toml").write_text(
-        "learning_rate = 0.01\nsteps = 150\nanchor = 0.1\ntext_depth = 1\nholdout = 0.3"
-    )
-    client = serve("--train-config", tmp_path / "quick.toml")
-    page.goto(f"{client.base_url}/?kind=photo")
-    search(page, "rot")
+def mark_and_caption_the_fifth_result(page):
     tiles = page.locator(".tile:visible .open")
-    fifth = tiles.nth(4).get_attribute("title")
+    fifth_path = tiles.nth(4).get_attribute("title")
     tiles.nth(4).click()
     page.get_by_role("button", name="Right").click()
     expect(page.get_by_role("button", name="Right").last).to_have_attribute("aria-pressed", "true")
-    expect(tiles.first).to_have_attribute("title", fifth)  # already, behind the viewer
+    expect(tiles.first).to_have_attribute("title", fifth_path)  # already, behind the viewer
+
     page.get_by_label("Caption").fill("<i>mine</i>")
     page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("saved")
     page.keyboard.press("Escape")
+
+
+def mark_every_photo_in_german(library):
+    """Give each generated photo a right mark for its colours, and a wrong one for others."""
+    for hit in library.browse(100, kind="photo"):
+        if hit.path.suffix != ".png":
+            continue
+        scene = PHOTO_SCENES[int(hit.path.stem)]
+        colour = scene.colour[0]
+        ground = scene.ground[0]
+        right_text = f"{GERMAN_COLOURS[colour]} {GERMAN_GROUNDS[ground]}"
+        wrong_text = "rot grau" if colour == "yellow" else "gelb weiß"
+        library.marks.put(hit, right_text)
+        library.marks.put(hit, wrong_text, relevant=False)
+
+
+def colour_of_best_photo(client, words):
+    hits = client.get("/api/search", params={"q": words, "kind": "photo"}).json()["hits"]
+    scene_number = int(hits[0]["name"].removesuffix(".png"))
+    return PHOTO_SCENES[scene_number].colour[0]
+
+
+def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
+    (tmp_path / "quick.toml").write_text(QUICK_TRAINING)
+    client = serve("--train-config", tmp_path / "quick.toml")
+    page.goto(f"{client.base_url}/?kind=photo")
+    search(page, "rot")
+    mark_and_caption_the_fifth_result(page)
 
     page.get_by_role("link", name="Teach").click()
     expect(page.locator("#training-message")).to_contain_text("Mark 17 more files")
@@ -148,39 +203,23 @@ def test_mark_train_adopt_and_go_back(page, library, serve, tmp_path):
     page.get_by_role("button", name="Remove").last.click()
     expect(page.locator("#marks-title")).to_have_text("1 mark")
 
-    german = {
-        "red": "rot",
-        "green": "grün",
-        "blue": "blau",
-        "yellow": "gelb",
-        "purple": "lila",
-        "orange": "apfelsine",
-    }
-    grounds = {"black": "schwarz", "grey": "grau", "white": "weiß"}
-    for hit in library.browse(100, kind="photo"):
-        if hit.path.suffix == ".png":
-            shown = PHOTO_SCENES[int(hit.path.stem)]
-            library.marks.put(hit, f"{german[shown.colour[0]]} {grounds[shown.ground[0]]}")
-            library.marks.put(
-                hit, "gelb weiß" if shown.colour[0] != "yellow" else "rot grau", relevant=False
-            )
-    before = library.status().model
+    mark_every_photo_in_german(library)
+    first_model = library.status().model
     page.reload()
     page.get_by_role("button", name="Train on my marks").click()
-    expect(page.frame_locator("iframe").locator("h1")).to_contain_text("better", timeout=180_000)
+    report_title = page.frame_locator("iframe").locator("h1")
+    expect(report_title).to_contain_text("better", timeout=180_000)
     assert "wrong" in read_lines(library.folder / "trained/metrics.jsonl")[0]
+
     page.get_by_role("button", name="Use this model").click()
     expect(page.get_by_role("button", name="Go back")).to_be_visible()
-    assert library.status().model != before
+    assert library.status().model != first_model
     library.marks.file.unlink()  # so that only the model can know
-    unmarked = client.get("/api/search", params={"q": "blau schwarz", "kind": "photo"}).json()[
-        "hits"
-    ][0]
-    assert PHOTO_SCENES[int(unmarked["name"][:5])].colour[0] == "blue"
+    assert colour_of_best_photo(client, "blau schwarz") == "blue"
 
     page.get_by_role("button", name="Go back").click()
     expect(page.locator("#toast")).to_contain_text("changed back")
-    assert library.status().model == before
+    assert library.status().model == first_model
 
     page.goto(f"{client.base_url}/docs")
     expect(page.get_by_text("GET /api/search")).to_be_visible()
