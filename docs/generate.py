@@ -1,4 +1,4 @@
-"""Writes commands.md and http.md from the code's own help: python docs/generate.py"""
+"""Write commands.md and http.md from the code's own help texts: python docs/generate.py"""
 
 from pathlib import Path
 
@@ -8,19 +8,32 @@ import crossview
 from crossview.cli import app
 from crossview.web.app import create_app
 
-COMMANDS = """<!-- Written by generate.py. -->
+DOCS_FOLDER = Path(__file__).parent
+HELP_COLUMNS = 100
+
+COMMANDS_INTRODUCTION = """<!-- Written by generate.py. -->
 # Commands
 
-`crossview --install-completion` sets up completion for bash, zsh, fish or PowerShell. Results go to standard output and
-progress to standard error. The exit code is 0 when the work is done, even if some files were unreadable; 1 when it
-could not finish; 2 for wrong usage.
+Look up a command's arguments and options here, or with `crossview COMMAND --help`.
+[Searching](searching.md) and [teaching](teaching.md) show the commands at work.
+
+Results go to standard output, and progress and notes to standard error. A *remembered* option is
+stored in the index, and holds for later scans too.
+
+| Exit code | Means |
+|---|---|
+| 0 | The work is done, even if some files were unreadable. |
+| 1 | The work could not be finished. |
+| 2 | The command was used wrongly. |
+
+`crossview --install-completion` sets up completion for bash, zsh, fish or PowerShell.
 """
 
-HTTP = """<!-- Written by generate.py. -->
+HTTP_INTRODUCTION = """<!-- Written by generate.py. -->
 # HTTP API
 
-[`crossview serve`](web.md) answers these routes; `/docs` and `/openapi.json` there give their parameters and schemas.
-An error is `{"detail": "one sentence"}`. An id is a hit's `id`. Some set-ups need a [token](web.md#who-can-reach-it).
+To search or change an index from another program, start [`crossview serve`](web.md) and send it
+requests. These search for videos, fetch the first kilobyte of a file, and add a folder:
 
 ```sh
 curl -G localhost:8437/api/search --data-urlencode "q=해변에서 뛰는 개" -d kind=video -d limit=5
@@ -28,30 +41,57 @@ curl -H "Range: bytes=0-999" localhost:8437/api/media/ID/file
 curl localhost:8437/api/folders --json '{"path": "~/Pictures"}'
 ```
 
-| Route | Gives or does |
+A search returns `{"hits": [...], "next_offset": 5}`; give that number as `offset` for the next
+page. Each hit has an `id`, which names the file's content and goes where a route says `{id}`. A
+server that other machines can reach needs a [token](web.md#who-can-reach-it).
+
+## Errors
+
+An error's body is `{"detail": "one sentence"}`.
+
+| Status | Means |
+|---|---|
+| 400, 422 | The request is wrong. |
+| 401, 403 | The token is missing, or the host name or the sending site is refused. |
+| 404 | The id names nothing in the index, or there is no such report or route. |
+| 409 | The work cannot be done now: for example, a drive is away or an extra is not installed. |
+| 413 | The body is too large. |
+
+## Routes
+
+The server's own `/docs` and `/openapi.json` give each route's parameters and fields.
+
+| Route | What it does |
 |---|---|
 """
 
 
-def commands() -> str:
-    sections = [COMMANDS]
+def commands_page() -> str:
+    """Return the page that holds each command's `--help`."""
+    sections = [COMMANDS_INTRODUCTION]
     for name, command in get_command(app).commands.items():
-        context = command.context_class(command, info_name=f"crossview {name}", terminal_width=110)
-        sections.append(f"## {name}\n\n```text\n{command.get_help(context)}\n```\n")
+        context = command.context_class(
+            command, info_name=f"crossview {name}", terminal_width=HELP_COLUMNS
+        )
+        help_text = command.get_help(context)
+        sections.append(f"## {name}\n\n```text\n{help_text}\n```\n")
     return "\n".join(sections)
 
 
-def routes() -> str:
-    paths = create_app(crossview.Index(Path(__file__).with_name("no-index"))).openapi()["paths"]
-    return HTTP + "".join(
-        f"| `{method.upper()} {path}` | {' '.join(route['description'].split())} |\n"
-        for path, methods in paths.items()
-        for method, route in methods.items()
-    )
+def http_page() -> str:
+    """Return the page that lists each route with its description."""
+    unused_index = crossview.Index(DOCS_FOLDER / "no-index")  # nothing is written there
+    openapi = create_app(unused_index).openapi()
+    rows = []
+    for path, operations in openapi["paths"].items():
+        for method, operation in operations.items():
+            one_line = " ".join(operation["description"].split())
+            rows.append(f"| `{method.upper()} {path}` | {one_line} |\n")
+    return HTTP_INTRODUCTION + "".join(rows)
 
 
-PAGES = {"commands.md": commands, "http.md": routes}
+PAGES = {"commands.md": commands_page, "http.md": http_page}
 
 if __name__ == "__main__":
-    for name, write in PAGES.items():
-        Path(__file__).with_name(name).write_text(write(), "utf-8")
+    for file_name, make_page in PAGES.items():
+        (DOCS_FOLDER / file_name).write_text(make_page(), "utf-8")
