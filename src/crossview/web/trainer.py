@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 from typing import Any, Literal
 
-from crossview.errors import CrossviewError, UsageError
+from crossview.errors import CrossviewError, UsageError, require_extra
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.index.index import Index
 from crossview.index.marks.marks import MARKS_SUFFIX
@@ -83,6 +83,7 @@ class Trainer:
 
     def start(self) -> None:
         """Start to tune the index's model on the marks. An earlier result is dropped."""
+        require_extra("train", "Training")
         with self._lock:
             settings = self._index.store.settings()
             if self.state() == "running":

@@ -66,7 +66,7 @@ def training(services: AppServices) -> Training:
 
 @router.post("/training", status_code=202)
 def start_training(services: AppServices) -> Training:
-    """Tune the index's model on the marks."""
+    """Tune the index's model on the marks. It needs the `train` extra."""
     services.trainer.start()
     return training(services)
 
