@@ -10,12 +10,13 @@ import schemathesis
 from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from PIL import Image
-from samples import save_photo
+from samples import save_photo, write_rows
 from schemathesis.checks import not_a_server_error
 
 from crossview.web import watching
 from crossview.web.app import create_app
 from crossview.web.conversions import Conversions
+from crossview.web.trainer import FILES_NEEDED
 
 ODD_NAME = "海边 #1+50% <b>.mp4"
 UNKNOWN_ID = "0" * 32
@@ -147,6 +148,16 @@ def test_too_few_marks_say_how_many_more(client):
     refused = client.post("/api/training")
     assert refused.status_code == 400
     assert "17 more" in refused.json()["detail"]
+
+
+def test_enough_marks_without_an_index_ask_for_a_folder(index, tmp_path):
+    photos = [save_photo(tmp_path / f"{number}.jpg", number) for number in range(FILES_NEEDED)]
+    write_rows(index.marks.file, [{"media": str(photo), "text": "mine"} for photo in photos])
+    client = TestClient(create_app(index), base_url="http://localhost")
+    assert client.get("/api/training").json()["files_missing"] == 0
+    refused = client.post("/api/training")
+    assert refused.status_code == 400
+    assert "There is no index yet" in refused.json()["detail"]
 
 
 def test_the_cache_of_conversions_is_bounded(tmp_path, monkeypatch):

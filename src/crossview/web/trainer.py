@@ -85,14 +85,16 @@ class Trainer:
         """Start to tune the index's model on the marks. An earlier result is dropped."""
         require_extra("train", "Training")
         with self._lock:
-            settings = self._index.store.settings()
             if self.state() == "running":
                 raise CrossviewError("Training is running already.")
             missing = self.files_missing()
-            if missing or settings is None:
+            if missing:
                 raise UsageError(
                     f"Mark or caption {missing} more files first, so that the result can be judged."
                 )
+            settings = self._index.store.settings()
+            if settings is None:  # the marks outlive the index
+                raise UsageError("There is no index yet, and so no model to tune; add a folder.")
             shutil.rmtree(self.model_folder, ignore_errors=True)
             self.close()
             marks_file = self._copy_marks()
