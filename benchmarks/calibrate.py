@@ -12,7 +12,8 @@ from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.metrics import ranks
-from crossview.index.search.ranking import WINDOW_FRAMES, Gallery, Ranking, Scale
+from crossview.index.search.ranking import Ranking, Scale
+from crossview.index.snapshot.gallery import WINDOW_FRAMES, Gallery
 
 
 def sample_rows(data: Path) -> tuple[list[Row], list[Row]]:

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
+from crossview.index.extract.registry import table_schemas
 from crossview.index.maintenance.model_change import settings_for
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import CONTENTS, FILE_ENTRIES, vectors_schema
@@ -77,7 +78,7 @@ def fill_index(index, vectors, first=0, frames=1):
         ),
     ]
     with store.writing():
-        store.create_tables(encoder.model, encoder.fingerprint)
+        store.create_tables(table_schemas(store, encoder))
         if not store.exists():
             (settings := settings_for(store, encoder)).roots.append(Root("0", str(DRIVE), [0, 0]))
             store.save_settings(settings)

@@ -15,7 +15,7 @@ from samples import picture, read_lines, save_photo, save_video, tiny_checkpoint
 import crossview
 from crossview.cli import main
 from crossview.data.world import write_world
-from crossview.index.ingest import scan
+from crossview.index.ingest import intake
 from crossview.index.maintenance.health import problems_of
 from crossview.index.store import store
 from crossview.index.store import table as tables
@@ -81,7 +81,7 @@ def _run(arguments, environment, log, prelude, tells):
 
 
 def saving_often(begin):
-    scan._FIRST_SAVE_S = scan._SAVE_EVERY_S = 0.05
+    intake.FIRST_SAVE_S = intake.SAVE_EVERY_S = 0.05
     begin()
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crossview.hits import Hit as Hit
     from crossview.hits import Moment as Moment
     from crossview.index.index import Index as Index
-    from crossview.index.ingest.scan import AddReport as AddReport
+    from crossview.index.ingest.report import AddReport as AddReport
     from crossview.models.encoder import Encoder as Encoder
     from crossview.models.encoder import load_model as load_model
     from crossview.models.export import export_model as export_model
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use: a search should not pay for the imports of anything else.
 _HOMES = {
-    "AddReport": "index.ingest.scan",
+    "AddReport": "index.ingest.report",
     "CrossviewError": "errors",
     "Encoder": "models.encoder",
     "Hit": "hits",

@@ -15,7 +15,7 @@ from PIL import Image
 from samples import picture, save_photo, tiny_checkpoint
 
 import crossview
-from crossview.index.ingest import scan
+from crossview.index.ingest import intake
 from crossview.index.pipeline import decoders
 
 # Python runs a module of this name when it starts, so it reaches the decoders' processes.
@@ -86,7 +86,7 @@ def rotate_in_place(path):
 def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch, change, when):
     (exif := Image.Exif())[0x0112] = 1
     picture(9).save(file := photos / "changing.jpg", exif=exif)
-    original, identify = file.read_bytes(), scan.sampled_id
+    original, identify = file.read_bytes(), intake.sampled_id
 
     def changing(path):
         if path != file:
@@ -96,7 +96,7 @@ def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch,
         return identify(path) if when == "before it is hashed" else early
 
     with monkeypatch.context() as patch:
-        patch.setattr(scan, "sampled_id", changing)
+        patch.setattr(intake, "sampled_id", changing)
         assert [failure.path for failure in index.add([photos]).failed] == [file]
     for attempt in (
         "as changed",

@@ -9,7 +9,7 @@ from samples import names, picture, save_photo, save_video
 
 import crossview
 from crossview import checksums
-from crossview.index.ingest import scan
+from crossview.index.ingest import intake
 from crossview.index.store import commits
 
 
@@ -95,8 +95,8 @@ def test_a_file_that_is_away_keeps_its_vectors_when_its_thumbnail_is_lost(
 
 def test_a_video_that_lost_its_first_frames_is_encoded_again(index, tmp_path, monkeypatch):
     save_video(tmp_path / "videos/long.mp4", [(picture(seed), 2) for seed in range(6)], fps=2)
-    monkeypatch.setattr(scan, "_FIRST_SAVE_S", 0)
-    monkeypatch.setattr(scan, "_SAVE_EVERY_S", 0)
+    monkeypatch.setattr(intake, "FIRST_SAVE_S", 0)
+    monkeypatch.setattr(intake, "SAVE_EVERY_S", 0)
     index.add([tmp_path / "videos"])
     expected = index.curve(index.browse()[0], "red")
     min(index.folder.glob("vectors_*/data/*"), key=lambda file: file.stat().st_mtime_ns).unlink()

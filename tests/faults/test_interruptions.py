@@ -5,7 +5,7 @@ import pytest
 from samples import picture, save_photo, save_video
 
 import crossview
-from crossview.index.ingest import scan
+from crossview.index.ingest import intake
 from crossview.index.store.store import Store
 
 
@@ -44,8 +44,8 @@ def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(Store, "append", dying_append)
-        patch.setattr(scan, "_FIRST_SAVE_S", 0)
-        patch.setattr(scan, "_SAVE_EVERY_S", 0)
+        patch.setattr(intake, "FIRST_SAVE_S", 0)
+        patch.setattr(intake, "SAVE_EVERY_S", 0)
         index.add([photos])
     assert len(crossview.Index().search("anything")) < 5
     crossview.Index().add()

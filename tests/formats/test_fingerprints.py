@@ -13,7 +13,7 @@ from papers import FORMAT_1_DESIGNS, skip_without
 import crossview
 from crossview.configs import DESIGNS, FinalTokens, Levels, LexiconConfig, Merged, config_class
 from crossview.configs.stored import StoredConfig
-from crossview.index.store.store import descriptors_table, tokens_table
+from crossview.index.extract.registry import table_schemas
 from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart, save_model
 from crossview.models.sources import find_model
@@ -128,8 +128,9 @@ def test_the_stored_parts_keep_their_fingerprints(stored_model):
 
 
 def test_the_tables_keep_their_names(stored_model):
-    assert tokens_table(stored_model) == "tokens_ed12f92fb5f64b45"
-    assert descriptors_table(stored_model) == "descriptors_00a13cece6532dd0"
+    tables = table_schemas(crossview.Index().store, Encoder(stored_model))
+    assert "tokens_ed12f92fb5f64b45" in tables
+    assert "descriptors_00a13cece6532dd0" in tables
 
 
 def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):

@@ -11,7 +11,7 @@ from twins import SIZE, save_twin
 import crossview
 from crossview.evaluation.items import Items
 from crossview.index.ingest import identity
-from crossview.index.ingest.writer import ContentWriter
+from crossview.index.ingest.frame_writer import FrameWriter
 from crossview.media.files import content_id, sampled_id
 
 
@@ -237,7 +237,7 @@ def test_the_frames_of_an_interrupted_video_go_only_to_that_video(
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(ContentWriter, "finish", interrupt)
+        patch.setattr(FrameWriter, "finish", interrupt)
         index.add([video.parent])
     if is_edited:
         edit_in_place(video, 2)

@@ -6,7 +6,8 @@ from large import fill_index
 from samples import names, picture, save_photo, save_video
 
 import crossview
-from crossview.index.search.ranking import Gallery, Item, Ranking
+from crossview.index.search.ranking import Ranking
+from crossview.index.snapshot.gallery import Gallery, Item
 from crossview.models.encoder import unit
 
 
@@ -98,7 +99,7 @@ def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
     frames[900] += 0.15 * query
     ranking = Ranking(Gallery.of([photo, video(frames)]), query)
     assert ranking.top(np.array([True, True]), 2).tolist() == [1, 0]
-    assert ranking.moments(1, 1) == [(901, 1800, 1802)]
+    assert ranking.peaks(1, 1) == [(901, 1800, 1802)]
     frames[100:110] += 0.1 * query
     assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(
         ranking.scores()

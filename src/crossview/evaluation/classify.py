@@ -12,7 +12,8 @@ from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
 from crossview.index.ingest.live_photos import without_motion
-from crossview.index.search.ranking import Gallery, score_matrix
+from crossview.index.search.ranking import score_matrix
+from crossview.index.snapshot.gallery import Gallery
 from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text

@@ -11,7 +11,8 @@ from crossview.errors import require_extra
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.search.ranking import Gallery, score_matrix
+from crossview.index.search.ranking import score_matrix
+from crossview.index.snapshot.gallery import Gallery
 from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
 from crossview.models.networks import Network

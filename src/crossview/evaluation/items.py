@@ -1,5 +1,6 @@
 """Vectors for files that need not be in an index: from the index or the cache, else computed."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -11,11 +12,10 @@ from crossview.configs import FeatureLayer
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.index.ingest.identity import IndexedVideos
-from crossview.index.pipeline.decoders import decode
-from crossview.index.pipeline.encoding import InThreads, encode
+from crossview.index.pipeline.encoding import Pipeline
 from crossview.index.pipeline.frames import Frame, Source
-from crossview.index.search.ranking import Item
 from crossview.index.snapshot.folder import SnapshotFolder
+from crossview.index.snapshot.gallery import Item
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
 from crossview.media.files import content_id, is_large_video_file
@@ -81,16 +81,11 @@ class Items:
     def _encode(self, new: dict[str, Path], quiet: bool) -> dict[str, str]:
         """Returns why each unreadable content is so."""
         frames, causes = defaultdict(list), {}
-        with (
-            InThreads(
-                lambda content: decode(
-                    Source(new[content], content), self._encoder.model.image.config
-                ),
-                new,
-            ) as events,
-            Bar(desc="Encoding", total=len(new), unit="file", disable=quiet) as bar,
-        ):
-            for event in encode(self._encoder, events, self._depth):
+        sources = [Source(path, content) for content, path in new.items()]
+        events = Pipeline(self._encoder, self._depth).run(sources)
+        bar = Bar(desc="Encoding", total=len(new), unit="file", disable=quiet)
+        with contextlib.closing(events), bar:
+            for event in events:
                 if isinstance(event, Frame):
                     frames[event.content].append(
                         (event.vector, (event.time_s, event.start_s, event.end_s))
@@ -108,7 +103,7 @@ class Items:
 
     def _recall(self, content: str) -> bool:
         id_in_index = self._ids_in_index.get(content, content)
-        if self._indexed and id_in_index in self._indexed.items:
+        if self._indexed and self._indexed.has_vectors(id_in_index):
             self._items[content] = self._indexed.gallery.item(self._indexed.items[id_in_index])
         elif content not in self._items and self._encoder.remember:
             vectors, spans = map(self._cache.get, self._keys(content))

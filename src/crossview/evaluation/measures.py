@@ -13,7 +13,8 @@ from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.evaluation.classify import EncodeText, label_vectors
 from crossview.evaluation.metrics import Recall, filtered_ranks, ranks, recall
-from crossview.index.search.ranking import Gallery, Item, score_matrix
+from crossview.index.search.ranking import score_matrix
+from crossview.index.snapshot.gallery import Gallery, Item
 from crossview.models.text import clean_text
 
 ItemOf = Callable[[str], Item]  # by content

@@ -1,4 +1,7 @@
-"""Retrieval in two stages, as search does it. Shapes: Q texts, I items."""
+"""Retrieval in two stages for the rows of a manifest, by the same `rerank` that a search uses.
+
+Shapes: Q texts, I items.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,20 +11,19 @@ from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Scores
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.search.ranking import Gallery, score_matrix
+from crossview.index.search.ranking import score_matrix
+from crossview.index.snapshot.gallery import Gallery
 from crossview.index.store.store import Store
 from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
-from crossview.models.rerankers import KINDS, Reranker, corrected
+from crossview.models.rerankers import KINDS, NetworkReranker, Reranker, best_positions, rerank
 from crossview.progress import Bar
+
+_ABOVE_ANY_COSINE = 2
 
 
 class TwoStages:
-    """A scorer for `measure_retrieval`. A model that is only a reranker scores every pair.
-
-    candidates overrides how many the rerankers read; 0 turns them off. With both_ways, they also rerank each
-    item's texts. runtime is theirs, if it is not the encoder's.
-    """
+    """A scorer for `measure_retrieval`. A model that is only a reranker scores every pair."""
 
     def __init__(
         self,
@@ -31,107 +33,134 @@ class TwoStages:
         both_ways: bool = False,
         runtime: str | None = None,
     ) -> None:
-        self.encoder, self._candidates, self._both_ways = encoder, candidates, both_ways
-        parts = {
-            kind: part
-            for kind in KINDS
-            if candidates != 0 and (part := encoder.model.reranker(kind))
-        }
-        self.rerankers = {kind: Reranker(encoder, part, runtime) for kind, part in parts.items()}
-        self.weights = {kind: part.config.weight for kind, part in parts.items()}
-        self._inputs = {
-            kind: RowInputs(encoder, part.config, store) for kind, part in parts.items()
-        }
-        self.items = Items(encoder, store) if "image" in encoder.model.parts or not parts else None
-        source = self.items or next(iter(self._inputs.values()))
-        self.contents, self.failed = source.contents, source.failed
-        self._own: dict[tuple[str, Row], float] = {}
+        """Get a model's two stages ready.
+
+        candidates: how many the rerankers read, in place of their own number. 0 turns them off.
+        both_ways: also rerank each item's texts.
+        runtime: the rerankers' runtime, if it is not the encoder's.
+        """
+        self.encoder = encoder
+        self._both_ways = both_ways
+        self.rerankers: dict[str, Reranker] = {}
+        self._inputs: dict[str, RowInputs] = {}
+        for kind in KINDS:
+            part = encoder.model.reranker(kind)
+            if part and candidates != 0:
+                self.rerankers[kind] = NetworkReranker(encoder, part, runtime)
+                self.rerankers[kind].depth = candidates or part.config.candidates
+                self._inputs[kind] = RowInputs(encoder, part.config, store)
+
+        has_first_stage = "image" in encoder.model.parts or not self.rerankers
+        self.items = Items(encoder, store) if has_first_stage else None
+        file_reader = self.items or next(iter(self._inputs.values()))
+        self.contents = file_reader.contents
+        self.failed = file_reader.failed
+        # Training tries several weights on the same pairs, so the rerankers' scores are kept.
+        self._remembered: dict[tuple[str, Row], float] = {}
 
     def add(self, rows: Sequence[Row]) -> None:
-        for (
-            kind,
-            inputs,
-        ) in self._inputs.items():  # first, as a photo's tokens bring its vector along
-            own = [row for row in rows if media_kind(row.media) == kind or not self.items]
-            inputs.add(row.media for row in own)
-            inputs.prepare(own)
+        """Read these rows' files."""
+        # The rerankers come first, as a photo's tokens bring its vector along.
+        for kind, inputs in self._inputs.items():
+            rows_of_kind = [row for row in rows if media_kind(row.media) == kind or not self.items]
+            inputs.add(row.media for row in rows_of_kind)
+            inputs.prepare(rows_of_kind)
         if self.items:
             self.items.add(row.media for row in rows)
 
     def __call__(self, texts: list[str], rows: Sequence[Row]) -> Scores:
-        first, vectors = np.zeros((len(texts), len(rows))), {}
-        if self.items:
-            gallery = Gallery.of([self.items.of(row) for row in rows])
-            vectors = dict(zip(texts, queries := self.encoder.encode_text(texts)))
-            first = score_matrix(gallery, queries)
-        kinds = [
-            kind
-            for kind in self.rerankers
-            if any(row.media in self._inputs[kind].contents for row in rows)
-        ]
-        if not kinds:
+        """Score each text against each row's photo or clip."""
+        if self.items is None:
+            return self._by_reranker_alone(texts, rows)
+        queries = self.encoder.encode_text(texts)
+        first = score_matrix(Gallery.of([self.items.of(row) for row in rows]), queries)  # (Q, I)
+        rerankers = self._rerankers_for(rows)
+        if not rerankers:
             return Scores(first, first)
-        final, to_text, alone = first.astype(float), first.astype(float), first.astype(float)
-        for kind in kinds:
-            count = (
-                (self._candidates or self.rerankers[kind].config.candidates)
-                if self.items
-                else first.size
-            )
-            own = self._scores(kind, texts, rows, vectors, forth := _among_best(first, count))
-            final = (
-                _reranked(final, own, forth, self.weights[kind])
-                if self.items
-                else np.nan_to_num(own)
-            )
-            alone = np.where(
-                np.isnan(own), alone, own - np.nanmin(own, initial=0) + 2
-            )  # above any cosine
-            if self._both_ways or not self.items:
-                own = self._scores(
-                    kind, texts, rows, vectors, (back := _among_best(first.T, count)).T
-                )
-                to_text = (
-                    _reranked(to_text.T, own.T, back, self.weights[kind]).T
-                    if self.items
-                    else np.nan_to_num(own)
-                )
-        return Scores(final, to_text, first if self.items else None, alone)
+        vectors = dict(zip(texts, queries))
 
-    def _scores(
+        own = {
+            kind: self._own_scores(kind, texts, rows, vectors, _among_best(first, reranker.depth))
+            for kind, reranker in rerankers.items()
+        }
+        to_media = _rerank_each_row(first, rerankers, own)
+
+        to_text = first.astype(float)
+        if self._both_ways:
+            own_by_item = {}
+            for kind, reranker in rerankers.items():
+                is_wanted = _among_best(first.T, reranker.depth).T
+                own_by_item[kind] = self._own_scores(kind, texts, rows, vectors, is_wanted).T
+            to_text = _rerank_each_row(first.T, rerankers, own_by_item).T
+        return Scores(to_media, to_text, first, _in_own_order(first, own))
+
+    def _by_reranker_alone(self, texts: list[str], rows: Sequence[Row]) -> Scores:
+        every_pair = np.ones((len(texts), len(rows)), bool)
+        scores = np.zeros(every_pair.shape)
+        own = {}
+        for kind in self._rerankers_for(rows):
+            own[kind] = self._own_scores(kind, texts, rows, {}, every_pair)
+            scores = np.nan_to_num(own[kind])
+        return Scores(scores, scores, None, _in_own_order(np.zeros(scores.shape), own))
+
+    def _rerankers_for(self, rows: Sequence[Row]) -> dict[str, Reranker]:
+        """Return those that can read any of these rows."""
+        return {
+            kind: reranker
+            for kind, reranker in self.rerankers.items()
+            if any(row.media in self._inputs[kind].contents for row in rows)
+        }
+
+    def _own_scores(
         self,
         kind: str,
         texts: list[str],
         rows: Sequence[Row],
         vectors: Mapping[str, np.ndarray],
-        wanted: np.ndarray,
+        is_wanted: np.ndarray,
     ) -> np.ndarray:
-        """The reranker's own, where wanted (Q, I) and of its kind; elsewhere NaN."""
-        inputs, own = self._inputs[kind], np.full(wanted.shape, np.nan)
-        wanted = wanted & [row.media in inputs.contents for row in rows]
-        spans = [Row("", row.media, start=row.start, end=row.end) for row in rows]
+        """Return a reranker's scores (Q, I) of the wanted pairs of its kind, and NaN elsewhere."""
+        is_of_kind = np.array([row.media in self._inputs[kind].contents for row in rows])
+        clips = [Row("", row.media, start=row.start, end=row.end) for row in rows]  # without text
+        scores = np.full(is_wanted.shape, np.nan)
         for number, text in enumerate(Bar(texts, "Reranking", unit="text", delay=3)):
-            chosen = [spans[item] for item in np.flatnonzero(wanted[number])]
-            if new := [span for span in chosen if (text, span) not in self._own]:
-                candidates = [inputs.candidate(span, vectors.get(text)) for span in new]
-                scores = self.rerankers[kind].scores(text, vectors.get(text), candidates)
-                self._own |= zip(((text, span) for span in new), scores.tolist())
-            own[number, wanted[number]] = [self._own[text, span] for span in chosen]
-        return own
+            items = np.flatnonzero(is_wanted[number] & is_of_kind)
+            wanted_clips = [clips[item] for item in items]
+            scores[number, items] = self._score_text(kind, text, vectors.get(text), wanted_clips)
+        return scores
+
+    def _score_text(
+        self, kind: str, text: str, vector: np.ndarray | None, clips: list[Row]
+    ) -> list[float]:
+        new_clips = [clip for clip in clips if (text, clip) not in self._remembered]
+        if new_clips:
+            candidates = [self._inputs[kind].candidate(clip, vector) for clip in new_clips]
+            scores = self.rerankers[kind].scores(text, vector, candidates)
+            for clip, score in zip(new_clips, scores.tolist()):
+                self._remembered[text, clip] = score
+        return [self._remembered[text, clip] for clip in clips]
 
 
 def _among_best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Whether each is among its row's best."""
-    return np.argsort(-scores, axis=1, kind="stable").argsort(axis=1) < count
+    """Return whether each score is among the best of its row."""
+    is_among_best = np.zeros(scores.shape, bool)
+    np.put_along_axis(is_among_best, best_positions(scores, count), True, axis=1)
+    return is_among_best
 
 
-def _reranked(
-    first: np.ndarray, own: np.ndarray, is_best: np.ndarray, weight: float | None
+def _rerank_each_row(
+    first: np.ndarray, rerankers: dict[str, Reranker], own: dict[str, np.ndarray]
 ) -> np.ndarray:
-    """The best stay above the others, whatever their corrections: the others sink if need be."""
-    scores = np.stack([corrected(*row, weight) for row in zip(first, own)])
-    lowest, highest = (
-        np.where(is_best, scores, np.inf).min(axis=1),
-        np.where(is_best, -np.inf, scores).max(axis=1),
-    )
-    return scores - ~is_best * np.maximum(highest - lowest + 1e-9, 0)[:, None]
+    def rerank_row(row: int) -> np.ndarray:
+        return rerank(first[row], rerankers, lambda kind, positions: own[kind][row, positions])
+
+    return np.stack([rerank_row(row) for row in range(len(first))])
+
+
+def _in_own_order(first: np.ndarray, own: dict[str, np.ndarray]) -> np.ndarray:
+    """Return scores by which the candidates stand in the rerankers' order, above all others."""
+    scores = first.astype(float)
+    for own_scores in own.values():
+        lifted = own_scores - np.nanmin(own_scores, initial=0) + _ABOVE_ANY_COSINE
+        scores = np.where(np.isnan(own_scores), scores, lifted)
+    return scores

@@ -1,4 +1,4 @@
-"""Refusing an argument of the wrong type, going by the annotations of the function that takes it."""
+"""Refusing bad arguments: those whose type does not fit their annotation, and bad queries."""
 
 import functools
 import inspect
@@ -11,6 +11,9 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 import numpy as np
 
 from crossview.errors import UsageError
+from crossview.models.text import clean_text
+
+MAX_QUERY_CHARACTERS = 10_000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -35,6 +38,14 @@ _NAMES = {
     "NoneType": "None",
     "tuple": "a pair of numbers",
 }
+
+
+def check_query_text(text: str | None, may_be_empty: bool = False) -> None:
+    """Refuse a description that is too long, or that has no words."""
+    if text and len(text) > MAX_QUERY_CHARACTERS:
+        raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
+    if not may_be_empty and not clean_text(text or ""):
+        raise UsageError("The query is empty; give some words, or a picture to search by.")
 
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

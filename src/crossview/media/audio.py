@@ -1,14 +1,17 @@
 """Files that hold only sound."""
 
+import functools
+import math
 from pathlib import Path
 
 import av
 from PIL import Image, ImageDraw
 
 from crossview.media.facts import Facts, video_facts
+from crossview.media.previews import thumbnail
 from crossview.media.recordings import Recording
 
-_SIDE = 256
+_COUNTING_RATE = 1000  # samples a second, when sound is decoded only to learn its length
 _BROWSER_TYPES = {
     "mp3": "audio/mpeg",
     "flac": "audio/flac",
@@ -19,30 +22,38 @@ _BROWSER_TYPES = {
 
 
 def sound_facts(path: Path) -> Facts | None:
-    """None if it has moving pictures, or no sound. Cover art does not move."""
+    """Return an audio file's facts, or None for a file with moving pictures or without sound."""
     with Recording(path) as recording, recording.naming_errors():
-        streams = recording.container.streams.video
-        if not recording.has_sound or any(
-            av.stream.Disposition.attached_pic not in s.disposition for s in streams
-        ):
+        if not recording.has_sound or _has_moving_pictures(recording):
             return None
-        pieces = recording.sound(
-            0, float("inf"), 1000, "mono"
-        )  # decoded only if it states no length
-        length_s = recording.stated_duration_s or sum(piece.shape[1] for piece in pieces) / 1000
-        return Facts("audio", _SIDE, _SIDE, duration_s=length_s, **video_facts(recording.tags))
-
-
-def sound_sign() -> Image.Image:
-    """What stands for it in a grid."""
-    draw = ImageDraw.Draw(sign := Image.new("RGB", (_SIDE, _SIDE), "#2b3038"))
-    for place, height in enumerate([14, 34, 58, 26, 46, 30, 12]):
-        draw.rounded_rectangle(
-            (62 + 20 * place, 128 - height, 72 + 20 * place, 128 + height), 5, "#7aa7ff"
-        )
-    return sign
+        duration_s = recording.stated_duration_s or _decoded_duration_s(recording)
+        return Facts("audio", 0, 0, duration_s=duration_s, **video_facts(recording.tags))
 
 
 def browser_type(path: Path) -> str | None:
+    """Return the media type under which a browser plays the file, or None if it cannot."""
     with Recording(path) as recording:
-        return _BROWSER_TYPES.get(recording.container.format.name.partition(",")[0])
+        container_format = recording.container.format.name.partition(",")[0]
+    return _BROWSER_TYPES.get(container_format)
+
+
+@functools.cache
+def audio_icon() -> bytes:
+    """Return the JPEG that is shown for every audio file, in place of a thumbnail."""
+    icon = Image.new("RGB", (256, 256), "#2b3038")
+    draw = ImageDraw.Draw(icon)
+    for number, half_height in enumerate([14, 34, 58, 26, 46, 30, 12]):
+        left = 62 + 20 * number
+        bar = (left, 128 - half_height, left + 10, 128 + half_height)
+        draw.rounded_rectangle(bar, radius=5, fill="#7aa7ff")
+    return thumbnail(icon)
+
+
+def _has_moving_pictures(recording: Recording) -> bool:
+    cover_art = av.stream.Disposition.attached_pic
+    return any(cover_art not in stream.disposition for stream in recording.container.streams.video)
+
+
+def _decoded_duration_s(recording: Recording) -> float:
+    pieces = recording.sound(0, math.inf, _COUNTING_RATE, "mono")
+    return sum(piece.shape[1] for piece in pieces) / _COUNTING_RATE

@@ -12,41 +12,29 @@ import xxhash
 
 from crossview.errors import UnreadableError
 from crossview.media import raw
-from crossview.media.audio import sound_facts, sound_sign
+from crossview.media.audio import sound_facts
 from crossview.media.facts import Facts, fallback_date
 from crossview.media.photos import is_picture, read_photo
 from crossview.media.sampling import View
 from crossview.media.videos import Video
 
-_EXTENSIONS = {
-    "photo": "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp "
-    + raw.EXTENSIONS,
-    "video": "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
-    "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv",
-}
+_PHOTO_EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp"
+_VIDEO_EXTENSIONS = (
+    "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
+    "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv"
+)
+_AUDIO_EXTENSIONS = "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf"
+
+
+def _suffixes(extensions: str) -> list[str]:
+    return [f".{extension}" for extension in extensions.split()]
+
+
 _KINDS = {
-    f".{extension}": kind for kind, names in _EXTENSIONS.items() for extension in names.split()
+    **dict.fromkeys(_suffixes(_PHOTO_EXTENSIONS) + _suffixes(raw.EXTENSIONS), "photo"),
+    **dict.fromkeys(_suffixes(_VIDEO_EXTENSIONS), "video"),
 }
-_AUDIO = {
-    f".{name}"
-    for name in [
-        "mp3",
-        "m4a",
-        "m4b",
-        "aac",
-        "wav",
-        "flac",
-        "ogg",
-        "oga",
-        "opus",
-        "wma",
-        "aif",
-        "aiff",
-        "amr",
-        "mka",
-        "caf",
-    ]
-}
+_AUDIO = set(_suffixes(_AUDIO_EXTENSIONS))
 
 _WHOLE_VIDEO_BYTES = 8 << 20
 _READ_BYTES = 1 << 20
@@ -54,11 +42,10 @@ _HALF_ID = 16  # hexadecimal digits
 
 
 def media_kind(name: str | Path) -> str | None:
-    """ "photo" or "video" by the extension, or None for any other file."""
+    """Return "photo" or "video" by the extension, or None for any other file."""
     name = str(name)
-    return _KINDS.get(
-        name[name.rfind(".") :].lower()
-    )  # a walk asks this of every file, and splitext is slow
+    suffix = name[name.rfind(".") :]  # a walk asks this of every file, and splitext is slow
+    return _KINDS.get(suffix.lower())
 
 
 def is_audio(name: str | Path) -> bool:
@@ -176,25 +163,33 @@ def read_views(
     with_audio: bool = False,
     on_progress: Callable[[], None] = lambda: None,
 ) -> Iterator[View | Facts]:
-    """A photo's one view, a video's sampled frames or a sign for sound; then, last, the file's facts."""
-    if is_picture(path):  # the bytes decide, so that a file with the wrong extension still opens
+    """Yield a photo's one view or a video's sampled frames, and last of all the file's facts.
+
+    The bytes decide how the file is read, so one with the wrong extension still opens. A file that
+    holds only sound has no views, and without `with_audio` it is unreadable.
+    """
+    if is_picture(path):
         photo = read_photo(path, short_side)
         yield View(photo.picture)
-        facts = photo.facts
-    elif with_audio and (sound := sound_facts(path)):
-        yield View(sound_sign(), end_s=sound.duration_s or 0.0)
-        facts = sound
-    else:
-        try:
-            with Video(path) as video:
-                yield from video.sample(short_side, on_progress)
-        except UnreadableError:
-            if media_kind(path) == "photo":
-                read_photo(path, short_side)  # raises the cause that fits its name
-            raise
-        facts = video.facts
-    yield (
-        facts
-        if facts.taken_at
-        else replace(facts, **fallback_date(path.name, path.stat().st_mtime))
-    )
+        yield _with_date(photo.facts, path)
+        return
+
+    audio_facts = sound_facts(path) if with_audio else None
+    if audio_facts:
+        yield _with_date(audio_facts, path)
+        return
+
+    try:
+        with Video(path) as video:
+            yield from video.sample(short_side, on_progress)
+    except UnreadableError:
+        if media_kind(path) == "photo":
+            read_photo(path, short_side)  # raises the cause that fits its name
+        raise
+    yield _with_date(video.facts, path)
+
+
+def _with_date(facts: Facts, path: Path) -> Facts:
+    if facts.taken_at:
+        return facts
+    return replace(facts, **fallback_date(path.name, path.stat().st_mtime))

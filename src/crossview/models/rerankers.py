@@ -1,7 +1,11 @@
-"""The second stage: it reads a query and a candidate together, and corrects the first stage's score."""
+"""The second stage, which corrects the scores of the first stage's best few.
 
-import contextlib
-from collections.abc import Sequence
+`rerank` is the one path by which `search`, `eval` and training's verdict apply a reranker.
+Shapes: n candidates.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -13,39 +17,103 @@ from crossview.models.parts import NetworkPart
 from crossview.progress import say
 
 KINDS = ("photo", "video")
+_LEAST_GAP = 1e-9  # between two scores that must not tie
 
 
-class Reranker:
-    def __init__(self, encoder: Encoder, part: NetworkPart, runtime: str | None = None) -> None:
-        self.config, self.inputs = part.config, inputs_for(encoder, part.config)
-        self.network = Network(part, runtime or encoder.runtime_choice)
+class Reranker(Protocol):
+    """Reads a description together with each of a few candidates, and scores them anew."""
+
+    depth: int  # how many of the first stage's best it reads
+    # The cosine that one standard deviation of its scores is worth. With None, its own order
+    # replaces the first stage's.
+    weight: float | None
 
     def scores(
         self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]
     ) -> np.ndarray:
-        """Its own score for each (n,); NaN for one of which it lacks an input."""
-        if not self.inputs.knows(text):
-            say(f"The reranker knows none of the words in {text!r}, so it has no say.")
-            return np.full(len(candidates), np.nan, np.float32)
-        words, examples = {"words": self.inputs.words(text, vector)}, {}
-        for number, candidate in enumerate(candidates):
-            with contextlib.suppress(UnreadableError):
-                if len(example := words | self.inputs.media(candidate)) == len(self.config.reads):
-                    examples[number] = example
+        """Return its own score for each candidate (n,), or NaN for one that it cannot read.
+
+        `vector` is the text's from the first stage, if that is at hand.
+        """
+
+
+class NetworkReranker:
+    """A model's trained `photo_reranker` or `video_reranker`, of whichever method."""
+
+    def __init__(self, encoder: Encoder, part: NetworkPart, runtime: str | None = None) -> None:
+        self.depth = part.config.candidates
+        self.weight = part.config.weight
+        self._input_names = set(part.config.reads)
+        self._inputs = inputs_for(encoder, part.config)
+        self._network = Network(part, runtime or encoder.runtime_choice)
+
+    def scores(
+        self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]
+    ) -> np.ndarray:
         scores = np.full(len(candidates), np.nan, np.float32)
+        if not self._inputs.knows(text):
+            say(f"The reranker knows none of the words in {text!r}, so it has no say.")
+            return scores
+
+        words = self._inputs.words(text, vector)
+        examples = {}
+        for position, candidate in enumerate(candidates):
+            try:
+                example = {"words": words, **self._inputs.media(candidate)}
+            except UnreadableError:
+                continue
+            if example.keys() == self._input_names:
+                examples[position] = example
         if examples:
-            scores[list(examples)] = self.network(list(examples.values()))
+            scores[list(examples)] = self._network(list(examples.values()))
         return scores
 
 
-def corrected(first: np.ndarray, own: np.ndarray, weight: float | None) -> np.ndarray:
-    """The first stage's scores (n,) after the second's (n,). Where that is NaN, a score stays as it was.
+def rerank(
+    first_scores: np.ndarray,
+    rerankers: dict[str, Reranker],
+    own_scores: Callable[[str, np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Return the scores (n,) after each reranker, by the kind that it reads, has had its say.
 
-    The corrections sum to zero, so that the reranked do not rise or sink as a whole among the others.
+    `own_scores(kind, positions)` gives that reranker's scores of those candidates, with NaN for
+    any of another kind. The best few change places only among themselves.
     """
-    scores, read = first.astype(np.float64), np.flatnonzero(~np.isnan(own))
-    if len(read) > 1 and weight is None:
-        scores[read[np.lexsort((first[read], own[read]))]] = np.sort(first[read])
-    elif len(read) > 1 and weight:
-        scores[read] += weight * (own[read] - own[read].mean()) / max(own[read].std(), 1e-6)
+    scores = first_scores.astype(np.float64)
+    for kind, reranker in rerankers.items():
+        best = best_positions(first_scores, reranker.depth)
+        scores[best] = corrected(scores[best], own_scores(kind, best), reranker.weight)
+    deepest = max((reranker.depth for reranker in rerankers.values()), default=0)
+    _lift_above_the_rest(scores, best_positions(first_scores, deepest))
     return scores
+
+
+def best_positions(scores: np.ndarray, count: int) -> np.ndarray:
+    """Return where the best scores are along the last axis. Among equals, the first come first."""
+    return np.argsort(-scores, axis=-1, kind="stable")[..., :count]
+
+
+def corrected(first: np.ndarray, own: np.ndarray, weight: float | None) -> np.ndarray:
+    """Return the first stage's scores (n,) corrected by a reranker's own (n,), where it has one.
+
+    The corrections sum to zero, so the reranked do not rise or sink as a whole among the others.
+    """
+    scores = first.astype(np.float64)
+    read = np.flatnonzero(~np.isnan(own))
+    if len(read) < 2 or weight == 0:
+        return scores
+    if weight is None:  # they trade the scores that they had
+        worst_first = read[np.lexsort((first[read], own[read]))]
+        scores[worst_first] = np.sort(first[read])
+    else:
+        spread = max(own[read].std(), 1e-6)
+        scores[read] += weight * (own[read] - own[read].mean()) / spread
+    return scores
+
+
+def _lift_above_the_rest(scores: np.ndarray, best: np.ndarray) -> None:
+    """Put those of the best that a correction has sunk just above the rest, in their order."""
+    floor = np.delete(scores, best).max(initial=-np.inf)
+    sunk = best[scores[best] <= floor]
+    _, ranks = np.unique(scores[sunk], return_inverse=True)
+    scores[sunk] = floor + _LEAST_GAP * (1 + ranks)

@@ -14,8 +14,8 @@ from crossview.data.rows import Row
 from crossview.data.shards import Sample
 from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.row_inputs import RowInputs
-from crossview.index.pipeline.encoding import InThreads
-from crossview.index.search.ranking import Item
+from crossview.index.pipeline.threads import InThreads
+from crossview.index.snapshot.gallery import Item
 from crossview.media.files import content_id, read_views
 from crossview.media.photos import read_photo
 from crossview.media.sampling import View

@@ -58,13 +58,13 @@ def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -
     stages = TwoStages(encoder, index_for(job.data[0]).store, runtime="torch")
     stages.add(rows)
     rows = [row for row in rows if row.media in stages.contents]
-    if stages.weights[kind] is None:
+    if stages.rerankers[kind].weight is None:
         alone = measure_retrieval(rows, stages.contents, stages)
         return _against_chance(alone, Evaluation(alone, {}, []))
 
     measured = {}
     for weight in (0.0, *WEIGHTS):
-        stages.weights[kind] = weight
+        stages.rerankers[kind].weight = weight
         measured[weight] = measure_retrieval(rows, stages.contents, stages)
     ranked = {
         w: AnswerRanks.of({f"{lang} reranked": each for lang, each in langs.items()})

@@ -21,7 +21,7 @@ from crossview.evaluation.measures import (
     measure_translations,
 )
 from crossview.evaluation.report import Section, paragraph
-from crossview.index.search.ranking import Item
+from crossview.index.snapshot.gallery import Item
 from crossview.training.inputs import DecodedPictures, Texts
 from crossview.training.judging import UNMEASURED, Judgement, strength_table
 from crossview.training.recipe import Job, Verdict

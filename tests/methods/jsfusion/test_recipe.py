@@ -7,7 +7,7 @@ import crossview
 from crossview.data.world import PHOTO_SCENES, TONES_HZ, Scene, write_clip
 from crossview.methods.jsfusion.word_vectors import read_glove
 from crossview.models.inputs import Candidate
-from crossview.models.rerankers import Reranker
+from crossview.models.rerankers import NetworkReranker
 
 ORDERS = ("left then right", "right then left")
 
@@ -187,7 +187,7 @@ def test_default_reranks_the_window_around_a_moment_without_the_file(taught, cli
     candidates = [Candidate(frames[:count], hit.path) for count in (1, 9, 20)]
     for text in ("ring", "a red ring on white moves left to a low tone"):
         scores = [
-            Reranker(each, each.model.reranker("video")).scores(text, None, candidates)
+            NetworkReranker(each, each.model.reranker("video")).scores(text, None, candidates)
             for each in (fast, exact)
         ]
         np.testing.assert_allclose(*scores, atol=1e-4, equal_nan=False)

@@ -16,7 +16,7 @@ from PIL import Image
 from crossview.data.splits import Links
 from crossview.errors import UnreadableError
 from crossview.hits import Hit
-from crossview.index.pipeline.encoding import InThreads
+from crossview.index.pipeline.threads import InThreads
 from crossview.index.snapshot.neighbours import close_hashes
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store, one_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossview.index.search.ranking import Item
+from crossview.index.snapshot.gallery import Item
 from crossview.media.footage import Footage, Overlay, overlay
 from crossview.models.encoder import unit
 

@@ -4,11 +4,13 @@ import bisect
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from crossview.index.extract.indexed_files import IndexedFile, indexed_files
 from crossview.index.ingest.forgotten_paths import ForgottenPaths
+from crossview.index.ingest.targets import Target
 from crossview.index.store.roots import (
     Root,
     folder_identity,
@@ -37,6 +39,7 @@ class Catalog:
         self.moved_folders: list[Path] = []  # roots that were found in a new place
         self.kept_out: list[Path] = []  # forgotten paths below a folder that was newly added
         self.roots = roots_by_path(settings.roots)
+        self._roots_by_id = {root.id: root for root in settings.roots}
         self._online: dict[str, bool] = {}
         self._sorted_paths: dict[str, list[str]] = {}  # of a root's places, until they change
         self._copies_away: dict[str, list[Root]] = {}
@@ -61,21 +64,26 @@ class Catalog:
         last = bisect.bisect_left(paths, relative + "0")  # "0" is the character after "/"
         return [entries[path] for path in paths[first:last]]
 
-    def at_hand(
-        self, targets: Sequence[tuple[Root, str]], contents: Collection[str]
-    ) -> list[tuple[Root, FileEntry]]:
-        """The present files with these contents, below these folders of the roots that are online."""
-        online = [
-            (root, below)
-            for root, below in targets
-            if root.id in self.entries and self.is_online(root)
-        ]
-        return [
-            (root, p)
-            for root, below in online
-            for p in self.below(root, below)
-            if p.content in contents and p.state == "present"
-        ]
+    def all_entries(self) -> Iterator[FileEntry]:
+        """Yield the entries of all roots, whatever their state."""
+        for entries in self.entries.values():
+            yield from entries.values()
+
+    def indexed_files(self, kinds: tuple[str, ...]) -> list[IndexedFile]:
+        """Return the present files of these kinds, as an extractor sees them."""
+        return indexed_files(self.store, self.settings.roots, self.all_entries(), kinds)
+
+    def stored_entry(self, entry: FileEntry) -> FileEntry | None:
+        """Return what the index has at this entry's path."""
+        return self.entries[entry.root].get(entry.relative)
+
+    def root_of(self, entry: FileEntry) -> Root:
+        """Return an entry's root, also if that has been retired meanwhile."""
+        return self._roots_by_id[entry.root]
+
+    def path_of(self, entry: FileEntry) -> Path:
+        """Return an entry's whole path."""
+        return Path(self.root_of(entry).path, entry.relative)
 
     def is_online(self, root: Root, look_again: bool = False) -> bool:
         if look_again or root.id not in self._online:
@@ -114,9 +122,7 @@ class Catalog:
             self.forgotten_paths.add(Path(root.path, relative), ids)
         self._unlist([root])
 
-    def admit(
-        self, path: Path, exclude: Sequence[str] | None, speech: bool | None
-    ) -> tuple[Root, str]:
+    def admit(self, path: Path, exclude: Sequence[str] | None, speech: bool | None) -> Target:
         """Return the root that holds path, made if need be, and path relative to it.
 
         Call `save` afterwards.
@@ -129,21 +135,21 @@ class Catalog:
         if speech is not None:
             self.choose_speech(root, below, speech)
         if not path.is_dir():
-            return root, below
+            return Target(root, below)
         if exclude is not None:
             root.exclude[below] = list(filter(None, exclude))
         self._tell_kept_out(root, self.forgotten_paths.hand_down(root, path))
         if self.is_online(root):
             self._absorb_roots_below(root, path)
-        return root, below
+        return Target(root, below)
 
-    def choose_speech(self, root: Root, below: str, is_on: bool) -> tuple[Root, str]:
+    def choose_speech(self, root: Root, below: str, is_on: bool) -> Target:
         if not Path(root.path, below).is_file():  # a folder's choice replaces those inside it
             root.speech = {
                 path: on for path, on in root.speech.items() if not is_within(path, below)
             }
         root.speech[below] = is_on
-        return root, below
+        return Target(root, below)
 
     def copies_away(self, root: Root) -> list[Root]:
         """List the absent roots with the same files, as a drive with a new path leaves behind."""
@@ -241,6 +247,7 @@ class Catalog:
             )
         self.settings.roots.append(root)
         self.roots.add(Path(root.path), root)
+        self._roots_by_id[root.id] = root
         self.entries[root.id] = {}
         return root
 

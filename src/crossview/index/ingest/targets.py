@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from crossview.errors import UsageError
 from crossview.index.store.roots import Root, enclosing, roots_by_path
@@ -13,8 +14,11 @@ from crossview.media.walk import Walk
 from crossview.storage import PathLike, absolute
 
 
-def spellings(path: PathLike, roots: list[Root]) -> list[Path]:
-    return spellings_of_all([path], roots)[0]
+class Target(NamedTuple):
+    """A folder or file to scan."""
+
+    root: Root
+    below: str  # its path in that root, which is "" for the root itself
 
 
 def spellings_of_all(paths: Iterable[PathLike], roots: list[Root]) -> list[list[Path]]:
@@ -64,13 +68,13 @@ def check_paths(paths: list[Path], roots: list[Root], speech: bool | None) -> No
             raise UsageError(f"There is no folder or file {path}.")
 
 
-def distinct(targets: list[tuple[Root, str]], roots: list[Root]) -> list[tuple[Root, str]]:
+def distinct(targets: list[Target], roots: list[Root]) -> list[Target]:
     """Leave out the roots that were absorbed meanwhile, and the paths that lie inside another."""
     named: dict[str, set[str]] = defaultdict(set)
     for root, below in targets:
         named[root.id].add(below)
     return [
-        (root, below)
+        Target(root, below)
         for root in roots
         for below in sorted(named[root.id])
         if named[root.id].isdisjoint(enclosing(below)[1:])

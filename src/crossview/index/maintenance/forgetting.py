@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crossview.errors import CrossviewError
-from crossview.index.extract.transcripts import Transcripts
+from crossview.index.extract.registry import FILE_EXTRACTORS
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten_paths import (
     all_rules,
@@ -196,7 +196,8 @@ def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> 
     store = catalog.store
     SnapshotFolder(store).erase()  # first too, as a large one would go on serving after a kill
     catalog.drop(planned | _covered_entries(catalog))
-    Transcripts(catalog).forget(paths)
+    for extractor in FILE_EXTRACTORS:
+        extractor.drop_stale_rows(store, catalog.indexed_files(extractor.kinds), paths)
     # Whatever no place refers to goes, so the earlier versions of an edited file go too.
     in_use = {
         entry.content

@@ -1,26 +1,22 @@
 """Reading a whole index, to say what is wrong with it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from crossview.errors import CrossviewError
+from crossview.index.extract.frame_rows import REPEATED_ROWS
+from crossview.index.extract.registry import all_extractors
 from crossview.index.maintenance.forgetting import REQUEST
 from crossview.index.snapshot.folder import SnapshotFolder
-from crossview.index.snapshot.vector_file import are_unit_vectors, vectors_of
 from crossview.index.store.requirements import check_cpu
+from crossview.index.store.schemas import FileEntry
 from crossview.index.store.settings import IndexSettings
-from crossview.index.store.store import Store, vectors_table
+from crossview.index.store.store import Store
 from crossview.index.store.table import DamagedError
 
 REPAIR_ADVICE = "run crossview doctor --repair"
 REPAIR_NOTE = "repairing.json"  # is there from the start of a repair until every folder has been scanned again
-
-_JPEG_START = b"\xff\xd8"
-_JPEG_END = b"\xff\xd9"
-
-FrameKey = tuple[str, float]  # a content id and a time in seconds
 
 
 def problems_of(store: Store) -> list[str]:
@@ -75,82 +71,27 @@ def _damaged_table_files(store: Store, name: str) -> list[str]:
 
 
 def _damaged_rows(store: Store, settings: IndexSettings) -> Iterator[str]:
-    # In the reverse of the order of writing, so that a scan that is running does not look like damage.
+    # Entries are written last and read first, so that a running scan does not look like damage.
     entries = store.entries()
-    rows = RowCensus.take(store, settings.fingerprint)
-    for name in store.table_names():
-        if name == "words" or (name.startswith(("tokens_", "descriptors_")) and store.has(name)):
-            for _ in store.stream(name, None):  # it is enough that they can be read
-                pass
+    finished = store.finished_contents(settings.fingerprint)
+    present = [entry for entry in entries if entry.state == "present"]
+    unfinished_count = sum(entry.content not in finished for entry in present)
+    if unfinished_count:
+        advice = "connect their drives and run crossview index"
+        yield f"{unfinished_count:,} files have no vectors; {advice}."
 
-    unencoded = sum(
-        entry.state == "present" and entry.content not in rows.encoded for entry in entries
-    )
-    if unencoded:
-        yield f"{unencoded:,} files have no vectors; connect their drives and run crossview index."
-    repeated_entries = len(entries) - len({entry.id for entry in entries})
-    counts = {
-        "files have rows that are there twice": len(rows.repeated) + repeated_entries,
-        "files have lost their facts": len(rows.without_facts),
-        "files have lost thumbnails": len(rows.without_thumbnails),
-        "files have damaged vectors": len(rows.with_bad_vectors),
-    }
-    for what, count in counts.items():
-        if count:
-            yield f"{count:,} {what}; connect their drives and {REPAIR_ADVICE}."
+    damaged: dict[str, set[str]] = defaultdict(set)
+    damaged[REPEATED_ROWS] |= repeated_entry_ids(entries)
+    for extractor in all_extractors():
+        for damage in extractor.find_damage(store):
+            if damage.description:
+                damaged[damage.description] |= damage.contents
+    for description, files in damaged.items():
+        if files:
+            yield f"{len(files):,} files {description}; connect their drives and {REPAIR_ADVICE}."
 
 
-@dataclass(frozen=True)
-class RowCensus:
-    """What the tables hold of each content, and where they disagree with each other."""
-
-    vectors: Counter[FrameKey]
-    previews: Counter[FrameKey]
-    facts: Counter[str]
-    encoded: set[str]  # their last vector is there
-    with_bad_vectors: set[str]
-    with_bad_thumbnails: set[str]
-
-    @classmethod
-    def take(cls, store: Store, fingerprint: str) -> "RowCensus":
-        census = cls(Counter(), Counter(), Counter(), set(), set(), set())
-        for rows in store.stream(
-            vectors_table(fingerprint), ["content", "time_s", "last", "vector"]
-        ):
-            contents = rows["content"]
-            census.vectors.update(zip(contents.to_pylist(), rows["time_s"].to_pylist()))
-            census.encoded.update(contents.filter(rows["last"]).to_pylist())
-            census.with_bad_vectors.update(
-                contents.filter(~are_unit_vectors(vectors_of(rows))).to_pylist()
-            )
-        census.facts.update(store.read("contents")["content"].to_pylist())
-        for rows in store.stream("previews", ["content", "time_s", "thumbnail"]):
-            for row in rows.to_pylist():
-                census.previews[row["content"], row["time_s"]] += 1
-                if not (
-                    row["thumbnail"].startswith(_JPEG_START)
-                    and row["thumbnail"].endswith(_JPEG_END)
-                ):
-                    census.with_bad_thumbnails.add(row["content"])
-        return census
-
-    @property
-    def repeated(self) -> set[str]:
-        frames = [*self.vectors.items(), *self.previews.items()]
-        in_frames = {content for (content, _), count in frames if count > 1}
-        return in_frames | {content for content, count in self.facts.items() if count > 1}
-
-    @property
-    def without_facts(self) -> set[str]:
-        return self.encoded - self.facts.keys()
-
-    @property
-    def without_thumbnails(self) -> set[str]:
-        return {
-            content for content, _ in self.vectors.keys() - self.previews.keys()
-        } | self.with_bad_thumbnails
-
-    @property
-    def with_missing_vectors(self) -> set[str]:
-        """Those that count as encoded, although a frame that has a thumbnail has no vector."""
-        return {content for content, _ in self.previews.keys() - self.vectors.keys()} & self.encoded
+def repeated_entry_ids(entries: list[FileEntry]) -> set[str]:
+    """Return the ids of the paths that have more than one row."""
+    counts = Counter(entry.id for entry in entries)
+    return {entry_id for entry_id, count in counts.items() if count > 1}

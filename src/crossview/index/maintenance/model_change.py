@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crossview.errors import CrossviewError, Failure
+from crossview.index.extract.registry import table_schemas
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.scan import Scan
 from crossview.index.pipeline.cluster import Cluster
@@ -38,19 +39,6 @@ def settings_for(store: Store, encoder: Encoder) -> IndexSettings:
         "image": encoder.fingerprint
     }
     return IndexSettings(location, model.name, parts, fast=encoder.fast)
-
-
-def check_checkpoint_unchanged(settings: IndexSettings, encoder: Encoder) -> None:
-    """A checkpoint in a folder has no checksums of its own, so only the index can notice damage."""
-    model = encoder.model
-    if model.name != settings.model or not Path(model.name).is_absolute():
-        return
-    is_image_changed = encoder.fast == settings.fast and encoder.fingerprint != settings.fingerprint
-    if is_image_changed or model.text.fingerprint != settings.parts["text"]:
-        raise CrossviewError(
-            f"The model {model.name} has changed or been damaged since the index was made; "
-            "restore it, or take it as it is with `crossview use`."
-        )
 
 
 def _is_sound_copy(copy: Path) -> bool:
@@ -142,7 +130,7 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
     _check_report(model, force)
     old = store.settings()
     new = settings_for(store, encoder)
-    store.create_tables(model, encoder.fingerprint)
+    store.create_tables(table_schemas(store, encoder))
     if old is None:
         store.save_settings(new)
         return Adoption(model.name, list(model.parts))
@@ -164,7 +152,7 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
         say(
             "A new part has to read the files again. Searches work meanwhile, and any scan goes on with this."
         )
-        report = Scan(Catalog(store, new), encoder).run([(root, "") for root in new.roots])
+        report = Scan(Catalog(store, new), encoder).run_on_all_roots()
         return replace(adoption, encoded=adoption.encoded + report.encoded, failed=report.failed)
     if (
         (reranker := model.reranker("photo"))
@@ -208,7 +196,7 @@ def _encode_again(
 
     def lacking() -> dict[str, int]:
         """By root: its files that have no vector of the new part."""
-        encoded = store.encoded(encoder.fingerprint)
+        encoded = store.finished_contents(encoder.fingerprint)
         counts = {
             root.id: len({entry.content for entry in catalog.present(root)} - encoded)
             for root in roots
@@ -225,7 +213,7 @@ def _encode_again(
         f"This has to encode {sum(needed.values()):,} files again, from {', '.join(needed)}. "
         "That takes about as long as indexing them did; searches go on with the old model meanwhile."
     )
-    report = Scan(catalog, encoder, cluster=cluster).run([(root, "") for root in roots])
+    report = Scan(catalog, encoder, cluster=cluster).run_on_all_roots()
     if (needed := lacking()) and not force:
         raise CrossviewError(
             f"The old model stays, as {sum(needed.values()):,} files in {', '.join(needed)} could not be "

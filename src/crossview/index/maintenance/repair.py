@@ -3,59 +3,54 @@
 The settings are not touched, so what was forgotten stays out.
 """
 
-from collections import Counter
 from pathlib import Path
 
-from crossview.index.extract.transcripts import drop_incomplete_sources
+from crossview.index.extract.extractor import Watcher
+from crossview.index.extract.registry import FILE_EXTRACTORS, FRAME_EXTRACTORS, table_schemas
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.scan import AddReport, Scan, Watcher
+from crossview.index.ingest.report import AddReport
+from crossview.index.ingest.scan import Scan
 from crossview.index.maintenance.forgetting import finish_forgetting
-from crossview.index.maintenance.health import REPAIR_NOTE, RowCensus
+from crossview.index.maintenance.health import REPAIR_NOTE, repeated_entry_ids
 from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import has_file
-from crossview.index.store.settings import IndexSettings
-from crossview.index.store.store import Store, table_schemas, vectors_table
+from crossview.index.store.store import Store, vectors_table
 from crossview.index.store.table import DamagedError
 from crossview.models.encoder import Encoder
-from crossview.models.parts import Model
 from crossview.storage import write_json
 
 
 def is_being_repaired(store: Store) -> bool:
+    """Tell whether a repair has begun and not ended."""
     return (store.folder / REPAIR_NOTE).exists()
 
 
 def repair(store: Store, encoder: Encoder, watcher: Watcher | None = None) -> AddReport:
-    """Call it with the writer's lock. If it is cut short, the next scan finishes it."""
+    """Repair an index, with the writer's lock. If that is cut short, the next scan finishes it."""
     write_json(store.folder / REPAIR_NOTE, {})
-    _remove_damage(store, encoder.model)
+    _remove_damage(store, encoder)
     finish_forgetting(store)
 
-    settings = store.settings()
-    assert settings is not None
-    report = Scan(Catalog(store, settings), encoder, watcher).run(
-        [(root, "") for root in settings.roots]
-    )
+    catalog = Catalog(store, store.existing_settings())
+    report = Scan(catalog, encoder, watcher).run_on_all_roots()
     SnapshotFolder(store).refresh()
     (store.folder / REPAIR_NOTE).unlink()
     return report
 
 
-def _remove_damage(store: Store, model: Model) -> None:
-    settings = store.settings()
-    assert settings is not None
-    store.save_settings(settings)  # which writes a lost copy again
+def _remove_damage(store: Store, encoder: Encoder) -> None:
+    store.save_settings(store.existing_settings())  # which writes a lost copy again
     SnapshotFolder(store).erase()
-    with_lost_rows = _salvage_tables(store, model, settings)
-    _drop_repeated_entries(store)
-    _drop_broken_contents(store, settings)
-    drop_incomplete_sources(store, "words" in with_lost_rows)
+    with_lost_rows = _salvage_tables(store, encoder)
+    store.delete("places", "id", repeated_entry_ids(store.entries()))
+    _drop_damaged_frames(store, encoder)
+    _drop_damaged_extractions(store, with_lost_rows)
     store.upkeep(force=True)
 
 
-def _salvage_tables(store: Store, model: Model, settings: IndexSettings) -> set[str]:
-    """Return the names of those that lost rows."""
-    schemas = table_schemas(model, settings.fingerprint)
+def _salvage_tables(store: Store, encoder: Encoder) -> set[str]:
+    """Keep what can still be read of each table, and return the names of those that lost rows."""
+    schemas = table_schemas(store, encoder)
     with_lost_rows = set()
     for name in dict.fromkeys([*store.table_names(), *schemas]):
         table = store.table(name)
@@ -66,35 +61,37 @@ def _salvage_tables(store: Store, model: Model, settings: IndexSettings) -> set[
             table.remove()
         if name in schemas and not store.has(name):
             table.create(schemas[name])
-        if (
-            name not in schemas and name in with_lost_rows
-        ):  # an earlier model's, which `use` can fill again
-            table.remove()
+        if name not in schemas and name in with_lost_rows:
+            table.remove()  # it is an earlier model's, and `use` can fill it again
     return with_lost_rows
 
 
-def _drop_repeated_entries(store: Store) -> None:
-    counts = Counter(entry.id for entry in store.entries())
-    store.delete("places", "id", [id for id, count in counts.items() if count > 1])
+def _drop_damaged_frames(store: Store, encoder: Encoder) -> None:
+    """Drop the wrong rows, and the vectors of every file that has to be decoded again.
+
+    A scan decodes a file when it finds no vectors for it, and writes only the missing rows.
+    """
+    damages = [damage for extractor in FRAME_EXTRACTORS for damage in extractor.find_damage(store)]
+    damaged_contents = set().union(*(damage.contents for damage in damages))
+    # A file whose drive is away cannot be read now, and can still be found without its thumbnail.
+    to_decode = damaged_contents - _contents_out_of_reach(store)
+    store.delete(vectors_table(encoder.fingerprint), "content", to_decode)
+    for damage in damages:
+        if damage.has_wrong_rows:
+            store.delete(damage.table, "content", damage.contents)
 
 
-def _drop_broken_contents(store: Store, settings: IndexSettings) -> None:
-    """A scan reads a file again when it finds no vectors for it, and writes only the rows that are missing."""
-    rows = RowCensus.take(store, settings.fingerprint)
-    wrong = rows.repeated | rows.with_bad_vectors | rows.with_missing_vectors
-    # A file whose drive is away keeps its vectors: it can be found without its thumbnail, and cannot be read now.
-    incomplete = (rows.without_facts | rows.without_thumbnails) - _contents_out_of_reach(
-        store, settings
-    )
-    store.delete(vectors_table(settings.fingerprint), "content", wrong | incomplete)
-    store.delete("previews", "content", rows.repeated | rows.with_bad_thumbnails)
-    store.delete("contents", "content", rows.repeated)
+def _drop_damaged_extractions(store: Store, with_lost_rows: set[str]) -> None:
+    for extractor in FILE_EXTRACTORS:
+        for damage in extractor.find_damage(store):
+            store.delete(damage.table, "content", damage.contents)
+        has_lost_rows = not with_lost_rows.isdisjoint(extractor.stored_tables(store))
+        extractor.drop_incomplete_rows(store, has_lost_rows)
 
 
-def _contents_out_of_reach(store: Store, settings: IndexSettings) -> set[str]:
-    folders = {root.id: Path(root.path) for root in settings.roots}
-    entries = [
-        entry for entry in store.entries() if entry.state == "present" and entry.root in folders
-    ]
+def _contents_out_of_reach(store: Store) -> set[str | None]:
+    folders = {root.id: Path(root.path) for root in store.existing_settings().roots}
+    entries = [entry for entry in store.entries() if entry.state == "present"]
+    entries = [entry for entry in entries if entry.root in folders]
     at_hand = {entry.content for entry in entries if has_file(folders[entry.root], entry)}
-    return {entry.content for entry in entries if entry.content and entry.content not in at_hand}
+    return {entry.content for entry in entries} - at_hand

@@ -1,12 +1,16 @@
 """A summary of an index."""
 
 import contextlib
-from collections import Counter
+import functools
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from crossview.errors import Failure
-from crossview.index.store.schemas import TRACKS
+from crossview.index.extract.indexed_files import indexed_files
+from crossview.index.extract.registry import FILE_EXTRACTORS
+from crossview.index.store.roots import Root
+from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 
 
@@ -36,61 +40,71 @@ class Status:
 
 
 def read_status(store: Store) -> Status:
+    """Summarise an index from its tables. No model is loaded."""
     settings = store.settings()
     if settings is None:
         return Status(store.folder)
-    entries, roots, failed, counts = store.entries(), [], [], Counter[str]()
-    kinds = dict(zip(*store.read("contents", ["content", "kind"]).to_pydict().values()))
-    for root in settings.roots:
-        own = [entry for entry in entries if entry.root == root.id]
-        present = [entry for entry in own if entry.state == "present"]
-        counts.update(kinds.get(entry.content, "") for entry in present)
-        failed += [
-            Failure(Path(root.path, entry.relative), entry.error) for entry in own if entry.error
-        ]
-        globs = [
-            f"{glob} in {folder}" if folder else glob
-            for folder in root.exclude
-            for glob in root.exclude[folder]
-        ]
-        forgotten = [Path(root.path, relative) for relative in root.forgotten]
-        roots.append(
-            RootStatus(
-                Path(root.path),
-                root.is_online(present),
-                len(present),
-                globs,
-                forgotten,
-                any(root.speech.values()),
-            )
-        )
-    paths = {root.id: root.path for root in settings.roots}
-    for row in store.read(
-        "words", ["content", "source", "faults"], "array_length(faults) > 0"
-    ).to_pylist():
-        for entry in (
-            p for p in entries if p.content == row["content"] and row["source"] in (TRACKS, p.id)
-        ):
-            video = Path(paths[entry.root], entry.relative)
-            failed += [
-                Failure(video if row["source"] == TRACKS else video.with_name(n), why)
-                for n, why in row["faults"]
-            ]
+    entries = store.entries()
+    entries_by_root = defaultdict(list)
+    for entry in entries:
+        entries_by_root[entry.root].append(entry)
+
+    kind_counts = _count_kinds(store, settings.roots, entries)
+    return Status(
+        index=store.folder,
+        model=settings.model_name,
+        fingerprint=settings.fingerprint,
+        photos=kind_counts["photo"],
+        videos=kind_counts["video"],
+        audio=kind_counts["audio"],
+        bytes=_bytes_of_tables(store),
+        roots=[_root_status(root, entries_by_root[root.id]) for root in settings.roots],
+        failed=_failures(store, settings.roots, entries),
+        previous_model=settings.previous[1] if settings.previous else None,
+        parts=list(settings.parts),
+    )
+
+
+def _count_kinds(store: Store, roots: list[Root], entries: list[FileEntry]) -> Counter[str]:
+    facts = store.read("contents", ["content", "kind"])
+    kind_of = dict(zip(facts["content"].to_pylist(), facts["kind"].to_pylist()))
+    root_ids = {root.id for root in roots}
+    present = (entry for entry in entries if entry.state == "present" and entry.root in root_ids)
+    return Counter(kind_of.get(entry.content, "") for entry in present)
+
+
+def _root_status(root: Root, entries: list[FileEntry]) -> RootStatus:
+    present = [entry for entry in entries if entry.state == "present"]
+    exclusions = []
+    for folder, globs in root.exclude.items():
+        exclusions += [f"{glob} in {folder}" if folder else glob for glob in globs]
+    return RootStatus(
+        path=Path(root.path),
+        online=root.is_online(present),
+        files=len(present),
+        exclude=exclusions,
+        forgotten=[Path(root.path, relative) for relative in root.forgotten],
+        speech=any(root.speech.values()),
+    )
+
+
+def _failures(store: Store, roots: list[Root], entries: list[FileEntry]) -> list[Failure]:
+    """List the files that could not be decoded, and then what the extractors could not read."""
+    folders = {root.id: root.path for root in roots}
+    failures = [
+        Failure(Path(folders[entry.root], entry.relative), entry.error)
+        for entry in entries
+        if entry.error and entry.root in folders
+    ]
+    files_of_kinds = functools.cache(functools.partial(indexed_files, store, roots, entries))
+    for extractor in FILE_EXTRACTORS:
+        failures += extractor.stored_failures(store, files_of_kinds(extractor.kinds))
+    return failures
+
+
+def _bytes_of_tables(store: Store) -> int:
     size = 0
     for file in store.folder.glob("*.lance/data/*"):
         with contextlib.suppress(FileNotFoundError):  # the writer may be tidying up
             size += file.stat().st_size
-    previous = settings.previous[1] if settings.previous else None
-    return Status(
-        store.folder,
-        settings.model_name,
-        settings.fingerprint,
-        counts["photo"],
-        counts["video"],
-        counts["audio"],
-        size,
-        roots,
-        failed,
-        previous,
-        list(settings.parts),
-    )
+    return size

@@ -89,10 +89,10 @@ def _is_displaced(file: MarkedFile, snapshot: Snapshot, earlier_copies: int) -> 
     ):  # a mistyped id, which the store cannot be asked for
         return False
     paths = _paths(snapshot, file.content_id)
-    return file.media not in paths or _has_lost_a_entry(paths, earlier_copies)
+    return file.media not in paths or _has_lost_a_path(paths, earlier_copies)
 
 
-def _has_lost_a_entry(paths: list[Path], earlier_copies: int) -> bool:
+def _has_lost_a_path(paths: list[Path], earlier_copies: int) -> bool:
     return not paths or len(paths) < earlier_copies
 
 
@@ -126,7 +126,7 @@ class _HeirFinder:
         self._snapshot = snapshot
         contents = {file.content_id for file in marked}
         facts = store.read("contents", None, one_of("content", contents)).to_pylist()
-        # All audio files have the same preview, which says nothing about them.
+        # An audio file has no preview to know it by.
         self._facts = {row["content"]: row for row in facts if row["kind"] != "audio"}
         photos = [content for content, row in self._facts.items() if row["kind"] == "photo"]
         self._photo_previews = {row["content"]: [row] for row in self._read_previews(photos)}
@@ -149,7 +149,7 @@ class _HeirFinder:
         ):
             heirs[in_its_entry] = file.media
         elsewhere = {}
-        if _has_lost_a_entry(paths, earlier_copies):
+        if _has_lost_a_path(paths, earlier_copies):
             elsewhere = self._edited_elsewhere(file, heirs)
         if not heirs and not elsewhere:
             return []

@@ -15,10 +15,9 @@ from crossview.data.manifests import row_from_cells
 from crossview.data.tables import cell_value, column_name
 from crossview.errors import UsageError, explained
 from crossview.hits import Hit
-from crossview.index.arguments import checked
+from crossview.index.arguments import check_query_text, checked
 from crossview.index.marks.marks_file import MarksText, editing, to_json, with_cells
-from crossview.index.search.query import check_query
-from crossview.index.search.ranking import LONGEST_MOMENT_S, TOUCHING_S
+from crossview.index.snapshot.gallery import LONGEST_MOMENT_S, TOUCHING_S
 from crossview.media.files import content_id_or_none
 from crossview.models.text import clean_text
 
@@ -107,7 +106,7 @@ class Marks:
     @checked
     def put(self, hit: Hit, text: str, relevant: bool = True) -> None:
         """Mark a photo or a moment. An earlier mark of it with the same words changes, and keeps its columns."""
-        check_query(text, None)
+        check_query_text(text)
         new = Mark(hit.path, hit.content_id, text.strip(), bool(relevant))
         if hit.start is not None:
             new = replace(new, start=round(float(hit.start), 3), end=round(float(hit.end or 0), 3))

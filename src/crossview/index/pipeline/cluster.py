@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from crossview.configs import FinalTokens
 from crossview.errors import CrossviewError, UnreadableError, UsageError, require_extra
-from crossview.index.pipeline.decoders import decode
-from crossview.index.pipeline.encoding import InThreads, encode
+from crossview.index.pipeline.encoding import Pipeline
 from crossview.index.pipeline.frames import Finished, Frame, Source
 from crossview.media.files import sampled_id
 from crossview.models.encoder import Encoder, batches, load_model
@@ -54,20 +54,19 @@ class Cluster:
 
         return sample
 
-    def encode(self, encoder: Encoder, sources: Sequence[Source]) -> Iterator[Frame | Finished]:
-        work = functools.partial(
-            _encoded,
-            (encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint),
-        )
+    def encode(
+        self, encoder: Encoder, sources: Sequence[Source], tokens: FinalTokens | None
+    ) -> Iterator[Frame | Finished]:
+        """Do on the cluster what `Pipeline.run` does here."""
+        model = (encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint)
+        work = functools.partial(_encoded, model, tokens)
         resources = self._ray.cluster_resources()
-        if gpus := resources.get(
-            "GPU"
-        ):  # without max_calls, Ray would load the model anew for each task
-            cores = max(1, resources["CPU"] // gpus // 2)
-            return self._map(
-                work, sources, _FILES_A_GPU_TASK, num_gpus=1, num_cpus=cores, max_calls=0
-            )
-        return self._map(work, sources, _FILES_A_TASK)
+        gpus = resources.get("GPU")
+        if not gpus:
+            return self._map(work, sources, _FILES_A_TASK)
+        cores = max(1, resources["CPU"] // gpus // 2)
+        # Without max_calls, Ray would load the model anew for each task.
+        return self._map(work, sources, _FILES_A_GPU_TASK, num_gpus=1, num_cpus=cores, max_calls=0)
 
     def _map(
         self, work: Callable[[Any], Iterable[Any]], items: Sequence[Any], most: int, **needs: Any
@@ -122,11 +121,9 @@ def _sampled_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | Unreadable
 
 
 def _encoded(
-    model: tuple[str, str, bool, str], sources: Sequence[Source]
+    model: tuple[str, str, bool, str], tokens: FinalTokens | None, sources: Sequence[Source]
 ) -> Iterator[Frame | Finished]:
-    encoder = _encoder(*model)
-    with InThreads(lambda source: decode(source, encoder.model.image.config), sources) as events:
-        yield from encode(encoder, events, tokens=encoder.model.kept_tokens)
+    return Pipeline(_encoder(*model), tokens=tokens).run(sources)
 
 
 @functools.lru_cache(1)

@@ -1,121 +1,115 @@
-"""From files to vectors. Threads fetch frames from the decoders while the calling thread keeps the model busy."""
+"""The one place where decoding is joined to encoding.
 
-import queue
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+Threads fetch frames from the decoders, while the calling thread keeps the model busy. A scan, a
+worker of a cluster, `eval` and training all get their vectors from here.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
-import psutil
 
 from crossview.configs import FeatureLayer, FinalTokens
-from crossview.index.pipeline.frames import Frame
+from crossview.index.pipeline.decoders import decode
+from crossview.index.pipeline.frames import Finished, Frame, Source
+from crossview.index.pipeline.threads import InThreads
 from crossview.models.encoder import Encoder, unit
 from crossview.models.runtime.choice import Runtime
-from crossview.processes import usable_cores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Job = TypeVar("Job")
+Note = TypeVar("Note")
 
-_MAX_DECODERS = 32  # a GPU needs all that there are
-_BYTES_A_DECODER = 2 << 30  # the largest photo that we accept takes over half of it
-_QUEUED_A_THREAD = 32
-_MAX_WAITING = 512  # events behind a batch that is not full yet
+_MAX_WAITING_EVENTS = 512  # behind a batch that is not full yet
 
 
-def encode(
-    encoder: Encoder,
-    events: Iterable[Item],
-    depth: FeatureLayer | None = None,
-    tokens: FinalTokens | None = None,
-) -> Iterator[Item]:
-    """Pass events on in their order, giving each `Frame` among them its vector, a batch at a time.
+class Pipeline:
+    """Turns files into their frames, each with its vector, followed by a `Finished`.
 
-    With a depth, it gets the tower's features at that cut instead. With tokens, it gets those as well.
+    With a `layer`, a frame gets the image tower's features at that layer in place of its vector.
+    With `tokens`, it gets those as well as its vector.
     """
-    waiting: list[Item] = []
-    frames: list[Frame] = []
 
-    def runtime() -> Runtime:
-        return encoder.runtime(encoder.model.image, tokens or depth or 0)
+    def __init__(
+        self,
+        encoder: Encoder,
+        layer: FeatureLayer | None = None,
+        tokens: FinalTokens | None = None,
+    ) -> None:
+        self._encoder = encoder
+        self._tokens = tokens
+        self._wants_vectors = layer is None
+        self._layer = tokens or layer or 0
 
-    def release() -> Iterator[Item]:
-        if frames:
-            pixels = np.array([frame.pixels for frame in frames])
-            features = encoder.image_features(pixels, tokens or depth or 0)
-            summaries = features[:, 0].astype(np.float32) if tokens else features
-            vectors = unit(encoder.model.image.project(summaries)) if depth is None else features
-            name = runtime().name
-            for frame, vector, own in zip(frames, vectors, features):
-                frame.pixels, frame.vector, frame.runtime = None, vector, name
-                frame.tokens = own if tokens else None
+    def run(self, sources: Iterable[Source]) -> Generator[Frame | Finished, None, None]:
+        """Decode and encode these files. The events of several files are interleaved."""
+        return self.run_jobs(sources, lambda source: [source])
+
+    def run_jobs(
+        self,
+        jobs: Iterable[Job],
+        prepare: Callable[[Job], Iterable[Note | Source]],
+        is_needed: Callable[[Frame], bool] = lambda frame: True,
+    ) -> Generator[Note | Frame | Finished, None, None]:
+        """Do the same for a caller that has work of its own to do in the threads.
+
+        `prepare` runs there for each job. Each `Source` that it yields is decoded, and whatever
+        else it yields is passed on in order. Frames that are not needed never reach the model.
+        """
+        config = self._encoder.model.image.config
+
+        def read(job: Job) -> Iterator[Note | Frame | Finished]:
+            for prepared in prepare(job):
+                if not isinstance(prepared, Source):
+                    yield prepared
+                    continue
+                for event in decode(prepared, config):
+                    if isinstance(event, Finished) or is_needed(event):
+                        yield event
+
+        with InThreads(read, jobs) as events:
+            yield from self._in_batches(events)
+
+    def _in_batches(self, events: Iterable[Any]) -> Iterator[Any]:
+        """Pass the events on in their order, holding them back until their frames are encoded."""
+        waiting = []
+        frames = []
+        for event in events:
+            waiting.append(event)
+            if isinstance(event, Frame):
+                frames.append(event)
+            if self._is_due(len(frames), len(waiting)):
+                self._encode(frames)
+                yield from waiting
+                waiting = []
+                frames = []
+        self._encode(frames)
         yield from waiting
-        frames.clear()
-        waiting.clear()
 
-    for event in events:
-        waiting.append(event)
-        if isinstance(event, Frame):
-            frames.append(event)
-        # The runtime is not opened before a frame needs it: a scan that finds nothing new loads no model.
-        if not frames or len(waiting) >= _MAX_WAITING or len(frames) >= runtime().batch_size:
-            yield from release()
-    yield from release()
+    def _is_due(self, frame_count: int, event_count: int) -> bool:
+        # The runtime is opened only for a frame, so a scan that finds nothing new loads no model.
+        if frame_count == 0 or event_count >= _MAX_WAITING_EVENTS:
+            return True
+        return frame_count >= self._runtime().batch_size
 
+    def _encode(self, frames: list[Frame]) -> None:
+        """Trade each frame's pixels for its vector. Shapes: B frames, S side, W width."""
+        if not frames:
+            return
+        pixels = np.array([frame.pixels for frame in frames])  # (B, S, S, 3)
+        features = self._encoder.image_features(pixels, self._layer)
+        vectors = self._vectors_from(features) if self._wants_vectors else features
+        runtime_name = self._runtime().name
+        for frame, vector, frame_features in zip(frames, vectors, features):
+            frame.pixels = None
+            frame.vector = vector
+            frame.runtime = runtime_name
+            if self._tokens:
+                frame.tokens = frame_features
 
-class InThreads(Generic[Item, Result]):
-    """Runs a generator for each item in a few threads, and interleaves what they yield.
+    def _vectors_from(self, features: np.ndarray) -> np.ndarray:
+        if self._tokens:  # the first token stands for the whole picture
+            features = features[:, 0].astype(np.float32)  # (B, W)
+        return unit(self._encoder.model.image.project(features))
 
-    The queue is bounded, so the threads stay only a little ahead. Leaving the `with` block stops them.
-    """
-
-    def __init__(self, work: Callable[[Item], Iterable[Result]], items: Iterable[Item]) -> None:
-        self._work, self._items = work, iter(items)
-        self._taking, self._stopped = threading.Lock(), threading.Event()
-        count = max(
-            1, min(usable_cores(), psutil.virtual_memory().total // _BYTES_A_DECODER, _MAX_DECODERS)
-        )
-        self._results: queue.Queue[tuple[Result] | BaseException | None] = queue.Queue(
-            _QUEUED_A_THREAD * count
-        )
-        self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
-
-    def __enter__(self) -> Iterator[Result]:
-        for thread in self._threads:
-            thread.start()
-        return self._drain()
-
-    def __exit__(self, *_: object) -> None:
-        self._stopped.set()
-        for thread in self._threads:
-            thread.join(timeout=1)  # one that hangs on a dead drive is left behind
-
-    def _drain(self) -> Iterator[Result]:
-        for _ in self._threads:
-            while (message := self._results.get()) is not None:
-                if isinstance(message, BaseException):
-                    raise message
-                yield message[0]
-
-    def _run(self) -> None:
-        try:
-            while not self._stopped.is_set():
-                with self._taking:
-                    item = next(self._items, None)
-                if item is None:
-                    break
-                for result in self._work(item):
-                    if not self._send((result,)):
-                        return
-        except BaseException as error:
-            self._send(error)
-        self._send(None)
-
-    def _send(self, message: tuple[Result] | BaseException | None) -> bool:
-        while not self._stopped.is_set():
-            try:
-                self._results.put(message, timeout=0.1)
-                return True
-            except queue.Full:
-                continue
-        return False
+    def _runtime(self) -> Runtime:
+        return self._encoder.runtime(self._encoder.model.image, self._layer)

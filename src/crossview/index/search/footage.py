@@ -1,7 +1,11 @@
-"""Searching by a clip or a still: the index proposes videos, and those that hold that very footage come first."""
+"""The retriever of the same footage: videos that hold the very clip or still that is searched by.
 
-import contextlib
-from dataclasses import replace
+The stored vectors propose videos and times. The files themselves are then compared at those times.
+Shapes: Q frames of the example, R frames of the library, T frames of one video, V videos.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,132 +13,206 @@ import numpy as np
 
 from crossview.errors import UnreadableError
 from crossview.hits import Hit, Moment
-from crossview.index.copies.verification import PROBE_S, confirmed, shared_span, verify
+from crossview.index.copies.verification import PROBE_S, Span, confirmed, shared_span, verify
+from crossview.index.search.frame_scores import nearest_rows
 from crossview.index.search.query import Example
-from crossview.index.search.shortlist import nearest_rows
+from crossview.index.snapshot.gallery import Gallery
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.inverted_index import ranges
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.media.footage import Footage
 from crossview.models.encoder import unit
 
-VIDEOS_TRIED, PLACES_TRIED = 8, 4  # at least; in each video
-FRAMES_PROPOSED = 256
-REACH_S = 3.0  # on each side, within which the index's guess is corrected
-STILL_S = 1.0  # on each side of a still's place in moving footage
-FAR_BEHIND = (
-    0.25  # a video whose frames are this much less alike than a verified one's is not tried
-)
-VERIFIED_SCORE = 0.95  # the quality of the match adds the rest up to 1
+MAX_FAILED_VIDEOS = 8  # the search ends when so many have proved to be other footage
+MAX_TIMES_TRIED = 4  # in each video
+FRAMES_PROPOSED = 256  # by a large library's approximate index
+REACH_S = 3.0  # on each side, within which the index's guess of the time is corrected
+LONGEST_GUESS_S = 30.0  # on each side; a frame of a still scene can stand for much longer
+STILL_S = 1.0  # on each side of a still's time in moving footage
+FAR_BEHIND = 0.25  # a video that is this much less alike than a verified one is not tried
+VERIFIED_SCORE = 0.95  # the quality of the match adds the rest, up to 1
 
 
-def same_footage(
-    snapshot: Snapshot, example: Example, allowed: np.ndarray, maker: HitMaker, k: int
-) -> list[Hit]:
-    gallery, frames = snapshot.gallery, example.frames
-    videos = np.flatnonzero(are_videos := allowed & snapshot.of_kind("video"))
-    if not len(videos):
-        return []
-    mean = snapshot.typical_vector
-    own, items = unit(frames.vectors - mean), np.arange(len(allowed))
-    if snapshot.codes:  # only the videos that hold one of the nearest frames
-        rows = np.concatenate(
-            [
-                nearest_rows(snapshot, vector, are_videos, FRAMES_PROPOSED // len(own))
-                for vector in own
-            ]
-        )
-        items, gallery = gallery.part(ranges(gallery.bounds, np.unique(gallery.owners[rows])))
-        videos = np.arange(len(items))
-    # The cosines around the mean, without a second copy of the library: (Q, R).
-    along = np.einsum("rd,d->r", gallery.vectors, mean)
-    cosines = (own @ gallery.vectors.T - (own @ mean)[:, None]) / np.sqrt(
-        1 - 2 * along + mean @ mean
-    )
-    best = np.maximum.reduceat(cosines, gallery.bounds[:-1], axis=1)[:, videos]  # (Q, videos)
-    chamfers = (
-        best.mean(axis=0) + best.max(axis=0)
-    ) / 2  # a video may hold only a part of the clip
+@dataclass(frozen=True)
+class _Proposal:
+    """A video that may hold the example."""
 
-    hits: list[Hit] = []
-    level, failures = -np.inf, 0
-    for number in np.argsort(-chamfers, kind="stable"):
-        if failures == VIDEOS_TRIED or len(hits) == k or chamfers[number] < level - FAR_BEHIND:
-            break
-        item, moments = items[videos[number]], []
-        if (whole := maker.whole(item)) and whole.online:
-            with contextlib.suppress(UnreadableError):
-                its_cosines = cosines[
-                    :, slice(*gallery.bounds[videos[number] : videos[number] + 2])
-                ]
-                moments = _moments(snapshot, item, whole.path, example, its_cosines, mean)
-        if moments and (hit := maker.hit(item, moments[0], tuple(moments[1:]))):
-            hits.append(hit)
-            level = max(level, chamfers[number])
-        else:
-            failures += 1
+    item: int
+    cosines: np.ndarray  # (Q, T)
+    similarity: float
+
+
+class FootageRetriever:
+    """Comparing files takes seconds, so it is done once, for the first `best_items`."""
+
+    def __init__(self, snapshot: Snapshot, example: Example, hit_maker: HitMaker) -> None:
+        self._snapshot = snapshot
+        self._example = example
+        self._hit_maker = hit_maker
+        self._mean = snapshot.typical_vector
+        self._verified: dict[int, list[Moment]] | None = None
+
+    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+        if self._verified is None:
+            self._verified = self._verify_videos(allowed & self._snapshot.of_kind("video"), count)
+        return [item for item in self._verified if allowed[item]]
+
+    def moments(self, item: int) -> list[Moment]:
+        return (self._verified or {}).get(item, [])
+
+    def _verify_videos(self, allowed: np.ndarray, count: int) -> dict[int, list[Moment]]:
+        verified: dict[int, list[Moment]] = {}
+        failures = 0
+        best_similarity = -np.inf
+        for proposal in self._proposals(allowed):
+            if failures == MAX_FAILED_VIDEOS or len(verified) == count:
+                break
+            if proposal.similarity < best_similarity - FAR_BEHIND:
+                break
+            moments = self._verify_video(proposal)
+            if moments:
+                verified[proposal.item] = moments
+                best_similarity = max(best_similarity, proposal.similarity)
+            else:
+                failures += 1
+        return verified
+
+    def _proposals(self, allowed: np.ndarray) -> Iterator[_Proposal]:
+        """Yield the allowed videos, those most like the example first."""
+        if not allowed.any():
+            return
+        example = unit(self._example.frames.vectors - self._mean)  # (Q, D)
+        items, gallery = self._likely_videos(example, allowed)
+        cosines = _cosines_around(self._mean, example, gallery.vectors)  # (Q, R)
+        positions = np.flatnonzero(allowed[items])  # (V,)
+        best_cosines = np.maximum.reduceat(cosines, gallery.bounds[:-1], axis=1)[:, positions]
+        # The mean is Chamfer's similarity. The maximum serves a video with only a part of the clip.
+        similarities = (best_cosines.mean(axis=0) + best_cosines.max(axis=0)) / 2  # (V,)
+        for number in np.argsort(-similarities, kind="stable"):
+            position = positions[number]
+            its_cosines = cosines[:, gallery.rows_of(position)]
+            yield _Proposal(int(items[position]), its_cosines, similarities[number])
+
+    def _likely_videos(
+        self, example: np.ndarray, allowed: np.ndarray
+    ) -> tuple[np.ndarray, Gallery]:
+        """Return a small library whole, and of a large one the videos with the nearest frames."""
+        gallery = self._snapshot.gallery
+        if not self._snapshot.approximate:
+            return gallery.with_frames
+        count = FRAMES_PROPOSED // len(example)
+        rows = [nearest_rows(self._snapshot, vector, allowed, count) for vector in example]
+        videos = np.unique(gallery.owners[np.concatenate(rows)])
+        return gallery.part(ranges(gallery.bounds, videos))
+
+    def _verify_video(self, proposal: _Proposal) -> list[Moment]:
+        hit = self._hit_maker.whole(proposal.item)
+        if hit is None or not hit.online:
+            return []
+        try:
+            return _distinct_moments(self._matches_in(proposal, hit.path))
+        except UnreadableError:
+            return []
+
+    def _matches_in(self, proposal: _Proposal, path: Path) -> list[tuple[Moment, bool]]:
+        """Try the likeliest times in a video. Return each match, and whether it moves."""
+        gallery = self._snapshot.gallery
+        spans = gallery.spans[gallery.rows_of(proposal.item)]  # (T, 3)
+        duration_s = float(self._snapshot.durations[proposal.item])
+        likeness = proposal.cosines.max(axis=0)  # (T,)
+
+        matches = []
+        tried: list[Span] = []
+        for frame in np.argsort(-likeness, kind="stable"):
+            if len(tried) >= MAX_TIMES_TRIED or likeness[frame] < likeness.max() - FAR_BEHIND / 2:
+                break
+            if any(start_s <= spans[frame, 0] <= end_s for start_s, end_s in tried):
+                continue
+            start_s, end_s = _span_to_try(*spans[frame])
+            tried.append((start_s, end_s))
+            example_frame = proposal.cosines[:, frame].argmax()
+            probe = self._probe_around(self._example.frames.spans[example_frame, 0])
+            target = Footage.read(path, start_s - 1, end_s + 1, duration_s)
+            match = verify(probe, target)
+            if match is None:
+                continue
+            if self._example.path is None:
+                span = _span_of_still(target, match.shift_s, duration_s)
+            else:
+                span = self._span_of_clip(proposal.item, path, probe, match.shift_s)
+                tried.append(span)
+            matches.append((self._moment(proposal.item, span, match.quality), match.moves))
+        return matches
+
+    def _probe_around(self, time_s: float) -> Footage:
+        """Return the piece of the example that is laid over a video."""
+        example = self._example
+        if example.path is None:
+            return Footage(0.0, [example.still] if example.still else [])
+        first_s, last_s = example.frames.span
+        start_s = max(first_s, min(time_s - PROBE_S / 2, last_s - PROBE_S))
+        end_s = min(start_s + PROBE_S, last_s)
+        return Footage.read(example.path, start_s, end_s, example.length_s)
+
+    def _span_of_clip(self, item: int, path: Path, probe: Footage, shift_s: float) -> Span:
+        """Draw the probe's span out to all that the two share, in the video's own time."""
+        example = self._example
+        assert example.path is not None
+        verified_span = (probe.start_s, probe.start_s + PROBE_S)
+        video = self._snapshot.gallery.item(item)
+        claimed_span = shared_span(example.frames, video, shift_s, verified_span, self._mean)
+
+        read_example = partial(Footage.read, example.path, length_s=example.length_s)
+        read_video = partial(Footage.read, path, length_s=float(self._snapshot.durations[item]))
+        start_s, end_s = confirmed(claimed_span, verified_span, shift_s, read_example, read_video)
+        return max(0.0, start_s + shift_s), end_s + shift_s
+
+    def _moment(self, item: int, span: Span, quality: float) -> Moment:
+        gallery = self._snapshot.gallery
+        start_s, end_s = span
+        shown_s = float(gallery.spans[gallery.row_at(item, (start_s + end_s) / 2), 0])
+        score = VERIFIED_SCORE + (1 - VERIFIED_SCORE) * quality
+        return Moment(start_s, end_s, shown_s, score, found_by="footage")
+
+
+def with_footage_first(verified: list[Hit], similar: list[Hit]) -> list[Hit]:
+    """Join the two lists. Only a photo that is all but the same comes before verified footage."""
+    verified_contents = {hit.content_id for hit in verified}
+    hits = list(verified)
+    for hit in similar:
+        if hit.content_id in verified_contents:
+            continue
+        if verified and hit.kind != "photo":
+            hit = replace(hit, score=min(hit.score, VERIFIED_SCORE))
+        hits.append(hit)
     return sorted(hits, key=lambda hit: -hit.score)
 
 
-def _moments(
-    snapshot: Snapshot,
-    item: int,
-    path: Path,
-    example: Example,
-    cosines: np.ndarray,
-    mean: np.ndarray,
-) -> list[Moment]:
-    """Best first. cosines (Q, T) are the example's frames against the video's."""
-    video, length_s, found = snapshot.gallery.item(item), float(snapshot.durations[item]), []
-    tried: list[tuple[float, float]] = []
-    for row in np.argsort(-cosines.max(axis=0), kind="stable"):
-        time_s, start_s, end_s = video.spans[row]
-        if len(tried) == PLACES_TRIED or cosines[:, row].max() < cosines.max() - FAR_BEHIND / 2:
-            break
-        if any(low <= time_s <= high for low, high in tried):
-            continue
-        probe = example.footage(example.frames.spans[cosines[:, row].argmax(), 0])
-        tried.append((max(start_s, time_s - 30) - REACH_S, min(end_s, time_s + 30) + REACH_S))
-        target = Footage.read(path, tried[-1][0] - 1, tried[-1][1] + 1, length_s)
-        if not (match := verify(probe, target)):
-            continue
-        if example.path is None:
-            span = target.held_around(match.shift_s)
-            if span[1] - span[0] < STILL_S:
-                span = max(0.0, match.shift_s - STILL_S), min(length_s, match.shift_s + STILL_S)
-        else:
-            sure = probe.start_s, probe.start_s + PROBE_S
-            readers = (
-                partial(Footage.read, example.path, length_s=example.length_s),
-                partial(Footage.read, path, length_s=length_s),
-            )
-            own = confirmed(
-                shared_span(example.frames, video, match.shift_s, sure, mean),
-                sure,
-                match.shift_s,
-                *readers,
-            )
-            span = max(0.0, own[0] + match.shift_s), own[1] + match.shift_s
-            tried.append(span)
-        shown_s = snapshot.gallery.spans[snapshot.gallery.row_at(item, sum(span) / 2), 0]
-        score = VERIFIED_SCORE + (1 - VERIFIED_SCORE) * match.quality
-        found.append((match.moves, Moment(*span, float(shown_s), score, found_by="footage")))
+def _cosines_around(mean: np.ndarray, centred: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return cosines with the mean taken out, without a second copy of the library: (Q, R)."""
+    products = centred @ vectors.T - (centred @ mean)[:, None]
+    lengths = np.sqrt(1 - 2 * np.einsum("rd,d->r", vectors, mean) + mean @ mean)
+    return products / lengths
+
+
+def _span_to_try(time_s: float, start_s: float, end_s: float) -> Span:
+    start_s = max(start_s, time_s - LONGEST_GUESS_S)
+    end_s = min(end_s, time_s + LONGEST_GUESS_S)
+    return start_s - REACH_S, end_s + REACH_S
+
+
+def _span_of_still(target: Footage, time_s: float, duration_s: float) -> Span:
+    """Return how long the still is held, or a little around it if the picture moves on."""
+    start_s, end_s = target.held_around(time_s)
+    if end_s - start_s >= STILL_S:
+        return start_s, end_s
+    return max(0.0, time_s - STILL_S), min(duration_s, time_s + STILL_S)
+
+
+def _distinct_moments(matches: list[tuple[Moment, bool]]) -> list[Moment]:
+    """Order the matches. A still scene agrees with itself at any time, so it counts only once."""
     moments: list[Moment] = []
-    for moves, moment in sorted(found, key=lambda entry: -entry[1].score):
-        # A still scene agrees with itself at any time, so only its best place is told.
-        if not moments or (
-            moves and all(moment.end <= m.start or m.end <= moment.start for m in moments)
-        ):
+    for moment, moves in sorted(matches, key=lambda match: -match[0].score):
+        if moves or not moments:
             moments.append(moment)
     return moments
-
-
-def ahead_of(found: list[Hit], others: list[Hit]) -> list[Hit]:
-    """One list. Only a photo that is all but the same comes before verified footage."""
-    known = {hit.content_id for hit in found}
-    rest = [hit for hit in others if hit.content_id not in known]
-    rest = [
-        replace(h, score=min(h.score, VERIFIED_SCORE)) if found and h.kind != "photo" else h
-        for h in rest
-    ]
-    return sorted(found + rest, key=lambda hit: -hit.score)

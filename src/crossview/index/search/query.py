@@ -1,6 +1,7 @@
-"""From what a user asks to a vector, and the score from which a hit is confident."""
+"""From what the user asks to a `Query`: a vector, and the score from which a hit is confident."""
 
 import functools
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,84 +10,87 @@ from PIL import Image
 
 from crossview.checksums import stamp_of
 from crossview.errors import UsageError
-from crossview.hits import Hit
-from crossview.index.copies.verification import PROBE_S, Span
-from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Item, Scale
+from crossview.hits import Hit, Moment
+from crossview.index.arguments import MAX_QUERY_CHARACTERS as MAX_QUERY_CHARACTERS
+from crossview.index.arguments import check_query_text
+from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Peak, Ranking, Scale
+from crossview.index.snapshot.gallery import Item
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.media.files import is_video
-from crossview.media.footage import Footage
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.sampling import BLACK_LEVEL, INTERVAL_S, MIN_SAMPLES
 from crossview.media.videos import Video
 from crossview.models.encoder import Encoder, unit
+from crossview.models.parts import Model
 from crossview.models.text import clean_text
 from crossview.storage import PathLike, absolute
 
-MAX_QUERY_CHARACTERS = 10_000
-
 # Cosines between pictures spread about three times as wide as those between words and pictures.
 PICTURE_WEIGHT = 0.3
-CONFIDENT_LOGIT = -5.0  # benchmarks/calibrate.py
-CONFIDENT_CLIP_COSINE = (
-    0.25  # for models without SigLIP's bias, whose logits mean nothing on their own
-)
+CONFIDENT_LOGIT = -5.0  # benchmarks/calibrate.py fits it
+CONFIDENT_CLIP_COSINE = 0.25  # for models without SigLIP's bias, whose logits mean nothing alone
 CONFIDENT_PICTURE_COSINE = 0.75
-
 MAX_EXAMPLE_FRAMES = 32
 
 Like = PathLike | Image.Image | Hit
+Span = tuple[float, float]  # seconds
 
 
 @dataclass(frozen=True)
 class Example:
-    """What is searched by: a still, or a span of a video."""
+    """What is searched by: a still, a span of a video, or only the stored vector of a hit."""
 
     frames: Item
     still: Image.Image | None = None
     path: Path | None = None  # of the video
-    length_s: float = 0.0
+    length_s: float = 0.0  # likewise
 
-    def footage(self, around_s: float) -> Footage:
-        """What is laid over a candidate."""
-        if self.path is None:
-            return Footage(0.0, [self.still] if self.still else [])
-        first_s, last_s = self.frames.span
-        start_s = max(first_s, min(around_s - PROBE_S / 2, last_s - PROBE_S))
-        return Footage.read(self.path, start_s, min(start_s + PROBE_S, last_s), self.length_s)
+    @property
+    def has_pixels(self) -> bool:
+        return self.path is not None or self.still is not None
 
 
 @dataclass(frozen=True)
 class Query:
+    """What the retrievers search for."""
+
+    text: str  # as it was typed
     vector: np.ndarray  # (D,)
     scale: Scale
     confident_from: float
-    example: Example | None = None  # if the query is nothing but that
+    example: Example | None = None  # if the query is nothing but a picture or a clip
+
+    def moment(
+        self, start_s: float, end_s: float, time_s: float, score: float, verdict: int
+    ) -> Moment:
+        """Make a moment for this query. The user's verdict on it, if any, outweighs its score."""
+        if verdict:
+            marked = bool(verdict > 0)
+            confident = marked
+        else:
+            marked = None
+            confident = bool(score >= self.confident_from)
+        return Moment(float(start_s), float(end_s), float(time_s), float(score), confident, marked)
+
+    def moment_at(self, ranking: Ranking, peak: Peak, score: float) -> Moment:
+        """Make the moment around one of a ranking's frames."""
+        time_s = ranking.gallery.spans[peak.row, 0]
+        return self.moment(peak.start_s, peak.end_s, time_s, score, ranking.verdicts[peak.row])
 
 
 def check_query(text: str | None, like: Like | None, k: int = 1, span: Span | None = None) -> None:
     """Refuse what cannot be searched for, before any work is done."""
     if k < 1:
         raise UsageError("Ask for at least one result.")
-    if text and len(text) > MAX_QUERY_CHARACTERS:
-        raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
-    if like is None and not clean_text(text or ""):
-        raise UsageError("The query is empty; give some words, or a picture to search by.")
-    if (
-        like is not None
-        and not isinstance(like, Image.Image | Hit)
-        and not absolute(like).is_file()
-    ):
+    check_query_text(text, may_be_empty=like is not None)
+    if isinstance(like, str | os.PathLike) and not absolute(like).is_file():
         raise UsageError(f"There is no file {like}.")
-    if span is not None and not _is_video(like):
+    if span is None:
+        return
+    if not _is_video(like):
         raise UsageError("A span needs a video to search by.")
-    if span is not None and not 0 <= span[0] < span[1]:
+    if not 0 <= span[0] < span[1]:
         raise UsageError("The span has to end after it starts.")
-
-
-def _is_video(like: Like | None) -> bool:
-    if isinstance(like, Hit):
-        return like.kind == "video"
-    return like is not None and not isinstance(like, Image.Image) and is_video(absolute(like))
 
 
 def encode_query(
@@ -96,25 +100,28 @@ def encode_query(
     like: Like | None,
     span: Span | None = None,
 ) -> Query:
-    model, words = encoder.model, clean_text(text or "")
-    if model.logit_bias is None:
-        threshold = CONFIDENT_CLIP_COSINE
-    else:
-        threshold = (CONFIDENT_LOGIT - model.logit_bias) / np.exp(model.logit_scale)
+    """Encode a description, a picture or a clip, or a description together with one of those."""
+    text = text or ""
+    words = clean_text(text)
+    confident_from = _confident_cosine(encoder.model)
     if like is None:
-        return Query(_text_vector(encoder, words), TEXT_SCALE, threshold)
+        return Query(text, _text_vector(encoder, words), TEXT_SCALE, confident_from)
+
     example = _example(encoder, snapshot, like, span)
-    picture = unit(example.frames.vectors.mean(axis=0))
+    picture_vector = unit(example.frames.vectors.mean(axis=0))
     if not words:
-        return Query(
-            picture,
-            PICTURE_SCALE,
-            CONFIDENT_PICTURE_COSINE,
-            example if example.path or example.still else None,
-        )
-    both = _text_vector(encoder, words) + PICTURE_WEIGHT * picture
-    threshold = (threshold + PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE) / np.linalg.norm(both)
-    return Query(unit(both), PICTURE_SCALE, float(threshold))
+        comparable = example if example.has_pixels else None
+        return Query(text, picture_vector, PICTURE_SCALE, CONFIDENT_PICTURE_COSINE, comparable)
+
+    both = _text_vector(encoder, words) + PICTURE_WEIGHT * picture_vector
+    confident_from += PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE
+    return Query(text, unit(both), PICTURE_SCALE, float(confident_from / np.linalg.norm(both)))
+
+
+def _confident_cosine(model: Model) -> float:
+    if model.logit_bias is None:
+        return CONFIDENT_CLIP_COSINE
+    return (CONFIDENT_LOGIT - model.logit_bias) / np.exp(model.logit_scale)
 
 
 @functools.lru_cache(16)  # scrolling, filtering and marking all ask the same words again
@@ -122,47 +129,67 @@ def _text_vector(encoder: Encoder, words: str) -> np.ndarray:
     return encoder.encode_text([words])[0]
 
 
+def _is_video(like: Like | None) -> bool:
+    if like is None or isinstance(like, Image.Image):
+        return False
+    if isinstance(like, Hit):
+        return like.kind == "video"
+    return is_video(absolute(like))
+
+
 def _example(encoder: Encoder, snapshot: Snapshot, like: Like, span: Span | None) -> Example:
     if isinstance(like, Hit):
-        if like.kind == "audio":
-            raise UsageError("An audio file has no picture to search by.")
-        item = snapshot.item_of(like.content_id)
-        if span and like.online:
-            return _clip(encoder, like.path, span, like.content_id)
-        row = snapshot.gallery.row_at(item, sum(span) / 2 if span else like.time)
-        return Example(Item(snapshot.gallery.vectors[[row]], snapshot.gallery.spans[[row]]))
-    if isinstance(like, Image.Image) or not _is_video(like):
-        side = encoder.decode_side
-        still = (
-            as_shown(like, side)
-            if isinstance(like, Image.Image)
-            else read_photo(absolute(like), side).picture
-        )
-        return Example(Item(encoder.encode_images([still]), np.zeros((1, 3))), still)
-    return _clip(encoder, absolute(like), span or (0.0, np.inf), stamp_of(absolute(like)))
+        return _example_from_hit(encoder, snapshot, like, span)
+    if isinstance(like, Image.Image):
+        return _still(encoder, as_shown(like, encoder.decode_side))
+    path = absolute(like)
+    if is_video(path):
+        return _clip(encoder, path, span or (0.0, np.inf), stamp_of(path))
+    return _still(encoder, read_photo(path, encoder.decode_side).picture)
+
+
+def _example_from_hit(encoder: Encoder, snapshot: Snapshot, hit: Hit, span: Span | None) -> Example:
+    if hit.kind == "audio":
+        raise UsageError("An audio file has no picture to search by.")
+    item = snapshot.item_of(hit.content_id)
+    if span and hit.online:
+        return _clip(encoder, hit.path, span, hit.content_id)
+    time_s = (span[0] + span[1]) / 2 if span else hit.time
+    rows = [snapshot.gallery.row_at(item, time_s)]
+    return Example(Item(snapshot.gallery.vectors[rows], snapshot.gallery.spans[rows]))
+
+
+def _still(encoder: Encoder, picture: Image.Image) -> Example:
+    return Example(Item(encoder.encode_images([picture]), np.zeros((1, 3))), still=picture)
 
 
 @functools.lru_cache(4)
 def _clip(encoder: Encoder, path: Path, span: Span, version: object) -> Example:
-    """version changes with the file, so that an edited one is not answered from memory."""
+    """`version` changes with the file, so that an edited one is not answered from memory."""
+    start_s, end_s = span
     with Video(path) as video:
         length_s = video.length_s()
-        if span[0] >= length_s:
+        if start_s >= length_s:
             raise UsageError(
                 f"The span starts after the end of {path}, which is {length_s:.1f} s long."
             )
-        end_s = min(span[1], length_s)
-        count = int(np.clip((end_s - span[0]) / INTERVAL_S, MIN_SAMPLES, MAX_EXAMPLE_FRAMES))
-        edges = np.linspace(span[0], end_s, count + 1)
-        spans = np.stack([(edges[1:] + edges[:-1]) / 2, edges[:-1], edges[1:]], axis=1)
+        spans = _sampled_spans(start_s, min(end_s, length_s))
         pictures = list(video.pictures_at(spans[:, 0], encoder.decode_side))
-    # An index holds no black frames.
-    shown = [
-        row for row, picture in enumerate(pictures) if np.asarray(picture).max() > 2 * BLACK_LEVEL
-    ] or [0]
-    return Example(
-        Item(encoder.encode_images([pictures[row] for row in shown]), spans[shown]),
-        None,
-        path,
-        length_s,
-    )
+
+    # An index holds no black frames, so the example leaves them out too.
+    kept = [number for number, picture in enumerate(pictures) if not _is_black(picture)] or [0]
+    vectors = encoder.encode_images([pictures[number] for number in kept])
+    return Example(Item(vectors, spans[kept]), path=path, length_s=length_s)
+
+
+def _sampled_spans(start_s: float, end_s: float) -> np.ndarray:
+    """Divide a stretch of time evenly. Return each piece's middle, start and end: (n, 3)."""
+    count = int(np.clip((end_s - start_s) / INTERVAL_S, MIN_SAMPLES, MAX_EXAMPLE_FRAMES))
+    edges = np.linspace(start_s, end_s, count + 1)
+    starts = edges[:-1]
+    ends = edges[1:]
+    return np.stack([(starts + ends) / 2, starts, ends], axis=1)
+
+
+def _is_black(picture: Image.Image) -> bool:
+    return np.asarray(picture).max() <= 2 * BLACK_LEVEL

@@ -1,84 +1,92 @@
-"""Reranking a search's best hits."""
+"""Applying a model's rerankers to the best hits of a search."""
 
-import io
+import itertools
 from dataclasses import replace
 
 import numpy as np
 
 from crossview.hits import Hit
+from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
+from crossview.index.extract.tokens import TokenExtractor
+from crossview.index.search.clip_order import CLIP_DEPTH, ordered_by_descriptors
 from crossview.index.search.query import Query
 from crossview.index.snapshot.snapshot import Snapshot
-from crossview.index.store.store import Store, one_of, tokens_table
+from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
 from crossview.models.inputs import Candidate
-from crossview.models.rerankers import KINDS, Reranker, corrected
+from crossview.models.rerankers import KINDS, NetworkReranker, Reranker, rerank
 
 
 class SecondStage:
-    def __init__(self, encoder: Encoder, store: Store) -> None:
-        self.encoder, self._store = encoder, store
-        parts = {
-            kind: encoder.model.reranker(kind)
-            for kind in KINDS
-            if kind != "photo" or encoder.model.kept_tokens
-        }
-        self.rerankers = {
-            kind: Reranker(encoder, part)
-            for kind, part in parts.items()
-            if part and part.config.weight != 0
-        }
-        self.depth = max(
-            (reranker.config.candidates for reranker in self.rerankers.values()), default=0
-        )
+    """What one model adds to a search: rerankers for a description, or descriptors for a clip."""
 
-    def rerank(self, hits: list[Hit], snapshot: Snapshot, query: Query, text: str) -> list[Hit]:
-        """The first `depth` change places among themselves. Those that the user marked stay where they are."""
-        top, rest = hits[: self.depth], hits[self.depth :]
-        scores = np.array([hit.score for hit in top])
-        places = [place for place, hit in enumerate(top) if hit.marked is None]
-        for kind, reranker in self.rerankers.items():
-            seen = [place for place in places if top[place].found_by == "seen"]
-            if read := [
-                place
-                for place in seen
-                if top[place].kind == kind and place < reranker.config.candidates
-            ]:
-                own = reranker.scores(
-                    text, query.vector, self.candidates([top[place] for place in read], snapshot)
-                )
-                scores[read] = corrected(scores[read], own, reranker.config.weight)
-        floor = next(
-            (hit.score for hit in rest if hit.marked is None), -np.inf
-        )  # scores keep falling down the list
-        reordered = list(top)
-        for place, source in zip(places, sorted(places, key=lambda place: -scores[place])):
-            score = max(float(scores[source]), floor)
-            reordered[place] = replace(
-                top[source], score=score, confident=bool(score >= query.confident_from)
-            )
-        return reordered + rest
+    def __init__(self, encoder: Encoder, store: Store) -> None:
+        self.encoder = encoder
+        self._store = store
+        self._rerankers = _usable_rerankers(encoder)
+
+    def depth_for(self, query: Query) -> int:
+        """Return how many of the best hits it would read, which is zero if it has no say."""
+        if query.example is None:
+            return max((reranker.depth for reranker in self._rerankers.values()), default=0)
+        is_clip = query.example.path is not None
+        if is_clip and ClipDescriptorExtractor.is_used_with(self.encoder.model):
+            return CLIP_DEPTH
+        return 0
+
+    def rerank(self, hits: list[Hit], snapshot: Snapshot, query: Query) -> list[Hit]:
+        """Return the hits in their new order. Those that the user marked stay where they are."""
+        if query.example:
+            descriptors = ClipDescriptorExtractor(self._store, self.encoder)
+            return ordered_by_descriptors(hits, snapshot, query.example, descriptors)
+
+        positions = [position for position, hit in enumerate(hits) if hit.marked is None]
+        rescored = self._rescored([hits[position] for position in positions], snapshot, query)
+        reordered = list(hits)
+        for position, hit in zip(positions, sorted(rescored, key=lambda hit: -hit.score)):
+            reordered[position] = hit
+        return reordered
 
     def candidates(self, hits: list[Hit], snapshot: Snapshot) -> list[Candidate]:
-        """For hits of one kind."""
-        if hits[0].kind == "photo":
-            tokens = self._tokens([hit.content_id for hit in hits])
-            return [Candidate(tokens.get(hit.content_id), hit.path) for hit in hits]
-        windows = [
-            snapshot.gallery.item(snapshot.items[hit.content_id]).around(hit.time or 0)
-            for hit in hits
-        ]
+        """Return what a reranker reads of these hits, which are all of one kind."""
+        if hits[0].kind == "video":
+            return [_window_around(hit, snapshot) for hit in hits]
+        tokens = TokenExtractor(self._store, self.encoder).read([hit.content_id for hit in hits])
+        return [Candidate(tokens.get(hit.content_id), hit.path) for hit in hits]
+
+    def _rescored(self, hits: list[Hit], snapshot: Snapshot, query: Query) -> list[Hit]:
+        def own_scores(kind: str, positions: np.ndarray) -> np.ndarray:
+            best = [hits[position] for position in positions]
+            # A reranker looks at pictures, so it cannot judge a hit that was found by its words.
+            is_read = [hit.kind == kind and hit.found_by == "seen" for hit in best]
+            scores = np.full(len(best), np.nan)
+            if any(is_read):
+                candidates = self.candidates(list(itertools.compress(best, is_read)), snapshot)
+                scores[is_read] = self._rerankers[kind].scores(query.text, query.vector, candidates)
+            return scores
+
+        scores = rerank(np.array([hit.score for hit in hits]), self._rerankers, own_scores)
         return [
-            Candidate(window.vectors, hit.path, *window.span, window.spans[:, 0])
-            for hit, window in zip(hits, windows)
+            replace(hit, score=score, confident=bool(score >= query.confident_from))
+            for hit, score in zip(hits, scores.tolist())
         ]
 
-    def _tokens(self, contents: list[str]) -> dict[str, np.ndarray]:
-        table = tokens_table(self.encoder.model)
-        rows = (
-            self._store.read(table, None, one_of("content", contents)).to_pylist()
-            if self._store.has(table)
-            else []
-        )
-        return {
-            row["content"]: np.load(io.BytesIO(row["tokens"]), allow_pickle=False) for row in rows
-        }
+
+def _usable_rerankers(encoder: Encoder) -> dict[str, Reranker]:
+    """Leave out a reranker that gained nothing, and one whose tokens the index does not keep."""
+    rerankers: dict[str, Reranker] = {}
+    for kind in KINDS:
+        part = encoder.model.reranker(kind)
+        if part is None or part.config.weight == 0:
+            continue
+        if kind == "photo" and not TokenExtractor.is_used_with(encoder.model):
+            continue
+        rerankers[kind] = NetworkReranker(encoder, part)
+    return rerankers
+
+
+def _window_around(hit: Hit, snapshot: Snapshot) -> Candidate:
+    video = snapshot.gallery.item(snapshot.items[hit.content_id])
+    window = video.around(hit.time or 0)
+    start_s, end_s = window.span
+    return Candidate(window.vectors, hit.path, start_s, end_s, times_s=window.spans[:, 0])

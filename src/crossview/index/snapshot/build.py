@@ -1,4 +1,8 @@
-"""From the tables to the arrays of a snapshot. Vectors that an earlier one holds are not read again."""
+"""Building a snapshot's arrays from the tables.
+
+Vectors go into a file of their own, which only grows: those that an earlier snapshot holds are not
+read again. A vector's position in that file is its *slot*. Shapes: I items, R frames.
+"""
 
 import os
 from pathlib import Path
@@ -18,176 +22,239 @@ from crossview.index.snapshot.vector_file import (
     write_vectors,
 )
 from crossview.index.store.schemas import KINDS, SPEECH
-from crossview.index.store.store import IndexSettings, Store, one_of, vectors_table
+from crossview.index.store.settings import IndexSettings
+from crossview.index.store.store import Store, one_of, vectors_table
 from crossview.index.store.table import DamagedError
 from crossview.index.terms import folded, large
 from crossview.storage import printable, sync
 
-APPROXIMATE_FROM = 40_000  # vectors; below it, comparing them all is as quick
-_FEW_CONTENTS = 2000  # up to here they are asked for by name
+APPROXIMATE_FROM = 40_000  # vectors; below that, comparing them all is as quick
+
+_FEW_CONTENTS = 2000  # up to so many are asked for by their ids, and more by reading every row
 _MEAN_SAMPLE = 10_000
-_SPAN = ["time_s", "start_s", "end_s"]
-_FACTS = ["content", "kind", "taken_at", "width", "height", "duration_s"]
-_STAMPS = ["size", "mtime_ns", "ctime_ns", "inode"]
+_SPAN_COLUMNS = ["time_s", "start_s", "end_s"]
+_NUMERIC_FACTS = ["taken_at", "width", "height", "duration_s"]
+_STAMP_COLUMNS = ["size", "mtime_ns", "ctime_ns", "inode"]
+_FOLDER_AND_STEM = r"(?s)^(?:(?P<folder>.*)/)?(?P<stem>[^/]*?)(?:\.[^./]*)?$"
 
 
-def gather(store: Store, settings: IndexSettings, file: Path, earlier: Arrays | None) -> Arrays:
-    """Places are read first, as they are written last: whatever they refer to is there."""
-    entries = store.read("places", ["root", "relative", *_STAMPS, "content"], "state = 'present'")
-    entries = _numbered(
-        entries, "root", pa.array([root.id for root in settings.roots], pa.string()), "root_number"
-    )
+def build_arrays(
+    store: Store, settings: IndexSettings, vector_file: Path, earlier: Arrays | None
+) -> Arrays:
+    """Return a snapshot's arrays, and append the new vectors to their file."""
+    # Entries are written last and read first, so whatever they refer to is there.
+    entries = _present_entries(store, settings)
     width = store.vector_width(settings.fingerprint)
-    frames = _with_new_frames(
-        store, settings.fingerprint, file, pa.table(section("frames", earlier)) if earlier else None
-    )
+    stored_frames = _append_new_frames(store, settings.fingerprint, vector_file, earlier)
+    facts = _facts_of_items(store, entries, stored_frames)
+    contents = facts["content"].combine_chunks()
 
-    contents = pc.unique(
-        frames["content"].filter(pc.is_in(frames["content"], entries["content"]))
-    ).sort()
-    facts = store.read("contents", _FACTS)
-    contents = contents.filter(
-        pc.is_in(contents, facts["content"])
-    )  # all of them, unless the index is damaged
-    rows = _numbered(frames.append_column("slot", [np.arange(len(frames))]), "content", contents)
-    rows = rows.sort_by([("item", "ascending"), ("time_s", "ascending")])
-    entries = _numbered(entries, "content", contents).sort_by("item")
-    slots, owners = rows["slot"].to_numpy(), rows["item"].to_numpy()
-    sample = StoredVectors(file, width, slots)[:: 1 + len(slots) // _MEAN_SAMPLE]
+    entries = _with_positions(entries, "content", contents, "item").sort_by("item")
+    frames = _frames_of_items(stored_frames, facts)
+    all_vectors = StoredVectors(vector_file, width, np.arange(len(stored_frames)))
+    frame_vectors = StoredVectors(vector_file, width, frames["slot"].to_numpy())
     return {
         "roots": [(root.id, root.path) for root in settings.roots],
         "vector_width": width,
-        **prefixed("frames", {name: frames[name] for name in frames.column_names}),
         "contents": contents.to_numpy(zero_copy_only=False).astype("S"),
-        "slots": slots,
-        "spans": np.stack([rows[name].to_numpy() for name in _SPAN], axis=1),
-        "bounds": np.searchsorted(owners, np.arange(len(contents) + 1)),
-        "mean": sample.sum(axis=0) / np.float32(max(len(sample), 1)),
-        **_facts(store, facts, contents),
-        **prefixed("places", _entries(entries, len(contents))),
-        **prefixed("words", _lines(store, contents) | _names(store, settings, contents, entries)),
-        **_codes(StoredVectors(file, width, np.arange(len(frames))), slots, owners, earlier),
+        "mean": _mean_of(frame_vectors),
+        **_frame_arrays(frames, len(contents)),
+        **_fact_arrays(store, facts),
+        **_approximate_arrays(all_vectors, frames, earlier),
+        **prefixed("frames", dict(zip(stored_frames.column_names, stored_frames.columns))),
+        **prefixed("entries", _entry_arrays(entries, len(contents))),
+        **prefixed("cues", _cue_arrays(store, contents)),
+        **prefixed("names", _name_arrays(store, settings, contents, entries)),
     }
 
 
-def _with_new_frames(
-    store: Store, fingerprint: str, file: Path, known: pa.Table | None
+def _present_entries(store: Store, settings: IndexSettings) -> pa.Table:
+    columns = ["root", "relative", *_STAMP_COLUMNS, "content"]
+    entries = store.read("places", columns, "state = 'present'")
+    root_ids = pa.array([root.id for root in settings.roots], pa.string())
+    return _with_positions(entries, "root", root_ids, "root_number")
+
+
+def _append_new_frames(
+    store: Store, fingerprint: str, vector_file: Path, earlier: Arrays | None
 ) -> pa.Table:
-    """Appends the vectors of finished contents to the file. Returns the content and span of each of its slots."""
+    """Append the vectors of newly finished files, and return the content and span of each slot."""
     table = vectors_table(fingerprint)
-    parts = [store.read(table, ["content", *_SPAN], "false") if known is None else known]
+    if earlier:
+        known = pa.table(section("frames", earlier))
+    else:
+        known = store.read(table, ["content", *_SPAN_COLUMNS], "false")  # only the columns
     finished = store.read(table, ["content"], "last")["content"]
-    new = finished.filter(pc.invert(pc.is_in(finished, parts[0]["content"])))
-    file.touch()
-    if len(new):
-        where = one_of("content", new.to_pylist()) if len(new) <= _FEW_CONTENTS else None
-        wanted, slot = set(new.to_pylist()), len(parts[0])
-        for batch in store.stream(table, ["content", *_SPAN, "vector"], where):
-            batch = batch.filter([content in wanted for content in batch["content"].to_pylist()])
-            vectors = vectors_of(batch)
+    new_contents = set(finished.filter(pc.invert(pc.is_in(finished, known["content"]))).to_pylist())
+
+    vector_file.touch()
+    pieces = [known]
+    next_slot = len(known)
+    if new_contents:
+        where = one_of("content", new_contents) if len(new_contents) <= _FEW_CONTENTS else None
+        for rows in store.stream(table, ["content", *_SPAN_COLUMNS, "vector"], where):
+            rows = rows.filter([content in new_contents for content in rows["content"].to_pylist()])
+            vectors = vectors_of(rows)
             if not are_unit_vectors(vectors).all():  # format 1 has no checksums to show this
                 raise DamagedError(store.folder, f"{table}.lance holds vectors that no model made")
-            write_vectors(file, slot, vectors)
-            parts.append(pa.table(batch.drop_columns("vector")))
-            slot += len(batch)
-    sync(file)
-    return pa.concat_tables(parts).combine_chunks()
+            write_vectors(vector_file, next_slot, vectors)
+            pieces.append(pa.table(rows.drop_columns("vector")))
+            next_slot += len(rows)
+    sync(vector_file)
+    return pa.concat_tables(pieces).combine_chunks()
 
 
-def _codes(
-    vectors: StoredVectors, slots: np.ndarray, owners: np.ndarray, earlier: Arrays | None
-) -> Arrays:
-    """They are fitted anew whenever the library has grown fourfold."""
-    if len(slots) < APPROXIMATE_FROM:
-        return {"has_codes": False}
-    codes = (
-        ApproximateIndex(**section("codes", earlier)) if earlier and earlier["has_codes"] else None
-    )
-    if codes is None or cells_for(len(vectors)) >= 2 * len(codes.centres):
-        codes = ApproximateIndex.fitted(vectors)
-    codes = codes.extended(vectors)
-    (rows := np.full(len(vectors), -1))[slots] = np.arange(len(slots))
-    rows = rows[codes.slots]
+def _facts_of_items(store: Store, entries: pa.Table, stored_frames: pa.Table) -> pa.Table:
+    """Choose the items, and return a row of facts for each, sorted by content id.
+
+    An item is a content that is at some path, and has its vectors or is an audio file.
+    """
+    facts = store.read("contents", ["content", "kind", *_NUMERIC_FACTS])
+    is_present = pc.is_in(facts["content"], entries["content"])
+    has_vectors = pc.is_in(facts["content"], stored_frames["content"])
+    is_audio = pc.equal(facts["kind"], "audio")
+    facts = facts.filter(pc.and_(is_present, pc.or_(has_vectors, is_audio)))
+    contents = pc.unique(facts["content"]).sort()  # a damaged index may have a row twice
+    return facts.take(pc.index_in(contents, facts["content"]))
+
+
+def _frames_of_items(stored_frames: pa.Table, facts: pa.Table) -> pa.Table:
+    """Return the items' frames, each with its slot and item, sorted by item and time."""
+    frames = stored_frames.append_column("slot", [np.arange(len(stored_frames))])
+    frames = _with_positions(frames, "content", facts["content"].combine_chunks(), "item")
+    # Format 1 stored a vector for each audio file, which stands for nothing.
+    is_visible = pc.not_equal(facts["kind"], "audio").take(frames["item"])
+    return frames.filter(is_visible).sort_by([("item", "ascending"), ("time_s", "ascending")])
+
+
+def _mean_of(vectors: StoredVectors) -> np.ndarray:
+    step = 1 + len(vectors) // _MEAN_SAMPLE
+    sample = vectors[::step]
+    return sample.sum(axis=0) / np.float32(max(len(sample), 1))
+
+
+def _frame_arrays(frames: pa.Table, item_count: int) -> Arrays:
     return {
-        "has_codes": True,
-        "coded_rows": rows,
-        "coded_items": np.r_[owners, -1][rows],
-    } | prefixed("codes", vars(codes))
-
-
-def _facts(store: Store, facts: pa.Table, contents: pa.Array) -> Arrays:
-    facts = facts.take(pc.index_in(contents, facts["content"]))
-    hashes = store.read("previews", ["content", "perceptual_hash"], "time_s = 0")
-    return {name: facts[name].to_numpy() for name in facts.column_names[2:]} | {
-        "kind": pc.index_in(facts["kind"], pa.array(KINDS)).to_numpy().astype(np.uint8),
-        "photo_hashes": hashes["perceptual_hash"]
-        .take(pc.index_in(contents, hashes["content"]))
-        .fill_null(0)
-        .to_numpy(),
+        "slots": frames["slot"].to_numpy(),  # (R,)
+        "spans": _stacked(frames, _SPAN_COLUMNS),  # (R, 3)
+        "bounds": _bounds(frames["item"].to_numpy(), item_count),  # (I + 1,)
     }
 
 
-def _entries(entries: pa.Table, count: int) -> Arrays:
+def _fact_arrays(store: Store, facts: pa.Table) -> Arrays:
+    arrays = {name: facts[name].to_numpy() for name in _NUMERIC_FACTS}
+    arrays["kind"] = pc.index_in(facts["kind"], pa.array(KINDS)).to_numpy().astype(np.uint8)
+
+    previews = store.read("previews", ["content", "perceptual_hash"], "time_s = 0")
+    preview_of_item = pc.index_in(facts["content"], previews["content"])
+    hashes = previews["perceptual_hash"].take(preview_of_item)
+    arrays["photo_hashes"] = hashes.fill_null(0).to_numpy()
+    return arrays
+
+
+def _approximate_arrays(vectors: StoredVectors, frames: pa.Table, earlier: Arrays | None) -> Arrays:
+    """Extend the approximate index. It is fitted anew whenever the library has grown fourfold."""
+    if len(frames) < APPROXIMATE_FROM:
+        return {}
+    earlier_fields = section("approximate", earlier or {})
+    if earlier_fields and cells_for(len(vectors)) < 2 * len(earlier_fields["centres"]):
+        approximate = ApproximateIndex(**earlier_fields).extended(vectors)
+    else:
+        approximate = ApproximateIndex.fitted(vectors).extended(vectors)
+
+    row_of_slot = np.full(len(vectors), -1)
+    row_of_slot[frames["slot"].to_numpy()] = np.arange(len(frames))
+    rows = row_of_slot[approximate.slots]
+    item_of_row = np.append(frames["item"].to_numpy(), -1)  # so that row -1 has item -1
     return {
-        "item": entries["item"].to_numpy(),
-        "bounds": np.searchsorted(entries["item"].to_numpy(), np.arange(count + 1)),
+        "approximate_rows": rows,
+        "approximate_items": item_of_row[rows],
+        **prefixed("approximate", vars(approximate)),
+    }
+
+
+def _entry_arrays(entries: pa.Table, item_count: int) -> Arrays:
+    items = entries["item"].to_numpy()
+    return {
+        "item": items,
+        "bounds": _bounds(items, item_count),
         "root": entries["root_number"].to_numpy(),
         "relative": entries["relative"].cast(pa.large_binary()),
-        "stamps": np.stack([entries[name].to_numpy() for name in _STAMPS], axis=1),
+        "stamps": _stacked(entries, _STAMP_COLUMNS),
     }
 
 
-def _lines(store: Store, contents: pa.Array) -> Arrays:
-    rows = store.read(
-        "words", ["content", "source", "start_s", "end_s", "text", "terms"], "text IS NOT NULL"
-    )
-    rows = _numbered(rows, "content", contents).sort_by("item")  # stable: lines keep their order
+def _cue_arrays(store: Store, contents: pa.Array) -> Arrays:
+    columns = ["content", "source", "start_s", "end_s", "text", "terms"]
+    cues = store.read("words", columns, "text IS NOT NULL")
+    # The sort is stable, so each file's cues keep their order.
+    cues = _with_positions(cues, "content", contents, "item").sort_by("item")
+    index = InvertedIndex.of(cues["terms"].combine_chunks())
     return {
-        **{name: rows[name].to_numpy() for name in ("item", "start_s", "end_s")},
-        "text": rows["text"],
-        "is_spoken": pc.equal(rows["source"], SPEECH).to_numpy(),
-        **prefixed("in_lines", vars(InvertedIndex.of(rows["terms"].combine_chunks()))),
+        "item": cues["item"].to_numpy(),
+        "start_s": cues["start_s"].to_numpy(),
+        "end_s": cues["end_s"].to_numpy(),
+        "text": cues["text"],
+        "is_spoken": pc.equal(cues["source"], SPEECH).to_numpy(),
+        **prefixed("index", vars(index)),
     }
 
 
-def _names(store: Store, settings: IndexSettings, contents: pa.Array, entries: pa.Table) -> Arrays:
-    """A folder is one name however many files it holds, or a large one would make its own name common."""
-    tops = pa.array(
-        [printable(os.path.basename(root.path)) for root in settings.roots], pa.large_string()
-    )
-    paths = pa.array(
-        (path.decode(errors="replace") for path in entries["relative"].to_pylist()),
-        pa.large_string(),
-    )
-    parts = pc.extract_regex(paths, r"(?s)^(?:(?P<folder>.*)/)?(?P<stem>[^/]*?)(?:\.[^./]*)?$")
-    folders = pc.binary_join_element_wise(
-        tops.take(entries["root_number"].combine_chunks()), parts.field("folder"), large("/")
-    )
-    tagged = _numbered(
-        store.read("contents", ["content", "keywords"], "array_length(keywords) > 0"),
-        "content",
-        contents,
-    )
-    keywords = tagged["keywords"].combine_chunks()
-    names = pa.concat_arrays(
-        [folders, parts.field("stem"), keywords.flatten().cast(pa.large_string())]
-    ).dictionary_encode()
-    items = np.concatenate(
-        [
-            *[entries["item"].to_numpy()] * 2,
-            tagged["item"].take(keywords.value_parent_indices()).to_numpy(),
-        ]
-    )
-    order = np.argsort(numbers := names.indices.to_numpy(), kind="stable")
+def _name_arrays(
+    store: Store, settings: IndexSettings, contents: pa.Array, entries: pa.Table
+) -> Arrays:
+    """Gather each item's folder, file name and keywords.
+
+    A folder is one name however many files it holds, or a large one would make its name common.
+    """
+    folders, stems = _folders_and_stems(settings, entries)
+    keywords, keyword_items = _keywords(store, contents)
+    entry_items = entries["item"].to_numpy()
+    bearers = np.concatenate([entry_items, entry_items, keyword_items])
+
+    names = pa.concat_arrays([folders, stems, keywords]).dictionary_encode()
+    name_numbers = names.indices.to_numpy()
+    by_name = np.argsort(name_numbers, kind="stable")
+    index = InvertedIndex.of(folded(names.dictionary))
     return {
-        "names": names.dictionary,
-        "name_bounds": np.searchsorted(numbers[order], np.arange(len(names.dictionary) + 1)),
-        "name_items": items[order],
-        **prefixed("in_names", vars(InvertedIndex.of(folded(names.dictionary)))),
+        "text": names.dictionary,
+        "bounds": _bounds(name_numbers[by_name], len(names.dictionary)),
+        "bearers": bearers[by_name],
+        **prefixed("index", vars(index)),
     }
 
 
-def _numbered(rows: pa.Table, column: str, values: pa.Array, name: str = "item") -> pa.Table:
-    """The rows whose value is among these, with its position there."""
-    numbers = pc.index_in(rows[column], values)
-    return rows.append_column(name, numbers).filter(numbers.is_valid())
+def _folders_and_stems(settings: IndexSettings, entries: pa.Table) -> tuple[pa.Array, pa.Array]:
+    """Return each entry's folder, from its root's own name on, and its name less the extension."""
+    relatives = (path.decode(errors="replace") for path in entries["relative"].to_pylist())
+    parts = pc.extract_regex(pa.array(relatives, pa.large_string()), _FOLDER_AND_STEM)
+
+    root_names = [printable(os.path.basename(root.path)) for root in settings.roots]
+    root_numbers = entries["root_number"].combine_chunks()
+    tops = pa.array(root_names, pa.large_string()).take(root_numbers)
+    folders = pc.binary_join_element_wise(tops, parts.field("folder"), large("/"))
+    return folders, parts.field("stem")
+
+
+def _keywords(store: Store, contents: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Return all keywords, and the item of each."""
+    tagged = store.read("contents", ["content", "keywords"], "array_length(keywords) > 0")
+    tagged = _with_positions(tagged, "content", contents, "item")
+    keyword_lists = tagged["keywords"].combine_chunks()
+    items = tagged["item"].take(keyword_lists.value_parent_indices()).to_numpy()
+    return keyword_lists.flatten().cast(pa.large_string()), items
+
+
+def _with_positions(rows: pa.Table, column: str, values: pa.Array, new_column: str) -> pa.Table:
+    """Keep the rows whose value is among these, and add a column with its position there."""
+    positions = pc.index_in(rows[column], values)
+    return rows.append_column(new_column, positions).filter(positions.is_valid())
+
+
+def _bounds(sorted_owners: np.ndarray, owner_count: int) -> np.ndarray:
+    """Return where each owner's rows begin, and then where the last one's end."""
+    return np.searchsorted(sorted_owners, np.arange(owner_count + 1))
+
+
+def _stacked(rows: pa.Table, columns: list[str]) -> np.ndarray:
+    return np.stack([rows[name].to_numpy() for name in columns], axis=1)

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from crossview.checksums import FileChecksum, Stamp, is_intact, stamp_of, with_checksum
 from crossview.index.snapshot.arrays import open_arrays, save_arrays
-from crossview.index.snapshot.build import gather
+from crossview.index.snapshot.build import build_arrays
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.snapshot.vector_file import StoredVectors
 from crossview.index.store.settings import IndexSettings
@@ -24,7 +24,7 @@ from crossview.index.store.store import Store
 from crossview.index.store.table import StoreError
 from crossview.storage import digest, read_derived, sync_folder, write_json
 
-_LAYOUT = 2  # raise it when the arrays change: the old snapshot is then simply not used
+_LAYOUT = 3  # raise it when the arrays change: the old snapshot is then simply not used
 _RECORD = "snapshot.json"
 # A snapshot that was slow to make serves for this many times as long, or a scan would keep readers making them.
 _SLOW_S = 1.0
@@ -171,7 +171,7 @@ class SnapshotFolder:
         earlier_arrays = open_arrays(folder / earlier.arrays_file) if earlier else None
         save_arrays(
             folder / arrays_file,
-            gather(self._store, settings, folder / vectors_file, earlier_arrays),
+            build_arrays(self._store, settings, folder / vectors_file, earlier_arrays),
         )
 
         earlier_checksum = earlier.checksums[vectors_file] if earlier else None

@@ -49,11 +49,12 @@ class HitMaker:
         )
 
     def whole(self, item: int, time_s: float | None = None) -> Hit | None:
-        """The item without a query: all of a video, shown by the frame nearest to time_s."""
-        frame_s = float(
-            self._snapshot.gallery.spans[self._snapshot.gallery.row_at(item, time_s), 0]
-        )
-        return self.hit(item, Moment(0.0, float(self._snapshot.durations[item]), frame_s))
+        """Return the hit for a whole file. A video is shown by its frame nearest to `time_s`."""
+        gallery = self._snapshot.gallery
+        shown_s = 0.0
+        if self._snapshot.kind(item) != "audio":
+            shown_s = float(gallery.spans[gallery.row_at(item, time_s), 0])
+        return self.hit(item, Moment(0.0, float(self._snapshot.durations[item]), shown_s))
 
     def _locate(self, entries: list[FileEntry]) -> dict[Path, bool]:
         """The paths of one content, those at hand first, and whether each is. Deleted ones are left out."""

@@ -1,4 +1,7 @@
-"""The index as a search reads it: arrays that are mapped from one file, with no table scan and no LanceDB."""
+"""The index as a search reads it: arrays that are mapped from one file.
+
+Opening them takes no scan of a table and no import of LanceDB. Shapes: I items.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,116 +12,169 @@ from typing import Any
 import numpy as np
 
 from crossview.errors import NotFoundError
-from crossview.index.search.ranking import Gallery
-from crossview.index.search.words import Words
 from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, section
+from crossview.index.snapshot.gallery import Gallery
 from crossview.index.snapshot.inverted_index import matching
+from crossview.index.snapshot.texts import Cues, Names
 from crossview.index.snapshot.vector_file import StoredVectors
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import KINDS, FileEntry
-from crossview.index.store.store import IndexSettings
+from crossview.index.store.settings import IndexSettings
+
+_PRIOR_VECTORS = 50  # the mean of so many vectors counts for half
 
 
 class Snapshot:
-    """Item i of the gallery has contents[i], taken_at[i], entries_of(i), and so on."""
+    """The distinct files of an index, numbered from zero. Each such file is an *item*.
+
+    Item i has the content id `contents[i]`, the date `taken_at[i]`, the paths `entries_of(i)`, the
+    frames `gallery.item(i)`, and so on.
+    """
 
     def __init__(self, settings: IndexSettings, arrays: Arrays, vectors: StoredVectors) -> None:
-        self.settings, self._arrays, self._vectors = settings, arrays, vectors
-        current = {
-            root.id: root for root in settings.roots
-        }  # the bundle of a large index may lag behind a scan
-        self._root_ids = [id for id, _ in arrays["roots"]]
-        self.roots = {id: current.get(id) or Root(id, path, []) for id, path in arrays["roots"]}
-        self.contents, self.items = _Contents(arrays["contents"]), _Numbers(arrays["contents"])
-        self.taken_at, self.durations = arrays["taken_at"], arrays["duration_s"]
-        self.widths, self.heights = arrays["width"], arrays["height"]
+        self.settings = settings
+        self.roots = _roots_of(arrays, settings)
+        self.contents = _ContentIds(arrays["contents"])
+        self.items = _ItemsByContent(arrays["contents"])
+        self.taken_at = arrays["taken_at"]
+        self.durations = arrays["duration_s"]
+        self.widths = arrays["width"]
+        self.heights = arrays["height"]
         self.photo_hashes = arrays["photo_hashes"]
-        self.mean: np.ndarray = arrays["mean"]
-        self._by_root: dict[str, np.ndarray] = {}
+        self.mean: np.ndarray = arrays["mean"]  # of all vectors
+
+        self._arrays = arrays
+        self._vectors = vectors
+        self._entries = section("entries", arrays)
+        self._root_ids = list(self.roots)
+        self._entry_numbers_by_root: dict[str, np.ndarray] = {}
         self._last_under: dict[Path, np.ndarray] = {}  # scrolling and rewording ask the same again
-        self._entries = section("places", arrays)
-        self.codes = ApproximateIndex(**section("codes", arrays)) if arrays["has_codes"] else None
-        # For each of the codes; -1 if its file is gone.
-        self.coded_rows, self.coded_items = arrays.get("coded_rows"), arrays.get("coded_items")
+
+    @cached_property
+    def approximate(self) -> ApproximateIndex | None:
+        """The approximate index, which only a large library has."""
+        fields = section("approximate", self._arrays)
+        return ApproximateIndex(**fields) if fields else None
+
+    @property
+    def approximate_rows(self) -> np.ndarray:
+        """The gallery's row for each vector of the approximate index, or -1 if its file is gone."""
+        return self._arrays["approximate_rows"]
+
+    @property
+    def approximate_items(self) -> np.ndarray:
+        """The item for each vector of the approximate index, or -1 if its file is gone."""
+        return self._arrays["approximate_items"]
 
     @cached_property
     def gallery(self) -> Gallery:
-        """Its vectors stay on the disk if there are codes to search in their place."""
-        vectors: Any = self._vectors if self.codes else self._vectors[:]
+        """All frames. Their vectors stay on the disk if there is an approximate index to search."""
+        vectors: Any = self._vectors if self.approximate else self._vectors[:]
         return Gallery(vectors, self._arrays["spans"], self._arrays["bounds"])
 
     @cached_property
-    def words(self) -> Words:
-        return Words(section("words", self._arrays), len(self.contents))
+    def cues(self) -> Cues:
+        """The lines of subtitles and speech."""
+        return Cues.from_arrays(section("cues", self._arrays))
 
-    def item_of(self, content: str) -> int:
-        if content not in self.items:
-            raise NotFoundError("That file is not in the index.")
-        return self.items[content]
-
-    def kind(self, item: int) -> str:
-        return KINDS[self._arrays["kind"][item]]
-
-    def of_kind(self, kind: str) -> np.ndarray:
-        """(I,)"""
-        return self._arrays["kind"] == KINDS.index(kind)
-
-    def entries_of(self, item: int) -> list[FileEntry]:
-        return [self.entry(number) for number in range(*self._entries["bounds"][item : item + 2])]
-
-    def entry(self, number: int) -> FileEntry:
-        columns = self._entries
-        root, relative = (
-            self._root_ids[columns["root"][number]],
-            os.fsdecode(columns["relative"][number].as_py()),
-        )
-        size, mtime_ns, ctime_ns, inode = columns["stamps"][number].tolist()
-        return FileEntry(
-            root, relative, size, mtime_ns, ctime_ns, inode, self.contents[columns["item"][number]]
-        )
-
-    def entries_in(self, root: Root) -> Sequence[FileEntry]:
-        if root.id not in self._by_root:
-            self._by_root[root.id] = np.flatnonzero(
-                self._entries["root"] == self._root_ids.index(root.id)
-            )
-        return _Entries(self, self._by_root[root.id])
-
-    def path(self, entry: FileEntry) -> Path:
-        return Path(self.roots[entry.root].path, entry.relative)
-
-    @property
-    def copied(self) -> np.ndarray:
-        """Which items are in more than one place: (I,)."""
-        return np.diff(self._entries["bounds"]) > 1
-
-    def under(self, path: Path) -> np.ndarray:
-        """Which items have a place at or below the path: (I,)."""
-        if (known := self._last_under.get(path)) is not None:
-            return known
-        found, entries = np.zeros(len(self.contents), bool), self._entries
-        for number, root in enumerate(self.roots.values()):
-            if Path(root.path).is_relative_to(path):
-                found[entries["item"][entries["root"] == number]] = True
-            elif below := root.relative(path):
-                pattern = "^" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(below)) + "(/|$)"
-                numbers = matching(entries["relative"], pattern)
-                found[entries["item"][numbers[entries["root"][numbers] == number]]] = True
-        self._last_under = {path: found}
-        return found
+    @cached_property
+    def names(self) -> Names:
+        """The names of files and folders, and the keywords."""
+        return Names.from_arrays(section("names", self._arrays), len(self.contents))
 
     @cached_property
     def newest_first(self) -> np.ndarray:
+        """The items in order of their dates: (I,)."""
         return np.argsort(self.taken_at, kind="stable")[::-1]
 
     @cached_property
     def typical_vector(self) -> np.ndarray:
-        """What all pictures have in common. The mean of a few is mostly those few, so it counts for less."""
-        return self.mean * len(self._vectors) / (len(self._vectors) + 50)
+        """What all pictures have in common. The mean of a few is mostly those few, so it shrinks."""
+        count = len(self._vectors)
+        return self.mean * count / (count + _PRIOR_VECTORS)
+
+    @property
+    def copied(self) -> np.ndarray:
+        """Whether each item is at more than one path: (I,)."""
+        return np.diff(self._entries["bounds"]) > 1
+
+    def item_of(self, content: str) -> int:
+        """Return the item with this content id, or raise `NotFoundError`."""
+        if content not in self.items:
+            raise NotFoundError("That file is not in the index.")
+        return self.items[content]
+
+    def has_vectors(self, content: str) -> bool:
+        """Tell whether this content is here as a photo or a video."""
+        return content in self.items and self.kind(self.items[content]) != "audio"
+
+    def kind(self, item: int) -> str:
+        """Return "photo", "video" or "audio"."""
+        return KINDS[self._arrays["kind"][item]]
+
+    def of_kind(self, kind: str) -> np.ndarray:
+        """Return whether each item is of this kind: (I,)."""
+        return self._arrays["kind"] == KINDS.index(kind)
+
+    def entries_of(self, item: int) -> list[FileEntry]:
+        """Return an entry for each path that holds an item."""
+        bounds = self._entries["bounds"]
+        return [self.entry(number) for number in range(bounds[item], bounds[item + 1])]
+
+    def entry(self, number: int) -> FileEntry:
+        """Return one of all the snapshot's entries."""
+        columns = self._entries
+        root_id = self._root_ids[columns["root"][number]]
+        relative = os.fsdecode(columns["relative"][number].as_py())
+        size, mtime_ns, ctime_ns, inode = columns["stamps"][number].tolist()
+        content = self.contents[columns["item"][number]]
+        return FileEntry(root_id, relative, size, mtime_ns, ctime_ns, inode, content)
+
+    def entries_in(self, root: Root) -> Sequence[FileEntry]:
+        """Return a root's entries. Each is made only when it is asked for."""
+        if root.id not in self._entry_numbers_by_root:
+            is_in_root = self._entries["root"] == self._root_ids.index(root.id)
+            self._entry_numbers_by_root[root.id] = np.flatnonzero(is_in_root)
+        return _LazyEntries(self, self._entry_numbers_by_root[root.id])
+
+    def path(self, entry: FileEntry) -> Path:
+        """Return an entry's whole path."""
+        return Path(self.roots[entry.root].path, entry.relative)
+
+    def under(self, path: Path) -> np.ndarray:
+        """Return whether each item has a path at or below this one: (I,)."""
+        remembered = self._last_under.get(path)
+        if remembered is not None:
+            return remembered
+        is_under = np.zeros(len(self.contents), bool)
+        for root_number, root in enumerate(self.roots.values()):
+            is_under[self._items_under(path, root, root_number)] = True
+        self._last_under = {path: is_under}
+        return is_under
+
+    def _items_under(self, path: Path, root: Root, root_number: int) -> np.ndarray:
+        columns = self._entries
+        if Path(root.path).is_relative_to(path):
+            return columns["item"][columns["root"] == root_number]
+        below = root.relative(path)
+        if not below:
+            return np.zeros(0, int)
+        escaped = "".join(f"\\x{byte:02x}" for byte in os.fsencode(below))
+        numbers = matching(columns["relative"], f"^{escaped}(/|$)")
+        numbers_in_root = numbers[columns["root"][numbers] == root_number]
+        return columns["item"][numbers_in_root]
 
 
-class _Contents(Sequence[str]):
+def _roots_of(arrays: Arrays, settings: IndexSettings) -> dict[str, Root]:
+    """The snapshot of a large index may lag behind a scan, and know a root that is gone by now."""
+    current = {root.id: root for root in settings.roots}
+    return {id: current.get(id) or Root(id, path, []) for id, path in arrays["roots"]}
+
+
+class _ContentIds(Sequence[str]):
+    """The content id of each item. They are kept as bytes, and decoded one at a time."""
+
     def __init__(self, ids: np.ndarray) -> None:
         self._ids = ids
 
@@ -129,8 +185,8 @@ class _Contents(Sequence[str]):
         return self._ids[item].decode()
 
 
-class _Numbers(Mapping[str, int]):
-    """The item of each content. The ids are sorted."""
+class _ItemsByContent(Mapping[str, int]):
+    """The item of each content id. The ids are sorted, so a binary search finds it."""
 
     def __init__(self, ids: np.ndarray) -> None:
         self._ids = ids
@@ -139,27 +195,27 @@ class _Numbers(Mapping[str, int]):
         return len(self._ids)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_Contents(self._ids))
+        return iter(_ContentIds(self._ids))
 
     def __getitem__(self, content: str) -> int:
-        id = content.encode(errors="replace")
-        item = int(self._ids.searchsorted(np.array(id, self._ids.dtype)))
-        if item == len(self._ids) or self._ids[item] != id:
+        wanted = content.encode(errors="replace")
+        item = int(self._ids.searchsorted(np.array(wanted, self._ids.dtype)))
+        if item == len(self._ids) or self._ids[item] != wanted:
             raise KeyError(content)
         return item
 
 
-class _Entries(Sequence[FileEntry]):
+class _LazyEntries(Sequence[FileEntry]):
+    """Some of a snapshot's entries, given by their numbers."""
+
     def __init__(self, snapshot: Snapshot, numbers: np.ndarray) -> None:
-        self._snapshot, self._numbers = snapshot, numbers
+        self._snapshot = snapshot
+        self._numbers = numbers
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def __getitem__(self, which: Any) -> Any:
-        numbers = self._numbers[which]
-        return (
-            _Entries(self._snapshot, numbers)
-            if isinstance(which, slice)
-            else self._snapshot.entry(numbers)
-        )
+        if isinstance(which, slice):
+            return _LazyEntries(self._snapshot, self._numbers[which])
+        return self._snapshot.entry(self._numbers[which])

@@ -171,20 +171,6 @@ TRACKS, SPEECH = "00", "01"
 # The tables of every index, whatever its model. The migration adds the columns that format 1 lacks.
 FIXED_TABLES = {"places": FILE_ENTRIES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
 
-# A row for each photo, under a model with a photo reranker: float16 (R, W) as a NumPy file.
-TOKENS = pa.schema({"content": pa.string(), "tokens": pa.binary()})
-
-
-# A row for each window of each video, under a model with a clip descriptor.
-DESCRIPTORS = pa.schema(
-    {
-        "content": pa.string(),
-        "start_s": pa.float64(),
-        "end_s": pa.float64(),
-        "vector": pa.list_(pa.float32()),
-    }
-)
-
 
 def vectors_schema(width: int) -> pa.Schema:
     """The same rows under one image fingerprint. A file counts once the row marked `last` is there."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,23 +13,18 @@ from crossview.errors import CrossviewError
 from crossview.index.store.migration import migrate
 from crossview.index.store.requirements import check_cpu, claim_folder
 from crossview.index.store.schemas import (
-    DESCRIPTORS,
     FILE_ENTRIES,
     FIXED_TABLES,
-    TOKENS,
     FileEntry,
     entries_from_rows,
-    vectors_schema,
 )
 from crossview.index.store.settings import FORMAT, IndexSettings, SettingsFile
 from crossview.index.store.table import DamagedError, Table
-from crossview.models.parts import Model
 
 Result = TypeVar("Result")
 
 _READ_ATTEMPTS = 3
 _IDS_PER_DELETE = 5000
-_MODEL_TABLE_KINDS = ("descriptors", "tokens", "vectors")
 
 
 class BusyError(CrossviewError):
@@ -51,6 +46,10 @@ class Store:
     def settings(self) -> IndexSettings | None:
         """Return None until the first scan."""
         return self.settings_file.load() if self.exists() else None
+
+    def existing_settings(self) -> IndexSettings:
+        """Return the settings of an index that is known to exist."""
+        return self.settings_file.load()
 
     def save_settings(self, settings: IndexSettings) -> None:
         self.settings_file.save(settings)
@@ -90,15 +89,10 @@ class Store:
             return self._tables[name]
 
     def table_names(self) -> list[str]:
-        """List the tables that every index has, and then those of each model that it has used."""
-        names = list(FIXED_TABLES)
-        for kind in _MODEL_TABLE_KINDS:
-            traces = [
-                *self.folder.glob(f"{kind}_*.lance"),
-                *self.folder.glob(f"commits/{kind}_*.json"),
-            ]
-            names += sorted({path.stem for path in traces})
-        return names
+        """List the tables that every index has, and then all others that have left a trace here."""
+        traces = [*self.folder.glob("*.lance"), *self.folder.glob("commits/[!.]*.json")]
+        others = {path.stem for path in traces} - FIXED_TABLES.keys()
+        return [*FIXED_TABLES, *sorted(others)]
 
     def has(self, table: str) -> bool:
         """A kill can leave a table's folder with no version in it, and that does not count."""
@@ -119,10 +113,10 @@ class Store:
         settings = self.settings()
         return [*FIXED_TABLES, vectors_table(settings.fingerprint)] if settings else []
 
-    def create_tables(self, model: Model, fingerprint: str) -> None:
-        """Make those that this model needs, and check the others. One that is lost is not quietly made anew."""
+    def create_tables(self, schemas: Mapping[str, pa.Schema]) -> None:
+        """Make the tables that are new, and check the others. A lost one is not quietly remade."""
         required = self.required_tables()
-        for name, schema in table_schemas(model, fingerprint).items():
+        for name, schema in schemas.items():
             if self.has(name) or name in required:
                 self.table(name).check()
             else:
@@ -146,13 +140,14 @@ class Store:
     def entries(self) -> list[FileEntry]:
         return entries_from_rows(self.read("places", FILE_ENTRIES.names[1:]))
 
-    def encoded(self, fingerprint: str) -> set[str]:
-        """Return the contents that have all their vectors."""
-        return set(
-            self.read(vectors_table(fingerprint), ["content"], "last")["content"]
-            .to_numpy()
-            .tolist()
-        )
+    def contents_in(self, table: str, where: str | None = None) -> set[str]:
+        """Return the contents that have a row in a table, or a row that passes a filter."""
+        return set(self.read(table, ["content"], where)["content"].to_numpy().tolist())
+
+    def finished_contents(self, fingerprint: str) -> set[str]:
+        """Return the contents that can be found: those with their last vector, and audio files."""
+        with_vectors = self.contents_in(vectors_table(fingerprint), "last")
+        return with_vectors | self.contents_in("contents", "kind = 'audio'")
 
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
         if rows:
@@ -177,16 +172,17 @@ class Store:
         self.delete("places", "id", {entry.id for entry in entries})
 
     def drop_contents(self, contents: Collection[str]) -> None:
-        """Vectors go first, so that a kill never leaves a file that counts as encoded without its facts."""
-        for table in reversed(self._content_tables()):
+        """Delete these contents' rows from every table, whichever extractor wrote them.
+
+        Vectors go first, so that a kill never leaves a file that counts as finished without facts.
+        """
+        vectors_first = sorted(self._content_tables(), key=lambda name: not _holds_vectors(name))
+        for table in vectors_first:
             self.delete(table, "content", contents)
 
     def stored_contents(self) -> set[str]:
-        return {
-            id
-            for table in self._content_tables()
-            for id in self.read(table, ["content"])["content"].to_pylist()
-        }
+        """Return the contents that any table has a row for."""
+        return set().union(*map(self.contents_in, self._content_tables()))
 
     def upkeep(self, force: bool = False) -> None:
         """Compact the tables that are due. With force compact them all, and erase every deleted row from the files."""
@@ -233,27 +229,12 @@ class Store:
             lock.release()
 
 
-def table_schemas(model: Model, fingerprint: str) -> dict[str, pa.Schema]:
-    """Return the tables of an index that uses this model, by name."""
-    schemas = dict(FIXED_TABLES)
-    schemas[vectors_table(fingerprint)] = vectors_schema(model.image.config.output_width)
-    if model.kept_tokens:
-        schemas[tokens_table(model)] = TOKENS
-    if "clip_descriptor" in model.parts:
-        schemas[descriptors_table(model)] = DESCRIPTORS
-    return schemas
-
-
 def vectors_table(fingerprint: str) -> str:
     return f"vectors_{fingerprint}"
 
 
-def tokens_table(model: Model) -> str:
-    return f"tokens_{model.image.fingerprint_below(model.kept_tokens or 0)}"
-
-
-def descriptors_table(model: Model) -> str:
-    return f"descriptors_{model.parts['clip_descriptor'].fingerprint}"
+def _holds_vectors(table: str) -> bool:
+    return table.startswith(vectors_table(""))
 
 
 def one_of(column: str, ids: Collection[str]) -> str:

@@ -1,0 +1,54 @@
+"""The list of extractors. Scanning, `forget`, `doctor`, repair and `status` all go over it."""
+
+import pyarrow as pa
+
+from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
+from crossview.index.extract.extractor import Extractor, FileExtractor, FrameExtractor
+from crossview.index.extract.facts import FactsExtractor
+from crossview.index.extract.previews import PreviewExtractor
+from crossview.index.extract.speech import SpeechExtractor
+from crossview.index.extract.subtitles import SubtitleExtractor
+from crossview.index.extract.tokens import TokenExtractor
+from crossview.index.extract.vectors import VectorExtractor
+from crossview.index.store.schemas import FIXED_TABLES
+from crossview.index.store.store import Store
+from crossview.models.encoder import Encoder
+
+# Rows are written in this order. A file counts as indexed once its last vector is stored, so the
+# vectors have to stay the last of the frame extractors.
+FRAME_EXTRACTORS: list[type[FrameExtractor]] = [
+    PreviewExtractor,
+    FactsExtractor,
+    TokenExtractor,
+    VectorExtractor,
+]
+
+# These run one after the other when the pictures are done.
+FILE_EXTRACTORS: list[type[FileExtractor]] = [
+    SubtitleExtractor,
+    SpeechExtractor,
+    ClipDescriptorExtractor,
+]
+
+
+def all_extractors() -> list[type[Extractor]]:
+    """List every extractor, whether or not a given model uses it."""
+    return [*FRAME_EXTRACTORS, *FILE_EXTRACTORS]
+
+
+def frame_extractors(store: Store, encoder: Encoder) -> list[FrameExtractor]:
+    """Make the frame extractors for one scan with this model."""
+    used = [extractor for extractor in FRAME_EXTRACTORS if extractor.is_used_with(encoder.model)]
+    return [extractor(store, encoder) for extractor in used]
+
+
+def file_extractors(store: Store, encoder: Encoder) -> list[FileExtractor]:
+    """Make the file extractors for one scan with this model."""
+    used = [extractor for extractor in FILE_EXTRACTORS if extractor.is_used_with(encoder.model)]
+    return [extractor(store, encoder) for extractor in used]
+
+
+def table_schemas(store: Store, encoder: Encoder) -> dict[str, pa.Schema]:
+    """Return, by name, the tables that an index with this model needs."""
+    extractors = [*frame_extractors(store, encoder), *file_extractors(store, encoder)]
+    return FIXED_TABLES | {extractor.table: extractor.schema for extractor in extractors}

@@ -1,0 +1,52 @@
+"""Keeps what is said in videos and audio files, in the folders that were indexed with speech."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from crossview.index.extract.cue_table import CueExtractor
+from crossview.index.extract.extractor import Row
+from crossview.index.extract.indexed_files import IndexedFile
+from crossview.index.store.schemas import SPEECH
+from crossview.media.recordings import Recording
+from crossview.media.voices import voice_windows
+
+if TYPE_CHECKING:
+    from crossview.models.speech import Transcriber
+
+
+class SpeechExtractor(CueExtractor):
+    """Transcribes a window of sound at a time, and goes on from the last one that was stored."""
+
+    activity = "Listening"
+    unit = "s"
+    batches_per_write = 1  # a window takes seconds to transcribe
+
+    def work_left(self, file: IndexedFile) -> float:
+        if not file.root.hears(file.entry.relative):
+            return 0
+        heard_until_s = self._heard_until_s(file)
+        if heard_until_s == math.inf:
+            return 0
+        return max(file.duration_s - heard_until_s, 1)
+
+    def extract(self, file: IndexedFile) -> Iterator[list[Row]]:
+        key = (file.content, SPEECH)
+        with Recording(file.path, file.duration_s) as recording:
+            for window in voice_windows(recording, self._heard_until_s(file)):
+                cues = self._transcriber(window) if len(window.samples) else []
+                rows = self.rows_for_cues(key, cues, read_until_s=window.end_s)
+                # Silence is quick to pass over again, so it is not worth a write.
+                yield rows if cues else []
+        yield self.rows_for_cues(key, [])
+
+    def _heard_until_s(self, file: IndexedFile) -> float:
+        progress_row = self.progress.get((file.content, SPEECH))
+        return progress_row["end_s"] if progress_row else 0.0
+
+    @cached_property
+    def _transcriber(self) -> "Transcriber":
+        from crossview.models.speech import Transcriber  # it imports torch
+
+        return Transcriber()

@@ -1,0 +1,21 @@
+"""What a scan tells its caller."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossview.errors import Failure
+
+
+@dataclass
+class AddReport:
+    """Counts what a scan did with the files that it met."""
+
+    added: int = 0  # new and edited files, and new copies
+    unchanged: int = 0
+    moved: int = 0
+    removed: int = 0  # deleted, or now excluded
+    encoded: int = 0  # files that went through the model
+    failed: list[Failure] = field(default_factory=list)
+    offline: list[Path] = field(default_factory=list)
+    # Forgotten paths that were met below these folders for the first time, and were kept out.
+    forgotten: list[Path] = field(default_factory=list)

@@ -1,0 +1,112 @@
+"""The retriever of subtitles and speech. Shapes: C cues, I items, M cues that match."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from crossview.hits import Moment
+from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.retriever import MAX_MOMENTS
+from crossview.index.search.word_scores import (
+    MIN_COVERAGE,
+    RARE_WEIGHT,
+    WordQuery,
+    WordScale,
+    best_matches,
+    coverage_of,
+    tie_break,
+)
+from crossview.index.snapshot.inverted_index import matching
+from crossview.index.terms import large
+
+MIN_SPOKEN_COVERAGE = 0.4  # a transcript has wrong words
+PAIR_DISCOUNT = 0.97  # two cues that hold the query together count a little less than one would
+
+
+class CueRetriever:
+    """Finds the cues that hold most of the query, alone or together with the next cue."""
+
+    def __init__(self, frames: FrameScores, query: WordQuery, scale: WordScale) -> None:
+        self._frames = frames
+        self._cues = frames.snapshot.cues
+
+        cues_by_term, term_weights = query.look_up(self._cues.index)
+        query_weight = term_weights.sum()
+        weights = self._held_weights(cues_by_term, term_weights)  # (C,)
+        if query.phrases:
+            is_match = self._quoting(query.phrases)
+        else:
+            is_match = coverage_of(weights, query_weight) >= self._needed_coverage(weights)
+
+        self._matches = np.flatnonzero(is_match)  # (M,)
+        self._owners = self._cues.items[self._matches]  # (M,), ascending
+        self._scores = scale.scores(  # (M,)
+            weights[self._matches], query_weight, len(self._cues), bool(query.phrases)
+        )
+
+    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+        items, first_matches = np.unique(self._owners, return_index=True)
+        best_scores = np.maximum.reduceat(self._scores, first_matches)
+        return best_matches(self._frames, items, best_scores, allowed, count)
+
+    def moments(self, item: int) -> list[Moment]:
+        first, stop = self._owners.searchsorted([item, item + 1])
+        if first == stop:
+            return []
+        scores = self._scores[first:stop] + tie_break(self._frames, item)
+        cues = self._matches[first:stop]
+        best_first = np.argsort(-scores, kind="stable")[:MAX_MOMENTS]
+        return [self._moment(item, cues[number], scores[number]) for number in best_first]
+
+    def _moment(self, item: int, cue: int, score: float) -> Moment:
+        start_s = self._cues.starts_s[cue]
+        end_s = self._cues.ends_s[cue]
+        time_s, verdict = self._frames.feedback.frame_at(item, (start_s + end_s) / 2)
+        moment = self._frames.query.moment(start_s, end_s, time_s, score, verdict)
+        reason = "spoken" if self._cues.is_spoken[cue] else "written"
+        return replace(moment, words=self._cues.texts[cue].as_py(), found_by=reason)
+
+    def _held_weights(self, cues_by_term: list[np.ndarray], term_weights: np.ndarray) -> np.ndarray:
+        """Return how much of the query each cue holds, with the next cue's help if it needs it."""
+        alone = np.zeros(len(self._cues))
+        with_next = np.zeros(len(self._cues))
+        for cues, weight in zip(cues_by_term, term_weights):
+            alone[cues] += weight
+            preceding = cues[self._cues.runs_on[cues - 1]] - 1
+            with_next[np.concatenate([cues, preceding])] += weight  # once, if both have the term
+
+        brings_something = with_next > self._of_next_cue(alone)
+        return np.where(brings_something, np.maximum(alone, with_next * PAIR_DISCOUNT), alone)
+
+    def _needed_coverage(self, weights: np.ndarray) -> np.ndarray:
+        """Some words of a long query are enough in a transcript. One of two is a coincidence."""
+        is_long_match = weights > 2 * RARE_WEIGHT
+        return np.where(self._cues.is_spoken & is_long_match, MIN_SPOKEN_COVERAGE, MIN_COVERAGE)
+
+    def _quoting(self, phrases: list[str]) -> np.ndarray:
+        """Return which cues hold a phrase, in the files that hold all of them: (C,)."""
+        item_count = len(self._frames.snapshot.contents)
+        holds_any = np.zeros(len(self._cues), bool)
+        file_holds_all = np.ones(item_count, bool)
+        for phrase in phrases:
+            holds_phrase = self._starting_phrase(phrase)
+            holds_any |= holds_phrase
+            file_holds_all &= np.bincount(self._cues.items[holds_phrase], minlength=item_count) > 0
+        return holds_any & file_holds_all[self._cues.items]
+
+    def _starting_phrase(self, phrase: str) -> np.ndarray:
+        """Return in which cues a phrase begins. It may end in the next one: (C,)."""
+        lines = self._cues.index.lines
+        starts_here = np.zeros(len(self._cues), bool)
+        starts_here[matching(lines, phrase)] = True
+
+        firsts = np.flatnonzero(self._cues.runs_on & ~self._of_next_cue(starts_here))
+        first_lines = pc.utf8_rtrim(lines.take(firsts), " ")
+        pairs = pc.binary_join_element_wise(first_lines, lines.take(firsts + 1), large(""))
+        starts_here[firsts[matching(pairs, phrase)]] = True
+        return starts_here
+
+    def _of_next_cue(self, values: np.ndarray) -> np.ndarray:
+        """Return for each cue the value of the cue that it runs on into, or zero."""
+        return np.roll(values, -1) * self._cues.runs_on

@@ -1,0 +1,147 @@
+"""Comparing a query with the library's frames, once for all the retrievers that need it.
+
+A small library is compared whole. In a large one the approximate index first draws up a shortlist,
+which is then ranked exactly as a small library is. Shapes: I items of the snapshot.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossview.index.search.feedback import Feedback
+from crossview.index.search.query import Query
+from crossview.index.search.ranking import Ranking
+from crossview.index.snapshot.approximate import largest
+from crossview.index.snapshot.gallery import WINDOW_FRAMES
+from crossview.index.snapshot.inverted_index import ranges
+from crossview.index.snapshot.snapshot import Snapshot
+
+MIN_SHORTLIST = 100  # frames
+SHORTLIST_PER_HIT = 4
+PROPOSALS_PER_FRAME = 4  # that the approximate index makes for each frame of the shortlist
+
+
+@dataclass(frozen=True)
+class ScoredFrames:
+    """The ranking of some items' frames. The item at position n of its gallery is `items[n]`."""
+
+    items: np.ndarray  # ascending
+    ranking: Ranking
+
+    def position_of(self, item: int) -> int | None:
+        """Return an item's position, or None if it has no frame here."""
+        position = int(self.items.searchsorted(item))
+        if position < len(self.items) and self.items[position] == item:
+            return position
+        return None
+
+    def best_cosines(self, items: np.ndarray) -> np.ndarray:
+        """Return the cosine of each item's best frame, or zero if it has no frame here."""
+        cosines = np.zeros(len(items), np.float32)
+        is_here = np.isin(items, self.items, kind="table")
+        positions = self.items.searchsorted(items[is_here])
+        cosines[is_here] = self.ranking.cosines[self.ranking.best_rows[positions]]
+        return cosines
+
+
+class FrameScores:
+    """Scores frames for one query, when they are first asked for."""
+
+    def __init__(self, snapshot: Snapshot, query: Query, feedback: Feedback) -> None:
+        self.snapshot = snapshot
+        self.query = query
+        self.feedback = feedback
+        self._vector = feedback.adjusted(query.vector)
+        self._shortlists: dict[tuple[bytes, int], np.ndarray] = {}
+        self._scored: dict[bytes, ScoredFrames] = {}  # by their rows
+
+    def contenders(
+        self, groups: Sequence[np.ndarray], count: int, whole_items: np.ndarray | None = None
+    ) -> ScoredFrames:
+        """Score the frames that stand a chance.
+
+        Those are enough for `count` hits in each group (I,), and all frames of `whole_items`.
+        """
+        if not self.snapshot.approximate:
+            return self._everything
+        rows = [self._shortlist(group, count) for group in groups]
+        if whole_items is not None:
+            rows.append(ranges(self.snapshot.gallery.bounds, whole_items))
+        return self._score_rows(np.concatenate(rows))
+
+    def of_item(self, item: int) -> tuple[Ranking, int]:
+        """Return a ranking that holds a photo's or a video's best frames, and its position there."""
+        if self.snapshot.approximate:
+            holding = [each for each in self._scored.values() if each.position_of(item) is not None]
+        else:
+            holding = [self._everything]
+        if not holding:
+            return self.of_whole_item(item)
+        fullest = max(holding, key=lambda scored: _frame_count(scored, item))
+        return fullest.ranking, int(fullest.items.searchsorted(item))
+
+    def of_whole_item(self, item: int) -> tuple[Ranking, int]:
+        """Return a ranking that holds all frames of a photo or a video, and its position there."""
+        scored = self._score_rows(ranges(self.snapshot.gallery.bounds, np.array([item])))
+        return scored.ranking, int(scored.items.searchsorted(item))
+
+    @cached_property
+    def _everything(self) -> ScoredFrames:
+        items, gallery = self.snapshot.gallery.with_frames
+        verdicts = np.zeros(len(gallery.vectors), np.int8)
+        verdicts[self.feedback.rows] = self.feedback.verdicts
+        return ScoredFrames(items, Ranking(gallery, self._vector, self.query.scale, verdicts))
+
+    def _score_rows(self, rows: np.ndarray) -> ScoredFrames:
+        rows = np.union1d(rows, self.feedback.rows)  # a marked frame counts wherever it would rank
+        key = rows.tobytes()
+        if key not in self._scored:
+            verdicts = np.zeros(len(rows), np.int8)
+            verdicts[rows.searchsorted(self.feedback.rows)] = self.feedback.verdicts
+            items, gallery = self.snapshot.gallery.part(rows)
+            ranking = Ranking(gallery, self._vector, self.query.scale, verdicts)
+            self._scored[key] = ScoredFrames(items, ranking)
+        return self._scored[key]
+
+    def _shortlist(self, group: np.ndarray, count: int) -> np.ndarray:
+        """Return the best frames' rows, each with the window that its moment is judged by."""
+        key = (np.packbits(group).tobytes(), count)
+        if key not in self._shortlists:
+            frame_count = max(MIN_SHORTLIST, SHORTLIST_PER_HIT * count)
+            best_rows = nearest_rows(self.snapshot, self._vector, group, frame_count)
+            self._shortlists[key] = _with_windows(best_rows, self.snapshot.gallery.bounds)
+        return self._shortlists[key]
+
+
+def nearest_rows(
+    snapshot: Snapshot, vector: np.ndarray, allowed: np.ndarray, count: int
+) -> np.ndarray:
+    """Return the rows of the best frames of the allowed items (I,) in a large library.
+
+    The approximate index proposes them, and their whole vectors decide.
+    """
+    assert snapshot.approximate
+    if not allowed.any():
+        return np.zeros(0, np.int64)
+    allowed_or_gone = np.append(allowed, False)  # item -1 is a file that is gone
+    proposed = snapshot.approximate.nearest(
+        vector, snapshot.approximate_items, allowed_or_gone, PROPOSALS_PER_FRAME * count
+    )
+    rows = snapshot.approximate_rows[proposed]
+    cosines = np.einsum("rd,d->r", snapshot.gallery.vectors[rows], vector)
+    return rows[largest(cosines, count)]
+
+
+def _with_windows(rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Add each row's neighbours in its own item. Rows may repeat."""
+    owners = np.searchsorted(bounds, rows, "right")[:, None] - 1  # (n, 1)
+    windows = rows[:, None] + np.arange(-WINDOW_FRAMES, WINDOW_FRAMES + 1)  # (n, window)
+    return windows.clip(bounds[owners], bounds[owners + 1] - 1).ravel()
+
+
+def _frame_count(scored: ScoredFrames, item: int) -> int:
+    position = scored.items.searchsorted(item)
+    bounds = scored.ranking.gallery.bounds
+    return bounds[position + 1] - bounds[position]

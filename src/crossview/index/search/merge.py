@@ -1,0 +1,79 @@
+"""Joining what several retrievers find into one list of hits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crossview.hits import Hit, Moment
+from crossview.index.search.ranking import VERDICT_WEIGHT
+from crossview.index.search.retriever import MAX_MOMENTS, Retriever
+from crossview.index.snapshot.hit_maker import HitMaker
+
+NEAR_BEST = 0.02  # a moment that is not confident is listed only if it scores this near the best
+
+
+def merged_hits(
+    retrievers: Sequence[Retriever], allowed: np.ndarray, hit_maker: HitMaker, k: int
+) -> list[Hit]:
+    """Return the best k of the allowed items (I,). A file scores as its best moment does.
+
+    One round is usually enough. More are needed if files were deleted since the last scan, or if a
+    few long videos filled a large library's shortlist.
+    """
+    allowed = allowed.copy()
+    hits: list[Hit] = []
+    wanted = k
+    while len(hits) < k:
+        best_items = _best_items(retrievers, allowed, wanted)
+        if not best_items:
+            break
+        for item, moments in best_items:
+            allowed[item] = False
+            hit = hit_maker.hit(item, moments[0], tuple(moments[1:]))
+            if hit:
+                hits.append(hit)
+            if len(hits) == k:
+                break
+        wanted *= 2
+    return hits
+
+
+def _best_items(
+    retrievers: Sequence[Retriever], allowed: np.ndarray, count: int
+) -> list[tuple[int, list[Moment]]]:
+    """Return the best items in order, each with its moments."""
+    proposed = [item for retriever in retrievers for item in retriever.best_items(allowed, count)]
+    moments_by_item = {item: _moments(retrievers, item) for item in dict.fromkeys(proposed)}
+    ranked = sorted(moments_by_item, key=lambda item: -_priority(moments_by_item[item][0]))
+    return [(item, moments_by_item[item]) for item in ranked[:count]]
+
+
+def _moments(retrievers: Sequence[Retriever], item: int) -> list[Moment]:
+    """Return an item's best moment, and then the others that are worth listing."""
+    all_moments = [moment for retriever in retrievers for moment in retriever.moments(item)]
+    apart: list[Moment] = []
+    for moment in sorted(all_moments, key=lambda moment: -_priority(moment)):
+        if not any(_overlap(moment, better) for better in apart):
+            apart.append(moment)
+
+    best = apart[0]
+    others = [moment for moment in apart[1:] if _is_worth_listing(moment, best)]
+    return [best, *others][:MAX_MOMENTS]
+
+
+def _priority(moment: Moment) -> float:
+    """What the user marked as right comes before all else, and what they marked as wrong after."""
+    if moment.marked is None:
+        return moment.score
+    return moment.score + (VERDICT_WEIGHT if moment.marked else -VERDICT_WEIGHT)
+
+
+def _overlap(one: Moment, other: Moment) -> bool:
+    is_same_span = (one.start, one.end) == (other.start, other.end)  # as in a photo
+    return is_same_span or (one.start < other.end and other.start < one.end)
+
+
+def _is_worth_listing(moment: Moment, best: Moment) -> bool:
+    if moment.confident:
+        return True
+    return moment.marked is None and moment.score >= best.score - NEAR_BEST

@@ -1,0 +1,108 @@
+"""The retriever of names: those of files and folders, and the keywords in files.
+
+All of an item's names count together as one line. Shapes: I items, M items with any match.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crossview.hits import Moment
+from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.word_scores import (
+    MIN_COVERAGE,
+    RARE_WEIGHT,
+    WordQuery,
+    WordScale,
+    best_matches,
+    coverage_of,
+    tie_break,
+)
+from crossview.index.snapshot.inverted_index import distinct, matching
+from crossview.index.snapshot.texts import Names
+
+NAME_BONUS = 0.03  # is added to what is seen, for a name that holds all of the query
+
+
+class NameMatches:
+    """Which items have some of a query in their names, and how much of it."""
+
+    def __init__(self, names: Names, query: WordQuery) -> None:
+        self._names = names
+        self._names_by_term, term_weights = query.look_up(names.index)
+        self.query_weight = term_weights.sum()
+        self.has_phrases = bool(query.phrases)
+        self.has_every_phrase = self._with_every_phrase(query.phrases)  # (I,)
+
+        items_by_term = [names.items_bearing(numbers) for numbers in self._names_by_term]
+        self.items = self._matched_items(items_by_term)  # (M,), ascending
+        self.weights = np.zeros(len(self.items))  # (M,)
+        for items, weight in zip(items_by_term, term_weights):
+            self.weights[self.items.searchsorted(items)] += weight
+
+        self.is_matched = np.zeros(names.item_count, bool)  # (I,)
+        self.is_matched[self.items] = True
+        rarity = np.minimum(self.weights / RARE_WEIGHT, 1)
+        self.bonus = np.zeros(names.item_count)  # (I,)
+        self.bonus[self.items] = (
+            NAME_BONUS * coverage_of(self.weights, self.query_weight) * rarity**2
+        )
+
+    def matching_names(self, item: int) -> str:
+        """Return those of an item's names that hold a term, to show as the reason for its hit."""
+        numbers = self._names.of_item(item)
+        with_a_term = np.concatenate([np.zeros(0, int), *self._names_by_term])
+        numbers = numbers[np.isin(numbers, with_a_term)]
+        texts = [self._names.texts[number].as_py().strip("/") for number in numbers]
+        return ", ".join(dict.fromkeys(texts))
+
+    def _with_every_phrase(self, phrases: list[str]) -> np.ndarray:
+        has_every_phrase = np.ones(self._names.item_count, bool)
+        for phrase in phrases:
+            items = self._names.items_bearing(matching(self._names.index.lines, phrase))
+            has_every_phrase &= np.bincount(items, minlength=self._names.item_count) > 0
+        return has_every_phrase
+
+    def _matched_items(self, items_by_term: list[np.ndarray]) -> np.ndarray:
+        groups = [np.zeros(0, int), *items_by_term]
+        if self.has_phrases:
+            groups.append(np.flatnonzero(self.has_every_phrase))
+        return distinct(np.concatenate(groups), self._names.item_count)
+
+
+class NameRetriever:
+    """Finds the files whose names hold most of the query, or all of its quoted phrases."""
+
+    def __init__(self, frames: FrameScores, matches: NameMatches, scale: WordScale) -> None:
+        self._frames = frames
+        self._matches = matches
+        if matches.has_phrases:
+            is_found = matches.has_every_phrase[matches.items]
+        else:
+            is_found = coverage_of(matches.weights, matches.query_weight) >= MIN_COVERAGE
+        self._items = matches.items[is_found]
+        name_count = len(frames.snapshot.names.texts)
+        self._scores = scale.scores(
+            matches.weights[is_found], matches.query_weight, name_count, matches.has_phrases
+        )
+
+    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+        return best_matches(self._frames, self._items, self._scores, allowed, count)
+
+    def moments(self, item: int) -> list[Moment]:
+        number = self._items.searchsorted(item)
+        if number == len(self._items) or self._items[number] != item:
+            return []
+        score = self._scores[number] + tie_break(self._frames, item)
+        moment = self._moment_for(item, score)
+        return [replace(moment, words=self._matches.matching_names(item), found_by="name")]
+
+    def _moment_for(self, item: int, score: float) -> Moment:
+        """A name has no time, so it lends its score to the frame that fits the query best."""
+        frames = self._frames
+        if frames.snapshot.kind(item) == "audio":
+            time_s, verdict = frames.feedback.frame_at(item, 0.0)
+            return frames.query.moment(0.0, frames.snapshot.durations[item], time_s, score, verdict)
+        ranking, position = frames.of_item(item)
+        (peak,) = ranking.peaks(position, 1)
+        return frames.query.moment_at(ranking, peak, score)

@@ -1,0 +1,26 @@
+"""The Retriever interface: one way of finding files for a query."""
+
+from typing import Protocol
+
+import numpy as np
+
+from crossview.hits import Moment
+
+MAX_MOMENTS = 9  # that a retriever gives for one file: its best, and eight others
+
+
+class Retriever(Protocol):
+    """Finds files for one query, and says where in each and why. `merge.py` joins several.
+
+    An item is a file's number in the snapshot. All retrievers score on the scale of the cosines
+    between the query and pictures, so that their results make one list.
+    """
+
+    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+        """Return up to `count` of its best items. `allowed` (I,) says which pass the filters."""
+
+    def moments(self, item: int) -> list[Moment]:
+        """Return what it finds in an item, which may be one that another retriever proposed.
+
+        Each moment has its score, and its reason in `found_by`. A photo is one moment of no length.
+        """

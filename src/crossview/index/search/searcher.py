@@ -1,0 +1,143 @@
+"""A search from start to end: encode the query, ask the retrievers, merge, and rerank."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from crossview.errors import DownloadError
+from crossview.hits import Hit, Moment
+from crossview.index.marks.marks import Marks
+from crossview.index.reader import IndexReader
+from crossview.index.search.cues import CueRetriever
+from crossview.index.search.feedback import Feedback
+from crossview.index.search.footage import FootageRetriever, with_footage_first
+from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.merge import merged_hits
+from crossview.index.search.names import NameMatches, NameRetriever
+from crossview.index.search.query import Example, Like, Query, Span, encode_query
+from crossview.index.search.ranking import Peak
+from crossview.index.search.reranking import SecondStage
+from crossview.index.search.retriever import Retriever
+from crossview.index.search.visual import VisualRetriever
+from crossview.index.search.word_scores import WordQuery, WordScale
+from crossview.index.snapshot.filters import Filters
+from crossview.index.snapshot.hit_maker import HitMaker
+from crossview.index.snapshot.snapshot import Snapshot
+from crossview.models.alignment import Alignment, alignment_of
+from crossview.models.encoder import Encoder
+from crossview.progress import say
+
+
+class Searcher:
+    """Answers the questions that an `Index` is asked. Threads may use it at once."""
+
+    def __init__(self, reader: IndexReader, marks: Marks) -> None:
+        self._reader = reader
+        self._marks = marks
+        self._last_second_stage: SecondStage | None = None
+
+    def search(
+        self,
+        text: str | None,
+        like: Like | None,
+        span: Span | None,
+        filters: Filters,
+        k: int,
+        rerank: bool,
+    ) -> list[Hit]:
+        """Return the best k files."""
+        snapshot, encoder = self._reader.current()
+        allowed = filters.allowed(snapshot)
+        if not allowed.any():
+            return []
+        query = encode_query(encoder, snapshot, text, like, span)
+        hit_maker = HitMaker(snapshot, filters)
+
+        second_stage = self._second_stage(encoder)
+        is_description = like is None
+        depth = second_stage.depth_for(query) if query.example or (rerank and is_description) else 0
+        count = max(k, depth + 1) if depth else k
+        retrievers = self._retrievers(snapshot, query, allowed, count)
+        hits = merged_hits(retrievers, allowed, hit_maker, count)
+        if depth:
+            hits = second_stage.rerank(hits, snapshot, query)
+        if query.example:
+            verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
+            hits = with_footage_first(verified, hits)
+        return hits[:k]
+
+    def browse(self, filters: Filters, k: int, offset: int) -> list[Hit]:
+        """Return k files by date, the newest first."""
+        snapshot, _ = self._reader.current()
+        is_allowed = filters.allowed(snapshot)[snapshot.newest_first]
+        items = snapshot.newest_first[is_allowed][offset:]
+        hit_maker = HitMaker(snapshot, filters)
+        hits = filter(None, map(hit_maker.whole, items))
+        return list(itertools.islice(hits, min(k, len(items))))
+
+    def curve(self, hit: Hit, text: str | None, like: Like | None) -> list[Moment]:
+        """Return each sampled frame of a file as a moment that scores its own cosine."""
+        snapshot, encoder = self._reader.current()
+        query = encode_query(encoder, snapshot, text, like)
+        item = snapshot.item_of(hit.content_id)
+        if snapshot.kind(item) == "audio":
+            return []
+        ranking, position = self._frame_scores(snapshot, query).of_whole_item(item)
+        rows = ranking.gallery.rows_of(position)
+        moments = []
+        for row in range(rows.start, rows.stop):
+            _, start_s, end_s = ranking.gallery.spans[row]
+            moments.append(
+                query.moment_at(ranking, Peak(row, start_s, end_s), ranking.cosines[row])
+            )
+        return moments
+
+    def alignment(self, hit: Hit, text: str) -> Alignment | None:
+        """Return the video reranker's attention around a hit's moment, if it has any."""
+        snapshot, encoder = self._reader.current()
+        if hit.kind != "video":
+            return None
+        (candidate,) = self._second_stage(encoder).candidates([hit], snapshot)
+        return alignment_of(encoder, text, candidate)
+
+    def _retrievers(
+        self, snapshot: Snapshot, query: Query, allowed: np.ndarray, count: int
+    ) -> Sequence[Retriever]:
+        """List the retrievers. Where two find the same moment with one score, the first wins."""
+        frames = self._frame_scores(snapshot, query)
+        words = WordQuery.parse(query.text, snapshot)
+        name_matches = NameMatches(snapshot.names, words)
+        visual = VisualRetriever(frames, name_matches)
+        scale = WordScale(query.confident_from, lambda: visual.best_score(allowed, count))
+        return [
+            visual,
+            NameRetriever(frames, name_matches, scale),
+            CueRetriever(frames, words, scale),
+        ]
+
+    def _frame_scores(self, snapshot: Snapshot, query: Query) -> FrameScores:
+        feedback = Feedback(snapshot, self._marks.about(query.text))
+        return FrameScores(snapshot, query, feedback)
+
+    def _second_stage(self, encoder: Encoder) -> SecondStage:
+        """Keep it between searches, as its networks take a while to load."""
+        second_stage = self._last_second_stage
+        if second_stage is None or second_stage.encoder is not encoder:
+            second_stage = SecondStage(encoder, self._reader.store)
+            self._last_second_stage = second_stage
+        return second_stage
+
+
+def _same_footage(
+    snapshot: Snapshot, example: Example, allowed: np.ndarray, hit_maker: HitMaker, k: int
+) -> list[Hit]:
+    """Verified footage outranks any likeness, so it is not merged with the other retrievers."""
+    try:
+        return merged_hits([FootageRetriever(snapshot, example, hit_maker)], allowed, hit_maker, k)
+    except DownloadError as error:
+        say(
+            f"{error} Until then, a search finds similar videos "
+            "but cannot tell the very same footage."
+        )
+        return []

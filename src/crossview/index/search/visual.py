@@ -1,0 +1,54 @@
+"""The retriever of what is seen: it compares the query's vector with those of the frames."""
+
+import numpy as np
+
+from crossview.hits import Moment
+from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.names import NameMatches
+from crossview.index.search.retriever import MAX_MOMENTS
+
+
+class VisualRetriever:
+    """Finds photos, and moments in videos. Shapes: I items.
+
+    A name that holds a part of the query lifts its files a little. A quoted phrase has to occur,
+    so with one, only the files that have it in their names are looked at.
+    """
+
+    def __init__(self, frames: FrameScores, names: NameMatches) -> None:
+        self._frames = frames
+        self._names = names
+        self._has_frames = ~frames.snapshot.of_kind("audio")  # (I,)
+        self._is_eligible = self._has_frames & names.has_every_phrase  # (I,)
+
+    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+        allowed = allowed & self._is_eligible
+        groups = [allowed]
+        if len(self._names.items):  # their bonus may lift them from below the shortlist
+            groups.append(allowed & self._names.is_matched)
+        scored = self._frames.contenders(groups, count)
+        positions = scored.ranking.top(
+            allowed[scored.items], count, self._names.bonus[scored.items]
+        )
+        return scored.items[positions].tolist()
+
+    def moments(self, item: int) -> list[Moment]:
+        if not self._is_eligible[item]:
+            return []
+        ranking, position = self._frames.of_item(item)
+        peaks = ranking.peaks(position, 1 if self._names.has_phrases else MAX_MOMENTS)
+        rows = np.array([peak.row for peak in peaks])
+        scores = ranking.score_at(rows) + self._names.bonus[item]
+
+        # A lesser peak pools the best frame too, if that is near, and must not pass it thereby.
+        is_unmarked = ranking.verdicts[rows] == 0
+        if is_unmarked.any():
+            scores[is_unmarked] = np.minimum(scores[is_unmarked], scores[is_unmarked][0])
+        return [self._frames.query.moment_at(ranking, *pair) for pair in zip(peaks, scores)]
+
+    def best_score(self, allowed: np.ndarray, count: int) -> float:
+        """Return the score of the best picture, which matches of words are measured against."""
+        scored = self._frames.contenders([allowed & self._has_frames], count)
+        ranking = scored.ranking
+        best = ranking.top(np.ones(len(scored.items), bool), 1)
+        return ranking.score_at(ranking.best_rows[best]).max(initial=-1)

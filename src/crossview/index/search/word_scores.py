@@ -1,0 +1,119 @@
+"""What the two retrievers of words share: weighing a query's terms, and scoring a match.
+
+A *line* is a cue or a name. A term's *weight* is its information, the logarithm of how rare it is.
+A line's *coverage* is the share of the query's weight that it holds. Shapes: T terms, M matches.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crossview.index.search.frame_scores import FrameScores
+from crossview.index.snapshot.approximate import largest
+from crossview.index.snapshot.inverted_index import InvertedIndex, matching
+from crossview.index.snapshot.snapshot import Snapshot
+from crossview.index.terms import Term, is_more_than_quotes, phrases_of, terms_of
+
+USUAL_LINES = 1000  # a term's `usual_count` is of so many lines
+MIN_COVERAGE = 0.6
+
+# Matches are put on the scale of cosines. One rare word stands where a picture starts to be
+# confident, and a common one below. It takes a match far beyond chance to pass a good picture.
+RARE_WEIGHT = 5.0
+COSINE_PER_WEIGHT = 0.008  # is taken off for each unit of weight below that of a rare word
+COSINE_PER_GAP = 0.06  # is taken off for the share of the query that is missing
+CHANCE_WEIGHT = 3.0  # beyond the logarithm of the number of lines; less may be chance
+SURE_WEIGHT = 17.0  # likewise; so much passes the best picture
+ABOVE_BEST = 0.02  # by how much it does
+PHRASE_COVERAGE_WEIGHT = 1e-3  # orders the lines that all hold the quoted phrases
+TIE_WEIGHT = 0.01  # among files whose words match alike, what is seen decides
+
+
+@dataclass(frozen=True)
+class WordQuery:
+    """The words of a query. Each quoted phrase is a regular expression over folded text."""
+
+    terms: list[Term]
+    phrases: list[str]
+
+    @classmethod
+    def parse(cls, text: str, snapshot: Snapshot) -> Self:
+        """Find the terms and the phrases in what was typed."""
+        phrases = phrases_of(text)
+        if len(snapshot.cues) == 0 and is_more_than_quotes(text):
+            # With no subtitles or speech to find it in, a quotation within a description is what
+            # a sign or a shirt says.
+            names = snapshot.names.index.lines
+            phrases = [phrase for phrase in phrases if len(matching(names, phrase))]
+        return cls(terms_of(text), phrases)
+
+    def look_up(self, index: InvertedIndex) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the lines that hold each term, and the terms' weights (T,)."""
+        lines_by_term = [index.with_term(term) for term in self.terms]
+        found_counts = np.array([len(lines) for lines in lines_by_term])
+        usual_counts = np.array([term.usual_count for term in self.terms])
+        shares = np.array([term.share for term in self.terms])
+        rarities = (len(index.lines) + USUAL_LINES) / (found_counts + usual_counts)
+        return lines_by_term, np.log(rarities) * shares
+
+
+class WordScale:
+    """Turns the weight that a line holds into a score that compares with cosines."""
+
+    def __init__(self, confident_from: float, best_visual_score: Callable[[], float]) -> None:
+        self._confident_from = confident_from
+        self._best_visual_score = best_visual_score
+
+    def scores(
+        self, weights: np.ndarray, query_weight: float, line_count: int, is_quoted: bool
+    ) -> np.ndarray:
+        """Score matches (M,) among so many lines. One that holds a quoted phrase is confident."""
+        if len(weights) == 0:
+            return np.zeros(0)
+        coverage = coverage_of(weights, query_weight)
+        beyond_chance = weights - np.log(line_count + USUAL_LINES) - CHANCE_WEIGHT
+        sureness = (beyond_chance / (SURE_WEIGHT - CHANCE_WEIGHT)).clip(0, 1)
+        sureness *= ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)
+
+        scores = self._confident_from + sureness * (self._ceiling - self._confident_from)
+        scores -= COSINE_PER_GAP * (1 - coverage)
+        scores -= COSINE_PER_WEIGHT * np.maximum(RARE_WEIGHT - weights, 0)
+        if is_quoted:
+            return np.maximum(scores, self._confident_from + PHRASE_COVERAGE_WEIGHT * coverage)
+        return scores
+
+    @cached_property
+    def _ceiling(self) -> float:
+        return max(self._best_visual_score(), self._confident_from) + ABOVE_BEST
+
+
+def coverage_of(weights: np.ndarray, query_weight: float) -> np.ndarray:
+    """Return the share of the query that each match holds."""
+    return weights / max(query_weight, 1e-9)
+
+
+def best_matches(
+    frames: FrameScores, items: np.ndarray, scores: np.ndarray, allowed: np.ndarray, count: int
+) -> list[int]:
+    """Return the best allowed ones of these items (M,), by their words and then by their looks."""
+    is_allowed = allowed[items]
+    items = items[is_allowed]
+    scores = scores[is_allowed]
+    if len(items) == 0:
+        return []
+    is_matched = np.zeros(len(allowed), bool)
+    is_matched[items] = True
+    scored = frames.contenders([is_matched], count, whole_items=items[largest(scores, count)])
+    scores = scores + TIE_WEIGHT * scored.best_cosines(items).clip(0)
+    return items[np.argsort(-scores, kind="stable")[:count]].tolist()
+
+
+def tie_break(frames: FrameScores, item: int) -> float:
+    """Return the little that an item's best frame adds to the score of its words."""
+    if frames.snapshot.kind(item) == "audio":
+        return 0.0
+    ranking, position = frames.of_item(item)
+    return TIE_WEIGHT * ranking.cosines[ranking.best_rows[position]].clip(0)
