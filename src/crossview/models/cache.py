@@ -53,9 +53,11 @@ class FeatureCache:
         self._erasure_when_missed: dict[str, bytes] = {}
 
     def get(self, key: str) -> np.ndarray | None:
+        """Return the array that is kept under a key, or None."""
         return self._look_up([key]).get(key)
 
     def put(self, arrays: dict[str, np.ndarray]) -> None:
+        """Keep arrays under their keys."""
         with self._thread_lock:
             try:
                 cache_folder("features")
@@ -65,42 +67,49 @@ class FeatureCache:
                 self._go_on_if_read_only(error)
 
     def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], np.ndarray]) -> np.ndarray:
-        """Return an array for each key. `compute` gets one position for each new key."""
+        """Return an array for each key, stacked. Those that are not kept yet are computed and kept.
+
+        `compute` is given the position in `keys` of each new key, and returns a row for each.
+        """
         known = self._look_up(keys)
         missing = {key: position for position, key in enumerate(keys) if key not in known}
         if missing:
-            computed = dict(zip(missing, compute(list(missing.values()))))
+            arrays = compute(list(missing.values()))
+            computed = dict(zip(missing, arrays))
             self.put(computed)
             known |= computed
         return np.stack([known[key] for key in keys])
 
     def _look_up(self, keys: Sequence[str]) -> dict[str, np.ndarray]:
-        found: dict[str, np.ndarray] = {}
+        arrays: dict[str, np.ndarray] = {}
         with self._thread_lock, _locked_if_writable():
             self._last_erasure = self._read_erasure()
             try:
                 if self._file.exists():
-                    found = _read_rows(self._file, keys)
+                    arrays = _read_rows(self._file, keys)
             except (OSError, sqlite3.DatabaseError) as error:
                 if _is_damage(error):
                     with contextlib.suppress(OSError):
                         _delete_with_journals(self._file)
             for key in keys:
-                if key not in found:
+                if key not in arrays:
                     self._erasure_when_missed.setdefault(key, self._last_erasure)
-        return found
+        return arrays
 
     def _not_erased_meanwhile(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Leave out the arrays that were found missing before the latest erasure."""
         erasure = self._read_erasure()
         allowed = {}
         for key, array in arrays.items():
-            if self._erasure_when_missed.pop(key, self._last_erasure) == erasure:
+            erasure_when_missed = self._erasure_when_missed.pop(key, self._last_erasure)
+            if erasure_when_missed == erasure:
                 allowed[key] = array
         self._last_erasure = erasure
         return allowed
 
     def _read_erasure(self) -> bytes:
-        if self._source == "text":
+        """Return the word that names the latest erasure."""
+        if self._source == "text":  # which are never erased
             return b""
         try:
             return (self._file.parent / _ERASURE_FILE).read_bytes()
@@ -174,7 +183,7 @@ def _locked() -> FileLock:
 
 @contextlib.contextmanager
 def _locked_if_writable() -> Iterator[None]:
-    """A folder that cannot be locked cannot be changed by us either, and can still be read."""
+    """Hold the lock if we can. A folder that cannot be locked is read-only, and is read without."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             cache_folder("features")
@@ -198,17 +207,17 @@ def _is_read_only(error: Exception) -> bool:
 
 
 def _delete_with_journals(file: Path) -> None:
-    for each in file.parent.glob(f"{file.name}*"):
-        each.unlink(missing_ok=True)
+    for database_or_journal in file.parent.glob(f"{file.name}*"):
+        database_or_journal.unlink(missing_ok=True)
 
 
 def _row_checksum(key: bytes, saved: bytes) -> bytes:
-    """The key counts too, as a damaged index could lead to another key's row."""
+    """Return a row's checksum. It covers the key, as damage could lead to another key's row."""
     return checksum_of(key + saved).encode()
 
 
 def _read_rows(file: Path, keys: Iterable[str]) -> dict[str, np.ndarray]:
-    found = {}
+    arrays = {}
     with contextlib.closing(sqlite3.connect(file)) as database:
         for key in keys:
             rows = database.execute(
@@ -216,14 +225,15 @@ def _read_rows(file: Path, keys: Iterable[str]) -> dict[str, np.ndarray]:
             )
             for saved, checksum in rows:
                 if saved and _row_checksum(key.encode(), saved) == checksum:
-                    found[key] = np.load(io.BytesIO(saved), allow_pickle=False)
-    return found
+                    arrays[key] = np.load(io.BytesIO(saved), allow_pickle=False)
+    return arrays
 
 
 def _write_rows(file: Path, arrays: dict[str, np.ndarray]) -> None:
     if not file.exists():
         # An earlier release kept these features under the bare name, and without checksums.
-        _delete_with_journals(file.with_name(file.name.partition("-")[2]))
+        _, _, bare_name = file.name.partition("-")
+        _delete_with_journals(file.with_name(bare_name))
     with contextlib.closing(sqlite3.connect(file)) as database, database:
         database.execute("BEGIN")  # so that no file is left without its table and its first rows
         database.execute(_CREATE_TABLE)
@@ -235,6 +245,12 @@ def _write_rows(file: Path, arrays: dict[str, np.ndarray]) -> None:
             database.execute("REPLACE INTO features VALUES (?, ?, ?)", (key, saved, checksum))
 
 
+def _is_row_sound(key: bytes | None, saved: bytes | None, checksum: bytes | None) -> bool:
+    if not key or not saved:
+        return False
+    return _row_checksum(key, saved) == checksum
+
+
 def _is_sound(file: Path) -> bool:
     try:
         with contextlib.closing(sqlite3.connect(file)) as database:
@@ -243,9 +259,6 @@ def _is_sound(file: Path) -> bool:
             rows = database.execute(
                 f"SELECT CAST(key AS BLOB), {_ARRAY_AND_CHECKSUM} FROM features"
             )
-            return all(
-                key and saved and _row_checksum(key, saved) == checksum
-                for key, saved, checksum in rows
-            )
+            return all(_is_row_sound(*row) for row in rows)
     except sqlite3.DatabaseError as error:
         return not _is_damage(error)

@@ -36,9 +36,23 @@ _RENAMES = [
     (r"mlp\.fc2", "ffn.contract"),
 ]
 
+# A checkpoint's configuration omits whatever equals the defaults of its class in transformers.
+_SIGLIP_DEFAULTS = {
+    "num_attention_heads": 12,
+    "hidden_act": "gelu_pytorch_tanh",
+    "layer_norm_eps": 1e-6,
+}
+_CLIP_DEFAULTS = {"num_attention_heads": 12, "hidden_act": "quick_gelu", "layer_norm_eps": 1e-5}
+_CLIP_TEXT_DEFAULTS = _CLIP_DEFAULTS | {"num_attention_heads": 8}
+_DEFAULT_IMAGE_SIZE = 224
+_BICUBIC = 3
+
 
 def our_names(name: str) -> list[str]:
-    """Our names for a checkpoint's tensor: one, or three where it packs query, key and value together."""
+    """Return our names for a checkpoint's tensor.
+
+    That is one name, or three where the tensor packs a query, a key and a value together.
+    """
     for pattern, replacement in _RENAMES:
         name = re.sub(pattern, replacement, name)
     if "in_proj_" in name:
@@ -47,87 +61,115 @@ def our_names(name: str) -> list[str]:
 
 
 def checkpoint_tensors(folder: Path) -> Weights:
+    """Return the tensors of all the folder's weight files, under the checkpoint's own names."""
     files = sorted(folder.glob("model*.safetensors"))
     if not files:
         raise CrossviewError(
             f"{folder} has no safetensors weights, and pickled ones are never loaded."
         )
-    return {name: tensor for file in files for name, tensor in open_weights(file).items()}
+    tensors: Weights = {}
+    for file in files:
+        tensors |= open_weights(file)
+    return tensors
 
 
 def read_checkpoint(folder: Path, name: str) -> Model:
+    """Open a checkpoint's folder as a model. `name` is what the model, and any error, calls it."""
     config = read_model_json(folder / "config.json")
     family = config.get("model_type")
     if family not in ("siglip", "clip"):
         raise CrossviewError(
             f"{name} is a model of type {family}; crossview runs the types siglip and clip."
         )
-    tokenizer = next((folder / file for file in TOKENIZER_FILES if (folder / file).exists()), None)
-    if tokenizer is None:
-        raise CrossviewError(
-            f"{name} has no tokenizer: it needs one of {', '.join(TOKENIZER_FILES)}."
-        )
-
+    is_siglip = family == "siglip"
+    tokenizer_file = _tokenizer_file(folder, name)
     tensors = checkpoint_tensors(folder)
-    parts: dict[str, Weights] = {"image": {}, "text": {}, "": {}}
-    for theirs, tensor in tensors.items():
-        names = our_names(theirs)
-        for ours, chunk in zip(names, tensor.chunks(3) if len(names) == 3 else [tensor]):
-            part, _, key = ours.rpartition(":")
-            parts[part][key] = chunk
-    image, text, siglip = parts["image"], parts["text"], family == "siglip"
+    image_weights, text_weights = _weights_of_towers(tensors)
 
-    output_width = text["projection.weight"].shape[0]
-    vision, language = config.get("vision_config", {}), config.get("text_config", {})
-    image_config = ImageConfig(
-        **_tower_shape(image, vision, siglip, heads=12),
-        **_preprocessing(folder, siglip, vision.get("image_size", 224)),
+    output_width = text_weights["projection.weight"].shape[0]
+    image_config = _image_config(
+        folder, config.get("vision_config", {}), image_weights, output_width, is_siglip
+    )
+    text_config = _text_config(config.get("text_config", {}), text_weights, output_width, is_siglip)
+    image = ImagePart(image_config, image_weights)
+    text = TextPart(text_config, text_weights, tokenizer_file)
+
+    logit_scale = tensors["logit_scale"].read().item()
+    logit_bias = tensors["logit_bias"].read().item() if is_siglip else None
+    return Model(name, {"image": image, "text": text}, logit_scale, logit_bias, is_checkpoint=True)
+
+
+def _tokenizer_file(folder: Path, name: str) -> Path:
+    for file_name in TOKENIZER_FILES:
+        if (folder / file_name).exists():
+            return folder / file_name
+    raise CrossviewError(f"{name} has no tokenizer: it needs one of {', '.join(TOKENIZER_FILES)}.")
+
+
+def _weights_of_towers(tensors: Weights) -> tuple[Weights, Weights]:
+    """Return the image tower's weights and the text tower's, under our names."""
+    by_part: dict[str, Weights] = {"image": {}, "text": {}, "": {}}  # the last gets the scalars
+    for checkpoint_name, tensor in tensors.items():
+        names = our_names(checkpoint_name)
+        pieces = tensor.chunks(len(names)) if len(names) > 1 else [tensor]
+        for name, piece in zip(names, pieces):
+            part, _, name_in_part = name.rpartition(":")
+            by_part[part][name_in_part] = piece
+    return by_part["image"], by_part["text"]
+
+
+def _image_config(
+    folder: Path, settings: dict[str, Any], weights: Weights, output_width: int, is_siglip: bool
+) -> ImageConfig:
+    defaults = _SIGLIP_DEFAULTS if is_siglip else _CLIP_DEFAULTS
+    shape = _tower_shape(weights, defaults | settings)
+    image_size = settings.get("image_size", _DEFAULT_IMAGE_SIZE)
+    preprocessing = _read_preprocessing(folder)
+    short_side = preprocessing.get("size", image_size)
+    if isinstance(short_side, dict):
+        short_side = short_side.get("shortest_edge")
+    return ImageConfig(
+        **shape,
         output_width=output_width,
-        patch_size=image["patches.weight"].shape[-1],
-        readout="attention" if siglip else "class",
+        image_size=image_size,
+        patch_size=weights["patches.weight"].shape[-1],
+        readout="attention" if is_siglip else "class",
+        short_side=None if is_siglip else short_side,  # SigLIP squashes the whole picture
+        resample=preprocessing.get("resample", _BICUBIC),
+        mean=tuple(preprocessing["image_mean"]),
+        std=tuple(preprocessing["image_std"]),
     )
-    text_config = TextConfig(
-        **_tower_shape(text, language, siglip, heads=12 if siglip else 8),
+
+
+def _text_config(
+    settings: dict[str, Any], weights: Weights, output_width: int, is_siglip: bool
+) -> TextConfig:
+    defaults = _SIGLIP_DEFAULTS if is_siglip else _CLIP_TEXT_DEFAULTS
+    return TextConfig(
+        **_tower_shape(weights, defaults | settings),
         output_width=output_width,
-        vocabulary=text["tokens"].shape[0],
-        length=text["positions"].shape[0],
-        readout="last" if siglip else "end",
-    )
-    return Model(
-        name,
-        {"image": ImagePart(image_config, image), "text": TextPart(text_config, text, tokenizer)},
-        is_checkpoint=True,
-        logit_scale=tensors["logit_scale"].read().item(),
-        logit_bias=tensors["logit_bias"].read().item() if siglip else None,
+        vocabulary=weights["tokens"].shape[0],
+        length=weights["positions"].shape[0],
+        readout="last" if is_siglip else "end",
     )
 
 
-def _tower_shape(
-    weights: Weights, config: dict[str, Any], siglip: bool, heads: int
-) -> dict[str, Any]:
-    """A checkpoint's configuration omits what equals its class's defaults, so sizes come from the tensors."""
+def _tower_shape(weights: Weights, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields that both towers have. Sizes are taken from the tensors themselves."""
     ffn_width, width = weights["blocks.0.ffn.expand.weight"].shape
+    block_numbers = {name.split(".")[1] for name in weights if name.startswith("blocks.")}
     return {
         "width": width,
         "ffn_width": ffn_width,
-        "layers": len({name.split(".")[1] for name in weights if name.startswith("blocks.")}),
-        "heads": config.get("num_attention_heads", heads),
-        "activation": config.get("hidden_act", "gelu_pytorch_tanh" if siglip else "quick_gelu"),
-        "norm_eps": config.get("layer_norm_eps", 1e-6 if siglip else 1e-5),
+        "layers": len(block_numbers),
+        "heads": settings["num_attention_heads"],
+        "activation": settings["hidden_act"],
+        "norm_eps": settings["layer_norm_eps"],
     }
 
 
-def _preprocessing(folder: Path, siglip: bool, image_size: int) -> dict[str, Any]:
+def _read_preprocessing(folder: Path) -> dict[str, Any]:
     if (folder / "preprocessor_config.json").exists():
-        settings = read_model_json(folder / "preprocessor_config.json")
-    else:  # where a processor of transformers 5 saves them
-        settings = read_model_json(folder / "processor_config.json")["image_processor"]
-    size = settings.get("size", image_size)
-    short_side = size.get("shortest_edge") if isinstance(size, dict) else size
-    return {
-        "image_size": image_size,
-        "short_side": None if siglip else short_side,
-        "resample": settings.get("resample", 3),
-        "mean": tuple(settings["image_mean"]),
-        "std": tuple(settings["image_std"]),
-    }
+        return read_model_json(folder / "preprocessor_config.json")
+    # This is where a processor of transformers 5 saves it.
+    return read_model_json(folder / "processor_config.json")["image_processor"]

@@ -1,4 +1,4 @@
-"""A tuned SigLIP or CLIP, back in the layout of transformers."""
+"""Write a tuned SigLIP or CLIP back in the layout of transformers. This needs no extra."""
 
 import shutil
 import tempfile
@@ -8,14 +8,18 @@ import numpy as np
 
 from crossview.errors import UsageError
 from crossview.models.checkpoints import checkpoint_tensors, our_names
+from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.models.weights import save_weights
 from crossview.storage import PathLike, absolute, check_own_folder, read_json, write_json
 
+_SMALL_FILE_SUFFIXES = (".json", ".model", ".txt")  # of the configuration and the tokenizer
+
 
 def export_model(model: PathLike, out: PathLike) -> Path:
     """Write a whole checkpoint, which `transformers.AutoModel.from_pretrained(out)` loads."""
-    tuned, out = find_model(model), absolute(out)
+    tuned = find_model(model)
+    out = absolute(out)
     check_own_folder(out)
     base = tuned if tuned.is_checkpoint else tuned.base
     if base is None:
@@ -28,31 +32,49 @@ def export_model(model: PathLike, out: PathLike) -> Path:
         )
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out} holds something else; give --out a new folder.")
-    source = base.text.tokenizer_file.parent
-    scalars = {"logit_scale": tuned.logit_scale, "logit_bias": tuned.logit_bias}
-    tensors = {}
-    for theirs, stored in checkpoint_tensors(source).items():
-        if theirs in scalars:
-            value = stored.read().item() if scalars[theirs] is None else scalars[theirs]
-            tensors[theirs] = np.full(stored.shape, value, np.float32)
-        else:
-            pieces = [
-                tuned.parts[part].weights[key].read()
-                for part, key in (n.split(":") for n in our_names(theirs))
-            ]
-            tensors[theirs] = np.concatenate(pieces)
 
+    base_folder = base.text.tokenizer_file.parent
+    tensors = _tuned_tensors(tuned, base_folder)
     out.parent.mkdir(parents=True, exist_ok=True)
+    # The folder gets its name only when it is whole.
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
-        (draft := Path(scratch, "model")).mkdir()
-        for file in source.iterdir():
-            if file.suffix in (".json", ".model", ".txt") and ".index." not in file.name:
-                shutil.copyfile(file, draft / file.name)
-        config = read_json(draft / "config.json")
-        config.pop("torch_dtype", None)
-        write_json(draft / "config.json", config | {"dtype": "float32"})
+        draft = Path(scratch, "model")
+        draft.mkdir()
+        _copy_small_files(base_folder, draft)
         save_weights(draft / "model.safetensors", tensors, {"format": "pt"})
         if out.exists():
             out.rmdir()
         draft.rename(out)
     return out
+
+
+def _tuned_tensors(tuned: Model, base_folder: Path) -> dict[str, np.ndarray]:
+    """Return the tuned values of each of the base's tensors, under the checkpoint's names."""
+    scalars = {"logit_scale": tuned.logit_scale, "logit_bias": tuned.logit_bias}
+    tensors = {}
+    for name, stored in checkpoint_tensors(base_folder).items():
+        if name in scalars:
+            value = scalars[name]
+            if value is None:
+                value = stored.read().item()
+            tensors[name] = np.full(stored.shape, value, np.float32)
+        else:
+            pieces = [_read_tensor(tuned, our_name) for our_name in our_names(name)]
+            tensors[name] = np.concatenate(pieces)
+    return tensors
+
+
+def _read_tensor(model: Model, our_name: str) -> np.ndarray:
+    part, name_in_part = our_name.split(":")
+    return model.parts[part].weights[name_in_part].read()
+
+
+def _copy_small_files(base_folder: Path, draft: Path) -> None:
+    """Copy all but the weights, and note that those are float32 now, and in one file."""
+    for file in base_folder.iterdir():
+        lists_weight_files = ".index." in file.name
+        if file.suffix in _SMALL_FILE_SUFFIXES and not lists_weight_files:
+            shutil.copyfile(file, draft / file.name)
+    config = read_json(draft / "config.json")
+    config.pop("torch_dtype", None)
+    write_json(draft / "config.json", config | {"dtype": "float32"})

@@ -1,9 +1,8 @@
-"""Reads the cache or a model whole to find damage. It downloads and prepares nothing."""
+"""Finding damage by reading the cache or a model whole. Nothing is downloaded or prepared."""
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import Timeout
@@ -23,28 +22,19 @@ def cache_problems(repair: bool = False) -> list[str]:
 
     With `repair`, those files are deleted, and are made or downloaded again at their next use.
     """
-    receipts = {file: read_receipt(file) for file in _entries("downloads")}
-    small_files = [file for file in _entries("hashes") if is_damaged(file)]
-    small_files += [file for file, listed in receipts.items() if not listed]
-
-    snapshots = {listed[0].parent for listed in receipts.values() if listed}
-    downloads = []
-    for folder in sorted(filter(os.path.isdir, snapshots)):
-        downloads += damaged_downloads(folder, afresh=True)
-
+    memos = [file for file in _entries("hashes") if is_damaged(file)]
+    receipts = [file for file in _entries("downloads") if not read_receipt(file)]
+    downloads = _damaged_downloads()
     if repair:
-        for file in [*small_files, *downloads]:
+        for file in memos + receipts + downloads:
             file.unlink(missing_ok=True)
-    cached = [*_damaged_graphs(repair), *small_files, *damaged_feature_files(repair)]
+    cached = _damaged_graphs(repair) + memos + receipts + damaged_feature_files(repair)
+
     if repair:
-        return [
-            f"{path} was damaged and has been deleted; its next use replaces it."
-            for path in cached + downloads
-        ]
-    problems = [
-        f"The cached {path} is damaged; delete it, and its next use makes it again."
-        for path in cached
-    ]
+        advice = "was damaged and has been deleted; its next use replaces it"
+        return [f"{path} {advice}." for path in cached + downloads]
+    advice = "is damaged; delete it, and its next use makes it again"
+    problems = [f"The cached {path} {advice}." for path in cached]
     return problems + [download_damage(file) for file in downloads]
 
 
@@ -54,12 +44,17 @@ def model_problems(model: Model) -> list[str]:
     Opening a model trusts a file that nothing has written to, which a failing disk deceives. What
     is found here is remembered, so the damaged model is not opened as the sound one afterwards.
     """
-    problems = model_problems(model.base) if model.base else []
-    if problems:  # the parts that share the base's tensors would only repeat it
-        return problems
-    if model.is_checkpoint and not os.path.isabs(model.name):
+    if model.base:
+        base_problems = model_problems(model.base)
+        if base_problems:  # the parts that share the base's tensors would only repeat them
+            return base_problems
+
+    is_download = model.is_checkpoint and not os.path.isabs(model.name)
+    if is_download:
         snapshot = model.text.tokenizer_file.parent
         return [download_damage(file) for file in damaged_downloads(snapshot, afresh=True)]
+
+    problems = []
     for name, part in model.parts.items():
         if model.base and part is model.base.parts.get(name):
             continue
@@ -75,9 +70,24 @@ def _entries(kind: str) -> list[Path]:
     return sorted((cache_root() / kind).glob("[!.]*"))
 
 
-def _damaged_graphs(repair: bool) -> Iterator[Path]:
-    for folder in filter(Path.is_dir, _entries("graphs")):
-        if not is_graph_damaged(folder):
+def _damaged_downloads() -> list[Path]:
+    """Read again all the snapshots that the receipts name, and return their damaged files."""
+    snapshots = set()
+    for receipt in _entries("downloads"):
+        files = read_receipt(receipt)
+        if files and os.path.isdir(files[0].parent):
+            snapshots.add(files[0].parent)
+    damaged = []
+    for snapshot in sorted(snapshots):
+        damaged += damaged_downloads(snapshot, afresh=True)
+    return damaged
+
+
+def _damaged_graphs(repair: bool) -> list[Path]:
+    """Return the folders of damaged graphs. With `repair`, delete them."""
+    damaged = []
+    for folder in _entries("graphs"):
+        if not folder.is_dir() or not is_graph_damaged(folder):
             continue
         with contextlib.ExitStack() as stack:
             try:
@@ -88,6 +98,7 @@ def _damaged_graphs(repair: bool) -> Iterator[Path]:
                 if repair:
                     raise
             if is_graph_damaged(folder):  # a preparation may have ended since the first look
+                damaged.append(folder)
                 if repair:
                     shutil.rmtree(folder)
-                yield folder
+    return damaged

@@ -1,4 +1,8 @@
-"""Models from the Hugging Face hub: downloading, finding and checking their files."""
+"""Models from the Hugging Face hub: downloading, finding and checking their files.
+
+A *snapshot* is the folder in which the hub's client keeps one revision of a model. Once one is
+known to be whole, a *receipt* in our cache lists its files, so that the client need not be asked.
+"""
 
 import contextlib
 import hashlib
@@ -19,12 +23,24 @@ from crossview.storage import cache_folder, cache_root, digest, read_json, write
 _HUB_FILES = ["*config.json", "model*.safetensors", "*token*.json", *TOKENIZER_FILES]
 _NO_CONNECTION = "the hub cannot be reached, or the connection broke; run this again"
 _BLOB_NAME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_SHA256_DIGITS = 64
 
 Check = Callable[[Path, str], object]  # raises if the files of a folder are not a whole model
 
 
 def has_tensors(folder: Path, name: str) -> object:
+    """The least `Check`: the folder has to hold weights."""
     return checkpoint_tensors(folder)
+
+
+def repository_of(name: str) -> str:
+    """Return a hub name without its @revision."""
+    return name.partition("@")[0]
+
+
+def pinned_name(name: str, snapshot: Path) -> str:
+    """Return the hub name that finds this very snapshot again, whatever is published later."""
+    return f"{repository_of(name)}@{snapshot.name}"
 
 
 def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True) -> Path:
@@ -42,7 +58,7 @@ def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True)
 
 
 def downloaded(name: str, check: Check = has_tensors) -> Path | None:
-    """Return a name's folder if all its files are here. A receipt spares the client's import."""
+    """Return a name's snapshot if all its files are here. This never goes online."""
     files = read_receipt(cache_root() / "downloads" / digest(name))
     if files and all(os.path.exists(file) for file in files):
         return files[0].parent
@@ -62,7 +78,9 @@ def read_receipt(receipt: Path) -> list[Path] | None:
         return None
     if not isinstance(saved, list) or not all(isinstance(file, str) for file in saved):
         return None
-    return [Path(file) for file in saved] or None
+    if not saved:
+        return None
+    return [Path(file) for file in saved]
 
 
 def damaged_downloads(folder: Path, afresh: bool = False) -> list[Path]:
@@ -74,13 +92,14 @@ def damaged_downloads(folder: Path, afresh: bool = False) -> list[Path]:
     earlier = recall_hashes(key) or {}
     now = dict(earlier)
     damaged = []
-    for file in filter(Path.is_file, _needed_files(folder)):
+    for file in _needed_files(folder):
+        if not file.is_file():
+            continue
         stamp = list(stamp_of(file))
         known = earlier.get(file.name, {})
         if known.get("stamp") == stamp and not afresh:
             continue
-        # Where the client cannot make links, the hash that we saw first is all there is to go by.
-        expected = _published_hash(file) or known.get("hash") or _sha256(file)
+        expected = _expected_hash(file, known.get("hash"))
         if _has_hash(file, expected):
             now[file.name] = {"hash": expected, "stamp": stamp}
         else:
@@ -92,7 +111,11 @@ def damaged_downloads(folder: Path, afresh: bool = False) -> list[Path]:
 
 
 def download_damage(file: Path) -> str:
-    return f"The downloaded model file {file} is damaged; delete it, and its next use downloads it again."
+    """Return the sentence that names a damaged download, and the way to mend it."""
+    return (
+        f"The downloaded model file {file} is damaged; "
+        "delete it, and its next use downloads it again."
+    )
 
 
 def _refuse_damage(folder: Path) -> None:
@@ -102,12 +125,24 @@ def _refuse_damage(folder: Path) -> None:
 
 
 def _needed_files(folder: Path) -> list[Path]:
-    """Other programs may have downloaded more files into the same snapshot."""
-    return [file for file in sorted(folder.iterdir()) if any(map(file.match, _HUB_FILES))]
+    """List our files in a snapshot, into which other programs may have downloaded more."""
+    return [file for file in sorted(folder.iterdir()) if _is_needed(file)]
+
+
+def _is_needed(file: Path) -> bool:
+    return any(file.match(pattern) for pattern in _HUB_FILES)
+
+
+def _expected_hash(file: Path, remembered: str | None) -> str:
+    published = _published_hash(file)
+    if published:
+        return published
+    # Where the client cannot make links, the hash that we saw first is all there is to go by.
+    return remembered or _sha256(file)
 
 
 def _published_hash(file: Path) -> str | None:
-    """The client links each file to a blob, which is named after the hub's hash of it."""
+    """Return the hub's hash of a file, after which the client names the blob that it links to."""
     if not file.is_symlink():
         return None
     blob = file.readlink()
@@ -117,12 +152,17 @@ def _published_hash(file: Path) -> str | None:
 
 
 def _has_hash(file: Path, expected: str) -> bool:
-    """The hub hashes large files with SHA-256, and others as git does. Mirrors may use SHA-1."""
-    if len(expected) == 64:
+    """Tell whether a file has a hash of the hub's.
+
+    The hub hashes large files with SHA-256, and others as git does. Mirrors may use plain SHA-1.
+    """
+    if len(expected) == _SHA256_DIGITS:
         return _sha256(file) == expected
     data = file.read_bytes()
     git_header = b"blob %d\0" % len(data)
-    return expected in (hashlib.sha1(git_header + data).hexdigest(), hashlib.sha1(data).hexdigest())
+    git_hash = hashlib.sha1(git_header + data).hexdigest()
+    plain_hash = hashlib.sha1(data).hexdigest()
+    return expected in (git_hash, plain_hash)
 
 
 def _sha256(file: Path) -> str:
@@ -137,7 +177,7 @@ def _accept(folder: Path, name: str, check: Check) -> None:
     check(folder, name)
     files = [str(file) for file in folder.iterdir() if file.is_file()]
     with contextlib.suppress(OSError):  # without a receipt, the client is asked each time
-        for alias in (name, f"{name.partition('@')[0]}@{folder.name}"):
+        for alias in (name, pinned_name(name, folder)):
             write_json(cache_folder("downloads") / digest(alias), files)
 
 
@@ -149,7 +189,7 @@ def _local_snapshot(name: str) -> Path | None:
 
 
 def _download(name: str, check: Check) -> Path:
-    say(f"Downloading {name.partition('@')[0]}, once.")
+    say(f"Downloading {repository_of(name)}, once.")
     try:
         folder = _fetch(name, offline=False)
     except Exception as error:  # the client passes on the errors of its transports too
@@ -194,7 +234,10 @@ def _why_refused(error: Any) -> str:
             "the hub has no such model, or refuses it as private; check its name, or set HF_TOKEN"
         )
     if status == HTTPStatus.TOO_MANY_REQUESTS:
-        return f"the hub has had too many requests (HTTP {status}); wait some minutes and run this again"
+        return (
+            f"the hub has had too many requests (HTTP {status}); "
+            "wait some minutes and run this again"
+        )
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.REQUEST_TIMEOUT:
         return (
             f"the hub cannot be reached, as its server fails (HTTP {status}); run this again later"
@@ -203,27 +246,28 @@ def _why_refused(error: Any) -> str:
 
 
 class _DownloadBar(Bar):
-    """The hub's client opens three bars. Only one has a total that holds: that of the bytes written."""
+    """What the hub's client draws its progress with.
 
-    opened: ClassVar[list[Bar]] = []  # it does not close them
+    It opens three bars. Only that of the bytes written has a total that holds, so only it is shown.
+    """
+
+    opened: ClassVar[list[Bar]] = []  # the client does not close them
 
     def __init__(self, iterable: Any = None, desc: str = "", **options: Any) -> None:
         is_extra = desc.startswith(("Fetching", "Downloading bytes"))
-        options = {
-            key: value
-            for key, value in options.items()
-            if key not in ("name", "bar_format", "disable")
-        }
+        for overruled in ("name", "bar_format", "disable"):
+            options.pop(overruled, None)
         super().__init__(iterable, "Downloading", disable=is_extra, delay=0, **options)
         self.opened.append(self)
 
     def set_description(self, *_: Any, **__: Any) -> None:
-        pass
+        """Ignore the client's own wording."""
 
     set_postfix_str = set_description
 
 
 def _fetch(name: str, offline: bool) -> Path:
+    """Ask the hub's client for a snapshot. If `offline`, it only looks at what it has."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import logging
 

@@ -22,25 +22,30 @@ def read_sealed(file: Path) -> Memo | None:
     if not isinstance(saved, dict):
         return None
     seal = saved.pop(_SEAL, None)
-    return saved if seal == _seal_of(saved) else None
+    if seal != _seal_of(saved):
+        return None
+    return saved
 
 
 def write_sealed(file: Path, memo: Memo) -> None:
+    """Write a memo together with its checksum."""
     write_json(file, memo | {_SEAL: _seal_of(memo)})
 
 
 def is_damaged(file: Path) -> bool:
-    """Tell damage from the work of an earlier release, which is JSON without a seal."""
+    """Tell whether a memo is damaged. That of an earlier release, which has no seal, is not."""
     try:
         saved = read_json(file)
     except FileNotFoundError:
         return False
     except (OSError, ValueError):
         return True
-    return isinstance(saved, dict) and _SEAL in saved and read_sealed(file) is None
+    has_seal = isinstance(saved, dict) and _SEAL in saved
+    return has_seal and read_sealed(file) is None
 
 
 def recall_hashes(key: str) -> Memo | None:
+    """Return what `remember_hashes` kept under a key, if it is still there."""
     return read_sealed(cache_root() / "hashes" / key)
 
 

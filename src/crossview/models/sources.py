@@ -9,7 +9,7 @@ from pathlib import Path
 from crossview.errors import CrossviewError, DownloadError
 from crossview.models.checkpoints import read_checkpoint
 from crossview.models.folders import read_folder
-from crossview.models.hub import downloaded, sound_snapshot
+from crossview.models.hub import downloaded, pinned_name, repository_of, sound_snapshot
 from crossview.models.parts import Model
 from crossview.models.weights import DamagedModelError, read_model_json
 from crossview.storage import PathLike, absolute
@@ -22,50 +22,58 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
 
 
 def speech_model() -> str:
+    """Return the name of the Whisper that transcribes speech."""
     return os.environ.get("CROSSVIEW_SPEECH_MODEL") or DEFAULT_SPEECH_MODEL
 
 
 def find_model(
     name: PathLike | None = None, download: bool = True, spare: Model | None = None
 ) -> Model:
-    """Open a folder, or a hub name with an optional @revision. Only the first use of a name goes online.
+    """Open a folder, or a hub name with an optional @revision; None is the default model.
 
-    A damaged part of one of our folders is taken from `spare`, if that has the very same part.
+    Args:
+        download: whether a hub model that is not here yet is fetched. Nothing else goes online.
+        spare: supplies a damaged part of one of our folders, if it has the very same part.
     """
-    name = DEFAULT_MODEL if name is None else name
-    folder = absolute(name)
-    if folder.is_dir():
-        name = str(folder)
-    elif isinstance(name, str) and _is_hub_name(name):
-        folder = _hub_checkpoint(name, download)
-        name = f"{name.partition('@')[0]}@{folder.name}"
-    elif _is_copy_in_index(folder):
-        raise CrossviewError(damage_with_advice(folder, f"The model {folder} is missing"))
-    else:
-        raise CrossviewError(
-            f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
-        )
+    if name is None:
+        name = DEFAULT_MODEL
+    folder, full_name = _locate(name, download)
     if (folder / "run.json").exists() and not (folder / "config.json").exists():
         raise CrossviewError(
-            f"The training of {name} has not finished; run it again with --resume."
+            f"The training of {full_name} has not finished; run it again with --resume."
         )
     try:
         if "crossview_format" in read_model_json(folder / "config.json"):
             return read_folder(folder, partial(find_model, download=download), spare)
-        return read_checkpoint(folder, name)
+        return read_checkpoint(folder, full_name)
     except DamagedModelError as error:
         raise CrossviewError(damage_with_advice(folder, error.cause)) from None
     except FileNotFoundError as error:
-        cause = f"{name} is not a whole model: {Path(error.filename).name} is missing"
+        cause = f"{full_name} is not a whole model: {Path(error.filename).name} is missing"
         raise CrossviewError(damage_with_advice(folder, cause)) from None
     except (KeyError, ValueError, TypeError) as error:
         raise CrossviewError(
-            f"{name} is not a model that crossview can read ({error!r})."
+            f"{full_name} is not a model that crossview can read ({error!r})."
         ) from None
 
 
+def _locate(name: PathLike, download: bool) -> tuple[Path, str]:
+    """Return a model's folder, and the name that finds this very model again."""
+    folder = absolute(name)
+    if folder.is_dir():
+        return folder, str(folder)
+    if isinstance(name, str) and _is_hub_name(name):
+        snapshot = _hub_checkpoint(name, download)
+        return snapshot, pinned_name(name, snapshot)
+    if _is_copy_in_index(folder):
+        raise CrossviewError(damage_with_advice(folder, f"The model {folder} is missing"))
+    raise CrossviewError(
+        f"There is no model folder {name}, nor is that a hub name such as {DEFAULT_MODEL}."
+    )
+
+
 def find_folder(name: str) -> Path:
-    """The files of a checkpoint that is not a model of ours, such as one to start training from."""
+    """Return the folder of any checkpoint, such as a ResNet or one to start training from."""
     if absolute(name).is_dir():
         return absolute(name)
     if not _HUB_NAME.fullmatch(name):
@@ -87,7 +95,8 @@ def _is_copy_in_index(folder: Path) -> bool:
 
 
 def _hub_checkpoint(name: str, download: bool) -> Path:
-    is_default = name.partition("@")[0] == DEFAULT_MODEL
+    """Return a hub model's snapshot. The default model brings the ResNet along."""
+    is_default = repository_of(name) == DEFAULT_MODEL
     is_first_use = is_default and not downloaded(name, read_checkpoint)
     folder = sound_snapshot(name, read_checkpoint, download)
     if is_first_use:
@@ -97,6 +106,10 @@ def _hub_checkpoint(name: str, download: bool) -> Path:
 
 
 def _is_hub_name(name: str) -> bool:
-    """models/mien beside a folder models/ is a typing error, and is not sent to the hub."""
-    is_ours = name == DEFAULT_MODEL or "@" in name
-    return _HUB_NAME.fullmatch(name) is not None and (is_ours or not Path(name).parent.exists())
+    """Tell whether a name that is no folder should be looked for on the hub."""
+    if not _HUB_NAME.fullmatch(name):
+        return False
+    if name == DEFAULT_MODEL or "@" in name:
+        return True
+    # "models/mien" beside a folder "models" is a typing error, and is not sent to the hub.
+    return not Path(name).parent.exists()

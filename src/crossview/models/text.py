@@ -18,70 +18,111 @@ _INNER_MARK = re.compile(r"(?<=\w)['-](?=\w)|(?<=\d)[.,:/](?=\d)")
 
 
 def clean_text(text: str) -> str:
-    """Lower case, composed, normal width, without punctuation between words. Combining marks stay.
+    """Return a text in lower case, composed, at normal width and without punctuation.
 
-    SigLIP was trained on such text; German with its capitals loses most of its accuracy.
+    Marks inside a word stay, and so do combining marks. SigLIP was trained on such text; German
+    with its capitals loses most of its accuracy.
     """
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES)).lower()
-    inner = {match.start() for match in _INNER_MARK.finditer(text)}
+    inner_marks = {match.start() for match in _INNER_MARK.finditer(text)}
     kept = []
-    for place, character in enumerate(text):
+    for position, character in enumerate(text):
         category = unicodedata.category(character)
-        if category == "Cf" and character not in _JOINERS:
-            continue
-        is_gap = (category[0] == "P" and place not in inner) or category in ("Cc", "Cs")
-        kept.append(" " if is_gap else character)
-    return " ".join("".join(kept).split())
+        is_invisible = category == "Cf" and character not in _JOINERS
+        is_punctuation = category.startswith("P") and position not in inner_marks
+        is_control_or_broken = category in ("Cc", "Cs")
+        if is_punctuation or is_control_or_broken:
+            kept.append(" ")
+        elif not is_invisible:
+            kept.append(character)
+    words = "".join(kept).split()
+    return " ".join(words)
+
+
+class _SentencePieceVocabulary:
+    """A .model file, which loads far sooner than the same vocabulary as JSON."""
+
+    def __init__(self, file: Path) -> None:
+        from sentencepiece import SentencePieceProcessor
+
+        self._processor = SentencePieceProcessor(model_proto=file.read_bytes())
+        # The first SigLIP pads with its end token, SigLIP 2 with a token of its own.
+        if file.name == "spiece.model":
+            self.pad_id = self._processor.eos_id()
+        else:
+            self.pad_id = self._processor.pad_id()
+
+    def encode(self, text: str) -> list[int]:
+        return [*self._processor.encode(text), self._processor.eos_id()]
+
+    def decode(self, ids: list[int]) -> str:
+        return self._processor.decode(ids)
+
+
+class _JsonVocabulary:
+    """A tokenizer.json, which adds its start and end tokens itself."""
+
+    pad_id = 0
+
+    def __init__(self, file: Path) -> None:
+        import tokenizers
+
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # a typed "<eos>" is just text
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text).ids
+
+    def decode(self, ids: list[int]) -> str:
+        return self._tokenizer.decode(ids)
+
+
+def _read_vocabulary(file: Path) -> _SentencePieceVocabulary | _JsonVocabulary:
+    try:
+        if file.suffix == ".model":
+            return _SentencePieceVocabulary(file)
+        return _JsonVocabulary(file)
+    except Exception:  # both libraries raise bare errors
+        raise CrossviewError(f"The tokenizer {file} is damaged or incomplete.") from None
 
 
 class Tokenizer:
     """Cleans text, and pads or cuts it to the tower's length. The end token always survives."""
 
     def __init__(self, file: Path, config: TextConfig, lexicon: Lexicon | None = None) -> None:
-        self.config, self.lexicon = config, lexicon
-        try:
-            self._load(file)
-        except Exception:  # both libraries raise bare errors
-            raise CrossviewError(f"The tokenizer {file} is damaged or incomplete.") from None
-
-    def _load(self, file: Path) -> None:
-        if file.suffix == ".model":
-            from sentencepiece import SentencePieceProcessor
-
-            pieces = SentencePieceProcessor(model_proto=file.read_bytes())
-            self._encode = lambda text: [*pieces.encode(text), pieces.eos_id()]
-            self.piece = lambda id: pieces.decode([id])
-            # The first SigLIP pads with its end token, SigLIP 2 with a token of its own.
-            self._pad = pieces.eos_id() if file.name == "spiece.model" else pieces.pad_id()
-        else:
-            import tokenizers
-
-            bpe = tokenizers.Tokenizer.from_file(str(file))
-            bpe.no_padding()
-            bpe.no_truncation()
-            bpe.encode_special_tokens = True  # a typed "<eos>" is just text
-            self._encode = lambda text: bpe.encode(text).ids
-            self.piece = lambda id: bpe.decode([id])
-            self._pad = 0
+        self.config = config
+        self.lexicon = lexicon
+        self._vocabulary = _read_vocabulary(file)
 
     def __call__(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Ids (B, N), and the position (B,) of the last that the tower attends to."""
+        """Return padded ids (texts, length), and where the last that the tower attends to is."""
         length = self.config.length
-        ids = np.full((len(texts), length), self._pad, np.int64)
+        ids = np.full((len(texts), length), self._vocabulary.pad_id, np.int64)
         ends = np.full(len(texts), length - 1, np.int64)
-        for row, tokens in enumerate(map(self.ids, texts)):
-            ids[row, : len(tokens)] = tokens
+        for row, text in enumerate(texts):
+            text_ids = self.ids(text)
+            ids[row, : len(text_ids)] = text_ids
             if self.config.readout != "last":
-                ends[row] = len(tokens) - 1
+                ends[row] = len(text_ids) - 1
         return ids, ends
 
     def reading(self, text: str) -> str:
-        """The text as the tower gets it."""
-        return self.lexicon.glossed(clean_text(text)) if self.lexicon else clean_text(text)
+        """Return the text as the tower gets it: cleaned, and after its gloss if it has one."""
+        cleaned = clean_text(text)
+        if self.lexicon:
+            return self.lexicon.glossed(cleaned)
+        return cleaned
 
     def ids(self, text: str, limit: int | None = None) -> np.ndarray:
-        """Without padding: (N,)."""
-        *body, end = self._encode(self.reading(text))
-        return np.array(
-            [*body[: min(limit or self.config.length, self.config.length) - 1], end], np.int64
-        )
+        """Return a text's ids without padding: at most `limit`, and never too many for the tower."""
+        max_length = self.config.length
+        if limit:
+            max_length = min(limit, max_length)
+        *body, end_id = self._vocabulary.encode(self.reading(text))
+        return np.array([*body[: max_length - 1], end_id], np.int64)
+
+    def piece(self, token_id: int) -> str:
+        """Return the piece of text that one id stands for."""
+        return self._vocabulary.decode([token_id])

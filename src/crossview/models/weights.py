@@ -1,7 +1,11 @@
-"""Tensors in safetensors files, mapped from disk as arrays: no torch, and only the rows touched are read."""
+"""Tensors in safetensors files, mapped from the disk as arrays.
+
+That needs no torch, and only the rows that are touched are read.
+"""
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +18,10 @@ from crossview.errors import CrossviewError, system_errors
 from crossview.models.memos import recall_hashes, remember_hashes
 from crossview.storage import digest, read_json, sync
 
+# NumPy's type for each one of safetensors that we read. It has no bfloat16, which is read as bits.
 _DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
+_HEADER_SIZE_BYTES = 8  # a file begins with the size of its JSON header
+_MAX_HEADER_BYTES = 100 << 20  # so that a damaged size does not fill the memory
 
 
 class DamagedModelError(CrossviewError):
@@ -29,6 +36,7 @@ class DamagedModelError(CrossviewError):
 
 
 def read_model_json(file: Path) -> Any:
+    """Return the content of one of a model's JSON files."""
     try:
         return read_json(file)
     except ValueError:
@@ -37,60 +45,76 @@ def read_model_json(file: Path) -> Any:
 
 @dataclass(frozen=True)
 class StoredTensor:
+    """Where one tensor lies in a file."""
+
     file: Path
-    offset: int
+    offset: int  # in bytes
     shape: tuple[int, ...]
-    dtype: str
+    dtype: str  # as safetensors names it
 
     def read(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """The tensor, or some rows of it, as float32 unless it is bytes. Writing to it never reaches the file."""
-        stored = np.memmap(self.file, _DTYPES[self.dtype], "c", self.offset, self.shape or (1,))
-        values = np.asarray(stored if rows is None else stored[rows])
-        if self.dtype == "BF16":  # the upper half of a float32
-            values = (values.astype(np.uint32) << 16).view(np.float32)
-        return values if self.dtype == "U8" else values.astype(np.float32, copy=False)
+        """Return the tensor, or some rows of it, as float32 unless it is bytes.
+
+        Writing to the array never reaches the file.
+        """
+        shape = self.shape or (1,)  # a scalar cannot be mapped
+        mapped: np.ndarray = np.memmap(self.file, _DTYPES[self.dtype], "c", self.offset, shape)
+        if rows is not None:
+            mapped = mapped[rows]
+        values = np.asarray(mapped)
+        if self.dtype == "U8":
+            return values
+        if self.dtype == "BF16":  # it is the upper half of a float32
+            return (values.astype(np.uint32) << 16).view(np.float32)
+        return values.astype(np.float32, copy=False)
 
     def chunks(self, count: int) -> list["StoredTensor"]:
-        """Equal parts along the first axis."""
+        """Split it into equal parts along its first axis."""
         shape = (self.shape[0] // count, *self.shape[1:])
-        size = int(np.prod(shape)) * np.dtype(_DTYPES[self.dtype]).itemsize
-        return [
-            StoredTensor(self.file, self.offset + i * size, shape, self.dtype) for i in range(count)
-        ]
+        chunk_bytes = math.prod(shape) * np.dtype(_DTYPES[self.dtype]).itemsize
+        offsets = [self.offset + number * chunk_bytes for number in range(count)]
+        return [StoredTensor(self.file, offset, shape, self.dtype) for offset in offsets]
 
 
 Weights = dict[str, StoredTensor]
 
 
 def open_weights(file: Path) -> Weights:
+    """Return the tensors of a safetensors file by their names. Only its header is read."""
     try:
-        with file.open("rb") as stream:
-            header_size = int.from_bytes(stream.read(8), "little")
-            header = json.loads(stream.read(min(header_size, 100 << 20)))
-        header.pop("__metadata__", None)
-        start = 8 + header_size
-        if start + max(entry["data_offsets"][1] for entry in header.values()) > file.stat().st_size:
-            raise ValueError("cut short")
+        header, data_start = _read_header(file)
     except ValueError:
         raise DamagedModelError(f"{file} is damaged or incomplete") from None
-    return {
-        name: StoredTensor(
-            file, start + entry["data_offsets"][0], tuple(entry["shape"]), entry["dtype"]
-        )
-        for name, entry in header.items()
-        if entry["dtype"] in _DTYPES
-    }
+    weights = {}
+    for name, entry in header.items():
+        if entry["dtype"] in _DTYPES:
+            offset = data_start + entry["data_offsets"][0]
+            weights[name] = StoredTensor(file, offset, tuple(entry["shape"]), entry["dtype"])
+    return weights
+
+
+def _read_header(file: Path) -> tuple[dict[str, Any], int]:
+    """Return the entry of each tensor, and where the data begins. Raises ValueError on damage."""
+    with file.open("rb") as stream:
+        header_bytes = int.from_bytes(stream.read(_HEADER_SIZE_BYTES), "little")
+        header = json.loads(stream.read(min(header_bytes, _MAX_HEADER_BYTES)))
+    header.pop("__metadata__", None)
+    data_start = _HEADER_SIZE_BYTES + header_bytes
+    data_bytes = max(entry["data_offsets"][1] for entry in header.values())
+    if data_start + data_bytes > file.stat().st_size:
+        raise ValueError("cut short")
+    return header, data_start
 
 
 def save_weights(
     file: Path, tensors: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None
 ) -> None:
+    """Write a safetensors file, and wait until it is on the disk."""
     from safetensors.numpy import save_file
 
+    contiguous = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     with system_errors():
-        save_file(
-            {name: np.asarray(array, order="C") for name, array in tensors.items()}, file, metadata
-        )
+        save_file(contiguous, file, metadata)
     sync(file)
 
 
@@ -101,8 +125,8 @@ def hash_weights(weights: Weights, afresh: bool = False) -> str:
     """
     files = sorted({tensor.file for tensor in weights.values()})
     stamps = [(file, stamp_of(file)) for file in files]
-    places = [(name, tensor.file, tensor.offset) for name, tensor in weights.items()]
-    key = digest(stamps, places)
+    locations = [(name, tensor.file, tensor.offset) for name, tensor in weights.items()]
+    key = digest(stamps, locations)
     memo = recall_hashes(key)
     if memo and not afresh:
         return memo["sha256"]

@@ -1,4 +1,7 @@
-"""Multi-head attention, on torch's fused kernel."""
+"""Multi-head attention, on torch's fused kernel.
+
+Shapes: B batch, N tokens, Nq of them queries and Nk keys, W width.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,11 +13,14 @@ from torch import Tensor, nn
 
 
 class Attention(nn.Module):
+    """Self-attention, or with a context, cross-attention."""
+
     def __init__(self, width: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
         if width % heads:
             raise ValueError(f"A width of {width} cannot be split among {heads} heads.")
-        self.heads, self.dropout = heads, dropout
+        self.heads = heads
+        self.dropout = dropout
         self.query = nn.Linear(width, width)
         self.key = nn.Linear(width, width)
         self.value = nn.Linear(width, width)
@@ -23,43 +29,49 @@ class Attention(nn.Module):
     def forward(
         self, tokens: Tensor, context: Tensor | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        """tokens (B, Nq, W) attend to context (B, Nk, W), or to themselves → (B, Nq, W).
+        """Let tokens (B, Nq, W) attend to a context (B, Nk, W), or to themselves → (B, Nq, W).
 
-        mask is added to the logits and broadcasts to (B, heads, Nq, Nk). A query with every key hidden mixes zeros.
+        The mask is added to the logits, and broadcasts to (B, heads, Nq, Nk). A query from which
+        every key is hidden mixes zeros.
         """
-        context = tokens if context is None else context
-        query, key, value = map(
-            self._split, (self.query(tokens), self.key(context), self.value(context))
-        )
-        mask = None if mask is None else mask.to(query.dtype)
+        if context is None:
+            context = tokens
+        query = self._split_heads(self.query(tokens))
+        key = self._split_heads(self.key(context))
+        value = self._split_heads(self.value(context))
+        if mask is not None:
+            mask = mask.to(query.dtype)
         dropout = self.dropout if self.training else 0.0
-        mixed = F.scaled_dot_product_attention(
-            query, key, value, mask, dropout
-        )  # (B, heads, Nq, W / heads)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout)
+        joined_heads = mixed.transpose(1, 2).flatten(2)
+        return self.output(joined_heads)
 
     def weights(
         self, tokens: Tensor, context: Tensor | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        """What the fused kernel never stores: (B, heads, Nq, Nk)."""
-        query, key = (
-            self._split(self.query(tokens)),
-            self._split(self.key(tokens if context is None else context)),
-        )
+        """Return the attention weights (B, heads, Nq, Nk), which the fused kernel never stores."""
+        if context is None:
+            context = tokens
+        query = self._split_heads(self.query(tokens))
+        key = self._split_heads(self.key(context))
         logits = query @ key.mT / query.shape[-1] ** 0.5
-        return (logits if mask is None else logits + mask).softmax(dim=-1).nan_to_num()
+        if mask is not None:
+            logits = logits + mask
+        return logits.softmax(dim=-1).nan_to_num()
 
-    def _split(self, tokens: Tensor) -> Tensor:
+    def _split_heads(self, tokens: Tensor) -> Tensor:
         """(B, N, W) → (B, heads, N, W / heads)"""
         batch, length, _ = tokens.shape
-        return tokens.reshape(
-            batch, length, self.heads, self.query.out_features // self.heads
-        ).transpose(1, 2)
+        head_width = self.query.out_features // self.heads
+        return tokens.reshape(batch, length, self.heads, head_width).transpose(1, 2)
 
 
 @contextlib.contextmanager
 def attention_maps(module: nn.Module) -> Iterator[dict[str, Tensor]]:
-    """While it is open, every attention layer in the module leaves its latest weights here under its name."""
+    """Give a dictionary in which each attention layer of the module leaves its latest weights.
+
+    The keys are the layers' names. Recording ends with the `with` block.
+    """
     maps: dict[str, Tensor] = {}
 
     def record(
@@ -70,7 +82,6 @@ def attention_maps(module: nn.Module) -> Iterator[dict[str, Tensor]]:
     with contextlib.ExitStack() as hooks:
         for name, layer in module.named_modules():
             if isinstance(layer, Attention):
-                hooks.enter_context(
-                    layer.register_forward_pre_hook(partial(record, name), with_kwargs=True)
-                )
+                hook = layer.register_forward_pre_hook(partial(record, name), with_kwargs=True)
+                hooks.enter_context(hook)
         yield maps

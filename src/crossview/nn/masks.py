@@ -1,4 +1,7 @@
-"""Attention masks. They are added to the logits, so they combine by addition."""
+"""Attention masks. They are added to the logits, so they combine by addition.
+
+Shapes: B batch, N tokens, Nk keys.
+"""
 
 import torch
 from torch import Tensor
@@ -17,4 +20,5 @@ def causal_mask(length: int, device: torch.device | None = None) -> Tensor:
 def soft_mask(weights: Tensor) -> Tensor:
     """Scale each key's share of the attention by weights (B, Nk) from 0 to 1 → (B, 1, 1, Nk)."""
     # The floor keeps the gradient finite where a weight is zero.
-    return weights.clamp(min=1e-30).log()[:, None, None, :] + padding_mask(weights > 0)
+    log_weights = weights.clamp(min=1e-30).log()
+    return log_weights[:, None, None, :] + padding_mask(weights > 0)

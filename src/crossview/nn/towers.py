@@ -1,9 +1,10 @@
 """The image and text towers of SigLIP, CLIP and KELIP, and the text tower of CCLM.
 
-Shapes: B batch, N tokens, W width, D output width.
+A tower can be split `depth` blocks below its top, so that what lies below is computed once and
+what lies above is tuned: `upper(lower(x, depth), depth)` is the whole tower for every depth. At
+depth 0, only the final projection lies above.
 
-A tower can be cut `depth` blocks below its top: `upper(lower(x, depth), depth)` is the whole tower for
-every depth. Depth 0 cuts just before the final projection.
+Shapes: B batch, S a picture's side, N tokens, W width, D output width.
 """
 
 import math
@@ -22,36 +23,33 @@ from crossview.nn.merging import merge_tokens, size_mask
 from crossview.nn.positions import resize_positions
 
 
-class Tower(nn.Module):
+class TransformerTower(nn.Module):
     """What both towers share: a stack of blocks, a final norm and a projection."""
 
     projection: nn.Module
 
     def __init__(self, config: TowerConfig, norm: Norm = "pre") -> None:
         super().__init__()
+        sizes = (config.width, config.heads, config.ffn_width)
         self.blocks = nn.ModuleList(
-            Block(
-                config.width,
-                config.heads,
-                config.ffn_width,
-                config.activation,
-                config.norm_eps,
-                norm=norm,
-            )
+            Block(*sizes, config.activation, config.norm_eps, norm=norm)
             for _ in range(config.layers)
         )
-        self.norm = (
-            nn.LayerNorm(config.width, eps=config.norm_eps) if norm == "pre" else nn.Identity()
-        )
+        self.norm: nn.Module = nn.Identity()  # post-norm blocks end in a norm of their own
+        if norm == "pre":
+            self.norm = nn.LayerNorm(config.width, eps=config.norm_eps)
 
-    def split(self, depth: int) -> tuple[Sequence[nn.Module], Sequence[nn.Module]]:
-        """The blocks below and above the cut."""
-        blocks = list(self.blocks)
-        return blocks[: len(blocks) - depth], blocks[len(blocks) - depth :]
+    def lower_blocks(self, depth: int) -> list[nn.Module]:
+        """Return all blocks but the top `depth`."""
+        return list(self.blocks)[: len(self.blocks) - depth]
+
+    def upper_blocks(self, depth: int) -> list[nn.Module]:
+        """Return the top `depth` blocks."""
+        return list(self.blocks)[len(self.blocks) - depth :]
 
 
 class AttentionPool(nn.Module):
-    """SigLIP's read-out: one learned query attends to all patches."""
+    """SigLIP's read-out: one learned query, the probe, attends to all patches."""
 
     def __init__(self, config: TowerConfig) -> None:
         super().__init__()
@@ -61,45 +59,54 @@ class AttentionPool(nn.Module):
         self.ffn = FeedForward(config.width, config.ffn_width, config.activation)
 
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """(B, N, W) → (B, 1, W); or once for each row of a mask (R, N) → (B, R, W)"""
-        probes = self.probe.expand(tokens.shape[0], 1 if mask is None else mask.shape[-2], -1)
+        """Pool tokens (B, N, W) to (B, 1, W), or once for each row of a mask (R, N) to (B, R, W)."""
+        probe_count = 1 if mask is None else mask.shape[-2]
+        probes = self.probe.expand(tokens.shape[0], probe_count, -1)
         pooled = self.attention(probes, tokens, mask)
         return pooled + self.ffn(self.ffn_norm(pooled))
 
 
 def grid_regions(patches: Tensor, side: int) -> Tensor:
-    """Which of a square grid's patches (B, N, W) lie in each of side² regions → (side², N)."""
+    """Tell which of a square grid's patches (B, N, W) lie in each of side² regions: (side², N)."""
     count = int(patches.shape[1])
+    # For each patch, a picture of the grid in which only that patch is lit.
     one_hot = torch.eye(count, device=patches.device).reshape(count, math.isqrt(count), -1)
     return F.adaptive_avg_pool2d(one_hot, side).flatten(1).T > 0
 
 
 def with_regions(summary: Tensor, patches: Tensor, side: int | None) -> Tensor:
-    """(B, 1, W) and (B, N, W) → the summary, then the mean of each region or, with no side, every patch."""
+    """Append to a summary (B, ·, W) the mean of the patches (B, N, W) in each of side² regions.
+
+    With no side, every patch is appended as it is.
+    """
     if side is not None:
         regions = grid_regions(patches, side).to(patches.dtype)
-        patches = regions / regions.sum(dim=1, keepdim=True) @ patches
+        averaging = regions / regions.sum(dim=1, keepdim=True)
+        patches = averaging @ patches
     return torch.cat([summary, patches], dim=1)
 
 
 def standardise(pixels: Tensor, config: ImageConfig) -> Tensor:
-    """(B, S, S, 3) from 0 to 255 → (B, 3, S, S) around zero"""
-    mean, std = (
-        torch.tensor(values, device=pixels.device) * 255 for values in (config.mean, config.std)
-    )
+    """Turn pixels (B, S, S, 3) from 0 to 255 into values (B, 3, S, S) around zero."""
+    mean = torch.tensor(config.mean, device=pixels.device) * 255
+    std = torch.tensor(config.std, device=pixels.device) * 255
     return ((pixels.float() - mean) / std).permute(0, 3, 1, 2)
 
 
-class ImageTower(Tower):
+class ImageTower(TransformerTower):
+    """A Vision Transformer. It is read at a class token as in CLIP, or by SigLIP's probe."""
+
     def __init__(self, config: ImageConfig) -> None:
         super().__init__(config)
         self.config = config
-        width, self.has_class = config.width, config.readout == "class"
-        count = (config.image_size // config.patch_size) ** 2 + self.has_class
+        self.has_class = config.readout == "class"
+        self._first_patch = int(self.has_class)  # the class token comes before the patches
+        width = config.width
+        token_count = self._first_patch + (config.image_size // config.patch_size) ** 2
         self.patches = nn.Conv2d(
             3, width, config.patch_size, config.patch_size, bias=not self.has_class
         )
-        self.positions = nn.Parameter(torch.randn(count, width) * width**-0.5)
+        self.positions = nn.Parameter(torch.randn(token_count, width) * width**-0.5)
         if self.has_class:
             self.class_token = nn.Parameter(torch.randn(width) * width**-0.5)
             self.input_norm = nn.LayerNorm(width, eps=config.norm_eps)
@@ -109,49 +116,61 @@ class ImageTower(Tower):
             self.projection = nn.Identity()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """Square pictures (B, S, S, 3) with values from 0 to 255 → (B, D), not normalised."""
+        """Return vectors (B, D), not normalised, for pixels (B, S, S, 3) from 0 to 255."""
         return self.upper(self.lower(pixels, 0), 0)
 
     def embed(self, pixels: Tensor) -> Tensor:
-        """(B, S, S, 3) → (B, N, W), the class token first. Any S works: the positions are resized."""
-        patches = self.patches(
-            standardise(pixels, self.config).to(self.positions.dtype)
-        )  # (B, W, side, side)
-        grid = resize_positions(self.positions[int(self.has_class) :], int(patches.shape[2]))
-        tokens = patches.flatten(2).transpose(1, 2) + grid
+        """Return the tokens (B, N, W) that enter the first block, with any class token first.
+
+        Pictures of any side work, as the positions are resized to fit.
+        """
+        values = standardise(pixels, self.config).to(self.positions.dtype)
+        patches = self.patches(values)  # (B, W, side, side)
+        positions = resize_positions(self.positions[self._first_patch :], int(patches.shape[2]))
+        tokens = patches.flatten(2).transpose(1, 2) + positions
         if not self.has_class:
             return tokens
-        first = (self.class_token + self.positions[0]).expand(tokens.shape[0], 1, -1)
-        return self.input_norm(torch.cat([first, tokens], dim=1))
+        class_tokens = (self.class_token + self.positions[0]).expand(tokens.shape[0], 1, -1)
+        return self.input_norm(torch.cat([class_tokens, tokens], dim=1))
 
     def lower(self, pixels: Tensor, depth: int) -> Tensor:
-        """(B, S, S, 3) → (B, N, W), or (B, W) at depth 0"""
+        """Return the tokens (B, N, W) below the top `depth` blocks; at 0, the pooled state (B, W)."""
         tokens = self.embed(pixels)
-        for block in self.split(depth)[0]:
+        for block in self.lower_blocks(depth):
             tokens = block(tokens)
-        return tokens if depth else self._read(tokens)
+        if depth == 0:
+            return self._read_out(tokens)
+        return tokens
 
     def upper(self, features: Tensor, depth: int) -> Tensor:
-        """What `lower` returned → (B, D)"""
-        for block in self.split(depth)[1]:
+        """Return the vectors (B, D) for what `lower` returned at the same depth."""
+        for block in self.upper_blocks(depth):
             features = block(features)
-        return self.projection(self._read(features) if depth else features)
+        if depth > 0:
+            features = self._read_out(features)
+        return self.projection(features)
 
     def merging(self, pixels: Tensor, counts: Sequence[int]) -> Tensor:
-        """Nearly `lower` at depth 0, with so many tokens merged away before each block. For SigLIP's read-out."""
-        tokens, mask = self.embed(pixels), None
-        sizes = torch.ones_like(tokens[..., :1], dtype=torch.float32)
+        """Return nearly the pooled state (B, W) for less work. It needs SigLIP's read-out.
+
+        `counts` says how many tokens are merged away before each block.
+        """
+        tokens = self.embed(pixels)
+        sizes = torch.ones_like(tokens[..., :1], dtype=torch.float32)  # in patches
+        mask = None
         for block, count in zip(cast(Sequence[Block], self.blocks), counts):
             if count:
-                tokens, sizes = merge_tokens(
-                    tokens, sizes, block.attention.key(block.attention_norm(tokens)), count
-                )
+                keys = block.attention.key(block.attention_norm(tokens))
+                tokens, sizes = merge_tokens(tokens, sizes, keys, count)
                 mask = size_mask(sizes)
             tokens = block(tokens, mask)
         return self.pool(self.norm(tokens), mask)[:, 0]
 
     def final_tokens(self, pixels: Tensor, side: int | None = None) -> Tensor:
-        """(B, S, S, 3) → (B, 1 + side², W): the whole picture as `lower` reads it, then its regions."""
+        """Return the pooled state and then the picture's regions: (B, 1 + side², W).
+
+        With no side, each patch is a region.
+        """
         tokens = self.embed(pixels)
         for block in self.blocks:
             tokens = block(tokens)
@@ -161,84 +180,107 @@ class ImageTower(Tower):
         if side is None:
             return with_regions(self.pool(tokens), tokens, None)
         # Read by the probe, regions land in the space that pictures share with texts.
-        regions = torch.cat([grid_regions(tokens, 1), grid_regions(tokens, side)])
+        whole_picture = grid_regions(tokens, 1)
+        regions = torch.cat([whole_picture, grid_regions(tokens, side)])
         return self.pool(tokens, torch.where(regions, 0.0, -torch.inf))
 
     def levels(self, pixels: Tensor, blocks: Sequence[int], side: int) -> Tensor:
-        """(B, S, S, 3) → (B, 1 + len(blocks) side², W): what `lower` reads, then regions after so many blocks."""
+        """Return the pooled state, and then the regions after each given number of blocks.
+
+        The shape is (B, 1 + len(blocks) × side², W).
+        """
         states = [self.embed(pixels)]
         for block in self.blocks:
             states.append(block(states[-1]))
-        levels = self._read(states[-1])[:, None]
-        for count in blocks:
-            patches = states[count][:, int(self.has_class) :]
-            levels = with_regions(
-                levels, F.layer_norm(patches, (self.config.width,)), side
-            )  # some are huge
+        levels = self._read_out(states[-1])[:, None]
+        for blocks_done in blocks:
+            patches = states[blocks_done][:, self._first_patch :]
+            patches = F.layer_norm(patches, (self.config.width,))  # or a few huge ones dominate
+            levels = with_regions(levels, patches, side)
         return levels
 
-    def _read(self, tokens: Tensor) -> Tensor:
-        return self.norm(tokens[:, 0]) if self.has_class else self.pool(self.norm(tokens))[:, 0]
+    def _read_out(self, tokens: Tensor) -> Tensor:
+        """Return the pooled state (B, W) of the last block's tokens."""
+        if self.has_class:
+            return self.norm(tokens[:, 0])
+        return self.pool(self.norm(tokens))[:, 0]
 
 
-class TextTower(Tower):
+class TextTower(TransformerTower):
+    """A text Transformer of the kind of CLIP, SigLIP or BERT, as its `readout` says.
+
+    Its methods take `ends` (B,): for each row, the position of the last token that counts.
+    """
+
     def __init__(self, config: TextConfig) -> None:
         is_bert = config.readout == "first"
-        super().__init__(config, "post" if is_bert else "pre")
+        norm: Norm = "post" if is_bert else "pre"
+        super().__init__(config, norm)
         self.config = config
         self.tokens = nn.Parameter(torch.randn(config.vocabulary, config.width) * 0.02)
-        # BERT's kind may be given two texts end to end.
-        self.positions = nn.Parameter(
-            torch.randn(config.length * (1 + is_bert), config.width) * 0.01
-        )
-        self.input_norm = (
-            nn.LayerNorm(config.width, eps=config.norm_eps) if is_bert else nn.Identity()
-        )
+        max_length = config.length
+        self.input_norm: nn.Module = nn.Identity()
+        if is_bert:
+            max_length *= 2  # it may be given two texts end to end
+            self.input_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
+        self.positions = nn.Parameter(torch.randn(max_length, config.width) * 0.01)
         self.projection = nn.Linear(config.width, config.output_width, bias=config.readout != "end")
 
     def forward(self, ids: Tensor, ends: Tensor) -> Tensor:
-        """Token ids (B, N), each row ending at its position in ends (B,) → (B, D), not normalised."""
+        """Return vectors (B, D), not normalised, for token ids (B, N)."""
         return self.upper(self.lower(self.embed(ids), ends, 0), ends, 0)
 
     def embed(self, ids: Tensor) -> Tensor:
-        """(B, N) → (B, N, W). Apart from `lower`, as the fast runtime looks rows up straight from disk."""
-        return nn.functional.embedding(ids, self.tokens)
+        """Look up token ids (B, N) → (B, N, W).
+
+        This is apart from `lower`, as a runtime reads just the rows that it needs from the disk.
+        """
+        return F.embedding(ids, self.tokens)
 
     def lower(self, embedded: Tensor, ends: Tensor, depth: int) -> Tensor:
-        """(B, N, W) → (B, N, W), or (B, W) at depth 0"""
-        tokens, blocks = self._place(embedded), self.split(depth)[0]
-        return self._run(blocks, tokens, ends) if depth else self._read(blocks, tokens, ends)
+        """Return the tokens (B, N, W) below the top `depth` blocks; at 0, the pooled state (B, W)."""
+        tokens = self._with_positions(embedded)
+        blocks = self.lower_blocks(depth)
+        if depth == 0:
+            return self._run_and_read_out(blocks, tokens, ends)
+        return self._run(blocks, tokens, ends)
 
     def upper(self, features: Tensor, ends: Tensor, depth: int) -> Tensor:
-        """What `lower` returned → (B, D)"""
-        return self.projection(
-            self._read(self.split(depth)[1], features, ends) if depth else features
-        )
+        """Return the vectors (B, D) for what `lower` returned at the same depth."""
+        if depth > 0:
+            features = self._run_and_read_out(self.upper_blocks(depth), features, ends)
+        return self.projection(features)
 
     def final_tokens(self, embedded: Tensor, ends: Tensor) -> Tensor:
-        """(B, N, W) → (B, N, W)"""
-        return self.norm(self._run(list(self.blocks), self._place(embedded), ends))
+        """Return every token (B, N, W) after the last block and the final norm."""
+        tokens = self._with_positions(embedded)
+        return self.norm(self._run(list(self.blocks), tokens, ends))
 
-    def _place(self, embedded: Tensor) -> Tensor:
+    def _with_positions(self, embedded: Tensor) -> Tensor:
         return self.input_norm(embedded + self.positions[: embedded.shape[1]])
 
     def _run(self, blocks: Sequence[nn.Module], tokens: Tensor, ends: Tensor) -> Tensor:
-        is_causal = self.config.readout == "end"
-        mask = (
-            causal_mask(int(tokens.shape[1]), tokens.device)
-            if is_causal
-            else self._padding(tokens, ends)
-        )
+        mask: Tensor | None
+        if self.config.readout == "end":
+            mask = causal_mask(int(tokens.shape[1]), tokens.device)
+        else:
+            mask = self._padding_mask(tokens, ends)
         for block in blocks:
             tokens = block(tokens, mask)
         return tokens
 
-    def _read(self, blocks: Sequence[nn.Module], tokens: Tensor, ends: Tensor) -> Tensor:
-        tokens = self._run(blocks[:-1], tokens, ends)
+    def _run_and_read_out(
+        self, blocks: Sequence[nn.Module], tokens: Tensor, ends: Tensor
+    ) -> Tensor:
+        """Return the pooled state (B, W). The last block computes only the token that is read."""
+        *earlier_blocks, last_block = blocks
+        tokens = self._run(earlier_blocks, tokens, ends)
         read_at = torch.zeros_like(ends) if self.config.readout == "first" else ends
-        return self.norm(blocks[-1](tokens, self._padding(tokens, ends), only=read_at)[:, 0])
+        read_tokens = last_block(tokens, self._padding_mask(tokens, ends), only=read_at)
+        return self.norm(read_tokens[:, 0])
 
-    def _padding(self, tokens: Tensor, ends: Tensor) -> Tensor | None:
-        if self.config.readout == "last":
+    def _padding_mask(self, tokens: Tensor, ends: Tensor) -> Tensor | None:
+        if self.config.readout == "last":  # SigLIP was trained to attend to its padding
             return None
-        return padding_mask(torch.arange(tokens.shape[1], device=tokens.device) <= ends[:, None])
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        return padding_mask(positions <= ends[:, None])
