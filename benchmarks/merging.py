@@ -1,4 +1,9 @@
-"""Search where tokens are best merged: each step takes the merge that saves the most for what it changes."""
+"""Search for the blocks before which tokens are best merged.
+
+Each step adds the merge that saves the most work for how much it changes the vectors.
+"""
+
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,11 +14,56 @@ import crossview
 from crossview.data.manifests import read_rows
 from crossview.media.photos import read_photo
 from crossview.models.modules import load_module
+from crossview.nn import ImageTower
 
-STEP, BLOCKS = (
-    24,
-    (2, 4, 6, 7, 8, 9, 10),
-)  # a merge has a cost of its own, so not every block gets one
+TOKENS_A_STEP = 24
+BLOCKS = (2, 4, 6, 7, 8, 9, 10)  # a merge has a cost of its own, so not every block gets one
+
+
+def sample_pixels(data: Path, encoder: crossview.Encoder, count: int) -> torch.Tensor:
+    """Return some of the training photos as the tower takes them: (count, side, side, 3)."""
+    rows = [*read_rows(data / "flickr/train.jsonl"), *read_rows(data / "dishes/train.jsonl")]
+    all_files = sorted({row.media for row in rows})
+    files = np.random.default_rng(0).choice(all_files, count, replace=False)
+    pictures = [read_photo(file, encoder.decode_side).picture for file in files]
+    return torch.tensor(np.stack([encoder.pixels(picture) for picture in pictures]))
+
+
+def next_schedules(counts: np.ndarray, tokens: int) -> list[np.ndarray]:
+    """Return the schedules with one more step of merging, none of which more than halves."""
+    schedules = []
+    for block in BLOCKS:
+        schedule = counts.copy()
+        schedule[block] += TOKENS_A_STEP
+        tokens_left = tokens - schedule.cumsum()
+        if (schedule <= tokens_left).all():
+            schedules.append(schedule)
+    return schedules
+
+
+def share_saved(counts: np.ndarray, tokens: int) -> float:
+    return counts.cumsum().mean() / tokens
+
+
+def search(tower: ImageTower, pixels: torch.Tensor) -> None:
+    """Print the schedule after each step, until no more can be merged."""
+    exact = tower(pixels)
+    tokens = len(tower.positions)
+    counts = np.zeros(len(tower.blocks), int)
+    cosine = 1.0
+    while schedules := next_schedules(counts, tokens):
+        cosines = []
+        loss_for_saving = []
+        for schedule in schedules:
+            merged = tower.merging(pixels, schedule.tolist())
+            cosines.append(F.cosine_similarity(merged, exact).mean().item())
+            saving = share_saved(schedule, tokens) - share_saved(counts, tokens)
+            loss_for_saving.append((cosine - cosines[-1]) / saving)
+        best = int(np.argmin(loss_for_saving))
+        counts = schedules[best]
+        cosine = cosines[best]
+        saved = share_saved(counts, tokens)
+        print(f"{counts.tolist()} saves {saved:.0%} at a cosine of {cosine:.4f}", flush=True)
 
 
 @torch.inference_mode()
@@ -22,41 +72,7 @@ def main() -> None:
     parser.add_argument("--photos", type=int, default=12)
     options = parser.parse_args()
     encoder = crossview.load_model()
-    tower = load_module(encoder.model.image)
-    rows = [
-        *read_rows(options.data / "flickr/train.jsonl"),
-        *read_rows(options.data / "dishes/train.jsonl"),
-    ]
-    files = np.random.default_rng(0).choice(
-        sorted({row.media for row in rows}), options.photos, replace=False
-    )
-    pixels = torch.tensor(
-        np.stack([encoder.pixels(read_photo(file, encoder.decode_side).picture) for file in files])
-    )
-    reference, tokens = tower(pixels), len(tower.positions)
-
-    def saved(counts: np.ndarray) -> float:
-        return counts.cumsum().mean() / tokens
-
-    def distance(counts: np.ndarray) -> float:
-        return (
-            1 - F.cosine_similarity(tower.merging(pixels, counts.tolist()), reference).mean().item()
-        )
-
-    counts, lost = np.zeros(len(tower.blocks), int), 0.0
-    while True:
-        choices = [counts + STEP * np.eye(len(counts), dtype=int)[block] for block in BLOCKS]
-        trials = [
-            (each, distance(each)) for each in choices if (each <= tokens - each.cumsum()).all()
-        ]
-        if not trials:
-            return
-        counts, lost = min(
-            trials, key=lambda trial: (trial[1] - lost) / (saved(trial[0]) - saved(counts))
-        )
-        print(
-            f"{counts.tolist()} saves {saved(counts):.0%} at a cosine of {1 - lost:.4f}", flush=True
-        )
+    search(load_module(encoder.model.image), sample_pixels(options.data, encoder, options.photos))
 
 
 if __name__ == "__main__":

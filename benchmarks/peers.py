@@ -14,30 +14,37 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 Encode = Callable[[Sequence[Image.Image]], object]
 
+BATCH_PICTURES = 8
+SIDE = 224
+
+# What a script that answers one query with transformers has to do.
 COLD_SCRIPT = f"""
 import sys, torch, transformers
-load = lambda kind: kind.from_pretrained({DEFAULT_MODEL!r}, local_files_only=True)
-model, tokenizer = load(transformers.AutoModel), load(transformers.AutoTokenizer)
+model = transformers.AutoModel.from_pretrained({DEFAULT_MODEL!r}, local_files_only=True)
+tokenizer = transformers.AutoTokenizer.from_pretrained({DEFAULT_MODEL!r}, local_files_only=True)
+tokens = tokenizer(sys.argv[1:], padding="max_length", max_length=64, return_tensors="pt")
 with torch.inference_mode():
-    model.get_text_features(tokenizer(sys.argv[1:], padding="max_length", max_length=64, return_tensors="pt").input_ids)
+    model.get_text_features(tokens.input_ids)
 """
 
 
 def with_transformers() -> Encode:
+    """Return the default model as transformers runs it."""
     import torch
     from transformers import AutoModel, SiglipImageProcessorPil
 
-    model, processor = (
-        AutoModel.from_pretrained(DEFAULT_MODEL),
-        SiglipImageProcessorPil.from_pretrained(DEFAULT_MODEL),
-    )
-    return torch.inference_mode()(
-        lambda pictures: model.get_image_features(**processor(pictures, return_tensors="pt"))
-    )
+    model = AutoModel.from_pretrained(DEFAULT_MODEL)
+    processor = SiglipImageProcessorPil.from_pretrained(DEFAULT_MODEL)
+
+    @torch.inference_mode()
+    def encode(pictures: Sequence[Image.Image]) -> object:
+        return model.get_image_features(**processor(pictures, return_tensors="pt"))
+
+    return encode
 
 
 def export_onnx(folder: Path) -> None:
-    """The default model's image tower, and a CLIP B/32 with random weights."""
+    """Write the default model's image tower, and a CLIP B/32 with random weights."""
     import torch
     import transformers
 
@@ -55,40 +62,43 @@ def export_onnx(folder: Path) -> None:
             return self.tower(pixel_values=pixels).pooler_output
 
     for name, tower in towers.items():
-        example = (torch.zeros(8, 3, 224, 224),)
+        example = (torch.zeros(BATCH_PICTURES, 3, SIDE, SIDE),)
         torch.onnx.export(
             Pooled(tower).eval(), example, folder / f"{name}.onnx", input_names=["x"], dynamo=False
         )
 
 
 def with_onnx_runtime(file: Path) -> Encode:
+    """Return one of the files of `export_onnx` as ONNX Runtime runs it."""
     import onnxruntime
 
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
 
     def encode(pictures: Sequence[Image.Image]) -> object:
-        pixels = np.stack(
-            [picture.resize((224, 224), Image.Resampling.BILINEAR) for picture in pictures]
-        )
-        return session.run(None, {"x": (pixels.transpose(0, 3, 1, 2) / np.float32(127.5) - 1)})
+        squares = [picture.resize((SIDE, SIDE), Image.Resampling.BILINEAR) for picture in pictures]
+        pixels = np.stack(squares).transpose(0, 3, 1, 2)
+        return session.run(None, {"x": pixels / np.float32(127.5) - 1})
 
     return encode
 
 
 def photo_loop(encode: Encode, files: Sequence[Path]) -> None:
-    for start in range(0, len(files), 8):
-        encode([Image.open(file).convert("RGB") for file in files[start : start + 8]])
+    """Decode and encode photos, a batch at a time."""
+    for start in range(0, len(files), BATCH_PICTURES):
+        batch = files[start : start + BATCH_PICTURES]
+        encode([Image.open(file).convert("RGB") for file in batch])
 
 
 def video_loop(encode: Encode, file: Path) -> None:
-    """Decodes every frame, on all cores, and encodes one a second."""
+    """Decode every frame, on all cores, and encode one a second."""
+    pictures = []
     with av.open(file) as container:
-        stream, pictures = container.streams.video[0], []
+        stream = container.streams.video[0]
         stream.thread_type = "AUTO"
         for number, frame in enumerate(container.decode(stream)):
             if number % round(stream.average_rate) == 0:
                 pictures.append(frame.to_image())
-            if len(pictures) == 8:
+            if len(pictures) == BATCH_PICTURES:
                 encode(pictures)
                 pictures = []
     if pictures:

@@ -46,21 +46,23 @@ def library(folder, real_model, tmp_path_factory):
 )
 def test_a_description_finds_its_photo(library, query, name):
     hits = library.search(query)
-    assert (hits[0].path.name, hits[0].start) == (name, None)
+    assert hits[0].path.name == name
+    assert hits[0].start is None
     assert not hits[-1].confident
 
 
 def test_a_description_finds_its_moments(library):
     hit = library.search("a rocket on its launch pad at dusk")[0]
     spans = sorted((moment.start, moment.end) for moment in [hit, *hit.moments])
-    assert (hit.path.name, hit.kind, hit.confident) == ("film.mp4", "video", True)
+    assert hit.path.name == "film.mp4"
+    assert hit.kind == "video"
+    assert hit.confident
     assert spans == [pytest.approx((41, 44), abs=0.6), pytest.approx((74, 77), abs=0.6)]
 
 
 def test_nothing_is_confident_when_nothing_matches(library):
-    assert not any(
-        hit.confident for hit in library.search("two children skiing down a snowy mountain")
-    )
+    hits = library.search("two children skiing down a snowy mountain")
+    assert not any(hit.confident for hit in hits)
 
 
 def test_words_steer_a_search_by_picture(library, folder):
@@ -71,12 +73,12 @@ def test_words_steer_a_search_by_picture(library, folder):
 
 def test_the_fast_runtime_agrees_with_the_reference(real_model, folder):
     reference = crossview.load_model(runtime="reference")
-    photos, texts = (
-        sorted(folder.glob("*.jpg"))[:3],
-        ["a cat", "해변에서 뛰는 개", "Ein Hund läuft."],
-    )
-    assert (real_model.encode_images(photos) * reference.encode_images(photos)).sum(1).min() > 0.99
-    assert (real_model.encode_text(texts) * reference.encode_text(texts)).sum(1).min() > 0.99
+    photos = sorted(folder.glob("*.jpg"))[:3]
+    texts = ["a cat", "해변에서 뛰는 개", "Ein Hund läuft."]
+    photo_cosines = np.vecdot(real_model.encode_images(photos), reference.encode_images(photos))
+    text_cosines = np.vecdot(real_model.encode_text(texts), reference.encode_text(texts))
+    assert photo_cosines.min() > 0.99
+    assert text_cosines.min() > 0.99
 
 
 def test_token_ids_match_the_checkpoints_own_tokenizer(real_model):
@@ -104,18 +106,15 @@ def test_classify_and_eval(library, folder, run, tmp_path, monkeypatch):
     assert [line["label"] for line in labelled.lines] == ["고양이", "커피"]
 
     rows = [
-        ("chelsea.jpg", "A cat.", "en"),
-        ("film.mp4", "A rocket.", "en"),
-        ("coffee.jpg", "Une tasse de café.", "fr"),
+        {"media": folder / "chelsea.jpg", "text": "A cat.", "lang": "en"},
+        {"media": folder / "film.mp4", "text": "A rocket.", "lang": "en"},
+        {"media": folder / "coffee.jpg", "text": "Une tasse de café.", "lang": "fr"},
     ]
-    manifest = write_rows(
-        tmp_path / "rows.jsonl", [{"media": folder / m, "text": t, "lang": c} for m, t, c in rows]
-    )
+    manifest = write_rows(tmp_path / "rows.jsonl", rows)
     measured = run("eval", manifest, "--json").lines
-    assert [(line["lang"], line["count"], line["r1"]) for line in measured] == [
-        ("en", 2, 100),
-        ("fr", 1, 100),
-    ]
+    assert [line["lang"] for line in measured] == ["en", "fr"]
+    assert [line["count"] for line in measured] == [2, 1]
+    assert [line["r1"] for line in measured] == [100, 100]
 
 
 WATCHED_SEARCH = """
@@ -129,7 +128,9 @@ sys.addaudithook(watch)
 import crossview
 index = crossview.Index()
 index.add([sys.argv[1]])
-print(index.search("a cat")[0].path.name, attempts, list({"torch", "transformers"} & set(sys.modules)))
+best = index.search("a cat")[0]
+large_libraries = list({"torch", "transformers"} & set(sys.modules))
+print(best.path.name, attempts, large_libraries)
 """
 
 

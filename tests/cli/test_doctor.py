@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,27 +7,32 @@ import pytest
 def test_it_reports_on_a_new_machine_without_fetching_anything(command, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
-    printed = (process := command("doctor")).communicate()[0]
-    assert (process.returncode, printed.count("not fetched yet"), "no index yet" in printed) == (
-        0,
-        3,
-        True,
-    )
+    process = command("doctor")
+    printed, _ = process.communicate()
+    assert process.returncode == 0
+    assert printed.count("not fetched yet") == 3
+    assert "no index yet" in printed
     assert not (tmp_path / "index").exists()
 
 
 def test_it_names_the_runtime_the_caches_and_a_healthy_index(index, photos, run):
     index.add([photos])
-    (found,) = run("doctor", "--json").lines
-    assert found["runtimes"] == {"image": "torch-cpu-f32", "text": "torch-cpu-f32"}
-    assert (found["index"]["photos"], found["problems"]) == (4, [])
-    assert {cache["name"]: cache["bytes"] for cache in found["caches"]}["hashes"] > 0
+    (diagnosis,) = run("doctor", "--json").lines
+    assert diagnosis["runtimes"] == {"image": "torch-cpu-f32", "text": "torch-cpu-f32"}
+    assert diagnosis["index"]["photos"] == 4
+    assert diagnosis["problems"] == []
+    cache_bytes = {cache["name"]: cache["bytes"] for cache in diagnosis["caches"]}
+    assert cache_bytes["hashes"] > 0
 
 
 def cut_short(pattern):
-    return lambda index: [
-        file.write_bytes(file.read_bytes()[:40]) for file in index.folder.glob(pattern)
-    ]
+    """Return a damage that leaves only the first bytes of some of an index's files."""
+
+    def damage(index):
+        for file in index.folder.glob(pattern):
+            file.write_bytes(file.read_bytes()[:40])
+
+    return damage
 
 
 @pytest.mark.parametrize(
@@ -52,10 +58,12 @@ def test_damage_is_named_and_no_command_ends_in_a_traceback(index, photos, run, 
     index.add([photos])
     damage(index)
     outcome = run("doctor")
-    assert (outcome.code, message in outcome.out) == (1, True), outcome.out
+    assert outcome.code == 1
+    assert message in outcome.out
     for arguments in (["search", "red"], ["status"], ["duplicates"], ["index"], ["forget", photos]):
         outcome = run(*arguments)
-        assert outcome.code == 0 or outcome.err.splitlines()[-1].endswith(".")
+        if outcome.code != 0:
+            assert outcome.err.splitlines()[-1].endswith(".")
 
 
 @pytest.mark.parametrize(
@@ -69,12 +77,13 @@ def test_a_command_names_the_extra_that_it_lacks(
     command, tmp_path, monkeypatch, module, arguments, extra
 ):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
-    errors = (process := command(*arguments)).communicate()[1]
-    assert (process.returncode, errors.count("\n"), f'".[{extra}]"' in errors) == (1, 1, True), (
-        errors
-    )
+    process = command(*arguments)
+    _, errors = process.communicate()
+    assert process.returncode == 1, errors
+    assert errors.count("\n") == 1, errors
+    assert f'".[{extra}]"' in errors
 
 
 def test_a_shell_completes_commands_and_options(command, monkeypatch):

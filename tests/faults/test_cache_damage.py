@@ -66,9 +66,8 @@ def test_a_graph_with_zeroed_weights_is_prepared_again(graph, tiny_model):
     blob = graph / "graph.blob"
     overwrite(blob, blob.read_bytes().index(matrix.tobytes()), matrix.nbytes)
     vectors = crossview.load_model(tiny_model, "openvino").encode_text(TEXTS[:2])
-    np.testing.assert_allclose(
-        vectors, crossview.load_model(tiny_model).encode_text(TEXTS[:2]), atol=1e-4
-    )
+    expected = crossview.load_model(tiny_model).encode_text(TEXTS[:2])
+    np.testing.assert_allclose(vectors, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["graph.blob", "choice.json"])
@@ -76,7 +75,8 @@ def test_a_graph_with_zeroed_weights_is_prepared_again(graph, tiny_model):
 def test_a_damaged_graph_is_reported_and_a_repair_deletes_it(graph, name, damage):
     assert cache_problems() == []
     damage(graph / name)
-    assert [str(graph) in problem for problem in cache_problems()] == [True]
+    (problem,) = cache_problems()
+    assert str(graph) in problem
     cache_problems(repair=True)
     assert not graph.exists()
 
@@ -84,11 +84,8 @@ def test_a_damaged_graph_is_reported_and_a_repair_deletes_it(graph, name, damage
 def test_a_graph_without_a_checksum_is_neither_used_nor_called_damaged(graph, tiny_model):
     choice = {"precision": "f32", "merges": False, "bytes": (graph / "graph.blob").stat().st_size}
     (graph / "choice.json").write_text(json.dumps(choice))
-    assert (
-        crossview.load_model(tiny_model, "openvino")
-        .runtime_names()["text"]
-        .endswith("at its first use")
-    )
+    runtimes = crossview.load_model(tiny_model, "openvino").runtime_names()
+    assert runtimes["text"].endswith("at its first use")
     assert cache_problems() == []
 
 
@@ -110,9 +107,8 @@ def test_a_zeroed_stretch_inside_a_cached_array_is_not_served(own_cache):
     FeatureCache("some").put({"key": array})
     (file,) = files_in(own_cache / "features")
     overwrite(file, file.read_bytes().index(array.tobytes()), 100)
-    np.testing.assert_array_equal(
-        FeatureCache("some").fetch(["key"], lambda _: array[None])[0], array
-    )
+    (fetched,) = FeatureCache("some").fetch(["key"], lambda _: array[None])
+    np.testing.assert_array_equal(fetched, array)
 
 
 def test_an_erasure_reaches_open_caches_journals_and_the_files_of_format_1(own_cache):
@@ -220,7 +216,8 @@ def test_damage_that_leaves_no_trace_in_the_file_system_is_found_by_reading(stor
     model = find_model(stored / "model")
     assert model_problems(model) == []
     zero_middle(stored / "model/text.safetensors")
-    assert ["text part" in problem for problem in model_problems(model)] == [True]
+    (problem,) = model_problems(model)
+    assert "text part" in problem
     with pytest.raises(crossview.CrossviewError, match="damaged"):
         find_model(stored / "model")
 
@@ -239,20 +236,17 @@ def test_a_model_s_copy_is_on_the_disk_before_the_settings_name_it(stored, monke
     monkeypatch.setattr(os, "fsync", watched_fsync)
     crossview.Index(index).use(stored / "model", force=True)
     (copy,) = index.glob("models/*")
-    assert [
-        path
-        for path in (index, copy.parent, copy, *files_in(copy))
-        if path.stat().st_ino not in forced
-    ] == []
+    for path in (index, copy.parent, copy, *files_in(copy)):
+        assert path.stat().st_ino in forced, path
 
 
 @contextlib.contextmanager
 def read_only(folder):
     """Mount a folder over itself, as permissions would not hold root back."""
-    if (
-        not shutil.which("mount")
-        or subprocess.run(["mount", "--bind", "-o", "ro", folder, folder]).returncode
-    ):
+    if not shutil.which("mount"):
+        pytest.skip("mounting a folder needs root on Linux")
+    mounting = subprocess.run(["mount", "--bind", "-o", "ro", folder, folder])
+    if mounting.returncode:
         pytest.skip("mounting a folder needs root on Linux")
     try:
         yield

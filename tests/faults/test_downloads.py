@@ -17,6 +17,7 @@ from samples import tiny_checkpoint
 from spoiling import zero_all, zero_middle
 
 import crossview
+from crossview.models.health import cache_problems
 
 COMMIT = "1" * 40
 
@@ -28,61 +29,79 @@ def hub_hash(name, data):
     return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
 
 
+class HubServer(ThreadingHTTPServer):
+    """Serves a folder as the model ours/tiny. A test sets its attributes to make it fail."""
+
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), HubHandler)
+        self.files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        self.requests = 0
+        self.is_down = False
+        self.refusal = None  # a status and the hub's error code...
+        self.refused_path = ""  # ...for each path that holds this
+        self.stalls = False  # it stops in the middle of the weights, until it is released
+        self.stalled = threading.Event()
+        self.released = threading.Event()
+
+
+class HubHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.requests += 1
+        if server.refusal and server.refused_path in self.path:
+            self.refuse(*server.refusal)
+        elif server.is_down:
+            self.send_error(503)
+        elif "ours/tiny" not in self.path:
+            self.send_error(404)
+        else:
+            self.answer()
+
+    do_HEAD = do_GET
+
+    def answer(self):
+        name = self.path.partition("?")[0].rpartition("/")[2]
+        body = self.body_for(name)
+        self.send_response(200)
+        self.send_header("Content-Length", len(body))
+        self.send_header("ETag", hub_hash(name, body))
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.end_headers()
+        if self.command == "HEAD":
+            return
+        if self.server.stalls and name.endswith(".safetensors"):
+            self.wfile.write(body[: len(body) // 2])
+            self.server.stalled.set()
+            self.server.released.wait(60)
+        else:
+            self.wfile.write(body)
+
+    def body_for(self, name):
+        files = self.server.files
+        if name in files:
+            return files[name]
+        if "/tree/" in self.path:
+            listing = [
+                {"type": "file", "path": path, "size": len(data), "oid": hub_hash(path, data)}
+                for path, data in files.items()
+            ]
+            return json.dumps(listing).encode()
+        siblings = [{"rfilename": path} for path in files]
+        return json.dumps({"id": "ours/tiny", "sha": COMMIT, "siblings": siblings}).encode()
+
+    def refuse(self, status, error_code):
+        self.send_response(status)
+        self.send_header("X-Error-Code", error_code)
+        self.send_header("Content-Length", 0)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
 @pytest.fixture
 def hub(tiny_model, tmp_path, monkeypatch):
-    """Serves the tiny model as ours/tiny. While `stalls` is set, it stops in the middle of the weights."""
-    files = {file.name: file.read_bytes() for file in tiny_model.iterdir()}
-    listing = [
-        {"type": "file", "path": n, "size": len(d), "oid": hub_hash(n, d)} for n, d in files.items()
-    ]
-
-    class Hub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.requests += 1
-            name = self.path.partition("?")[0].rpartition("/")[2]
-            about = {
-                "id": "ours/tiny",
-                "sha": COMMIT,
-                "siblings": [{"rfilename": each} for each in files],
-            }
-            body = (
-                files.get(name) or json.dumps(listing if "/tree/" in self.path else about).encode()
-            )
-            if server.refusal and server.refused_path in self.path:
-                return self.refuse(*server.refusal)
-            if "ours/tiny" not in self.path or server.is_down:
-                return self.send_error(503 if server.is_down else 404)
-            self.send_response(200)
-            headers = {
-                "Content-Length": len(body),
-                "ETag": hub_hash(name, body),
-                "X-Repo-Commit": COMMIT,
-            }
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            if self.command == "GET" and server.stalls and name.endswith(".safetensors"):
-                self.wfile.write(body[: len(body) // 2])
-                server.stalled.set()
-                server.released.wait(60)
-            elif self.command == "GET":
-                self.wfile.write(body)
-            return None
-
-        do_HEAD = do_GET
-
-        def refuse(self, status, error_code):
-            self.send_response(status)
-            self.send_header("X-Error-Code", error_code)
-            self.send_header("Content-Length", 0)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        vars(server).update(requests=0, stalls=False, is_down=False, refusal=None, refused_path="")
-        server.stalled, server.released = threading.Event(), threading.Event()
+    with HubServer(tiny_model) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
@@ -93,6 +112,7 @@ def hub(tiny_model, tmp_path, monkeypatch):
 
 
 def finished(process):
+    """Wait for a command, and return its exit code and its last line on standard error."""
     errors = process.communicate()[1]
     assert "Traceback" not in errors
     return process.returncode, errors.splitlines()[-1]
@@ -100,11 +120,15 @@ def finished(process):
 
 def test_a_name_that_the_hub_lacks_gives_one_sentence(hub, command, photos):
     code, line = finished(command("index", photos, "--model", "nobody/nothing"))
-    assert (code, line.startswith("Cannot download nobody/nothing")) == (1, True)
+    assert code == 1
+    assert line.startswith("Cannot download nobody/nothing")
 
 
 def opening(name="ours/tiny"):
-    """Open a model in a new process, as the hub's client reads its settings once. Returns the error, if any."""
+    """Open a model, and return the error if there is one.
+
+    This takes a new process, as the hub's client reads its settings only once.
+    """
     script = f"""
 import crossview
 try:
@@ -165,8 +189,6 @@ def test_a_damaged_download_is_named_and_the_advice_mends_it(
 
 
 def test_a_repair_of_the_cache_deletes_a_damaged_download(hub, tiny_model, tmp_path):
-    from crossview.models.health import cache_problems
-
     opening()
     (weights,) = tmp_path.glob("hub/hub/*/snapshots/*/model.safetensors")
     zero_middle(weights)
@@ -185,22 +207,34 @@ def test_a_damaged_receipt_needs_no_network(hub, tmp_path):
 
 
 def test_a_download_that_is_cut_short_is_finished_by_the_next_command(hub, command, photos):
-    indexing, hub.stalls = ["index", photos, "--model", "ours/tiny"], True
+    indexing = ["index", photos, "--model", "ours/tiny"]
+    hub.stalls = True
     first = command(*indexing)
     assert hub.stalled.wait(60)
     first.kill()
 
-    hub.stalls, hub.is_down = False, True
+    hub.stalls = False
+    hub.is_down = True
     code, line = finished(command(*indexing))
-    assert (code, line.startswith("Cannot download ours/tiny: the hub cannot be reached")) == (
-        1,
-        True,
-    ), line
+    assert code == 1
+    assert line.startswith("Cannot download ours/tiny: the hub cannot be reached")
 
     hub.is_down = False
     assert finished(command(*indexing))[1].startswith("4 added")
     hub.requests = 0
-    assert (finished(command("index"))[0], hub.requests) == (0, 0)
+    code, _ = finished(command("index"))
+    assert code == 0
+    assert hub.requests == 0
+
+
+def wait_for_preparation(process):
+    """Return the child of a command that prepares a graph, as soon as it is started."""
+    while True:
+        for child in psutil.Process(process.pid).children():
+            if "prepare" in child.cmdline()[-1]:
+                return child
+        assert process.poll() is None
+        time.sleep(0.05)
 
 
 def test_a_preparation_that_is_cut_short_is_done_again(command, photos, tmp_path, monkeypatch):
@@ -208,16 +242,10 @@ def test_a_preparation_that_is_cut_short_is_done_again(command, photos, tmp_path
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     indexing = ["index", photos, "--model", tiny_checkpoint(tmp_path / "model", "siglip")]
     first = command(*indexing)
-    while not (
-        preparing := [
-            c for c in psutil.Process(first.pid).children() if "prepare" in c.cmdline()[-1]
-        ]
-    ):
-        assert first.poll() is None
-        time.sleep(0.05)
-    preparing[0].kill()  # as the system does when memory runs out
+    wait_for_preparation(first).kill()  # as the system does when memory runs out
     code, line = finished(first)
-    assert (code, line.startswith("Cannot prepare the image model")) == (1, True), line
+    assert code == 1
+    assert line.startswith("Cannot prepare the image model")
     assert crossview.diagnose().runtimes["image"].endswith("chosen at its first use")
 
     assert finished(command(*indexing))[1].startswith("4 added")

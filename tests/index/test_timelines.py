@@ -1,10 +1,10 @@
 import csv
+import sys
 from dataclasses import replace
 from fractions import Fraction
 
 import av
 import numpy as np
-import opentimelineio as otio
 import pytest
 from samples import difference, picture, save_video
 
@@ -12,6 +12,8 @@ from crossview.data.world import write_world
 from crossview.export.clips import write_clip
 from crossview.media.files import read_views
 from crossview.media.timecodes import Timecodes
+
+otio = pytest.importorskip("opentimelineio", reason="it has no wheels for Python 3.14")
 
 NTSC = Fraction(30000, 1001)
 
@@ -22,10 +24,10 @@ NTSC = Fraction(30000, 1001)
 def test_timecodes_agree_with_opentimelineio(rate, drop):
     clock = Timecodes(rate, drop)
     for frame in [*range(1795, 1805), *range(17_975, 17_990), *range(0, 2_000_000, 9973)]:
-        text = otio.opentime.to_timecode(
-            otio.opentime.RationalTime(frame, float(rate)), float(rate), drop
-        )
-        assert (clock.text(frame), clock.frame(text)) == (text, frame)
+        time = otio.opentime.RationalTime(frame, float(rate))
+        text = otio.opentime.to_timecode(time, float(rate), drop)
+        assert clock.text(frame) == text
+        assert clock.frame(text) == frame
 
 
 @pytest.mark.parametrize("form", ["otio", "edl"])
@@ -42,27 +44,37 @@ def test_a_timeline_reads_back_as_the_same_files_and_frames(
         for n in (1, 2)
     ]
     index.add([tmp_path / "v"])
-    frames = [(31, 77), (0, 100)]
-    by_path = {hit.path: hit for hit in index.browse()}
+    spans_in_frames = [(31, 77), (0, 100)]
+    hit_of_file = {hit.path: hit for hit in index.browse()}
+    frame_s = 1 / Fraction(rate)
     hits = [
-        replace(by_path[file], start=float(a / Fraction(rate)), end=float(b / Fraction(rate)))
-        for file, (a, b) in zip(files, frames)
+        replace(hit_of_file[file], start=float(first * frame_s), end=float(stop * frame_s))
+        for file, (first, stop) in zip(files, spans_in_frames)
     ]
 
     text = index.timeline(hits, form).decode()
-    options = {"adapter_name": "cmx_3600", "rate": float(rate)} if form == "edl" else {}
-    clips = otio.adapters.read_from_string(text, **options).find_clips()
-    assert [clip.media_reference.target_url for clip in clips] == [
-        str(f) if form == "edl" else f.as_uri() for f in files
-    ]
-    assert [
-        (
-            c.source_range.start_time.value - origin,
-            c.source_range.end_time_exclusive().value - origin,
-        )
-        for c in clips
-    ] == frames
-    assert {clip.source_range.start_time.rate for clip in clips} == {float(rate)}
+    if form == "edl":
+        timeline = otio.adapters.read_from_string(text, "cmx_3600", rate=float(rate))
+        addresses = [str(file) for file in files]
+    else:
+        timeline = otio.adapters.read_from_string(text)
+        addresses = [file.as_uri() for file in files]
+    clips = timeline.find_clips()
+    assert [clip.media_reference.target_url for clip in clips] == addresses
+    for clip, (first, stop) in zip(clips, spans_in_frames, strict=True):
+        assert clip.source_range.start_time.value == origin + first
+        assert clip.source_range.end_time_exclusive().value == origin + stop
+        assert clip.source_range.start_time.rate == float(rate)
+
+
+def test_opentimelineio_is_written_without_its_library(index, tmp_path, monkeypatch):
+    index.add([save_video(tmp_path / "海边.mov", [(picture(1), 2)], fps=NTSC)])
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "opentimelineio", None)
+        text = index.timeline(index.browse(), "otio").decode()
+    timeline = otio.adapters.read_from_string(text)
+    assert len(timeline.find_clips()) == 1
+    print("SAME", timeline.to_json_string() == text)
 
 
 def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
@@ -71,9 +83,8 @@ def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
     assert run(*arguments, tmp_path / "hits.csv").code == 0
     with (tmp_path / "hits.csv").open(encoding="utf-8-sig", newline="") as file:
         videos = [row for row in csv.DictReader(file) if row["kind"] == "video"]
-    assert [(row["media"], row["source_out"]) for row in videos] == [
-        (str(photos / '=a,"b".mp4'), "00:00:02:00")
-    ]
+    assert [row["media"] for row in videos] == [str(photos / '=a,"b".mp4')]
+    assert videos[0]["source_out"] == "00:00:02:00"
     assert "exists already" in run(*arguments, tmp_path / "hits.csv").err
     assert ".otio, .edl or .csv" in run(*arguments, tmp_path / "hits.xml").err
 
@@ -83,18 +94,11 @@ def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
     [("a.mkv", {"first_s": 10}), ("a.ts", {"first_s": 600}), ("a.mp4", {"rotation": 180})],
 )
 def test_a_clip_holds_exactly_its_span_upright(tmp_path, name, options):
-    shots = [
-        (picture(seed).rotate(options.get("rotation", 0)), seconds)
-        for seed, seconds in [(1, 20), (2, 3), (3, 5)]
-    ]
-    write_clip(
-        save_video(tmp_path / name, shots, **options),
-        tmp_path / "clip.mp4",
-        20,
-        23,
-        720,
-        fast=False,
-    )
+    rotation = options.get("rotation", 0)
+    seconds_of_seed = {1: 20, 2: 3, 3: 5}
+    shots = [(picture(seed).rotate(rotation), seconds) for seed, seconds in seconds_of_seed.items()]
+    source = save_video(tmp_path / name, shots, **options)
+    write_clip(source, tmp_path / "clip.mp4", 20, 23, 720, fast=False)
     view, facts = read_views(tmp_path / "clip.mp4", 64)
     assert difference(view.picture, picture(2)) < 5
     assert facts.duration_s == pytest.approx(3, abs=0.05)
@@ -106,7 +110,9 @@ def test_a_clip_keeps_its_sound(tmp_path):
     with av.open(str(tmp_path / "clip.mp4")) as clip:
         samples = np.concatenate([frame.to_ndarray()[0] for frame in clip.decode(audio=0)])
     assert len(samples) == pytest.approx(48_000, rel=0.05)
-    assert round(np.abs(np.fft.rfft(samples[:48_000], 48_000)).argmax(), -1) in (220, 1760)
+    spectrum = np.abs(np.fft.rfft(samples[:48_000], 48_000))
+    pitch_hz = round(spectrum.argmax(), -1)
+    assert pitch_hz in (220, 1760)
 
 
 def test_a_clip_of_a_held_frame_lasts_its_span(tmp_path):

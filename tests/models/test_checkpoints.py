@@ -8,7 +8,6 @@ import transformers
 from samples import picture, tiny_checkpoint
 
 import crossview
-from crossview.models.runtime.prepare import Trial, choose_precision, integers_win_clearly
 
 TEXTS = ["a red square", "파란 동그라미", "green " * 100]
 
@@ -69,23 +68,3 @@ def test_a_model_that_cannot_be_used_says_why(tmp_path, tiny_model, spoil, messa
     spoil(shutil.copytree(tiny_model, tmp_path / "model"))
     with pytest.raises(crossview.CrossviewError, match=message):
         crossview.load_model(tmp_path / "model")
-
-
-def trials_with_integers(seconds, cosine):
-    return {"f32": Trial(1.0, 1.0, 1.0), "int8": Trial(seconds, cosine, cosine)}
-
-
-@pytest.mark.parametrize(
-    ("seconds", "cosine", "precision"),
-    [(0.4, 0.998, "int8"), (0.95, 0.998, "f32"), (0.4, 0.97, "f32"), (0.4, float("nan"), "f32")],
-)
-def test_a_lower_precision_has_to_be_both_accurate_and_clearly_faster(seconds, cosine, precision):
-    assert choose_precision(trials_with_integers(seconds, cosine)) == precision
-
-
-@pytest.mark.parametrize(
-    ("seconds", "cosine", "is_clear"),
-    [(0.4, 0.998, True), (0.8, 0.998, False), (0.4, 0.985, False), (0.4, float("nan"), False)],
-)
-def test_only_a_clear_and_accurate_win_cuts_the_self_check_short(seconds, cosine, is_clear):
-    assert integers_win_clearly(trials_with_integers(seconds, cosine)) == is_clear

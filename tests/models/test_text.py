@@ -19,7 +19,8 @@ from crossview.models.text import clean_text
     ],
 )
 def test_cleaning(typed, clean):
-    assert clean_text(typed) == clean == clean_text(clean)
+    assert clean_text(typed) == clean
+    assert clean_text(clean) == clean
 
 
 def test_a_long_text_is_cut_and_keeps_its_end_token(tiny_model):
@@ -30,6 +31,7 @@ def test_a_long_text_is_cut_and_keeps_its_end_token(tiny_model):
 
 def test_no_inputs_give_no_rows_and_a_bare_string_is_refused(tiny_model):
     model = crossview.load_model(tiny_model)
-    assert model.encode_text([]).shape == model.encode_images([]).shape == (0, 32)
+    assert model.encode_text([]).shape == (0, 32)
+    assert model.encode_images([]).shape == (0, 32)
     with pytest.raises(crossview.UsageError, match="list"):
         model.encode_text("a dog")

@@ -137,7 +137,7 @@ def _mean_log_probability(tokens: list[Token]) -> float:
     return float(np.mean([token.log_probability for token in tokens]))
 
 
-class _Decoder:
+class _WhisperDecoder:
     """Whisper's decoder on one window. It remembers the tokens that it has been fed."""
 
     def __init__(self, model: Any, window: Window) -> None:
@@ -173,7 +173,7 @@ class _Decoder:
 def _decode(model: Any, window: Window) -> list[Token]:
     """Take the likeliest token at each step. Returns none if the window seems to hold no speech."""
     config = model.generation_config
-    decoder = _Decoder(model, window)
+    decoder = _WhisperDecoder(model, window)
 
     first_logits, _ = decoder.feed([config.decoder_start_token_id])
     no_speech_id = config.no_timestamps_token_id - 1

@@ -116,7 +116,7 @@ class Tokenizer:
         return cleaned
 
     def ids(self, text: str, limit: int | None = None) -> np.ndarray:
-        """Return a text's ids without padding: at most `limit`, and never too many for the tower."""
+        """Return a text's ids without padding: at most `limit`, and no more than the tower's."""
         max_length = self.config.length
         if limit:
             max_length = min(limit, max_length)

@@ -59,7 +59,7 @@ class AttentionPool(nn.Module):
         self.ffn = FeedForward(config.width, config.ffn_width, config.activation)
 
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Pool tokens (B, N, W) to (B, 1, W), or once for each row of a mask (R, N) to (B, R, W)."""
+        """Pool tokens (B, N, W) to (B, 1, W), or for each row of a mask (R, N) to (B, R, W)."""
         probe_count = 1 if mask is None else mask.shape[-2]
         probes = self.probe.expand(tokens.shape[0], probe_count, -1)
         pooled = self.attention(probes, tokens, mask)
@@ -134,7 +134,10 @@ class ImageTower(TransformerTower):
         return self.input_norm(torch.cat([class_tokens, tokens], dim=1))
 
     def lower(self, pixels: Tensor, depth: int) -> Tensor:
-        """Return the tokens (B, N, W) below the top `depth` blocks; at 0, the pooled state (B, W)."""
+        """Return the tokens (B, N, W) that enter the top `depth` blocks.
+
+        At depth 0, return the pooled state (B, W) that enters the projection.
+        """
         tokens = self.embed(pixels)
         for block in self.lower_blocks(depth):
             tokens = block(tokens)
@@ -238,7 +241,10 @@ class TextTower(TransformerTower):
         return F.embedding(ids, self.tokens)
 
     def lower(self, embedded: Tensor, ends: Tensor, depth: int) -> Tensor:
-        """Return the tokens (B, N, W) below the top `depth` blocks; at 0, the pooled state (B, W)."""
+        """Return the tokens (B, N, W) that enter the top `depth` blocks.
+
+        At depth 0, return the pooled state (B, W) that enters the projection.
+        """
         tokens = self._with_positions(embedded)
         blocks = self.lower_blocks(depth)
         if depth == 0:

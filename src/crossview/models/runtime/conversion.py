@@ -25,7 +25,7 @@ from crossview.models.runtime.probes import probe_inputs
 from crossview.models.runtime.torch_runtime import graph_of
 from crossview.models.runtime.weightless import WEIGHT_PREFIX, replace_input
 
-# Torch keeps an LSTM's gates in the order input, forget, cell, output. OpenVINO swaps the first two.
+# Torch orders an LSTM's gates as input, forget, cell, output. OpenVINO swaps the first two.
 _OPENVINO_GATE_ORDER = (1, 0, 2, 3)
 
 

@@ -60,7 +60,7 @@ Trials = dict[str, Trial]  # by precision, from the most exact to the least
 
 
 @dataclass
-class Candidate:
+class CompiledForm:
     """One form of a graph, compiled and tried."""
 
     feature_layer: FeatureLayer
@@ -83,11 +83,11 @@ class SelfCheck:
         self._on_step = on_step
         self._probes = probe_inputs(part)
         self._graphs: dict[FeatureLayer, ov.Model] = {}
-        self._candidates: dict[tuple[FeatureLayer, str], Candidate] = {}
+        self._candidates: dict[tuple[FeatureLayer, str], CompiledForm] = {}
         self._exact_outputs: np.ndarray | None = None
         self.exact = self.candidate(exact_layer, "f32")
 
-    def candidate(self, feature_layer: FeatureLayer, precision: str) -> Candidate:
+    def candidate(self, feature_layer: FeatureLayer, precision: str) -> CompiledForm:
         """Return one form of the graph. Raises RuntimeError if this CPU has no kernels for it."""
         form = (feature_layer, precision)
         if form not in self._candidates:
@@ -95,12 +95,12 @@ class SelfCheck:
             self._on_step()
             trial = self._try(runtime)
             self._on_step()
-            self._candidates[form] = Candidate(feature_layer, precision, runtime, trial)
+            self._candidates[form] = CompiledForm(feature_layer, precision, runtime, trial)
         return self._candidates[form]
 
-    def lower_precisions(self, feature_layer: FeatureLayer) -> dict[str, Candidate]:
+    def lower_precisions(self, feature_layer: FeatureLayer) -> dict[str, CompiledForm]:
         """Return the forms below float32 that might win here, from the most exact to the least."""
-        candidates: dict[str, Candidate] = {}
+        candidates: dict[str, CompiledForm] = {}
         for precision in _precisions_worth_trying(self.part):
             bf16 = candidates.get("bf16")
             if precision == "f16" and bf16 and bf16.trial.is_accurate:
@@ -111,7 +111,7 @@ class SelfCheck:
                 continue
         return candidates
 
-    def time_again(self, candidate: Candidate) -> None:
+    def time_again(self, candidate: CompiledForm) -> None:
         """Run a candidate once more, and keep its better time."""
         _, seconds = _timed(candidate.runtime, [rows[:_RETIMED_ROWS] for rows in self._probes])
         if seconds < candidate.trial.seconds:
@@ -153,7 +153,7 @@ def prepare(
     record_choice(folder, choice)
 
 
-def _best_form(check: SelfCheck, feature_layer: FeatureLayer) -> tuple[Candidate, Trials]:
+def _best_form(check: SelfCheck, feature_layer: FeatureLayer) -> tuple[CompiledForm, Trials]:
     """Decide whether tokens are merged, and then on the precision."""
     if isinstance(feature_layer, Merged):  # the user asked for it, whatever it costs in accuracy
         return _best_precision(check, check.candidate(feature_layer, "f32"))
@@ -180,7 +180,7 @@ def _best_form(check: SelfCheck, feature_layer: FeatureLayer) -> tuple[Candidate
     return _best_precision(check, check.exact)
 
 
-def _best_precision(check: SelfCheck, float32: Candidate) -> tuple[Candidate, Trials]:
+def _best_precision(check: SelfCheck, float32: CompiledForm) -> tuple[CompiledForm, Trials]:
     """Choose among a float32 graph and the same graph at lower precisions."""
     lower = check.lower_precisions(float32.feature_layer)
     candidates = {"f32": float32, **lower}
@@ -192,7 +192,7 @@ def _best_precision(check: SelfCheck, float32: Candidate) -> tuple[Candidate, Tr
     return candidates[choose_precision(trials)], trials
 
 
-def _trials_beside(float32: Trial, lower: Mapping[str, Candidate]) -> Trials:
+def _trials_beside(float32: Trial, lower: Mapping[str, CompiledForm]) -> Trials:
     """Return float32's trial and those of the lower precisions, all relative to float32's."""
     trials = {"f32": float32.relative_to(float32)}
     for precision, candidate in lower.items():
