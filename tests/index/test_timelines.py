@@ -74,7 +74,6 @@ def test_opentimelineio_is_written_without_its_library(index, tmp_path, monkeypa
         text = index.timeline(index.browse(), "otio").decode()
     timeline = otio.adapters.read_from_string(text)
     assert len(timeline.find_clips()) == 1
-    print("SAME", timeline.to_json_string() == text)
 
 
 def test_search_exports_and_never_overwrites(run, tiny_model, photos, tmp_path):
