@@ -1,11 +1,12 @@
 """The commit record of a table: which of its files are safely on the disk, and their checksums.
 
-LanceDB neither forces its files to the disk nor checks them when it reads. So each write ends with a commit
-of our own, and only a committed version is ever read. Whatever a kill or a power cut leaves beyond it is
-deleted by the next writer.
+LanceDB neither forces its files to the disk nor checks them when it reads. So each write ends with
+a commit of our own, and only a committed version is ever read. Whatever a kill or a power cut
+leaves beyond it is deleted by the next writer.
 
-A LanceDB table is a folder. Its rows are in `data/`, a version is a manifest in `_versions/` that lists data
-files, and `_deletions/` tells which of their rows are deleted. None of these files changes once it is written.
+A LanceDB table is a folder. Its rows are in `data/`, a version is a *manifest* in `_versions/` that
+lists data files, and `_deletions/` tells which of their rows are deleted. None of these files
+changes once it is written. Here a file's *name* is its path within the table's folder.
 """
 
 import base64
@@ -20,37 +21,38 @@ from crossview.storage import make_folder, read_derived, replacing, sync, sync_f
 _SUBFOLDERS = ("data", "_deletions", "_transactions", "_versions")
 _VERSION_HINT = "_versions/latest_version_hint.json"  # LanceDB rewrites it, and does not rely on it
 _MANIFEST_ENDING = b"LANC"
-_LAST_VERSION = (
-    2**64 - 1
-)  # manifests are numbered down from here, so that the newest is listed first
+# Manifests are numbered down from here, so that the newest is listed first.
+_LAST_VERSION = 2**64 - 1
 
 
 @dataclass(frozen=True)
 class Commit:
-    """Files are named by their path within the table's folder."""
+    """A version of a table that is wholly on the disk, with the checksum of each file by name."""
 
     version: int
     files: dict[str, FileChecksum]
     spares: dict[str, bytes]  # copies of the small files without which no row can be read
-    compacted_version: int = 0
-    is_cleaning_up: bool = (
-        False  # the files of older versions are being deleted, so some may be gone
-    )
+    compacted_version: int = 0  # the version at the last compaction
+    is_cleaning_up: bool = False  # older versions' files are being deleted, so some may be gone
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Rebuild the commit from what `to_json` returned."""
+        files = {name: FileChecksum.from_json(saved) for name, saved in stored["files"].items()}
+        spares = {name: base64.b64decode(text) for name, text in stored["spares"].items()}
         return cls(
             version=stored["version"],
-            files={name: FileChecksum.from_json(each) for name, each in stored["files"].items()},
-            spares={name: base64.b64decode(text) for name, text in stored["spares"].items()},
+            files=files,
+            spares=spares,
             compacted_version=stored["compacted_version"],
             is_cleaning_up=stored["is_cleaning_up"],
         )
 
     def to_json(self) -> dict[str, Any]:
+        """Return the form in which the commit is stored."""
         return {
             "version": self.version,
-            "files": {name: each.to_json() for name, each in self.files.items()},
+            "files": {name: checksum.to_json() for name, checksum in self.files.items()},
             "spares": {name: base64.b64encode(data).decode() for name, data in self.spares.items()},
             "compacted_version": self.compacted_version,
             "is_cleaning_up": self.is_cleaning_up,
@@ -58,166 +60,221 @@ class Commit:
 
     @property
     def manifest_checksum(self) -> str:
-        return "".join(self.files[_manifest_name(self.version)].blocks)
+        """The checksum of this version's manifest, which stands for all of its rows."""
+        manifest = self.files[_manifest_name(self.version)]
+        return "".join(manifest.blocks)
 
     @property
     def data_files(self) -> list[str]:
+        """The names of the files that hold rows."""
         return [name for name in self.files if name.startswith("data/")]
 
     @property
     def files_to_read(self) -> list[str]:
-        """The others serve older versions only."""
+        """The names of the files that a read may need. The others serve older versions only."""
         return [*self.spares, *self.data_files]
+
+    def needs(self, name: str) -> bool:
+        """Tell whether it is damage if this file is gone. A clean-up deletes files on purpose."""
+        return not self.is_cleaning_up or name == _manifest_name(self.version)
 
 
 class TableFiles:
-    """One table's folder and its commit record. Nothing here needs LanceDB, which is slow to import."""
+    """One table's folder and its commit record.
+
+    Nothing here needs LanceDB, which is slow to import.
+    """
 
     def __init__(self, index_folder: Path, name: str) -> None:
         self.folder = index_folder / f"{name}.lance"
         self.record = index_folder / "commits" / f"{name}.json"
-        self._found_whole: dict[
-            str, Stamp
-        ] = {}  # the files that this process has read, as they were then
+        # The files that this process has read and found intact, with the stamps that they had then.
+        self._verified_stamps: dict[str, Stamp] = {}
 
     def last_commit(self) -> Commit | None:
-        """Return None if the record is absent or damaged."""
+        """Return the recorded commit, or None if the record is absent or damaged."""
         stored = read_derived(self.record)
-        return Commit.from_json(stored) if is_intact(stored) else None
+        if not is_intact(stored):
+            return None
+        return Commit.from_json(stored)
 
     def newest_version(self) -> int | None:
         """Return the newest version whose manifest was written to its end, committed or not."""
-        for manifest in self._manifests():
+        for manifest in self._manifests_newest_first():
             if _is_whole_manifest(manifest):
                 return _LAST_VERSION - int(manifest.stem)
         return None
 
+    # Committing
+
     def commit(self, version: int, earlier: Commit | None, may_lack_files: bool = False) -> Commit:
-        """Force the files that are new since `earlier` to the disk, and then record them all."""
-        known = earlier.files if earlier else {}
-        files = {}
-        for name in self._names():
-            if name in known:
-                files[name] = self._with_current_stamp(name, known[name])
-            else:
-                sync(self.folder / name)
-                files[name] = FileChecksum.of(self.folder / name)
-                self._found_whole[name] = files[name].stamp
+        """Force the files that are new since `earlier` to the disk, and then record them all.
+
+        With `may_lack_files`, the data files of `earlier` that are gone were deleted on purpose.
+        """
+        if earlier is None:
+            earlier = Commit(version=0, files={}, spares={})
+        files = self._sync_new_files(earlier)
         self._sync_folders()
 
-        essential = [
-            _manifest_name(version),
-            *(name for name in files if name.startswith("_deletions/")),
-        ]
-        known_spares = earlier.spares if earlier else {}
-        spares = {
-            name: known_spares.get(name) or (self.folder / name).read_bytes() for name in essential
-        }
-        if earlier and not may_lack_files:  # a file that vanished by itself must stay known as lost
-            files |= {name: known[name] for name in earlier.data_files if name not in files}
-        return self.save(
-            Commit(version, files, spares, earlier.compacted_version if earlier else 0)
-        )
+        spares = self._spare_copies(version, files, earlier)
+        if not may_lack_files:
+            # A file that vanished by itself must stay known as lost.
+            for name in earlier.data_files:
+                files.setdefault(name, earlier.files[name])
+        return self.save(Commit(version, files, spares, earlier.compacted_version))
 
     def save(self, commit: Commit) -> Commit:
+        """Replace the record with this commit, wholly or not at all, and return the commit."""
         make_folder(self.record.parent)
         write_json(self.record, with_checksum(commit.to_json()))
         return commit
 
+    def _sync_new_files(self, earlier: Commit) -> dict[str, FileChecksum]:
+        """Force the new files to the disk, and return the checksums of all files, new and old."""
+        files = {}
+        for name in self._names():
+            if name in earlier.files:
+                files[name] = self._with_current_stamp(name, earlier.files[name])
+            else:
+                sync(self.folder / name)
+                files[name] = FileChecksum.of(self.folder / name)
+                self._verified_stamps[name] = files[name].stamp
+        return files
+
+    def _with_current_stamp(self, name: str, checksum: FileChecksum) -> FileChecksum:
+        """Copying an index changes every stamp. Noting the new ones saves readers the hashing."""
+        stamp = self._verified_stamps.get(name, checksum.stamp)
+        return replace(checksum, stamp=stamp)
+
+    def _spare_copies(
+        self, version: int, files: dict[str, FileChecksum], earlier: Commit
+    ) -> dict[str, bytes]:
+        """Return the bytes of the version's manifest and of the lists of deleted rows."""
+        deletion_files = [name for name in files if name.startswith("_deletions/")]
+        spares = {}
+        for name in [_manifest_name(version), *deletion_files]:
+            if earlier.spares.get(name):
+                spares[name] = earlier.spares[name]
+            else:
+                spares[name] = (self.folder / name).read_bytes()
+        return spares
+
+    # Checking
+
     def damaged(self, commit: Commit, names: list[str], thorough: bool = False) -> list[str]:
         """List those of these files that are lost or changed.
 
-        Unless thorough, a file is read once a process, and in a large table only if it was written to.
+        Unless `thorough`, a process reads each file only once, and in a large table only if the
+        file was written to since its commit.
         """
-        is_large = sum(each.size for each in commit.files.values()) > CHEAP_BYTES
+        table_bytes = sum(checksum.size for checksum in commit.files.values())
+        is_large = table_bytes > CHEAP_BYTES
         damaged = []
         for name in names:
             try:
                 stamp = stamp_of(self.folder / name)
             except FileNotFoundError:
-                if not commit.is_cleaning_up or name == _manifest_name(commit.version):
+                if commit.needs(name):
                     damaged.append(name)
                 continue
+
             checksum = commit.files[name]
-            is_trusted = self._found_whole.get(name) == stamp or (
-                is_large and checksum.stamp == stamp
-            )
+            was_verified = self._verified_stamps.get(name) == stamp
+            is_untouched = checksum.stamp == stamp
+            is_trusted = was_verified or (is_large and is_untouched)
             if is_trusted and not thorough:
                 continue
-            if stamp[0] == checksum.size and checksum.matches(self.folder / name):
-                self._found_whole[name] = stamp
-            else:
-                self._found_whole.pop(name, None)
+            if not self._verify(name, checksum, stamp):
                 damaged.append(name)
         return damaged
 
+    def _verify(self, name: str, checksum: FileChecksum, stamp: Stamp) -> bool:
+        """Read a file, tell whether it is as it was committed, and remember the answer."""
+        size, _, _ = stamp
+        if size == checksum.size and checksum.matches(self.folder / name):
+            self._verified_stamps[name] = stamp
+            return True
+        self._verified_stamps.pop(name, None)
+        return False
+
     def replaced_data_files(self, commit: Commit, newer_version: int) -> list[str]:
-        """List the data files that a newer version no longer uses. A manifest holds their names as plain text."""
+        """List the commit's data files that a newer version no longer uses."""
         manifest = (self.folder / _manifest_name(newer_version)).read_bytes()
-        return [
-            name
-            for name in commit.data_files
-            if name.removeprefix("data/").encode() not in manifest
-        ]
+        replaced = []
+        for name in commit.data_files:
+            file_name = name.removeprefix("data/")
+            if file_name.encode() not in manifest:  # a manifest holds the names as plain text
+                replaced.append(name)
+        return replaced
+
+    # Undoing. All of this needs the writer's lock.
 
     def roll_back(self, commit: Commit, thorough: bool = False) -> Commit:
-        """Make the folder what was committed, but for damaged data files. It needs the writer's lock."""
+        """Make the folder what was committed, except that damaged data files stay as they are.
+
+        Return the commit, less any damaged small files that had no spare and so were deleted.
+        """
         small_files = [name for name in commit.files if not name.startswith("data/")]
         damaged = self.damaged(commit, small_files, thorough)
         restorable = [
             name for name in commit.spares if name in damaged or not (self.folder / name).exists()
         ]
-        useless = [name for name in damaged if name not in commit.spares]
+        unrestorable = [name for name in damaged if name not in commit.spares]
         uncommitted = [name for name in self._names() if name not in commit.files]
 
         for name in restorable:
-            make_folder((self.folder / name).parent)
-            with replacing(self.folder / name) as draft:
-                draft.write_bytes(commit.spares[name])
-        self.delete([*uncommitted, *useless])
-        if useless:
-            files = {name: each for name, each in commit.files.items() if name not in useless}
-            return self.save(replace(commit, files=files))
-        return commit
+            self._restore(name, commit.spares[name])
+        self.delete([*uncommitted, *unrestorable])
+        if not unrestorable:
+            return commit
+        remaining = {name: commit.files[name] for name in commit.files if name not in unrestorable}
+        return self.save(replace(commit, files=remaining))
 
     def delete_torn_manifests(self) -> None:
-        """Without a commit to go back to, the last good version is the newest with a whole manifest."""
-        torn = [manifest for manifest in self._manifests() if not _is_whole_manifest(manifest)]
+        """Delete the manifests that were not written to their end.
+
+        With no commit to go back to, the last good version is the newest with a whole manifest.
+        """
+        manifests = self._manifests_newest_first()
+        torn = [manifest for manifest in manifests if not _is_whole_manifest(manifest)]
         self.delete([f"_versions/{manifest.name}" for manifest in torn])
 
     def delete_older_manifests(self, version: int) -> None:
-        names = [f"_versions/{manifest.name}" for manifest in self._manifests()]
+        """Delete every manifest but that of this version, which is the newest."""
+        names = [f"_versions/{manifest.name}" for manifest in self._manifests_newest_first()]
         self.delete([name for name in names if name != _manifest_name(version)])
 
     def delete(self, names: list[str]) -> None:
+        """Delete these files, so that a power cut does not bring them back."""
         for name in names:
             (self.folder / name).unlink(missing_ok=True)
         if names:
             self._sync_folders()
 
-    def _with_current_stamp(self, name: str, checksum: FileChecksum) -> FileChecksum:
-        """Copying an index changes every stamp. Noting the new ones spares later readers the hashing."""
-        return replace(checksum, stamp=self._found_whole.get(name, checksum.stamp))
+    def _restore(self, name: str, data: bytes) -> None:
+        file = self.folder / name
+        make_folder(file.parent)
+        with replacing(file) as draft:
+            draft.write_bytes(data)
+
+    # The folder
 
     def _names(self) -> list[str]:
+        """List the files that are in the folder now, committed or not."""
         names = []
         for subfolder in _SUBFOLDERS:
             if (self.folder / subfolder).is_dir():
-                names += [
-                    f"{subfolder}/{name}" for name in sorted(os.listdir(self.folder / subfolder))
-                ]
+                file_names = sorted(os.listdir(self.folder / subfolder))
+                names += [f"{subfolder}/{file_name}" for file_name in file_names]
         return [name for name in names if name != _VERSION_HINT]
 
-    def _manifests(self) -> list[Path]:
-        """The newest comes first."""
+    def _manifests_newest_first(self) -> list[Path]:
         return sorted(self.folder.glob("_versions/[0-9]*.manifest"))
 
     def _sync_folders(self) -> None:
-        for folder in (
-            *(self.folder / name for name in _SUBFOLDERS),
-            self.folder,
-            self.folder.parent,
-        ):
+        subfolders = [self.folder / name for name in _SUBFOLDERS]
+        for folder in (*subfolders, self.folder, self.folder.parent):
             if folder.is_dir():
                 sync_folder(folder)
 

@@ -1,7 +1,7 @@
 """Bringing an index of format 1 to format 2. No row is written again, and nothing is encoded.
 
-The settings are saved last. Until then the index is one of format 1, which any release can read and write,
-and each step can be done again.
+The settings are saved last. Until then the index is one of format 1, which any release can read
+and write, and each step can be done again.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from crossview.progress import Bar
 
 
 def migrate(settings_file: SettingsFile, tables: dict[str, Table]) -> None:
-    """Call it with the writer's lock."""
+    """Upgrade these tables, given by name, and then the settings. It needs the writer's lock."""
     settings = settings_file.load()
     for name, table in Bar(tables.items(), "Upgrading the index, once", unit="table"):
         # A table that is lost or unreadable is left for repair, which works on format 2.
@@ -28,9 +28,9 @@ def migrate(settings_file: SettingsFile, tables: dict[str, Table]) -> None:
 
 
 def _add_new_columns(table: Table, schema: pa.Schema) -> None:
-    """They hold nulls, which takes no new data file."""
-    stored = table.schema().names
-    new_columns = [column for column in schema if column.name not in stored]
+    """Add the schema's columns that the table lacks. They hold nulls, which takes no data file."""
+    stored_columns = table.schema().names
+    new_columns = [column for column in schema if column.name not in stored_columns]
     if new_columns:
         with table.changing() as writer:
             writer.add_columns(new_columns)

@@ -1,4 +1,7 @@
-"""A folder that the user added: what is left out of it, and whether its drive is here."""
+"""A folder that the user added, called a *root*: what is left out of it, and whether it is here.
+
+A *relative* path is one within a root, with forward slashes. The root's own is "".
+"""
 
 import os
 import unicodedata
@@ -12,126 +15,157 @@ from crossview.index.store.schemas import FileEntry
 from crossview.media.files import is_audio
 from crossview.media.walk import Walk, is_passed_over
 
-_SAMPLE_SIZE = 32
+_SAMPLED_FILES = 32  # about so many are looked for, to tell whether a folder is a known root
 
 
 def is_within(relative: str, folder: str) -> bool:
-    """Both are relative to a root, which is itself ""."""
-    return not folder or relative == folder or relative.startswith(folder + "/")
+    """Tell whether a relative path is at or below a relative folder."""
+    if not folder:
+        return True
+    return relative == folder or relative.startswith(folder + "/")
 
 
 def joined(folder: str, relative: str) -> str:
-    return "/".join(filter(None, (folder, relative)))
+    """Join two relative paths, either of which may be empty."""
+    return "/".join(part for part in (folder, relative) if part)
 
 
 def enclosing(relative: str) -> list[str]:
     """List a relative path and the folders that hold it, the nearest first and the root last."""
     paths = [relative]
     while relative:
-        relative = relative.rpartition("/")[0]
+        relative, _, _ = relative.rpartition("/")
         paths.append(relative)
     return paths
 
 
 def folder_identity(path: Path) -> list[int]:
-    """Survives a rename and, on most file systems, a remount."""
-    volume = os.statvfs(path).f_fsid if hasattr(os, "statvfs") else path.stat().st_dev
+    """Return the numbers of a folder's volume and inode.
+
+    They survive a rename and, on most file systems, a remount.
+    """
+    if hasattr(os, "statvfs"):
+        volume = os.statvfs(path).f_fsid
+    else:
+        volume = path.stat().st_dev
     return [volume, path.stat().st_ino]
 
 
 @dataclass
 class Root:
-    """Paths in it are relative, so that all of it holds when the folder turns up somewhere else."""
+    """A folder that the user added, and the user's choices for it.
+
+    Paths in it are relative, so that all of it holds when the folder turns up somewhere else.
+    """
 
     id: str
     path: str
-    identity: list[int]
-    only: set[str] | None = None  # when single files were added, and not their folder
-    exclude: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # by the folder that they were given for
-    forgotten: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # with their contents, to know them if moved
+    identity: list[int]  # see `folder_identity`
+    # The files that were added singly, or None if the whole folder was.
+    only: set[str] | None = None
+    # The globs to leave out, by the folder that they were given for.
+    exclude: dict[str, list[str]] = field(default_factory=dict)
+    # The forgotten paths, each with the content ids by which it is known if it moves.
+    forgotten: dict[str, list[str]] = field(default_factory=dict)
+    # The folders inside it that are drives of their own.
     mounts: list[str] = field(default_factory=list)
-    speech: dict[str, bool] = field(
-        default_factory=dict
-    )  # by the folder or file that it was chosen for
+    # Whether to transcribe speech, by the folder or file that this was chosen for.
+    speech: dict[str, bool] = field(default_factory=dict)
 
     def relative(self, path: Path) -> str | None:
-        return (
-            "/".join(path.relative_to(self.path).parts) if path.is_relative_to(self.path) else None
-        )
+        """Return an absolute path as a relative one, or None if it lies outside the root."""
+        if not path.is_relative_to(self.path):
+            return None
+        return "/".join(path.relative_to(self.path).parts)
 
     def walk(self, below: str = "") -> Walk:
-        has_rules = (
-            self.forgotten or self.only is not None or self.speech or any(self.exclude.values())
-        )
-        return Walk(
-            Path(self.path),
-            self.is_excluded if has_rules else None,
-            below,
-            with_audio=any(self.speech.values()),
-        )
+        """Return a walk over the media files that count, in the root or below one of its paths."""
+        is_excluded = self.is_excluded if self._has_rules() else None
+        with_audio = any(self.speech.values())
+        return Walk(Path(self.path), is_excluded, below, with_audio=with_audio)
 
     def hears(self, relative: str) -> bool:
-        """Whether speech is transcribed there, and audio files count. The nearest choice above it holds."""
+        """Tell whether speech is transcribed at this path, and so whether audio files count.
+
+        The nearest choice at or above the path holds.
+        """
         for path in enclosing(relative):
             if path in self.speech:
                 return self.speech[path]
         return False
 
     def is_excluded(self, relative: str) -> bool:
-        if relative in self.forgotten or (self.only is not None and relative not in self.only):
+        """Tell whether a rule leaves out this very path. `reaches` also looks at its folders."""
+        if relative in self.forgotten:
+            return True
+        if self.only is not None and relative not in self.only:
             return True
         if self.speech and is_audio(relative) and not self.hears(relative):
             return True
-        return bool(self.exclude) and any(
-            _matches(glob, relative.removeprefix(folder).lstrip("/"), f"{self.path}/{relative}")
-            for folder in enclosing(relative)[1:]
-            for glob in self.exclude.get(folder, ())
-        )
+        if not self.exclude:
+            return False
+        return self._matches_any_glob(relative)
 
     def reaches(self, relative: str) -> bool:
-        """Whether a walk of the root gets to this path."""
-        names = relative.split("/") if relative else []
-        steps = ("/".join(names[: count + 1]) for count in range(len(names)))
-        return not any(map(is_passed_over, names)) and not any(map(self.is_excluded, steps))
+        """Tell whether a walk of the root gets to this path."""
+        if not relative:
+            return True
+        names = relative.split("/")
+        if any(is_passed_over(name) for name in names):
+            return False
+        steps = ["/".join(names[: depth + 1]) for depth in range(len(names))]
+        return not any(self.is_excluded(step) for step in steps)
 
     def is_same_folder(self, path: Path, entries: Sequence[FileEntry]) -> bool:
-        """Whether what stands at path is this root. Nothing is written to a drive to mark it, so its
-        files have to vouch for it where the system's word is not enough."""
+        """Tell whether the folder at this path is the root. `entries` are its present files.
+
+        Nothing is written to a drive to mark it, so the files have to vouch for it where the
+        system's word is not enough.
+        """
         if not path.is_dir():
             return False
-        sample = entries[:: max(1, len(entries) // _SAMPLE_SIZE)]
-        found = sum(has_file(path, entry) for entry in sample)
+        step = max(1, len(entries) // _SAMPLED_FILES)
+        sample = entries[::step]
+        present_count = sum(has_file(path, entry) for entry in sample)
         if folder_identity(path) != self.identity:
-            return 2 * found >= len(sample)
+            return 2 * present_count >= len(sample)
+        if present_count > 0:
+            return True
         # Memory cards all have one identity, so on them at least one file has to be there still.
-        return (
-            found > 0
-            or not _is_card(path)
-            or not entries
-            or any(has_file(path, entry) for entry in entries)
-        )
+        if _may_be_card(path) and entries:
+            return any(has_file(path, entry) for entry in entries)
+        return True
 
     def is_online(self, entries: Sequence[FileEntry]) -> bool:
-        """An emptied folder is what an unplugged drive leaves behind. places: the root's present files."""
+        """Tell whether the root's drive is here. `entries` are the root's present files."""
         path = Path(self.path)
-        return self.is_same_folder(path, entries) and (
-            not entries or any(Walk(path, with_audio=True))
-        )
+        if not self.is_same_folder(path, entries):
+            return False
+        if not entries:
+            return True
+        return _holds_media(path)  # an emptied folder is what an unplugged drive leaves behind
 
     def away_mounts(self) -> list[str]:
-        """Folders inside the root that are drives of their own, and are unplugged."""
-        return [
-            mount
-            for mount in self.mounts
-            if not any(Walk(Path(self.path), below=mount, with_audio=True))
-        ]
+        """List the folders inside the root that are drives of their own, and are unplugged."""
+        return [mount for mount in self.mounts if not _holds_media(Path(self.path), mount)]
+
+    def _has_rules(self) -> bool:
+        """Tell whether `is_excluded` can hold for any path. If not, a walk need not ask it."""
+        has_globs = any(self.exclude.values())
+        return bool(self.forgotten or self.only is not None or self.speech or has_globs)
+
+    def _matches_any_glob(self, relative: str) -> bool:
+        folders_above = enclosing(relative)[1:]
+        for folder in folders_above:
+            for glob in self.exclude.get(folder, ()):
+                within_folder = relative.removeprefix(folder).lstrip("/")
+                if _matches(glob, within_folder, f"{self.path}/{relative}"):
+                    return True
+        return False
 
 
 def roots_by_path(roots: Iterable[Root]) -> PathMap[Root]:
+    """File the roots under their paths."""
     by_path = PathMap[Root]()
     for root in roots:
         by_path.add(Path(root.path), root)
@@ -139,59 +173,88 @@ def roots_by_path(roots: Iterable[Root]) -> PathMap[Root]:
 
 
 def why_offline(folder: Path) -> str:
-    """Say what stands in the place of an offline folder, what that can mean, and what to do."""
+    """Say what is at the path of an offline folder, what that can mean, and what to do."""
     if not os.path.isdir(folder):
         return (
             f"{folder} is missing: its drive is not connected, or it was moved or deleted. "
-            "Connect the drive, index the folder at its new place, or forget it if it is gone for good."
+            "Connect the drive, index the folder at its new place, "
+            "or forget it if it is gone for good."
         )
     if not os.access(folder, os.R_OK | os.X_OK):
         return f"{folder} cannot be read. Change its permissions, or forget it."
-    if not any(Walk(folder, with_audio=True)):
+    if not _holds_media(folder):
         return (
             f"{folder} is empty of media: its files were deleted or moved, or its drive is away. "
-            "If they were deleted, forget the folder; if not, connect the drive or index their new place."
+            "If they were deleted, forget the folder; "
+            "if not, connect the drive or index their new place."
         )
     return (
-        f"{folder} holds other files than were indexed: another drive is there, or the folder was replaced. "
+        f"{folder} holds other files than were indexed: "
+        "another drive is there, or the folder was replaced. "
         "Connect the earlier drive, or forget the folder if its files are gone for good."
     )
 
 
 def why_file_is_offline(file: Path, roots: Iterable[Root]) -> str:
-    """Explain the same for the drive or the root that an offline file belongs to."""
+    """Say what `why_offline` does, of the drive or the root that an offline file belongs to."""
     folders = [file.parent]
     for root in roots_by_path(roots).at_or_above(file):
         mounts = [Path(root.path, mount) for mount in root.away_mounts()]
         folders += [folder for folder in (Path(root.path), *mounts) if file.is_relative_to(folder)]
+
     # The topmost folder that has nothing left is the one that a drive would be mounted on.
-    bare = [folder for folder in folders if not any(Walk(folder, with_audio=True))]
-    return why_offline(min(bare or folders, key=lambda folder: len(folder.parts)))
+    emptied_folders = [folder for folder in folders if not _holds_media(folder)]
+    if emptied_folders:
+        folders = emptied_folders
+    topmost = min(folders, key=lambda folder: len(folder.parts))
+    return why_offline(topmost)
 
 
 def has_file(folder: str | Path, entry: FileEntry) -> bool:
+    """Tell whether this folder holds a file at the entry's relative path, and of its size."""
+    path = os.path.join(folder, entry.relative)
     try:
-        return os.stat(os.path.join(folder, entry.relative)).st_size == entry.size
+        return os.stat(path).st_size == entry.size
     except OSError:
         return False
 
 
-def _is_card(path: Path) -> bool:
-    """Whether the file system may be FAT, whose identity on Linux is merely the slot that it is in."""
-    return hasattr(os, "statvfs") and os.statvfs(path).f_fsid in (0, path.stat().st_dev)
+def _holds_media(folder: Path, below: str = "") -> bool:
+    return any(Walk(folder, below=below, with_audio=True))
+
+
+def _may_be_card(path: Path) -> bool:
+    """Tell whether the file system may be FAT, whose identity on Linux is merely its slot."""
+    if not hasattr(os, "statvfs"):
+        return False
+    return os.statvfs(path).f_fsid in (0, path.stat().st_dev)
 
 
 def _matches(glob: str, relative: str, absolute: str) -> bool:
-    """A glob without a slash names a file or folder at any depth; one with a slash names a path."""
-    glob, relative, absolute = (
-        unicodedata.normalize("NFC", text).replace("\\", "/").casefold()
-        for text in (os.path.expanduser(glob), relative, absolute)
-    )
+    """Tell whether a glob names a path, which is given from the glob's folder on and in full.
+
+    A glob without a slash names a file or folder at any depth. One with a slash names a path.
+    """
+    glob = _normalised(os.path.expanduser(glob))
     glob = glob.removeprefix("./").rstrip("/")
+    relative = _normalised(relative)
     if "/" not in glob:
-        relative = relative.rpartition("/")[2]
-    # Equality too, for a name with brackets in it that was typed as it is.
-    return any(
-        text == glob or fnmatchcase(text, glob) or fnmatchcase(text, glob.replace("**/", ""))
-        for text in ((relative, absolute) if os.path.isabs(glob) else (relative, "/" + relative))
-    )
+        _, _, relative = relative.rpartition("/")
+
+    if os.path.isabs(glob):
+        spellings = (relative, _normalised(absolute))
+    else:
+        spellings = (relative, "/" + relative)
+    return any(_spelling_matches(spelling, glob) for spelling in spellings)
+
+
+def _spelling_matches(path: str, glob: str) -> bool:
+    if path == glob:  # a name with brackets in it, typed as it is, does not match itself as a glob
+        return True
+    with_no_folders = glob.replace("**/", "")  # "**/" may stand for no folder at all
+    return fnmatchcase(path, glob) or fnmatchcase(path, with_no_folders)
+
+
+def _normalised(path: str) -> str:
+    """Remove the differences of case, of separators, and of how accents are encoded."""
+    return unicodedata.normalize("NFC", path).replace("\\", "/").casefold()

@@ -12,32 +12,32 @@ KINDS = ("photo", "video", "audio")
 
 
 class FileEntry(NamedTuple):
-    """Where a file is, or was."""
+    """The index's record of one path: the file that is or was there, and how its scan ended."""
 
-    root: str
-    relative: str
+    root: str  # the root's id
+    relative: str  # the path within the root
     size: int
     mtime_ns: int
     ctime_ns: int  # gives away an edit that kept the size and put the modification time back
     inode: int
-    content: str | None = None
-    state: Literal["present", "gone", "failed", "paired"] = (
-        "present"  # paired: the video of a Live Photo
-    )
-    error: str | None = None
-    checksum: str | None = (
-        None  # of all the bytes of a file whose content id covers only some, once they were read
-    )
+    content: str | None = None  # the content id
+    # A file is "paired" if it is the video of a Live Photo.
+    state: Literal["present", "gone", "failed", "paired"] = "present"
+    error: str | None = None  # why it failed
+    # For a file whose content id covers only some bytes: the checksum of all, once they were read.
+    checksum: str | None = None
 
     @property
     def id(self) -> str:
+        """The key of the entry's row, which depends only on its root and relative path."""
         return digest(self.root, self.relative)
 
     def seniority(self) -> tuple[int, int, str]:
-        """Among copies, the least is likely the original."""
+        """Return a key that sorts copies so that the likely original comes first."""
         return self.mtime_ns, len(self.relative), self.relative
 
     def to_row(self) -> dict[str, Any]:
+        """Return the entry as a row of `FILE_ENTRIES`."""
         return {
             "id": self.id,
             "root": self.root,
@@ -54,17 +54,24 @@ class FileEntry(NamedTuple):
 
 
 def entries_from_rows(rows: pa.Table) -> list[FileEntry]:
-    """Convert whole columns at once, as an index may have millions of rows."""
+    """Return the entries that these rows of `FILE_ENTRIES` hold.
+
+    Whole columns are converted at once, as an index may have millions of rows.
+    """
 
     def column(name: str) -> list[Any]:
         return rows[name].to_numpy(zero_copy_only=False).tolist()
 
-    relatives = os.fsdecode(b"\0".join(column("relative"))).split("\0")
+    # No path holds a zero byte, so all of them can be decoded in one call.
+    joined_relatives = os.fsdecode(b"\0".join(column("relative")))
+    relatives = joined_relatives.split("\0")
     stamps = [column("size"), column("mtime_ns"), column("ctime_ns"), column("inode")]
     outcomes = [column("content"), column("state"), column("error"), column("checksum")]
-    return list(map(FileEntry._make, zip(column("root"), relatives, *stamps, *outcomes)))
+    fields_of_entries = zip(column("root"), relatives, *stamps, *outcomes)
+    return list(map(FileEntry._make, fields_of_entries))
 
 
+# A row for each path: its `FileEntry`. The table is stored under the name `places`.
 FILE_ENTRIES = pa.schema(
     {
         "id": pa.string(),
@@ -104,6 +111,7 @@ CONTENTS = pa.schema(
 
 
 def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
+    """Return a file's facts as a row of `CONTENTS`."""
     return {
         "content": content,
         "kind": facts.kind,
@@ -124,6 +132,7 @@ def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
 
 
 def facts_from_row(row: dict[str, Any]) -> Facts:
+    """Return the facts that a row of `CONTENTS` holds."""
     return Facts(
         kind=row["kind"],
         width=row["width"],
@@ -152,28 +161,36 @@ PREVIEWS = pa.schema(
     }
 )
 
-# A row for each cue. A row without text tells how far its source was read, from what, and with which faults.
+# A row for each cue, which is a line of subtitles or speech. A row without text tells how far its
+# source was read, from what, and with which faults.
 WORDS = pa.schema(
     {
         "content": pa.string(),
-        "source": pa.string(),  # TRACKS, SPEECH, or for subtitle files the id of the place that they stand beside
+        # TRACKS, SPEECH, or for subtitle files the id of the entry that they stand beside.
+        "source": pa.string(),
         "start_s": pa.float64(),
         "end_s": pa.float64(),
         "text": pa.large_string(),
         "terms": pa.large_string(),
         "stamp": pa.string(),
         "faults": pa.list_(pa.list_(pa.string())),  # each a file's name and a cause
-        "cue_count": pa.int64(),  # that the source has so far; by it, repair tells whether some were lost
+        # How many cues the source has so far. By this, repair tells whether some were lost.
+        "cue_count": pa.int64(),
     }
 )
-TRACKS, SPEECH = "00", "01"
+TRACKS = "00"  # the source of the subtitles inside a video
+SPEECH = "01"  # the source of transcribed speech
 
 # The tables of every index, whatever its model. The migration adds the columns that format 1 lacks.
 FIXED_TABLES = {"places": FILE_ENTRIES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
 
 
 def vectors_schema(width: int) -> pa.Schema:
-    """The same rows under one image fingerprint. A file counts once the row marked `last` is there."""
+    """Return the columns of a table of vectors. Each image fingerprint has such a table.
+
+    It has a row for each photo and each sampled frame. A file counts once its row that is marked
+    `last` is there.
+    """
     return pa.schema(
         {
             "content": pa.string(),

@@ -17,9 +17,11 @@ FORMAT = 2
 
 @dataclass
 class IndexSettings:
+    """What an index knows apart from its tables."""
+
     model: str  # a pinned hub name, a checkpoint's folder, or "./models/…" for the index's own copy
-    model_name: str  # where it came from
-    parts: dict[str, str]  # their fingerprints
+    model_name: str  # where the model came from
+    parts: dict[str, str]  # the fingerprint of each part of the model, by the part's name
     roots: list[Root] = field(default_factory=list)
     previous: list[str] | None = None  # the model and model_name before the last `use`
     fast: bool = False
@@ -28,6 +30,7 @@ class IndexSettings:
 
     @property
     def fingerprint(self) -> str:
+        """The fingerprint of the image tower, under which the vectors are stored."""
         return self.parts["image"]
 
 
@@ -40,28 +43,31 @@ class SettingsFile:
         self._spare = folder / "index.spare.json"
 
     def exists(self) -> bool:
+        """Tell whether either copy is there, be it whole or damaged."""
         return self._main.exists() or self._spare.exists()
 
     def load(self) -> IndexSettings:
+        """Return the settings, from the first copy that is whole."""
         try:
             return _settings_from_json(self.as_stored())
         except (KeyError, TypeError):
-            raise self._unreadable() from None
+            raise self._unreadable_error() from None
 
     def save(self, settings: IndexSettings) -> None:
+        """Write the settings in today's format, to each copy that does not hold them already."""
         stored = with_checksum({"format": FORMAT, **_settings_to_json(settings)})
-        for file in (
-            self._spare,
-            self._main,
-        ):  # in this order, so that the spare is never the older one
+        # The spare comes first, so that it is never the older one.
+        for file in (self._spare, self._main):
             if read_derived(file) != stored:
                 write_json(file, stored)
 
     def as_stored(self) -> dict[str, Any]:
-        stored = self._read(self._main) or self._read(self._spare)
-        if stored is None:
-            raise self._unreadable()
-        return stored
+        """Return the JSON of the first copy that is whole, in whichever format it has."""
+        for file in (self._main, self._spare):
+            stored = self._read(file)
+            if stored is not None:
+                return stored
+        raise self._unreadable_error()
 
     def damaged_copies(self) -> list[Path]:
         """List the copies that are lost or damaged. Format 1 had no spare."""
@@ -70,6 +76,7 @@ class SettingsFile:
         return [file for file in (self._main, self._spare) if self._read(file) is None]
 
     def _read(self, file: Path) -> dict[str, Any] | None:
+        """Return one copy's JSON, or None if it is lost or damaged. Refuse a newer format."""
         stored = read_derived(file)
         if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
             return None
@@ -78,15 +85,15 @@ class SettingsFile:
                 f"The index {self._folder} has format {stored['format']}, and this crossview reads "
                 f"format {FORMAT}; upgrade crossview."
             )
-        has_no_checksum = stored["format"] == 1 and "checksum" not in stored
-        if has_no_checksum or is_intact(stored):
+        predates_checksums = stored["format"] == 1 and "checksum" not in stored
+        if predates_checksums or is_intact(stored):
             return stored
         return None
 
-    def _unreadable(self) -> CrossviewError:
+    def _unreadable_error(self) -> CrossviewError:
         return CrossviewError(
-            f"{self._main} is damaged, or is not a crossview index; restore it from a backup, or move the "
-            "index's folder away, index again, and forget again what you had forgotten."
+            f"{self._main} is damaged, or is not a crossview index; restore it from a backup, "
+            "or move the index's folder away, index again, and forget again what you had forgotten."
         )
 
 
@@ -121,11 +128,12 @@ def _settings_from_json(stored: dict[str, Any]) -> IndexSettings:
 
 
 def _root_to_json(root: Root) -> dict[str, Any]:
+    only = None if root.only is None else sorted(root.only)
     return {
         "id": root.id,
         "path": root.path,
         "identity": root.identity,
-        "only": None if root.only is None else sorted(root.only),
+        "only": only,
         "exclude": root.exclude,
         "forgotten": root.forgotten,
         "mounts": root.mounts,
@@ -134,11 +142,12 @@ def _root_to_json(root: Root) -> dict[str, Any]:
 
 
 def _root_from_json(stored: dict[str, Any]) -> Root:
+    only = None if stored["only"] is None else set(stored["only"])
     return Root(
         id=stored["id"],
         path=stored["path"],
         identity=stored["identity"],
-        only=None if stored["only"] is None else set(stored["only"]),
+        only=only,
         exclude=stored["exclude"],
         forgotten=stored["forgotten"],
         mounts=stored["mounts"],

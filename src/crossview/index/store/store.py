@@ -1,4 +1,8 @@
-"""The index's folder: its settings and its tables. It has one writer, and any number of readers."""
+"""The index's folder: its settings and its tables. It has one writer, and any number of readers.
+
+The table `places` holds the entries, one for each path. All other tables have their rows by
+*content*: the id of a file's bytes, which identical files share.
+"""
 
 import contextlib
 import threading
@@ -32,58 +36,71 @@ class BusyError(CrossviewError):
 
 
 class Store:
+    """Reads and writes one index's folder. Whatever writes has to run inside `with writing():`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.settings_file = SettingsFile(folder)
         self._tables: dict[str, Table] = {}
-        self._opening = threading.Lock()
+        self._tables_lock = threading.Lock()
         self._is_migrated = False
 
+    # The settings, and the state of the whole
+
     def exists(self) -> bool:
-        """Tell whether a scan has begun here. An index that has lost its settings exists, and is damaged."""
+        """Tell whether a scan has begun here.
+
+        An index that has lost its settings exists, and is damaged.
+        """
         return self.settings_file.exists() or self.has_been_written("places")
 
     def settings(self) -> IndexSettings | None:
-        """Return None until the first scan."""
-        return self.settings_file.load() if self.exists() else None
+        """Return the settings, or None until the first scan."""
+        if not self.exists():
+            return None
+        return self.settings_file.load()
 
     def existing_settings(self) -> IndexSettings:
         """Return the settings of an index that is known to exist."""
         return self.settings_file.load()
 
     def save_settings(self, settings: IndexSettings) -> None:
+        """Replace the stored settings."""
         self.settings_file.save(settings)
 
     def model_location(self, saved: str) -> str:
-        return str(self.folder / saved) if saved.startswith("./") else saved
+        """Return where to load a model from, given its name in the settings."""
+        is_inside_index = saved.startswith("./")
+        if is_inside_index:
+            return str(self.folder / saved)
+        return saved
 
     def revision(self) -> object:
         """Return something that changes whenever a search could give another result."""
         stored = self.settings_file.as_stored()
-        return stored, self.versions(stored["parts"]["image"])
+        fingerprint = stored["parts"]["image"]
+        return stored, self.versions(fingerprint)
 
     def versions(self, fingerprint: str) -> list[object]:
-        """Name the states of the tables that are written last, without the second that LanceDB takes to import."""
-        return [
-            self.table(name).state() for name in ("places", "words", vectors_table(fingerprint))
-        ]
+        """Return the states of the tables that are written last.
 
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
-        """Hold the writer's lock, with the index in today's format and at its last good version."""
-        check_cpu()
-        claim_folder(self.folder)
-        with self._writer_lock():
-            for pattern in (".*.tmp", "commits/.*.tmp"):  # drafts of a writer that was killed
-                for draft in self.folder.glob(pattern):
-                    draft.unlink()
-            self._recover()
-            if not self.has_commits():
-                migrate(self.settings_file, {name: self.table(name) for name in self.table_names()})
-            yield
+        This does without LanceDB, which takes a second to import.
+        """
+        written_last = ("places", "words", vectors_table(fingerprint))
+        return [self.table(name).state() for name in written_last]
+
+    def has_commits(self) -> bool:
+        """Tell whether the index is new or migrated. Format 1 has no commit records."""
+        if self._is_migrated or not self.settings_file.exists():
+            return True
+        self._is_migrated = self.settings_file.as_stored()["format"] == FORMAT
+        return self._is_migrated
+
+    # The tables
 
     def table(self, name: str) -> Table:
-        with self._opening:
+        """Return the table of this name, which need not exist on the disk."""
+        with self._tables_lock:
             if name not in self._tables:
                 self._tables[name] = Table(self.folder, name, self.has_commits)
             return self._tables[name]
@@ -94,24 +111,99 @@ class Store:
         others = {path.stem for path in traces} - FIXED_TABLES.keys()
         return [*FIXED_TABLES, *sorted(others)]
 
+    def required_tables(self) -> list[str]:
+        """List the tables that must be there. None must until the settings are saved."""
+        settings = self.settings()
+        if settings is None:
+            return []
+        return [*FIXED_TABLES, vectors_table(settings.fingerprint)]
+
     def has(self, table: str) -> bool:
-        """A kill can leave a table's folder with no version in it, and that does not count."""
+        """Tell whether a table exists. A kill can leave a folder with no version, which is none."""
         return self.table(table).version() is not None
 
     def has_been_written(self, table: str) -> bool:
-        return (self.table(table).files.newest_version() or 0) > 1
+        """Tell whether a table has changed since it was created, even without a commit."""
+        version = self.table(table).files.newest_version()
+        return version is not None and version > 1
 
-    def has_commits(self) -> bool:
-        """Tell whether the index is new or migrated. Format 1 has no commit records."""
-        if not self._is_migrated and self.settings_file.exists():
-            self._is_migrated = self.settings_file.as_stored()["format"] == FORMAT
-            return self._is_migrated
-        return True
+    def _content_tables(self) -> list[str]:
+        """List the tables whose rows are by content, those that are lost but required included."""
+        required = self.required_tables()
+        names = [name for name in self.table_names() if name != "places"]
+        return [name for name in names if name in required or self.has(name)]
 
-    def required_tables(self) -> list[str]:
-        """List the tables that must be there, now that the settings are."""
-        settings = self.settings()
-        return [*FIXED_TABLES, vectors_table(settings.fingerprint)] if settings else []
+    # Reading
+
+    def read(
+        self, table: str, columns: list[str] | None = None, where: str | None = None
+    ) -> pa.Table:
+        """Return these columns of the rows that pass an SQL filter. None means all of either."""
+        return self._with_retries(lambda: self.table(table).read(columns, where))
+
+    def stream(
+        self, table: str, columns: list[str] | None, where: str | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """Return in batches what `read` would return at once."""
+        self._with_retries(self.table(table).schema)  # only the opening can be tried again
+        return self.table(table).stream(columns, where)
+
+    def vector_width(self, fingerprint: str) -> int:
+        """Return how many dimensions the stored vectors of this model have."""
+        table = self.table(vectors_table(fingerprint))
+        schema = self._with_retries(table.schema)
+        return schema.field("vector").type.list_size
+
+    def entries(self) -> list[FileEntry]:
+        """Return the entry of every path, whatever its state."""
+        columns = [name for name in FILE_ENTRIES.names if name != "id"]  # an entry computes its id
+        return entries_from_rows(self.read("places", columns))
+
+    def contents_in(self, table: str, where: str | None = None) -> set[str]:
+        """Return the contents that have a row in a table, or a row that passes a filter."""
+        rows = self.read(table, ["content"], where)
+        return set(rows["content"].to_numpy().tolist())
+
+    def finished_contents(self, fingerprint: str) -> set[str]:
+        """Return the contents that can be found: those with their last vector, and audio files."""
+        with_vectors = self.contents_in(vectors_table(fingerprint), "last")
+        return with_vectors | self.contents_in("contents", "kind = 'audio'")
+
+    def stored_contents(self) -> set[str]:
+        """Return the contents that any table has a row for."""
+        contents: set[str] = set()
+        for table in self._content_tables():
+            contents |= self.contents_in(table)
+        return contents
+
+    def _with_retries(self, read: Callable[[], Result]) -> Result:
+        """Call `read`, and try again after what may only look like damage.
+
+        That is a torn write, or old files that `forget` has just erased.
+        """
+        for _ in range(_READ_ATTEMPTS - 1):
+            try:
+                return read()
+            except DamagedError:
+                # If the lock is taken, its holder has recovered the tables already.
+                with contextlib.suppress(BusyError, OSError), self._writer_lock():
+                    self._recover()
+        return read()
+
+    # Writing
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the writer's lock, with the index in today's format and at its last good version."""
+        check_cpu()
+        claim_folder(self.folder)
+        with self._writer_lock():
+            self._delete_drafts()
+            self._recover()
+            if not self.has_commits():
+                tables = {name: self.table(name) for name in self.table_names()}
+                migrate(self.settings_file, tables)
+            yield
 
     def create_tables(self, schemas: Mapping[str, pa.Schema]) -> None:
         """Make the tables that are new, and check the others. A lost one is not quietly remade."""
@@ -122,53 +214,32 @@ class Store:
             else:
                 self.table(name).create(schema)
 
-    def read(
-        self, table: str, columns: list[str] | None = None, where: str | None = None
-    ) -> pa.Table:
-        return self._patiently(lambda: self.table(table).read(columns, where))
-
-    def stream(
-        self, table: str, columns: list[str] | None, where: str | None = None
-    ) -> Iterator[pa.RecordBatch]:
-        self._patiently(self.table(table).schema)
-        return self.table(table).stream(columns, where)
-
-    def vector_width(self, fingerprint: str) -> int:
-        schema = self._patiently(self.table(vectors_table(fingerprint)).schema)
-        return schema.field("vector").type.list_size
-
-    def entries(self) -> list[FileEntry]:
-        return entries_from_rows(self.read("places", FILE_ENTRIES.names[1:]))
-
-    def contents_in(self, table: str, where: str | None = None) -> set[str]:
-        """Return the contents that have a row in a table, or a row that passes a filter."""
-        return set(self.read(table, ["content"], where)["content"].to_numpy().tolist())
-
-    def finished_contents(self, fingerprint: str) -> set[str]:
-        """Return the contents that can be found: those with their last vector, and audio files."""
-        with_vectors = self.contents_in(vectors_table(fingerprint), "last")
-        return with_vectors | self.contents_in("contents", "kind = 'audio'")
-
     def append(self, table: str, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            with self.table(table).changing() as writer:
-                writer.add(pa.Table.from_pylist(rows, writer.schema))
+        """Add these rows to a table, in one commit."""
+        if not rows:
+            return
+        with self.table(table).changing() as writer:
+            writer.add(pa.Table.from_pylist(rows, writer.schema))
 
     def put_entries(self, entries: Collection[FileEntry]) -> None:
-        if entries:
-            rows = pa.Table.from_pylist([entry.to_row() for entry in entries], FILE_ENTRIES)
-            with self.table("places").changing() as writer:
-                writer.merge_insert(
-                    "id"
-                ).when_matched_update_all().when_not_matched_insert_all().execute(rows)
+        """Store these entries in one commit, each in place of any earlier one for its path."""
+        if not entries:
+            return
+        rows = pa.Table.from_pylist([entry.to_row() for entry in entries], FILE_ENTRIES)
+        with self.table("places").changing() as writer:
+            merge = writer.merge_insert("id")
+            merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
 
     def delete(self, table: str, column: str, ids: Collection[str]) -> None:
-        ids = sorted(ids)
-        for start in range(0, len(ids), _IDS_PER_DELETE):
+        """Delete the rows that have one of these ids in a column. Many take several commits."""
+        sorted_ids = sorted(ids)
+        for start in range(0, len(sorted_ids), _IDS_PER_DELETE):
+            batch = sorted_ids[start : start + _IDS_PER_DELETE]
             with self.table(table).changing() as writer:
-                writer.delete(one_of(column, ids[start : start + _IDS_PER_DELETE]))
+                writer.delete(one_of(column, batch))
 
     def drop_entries(self, entries: Collection[FileEntry]) -> None:
+        """Delete these entries. The rows of their contents stay."""
         self.delete("places", "id", {entry.id for entry in entries})
 
     def drop_contents(self, contents: Collection[str]) -> None:
@@ -180,34 +251,20 @@ class Store:
         for table in vectors_first:
             self.delete(table, "content", contents)
 
-    def stored_contents(self) -> set[str]:
-        """Return the contents that any table has a row for."""
-        return set().union(*map(self.contents_in, self._content_tables()))
-
     def upkeep(self, force: bool = False) -> None:
-        """Compact the tables that are due. With force compact them all, and erase every deleted row from the files."""
+        """Compact the tables that are due.
+
+        With `force`, compact them all, and erase every deleted row from the files.
+        """
         for name in self.table_names():
             if self.has(name):
                 self.table(name).compact(erase_deleted=force)
 
-    def _content_tables(self) -> list[str]:
-        required = self.required_tables()
-        return [
-            name
-            for name in self.table_names()
-            if name != "places" and (name in required or self.has(name))
-        ]
-
-    def _patiently(self, read: Callable[[], Result]) -> Result:
-        """Try again after what only looks like damage: a torn write, or old files that `forget` has just erased."""
-        for _ in range(_READ_ATTEMPTS - 1):
-            try:
-                return read()
-            except DamagedError:
-                # If the lock is taken, its holder has done this already.
-                with contextlib.suppress(BusyError, OSError), self._writer_lock():
-                    self._recover()
-        return read()
+    def _delete_drafts(self) -> None:
+        """Delete the half-written files of a writer that was killed."""
+        for pattern in (".*.tmp", "commits/.*.tmp"):
+            for draft in self.folder.glob(pattern):
+                draft.unlink()
 
     def _recover(self) -> None:
         for name in self.table_names():
@@ -215,7 +272,7 @@ class Store:
 
     @contextlib.contextmanager
     def _writer_lock(self) -> Iterator[None]:
-        """The system releases it if we are killed."""
+        """Hold the lock, or raise `BusyError` at once. The system releases it if we are killed."""
         lock = FileLock(self.folder / "writer.lock")
         try:
             lock.acquire(timeout=0)
@@ -230,6 +287,7 @@ class Store:
 
 
 def vectors_table(fingerprint: str) -> str:
+    """Return the name of the table that holds the vectors of one image fingerprint."""
     return f"vectors_{fingerprint}"
 
 
@@ -238,5 +296,11 @@ def _holds_vectors(table: str) -> bool:
 
 
 def one_of(column: str, ids: Collection[str]) -> str:
-    """Return a filter on ids. They are hexadecimal, and nothing that a user typed ever enters a filter."""
-    return f"{column} IN ({', '.join(repr(bytes.fromhex(id).hex()) for id in ids)})"
+    """Return an SQL filter for the rows that have one of these hexadecimal ids in a column.
+
+    Each id is parsed and written anew, and one that is not hexadecimal raises `ValueError`. So no
+    other text can enter a filter by way of an id. The column's name is taken as it is.
+    """
+    checked_ids = [bytes.fromhex(id).hex() for id in ids]
+    quoted_ids = ", ".join(f"'{id}'" for id in checked_ids)
+    return f"{column} IN ({quoted_ids})"
