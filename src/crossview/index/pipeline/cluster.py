@@ -1,4 +1,7 @@
-"""Hashing, decoding and encoding on a Ray cluster. The files have to be at the same paths on every node."""
+"""Hashing, decoding and encoding on a Ray cluster.
+
+The files have to be at the same paths on every node.
+"""
 
 import functools
 import logging
@@ -7,7 +10,7 @@ import pickle
 import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from crossview.configs import FinalTokens
 from crossview.errors import CrossviewError, UnreadableError, UsageError, require_extra
@@ -16,41 +19,58 @@ from crossview.index.pipeline.frames import Finished, Frame, Source
 from crossview.media.files import sampled_id
 from crossview.models.encoder import Encoder, batches, load_model
 
-_FILES_A_TASK, _FILES_A_GPU_TASK, _FILES_A_HASHING_TASK = 16, 512, 256
+_MAX_FILES_PER_CPU_TASK = 16
+_MAX_FILES_PER_GPU_TASK = 512
+_MAX_FILES_PER_HASHING_TASK = 256
+_TASKS_PER_CORE = 4  # a small job is split into about so many, so that every core has work
+_CONNECT_TIMEOUT_S = 10
+_MAX_PORT = 2**16 - 1
+
+
+class _EncoderRequest(NamedTuple):
+    """How a worker loads the encoder, and the fingerprint that shows that it got the same one."""
+
+    name: str
+    runtime: str
+    fast: bool
+    fingerprint: str
 
 
 class Cluster:
-    """A task whose worker dies is run again, and its results come only once."""
+    """A connection to a Ray cluster, for use in a `with` block.
+
+    A task whose worker dies is run again, and its results come only once.
+    """
 
     def __init__(self, address: str) -> None:
         require_extra("cluster", "--ray")
         import ray.data
 
-        self._ray, self._address = ray, address
-        self._is_ours = not ray.is_initialized()
+        self._ray = ray
+        self._address = address
+        self._owns_connection = not ray.is_initialized()  # the caller may have connected already
 
     def __enter__(self) -> Self:
-        if self._is_ours:
+        if self._owns_connection:
             self._connect()
-        context = self._ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        self._silence_ray()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_ours:
+        if self._owns_connection:
             self._ray.shutdown()
 
     def sampler(self, paths: Sequence[Path]) -> Callable[[Path], str]:
         """Sample these files on the cluster, and return a function that acts as `sampled_id`."""
-        outcomes = dict(self._map(_sampled_ids, paths, _FILES_A_HASHING_TASK))
+        outcomes = dict(self._map(_sampled_ids, paths, _MAX_FILES_PER_HASHING_TASK))
 
         def sample(path: Path) -> str:
-            if path not in outcomes:  # its record was to be trusted, but a file has moved since
+            if path not in outcomes:  # its entry was to be trusted, but a file has moved since
                 return sampled_id(path)
-            if isinstance(outcomes[path], UnreadableError):
-                raise outcomes[path]
-            return outcomes[path]
+            outcome = outcomes[path]
+            if isinstance(outcome, UnreadableError):
+                raise outcome
+            return outcome
 
         return sample
 
@@ -58,58 +78,98 @@ class Cluster:
         self, encoder: Encoder, sources: Sequence[Source], tokens: FinalTokens | None
     ) -> Iterator[Frame | Finished]:
         """Do on the cluster what `Pipeline.run` does here."""
-        model = (encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint)
-        work = functools.partial(_encoded, model, tokens)
+        request = _EncoderRequest(
+            encoder.model.name, encoder.runtime_choice, encoder.fast, encoder.fingerprint
+        )
+        work = functools.partial(_encode_sources, request, tokens)
         resources = self._ray.cluster_resources()
-        gpus = resources.get("GPU")
-        if not gpus:
-            return self._map(work, sources, _FILES_A_TASK)
-        cores = max(1, resources["CPU"] // gpus // 2)
-        # Without max_calls, Ray would load the model anew for each task.
-        return self._map(work, sources, _FILES_A_GPU_TASK, num_gpus=1, num_cpus=cores, max_calls=0)
+        gpu_count = resources.get("GPU")
+        if not gpu_count:
+            return self._map(work, sources, _MAX_FILES_PER_CPU_TASK)
+
+        cores_per_gpu = resources["CPU"] // gpu_count
+        task_options = {
+            "num_gpus": 1,
+            "num_cpus": max(1, cores_per_gpu // 2),
+            "max_calls": 0,  # or Ray would load the model anew for each task
+        }
+        return self._map(work, sources, _MAX_FILES_PER_GPU_TASK, **task_options)
 
     def _map(
-        self, work: Callable[[Any], Iterable[Any]], items: Sequence[Any], most: int, **needs: Any
+        self,
+        work: Callable[[Any], Iterable[Any]],
+        items: Sequence[Any],
+        max_batch_size: int,
+        **task_options: Any,
     ) -> Iterator[Any]:
-        """Our objects travel as pickles, between processes that already run each other's code."""
+        """Run `work` on batches of the items, a task for each, and yield all that it yields.
+
+        Our objects travel as pickles, between processes that already run each other's code.
+        """
         if not items:
             return
-        size = min(most, math.ceil(len(items) / self._ray.cluster_resources().get("CPU", 1) / 4))
-        tasks = [{"items": pickle.dumps(batch)} for batch in batches(items, size)]
+        batch_size = min(max_batch_size, self._even_batch_size(len(items)))
+        tasks = [{"items": pickle.dumps(batch)} for batch in batches(items, batch_size)]
 
         def run(task: dict[str, bytes]) -> dict[str, bytes]:
+            """Return the list of results, or in its place the message of an error of ours."""
             try:
-                return {"results": pickle.dumps(list(work(pickle.loads(task["items"]))))}
+                batch = pickle.loads(task["items"])
+                results = list(work(batch))
             except CrossviewError as error:
                 return {"results": pickle.dumps(str(error))}
+            return {"results": pickle.dumps(results)}
 
-        dataset = self._ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(run, **needs)
+        dataset = self._ray.data.from_items(tasks, override_num_blocks=len(tasks))
+        yield from self._results_of(dataset.map(run, **task_options))
+
+    def _even_batch_size(self, item_count: int) -> int:
+        core_count = self._ray.cluster_resources().get("CPU", 1)
+        return math.ceil(item_count / core_count / _TASKS_PER_CORE)
+
+    def _results_of(self, dataset: Any) -> Iterator[Any]:
+        """Run the dataset's tasks, and yield their results. Raise the first error of any."""
         try:
             for row in dataset.iter_rows():
-                if isinstance(results := pickle.loads(row["results"]), str):
+                results = pickle.loads(row["results"])
+                if isinstance(results, str):
                     raise CrossviewError(f"On a node of the cluster: {results}")
                 yield from results
         except self._ray.exceptions.RayError as error:
-            raise CrossviewError(
-                f"The cluster failed: {str(error).strip().splitlines()[-1]}"
-            ) from None
+            last_line = str(error).strip().splitlines()[-1]
+            raise CrossviewError(f"The cluster failed: {last_line}") from None
 
     def _connect(self) -> None:
-        host, _, port = self._address.rpartition(":")
-        if self._address != "auto" and not (
-            host and port.isdecimal() and int(port) < 2**16 and "/" not in host
-        ):
-            raise UsageError(
-                f"--ray takes the head node's HOST:PORT, or auto, and not {self._address!r}."
-            )
+        head_node = _parse_address(self._address)
         try:
-            if self._address != "auto":  # Ray itself would keep trying for minutes
-                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+            if head_node is not None:
+                # If nothing listens there, Ray itself would keep trying for minutes.
+                socket.create_connection(head_node, timeout=_CONNECT_TIMEOUT_S).close()
             self._ray.init(self._address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError) as error:
-            raise CrossviewError(
-                f"Cannot join a Ray cluster at {self._address}: {str(error).splitlines()[0]}."
-            ) from None
+            first_line = str(error).splitlines()[0]
+            message = f"Cannot join a Ray cluster at {self._address}: {first_line}."
+            raise CrossviewError(message) from None
+
+    def _silence_ray(self) -> None:
+        context = self._ray.data.DataContext.get_current()
+        context.enable_progress_bars = False
+        context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+
+
+def _parse_address(address: str) -> tuple[str, int] | None:
+    """Return the head node's host and port, or None if Ray is to find the node by itself."""
+    if address == "auto":
+        return None
+    host, _, port = address.rpartition(":")
+    has_host = bool(host) and "/" not in host
+    if has_host and port.isdecimal() and int(port) <= _MAX_PORT:
+        return host.strip("[]"), int(port)  # an IPv6 address stands in brackets
+    raise UsageError(f"--ray takes the head node's HOST:PORT, or auto, and not {address!r}.")
+
+
+# The rest runs on the workers.
 
 
 def _sampled_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | UnreadableError]]:
@@ -120,15 +180,18 @@ def _sampled_ids(paths: Sequence[Path]) -> Iterator[tuple[Path, str | Unreadable
             yield path, UnreadableError(path, f"{error.cause}, on a node of the cluster")
 
 
-def _encoded(
-    model: tuple[str, str, bool, str], tokens: FinalTokens | None, sources: Sequence[Source]
+def _encode_sources(
+    request: _EncoderRequest, tokens: FinalTokens | None, sources: Sequence[Source]
 ) -> Iterator[Frame | Finished]:
-    return Pipeline(_encoder(*model), tokens=tokens).run(sources)
+    encoder = _load_encoder(request)
+    return Pipeline(encoder, tokens=tokens).run(sources)
 
 
 @functools.lru_cache(1)
-def _encoder(name: str, runtime: str, fast: bool, fingerprint: str) -> Encoder:
-    encoder = load_model(name, runtime, fast=fast)
-    if encoder.fingerprint != fingerprint:
-        raise CrossviewError(f"{name} is another model there, or crossview another version.")
+def _load_encoder(request: _EncoderRequest) -> Encoder:
+    encoder = load_model(request.name, request.runtime, fast=request.fast)
+    if encoder.fingerprint != request.fingerprint:
+        raise CrossviewError(
+            f"{request.name} is another model there, or crossview another version."
+        )
     return encoder

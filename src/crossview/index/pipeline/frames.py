@@ -22,26 +22,31 @@ _CHECKSUM_PATIENCE_S = 0.25  # how long a decoded video waits for its checksum
 
 
 class Source(NamedTuple):
+    """A file to decode."""
+
     path: Path
-    content: str
-    with_audio: bool = False
-    with_checksum: bool = False
+    content: str  # its content id, which each of its events carries
+    with_audio: bool = False  # whether a file that holds only sound counts as readable
+    with_checksum: bool = False  # whether to checksum all of its bytes meanwhile
 
 
 @dataclass
 class Frame:
-    """A photo or a sampled frame. The model trades its pixels for the last three."""
+    """A photo, or a sampled frame of a video, which stands for the time from its start to its end.
+
+    Encoding drops the pixels, and fills in the last three fields. Shapes: S side, D width.
+    """
 
     content: str
     time_s: float
     start_s: float
     end_s: float
-    pixels: np.ndarray | None
+    pixels: np.ndarray | None  # (S, S, 3)
     thumbnail: bytes
     perceptual_hash: int
-    vector: np.ndarray | None = None
-    tokens: np.ndarray | None = None
-    runtime: str | None = None
+    vector: np.ndarray | None = None  # (D,), or a layer's features if those were asked for
+    tokens: np.ndarray | None = None  # only if a reranker needs them
+    runtime: str | None = None  # the name of the runtime that encoded it
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Finished:
 
 
 class _ChecksumAlongside:
-    """Reads a file whole in a thread while it is decoded, when its bytes come from the disk anyway.
+    """Checksums a file in a thread while it is decoded, when its bytes come from the disk anyway.
 
     With the checksum, a later scan can tell a touched or moved video from an edited one.
     """
@@ -66,13 +71,15 @@ class _ChecksumAlongside:
         self._thread = threading.Thread(target=self._read, daemon=True)
 
     def start(self) -> None:
+        """Begin to read the file."""
         self._thread.start()
 
     def stop(self) -> None:
+        """Have the thread give up, without waiting for it."""
         self._is_stopped = True
 
     def result(self) -> str | None:
-        """Return None if it was not started, or is not ready within a moment."""
+        """Return the checksum, or None if it was not started or is not ready within a moment."""
         if self._thread.is_alive():
             self._thread.join(_CHECKSUM_PATIENCE_S)
         return self._checksum
@@ -89,27 +96,37 @@ class _ChecksumAlongside:
 def read_frames(
     source: Source, config: ImageConfig, on_progress: Callable[[], None]
 ) -> Iterator[Frame | Finished]:
-    path, content, with_audio, with_checksum = source
-    checksum = _ChecksumAlongside(path)
-    if with_checksum:
+    """Decode a file in this process, and yield its frames and then a `Finished`.
+
+    A fault in the file is not raised, but is the outcome of the `Finished`. `on_progress` is called
+    now and then while a video is read, also when no frame is kept.
+    """
+    checksum = _ChecksumAlongside(source.path)
+    if source.with_checksum:
         checksum.start()
     try:
-        for part in read_views(path, decode_side(config), with_audio, on_progress):
-            if isinstance(part, View):
-                previews = thumbnail(part.picture), perceptual_hash(part.picture)
-                yield Frame(
-                    content,
-                    part.time_s,
-                    part.start_s,
-                    part.end_s,
-                    fit_picture(part.picture, config),
-                    *previews,
-                )
+        short_side = decode_side(config)
+        for view_or_facts in read_views(source.path, short_side, source.with_audio, on_progress):
+            if isinstance(view_or_facts, View):
+                yield _frame_of(view_or_facts, source.content, config)
             else:
-                yield Finished(content, part, checksum.result())
+                yield Finished(source.content, view_or_facts, checksum.result())
     except UnreadableError as error:
-        yield Finished(content, error)
+        yield Finished(source.content, error)
     except Exception as error:  # whatever one odd file does to a decoder, the others go on
-        yield Finished(content, UnreadableError(path, str(error) or type(error).__name__))
+        cause = str(error) or type(error).__name__
+        yield Finished(source.content, UnreadableError(source.path, cause))
     finally:
         checksum.stop()
+
+
+def _frame_of(view: View, content: str, config: ImageConfig) -> Frame:
+    return Frame(
+        content=content,
+        time_s=view.time_s,
+        start_s=view.start_s,
+        end_s=view.end_s,
+        thumbnail=thumbnail(view.picture),
+        perceptual_hash=perceptual_hash(view.picture),
+        pixels=fit_picture(view.picture, config),
+    )
