@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-# These are read when the libraries are imported, so they come before anything else.
+# The libraries read these when they are imported, so they are set before anything else.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from crossview.training.recipe import Recipe as Recipe
     from crossview.training.run import Trained as Trained
 
-# Loaded on first use: a search should not pay for the imports of anything else.
-_HOMES = {
+# The module of each public name. It is imported when the name is first used, so that a search does
+# not pay for the imports of anything else.
+_MODULES_BY_NAME = {
     "AddReport": "index.ingest.report",
     "CrossviewError": "errors",
     "Encoder": "models.encoder",
@@ -46,10 +47,11 @@ _HOMES = {
     "predict": "evaluation.predict",
     "train": "recipes.registry",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES_BY_NAME:
         raise AttributeError(f"module 'crossview' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"crossview.{_HOMES[name]}"), name)
+    module = importlib.import_module(f"crossview.{_MODULES_BY_NAME[name]}")
+    return getattr(module, name)

@@ -7,7 +7,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Moment:
-    """Seconds as a player shows them; `time` is that of the frame that matches best."""
+    """A stretch of a video or an audio file that matches, in seconds as a player shows them.
+
+    `time` is that of the frame that matches best. The other fields mean what they do in a `Hit`.
+    """
 
     start: float
     end: float
@@ -21,10 +24,12 @@ class Moment:
 
 @dataclass(frozen=True)
 class Hit:
+    """A file that a search found, with its best moment. A photo has None for every time."""
+
     path: Path
-    kind: str
+    kind: str  # "photo", "video" or "audio"
     score: float
-    start: float | None  # of a video's best moment, like `end` and `time`
+    start: float | None  # of the best moment, in seconds, like `end` and `time`
     end: float | None
     time: float | None
     confident: bool  # false for a hit that is only the least bad one
@@ -32,12 +37,10 @@ class Hit:
     words: str | None  # the line, name or keyword that matched
     found_by: str  # "seen", "spoken", "written", "name" or "footage"
     online: bool  # false when the file's drive is away
-    moments: tuple[Moment, ...]  # the others, best first
-    copies: tuple[
-        Path, ...
-    ]  # identical files; those on drives that are away only if this one is too
+    moments: tuple[Moment, ...]  # the other moments that match, best first
+    copies: tuple[Path, ...]  # the identical files that are online, or offline if this one is
     taken_at: datetime
     width: int
     height: int
-    duration: float | None
-    content_id: str
+    duration: float | None  # in seconds
+    content_id: str  # names the file's bytes, so identical files share it

@@ -1,4 +1,7 @@
-"""Text in the form that words are matched in, and a query's terms and phrases."""
+"""Text in the form that words are matched in, and a query's terms and phrases.
+
+*Folded* text is in lower case, has no accents or punctuation, and has one space around every word.
+"""
 
 import re
 from collections.abc import Sequence
@@ -13,82 +16,144 @@ from crossview.storage import printable
 
 MAX_TERMS = 64
 
-_HANGUL = "\uac00-\ud7a3"
+_FIRST_HANGUL = "\uac00"
+_HANGUL = f"{_FIRST_HANGUL}-\ud7a3"
+# A character of a script that does not separate its words, or that adds particles to them.
+_RUN_ON_CHARACTER = f"[{UNSPACED}{_HANGUL}]"
+# A run of such characters, or of digits, is a word apart from any letters that touch it.
+_SEPARATE_RUN = rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+"
+_BETWEEN_WORDS = r"[^\pL\pM\pN]+"
 _ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]"  # with the vowel marks of Hebrew and Arabic
 _QUOTED = re.compile('["“„「«]([^"“”„「」«»]+)["”“」»]')
 
+# In how many of a thousand lines a term usually occurs, by its number of characters.
+_USUAL_WORD_COUNTS = {1: 300, 2: 200, 3: 60, 4: 10}
+_USUAL_LONG_WORD_COUNT = 3
+_USUAL_PIECE_COUNTS = {1: 60, 2: 3}
+
+_OVERLAPPING_PIECE_SHARE = 0.6
+# A Korean word ends in particles, which differ from sentence to sentence.
+_KOREAN_ENDING_SHARE = 0.25
+
 
 def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
-    """Lower case, without accents or punctuation, and with one space around every word."""
-    texts = texts.cast(pa.large_string()) if isinstance(texts, pa.Array) else _strings(texts)
-    terms = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
-    terms = pc.utf8_normalize(pc.replace_substring_regex(terms, _ACCENTS, ""), "NFC")
-    terms = pc.replace_substring(pc.replace_substring(terms, "ς", "σ"), "ß", "ss")
-    for pattern, replacement in [
-        (rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+", r" \0 "),
-        (r"[^\pL\pM\pN]+", " "),
-    ]:
-        terms = pc.replace_substring_regex(terms, pattern, replacement)
-    return pc.binary_join_element_wise(large(""), pc.utf8_trim(terms, " "), large(""), large(" "))
+    """Return the texts in lower case, without accents or punctuation, and with spaced words."""
+    if isinstance(texts, pa.Array):
+        lines = texts.cast(pa.large_string())
+    else:
+        lines = _large_strings(texts)
+    lines = _without_case_or_accents(lines)
+    lines = pc.replace_substring_regex(lines, _SEPARATE_RUN, r" \0 ")
+    lines = pc.replace_substring_regex(lines, _BETWEEN_WORDS, " ")
+    return with_spaces_around(pc.utf8_trim(lines, " "))
+
+
+def _without_case_or_accents(lines: pa.Array) -> pa.Array:
+    lines = pc.utf8_normalize(lines, "NFKD")  # an accent becomes a character of its own
+    lines = pc.utf8_lower(lines)
+    lines = pc.replace_substring_regex(lines, _ACCENTS, "")
+    lines = pc.utf8_normalize(lines, "NFC")
+    lines = pc.replace_substring(lines, "ς", "σ")
+    return pc.replace_substring(lines, "ß", "ss")
+
+
+def with_spaces_around(texts: pa.Array) -> pa.Array:
+    """Return the texts with one space before and one after each."""
+    nothing = large("")
+    separator = large(" ")
+    return pc.binary_join_element_wise(nothing, texts, nothing, separator)
 
 
 def large(text: str) -> pa.Scalar:
-    return _strings([text])[0]
+    """Return a text as a scalar of Arrow's type `large_string`, which folded text has."""
+    return _large_strings([text])[0]
 
 
-def _strings(texts: Sequence[str]) -> pa.Array:
-    """As `pa.array`, which imports pandas where that is installed: a third of a search from a shell."""
+def _large_strings(texts: Sequence[str]) -> pa.Array:
+    """Return what `pa.array` would.
+
+    That imports pandas where it is installed, which would be a third of a search from a shell.
+    """
     encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    byte_counts = [len(data) for data in encoded]
+    offsets = np.cumsum([0, *byte_counts], dtype=np.int64)
+    all_bytes = b"".join(encoded)
     return pa.LargeStringArray.from_buffers(
-        len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+        len(encoded), pa.py_buffer(offsets), pa.py_buffer(all_bytes)
     )
 
 
 @dataclass(frozen=True)
 class Term:
+    """A word of a query, or a piece of one, as it is looked for."""
+
     pattern: str  # a regular expression over folded text
-    usual_count: (
-        float  # in a thousand lines of any text, going by its length; a small library cannot tell
-    )
-    share: float = 1.0  # below 1 for the overlapping pieces of one word
+    # In how many of a thousand lines of any text it occurs. This is guessed from its length, as a
+    # small library cannot tell.
+    usual_count: float
+    share: float = 1.0  # how much it counts; below 1 for the overlapping pieces of one word
     prefix: str = ""  # how every match begins, unless it may stand inside a word
 
 
 def terms_of(query: str) -> list[Term]:
+    """Return the distinct terms of a query, in their order, and at most MAX_TERMS of them."""
+    folded_query = folded([printable(query)])[0].as_py()
     terms = []
-    for word in folded([printable(query)])[0].as_py().split():
-        if re.match(f"[{UNSPACED}{_HANGUL}]", word):  # a word may stand anywhere in a run of these
-            pieces = [word[start : start + 2] for start in range(max(1, len(word) - 1))]
-            # A Korean word ends in particles, which differ from sentence to sentence.
-            shares = (
-                [1, *[0.25] * len(word)]
-                if word >= _HANGUL[0]
-                else [1 if len(word) < 3 else 0.6] * len(word)
-            )
-            terms += [
-                Term(piece, 3 if len(piece) > 1 else 60, share)
-                for piece, share in zip(pieces, shares)
-            ]
+    for word in folded_query.split():
+        if re.match(_RUN_ON_CHARACTER, word):
+            terms += _terms_of_run(word)
         else:
-            ending = r"\pL?\pL?" if len(word) > 5 else "(e?s)?" if len(word) > 2 else ""
-            usual_count = {1: 300, 2: 200, 3: 60, 4: 10}.get(len(word), 3)
-            terms.append(
-                Term(f" {word}{ending} ", usual_count, prefix=f" {word}" if ending else f" {word} ")
-            )
-    return list(dict.fromkeys(terms))[:MAX_TERMS]
+            terms.append(_term_of_word(word))
+    distinct_terms = list(dict.fromkeys(terms))
+    return distinct_terms[:MAX_TERMS]
+
+
+def _term_of_word(word: str) -> Term:
+    """Return a term that matches a whole word, and the longer the word the more of its endings."""
+    usual_count = _USUAL_WORD_COUNTS.get(len(word), _USUAL_LONG_WORD_COUNT)
+    if len(word) <= 2:
+        return Term(f" {word} ", usual_count, prefix=f" {word} ")
+    if len(word) <= 5:
+        ending = "(e?s)?"  # a plural
+    else:
+        ending = r"\pL?\pL?"  # any two letters
+    return Term(f" {word}{ending} ", usual_count, prefix=f" {word}")
+
+
+def _terms_of_run(run: str) -> list[Term]:
+    """Return a term for each two neighbouring characters, as a word may stand anywhere in a run."""
+    piece_count = max(1, len(run) - 1)
+    terms = []
+    for start in range(piece_count):
+        piece = run[start : start + 2]
+        terms.append(Term(piece, _USUAL_PIECE_COUNTS[len(piece)], _share_of_piece(run, start)))
+    return terms
+
+
+def _share_of_piece(run: str, start: int) -> float:
+    is_korean = run >= _FIRST_HANGUL
+    if is_korean:
+        return 1.0 if start == 0 else _KOREAN_ENDING_SHARE
+    is_only_piece = len(run) <= 2
+    return 1.0 if is_only_piece else _OVERLAPPING_PIECE_SHARE
 
 
 def phrases_of(query: str) -> list[str]:
-    """A regular expression over folded text for each quoted phrase."""
-    patterns = []
-    quoted = _QUOTED.findall(printable(query))
-    for phrase in folded(quoted).to_pylist() if quoted else []:
-        # Around scripts that do not separate their words, or that add particles, a space may or may not stand.
-        pattern = re.sub(f" ?([{UNSPACED}{_HANGUL}]) ?", r" ?\1 ?", phrase).replace(" ? ?", " ?")
-        patterns += [pattern] * bool(phrase.strip())
-    return patterns
+    """Return a regular expression over folded text for each quoted phrase that has a word."""
+    quotations = _QUOTED.findall(printable(query))
+    if not quotations:
+        return []
+    phrases = folded(quotations).to_pylist()
+    return [_phrase_pattern(phrase) for phrase in phrases if phrase.strip()]
+
+
+def _phrase_pattern(phrase: str) -> str:
+    """Make the spaces optional around each character of a script whose words run on."""
+    pattern = re.sub(f" ?({_RUN_ON_CHARACTER}) ?", r" ?\1 ?", phrase)
+    return pattern.replace(" ? ?", " ?")
 
 
 def is_more_than_quotes(query: str) -> bool:
-    return any(map(str.isalnum, _QUOTED.sub("", query)))
+    """Tell whether a query has a letter or a digit outside its quoted phrases."""
+    unquoted = _QUOTED.sub("", query)
+    return any(character.isalnum() for character in unquoted)

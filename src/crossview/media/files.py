@@ -30,26 +30,36 @@ def _suffixes(extensions: str) -> list[str]:
     return [f".{extension}" for extension in extensions.split()]
 
 
-_KINDS = {
-    **dict.fromkeys(_suffixes(_PHOTO_EXTENSIONS) + _suffixes(raw.EXTENSIONS), "photo"),
+_PHOTO_SUFFIXES = _suffixes(_PHOTO_EXTENSIONS) + _suffixes(raw.EXTENSIONS)
+_KINDS_BY_SUFFIX = {
+    **dict.fromkeys(_PHOTO_SUFFIXES, "photo"),
     **dict.fromkeys(_suffixes(_VIDEO_EXTENSIONS), "video"),
 }
-_AUDIO = set(_suffixes(_AUDIO_EXTENSIONS))
+_AUDIO_SUFFIXES = set(_suffixes(_AUDIO_EXTENSIONS))
 
+# A video up to this size is hashed whole. Of a larger one, `sampled_id` reads only these parts.
 _WHOLE_VIDEO_BYTES = 8 << 20
+_HEAD_BYTES = 1 << 20
+_MIDDLE_SAMPLES = 16
+_MIDDLE_SAMPLE_BYTES = 64 << 10
+_TAIL_BYTES = 2 << 20
+
 _READ_BYTES = 1 << 20
-_HALF_ID = 16  # hexadecimal digits
+_ID_DIGITS = 32  # hexadecimal
+_HALF_ID_DIGITS = _ID_DIGITS // 2
 
 
 def media_kind(name: str | Path) -> str | None:
     """Return "photo" or "video" by the extension, or None for any other file."""
     name = str(name)
     suffix = name[name.rfind(".") :]  # a walk asks this of every file, and splitext is slow
-    return _KINDS.get(suffix.lower())
+    return _KINDS_BY_SUFFIX.get(suffix.lower())
 
 
 def is_audio(name: str | Path) -> bool:
-    return os.path.splitext(name)[1].lower() in _AUDIO
+    """Tell by the extension whether this is an audio file."""
+    _, suffix = os.path.splitext(name)
+    return suffix.lower() in _AUDIO_SUFFIXES
 
 
 def content_id(path: Path) -> str:
@@ -66,9 +76,11 @@ def content_id(path: Path) -> str:
 
 
 def content_id_or_none(path: Path) -> str | None:
-    with contextlib.suppress(UnreadableError):
+    """Return the file's `content_id`, or None if it cannot be read."""
+    try:
         return content_id(path)
-    return None
+    except UnreadableError:
+        return None
 
 
 def has_content(path: Path, content: str) -> bool:
@@ -80,7 +92,9 @@ def has_content(path: Path, content: str) -> bool:
         sampled = sampled_id(path)
         if sampled == content:
             return True
-        return family_of(sampled) == family_of(content) and content_id(path) == content
+        if family_of(sampled) != family_of(content):  # this saves reading the whole file
+            return False
+        return content_id(path) == content
     except UnreadableError:
         return False
 
@@ -91,6 +105,7 @@ def is_sampled(name: str | Path, size: int) -> bool:
 
 
 def is_large_video_file(path: Path) -> bool:
+    """Tell what `is_sampled` does, by the size that the file has now."""
     with _reading(path):
         return is_sampled(path, path.stat().st_size)
 
@@ -103,18 +118,30 @@ def sampled_id(path: Path) -> str:
     with _reading(path), path.open("rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
         if not is_sampled(path, size):
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            return hashlib.file_digest(file, "sha256").hexdigest()[:_ID_DIGITS]
         hasher = hashlib.sha256(str(size).encode())
-        # Tags and the table of frames, which most edits change, sit at one of the ends.
-        middle = [(size * place // 17, 64 << 10) for place in range(1, 17)]
-        for offset, length in [(0, 1 << 20), *middle, (size - (2 << 20), 2 << 20)]:
+        for offset, length in _sampled_ranges(size):
             file.seek(offset)
             hasher.update(file.read(length))
-        return hasher.hexdigest()[:32]
+        return hasher.hexdigest()[:_ID_DIGITS]
+
+
+def _sampled_ranges(size: int) -> list[tuple[int, int]]:
+    """Return the offset and length of each sample of a large video.
+
+    Most bytes are taken from the ends. The tags and the table of frames, which most edits change,
+    sit at one of them.
+    """
+    ranges = [(0, _HEAD_BYTES)]
+    for number in range(1, _MIDDLE_SAMPLES + 1):
+        offset = size * number // (_MIDDLE_SAMPLES + 1)
+        ranges.append((offset, _MIDDLE_SAMPLE_BYTES))
+    ranges.append((size - _TAIL_BYTES, _TAIL_BYTES))
+    return ranges
 
 
 def whole_checksum(path: Path, on_progress: Callable[[], None] = lambda: None) -> str:
-    """Read all of the file's bytes. To stop early, raise from `on_progress`."""
+    """Return a checksum of all of the file's bytes. To stop early, raise from `on_progress`."""
     hasher = xxhash.xxh3_128()
     buffer = memoryview(bytearray(_READ_BYTES))
     with _reading(path), path.open("rb", buffering=0) as file:
@@ -126,22 +153,23 @@ def whole_checksum(path: Path, on_progress: Callable[[], None] = lambda: None) -
 
 def exact_id(sampled: str, checksum: str) -> str:
     """Join a large video's sampled id and its whole checksum into its `content_id`."""
-    return family_of(sampled) + checksum[:_HALF_ID]
+    return family_of(sampled) + checksum[:_HALF_ID_DIGITS]
 
 
 def family_of(content: str) -> str:
     """Return the start of an id. Videos whose samples agree share it, whichever id each has."""
-    return content[:_HALF_ID]
+    return content[:_HALF_ID_DIGITS]
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _remembered_exact_id(path: Path, stamp: tuple[int, ...]) -> str:
-    """The stamp serves only as a part of the cache's key."""
+    """Return a large video's `content_id`. The stamp serves only as a part of the cache's key."""
     return exact_id(sampled_id(path), whole_checksum(path))
 
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Turn the system's errors into an `UnreadableError` for this file."""
     try:
         yield
     except OSError as error:
@@ -149,7 +177,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def is_video(path: Path) -> bool:
-    """By its bytes; by its name if they are neither a picture's nor a video's."""
+    """Tell by its bytes whether a file is a video, or by its name if it opens as nothing."""
     if is_picture(path):
         return False
     with contextlib.suppress(UnreadableError), Video(path):
@@ -174,10 +202,11 @@ def read_views(
         yield _with_date(photo.facts, path)
         return
 
-    audio_facts = sound_facts(path) if with_audio else None
-    if audio_facts:
-        yield _with_date(audio_facts, path)
-        return
+    if with_audio:
+        audio_facts = sound_facts(path)
+        if audio_facts:
+            yield _with_date(audio_facts, path)
+            return
 
     try:
         with Video(path) as video:
@@ -190,6 +219,8 @@ def read_views(
 
 
 def _with_date(facts: Facts, path: Path) -> Facts:
+    """Give facts that lack a date the one in the file's name, or its modification time."""
     if facts.taken_at:
         return facts
-    return replace(facts, **fallback_date(path.name, path.stat().st_mtime))
+    date_fields = fallback_date(path.name, path.stat().st_mtime)
+    return replace(facts, **date_fields)

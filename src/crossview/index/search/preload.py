@@ -1,4 +1,4 @@
-"""For a search from a shell: loads the text tower on another core while the rest of crossview is being imported."""
+"""Speeds up a search from a shell, by loading the text tower while crossview is being imported."""
 
 import contextlib
 from pathlib import Path
@@ -10,13 +10,23 @@ from crossview.storage import read_json
 
 
 def load_text_tower(index: Path) -> None:
-    with contextlib.suppress(
-        CrossviewError, OSError, ValueError, KeyError, TypeError
-    ):  # the search names any fault
-        if runtime_choice(None) in ("auto", "openvino"):
-            from crossview.models.runtime.openvino_runtime import open_early
+    """Have OpenVINO load the text tower of the index's model on another core.
 
-            name = read_json(index / "index.json")["model"]
-            open_early(
-                find_model(index / name if name.startswith("./") else name, download=False).text
-            )
+    Any fault is passed over here, as the search itself will meet it and name it.
+    """
+    with contextlib.suppress(CrossviewError, OSError, ValueError, KeyError, TypeError):
+        if runtime_choice(None) not in ("auto", "openvino"):
+            return
+        from crossview.models.runtime.openvino_runtime import open_early
+
+        model = find_model(_model_location(index), download=False)
+        open_early(model.text)
+
+
+def _model_location(index: Path) -> str | Path:
+    """Read the model's name straight from the settings, as the store is slow to import."""
+    name = read_json(index / "index.json")["model"]
+    is_inside_index = name.startswith("./")
+    if is_inside_index:
+        return index / name
+    return name

@@ -1,6 +1,8 @@
 """Lets a search from a shell be answered by a running `serve`, which has the model loaded already.
 
 They talk over a socket in the user's own cache folder, which nobody else can reach or take over.
+The server greets with an empty line. Then the request and the answer are a line of JSON each.
+
 Nothing slow to import belongs here.
 """
 
@@ -20,48 +22,73 @@ from crossview.hits import Hit, Moment
 from crossview.progress import say
 from crossview.storage import cache_folder, digest
 
-_GREETING_S, _ANSWER_S = 0.5, 30
+_GREETING_TIMEOUT_S = 0.5
+_ANSWER_TIMEOUT_S = 30
+_SHUTDOWN_POLL_S = 0.1
 
 
 def ask_server(index: Path, **request: Any) -> list[Hit] | None:
-    """The request holds arguments of `Index.search`. None if no server answers, or if it has only an error."""
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        if _address(index).exists():
-            with socket.socket(socket.AF_UNIX) as line, line.makefile("rwb") as stream:
-                line.settimeout(_GREETING_S)  # a suspended server still takes connections
-                line.connect(str(_address(index)))
-                stream.readline()
-                line.settimeout(_ANSWER_S)
-                line.sendall(json.dumps(request).encode() + b"\n")
-                answer = json.loads(stream.readline())
-                for warning in answer["warnings"]:
-                    say(warning)
-                return list(map(_hit, answer["hits"]))
-    return None
+    """Have the index's server run `Index.search` with these arguments, and print its warnings.
+
+    Return None if no server answers, or if the search fails there.
+    """
+    try:
+        address = _address(index)
+        if not address.exists():
+            return None
+        answer = _exchange(address, request)
+        for warning in answer["warnings"]:
+            say(warning)
+        return [_hit_from_json(fields) for fields in answer["hits"]]
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _exchange(address: Path, request: dict[str, Any]) -> Any:
+    """Send a request, and return the answer."""
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rwb") as stream:
+        # A suspended server still takes connections, so only its greeting shows that it is awake.
+        connection.settimeout(_GREETING_TIMEOUT_S)
+        connection.connect(str(address))
+        stream.readline()
+
+        connection.settimeout(_ANSWER_TIMEOUT_S)
+        connection.sendall(json.dumps(request).encode() + b"\n")
+        return json.loads(stream.readline())
+
+
+def _hit_from_json(fields: dict[str, Any]) -> Hit:
+    fields["path"] = Path(fields["path"])
+    fields["copies"] = tuple(Path(copy) for copy in fields["copies"])
+    fields["moments"] = tuple(Moment(**moment) for moment in fields["moments"])
+    fields["taken_at"] = datetime.fromisoformat(fields["taken_at"])
+    return Hit(**fields)
 
 
 @contextlib.contextmanager
 def answering(
     index: Path, search: Callable[..., list[Hit]], warnings: Callable[[], list[str]]
 ) -> Iterator[None]:
-    class Handler(socketserver.StreamRequestHandler):
+    """Answer `ask_server` for this index while the block runs, where the system allows it.
+
+    `search` takes a request's arguments, and `warnings` returns what the asker should print.
+    """
+
+    class SearchHandler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            with contextlib.suppress(
-                CrossviewError, OSError, ValueError, TypeError
-            ):  # the asker then tries by itself
+            # After an error the asker gets no answer, and then searches by itself.
+            with contextlib.suppress(CrossviewError, OSError, ValueError, TypeError):
                 self.wfile.write(b"\n")
-                hits = search(**json.loads(self.rfile.readline()))
-                answer = {"hits": list(map(asdict, hits)), "warnings": warnings()}
+                request = json.loads(self.rfile.readline())
+                hits = search(**request)
+                answer = {"hits": [asdict(hit) for hit in hits], "warnings": warnings()}
                 self.wfile.write(json.dumps(answer, default=str).encode() + b"\n")
 
-    try:
-        _address(index).unlink(missing_ok=True)
-        server = socketserver.ThreadingUnixStreamServer(str(_address(index)), Handler)
-    except (OSError, AttributeError):  # the path is too long for a socket, or this is Windows
+    server = _listen(index, SearchHandler)
+    if server is None:
         yield
         return
-    server.daemon_threads = True
-    threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=[_SHUTDOWN_POLL_S], daemon=True).start()
     with server:
         try:
             yield
@@ -70,15 +97,19 @@ def answering(
             _address(index).unlink(missing_ok=True)
 
 
+def _listen(
+    index: Path, handler: type[socketserver.BaseRequestHandler]
+) -> socketserver.BaseServer | None:
+    """Return a server on the index's socket, or None if there can be no such socket."""
+    try:
+        address = _address(index)
+        address.unlink(missing_ok=True)
+        server = socketserver.ThreadingUnixStreamServer(str(address), handler)
+    except (OSError, AttributeError):  # the path is too long for a socket, or this is Windows
+        return None
+    server.daemon_threads = True
+    return server
+
+
 def _address(index: Path) -> Path:
     return cache_folder("servers") / digest(index)
-
-
-def _hit(fields: dict[str, Any]) -> Hit:
-    fields.update(
-        path=Path(fields["path"]),
-        copies=tuple(map(Path, fields["copies"])),
-        moments=tuple(Moment(**moment) for moment in fields["moments"]),
-        taken_at=datetime.fromisoformat(fields["taken_at"]),
-    )
-    return Hit(**fields)

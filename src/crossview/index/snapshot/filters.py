@@ -1,6 +1,5 @@
-"""Narrowing a search by kind, folder and date."""
+"""Narrowing a search by kind, folder and date. Shapes: I items."""
 
-import contextlib
 import os
 import re
 import unicodedata
@@ -17,13 +16,18 @@ from crossview.storage import PathLike, absolute
 
 DateLike = str | date | int | np.datetime64  # a number is a year
 
+# A year, perhaps with a month and a day: "2024", "2024-07", "2024/7/31" or "2024. 7. 31.".
+_YEAR_MONTH_DAY = r"(\d{4})(?:[-/.] ?(\d\d?)(?:[-/.] ?(\d\d?))?)?\.?"
+
 
 @dataclass(frozen=True)
 class Filters:
+    """What a file has to be for a search to find it. None, or no spellings, lets all files pass."""
+
     kind: str | None
     under: tuple[str, ...]  # spellings of one path, each ending in a separator
-    after: datetime | None
-    before: datetime | None
+    after: datetime | None  # this instant passes
+    before: datetime | None  # this one does not
 
     @classmethod
     def parse(
@@ -33,31 +37,18 @@ class Filters:
         after: DateLike | None,
         before: DateLike | None,
     ) -> "Filters":
-        if kind is not None and (kind := kind.lower().removesuffix("s")) not in KINDS:
-            raise UsageError(f"There is no kind {kind!r}; choose photo, video or audio.")
-        # As typed and with links resolved: a file below a link inside a root is known by the link's name.
-        paths = (
-            []
-            if under is None
-            else [str(absolute(under)), os.path.abspath(os.path.expanduser(under))]
-        )
-        filters = cls(
-            kind, tuple(os.path.join(path, "") for path in paths), _day(after), _day(before)
-        )
+        """Return the filters that a user gave, or raise `UsageError` for one that is wrong."""
+        filters = cls(_parse_kind(kind), _spellings(under), _parse_date(after), _parse_date(before))
         if filters.after and filters.before and filters.after >= filters.before:
             raise UsageError(f"No date is both from {after} on and before {before}.")
         return filters
 
     def allowed(self, snapshot: Snapshot) -> np.ndarray:
-        """Which of the snapshot's items pass: (I,)."""
-        allowed = np.full(len(snapshot.contents), not self.under)
+        """Return whether each of the snapshot's items passes: (I,)."""
         if self.under:
-            for path in set(self.under):
-                allowed |= snapshot.under(Path(path))
-            if not allowed.any() and not os.path.exists(Path(self.under[0])):
-                raise UsageError(
-                    f"{Path(self.under[0])} does not exist, and the index has nothing there."
-                )
+            allowed = self._items_under(snapshot)
+        else:
+            allowed = np.ones(len(snapshot.contents), bool)
         if self.kind:
             allowed &= snapshot.of_kind(self.kind)
         if self.after:
@@ -67,19 +58,63 @@ class Filters:
         return allowed
 
     def holds(self, path: Path) -> bool:
-        return not self.under or os.path.join(path, "").startswith(self.under)
+        """Tell whether a path passes `under`. An item that passes may have copies that do not."""
+        if not self.under:
+            return True
+        return _with_separator(path).startswith(self.under)
+
+    def _items_under(self, snapshot: Snapshot) -> np.ndarray:
+        """Return whether each item has a path that passes `under`: (I,)."""
+        is_under = np.zeros(len(snapshot.contents), bool)
+        for spelling in set(self.under):
+            is_under |= snapshot.under(Path(spelling))
+        path = Path(self.under[0])
+        if not is_under.any() and not os.path.exists(path):
+            raise UsageError(f"{path} does not exist, and the index has nothing there.")
+        return is_under
 
 
-def _day(given: DateLike | None) -> datetime | None:
-    """The first instant of a year, a month or a day. The year comes first, so that nothing is ambiguous."""
+def _parse_kind(given: str | None) -> str | None:
+    if given is None:
+        return None
+    kind = given.lower().removesuffix("s")
+    if kind not in KINDS:
+        raise UsageError(f"There is no kind {kind!r}; choose photo, video or audio.")
+    return kind
+
+
+def _spellings(path: PathLike | None) -> tuple[str, ...]:
+    """Return a path with its links resolved, and as it was typed.
+
+    A file below a link inside a root is known by the link's name.
+    """
+    if path is None:
+        return ()
+    resolved = absolute(path)
+    as_typed = os.path.abspath(os.path.expanduser(path))
+    return _with_separator(resolved), _with_separator(as_typed)
+
+
+def _with_separator(path: PathLike) -> str:
+    """End a path in a separator, so that "trip" is no prefix of "trips"."""
+    return os.path.join(path, "")
+
+
+def _parse_date(given: DateLike | None) -> datetime | None:
+    """Return the first instant of a year, a month or a day, or the instant of an ISO time.
+
+    The year has to come first, so that nothing is ambiguous.
+    """
     if given is None:
         return None
     text = unicodedata.normalize("NFKC", str(given)).strip()
-    with contextlib.suppress(ValueError):
-        if found := re.fullmatch(r"(\d{4})(?:[-/.] ?(\d\d?)(?:[-/.] ?(\d\d?))?)?\.?", text):
-            year, month, day = (int(part or 1) for part in found.groups())
-            return datetime(year, month, day)
-        return datetime.fromisoformat(text).replace(tzinfo=None)
-    raise UsageError(
-        f"{text!r} is not a date; write it with the year first, as 2024, 2024-07 or 2024-07-31."
-    )
+    match = re.fullmatch(_YEAR_MONTH_DAY, text)
+    try:
+        if match is None:
+            return datetime.fromisoformat(text).replace(tzinfo=None)
+        year, month, day = match.groups(default="1")
+        return datetime(int(year), int(month), int(day))
+    except ValueError:
+        raise UsageError(
+            f"{text!r} is not a date; write it with the year first, as 2024, 2024-07 or 2024-07-31."
+        ) from None

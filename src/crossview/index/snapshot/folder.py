@@ -1,6 +1,7 @@
 """The folder in which an index keeps its snapshot.
 
-Whoever finds the snapshot damaged or out of date, reader or writer, makes the next one.
+It holds a file of arrays, a file of vectors, and a record that names the two. Whoever finds the
+snapshot damaged or out of date, reader or writer, makes the next one.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock
 
@@ -25,99 +26,124 @@ from crossview.index.store.table import StoreError
 from crossview.storage import digest, read_derived, sync_folder, write_json
 
 _LAYOUT = 3  # raise it when the arrays change: the old snapshot is then simply not used
-_RECORD = "snapshot.json"
-# A snapshot that was slow to make serves for this many times as long, or a scan would keep readers making them.
-_SLOW_S = 1.0
-_PATIENCE = 20
+_RECORD_FILE = "snapshot.json"
+# A snapshot that was slow to make may be used out of date, for some multiple of the time that it
+# took. Otherwise a running scan would keep readers making one after another.
+_SLOW_TO_MAKE_S = 1.0
+_MAX_LAG_FACTOR = 20
 
 
 @dataclass(frozen=True)
-class _Record:
-    """Names the two files of the last snapshot, and says what they were made from. It is written after them."""
+class _SnapshotRecord:
+    """Names the two files of the last snapshot, and says what they were made from.
+
+    It is written after them, and its fields are stored under their names.
+    """
 
     fingerprint: str
     source: str  # a digest of the roots and of the tables' versions
-    made_at: float
+    made_at: float  # in seconds since 1970
     seconds: float  # that it took to make
     arrays_file: str
     vectors_file: str
-    checksums: dict[str, FileChecksum]
+    checksums: dict[str, FileChecksum]  # by the files' names
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
-        stored = read_derived(folder / _RECORD)
+        """Return the folder's record, or None if it is absent, damaged or of another layout."""
+        stored = read_derived(folder / _RECORD_FILE)
         if not is_intact(stored) or stored["layout"] != _LAYOUT:
             return None
         checksums = {
-            name: FileChecksum.from_json(each) for name, each in stored["checksums"].items()
+            name: FileChecksum.from_json(saved) for name, saved in stored["checksums"].items()
         }
         return cls(**stored["fields"], checksums=checksums)
 
     def write(self, folder: Path) -> None:
-        fields: dict[str, Any] = {
-            name: value for name, value in vars(self).items() if name != "checksums"
-        }
-        checksums = {name: each.to_json() for name, each in self.checksums.items()}
-        write_json(
-            folder / _RECORD,
-            with_checksum({"layout": _LAYOUT, "fields": fields, "checksums": checksums}),
-        )
+        """Replace the folder's record with this one, wholly or not at all."""
+        fields = {name: value for name, value in vars(self).items() if name != "checksums"}
+        checksums = {name: checksum.to_json() for name, checksum in self.checksums.items()}
+        stored = {"layout": _LAYOUT, "fields": fields, "checksums": checksums}
+        write_json(folder / _RECORD_FILE, with_checksum(stored))
 
     @property
     def may_lag(self) -> bool:
-        return self.seconds > _SLOW_S and 0 < time.time() - self.made_at < _PATIENCE * self.seconds
+        """Whether a reader may still use this snapshot although the tables have changed."""
+        if self.seconds <= _SLOW_TO_MAKE_S:
+            return False
+        age_s = time.time() - self.made_at
+        return 0 < age_s < _MAX_LAG_FACTOR * self.seconds
+
+
+class _CachedSnapshot(NamedTuple):
+    """An open snapshot, with the state of the index and of its own files when it was opened."""
+
+    snapshot: Snapshot
+    revision: object
+    file_stamps: dict[str, Stamp] | None
 
 
 class SnapshotFolder:
+    """Opens an index's snapshot, and makes a new one when that is needed."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._folder = store.folder / "snapshot"
         self._lock_file = store.folder / "snapshot.lock"
-        self._opened: tuple[object, Snapshot] | None = (
-            None  # with the state of the index that it shows
-        )
+        self._cached: _CachedSnapshot | None = None
 
     def current(self) -> Snapshot:
+        """Return the snapshot to search. That of a large index may lag behind a running scan."""
         while True:
             revision = self._store.revision()
-            if self._opened and self._opened[0] == (revision, self._file_stamps()):
-                return self._opened[1]
+            cached = self._cached
+            if cached and cached.revision == revision and cached.file_stamps == self._file_stamps():
+                return cached.snapshot
             try:
-                snapshot, is_current = self._open(may_lag=True)
-            except (StoreError, OSError):  # `forget` erases old files at once, even under a reader
+                snapshot, is_up_to_date = self._open(may_lag=True)
+            except (StoreError, OSError):
+                # `forget` erases old files at once, even under a reader, who then begins again.
                 if revision == self._store.revision():
                     raise
                 continue
-            self._opened = ((revision, self._file_stamps()), snapshot) if is_current else None
+            if is_up_to_date:
+                self._cached = _CachedSnapshot(snapshot, revision, self._file_stamps())
+            else:
+                self._cached = None
             return snapshot
 
     def refresh(self) -> None:
-        """Bring it up to date. A writer does so when it has finished, so that no search has to wait."""
+        """Bring the snapshot up to date. A writer ends with this, so that no search has to wait."""
         self._open(may_lag=False)
 
     def erase(self) -> None:
+        """Delete the snapshot's files, so that a power cut does not bring them back."""
         with FileLock(self._lock_file):
             shutil.rmtree(self._folder, ignore_errors=True)
             sync_folder(self._store.folder)
 
     def damaged_files(self) -> list[Path]:
-        """Read the snapshot whole. Having none is no damage."""
+        """Read the snapshot whole, and list its damaged files. Having no snapshot is no damage."""
+        record_file = self._folder / _RECORD_FILE
         while True:
-            stored = read_derived(self._folder / _RECORD)
-            record = _Record.read(self._folder)
-            if record is None:
-                is_damaged = (self._folder / _RECORD).exists() and not is_intact(stored)
-                damaged = [_RECORD] if is_damaged else []
-            else:
-                damaged = [
-                    name
-                    for name, each in record.checksums.items()
-                    if not each.matches(self._folder / name)
-                ]
-            if stored == read_derived(
-                self._folder / _RECORD
-            ):  # else somebody made the next one meanwhile
-                return [self._folder / name for name in damaged]
+            stored_record = read_derived(record_file)
+            damaged = self._find_damage(stored_record)
+            was_replaced_meanwhile = read_derived(record_file) != stored_record
+            if not was_replaced_meanwhile:
+                return damaged
+
+    def _find_damage(self, stored_record: object) -> list[Path]:
+        record = _SnapshotRecord.read(self._folder)
+        if record is None:
+            record_file = self._folder / _RECORD_FILE
+            is_damaged = record_file.exists() and not is_intact(stored_record)
+            return [record_file] if is_damaged else []
+
+        damaged = []
+        for name, checksum in record.checksums.items():
+            if not checksum.matches(self._folder / name):
+                damaged.append(self._folder / name)
+        return damaged
 
     def _open(self, may_lag: bool) -> tuple[Snapshot, bool]:
         """Return a snapshot, and whether it is up to date."""
@@ -127,31 +153,36 @@ class SnapshotFolder:
         source = digest(roots, self._store.versions(settings.fingerprint))
 
         with contextlib.suppress(OSError):
-            record = _Record.read(self._folder)
-            is_wanted = record is not None and (
-                record.source == source or (may_lag and record.may_lag)
-            )
-            if record and is_wanted and self._is_usable(record, settings):
-                return _snapshot(settings, record, self._folder), record.source == source
+            record = _SnapshotRecord.read(self._folder)
+            if record is not None:
+                is_up_to_date = record.source == source
+                is_recent_enough = is_up_to_date or (may_lag and record.may_lag)
+                if is_recent_enough and self._is_usable(record, settings):
+                    return _open_files(settings, record, self._folder), is_up_to_date
+        return self._open_updated(settings, source), True
+
+    def _open_updated(self, settings: IndexSettings, source: str) -> Snapshot:
+        """Bring the folder up to date and open it, or else make a snapshot in a temporary one."""
         try:
             with FileLock(self._lock_file):
-                return _snapshot(
-                    settings, self._bring_up_to_date(settings, source), self._folder
-                ), True
+                record = self._bring_up_to_date(settings, source)
+                return _open_files(settings, record, self._folder)
         except OSError:  # an index that is read-only, or on a full disk, still answers
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                record = self._make(settings, source, Path(scratch), None)
-                return _snapshot(settings, record, Path(scratch)), True
+                record = self._make(settings, source, Path(scratch), earlier=None)
+                return _open_files(settings, record, Path(scratch))
 
-    def _bring_up_to_date(self, settings: IndexSettings, source: str) -> _Record:
-        record = _Record.read(self._folder)
+    def _bring_up_to_date(self, settings: IndexSettings, source: str) -> _SnapshotRecord:
+        # Somebody else may have made the snapshot while we waited for the lock.
+        record = _SnapshotRecord.read(self._folder)
         if record is None or not self._is_usable(record, settings):
-            return self._make(settings, source, self._folder, None)
+            return self._make(settings, source, self._folder, earlier=None)
         if record.source != source:
-            return self._make(settings, source, self._folder, record)
+            return self._make(settings, source, self._folder, earlier=record)
         return record
 
-    def _is_usable(self, record: _Record, settings: IndexSettings) -> bool:
+    def _is_usable(self, record: _SnapshotRecord, settings: IndexSettings) -> bool:
+        """Tell whether a snapshot is of the index's model, and its files are intact."""
         if record.fingerprint != settings.fingerprint:
             return False
         return all(
@@ -160,45 +191,61 @@ class SnapshotFolder:
         )
 
     def _make(
-        self, settings: IndexSettings, source: str, folder: Path, earlier: _Record | None
-    ) -> _Record:
-        """The vectors that the earlier one holds stay in their file, and the new ones are appended."""
+        self, settings: IndexSettings, source: str, folder: Path, earlier: _SnapshotRecord | None
+    ) -> _SnapshotRecord:
+        """Write a snapshot's files and then its record, and delete the files of older ones.
+
+        The vectors that the earlier snapshot holds stay in their file, and new ones are appended.
+        """
         started = time.monotonic()
         folder.mkdir(exist_ok=True)
         # A new name each time, as Windows cannot replace a file that a reader has mapped.
         arrays_file = f"{uuid.uuid4().hex}.arrow"
-        vectors_file = earlier.vectors_file if earlier else f"{uuid.uuid4().hex}.vectors"
-        earlier_arrays = open_arrays(folder / earlier.arrays_file) if earlier else None
-        save_arrays(
-            folder / arrays_file,
-            build_arrays(self._store, settings, folder / vectors_file, earlier_arrays),
-        )
+        if earlier is None:
+            vectors_file = f"{uuid.uuid4().hex}.vectors"
+            earlier_arrays = None
+            earlier_checksum = None
+        else:
+            vectors_file = earlier.vectors_file
+            earlier_arrays = open_arrays(folder / earlier.arrays_file)
+            earlier_checksum = earlier.checksums[vectors_file]
 
-        earlier_checksum = earlier.checksums[vectors_file] if earlier else None
+        arrays = build_arrays(self._store, settings, folder / vectors_file, earlier_arrays)
+        save_arrays(folder / arrays_file, arrays)
         checksums = {
             arrays_file: FileChecksum.of(folder / arrays_file),
             vectors_file: FileChecksum.of(folder / vectors_file, earlier_checksum),
         }
-        seconds = time.monotonic() - started
-        record = _Record(
-            settings.fingerprint, source, time.time(), seconds, arrays_file, vectors_file, checksums
+        record = _SnapshotRecord(
+            fingerprint=settings.fingerprint,
+            source=source,
+            made_at=time.time(),
+            seconds=time.monotonic() - started,
+            arrays_file=arrays_file,
+            vectors_file=vectors_file,
+            checksums=checksums,
         )
         record.write(folder)
-        for old in folder.iterdir():
-            if old.name not in (_RECORD, arrays_file, vectors_file):
-                with contextlib.suppress(OSError):
-                    old.unlink()
+        _delete_other_files(folder, record)
         return record
 
     def _file_stamps(self) -> dict[str, Stamp] | None:
-        """By these a running server notices that the files it has open were written to."""
+        """Return the stamps by which a running server notices a write to the files it has open."""
         try:
             return {file.name: stamp_of(file) for file in self._folder.iterdir()}
         except OSError:
             return None
 
 
-def _snapshot(settings: IndexSettings, record: _Record, folder: Path) -> Snapshot:
+def _open_files(settings: IndexSettings, record: _SnapshotRecord, folder: Path) -> Snapshot:
     arrays = open_arrays(folder / record.arrays_file)
     vectors = StoredVectors(folder / record.vectors_file, arrays["vector_width"], arrays["slots"])
     return Snapshot(settings, arrays, vectors)
+
+
+def _delete_other_files(folder: Path, record: _SnapshotRecord) -> None:
+    """Delete the files that the record does not name, as far as the system allows."""
+    for file in folder.iterdir():
+        if file.name not in (_RECORD_FILE, record.arrays_file, record.vectors_file):
+            with contextlib.suppress(OSError):
+                file.unlink()

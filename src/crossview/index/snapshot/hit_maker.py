@@ -10,41 +10,50 @@ from crossview.index.store.schemas import FileEntry
 
 
 class HitMaker:
-    """Looks at what is on the disks right now, so make one for each search."""
+    """Gives items their paths and facts.
+
+    It remembers which drives are connected, so make a new one for each search.
+    """
 
     def __init__(self, snapshot: Snapshot, filters: Filters | None = None) -> None:
-        self._snapshot, self._filters = snapshot, filters
-        self._away: dict[str, list[str]] = {}
+        self._snapshot = snapshot
+        self._filters = filters
+        self._offline_folders_by_root: dict[str, list[str]] = {}
 
     def hit(self, item: int, best: Moment, others: tuple[Moment, ...] = ()) -> Hit | None:
-        """None if the file was deleted since the last scan."""
-        snapshot, located = self._snapshot, self._locate(self._snapshot.entries_of(item))
-        path = next(
-            (path for path in located if not self._filters or self._filters.holds(path)), None
-        )
+        """Return the hit for an item's moments, or None if its file was deleted since the scan."""
+        snapshot = self._snapshot
+        online_by_path = self._locate(snapshot.entries_of(item))
+        path = self._path_to_show(online_by_path)
         if path is None:
             return None
-        has_time = snapshot.kind(item) != "photo"
+        is_online = online_by_path[path]
+        other_paths = [other for other in online_by_path if other != path]
+        copies = [other for other in other_paths if online_by_path[other] == is_online]
+
+        kind = snapshot.kind(item)
+
+        def unless_photo(seconds: float) -> float | None:
+            return None if kind == "photo" else seconds
+
         return Hit(
             path=path,
-            kind=snapshot.kind(item),
+            kind=kind,
             score=best.score,
-            start=best.start if has_time else None,
-            end=best.end if has_time else None,
-            time=best.time if has_time else None,
+            start=unless_photo(best.start),
+            end=unless_photo(best.end),
+            time=unless_photo(best.time),
             confident=best.confident,
             marked=best.marked,
             words=best.words,
             found_by=best.found_by,
-            online=located[path],
+            online=is_online,
             moments=others,
-            copies=tuple(
-                other for other in located if other != path and located[other] == located[path]
-            ),
+            copies=tuple(copies),
             taken_at=snapshot.taken_at[item].item(),
             width=int(snapshot.widths[item]),
             height=int(snapshot.heights[item]),
-            duration=float(snapshot.durations[item]) if has_time else None,
+            duration=unless_photo(float(snapshot.durations[item])),
             content_id=snapshot.contents[item],
         )
 
@@ -53,28 +62,45 @@ class HitMaker:
         gallery = self._snapshot.gallery
         shown_s = 0.0
         if self._snapshot.kind(item) != "audio":
-            shown_s = float(gallery.spans[gallery.row_at(item, time_s), 0])
-        return self.hit(item, Moment(0.0, float(self._snapshot.durations[item]), shown_s))
+            row = gallery.row_at(item, time_s)
+            shown_s = float(gallery.spans[row, 0])
+        duration_s = float(self._snapshot.durations[item])
+        return self.hit(item, Moment(start=0.0, end=duration_s, time=shown_s))
 
     def _locate(self, entries: list[FileEntry]) -> dict[Path, bool]:
-        """The paths of one content, those at hand first, and whether each is. Deleted ones are left out."""
-        located: dict[Path, bool] = {}
+        """Return whether each path of one content is online, the likely original first.
+
+        The paths whose files were deleted are left out.
+        """
+        online_by_path: dict[Path, bool] = {}
         for entry in sorted(entries, key=FileEntry.seniority):
             path = self._snapshot.path(entry)
-            if has_file(self._snapshot.roots[entry.root].path, entry):
-                located[path] = True
-            elif any(
-                is_within(entry.relative, folder) for folder in self._away_folders(entry.root)
-            ):
-                located.setdefault(path, False)
+            root = self._snapshot.roots[entry.root]
+            if has_file(root.path, entry):
+                online_by_path[path] = True
+            elif self._is_offline(entry):
+                online_by_path.setdefault(path, False)
             elif path.exists():  # edited since the last scan
-                located[path] = True
-        return dict(sorted(located.items(), key=lambda entry: not entry[1]))
+                online_by_path[path] = True
+        return online_by_path
 
-    def _away_folders(self, root_id: str) -> list[str]:
-        if root_id not in self._away:
-            root = self._snapshot.roots[root_id]
-            self._away[root_id] = (
-                root.away_mounts() if root.is_online(self._snapshot.entries_in(root)) else [""]
-            )
-        return self._away[root_id]
+    def _path_to_show(self, online_by_path: dict[Path, bool]) -> Path | None:
+        """Return the first path that passes the filters, preferring those that are online."""
+        online_first = sorted(online_by_path, key=lambda path: not online_by_path[path])
+        for path in online_first:
+            if self._filters is None or self._filters.holds(path):
+                return path
+        return None
+
+    def _is_offline(self, entry: FileEntry) -> bool:
+        """Tell whether an entry lies on a drive that is not connected."""
+        if entry.root not in self._offline_folders_by_root:
+            self._offline_folders_by_root[entry.root] = self._find_offline_folders(entry.root)
+        offline_folders = self._offline_folders_by_root[entry.root]
+        return any(is_within(entry.relative, folder) for folder in offline_folders)
+
+    def _find_offline_folders(self, root_id: str) -> list[str]:
+        root = self._snapshot.roots[root_id]
+        if not root.is_online(self._snapshot.entries_in(root)):
+            return [""]  # the whole root
+        return root.away_mounts()

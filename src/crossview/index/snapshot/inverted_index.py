@@ -1,4 +1,4 @@
-"""Which lines hold a word: an inverted index over folded text."""
+"""Which lines hold a word: an inverted index over folded text. Shapes: L lines, W words."""
 
 import bisect
 from dataclasses import dataclass
@@ -8,55 +8,78 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.index.terms import Term, large
+from crossview.index.terms import Term, with_spaces_around
 
-_LAST = "\U0010ffff"
+_FIRST_WORD_BEYOND_ASCII = " \x80"
+_LAST_CHARACTER = "\U0010ffff"
+_SPARSE_FACTOR = 100  # with so many times fewer numbers than possible values, sorting is quicker
 
 
 @dataclass(frozen=True)
 class InvertedIndex:
-    lines: pa.Array  # folded
-    words: pa.Array  # distinct and sorted, with a space on each side
-    bounds: np.ndarray  # word w occurs in the lines occurrences[bounds[w] : bounds[w + 1]]
+    """The words of some lines. A snapshot saves these fields under their names.
+
+    Word w occurs in the lines from occurrences[bounds[w]] up to occurrences[bounds[w + 1]].
+    """
+
+    lines: pa.Array  # (L,), folded
+    words: pa.Array  # (W,), distinct and sorted, with a space on each side
+    bounds: np.ndarray  # (W + 1,)
     occurrences: np.ndarray
 
     @classmethod
     def of(cls, lines: pa.Array) -> Self:
-        split = pc.split_pattern(pc.utf8_trim(lines, " "), " ")
-        spaced = pc.binary_join_element_wise(
-            large(""), pc.list_flatten(split), large(""), large(" ")
-        )
-        words = pc.unique(spaced).sort()
-        numbers = pc.index_in(spaced, words).to_numpy()
-        order = np.argsort(numbers, kind="stable")
-        bounds = np.searchsorted(numbers[order], np.arange(len(words) + 1))
-        return cls(lines, words, bounds, pc.list_parent_indices(split).to_numpy()[order])
+        """Index lines that are folded already."""
+        words_by_line = pc.split_pattern(pc.utf8_trim(lines, " "), " ")
+        all_words = with_spaces_around(pc.list_flatten(words_by_line))
+        line_numbers = pc.list_parent_indices(words_by_line).to_numpy()
+
+        words = pc.unique(all_words).sort()
+        word_numbers = pc.index_in(all_words, words).to_numpy()
+        by_word = np.argsort(word_numbers, kind="stable")
+        bounds = np.searchsorted(word_numbers[by_word], np.arange(len(words) + 1))
+        return cls(lines, words, bounds, line_numbers[by_word])
 
     def with_term(self, term: Term) -> np.ndarray:
-        """The numbers of the lines, rising."""
-        limits = (
-            (term.prefix, term.prefix + _LAST) if term.prefix else (" \x80", _LAST)
-        )  # else all but ASCII
-        low, high = (bisect.bisect_left(self.words, limit, key=str) for limit in limits)
-        numbers = low + matching(self.words[low:high], term.pattern)
-        return distinct(self.occurrences[ranges(self.bounds, numbers)], len(self.lines))
+        """Return, in ascending order, the numbers of the lines that hold a term."""
+        start, stop = self._words_to_try(term)
+        word_numbers = start + matching(self.words[start:stop], term.pattern)
+        line_numbers = self.occurrences[ranges(self.bounds, word_numbers)]
+        return distinct(line_numbers, len(self.lines))
+
+    def _words_to_try(self, term: Term) -> tuple[int, int]:
+        """Return the start and stop of the words among which a term can match."""
+        if term.prefix:
+            lowest = term.prefix
+            highest = term.prefix + _LAST_CHARACTER
+        else:  # it may stand inside a word, which happens only in scripts beyond ASCII
+            lowest = _FIRST_WORD_BEYOND_ASCII
+            highest = _LAST_CHARACTER
+        start = bisect.bisect_left(self.words, lowest, key=str)
+        stop = bisect.bisect_left(self.words, highest, key=str)
+        return start, stop
 
 
 def matching(lines: pa.Array, pattern: str) -> np.ndarray:
-    return np.from_dlpack(pc.indices_nonzero(pc.match_substring_regex(lines, pattern))).astype(
-        np.int64
-    )
+    """Return the numbers of the lines in which a regular expression finds a match."""
+    is_match = pc.match_substring_regex(lines, pattern)
+    line_numbers = pc.indices_nonzero(is_match)
+    return np.from_dlpack(line_numbers).astype(np.int64)
 
 
 def ranges(bounds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """From bounds[n] up to bounds[n + 1], for each of the numbers, in one array."""
-    starts, lengths = bounds[numbers], bounds[numbers + 1] - bounds[numbers]
-    return np.repeat(starts - lengths.cumsum() + lengths, lengths) + np.arange(lengths.sum())
+    """Return the ranges from bounds[n] up to bounds[n + 1], for each number n, in one array."""
+    starts = bounds[numbers]
+    lengths = bounds[numbers + 1] - starts
+    starts_in_result = lengths.cumsum() - lengths
+    shifts = np.repeat(starts - starts_in_result, lengths)
+    return shifts + np.arange(lengths.sum())
 
 
 def distinct(numbers: np.ndarray, limit: int) -> np.ndarray:
-    """As np.unique, but quick also when most numbers below the limit are there."""
-    if len(numbers) < limit // 100:
+    """Return what `np.unique` does, but quickly also when most numbers below `limit` are there."""
+    if len(numbers) < limit // _SPARSE_FACTOR:
         return np.unique(numbers)
-    (is_there := np.zeros(limit, bool))[numbers] = True
-    return is_there.nonzero()[0]
+    is_there = np.zeros(limit, bool)
+    is_there[numbers] = True
+    return np.flatnonzero(is_there)

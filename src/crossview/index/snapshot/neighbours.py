@@ -1,91 +1,152 @@
-"""Pairs that may be alike, found without comparing all pairs."""
+"""Finding pairs of hashes or of vectors that may be alike, without comparing all pairs.
 
-import itertools
+Shapes: N hashes or vectors, D width, C cells of k-means, P pairs.
+"""
+
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-HASH_RADIUS = 8  # of 64 bits
-_BANDS, _CROWD = 4, 64  # of one band's value, this many are compared with each newcomer
-_PROBES, _NEAREST, _BLOCK = 6, 3, 4096
+HASH_RADIUS = 8  # two hashes are close if they differ in at most so many of their 64 bits
+
+# A hash is split into bands. The hashes that have the same value in a band form a *bucket*.
+_BANDS = 4
+_BITS_PER_BAND = 16
+_MAX_COMPARED_PER_BUCKET = 64
+
+_K_MEANS_ROUNDS = 6
+_SAMPLES_PER_CELL = 50
+_CELLS_PER_VECTOR = 6  # a vector looks for its neighbours in so many cells
+_NEIGHBOURS_PER_CELL = 3
+_VECTORS_PER_BLOCK = 4096
 
 
-def close_hashes(hashes: np.ndarray, crowd: int = _CROWD) -> np.ndarray:
-    """The pairs (n, 2) within HASH_RADIUS of which one 16-bit band differs in at most one bit: all up to 7 bits."""
+def close_hashes(hashes: np.ndarray, crowd: int = _MAX_COMPARED_PER_BUCKET) -> np.ndarray:
+    """Return sorted pairs (P, 2) of rows whose hashes are close, each with its lower row first.
+
+    Only those are compared of which some band differs in at most one bit. That holds for all pairs
+    that differ in up to 7 bits. A hash is compared with at most `crowd` hashes of each bucket.
+    """
     pairs = [np.zeros((0, 2), int)]
     for band in range(_BANDS):
-        keys = ((hashes >> np.uint64(16 * band)) & np.uint64(0xFFFF)).astype(int)
-        order = np.lexsort((hashes, keys))
-        for flip in (0, *(1 << bit for bit in range(16))):
-            low, high = (
-                np.searchsorted(keys[order], keys[order] ^ flip, side) for side in ("left", "right")
-            )
-            low = (
-                np.arange(1, len(keys) + 1) if flip == 0 else low
-            )  # in its own bucket, those that follow it
-            for step in range(min(crowd, (high - low).max(initial=0))):
-                rows = np.flatnonzero(low + step < high)
-                found = np.stack([order[rows], order[low[rows] + step]], axis=1)
-                pairs.append(
-                    found[
-                        np.bitwise_count(hashes[found[:, 0]] ^ hashes[found[:, 1]]) <= HASH_RADIUS
-                    ]
-                )
-    lower, higher = np.sort(np.concatenate(pairs), axis=1).T
-    distinct = np.unique(
-        lower * len(hashes) + higher
-    )  # one number a pair sorts far faster than rows
-    return np.stack(np.divmod(distinct, max(1, len(hashes))), axis=1)
+        for candidates in _pairs_alike_in_band(hashes, band, crowd):
+            differences = hashes[candidates[:, 0]] ^ hashes[candidates[:, 1]]
+            is_close = np.bitwise_count(differences) <= HASH_RADIUS
+            pairs.append(candidates[is_close])
+    return _distinct_pairs(np.concatenate(pairs), len(hashes))
+
+
+def _pairs_alike_in_band(hashes: np.ndarray, band: int, crowd: int) -> Iterator[np.ndarray]:
+    """Yield batches (P, 2) of the pairs of rows that differ in at most one bit of this band."""
+    shifted = hashes >> np.uint64(_BITS_PER_BAND * band)
+    keys = (shifted & np.uint64(2**_BITS_PER_BAND - 1)).astype(int)
+    order = np.lexsort((hashes, keys))
+    for starts, stops in _ranges_to_compare(keys[order]):
+        longest_range = (stops - starts).max(initial=0)
+        # Each round pairs every hash with one more of its range.
+        for offset in range(min(crowd, longest_range)):
+            positions = np.flatnonzero(starts + offset < stops)
+            partners = starts[positions] + offset
+            yield np.stack([order[positions], order[partners]], axis=1)
+
+
+def _ranges_to_compare(sorted_keys: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the starts (N,) and stops (N,) of a range of positions to compare with each key.
+
+    First come the keys that follow it in its own bucket, and then each bucket that is one bit away.
+    """
+    next_positions = np.arange(1, len(sorted_keys) + 1)
+    yield next_positions, np.searchsorted(sorted_keys, sorted_keys, "right")
+    for bit in range(_BITS_PER_BAND):
+        flipped_keys = sorted_keys ^ (1 << bit)
+        starts = np.searchsorted(sorted_keys, flipped_keys, "left")
+        stops = np.searchsorted(sorted_keys, flipped_keys, "right")
+        yield starts, stops
+
+
+def _distinct_pairs(pairs: np.ndarray, row_count: int) -> np.ndarray:
+    lower, higher = np.sort(pairs, axis=1).T
+    # One number for each pair sorts far faster than rows do.
+    pair_numbers = np.unique(lower * row_count + higher)
+    lower, higher = np.divmod(pair_numbers, max(1, row_count))
+    return np.stack([lower, higher], axis=1)
 
 
 def cells_for(count: int) -> int:
+    """Return how many cells to sort this many vectors into."""
     return max(1, math.isqrt(count) // 2)
 
 
 def cell_centres(shuffled: np.ndarray, count: int) -> np.ndarray:
-    """k-means: (N, D) → (count, D)"""
+    """Return `count` centres by k-means, for vectors in random order: (N, D) → (C, D)."""
     centres = shuffled[:count]
-    for _ in range(6):
-        members = (nearest_cells(shuffled, centres, 1) == np.arange(count)).T.astype(
-            np.float32
-        )  # (count, N)
-        sizes = members.sum(axis=1, keepdims=True)
-        centres = np.where(sizes > 0, members @ shuffled / sizes.clip(1), centres)
+    for _ in range(_K_MEANS_ROUNDS):
+        cells = nearest_cells(shuffled, centres, 1)  # (N, 1)
+        is_member = cells == np.arange(count)  # (N, C)
+        membership = is_member.T.astype(np.float32)  # (C, N)
+        sizes = membership.sum(axis=1, keepdims=True)  # (C, 1)
+        means = membership @ shuffled / sizes.clip(1)
+        centres = np.where(sizes > 0, means, centres)  # an empty cell keeps its centre
     return centres
 
 
 def nearest_cells(vectors: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
-    """(N, D) → (N, count), the nearest first"""
-    distances = np.square(centres).sum(axis=1) / 2 - vectors @ centres.T
-    return (
-        distances.argmin(axis=1, keepdims=True)
-        if count == 1
-        else np.argsort(distances, axis=1)[:, :count].copy()
-    )
+    """Return each vector's `count` nearest cells, the nearest first: (N, D) → (N, count)."""
+    # This is half the squared distance, less a term that is the same for all of a vector's cells.
+    distances = np.square(centres).sum(axis=1) / 2 - vectors @ centres.T  # (N, C)
+    if count == 1:
+        return distances.argmin(axis=1, keepdims=True)
+    nearest_first = np.argsort(distances, axis=1)
+    return nearest_first[:, :count].copy()  # a view would keep all C columns in memory
 
 
 def close_vectors(
     vectors: np.ndarray, owners: np.ndarray, least: float
 ) -> Iterator[tuple[float, int, int]]:
-    """(cosine, row, other row) for unit vectors' nearest among those of other owners, looking in a few cells each."""
-    count = cells_for(len(vectors))
-    centres = cell_centres(
-        vectors[np.random.default_rng(0).permutation(len(vectors))[: 50 * count]], count
-    )
-    blocks = (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
-    cells = np.concatenate([nearest_cells(block, centres, _PROBES) for block in blocks])
-    for cell in range(count):
-        members, visitors = (
-            np.flatnonzero(cells[:, 0] == cell),
-            np.flatnonzero((cells == cell).any(axis=1)),
-        )
-        for start in range(0, len(visitors) if len(members) else 0, _BLOCK):
-            rows = visitors[start : start + _BLOCK]
-            cosines = np.where(
-                owners[rows, None] == owners[members], -1, vectors[rows] @ vectors[members].T
-            )
-            nearest = np.argsort(-cosines, axis=1)[:, :_NEAREST]
-            for row, column in itertools.product(range(len(rows)), range(nearest.shape[1])):
-                if (cosine := cosines[row, nearest[row, column]]) >= least:
-                    yield float(cosine), int(rows[row]), int(members[nearest[row, column]])
+    """Yield (cosine, row, other row) for each unit vector's nearest ones of other owners.
+
+    `owners` (N,) tells whose each vector is, and `least` is the lowest cosine that counts. Each
+    vector looks for its neighbours only in the few cells that are nearest to it.
+    """
+    cell_count = cells_for(len(vectors))
+    cells = _cells_to_visit(vectors, cell_count)
+    for cell in range(cell_count):
+        members = np.flatnonzero(cells[:, 0] == cell)
+        if len(members) == 0:
+            continue
+        visitors = np.flatnonzero((cells == cell).any(axis=1))
+        for start in range(0, len(visitors), _VECTORS_PER_BLOCK):
+            rows = visitors[start : start + _VECTORS_PER_BLOCK]
+            yield from _nearest_members(vectors, owners, rows, members, least)
+
+
+def _cells_to_visit(vectors: np.ndarray, cell_count: int) -> np.ndarray:
+    """Fit the cells, and return the few nearest ones of each vector, its own first."""
+    shuffled_rows = np.random.default_rng(0).permutation(len(vectors))
+    sample_rows = shuffled_rows[: _SAMPLES_PER_CELL * cell_count]
+    centres = cell_centres(vectors[sample_rows], cell_count)
+
+    cells = []
+    for start in range(0, len(vectors), _VECTORS_PER_BLOCK):
+        block = vectors[start : start + _VECTORS_PER_BLOCK]
+        cells.append(nearest_cells(block, centres, _CELLS_PER_VECTOR))
+    return np.concatenate(cells)
+
+
+def _nearest_members(
+    vectors: np.ndarray,
+    owners: np.ndarray,
+    rows: np.ndarray,
+    members: np.ndarray,
+    min_cosine: float,
+) -> Iterator[tuple[float, int, int]]:
+    """Yield (cosine, row, member) for the few members of a cell that are nearest to each row."""
+    has_same_owner = owners[rows, None] == owners[members]  # (rows, members)
+    cosines = np.where(has_same_owner, -1, vectors[rows] @ vectors[members].T)
+    nearest = np.argsort(-cosines, axis=1)[:, :_NEIGHBOURS_PER_CELL]
+    nearest_cosines = np.take_along_axis(cosines, nearest, axis=1)
+    for visitor, rank in np.argwhere(nearest_cosines >= min_cosine).tolist():
+        cosine = nearest_cosines[visitor, rank]
+        member = members[nearest[visitor, rank]]
+        yield float(cosine), int(rows[visitor]), int(member)

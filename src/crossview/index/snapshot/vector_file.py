@@ -1,4 +1,7 @@
-"""Vectors one after another in a file that only grows. A vector's place in it is its slot."""
+"""Vectors one after another, as float16, in a file that only grows.
+
+A vector's position in the file is its *slot*. Shapes: R rows, n of them at a time, D width.
+"""
 
 import threading
 import weakref
@@ -9,41 +12,54 @@ import pyarrow as pa
 
 from crossview.errors import CrossviewError
 
-_LENGTH_TOLERANCE = (
-    0.01  # of a squared length; rounding to float16 changes it by less than a tenth of this
-)
+_BYTES_PER_VALUE = 2
+# Rounding to float16 changes a squared length by less than a tenth of this.
+_SQUARED_LENGTH_TOLERANCE = 0.01
 
 
 class StoredVectors:
-    """Stands in for an array (R, D) of which row r is the vector in slots[r].
+    """Stands in for an array (R, D) of float32, of which row r is the vector in slots[r].
 
-    It reads and does not map, as mapped pages would count against the process until it held the whole file.
+    It reads the file and does not map it. Mapped pages would count against the process until it
+    held the whole file.
     """
 
     def __init__(self, file: Path, width: int, slots: np.ndarray) -> None:
-        self._file, self._lock = file.open("rb", buffering=0), threading.Lock()
+        self._file = file.open("rb", buffering=0)
         weakref.finalize(self, self._file.close)
-        self._slots, self.shape = slots, (len(slots), width)
+        self._lock = threading.Lock()  # threads share the position in the file
+        self._width = width
+        self._slots = slots
+        self.shape = (len(slots), width)
 
     def __len__(self) -> int:
         return len(self._slots)
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> np.ndarray:
-        wanted = self._slots[rows]
-        order = np.argsort(wanted)
-        slots, stored = wanted[order], np.zeros((len(wanted), self.shape[1]), np.float16)
-        starts = np.flatnonzero(
-            np.diff(slots, prepend=-2) != 1
-        ).tolist()  # of runs, each of which is one read
-        with self._lock:
-            for start, stop, slot in zip(starts, [*starts[1:], len(slots)], slots[starts].tolist()):
-                self._file.seek(slot * self.shape[1] * 2)
-                self._file.readinto(stored[start:stop].data)
+        slots = self._slots[rows]
+        file_order = np.argsort(slots)
+        stored = self._read(slots[file_order])
         vectors = np.empty(stored.shape, np.float32)
-        vectors[order] = stored
+        vectors[file_order] = stored
         if not are_unit_vectors(vectors).all():  # a large file is not hashed at each search
             raise CrossviewError(f"{self._file.name} is damaged; run crossview doctor --repair.")
         return vectors
+
+    def _read(self, sorted_slots: np.ndarray) -> np.ndarray:
+        """Return these slots' vectors (n, D). Each run of consecutive slots takes one read."""
+        # No slot follows -2, so the first one always begins a run.
+        begins_run = np.diff(sorted_slots, prepend=-2) != 1
+        run_starts = np.flatnonzero(begins_run).tolist()
+        run_stops = [*run_starts[1:], len(sorted_slots)]
+        first_slots = sorted_slots[run_starts].tolist()
+
+        vector_bytes = self._width * _BYTES_PER_VALUE
+        stored = np.zeros((len(sorted_slots), self._width), np.float16)
+        with self._lock:
+            for start, stop, first_slot in zip(run_starts, run_stops, first_slots):
+                self._file.seek(first_slot * vector_bytes)
+                self._file.readinto(stored[start:stop].data)
+        return stored
 
 
 def vectors_of(rows: pa.RecordBatch) -> np.ndarray:
@@ -53,13 +69,15 @@ def vectors_of(rows: pa.RecordBatch) -> np.ndarray:
 
 
 def are_unit_vectors(vectors: np.ndarray) -> np.ndarray:
-    """Every stored vector has length one, unless it is damaged: (R, D) → (R,)."""
+    """Return whether each vector has length one, as all do that are not damaged: (R, D) → (R,)."""
     vectors = vectors.astype(np.float32, copy=False)
-    return np.abs(np.einsum("rd,rd->r", vectors, vectors) - 1) < _LENGTH_TOLERANCE
+    squared_lengths = np.einsum("rd,rd->r", vectors, vectors)
+    return np.abs(squared_lengths - 1) < _SQUARED_LENGTH_TOLERANCE
 
 
 def write_vectors(file: Path, first_slot: int, vectors: np.ndarray) -> None:
-    """Over whatever a killed run left there."""
+    """Write vectors (n, D) from this slot on, over whatever a killed run left there."""
+    vector_bytes = vectors.shape[1] * _BYTES_PER_VALUE
     with file.open("r+b") as stream:
-        stream.seek(first_slot * vectors.shape[1] * 2)
+        stream.seek(first_slot * vector_bytes)
         stream.write(np.ascontiguousarray(vectors, np.float16).data)
