@@ -8,6 +8,7 @@ import crossview
 from crossview.models.runtime import choice
 from crossview.models.sources import find_model
 from crossview.models.speech import Transcriber
+from crossview.models.text import Tokenizer
 
 TORCH_ADVICE = r'pip install "\.\[torch\]"'
 
@@ -54,6 +55,12 @@ def test_transcribing_names_its_extra(remove_torch):
     remove_torch()
     with pytest.raises(crossview.CrossviewError, match=r'".\[speech\]"'):
         Transcriber()
+
+
+def test_a_json_tokenizer_names_its_extra_and_is_not_called_damaged(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(crossview.CrossviewError, match=TORCH_ADVICE):
+        Tokenizer(tmp_path / "tokenizer.json", config=None)
 
 
 def test_a_gpu_is_mentioned_but_the_cpu_is_used(tiny_model, remove_torch, monkeypatch):

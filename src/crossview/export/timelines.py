@@ -133,8 +133,13 @@ def _otio_object(schema: str, name: str) -> dict[str, Any]:
 
 def _otio_item(schema: str, name: str) -> dict[str, Any]:
     """Return the fields that a clip, a track and a stack have in common."""
-    fields = {"source_range": None, "effects": [], "markers": [], "enabled": True, "color": None}
-    return _otio_object(schema, name) | fields
+    return _otio_object(schema, name) | {
+        "source_range": None,
+        "effects": [],
+        "markers": [],
+        "enabled": True,
+        "color": None,
+    }
 
 
 def _otio_range(first_frame: int, stop_frame: int, rate: float) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import tokenizers
 
 from crossview.errors import require_extra
 from crossview.media.spectra import FRAMES_A_SECOND, RATE
@@ -18,7 +17,7 @@ from crossview.media.voices import Window
 from crossview.models.sources import find_folder, speech_model
 from crossview.models.transformers_models import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
 
-if TYPE_CHECKING:  # torch is imported only after `Transcriber` has checked for it
+if TYPE_CHECKING:  # the extra is imported only after `Transcriber` has checked for it
     from torch import Tensor
 
 MAX_TOKENS = 220  # in a window
@@ -50,6 +49,9 @@ class Transcriber:
 
     def __init__(self) -> None:
         require_extra("speech", "Transcribing speech")
+
+        import tokenizers
+
         name = speech_model()
         # Only the plain attention returns its weights, which tell when each token was said.
         self._model = pretrained(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from crossview.configs import TextConfig
-from crossview.errors import CrossviewError
+from crossview.errors import CrossviewError, install_advice
 from crossview.models.lexicon import Lexicon
 
 _APOSTROPHES = str.maketrans("’‘ʼ´`", "'''''")
@@ -84,6 +84,10 @@ def _read_vocabulary(file: Path) -> _SentencePieceVocabulary | _JsonVocabulary:
         if file.suffix == ".model":
             return _SentencePieceVocabulary(file)
         return _JsonVocabulary(file)
+    except ModuleNotFoundError:  # the default model needs only sentencepiece
+        raise CrossviewError(
+            f"Reading the tokenizer {file} needs the torch extra; {install_advice('torch')}."
+        ) from None
     except Exception:  # both libraries raise bare errors
         raise CrossviewError(f"The tokenizer {file} is damaged or incomplete.") from None
 

@@ -58,7 +58,7 @@ def convert_module(
     """
     _make_lstms_exportable(module)
     inputs = tuple(torch.tensor(example) for example in examples)
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()
     for tensor in inputs:
         shapes[tensor] = dict.fromkeys(free_axes, Dim.DYNAMIC)
     program = torch.export.export(module, inputs, dynamic_shapes=shapes)
