@@ -150,15 +150,15 @@ print(peak_kb)
 
 
 @pytest.mark.parametrize(("name", "save"), [("a.png", save_red_png), ("a.tif", save_red_tiff)])
-def test_a_huge_picture_is_never_held_whole(tmp_path, name, save):
+def test_a_huge_picture_is_held_only_once(tmp_path, name, save):
     side = 10_000
     save(tmp_path / name, side)
     command = [sys.executable, "-c", READ_AND_MEASURE, tmp_path / name]
     printed = subprocess.check_output(command, text=True)
     colour, peak_kb = printed.splitlines()
     assert colour == "(255, 0, 0)"
-    whole_picture_bytes = 3 * side**2
-    assert int(peak_kb) * 1024 < whole_picture_bytes
+    bytes_per_pixel = int(peak_kb) * 1024 / side**2
+    assert bytes_per_pixel < 6  # one copy takes four, and 300 megapixels have to fit in 2 GB
 
 
 def test_decoders_take_turns_with_large_photos(tiny_model, tmp_path):

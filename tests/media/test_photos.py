@@ -9,7 +9,7 @@ from PIL.ExifTags import GPS, IFD, Base
 from samples import difference, picture, save_photo
 
 from crossview.errors import UnreadableError
-from crossview.media import photos
+from crossview.media import reducing
 from crossview.media.files import read_views
 from crossview.media.photos import read_photo
 from crossview.media.previews import perceptual_hash
@@ -102,7 +102,7 @@ def in_mode(image, mode):
     ],
 )
 @pytest.mark.parametrize("orientation", [1, 6])
-def test_a_huge_picture_looks_as_a_small_one_does(
+def test_a_picture_of_many_bands_looks_as_one_of_a_single_band_does(
     tmp_path, monkeypatch, name, mode, options, orientation
 ):
     exif = Image.Exif()
@@ -111,18 +111,17 @@ def test_a_huge_picture_looks_as_a_small_one_does(
     image.save(tmp_path / name, exif=exif, **options)
     expected = read_photo(tmp_path / name, 64)
 
-    monkeypatch.setattr(photos, "_HUGE_PIXELS", 50_000)
+    monkeypatch.setattr(reducing, "_BAND_PIXELS", 10_000)
     photo = read_photo(tmp_path / name, 64)
     assert photo.facts == expected.facts
     assert photo.picture.size == expected.picture.size
     assert difference(photo.picture, expected.picture) < 2
 
 
-def test_a_huge_picture_that_is_cut_short_is_refused(tmp_path, monkeypatch):
+def test_a_png_that_is_cut_short_is_refused(tmp_path):
     path = save_photo(tmp_path / "a.png", 1)
     path.write_bytes(path.read_bytes()[:-2000])
-    monkeypatch.setattr(photos, "_HUGE_PIXELS", 5000)
-    with pytest.raises(UnreadableError, match="cut short"):
+    with pytest.raises(UnreadableError, match="truncated"):
         shown(path)
 
 

@@ -14,14 +14,14 @@ from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, is_sideways, photo_facts, upright_size
 from crossview.media.hdr import tone_mapped
 from crossview.media.raw import may_be_raw, read_raw
-from crossview.media.reducing import read_reduced, reduce_loaded
+from crossview.media.reducing import reduce_loaded
 
 MAX_PIXELS = 300_000_000  # above the 200 megapixels of phones
 
@@ -45,9 +45,7 @@ _BROWSER_TYPES = {
 
 # Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
 _MAX_HELD_PIXELS = 210_000_000
-_MAX_HELD_PIXELS_BY_FORMAT = {"WEBP": 70_000_000, "AVIF": 110_000_000}
-# Above this, a PNG or TIFF is reduced while it is read.
-_HUGE_PIXELS = 52_000_000
+_MAX_HELD_PIXELS_BY_FORMAT = {"PNG": MAX_PIXELS, "WEBP": 70_000_000, "AVIF": 110_000_000}
 # Above this, photos are decoded one at a time, so that many decoders need no more memory than one.
 _LARGE_PIXELS = 30_000_000
 
@@ -154,9 +152,6 @@ def _read_if_raw(file: BinaryIO, path: Path, short_side: int) -> Photo | None:
 def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
     """Read a file in one of Pillow's formats."""
     with Image.open(file, formats=_FORMATS) as image:
-        if _is_reduced_while_read(image):
-            return _read_huge_picture(file, image, short_side)
-
         stored_size = image.size
         image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
         if _is_baseline_jpeg(image):
@@ -210,36 +205,6 @@ def _trim_added_edges(picture: Image.Image, facts: Facts, orientation: int) -> I
 
     box = (left, top, left + exact_width, top + exact_height)
     return picture.resize(picture.size, Image.Resampling.LANCZOS, box)
-
-
-def _is_reduced_while_read(image: Image.Image) -> bool:
-    is_huge = image.width * image.height > _HUGE_PIXELS
-    if not is_huge or image.format not in ("PNG", "TIFF"):
-        return False
-    # The rows of an interlaced PNG are not complete before its end, and libvips fails on Lab.
-    return not image.info.get("interlace") and image.mode != "LAB"
-
-
-def _read_huge_picture(file: BinaryIO, image: Image.Image, short_side: int) -> Photo:
-    """Take the tags from `image`, which is never loaded, and the pixels from its file."""
-    tagged = image
-    if isinstance(image, PngImagePlugin.PngImageFile):  # asked for its tags, it would load itself
-        tagged = Image.new("1", (1, 1))
-        tagged.info = image.info
-    orientation = _orientation(tagged)
-    tags = photo_facts(tagged)
-
-    width, height = image.size
-    if image.format == "PNG":  # Pillow gives a TIFF's size upright already
-        width, height = upright_size(image.size, orientation)
-    facts = Facts("photo", width, height, **tags)
-
-    with _large_photo_turn():
-        factor = _reduction_factor(image, short_side)
-        reduced = read_reduced(file, image.format or "", factor)
-        reduced.info["icc_profile"] = image.info.get("icc_profile")
-        reduced.getexif()[Base.Orientation] = orientation
-        return Photo(as_shown(reduced, short_side), facts)
 
 
 def as_shown(image: Image.Image, short_side: int) -> Image.Image:

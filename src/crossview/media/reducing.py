@@ -1,13 +1,7 @@
-"""Making a photo smaller without holding several copies of it in memory.
+"""Making a photo smaller without holding a second copy of it in memory."""
 
-A huge PNG or TIFF is reduced by libvips while it is read, because Pillow would first hold all of
-its pixels. Any other photo is loaded by Pillow, and then converted a band of rows at a time.
-"""
-
-import logging
 import math
 from collections.abc import Iterator
-from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -15,59 +9,6 @@ from PIL import Image
 _OPAQUE_MODES = ("RGB", "L", "CMYK", "LAB")
 _BAND_PIXELS = 4_000_000
 _USUAL_WHITE_LEVELS = (1, 255, 65535)
-
-
-def read_reduced(file: BinaryIO, file_format: str, factor: int) -> Image.Image:
-    """Read a PNG or TIFF, smaller by the factor and with transparency on white.
-
-    The picture comes as it is stored: it is not turned upright, and no colour profile is applied.
-    """
-    pixels, is_cmyk = _read_with_libvips(file, file_format, factor)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
-    elif pixels.dtype != np.uint8:
-        pixels = pixels.astype(np.float32)  # only grey comes so, and it is scaled later
-
-    picture = Image.fromarray(pixels)
-    if is_cmyk:  # Pillow has taken the four channels for RGBA
-        return Image.frombytes("CMYK", picture.size, picture.tobytes())
-    return picture
-
-
-def _read_with_libvips(file: BinaryIO, file_format: str, factor: int) -> tuple[np.ndarray, bool]:
-    """Return the reduced pixels as (height, width[, channels]), and whether they are CMYK."""
-    import pyvips
-
-    # It warns of odd tags, without the name of the file.
-    logging.getLogger("pyvips").setLevel(logging.CRITICAL)
-    pyvips.cache_set_max(0)
-    pyvips.concurrency_set(1)  # each thread would hold rows of its own
-
-    file.seek(0)
-    source = pyvips.SourceCustom()
-    source.on_read(file.read)
-    source.on_seek(file.seek)
-
-    # The loader is named, so that libvips tries none of its others on the file.
-    loaders = {"PNG": pyvips.Image.pngload_source, "TIFF": pyvips.Image.tiffload_source}
-    load = loaders[file_format]
-    try:
-        image = load(source, access="sequential", fail_on="truncated", unlimited=True)
-        is_cmyk = image.interpretation == "cmyk"
-        if image.hasalpha():
-            image = image.flatten(background=_libvips_white(image.format, is_cmyk))
-        reduced = image.shrink(min(factor, image.width), min(factor, image.height), ceil=True)
-        return reduced.numpy(), is_cmyk
-    except pyvips.Error as error:
-        last_line = error.detail.strip().rpartition("\n")[2]
-        cause = last_line or error.message
-        raise ValueError(f"it is damaged or cut short ({cause})") from None
-
-
-def _libvips_white(sample_format: str, is_cmyk: bool) -> int:
-    if is_cmyk:
-        return 0  # no ink
-    return {"uchar": 255, "ushort": 65535}.get(sample_format, 1)
 
 
 def reduce_loaded(image: Image.Image, factor: int) -> Image.Image:
