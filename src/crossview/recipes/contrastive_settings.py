@@ -13,30 +13,32 @@ from crossview.training.tuning import Depth
 
 
 class ContrastiveSettings(Settings):
+    """The settings that `contrastive` has besides those of every recipe."""
+
     text_depth: Depth = 0
-    """What is tuned: frozen, 0 (the projection), that many top blocks, or all."""
+    """What is tuned of the text tower: frozen, 0 (the projection), that many top blocks, or all."""
     image_depth: Depth = "frozen"
-    """The same for pictures. Unless it is frozen, `use` has to encode the library again."""
+    """The same for the image tower. Unless it is frozen, `use` has to encode the library again."""
     cache_frozen: bool = True
-    """Compute frozen layers once. Pictures are then neither cropped nor augmented."""
+    """Whether frozen layers are computed once. Pictures are then neither cropped nor augmented."""
     loss: Literal["infonce", "sigmoid"] = "infonce"
-    """CLIP's and KELIP's loss, or SigLIP's."""
+    """infonce is the loss of CLIP and KELIP, and sigmoid that of SigLIP."""
     temperature: Annotated[float, Field(ge=0.01)] | None = None
-    """Where the learned temperature starts; none is the starting model's."""
+    """Where the learned temperature starts. With none, it is the starting model's."""
     augmentation: Literal["none", "gentle", "simclr"] = "gentle"
     """gentle only crops; simclr also flips, blurs and changes colours."""
     small_crops: NonNegativeInt = 2
-    """Low-resolution crops of each picture, besides the full-size one."""
+    """The number of low-resolution crops of each picture, besides the full-size one."""
     small_crop_size: PositiveInt = 96
-    """Their side in pixels."""
+    """The side of a small crop, in pixels."""
     anchor: NonNegativeFloat = 3.0
-    """The weight of keeping general texts and pictures where they were."""
+    """The weight of the loss that keeps general texts and pictures where they were."""
     blend: bool = True
-    """Choose the strength of the change on the held-out rows, and undo a change that gains nothing."""
+    """Whether the held-out rows choose how much of the change is saved, which may be nothing."""
     label_names: str | None = None
     """A table of the labels' names in other languages, to learn those too."""
     image_tower: ImageConfig | None = None
-    """The shape of a new image tower, when there is no --from; none starts from the default model."""
+    """The shape of a new image tower, if there is no --from. none tunes the default model."""
     text_tower: TextConfig | None = None
     """The shape of a new text tower, when the starting model has none."""
 
@@ -48,7 +50,10 @@ class ContrastiveSettings(Settings):
 
 
 class _PaperPreset(Mapping[str, Any]):
-    """KELIP's settings, which are fetched from that method only when they are read."""
+    """KELIP's settings, which are fetched from that method only when they are read.
+
+    So the other presets still work when that method's folder is deleted.
+    """
 
     def __getitem__(self, key: str) -> Any:
         return self._settings()[key]

@@ -50,9 +50,7 @@ def train(
     from crossview.training.run import run_recipe  # it imports torch
 
     recipe_class = _find_recipe(recipe)
-    if preset not in recipe_class.presets:
-        advice = did_you_mean(preset, recipe_class.presets)
-        raise UsageError(f"There is no preset {preset!r}; {advice}")
+    _check_preset(recipe_class, preset)
     if task:
         task = task_named(task, recipe_class.tasks)
     from_file = read_settings_file(config) if config else {}
@@ -87,11 +85,19 @@ def _existing(path: PathLike) -> Path:
     return path
 
 
+def _check_preset(recipe_class: "type[Recipe]", preset: str) -> None:
+    if preset not in recipe_class.presets:
+        advice = did_you_mean(preset, recipe_class.presets)
+        raise UsageError(f"There is no preset {preset!r}; {advice}")
+
+
 def _find_recipe(recipe: "str | type[Recipe]") -> "type[Recipe]":
     """Return the class of a recipe that is given by name, as "module:Class", or as itself."""
     from crossview.training.recipe import Recipe
 
-    recipe_class = _import_recipe(recipe) if isinstance(recipe, str) else recipe
+    recipe_class: object = recipe
+    if isinstance(recipe, str):
+        recipe_class = _import_recipe(recipe)
     if not (isinstance(recipe_class, type) and issubclass(recipe_class, Recipe)):
         raise UsageError(f"{recipe} is not a subclass of crossview.Recipe.")
     return recipe_class

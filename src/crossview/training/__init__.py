@@ -1,1 +1,12 @@
-"""The Recipe interface, and the one loop that trains every recipe."""
+"""The Recipe interface, and the one loop that trains every recipe.
+
+To follow a run, read `recipe`, which is the interface, then `run`, `loop` and `gradients`. They
+keep a run's files through `run_folder`, `checkpoints` and `metrics`.
+
+The other modules are what recipes are built from:
+
+- `settings` and `budget` hold what the user asked for;
+- `data`, `extraction`, `inputs`, `augment` and `streams` lead from manifests to batches;
+- `towers`, `bpe` and `tuning` provide the towers that are trained;
+- `judging`, `tower_judging` and `network_judging` measure the result on held-out rows.
+"""

@@ -1,4 +1,7 @@
-"""One byte-level BPE for all languages, so that no text is unknown."""
+"""Learning a vocabulary for a new text tower, by byte-pair encoding (BPE).
+
+One vocabulary serves all languages. It is built up from single bytes, so no text is unknown to it.
+"""
 
 from collections.abc import Iterable
 
@@ -14,21 +17,25 @@ from tokenizers import (
 
 from crossview.errors import UsageError
 
-SPECIAL_TOKENS = ["<pad>", "<start>", "<end>"]
+SPECIAL_TOKENS = ["<pad>", "<start>", "<end>"]  # their ids are their positions here
+_MIN_VOCABULARY = 256 + len(SPECIAL_TOKENS)
 
 
 def train_bpe(texts: Iterable[str], vocabulary: int) -> Tokenizer:
-    """At most `vocabulary` tokens; fewer when the texts run out of pairs that occur twice."""
-    if vocabulary < 256 + len(SPECIAL_TOKENS):
+    """Return a tokenizer with at most `vocabulary` tokens, learned from the texts.
+
+    It has fewer when the texts run out of pairs that occur twice.
+    """
+    if vocabulary < _MIN_VOCABULARY:
         raise UsageError(
-            f"A vocabulary needs at least {256 + len(SPECIAL_TOKENS)} tokens, to hold every byte."
+            f"A vocabulary needs at least {_MIN_VOCABULARY} tokens, to hold every byte."
         )
     tokenizer = Tokenizer(models.BPE())
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(
-        add_prefix_space=True
-    )  # a word is the same at the start
+    # With a space in front of the text, its first word has the same tokens as anywhere else.
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", left=1)])
+
     trainer = trainers.BpeTrainer(
         vocab_size=vocabulary,
         min_frequency=2,
@@ -37,8 +44,9 @@ def train_bpe(texts: Iterable[str], vocabulary: int) -> Tokenizer:
         show_progress=False,
     )
     tokenizer.train_from_iterator(texts, trainer)
+
     tokenizer.post_processor = processors.TemplateProcessing(
         single="<start> $A <end>",
-        special_tokens=[(token, SPECIAL_TOKENS.index(token)) for token in SPECIAL_TOKENS[1:]],
+        special_tokens=[(token, SPECIAL_TOKENS.index(token)) for token in ("<start>", "<end>")],
     )
     return tokenizer

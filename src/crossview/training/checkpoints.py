@@ -1,4 +1,8 @@
-"""The state of a run in one safetensors file: trained weights, the optimiser, and where the run stands."""
+"""Saving an unfinished run's state, and loading it to resume the run.
+
+A checkpoint is one safetensors file. It holds the trained weights as "module/NAME", the optimiser's
+state as "optimizer/PARAMETER_NUMBER/KEY", and the run's position in its metadata.
+"""
 
 import json
 from dataclasses import asdict, dataclass
@@ -16,53 +20,74 @@ from crossview.storage import sync
 
 
 @dataclass
-class Position:
-    step: int = 0
-    progress: float = 0.0  # from 0 to 1, along the schedule
+class RunPosition:
+    """How far a run has come."""
 
-
-def trained_state(module: nn.Module) -> dict[str, Tensor]:
-    """Frozen weights are left out: they come from the base again."""
-    frozen = {
-        name for name, p in module.named_parameters(remove_duplicate=False) if not p.requires_grad
-    }
-    return {name: tensor for name, tensor in module.state_dict().items() if name not in frozen}
+    step: int = 0  # the number of steps taken
+    progress: float = 0.0  # from 0 to 1, along the learning rate's schedule
 
 
 def save_checkpoint(
-    file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: Position
+    file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, position: RunPosition
 ) -> None:
-    tensors = {f"module/{name}": tensor for name, tensor in trained_state(module).items()}
-    for number, state in optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer/{number}/{key}": tensor for key, tensor in state.items()}
-    draft = file.with_suffix(".tmp")  # one name, so that kills leave no pile of large drafts
-    copies = {
-        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
-    }
+    """Replace the checkpoint in one step, so that a kill leaves the old one or the new one."""
+    tensors = {}
+    for name, tensor in _trained_state(module).items():
+        tensors[f"module/{name}"] = _copy_to_cpu(tensor)
+    for parameter_number, state in optimizer.state_dict()["state"].items():
+        for key, tensor in state.items():
+            tensors[f"optimizer/{parameter_number}/{key}"] = _copy_to_cpu(tensor)
+
+    draft = file.with_suffix(".tmp")  # always this name, so that kills leave no pile of drafts
     with system_errors():
-        save_file(copies, draft, {"position": json.dumps(asdict(position))})
+        save_file(tensors, draft, {"position": json.dumps(asdict(position))})
     sync(draft)
     draft.replace(file)
 
 
 def load_checkpoint(
     file: Path, module: nn.Module, optimizer: torch.optim.Optimizer, accelerator: Accelerator
-) -> Position:
-    """Only the main process reads it, so machines need not share a disk. No file means step 0."""
-    position, tensors = Position(), {}
+) -> RunPosition:
+    """Restore the module and the optimiser, and return the position. With no file, that is step 0.
+
+    Only the main process reads the file, so the machines of a run need not share a disk.
+    """
+    position = RunPosition()
+    tensors: dict[str, Tensor] = {}
     if accelerator.is_main_process and file.exists():
-        with safe_open(file, "pt") as saved:
-            position = Position(**json.loads(saved.metadata()["position"]))
-            tensors = {name: saved.get_tensor(name) for name in saved.keys()}  # noqa: SIM118
+        position, tensors = _read_checkpoint(file)
     position, tensors = broadcast_object_list([position, tensors])
-    weights, state = {}, optimizer.state_dict()
-    for name, tensor in tensors.items():
-        kind, _, rest = name.partition("/")
-        if kind == "module":
-            weights[rest] = tensor
+
+    weights = {}
+    optimizer_state = optimizer.state_dict()
+    for stored_name, tensor in tensors.items():
+        owner, _, name = stored_name.partition("/")
+        if owner == "module":
+            weights[name] = tensor
         else:
-            number, _, key = rest.partition("/")
-            state["state"].setdefault(int(number), {})[key] = tensor.clone()
-    module.load_state_dict(weights, strict=False)
-    optimizer.load_state_dict(state)
+            parameter_number, _, key = name.partition("/")
+            parameter_state = optimizer_state["state"].setdefault(int(parameter_number), {})
+            parameter_state[key] = tensor.clone()
+    module.load_state_dict(weights, strict=False)  # frozen weights are not in the file
+    optimizer.load_state_dict(optimizer_state)
     return position
+
+
+def _read_checkpoint(file: Path) -> tuple[RunPosition, dict[str, Tensor]]:
+    with safe_open(file, "pt") as saved:
+        position = RunPosition(**json.loads(saved.metadata()["position"]))
+        names = saved.keys()
+        return position, {name: saved.get_tensor(name) for name in names}
+
+
+def _trained_state(module: nn.Module) -> dict[str, Tensor]:
+    """Return the module's state without its frozen weights, which the starting model still has."""
+    parameters = module.named_parameters(remove_duplicate=False)
+    frozen_names = {name for name, parameter in parameters if not parameter.requires_grad}
+    state = module.state_dict()
+    return {name: tensor for name, tensor in state.items() if name not in frozen_names}
+
+
+def _copy_to_cpu(tensor: Tensor) -> Tensor:
+    """Copy even on the CPU, since safetensors refuses tensors that share their memory."""
+    return tensor.detach().to("cpu", copy=True).contiguous()

@@ -1,8 +1,8 @@
-"""A job's DATA, read and checked."""
+"""Reading and checking the data of a run, and splitting it into training and held-out rows."""
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,25 +25,28 @@ from crossview.index.marks.marks import MARKS_SUFFIX
 from crossview.media.files import media_kind
 from crossview.training.recipe import Job
 from crossview.training.settings import Settings
-from crossview.training.streams import Load, Streamed
+from crossview.training.streams import Load, StreamedFiles
 
 
 def index_for(data: Path) -> Index:
-    """The index that knows these files: for a file of marks the one beside it, else the user's own."""
-    return Index(
-        data.with_name(data.name.removesuffix(MARKS_SUFFIX))
-        if data.name.endswith(MARKS_SUFFIX)
-        else None
-    )
+    """Return the index that may know the files which this data names.
+
+    For a file of marks, that is the index beside it. For anything else, it is the user's own.
+    """
+    if data.name.endswith(MARKS_SUFFIX):
+        return Index(data.with_name(data.name.removesuffix(MARKS_SUFFIX)))
+    return Index()
 
 
 @dataclass
 class TrainingData:
-    rows: list[Row]  # in an order whose every first part is a fair sample
-    shards: list[Path]
-    needs_text: bool
-    wrong: list[Row]  # pairs that are marked as not belonging together
-    pairs: list[SentencePair]
+    """Everything that a run may learn from or measure on. No picture has been decoded yet."""
+
+    rows: list[Row]  # ordered so that the first few, however many, are a fair sample
+    shards: list[Path]  # WebDataset archives, which are streamed and never held in memory
+    needs_text: bool  # whether every picture has to have a caption or a label
+    wrong_rows: list[Row]  # pictures and texts that are marked as not belonging together
+    pairs: list[SentencePair]  # sentences with their translations
 
     @classmethod
     def read(
@@ -54,67 +57,82 @@ class TrainingData:
         takes_pairs: bool = False,
         takes_shards: bool = True,
     ) -> "TrainingData":
-        """Test rows, and their groups, are never trained on."""
-        rows, shards, pairs = [], [], []
+        """Read the job's data and its --val, or raise UsageError if the recipe cannot use them.
+
+        Test rows, and the rows in their groups, are left out so that they are never trained on.
+        `takes_pairs` and `takes_shards` say whether the recipe can learn from those kinds of data.
+        """
+        data = cls(rows=[], shards=[], needs_text=needs_text, wrong_rows=[], pairs=[])
         for path in job.data:
-            if found := find_shards(path):
-                shards += found
-            elif takes_pairs and (parallel := read_pairs(path)):
-                pairs += parallel
-            else:
-                rows += read_rows(path, needs_text, functools.cache(index_for(path).locate))
-        if shards and not takes_shards:
+            data._add(path, takes_pairs)
+        if data.shards and not takes_shards:
             raise UsageError(
-                f"This recipe cannot read shards such as {shards[0]}; give it a manifest."
+                f"This recipe cannot read shards such as {data.shards[0]}; give it a manifest."
             )
-        if other := [
-            row for row in rows if row.task in (*HEAD_TASKS, *VIDEO_TASKS) and row.task != job.task
-        ]:
-            task, recipe = (
-                other[0].task,
-                "cross-view" if other[0].task in HEAD_TASKS else "sequence-fusion",
-            )
-            raise UsageError(f"{other[0].source} is a row of {task}; train {recipe} --task {task}.")
-        rows = without_test_groups(rows)
-        rows, wrong = (
-            [row for row in rows if row.relevant],
-            [row for row in rows if not row.relevant and row.text],
-        )
-        if job.val and takes_pairs and (parallel := read_pairs(job.val)):
-            pairs = [replace(pair, split=None) for pair in pairs] + [
-                replace(pair, split="val") for pair in parallel
-            ]
-        elif job.val:
-            rows = [replace(row, split=None) for row in rows]
-            rows += [
-                replace(row, split="val")
-                for row in read_rows(job.val, sidecars=needs_text)
-                if row.relevant
-            ]
-        if not shards and not pairs and all(row.split in VALIDATION_SPLITS for row in rows):
+        _check_task(data.rows, job.task)
+
+        rows = without_test_groups(data.rows)
+        data.rows = [row for row in rows if row.relevant]
+        data.wrong_rows = [row for row in rows if not row.relevant and row.text]
+        if job.val:
+            data._validate_on(job.val, takes_pairs)
+        data._check_is_trainable()
+
+        order = evenly_by_language(data.rows, seed)
+        data.rows = [data.rows[number] for number in order]
+        return data
+
+    def _add(self, path: Path, takes_pairs: bool) -> None:
+        """Add what a path holds, which is shards, sentence pairs or rows."""
+        shards = find_shards(path)
+        if shards:
+            self.shards += shards
+            return
+        pairs = read_pairs(path) if takes_pairs else None
+        if pairs:
+            self.pairs += pairs
+            return
+        locate = functools.cache(index_for(path).locate)
+        self.rows += read_rows(path, self.needs_text, locate)
+
+    def _validate_on(self, path: Path, takes_pairs: bool) -> None:
+        """Add the data of --val, which overrules what a split column marked for validation."""
+        validation_pairs = read_pairs(path) if takes_pairs else None
+        if validation_pairs:
+            self.pairs = [replace(pair, split=None) for pair in self.pairs]
+            self.pairs += [replace(pair, split="val") for pair in validation_pairs]
+            return
+        validation_rows = read_rows(path, sidecars=self.needs_text)
+        self.rows = [replace(row, split=None) for row in self.rows]
+        self.rows += [replace(row, split="val") for row in validation_rows if row.relevant]
+
+    def _check_is_trainable(self) -> None:
+        has_training_rows = any(row.split not in VALIDATION_SPLITS for row in self.rows)
+        if not (has_training_rows or self.shards or self.pairs):
             raise UsageError(
-                "The data has no rows to train on: all are marked as wrong, or for validation or testing."
+                "The data has no rows to train on: "
+                "all are marked as wrong, or for validation or testing."
             )
-        if needs_text and (bare := [row for row in rows if not row.text and not row.label]):
-            raise UsageError(
-                f"{bare[0].source} has no caption or label; without any, only the mae recipe can learn."
-            )
-        return cls(
-            [rows[number] for number in evenly_by_language(rows, seed)],
-            shards,
-            needs_text,
-            wrong,
-            pairs,
-        )
+        if not self.needs_text:
+            return
+        for row in self.rows:
+            if not row.text and not row.label:
+                raise UsageError(
+                    f"{row.source} has no caption or label; "
+                    "without any, only the mae recipe can learn."
+                )
 
     @property
     def has_validation(self) -> bool:
+        """Whether --val or a split column says which rows to hold out."""
         return any(row.split in VALIDATION_SPLITS for row in self.rows)
 
     def check_has_videos(self) -> None:
+        """Raise UsageError if every row is of a photo."""
         if all(media_kind(row.media) == "photo" for row in self.rows):
             raise UsageError(
-                "This recipe learns from videos; for photos there are contrastive, cross-view and mae."
+                "This recipe learns from videos; "
+                "for photos there are contrastive, cross-view and mae."
             )
 
     def split(
@@ -124,38 +142,79 @@ class TrainingData:
         settings: Settings,
         must_measure: bool = True,
     ) -> tuple[list[Row], list[Row]]:
-        """(training rows, held-out rows). With no contents it goes by name, to tell early that there are too few."""
-        contents = {row.media: str(row.media) for row in rows} if contents is None else contents
+        """Return the training rows and the held-out rows, or raise UsageError if there are too few.
+
+        rows: those of `self.rows` that the recipe uses.
+        contents: each file's content id, by which copies stay on one side. With None, files are
+            told apart by name, which shows that there are too few before any has been read.
+        must_measure: if false, rows that are too few to measure on are all trained on.
+        """
+        if contents is None:
+            contents = {row.media: str(row.media) for row in rows}
         training, held_out = hold_out(rows, contents, settings.holdout, settings.seed)
-        trained, held = (len(set(group_numbers(part, contents))) for part in (training, held_out))
-        is_measured = self.has_validation or settings.holdout > 0
-        if held < MIN_GROUPS and not must_measure and not self.has_validation and rows:
+        training_groups = _count_groups(training, contents)
+        held_out_groups = _count_groups(held_out, contents)
+
+        can_measure = held_out_groups >= MIN_GROUPS
+        may_skip_measuring = not must_measure and not self.has_validation
+        if rows and may_skip_measuring and not can_measure:
             return rows, []
-        if is_measured and not self.rows:
+
+        wants_measuring = self.has_validation or settings.holdout > 0
+        if wants_measuring and not self.rows:
             raise UsageError(
-                "Nothing can be held out of shards; give --val, or --set holdout=0 to measure nothing."
+                "Nothing can be held out of shards; "
+                "give --val, or --set holdout=0 to measure nothing."
             )
-        if (is_measured and held < MIN_GROUPS) or not (trained or self.shards or self.pairs):
+        can_train = bool(training_groups or self.shards or self.pairs)
+        if not can_train or (wants_measuring and not can_measure):
             remedy = "allow more --minutes" if len(rows) < len(self.rows) else "add more"
             raise UsageError(
-                f"Too few files: {trained} to train on and {held} to measure on, counting a group as one. Measuring "
-                f"needs {MIN_GROUPS}, which takes {3 * MIN_GROUPS} in all or a --val; {remedy}."
+                f"Too few files: {training_groups} to train on and {held_out_groups} to measure "
+                f"on, counting a group as one. Measuring needs {MIN_GROUPS}, which takes "
+                f"{3 * MIN_GROUPS} in all or a --val; {remedy}."
             )
         return training, held_out
 
-    def shard_stream(self, load: Load[Sample]) -> Streamed[Sample]:
-        """Its length is the first shard's, scaled by the bytes of all."""
-        in_first = sum(1 for _ in self._samples(self.shards[0]))
-        if not in_first:
-            raise UsageError(
-                f"{self.shards[0]} has no pictures{' with captions' if self.needs_text else ''}."
-            )
-        scale = sum(shard.stat().st_size for shard in self.shards) / self.shards[0].stat().st_size
-        return Streamed("shards", self.shards, self._samples, load, round(in_first * scale))
+    def shard_stream(self, load: Load[Sample]) -> StreamedFiles[Sample]:
+        """Return a stream of the shards' samples.
+
+        Counting them all would take too long, so its length is estimated from the first shard.
+        """
+        first_shard = self.shards[0]
+        samples_in_first = sum(1 for _ in self._samples(first_shard))
+        if not samples_in_first:
+            wanted = "pictures with captions" if self.needs_text else "pictures"
+            raise UsageError(f"{first_shard} has no {wanted}.")
+        total_bytes = sum(shard.stat().st_size for shard in self.shards)
+        size_ratio = total_bytes / first_shard.stat().st_size
+        estimated_length = round(samples_in_first * size_ratio)
+        return StreamedFiles("shards", self.shards, self._samples, load, estimated_length)
 
     def shard_texts(self, limit: int) -> Iterator[str]:
-        samples = itertools.chain.from_iterable(map(self._samples, self.shards))
+        """Return the shards' first `limit` captions, which are read only as they are asked for."""
+        samples = itertools.chain.from_iterable(self._samples(shard) for shard in self.shards)
         return (sample.text or "" for sample in itertools.islice(samples, limit))
 
     def _samples(self, shard: Path) -> Iterator[Sample]:
-        return (sample for sample in read_shard(shard) if sample.text or not self.needs_text)
+        for sample in read_shard(shard):
+            if sample.text or not self.needs_text:
+                yield sample
+
+
+def _check_task(rows: Sequence[Row], task: str | None) -> None:
+    """Refuse the rows of a benchmark's task unless --task names it, and say what would train it."""
+    for row in rows:
+        if row.task == task:
+            continue
+        if row.task in HEAD_TASKS:
+            recipe = "cross-view"
+        elif row.task in VIDEO_TASKS:
+            recipe = "sequence-fusion"
+        else:
+            continue
+        raise UsageError(f"{row.source} is a row of {row.task}; train {recipe} --task {row.task}.")
+
+
+def _count_groups(rows: Sequence[Row], contents: Mapping[Path, str]) -> int:
+    return len(set(group_numbers(rows, contents)))

@@ -1,6 +1,10 @@
-"""Reading a recipe's examples ahead of training, as many as --minutes leaves time for."""
+"""Reading a recipe's examples ahead of training, as many as --minutes leaves time for.
 
-from collections.abc import Callable, Sequence
+Over frozen layers, reading an example means extracting its features, which is most of a run's work.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +18,11 @@ from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Job
 from crossview.training.streams import Example
 
+# Examples are read in blocks, which shrink near the deadline so as not to overshoot it by much.
+_MIN_BLOCK_EXAMPLES = 16
+_MAX_BLOCK_EXAMPLES = 128
+_SECONDS_ALLOWED_PER_EXAMPLE = 5
+
 
 def extract(
     job: Job,
@@ -22,33 +31,29 @@ def extract(
     share: float,
     also: Callable[[Sequence[Row]], None] | None = None,
 ) -> list[Row]:
-    """Take in the rows in order until this share of the time is spent, and return the usable ones.
+    """Read the rows' files into `pictures`, in order, and return the rows that can be trained on.
 
-    `also` is called with each block of rows, to prepare what they need besides their pictures.
+    Reading stops when `share` of the job's time is spent. A file that cannot be read is reported,
+    and its rows are left out. `also` is called with each block of rows, to prepare what they need
+    besides their pictures.
     """
 
-    def take_in(block: Sequence[Row]) -> None:
-        pictures.add((file for row in block for file in row.files), quiet=True)
+    def read_block(block: Sequence[Row]) -> None:
+        files = [file for row in block for file in row.files]
+        pictures.add(files, quiet=True)
         if also:
             also(block)
 
-    read = read_in_time(job, "rows", rows, take_in, share)
+    def is_usable(row: Row) -> bool:
+        return all(file in pictures.contents for file in row.files)
+
+    rows_in_time = read_in_time(job, "rows", rows, read_block, share)
     for path, cause in pictures.failed:
         source = next(row.source for row in rows if path in row.files)
         say(f"{source}: cannot read {path}: {cause}; training goes on without it.")
-    usable = [row for row in read if all(file in pictures.contents for file in row.files)]
-    # Other rows would be split otherwise, and the model measured on what it was trained on.
-    stamp = digest(
-        [
-            (pictures.contents[row.media], row.text, row.label, row.group, row.split)
-            for row in usable
-        ]
-    )
-    if job.decide("rows_hash", lambda: stamp) != stamp:
-        raise UsageError(
-            "The pictures or captions differ from those that the run began with; give --out a new folder."
-        )
-    return usable
+    usable_rows = [row for row in rows_in_time if is_usable(row)]
+    _check_rows_are_unchanged(job, usable_rows, pictures.contents)
+    return usable_rows
 
 
 def read_in_time(
@@ -58,24 +63,52 @@ def read_in_time(
     take_in: Callable[[Sequence[Example]], None],
     share: float,
 ) -> list[Example]:
-    """The first examples, as many as `take_in` gets through before this share of the time is spent."""
+    """Return as many of the first examples as are read before `share` of the job's time is spent.
 
-    def count_in_time() -> int:
-        done = 0
-        with Bar(desc=f"Reading the {name}", total=len(examples), unit=name[:-1]) as bar:
-            while done < len(examples) and ((left_s := job.budget.until(share)) > 0 or not done):
-                block = examples[
-                    done : done + int(np.clip(left_s / 5, 16, 128))
-                ]  # smaller near the deadline
+    name: what the examples are called, in the plural. Their number is recorded under this name.
+    take_in: reads a block of examples. It is given them again, and should then do no work twice.
+    """
+
+    def read_until_deadline() -> int:
+        read_count = 0
+        unit = name[:-1]  # the singular
+        with Bar(desc=f"Reading the {name}", total=len(examples), unit=unit) as bar:
+            while read_count < len(examples):
+                seconds_left = job.budget.seconds_until(share)
+                if seconds_left <= 0 and read_count > 0:  # one block is read however late it is
+                    break
+                block = examples[read_count : read_count + _block_size(seconds_left)]
                 take_in(block)
-                done += len(block)
+                read_count += len(block)
                 bar.update(len(block))
-        return done
+        return read_count
 
-    count = job.decide(name, count_in_time)
-    take_in(examples[:count])  # for the other processes and a resumed run, out of the cache
+    count = job.decide(name, read_until_deadline)
+    # The other processes and a resumed run were only told the count. They read from the cache.
+    take_in(examples[:count])
     if count < len(examples):
         say(
-            f"There is time for {count:,} of the {len(examples):,} {name}. Another run would start from these."
+            f"There is time for {count:,} of the {len(examples):,} {name}. "
+            "Another run would start from these."
         )
     return list(examples[:count])
+
+
+def _block_size(seconds_left: float) -> int:
+    affordable = seconds_left / _SECONDS_ALLOWED_PER_EXAMPLE
+    return int(np.clip(affordable, _MIN_BLOCK_EXAMPLES, _MAX_BLOCK_EXAMPLES))
+
+
+def _check_rows_are_unchanged(job: Job, rows: Sequence[Row], contents: Mapping[Path, str]) -> None:
+    """Refuse to go on with other rows than the run began with.
+
+    They would be split differently, and the model would be measured on what it was trained on.
+    """
+    summaries = [(contents[row.media], row.text, row.label, row.group, row.split) for row in rows]
+    rows_hash = digest(summaries)
+    first_rows_hash = job.decide("rows_hash", lambda: rows_hash)
+    if rows_hash != first_rows_hash:
+        raise UsageError(
+            "The pictures or captions differ from those that the run began with; "
+            "give --out a new folder."
+        )

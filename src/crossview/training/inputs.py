@@ -1,7 +1,10 @@
-"""What towers and networks are fed: features cached at a cut, or pixels and token ids."""
+"""What towers and networks are fed in training: pixels and token ids, or cached features.
+
+Shapes: B texts, T frames, S pixels along a picture's side, N tokens, W the width of a tower.
+"""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,114 +29,162 @@ from crossview.nn.shared_space import SharedSpace
 from crossview.training.streams import identities, sequences
 
 _DECODED_FILES_KEPT = 2048  # about 2 GB of photos
+_TEXTS_PER_BATCH = 32
 
 
 class DecodedPictures:
-    """Pictures from their files, for a tower that is trained from its pixels. It answers as `Items` does."""
+    """Photos and video frames from their files, for a tower that is trained from its pixels.
+
+    It can stand in for `Items`, which holds the features of frozen layers in place of pixels.
+    """
 
     def __init__(self, config: ImageConfig) -> None:
         self.config = config
-        self.contents: dict[Path, str] = {}
+        self.contents: dict[Path, str] = {}  # the content id of each file that could be read
         self.failed: list[Failure] = []
-        self._paths: dict[str, Path] = {}
+        self._path_by_content: dict[str, Path] = {}
         self._tried: set[Path] = set()
-        self._views = functools.lru_cache(_DECODED_FILES_KEPT)(self._decode)
+        self._views_of = functools.lru_cache(_DECODED_FILES_KEPT)(self._decode)
 
     def __getitem__(self, content: str) -> Item:
-        """The pixels (T, S, S, 3) that search would encode."""
-        views = self._views(self._paths[content])
-        return Item(
-            np.stack([fit_picture(view.picture, self.config) for view in views]), _spans(views)
-        )
+        """Return an item that holds, as its vectors, the pixels (T, S, S, 3) that a scan reads."""
+        views = self._views_of(self._path_by_content[content])
+        pixels = np.stack([fit_picture(view.picture, self.config) for view in views])
+        return Item(pixels, _spans(views))
 
     def add(self, paths: Iterable[Path], quiet: bool = True) -> None:
-        """Decodes each file, so that a bad one is known before training starts."""
+        """Decode each file, so that a bad one is known before training starts.
 
-        def check(path: Path) -> Iterable[tuple[Path, str | UnreadableError]]:
-            try:
-                self._views(path)
-                yield path, content_id(path)
-            except UnreadableError as error:
-                yield path, error
-
-        new = [path for path in dict.fromkeys(paths) if path not in self._tried]
-        self._tried.update(new)
-        with InThreads(check, new) as results:
-            for path, outcome in results:
-                if isinstance(outcome, UnreadableError):
-                    self.failed.append(Failure(path, outcome.cause))
+        `quiet` is accepted because `Items` takes it. No progress is shown either way.
+        """
+        new_paths = [path for path in dict.fromkeys(paths) if path not in self._tried]
+        self._tried.update(new_paths)
+        with InThreads(self._try_file, new_paths) as results:
+            for path, content_or_error in results:
+                if isinstance(content_or_error, UnreadableError):
+                    self.failed.append(Failure(path, content_or_error.cause))
                 else:
-                    self.contents[path], self._paths[outcome] = outcome, path
+                    self.contents[path] = content_or_error
+                    self._path_by_content[content_or_error] = path
 
     def draw(self, example: Row | Sample, random: np.random.Generator) -> Image.Image:
-        """The photo, or one frame from the row's span of a video."""
+        """Return the example's photo, or a random frame from its span of a video."""
         if isinstance(example, Sample):
-            return read_photo(
-                Path(example.source), decode_side(self.config), example.picture
-            ).picture
-        views = self._views(example.media)
-        numbers = Item(np.empty(0), _spans(views)).rows_during(example.start, example.end)
-        return views[numbers[random.integers(len(numbers))]].picture
+            photo = read_photo(Path(example.source), decode_side(self.config), example.picture)
+            return photo.picture
+        views = self._views_of(example.media)
+        timeline = Item(np.empty(0), _spans(views))  # only its times are needed
+        frame_numbers = timeline.rows_during(example.start, example.end)
+        frame_number = frame_numbers[random.integers(len(frame_numbers))]
+        return views[frame_number].picture
+
+    def _try_file(self, path: Path) -> Iterator[tuple[Path, str | UnreadableError]]:
+        """Yield the path with its content id, or with the reason why it cannot be decoded."""
+        try:
+            self._views_of(path)
+            yield path, content_id(path)
+        except UnreadableError as error:
+            yield path, error
 
     def _decode(self, path: Path) -> list[View]:
-        return [
-            view for view in read_views(path, decode_side(self.config)) if isinstance(view, View)
-        ]
+        decoded = read_views(path, decode_side(self.config))
+        return [view for view in decoded if isinstance(view, View)]
+
+
+def _spans(views: Sequence[View]) -> np.ndarray:
+    """Return each view's time, and the start and the end of what it stands for (T, 3)."""
+    return np.array([(view.time_s, view.start_s, view.end_s) for view in views])
 
 
 class Texts:
-    """A text as the tower takes it: its ids, or with an encoder, its features at the cut."""
+    """Texts in the form in which a `TunedTower` takes them.
+
+    Without an encoder, that is token ids (N,). With one, it is the output of the frozen layers: the
+    tokens (N, W) that enter the top `depth` blocks, or the pooled state (W,) at depth 0.
+    """
 
     def __init__(
         self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int = 0
     ) -> None:
-        self.tokenizer, self._encoder, self._depth = tokenizer, encoder, depth
-        self._inputs: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self.tokenizer = tokenizer
+        self._encoder = encoder
+        self._depth = depth
+        self._encoded: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def __getitem__(self, text: str) -> tuple[np.ndarray, np.ndarray]:
-        """The input, and the position at which it is read."""
+        """Return the tower's input, and the position of the text's end, where it is read out.
+
+        With an encoder, the text has to have been added.
+        """
         if self._encoder:
-            return self._inputs[text]
+            return self._encoded[text]
         ids, ends = self.tokenizer([text])
         return ids[0], ends[0]
 
     def add(self, texts: Iterable[str]) -> None:
-        if self._encoder:
-            for batch in batches(
-                (text for text in dict.fromkeys(texts) if text not in self._inputs), 32
-            ):
-                features = self._encoder.text_features(batch, self._depth)
-                self._inputs |= zip(batch, zip(features, self.tokenizer(batch)[1]))
+        """Run the frozen layers on the texts that are new. Token ids need no such preparation."""
+        if not self._encoder:
+            return
+        new_texts = [text for text in dict.fromkeys(texts) if text not in self._encoded]
+        for batch in batches(new_texts, _TEXTS_PER_BATCH):
+            batch_features = self._encoder.text_features(batch, self._depth)
+            _, ends = self.tokenizer(batch)
+            for text, features, end in zip(batch, batch_features, ends):
+                self._encoded[text] = (features, end)
 
     def stacked(self, texts: Sequence[str]) -> tuple[np.ndarray, ...]:
+        """Add the texts, and return their inputs (B, ...) and their ends (B,)."""
         self.add(texts)
-        return tuple(np.stack(column) for column in zip(*(self[text] for text in texts)))
+        if not texts:
+            return ()
+        inputs_and_ends = [self[text] for text in texts]
+        all_inputs = np.stack([inputs for inputs, _ in inputs_and_ends])
+        all_ends = np.stack([end for _, end in inputs_and_ends])
+        return all_inputs, all_ends
 
 
 def captioned_example(inputs: RowInputs, row: Row) -> dict[str, Any]:
-    """For a reranker: the caption, and as much of the video as a search for it would read."""
-    example = sequences(inputs.example(row, inputs.vectors.get(row.text or "")))
-    return example | identities((inputs.contents[row.media], row.start), clean_text(row.text or ""))
+    """Return a reranker's example: the caption, and as much video as a search for it would read."""
+    caption = row.text or ""
+    query_vector = inputs.vectors.get(caption)
+    arrays = sequences(inputs.example(row, query_vector))
+    clip = (inputs.contents[row.media], row.start)
+    return arrays | identities(shows=clip, says=clean_text(caption))
 
 
 def fit_shared_space(
     space: SharedSpace, inputs: RowInputs, rows: Sequence[Row], most: int = 4096
 ) -> None:
-    """Start a new network in the space where these rows' pictures and texts lie."""
-    files = list({row.media: row for row in rows}.values())[:most] if inputs.items else []
-    found = [inputs.inputs.media(inputs.candidate(row)) for row in files]
-    pictures = [
-        vector
-        for each in found
-        for vector in (each["frames"] if "frames" in each else each["regions"][:1])
-    ]
-    texts = [row.text for row in rows[:most] if row.text and inputs.inputs.needs_vector]
-    inputs.add_texts(texts)
-    vectors = [inputs.vectors[text] for text in texts]
-    space.fit_(
-        torch.tensor(np.stack(pictures or vectors)), torch.tensor(np.stack(vectors or pictures))
-    )
+    """Start a new network in the space where these rows' pictures and texts lie.
+
+    At most `most` files and as many texts are used. A network that reads only one of the two kinds
+    of vector has that kind stand in for the other.
+    """
+    picture_vectors = _picture_vectors(inputs, rows, most)
+    text_vectors = _text_vectors(inputs, rows[:most])
+    pictures = np.stack(picture_vectors or text_vectors)
+    texts = np.stack(text_vectors or picture_vectors)
+    space.fit_(torch.tensor(pictures), torch.tensor(texts))
 
 
-def _spans(views: Sequence[View]) -> np.ndarray:
-    return np.array([(view.time_s, view.start_s, view.end_s) for view in views])
+def _picture_vectors(inputs: RowInputs, rows: Sequence[Row], max_files: int) -> list[np.ndarray]:
+    """Return a vector for each frame of the rows' videos, or for each of their photos."""
+    if not inputs.items:
+        return []
+    row_by_file = {row.media: row for row in rows}
+    vectors: list[np.ndarray] = []
+    for row in list(row_by_file.values())[:max_files]:
+        arrays = inputs.inputs.media(inputs.candidate(row))
+        if "frames" in arrays:
+            vectors.extend(arrays["frames"])
+        else:
+            vectors.append(arrays["regions"][0])  # the first stands for the whole photo
+    return vectors
+
+
+def _text_vectors(inputs: RowInputs, rows: Sequence[Row]) -> list[np.ndarray]:
+    if not inputs.inputs.needs_vector:
+        return []
+    captions = [row.text for row in rows if row.text]
+    inputs.add_texts(captions)
+    return [inputs.vectors[caption] for caption in captions]

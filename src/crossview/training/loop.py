@@ -1,11 +1,15 @@
-"""The training loop."""
+"""The training loop, with its optimiser and its schedule for the learning rate.
+
+A run's *progress* goes from 0 to 1. It follows the steps or the clock, whichever is further on, so
+a run that is short of time still goes through the whole schedule and ends at a low rate.
+"""
 
 import math
 import time
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import torch
@@ -14,151 +18,204 @@ from torch import nn
 
 from crossview.errors import CrossviewError, UsageError
 from crossview.progress import Bar
-from crossview.training.checkpoints import load_checkpoint, save_checkpoint
+from crossview.training.budget import Budget
+from crossview.training.checkpoints import RunPosition, load_checkpoint, save_checkpoint
 from crossview.training.gradients import backward
 from crossview.training.metrics import MetricsLog
 from crossview.training.recipe import Batch, Recipe
 from crossview.training.settings import Settings
 from crossview.training.streams import Draw, Stream
 
-CHECKPOINT = "checkpoint.safetensors"
-TRAINING_SHARE = 0.9  # of --minutes; the rest is for measuring and saving
+CHECKPOINT_FILE = "checkpoint.safetensors"
+_TRAINING_SHARE = 0.9  # of --minutes; the rest is for measuring and saving
+_MIN_TRAINING_S = 1e-3  # a run that is out of time still takes one step
+_MAX_WARMUP_SHARE = 0.5  # of the run, when the warm-up is given in steps
 
 
 def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out: Path) -> None:
-    """Train from the checkpoint in `out`, or from the start, until the steps or the time run out."""
+    """Train until the steps or the time run out, from the checkpoint in `out` if there is one."""
     if not streams:
         raise UsageError("There are too few rows to make a batch.")
-    settings, module = recipe.settings, recipe.module.to(accelerator.device).train()
+    settings = recipe.settings
+    module = recipe.module.to(accelerator.device).train()
     optimizer = adamw(recipe)
-    position = load_checkpoint(out / CHECKPOINT, module, optimizer, accelerator)
-    sizes = [batch_size(stream, settings, accelerator.num_processes) for stream in streams]
-    steps_an_epoch = sum(len(stream) // size for stream, size in zip(streams, sizes))
-    steps = settings.steps or max(settings.min_steps, math.ceil(settings.epochs * steps_an_epoch))
+    position = load_checkpoint(out / CHECKPOINT_FILE, module, optimizer, accelerator)
 
-    first_progress, started = position.progress, time.monotonic()
-    saved_at, seconds_allowed = started, max(recipe.job.budget.until(TRAINING_SHARE), 1e-3)
-    with (
-        closing(_in_turn(streams, sizes, settings.seed, position.step, accelerator)) as batches,
-        Bar(
-            desc="Training", total=steps, initial=round(position.progress * steps), unit="step"
-        ) as bar,
-        closing(MetricsLog(out, position.step))
-        if accelerator.is_main_process
-        else nullcontext() as log,
-    ):
+    batch_sizes = [_batch_size(stream, settings, accelerator.num_processes) for stream in streams]
+    total_steps = _total_steps(streams, batch_sizes, settings)
+    batches = _batches_in_turn(streams, batch_sizes, settings.seed, position.step, accelerator)
+    clock = _TrainingClock(recipe.job.budget, position.progress, accelerator)
+    saved_at = time.monotonic()
+
+    with ExitStack() as stack:
+        stack.enter_context(closing(batches))
+        steps_done = round(position.progress * total_steps)
+        bar = Bar(desc="Training", total=total_steps, initial=steps_done, unit="step")
+        stack.enter_context(bar)
+        log = None  # only the main process writes files
+        if accelerator.is_main_process:
+            log = stack.enter_context(closing(MetricsLog(out, position.step)))
+
         while position.progress < 1:
-            stream, batch = next(batches)
-            learning_rate = scheduled_rate(settings, position.progress, steps)
-            for group in optimizer.param_groups:
-                group["lr"] = learning_rate * group["rate_factor"]
-
-            optimizer.zero_grad()
-            recipe.progress = position.progress
-            terms = backward(recipe, batch, accelerator, position.step)
-            loss = sum(terms.values())
-            norm = nn.utils.clip_grad_norm_(module.parameters(), settings.clip_norm).item()
+            stream_name, batch = next(batches)
+            learning_rate = scheduled_rate(settings, position.progress, total_steps)
+            metrics = _take_step(recipe, batch, optimizer, learning_rate, position, accelerator)
             position.step += 1
-            if not math.isfinite(loss + norm):
-                raise CrossviewError(
-                    f"The loss or its gradient is not a number at step {position.step}, so no model was "
-                    f"saved; try a learning_rate below {settings.learning_rate:g}, with a new --out."
-                )
-            optimizer.step()
-            recipe.after_step()
+            progress_by_steps = position.step / total_steps
+            position.progress = max(progress_by_steps, clock.progress(), position.progress)
 
-            # The schedule follows the steps or the clock, whichever is further on, so a run that is short
-            # of time still ends at a low rate. All processes go by the latest clock.
-            clock = (
-                first_progress
-                + (1 - first_progress) * (time.monotonic() - started) / seconds_allowed
-            )
-            clock = (
-                accelerator.gather(torch.tensor([clock], device=accelerator.device)).max().item()
-            )
-            position.progress = max(
-                position.step / steps,
-                clock if math.isfinite(seconds_allowed) else 0,
-                position.progress,
-            )
-
-            bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
-            bar.update(round(min(position.progress, 1) * steps) - bar.n)
-            if log:
-                values = {
-                    **terms,
-                    "loss": loss,
-                    "learning_rate": learning_rate,
-                    "gradient_norm": norm,
-                }
-                log.write(position.step, stream, values)
-                if (
-                    position.progress >= 1
-                    or time.monotonic() - saved_at >= settings.checkpoint_seconds
-                ):
-                    save_checkpoint(out / CHECKPOINT, module, optimizer, position)
-                    saved_at = time.monotonic()
+            bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
+            bar.update(round(min(position.progress, 1) * total_steps) - bar.n)
+            if log is None:
+                continue
+            log.write(position.step, stream_name, metrics)
+            is_checkpoint_due = time.monotonic() - saved_at >= settings.checkpoint_seconds
+            if is_checkpoint_due or position.progress >= 1:
+                save_checkpoint(out / CHECKPOINT_FILE, module, optimizer, position)
+                saved_at = time.monotonic()
     module.eval()
 
 
+def _take_step(
+    recipe: Recipe,
+    batch: Batch,
+    optimizer: torch.optim.Optimizer,
+    learning_rate: float,
+    position: RunPosition,
+    accelerator: Accelerator,
+) -> dict[str, float]:
+    """Update the weights from one batch, and return the numbers to log."""
+    settings = recipe.settings
+    for group in optimizer.param_groups:
+        group["lr"] = learning_rate * group["rate_factor"]
+
+    optimizer.zero_grad()
+    recipe.progress = position.progress
+    terms = backward(recipe, batch, accelerator, position.step)
+    loss = sum(terms.values())
+    gradient_norm = nn.utils.clip_grad_norm_(recipe.module.parameters(), settings.clip_norm).item()
+    if not math.isfinite(loss + gradient_norm):
+        raise CrossviewError(
+            f"The loss or its gradient is not a number at step {position.step + 1}, so no model "
+            f"was saved; try a learning_rate below {settings.learning_rate:g}, with a new --out."
+        )
+
+    optimizer.step()
+    recipe.after_step()
+    return {**terms, "loss": loss, "learning_rate": learning_rate, "gradient_norm": gradient_norm}
+
+
+class _TrainingClock:
+    """Spreads what is left of the schedule evenly over the time that is left for training."""
+
+    def __init__(self, budget: Budget, first_progress: float, accelerator: Accelerator) -> None:
+        self._first_progress = first_progress  # above 0 in a resumed run
+        self._accelerator = accelerator
+        self._started = time.monotonic()
+        self._allowed_s = max(budget.seconds_until(_TRAINING_SHARE), _MIN_TRAINING_S)
+
+    def progress(self) -> float:
+        """Return how far the run has to be by now, which is 0 if there is no time limit.
+
+        All processes go by the clock that is furthest on, so that they stop at the same step.
+        """
+        elapsed_s = time.monotonic() - self._started
+        advance = (1 - self._first_progress) * elapsed_s / self._allowed_s
+        progress = torch.tensor([self._first_progress + advance], device=self._accelerator.device)
+        furthest = self._accelerator.gather(progress).max().item()
+        return furthest if math.isfinite(self._allowed_s) else 0
+
+
 def adamw(recipe: Recipe) -> torch.optim.AdamW:
-    """Only matrices decay: not biases, norms, single tokens or the temperature."""
-    settings, members = recipe.settings, defaultdict(list)
+    """Return the optimiser for the recipe's trained parameters.
+
+    Only matrices decay: not biases, norms, single tokens or the temperature. Each group of
+    parameters carries a "rate_factor", by which the loop multiplies the scheduled rate.
+    """
+    settings = recipe.settings
+    parameters_by_treatment = defaultdict(list)
     for name, parameter in recipe.module.named_parameters():
-        if parameter.requires_grad:
-            decay = settings.weight_decay if parameter.squeeze().ndim >= 2 else 0.0
-            members[decay, recipe.rate_factor(name)].append(parameter)
-    groups = [
-        {"params": own, "weight_decay": decay, "rate_factor": factor}
-        for (decay, factor), own in members.items()
-    ]
+        if not parameter.requires_grad:
+            continue
+        is_matrix = parameter.squeeze().ndim >= 2
+        decay = settings.weight_decay if is_matrix else 0.0
+        parameters_by_treatment[decay, recipe.rate_factor(name)].append(parameter)
+
+    groups = []
+    for (decay, rate_factor), parameters in parameters_by_treatment.items():
+        groups.append({"params": parameters, "weight_decay": decay, "rate_factor": rate_factor})
     return torch.optim.AdamW(groups, settings.learning_rate, settings.betas, fused=True)
 
 
-def scheduled_rate(settings: Settings, progress: float, steps: int) -> float:
-    """A linear rise, and then a fall."""
-    warmup = settings.warmup if settings.warmup < 1 else min(settings.warmup / steps, 0.5)
-    if progress < warmup:
-        return settings.learning_rate * min(1, (progress + 1 / steps) / warmup)
+def scheduled_rate(settings: Settings, progress: float, total_steps: int) -> float:
+    """Return the learning rate at this progress. It rises linearly in the warm-up, then falls."""
+    peak_rate = settings.learning_rate
+    warmup_share = settings.warmup
+    if settings.warmup >= 1:  # a number of steps
+        warmup_share = min(settings.warmup / total_steps, _MAX_WARMUP_SHARE)
+    if progress < warmup_share:
+        progress_after_step = progress + 1 / total_steps  # so that the first rate is above zero
+        return peak_rate * min(1, progress_after_step / warmup_share)
+
     if settings.schedule == "drops":
-        drops = progress // (
-            settings.drop_every if settings.drop_every < 1 else settings.drop_every / steps
-        )
-        return settings.learning_rate * settings.drop_factor**drops
-    fallen = (progress - warmup) / (1 - warmup)
-    return settings.learning_rate * (
-        1 - fallen if settings.schedule == "linear" else (1 + math.cos(math.pi * fallen)) / 2
-    )
+        share_between_drops = settings.drop_every
+        if settings.drop_every >= 1:  # a number of steps
+            share_between_drops = settings.drop_every / total_steps
+        drops_so_far = progress // share_between_drops
+        return peak_rate * settings.drop_factor**drops_so_far
+
+    progress_of_fall = (progress - warmup_share) / (1 - warmup_share)
+    if settings.schedule == "linear":
+        return peak_rate * (1 - progress_of_fall)
+    cosine_factor = (1 + math.cos(math.pi * progress_of_fall)) / 2
+    return peak_rate * cosine_factor
 
 
-def batch_size(stream: Stream, settings: Settings, processes: int) -> int:
-    """No larger than the data, and the same number on every process."""
-    size = min(settings.batch_size, len(stream)) // processes * processes
+def _batch_size(stream: Stream, settings: Settings, process_count: int) -> int:
+    """Return a batch size that is no larger than the data, and that the processes share evenly."""
+    local_size = min(settings.batch_size, len(stream)) // process_count
+    size = local_size * process_count
     if size < 2:
         raise UsageError(f"There are too few {stream.name} ({len(stream)}) to make a batch.")
     return size
 
 
-def _in_turn(
-    streams: Sequence[Stream], sizes: Sequence[int], seed: int, step: int, accelerator: Accelerator
+def _total_steps(streams: Sequence[Stream], batch_sizes: Sequence[int], settings: Settings) -> int:
+    if settings.steps:
+        return settings.steps
+    steps_per_epoch = sum(len(stream) // size for stream, size in zip(streams, batch_sizes))
+    return max(settings.min_steps, math.ceil(settings.epochs * steps_per_epoch))
+
+
+def _batches_in_turn(
+    streams: Sequence[Stream],
+    batch_sizes: Sequence[int],
+    seed: int,
+    step: int,
+    accelerator: Accelerator,
 ) -> Generator[tuple[str, Batch], None, None]:
-    """A batch from each stream in turn, from this step on. The next one loads while this one is used."""
-    sources = [
-        stream.batches(
-            Draw(
-                seed + turn,
-                size,
-                len(range(turn, step, len(streams))),
-                accelerator.process_index,
-                accelerator.num_processes,
-            )
+    """Yield a batch from each stream in turn, with the stream's name, beginning at this step.
+
+    The next batch is loaded in a thread while this one is trained on.
+    """
+    iterators = []
+    for turn, stream in enumerate(streams):
+        earlier_steps_of_stream = range(turn, step, len(streams))
+        draw = Draw(
+            seed=seed + turn,
+            batch_size=batch_sizes[turn],
+            first=len(earlier_steps_of_stream),
+            process=accelerator.process_index,
+            processes=accelerator.num_processes,
         )
-        for turn, (stream, size) in enumerate(zip(streams, sizes))
-    ]
+        iterators.append(stream.batches(draw))
+
+    turn = step % len(streams)
     with ThreadPoolExecutor(1) as loader:
-        coming = loader.submit(next, sources[step % len(streams)])
+        loading = loader.submit(next, iterators[turn])
         while True:
-            name, batch = streams[step % len(streams)].name, coming.result()
-            step += 1
-            coming = loader.submit(next, sources[step % len(streams)])
-            yield name, batch
+            stream_name = streams[turn].name
+            batch = loading.result()
+            turn = (turn + 1) % len(streams)
+            loading = loader.submit(next, iterators[turn])
+            yield stream_name, batch

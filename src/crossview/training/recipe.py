@@ -23,7 +23,7 @@ Verdict = Literal["better", "no gain", "worse", "unmeasured"]
 class Job:
     """What the user asked for, apart from the settings."""
 
-    data: list[Path]
+    data: list[Path]  # manifests, folders or shards
     val: Path | None  # --val
     start: Model | None  # --from
     budget: Budget  # --minutes

@@ -1,8 +1,12 @@
-"""A run from start to end: check the output folder, prepare, fit, measure, save."""
+"""A run from start to end: check the output folder, prepare, fit, measure and save.
+
+Under torchrun, every process goes through this, and only the main one touches the folder.
+"""
 
 import contextlib
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -21,11 +25,19 @@ from crossview.models.parts import Model
 from crossview.progress import say, show_progress
 from crossview.storage import read_json, write_json
 from crossview.training.budget import Budget
-from crossview.training.loop import CHECKPOINT, fit
+from crossview.training.loop import CHECKPOINT_FILE, fit
 from crossview.training.metrics import read_metrics
 from crossview.training.recipe import Job, Outcome, Recipe, Verdict
-from crossview.training.run_folder import claimed, data_hash, earlier_decisions
+from crossview.training.run_folder import (
+    RUN_FILE,
+    claimed,
+    data_hash,
+    earlier_decisions,
+    is_finished,
+)
 from crossview.training.settings import Settings
+
+_PROCESS_TIMEOUT = timedelta(days=2)  # the others wait while the main process extracts features
 
 
 @dataclass(frozen=True)
@@ -34,11 +46,12 @@ class Trained:
 
     folder: Path
     verdict: Verdict
-    summary: str
-    measurements: list[dict[str, Any]]
+    summary: str  # a sentence or two for the user
+    measurements: list[dict[str, Any]]  # the figures for each group of held-out rows
 
     @property
     def report(self) -> Path:
+        """The page that shows the figures, the loss and the settings."""
         return self.folder / "report.html"
 
     def __fspath__(self) -> str:
@@ -46,7 +59,7 @@ class Trained:
 
 
 def run_recipe(
-    kind: type[Recipe],
+    recipe_class: type[Recipe],
     settings: Settings,
     data: list[Path],
     val: Path | None,
@@ -56,87 +69,118 @@ def run_recipe(
     resume: bool,
     task: str | None,
 ) -> Trained | None:
-    """Returns None in all processes but the main one."""
-    accelerator = _accelerator(settings)
-    if not accelerator.is_main_process:
+    """Train a recipe into the folder `out`. Return None in all processes but the main one."""
+    accelerator = _make_accelerator(settings)
+    is_main = accelerator.is_main_process
+    if not is_main:
         show_progress(False)
-    record: dict[str, Any] = {
-        "recipe": kind.__qualname__,
-        "task": task,
-        "settings": settings.model_dump(mode="json"),
-        "data": [data_hash(path) for path in data],
-        "val": data_hash(val) if val else None,
-        "from": {name: part.fingerprint for name, part in start.parts.items()} if start else None,
-    }
 
-    def agreed(make: Callable[[], Any]) -> Any:
-        return broadcast_object_list([make() if accelerator.is_main_process else None])[0]
+    request = _describe_request(recipe_class, settings, data, val, start, task)
+    decisions = _from_main_process(accelerator, lambda: earlier_decisions(out, request, resume))
+    if _from_main_process(accelerator, lambda: is_finished(out)):
+        say(f"{out} is finished already.")
+        if not is_main:
+            return None
+        return Trained(out, **read_json(out / "report.json"))
 
-    def decide(name: str, make: Callable[[], Any]) -> Any:
+    def decide(name: str, choose: Callable[[], Any]) -> Any:
         if name not in decisions:
-            decisions[name] = agreed(make)
+            decisions[name] = _from_main_process(accelerator, choose)
         return decisions[name]
 
-    decisions = agreed(lambda: earlier_decisions(out, record, resume))
-    if agreed((out / "config.json").exists):
-        say(f"{out} is finished already.")
-        return (
-            Trained(out, **read_json(out / "report.json")) if accelerator.is_main_process else None
-        )
-
     with contextlib.ExitStack() as stack:
-        if accelerator.is_main_process:
+        if is_main:
             stack.enter_context(claimed(out))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        job = Job(data, val, start, budget, scratch, decide, task)
+
         torch.manual_seed(settings.seed)  # every process builds the same first weights
-        recipe = kind(Job(data, val, start, budget, scratch, decide, task), settings)
+        recipe = recipe_class(job, settings)
         streams = recipe.prepare()
-        if accelerator.is_main_process:
-            versions = {name: version(name) for name in ("crossview", "torch")}
-            write_json(out / "run.json", record | {"decisions": decisions, "versions": versions})
+        if is_main:
+            versions = {package: version(package) for package in ("crossview", "torch")}
+            write_json(out / RUN_FILE, request | {"decisions": decisions, "versions": versions})
+
         fit(recipe, streams, accelerator, out)
-        if not accelerator.is_main_process:
+        if not is_main:
             return None
         with torch.no_grad():
-            return _save(recipe.finish(), record, out)
+            outcome = recipe.finish()
+            _write_reports(outcome, request["settings"], out)
+            # The model comes last, because it marks the folder as finished.
+            save_model(out, outcome.start, outcome.parts, outcome.logit_scale, outcome.logit_bias)
+        (out / CHECKPOINT_FILE).unlink(missing_ok=True)
+        return Trained(out, outcome.verdict, outcome.summary, outcome.measurements)
 
 
-def _accelerator(settings: Settings) -> Accelerator:
-    has_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    use_bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16)
-    AcceleratorState._reset_state()  # it is one for the process, and would keep an earlier run's precision
+def _make_accelerator(settings: Settings) -> Accelerator:
+    has_gpu = torch.cuda.is_available()
+    has_bf16 = has_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    precision = settings.precision
+    if precision == "auto":
+        precision = "bf16" if has_bf16 else "f32"
+    mixed_precision = "bf16" if precision == "bf16" else "no"
+    has_several_processes = int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+    # The process has only one such state, which would keep an earlier run's precision.
+    AcceleratorState._reset_state()
     return Accelerator(
-        mixed_precision="bf16" if use_bf16 else "no",
-        cpu=int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available(),
-        # The others wait while the main process extracts features.
-        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=timedelta(days=2))],
+        mixed_precision=mixed_precision,
+        cpu=has_several_processes and not has_gpu,
+        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=_PROCESS_TIMEOUT)],
     )
 
 
-def _save(outcome: Outcome, record: dict[str, Any], out: Path) -> Trained:
-    metrics = read_metrics(out)
-    curves = {
-        stream: [(line["step"], line["loss"]) for line in metrics if line["stream"] == stream]
-        for stream in dict.fromkeys(line["stream"] for line in metrics)
+def _from_main_process(accelerator: Accelerator, compute: Callable[[], Any]) -> Any:
+    """Call `compute` in the main process alone, and return its result in every process."""
+    result = compute() if accelerator.is_main_process else None
+    return broadcast_object_list([result])[0]
+
+
+def _describe_request(
+    recipe_class: type[Recipe],
+    settings: Settings,
+    data: list[Path],
+    val: Path | None,
+    start: Model | None,
+    task: str | None,
+) -> dict[str, Any]:
+    """Return what the user asked for, as JSON. A run is resumed only for the same request."""
+    data_hashes = [data_hash(path) for path in data]
+    val_hash = data_hash(val) if val else None
+    start_fingerprints = None
+    if start:
+        start_fingerprints = {name: part.fingerprint for name, part in start.parts.items()}
+    return {
+        "recipe": recipe_class.__qualname__,
+        "task": task,
+        "settings": settings.model_dump(mode="json"),
+        "data": data_hashes,
+        "val": val_hash,
+        "from": start_fingerprints,
     }
-    sections = [
-        *outcome.sections,
-        Section("Loss", line_chart(curves, "step", "loss")),
-        Section(
-            "Settings",
-            table(
-                ["setting", "value"],
-                [(key, str(value)) for key, value in record["settings"].items()],
-            ),
-        ),
-    ]
-    write_report(out / "report.html", f"{out.name}: {outcome.verdict}", outcome.summary, sections)
+
+
+def _write_reports(outcome: Outcome, settings: dict[str, Any], out: Path) -> None:
+    """Write report.html for the user, and report.json for programs."""
+    sections = [*outcome.sections, _loss_section(out), _settings_section(settings)]
+    title = f"{out.name}: {outcome.verdict}"
+    write_report(out / "report.html", title, outcome.summary, sections)
     result = {
         "verdict": outcome.verdict,
         "summary": outcome.summary,
         "measurements": outcome.measurements,
     }
     write_json(out / "report.json", result)
-    save_model(out, outcome.start, outcome.parts, outcome.logit_scale, outcome.logit_bias)
-    (out / CHECKPOINT).unlink(missing_ok=True)
-    return Trained(out, outcome.verdict, outcome.summary, outcome.measurements)
+
+
+def _loss_section(out: Path) -> Section:
+    curve_by_stream = defaultdict(list)
+    for line in read_metrics(out):
+        curve_by_stream[line["stream"]].append((line["step"], line["loss"]))
+    return Section("Loss", line_chart(curve_by_stream, "step", "loss"))
+
+
+def _settings_section(settings: dict[str, Any]) -> Section:
+    rows = [(name, str(value)) for name, value in settings.items()]
+    return Section("Settings", table(["setting", "value"], rows))

@@ -1,4 +1,9 @@
-"""A run's output folder: whether it may be written to or resumed, and holding it meanwhile."""
+"""A run's output folder: whether it may be written to or resumed, and holding it meanwhile.
+
+The folder's run.json records what the user asked for, here called the request, and the decisions
+that the run made by the clock. A resumed run has to have the same request, and takes over those
+decisions.
+"""
 
 import contextlib
 import hashlib
@@ -12,53 +17,87 @@ from crossview.errors import UsageError
 from crossview.media.walk import Walk
 from crossview.storage import OWN_FOLDER_MARK, check_own_folder, digest, read_json
 
+RUN_FILE = "run.json"
 _HASHED_BYTES = 256 << 20  # of each data file; its size stands for the rest
+# These may differ when a run is resumed, so that it can go on with less memory.
+_CHANGEABLE_SETTINGS = ("chunk_size", "checkpoint_seconds")
 
 
 def data_hash(path: Path) -> str:
+    """Return a hash by which a change to a file or a folder of data is noticed.
+
+    For a folder, it covers only the names and sizes of the media files and of the shards.
+    """
     if path.is_dir():
-        return digest(
-            [(found.relative, found.size) for found in sorted(Walk(path))],
-            sorted((tar.name, tar.stat().st_size) for tar in path.glob("*.tar*")),
-        )
-    with path.open("rb") as file:
-        return digest(hashlib.sha256(file.read(_HASHED_BYTES)).hexdigest(), path.stat().st_size)
+        media_files = [(file.relative, file.size) for file in sorted(Walk(path))]
+        shards = sorted((shard.name, shard.stat().st_size) for shard in path.glob("*.tar*"))
+        return digest(media_files, shards)
+    with path.open("rb") as opened:
+        hash_of_beginning = hashlib.sha256(opened.read(_HASHED_BYTES)).hexdigest()
+    return digest(hash_of_beginning, path.stat().st_size)
 
 
-def earlier_decisions(out: Path, record: dict[str, Any], resume: bool) -> dict[str, Any]:
-    """Refuse an output folder that is not ours to write to."""
+def is_finished(out: Path) -> bool:
+    """Tell whether the run in this folder has saved its model."""
+    return (out / "config.json").exists()
+
+
+def earlier_decisions(out: Path, request: dict[str, Any], resume: bool) -> dict[str, Any]:
+    """Return the decisions of the run that is resumed, or none for a new run.
+
+    Raise UsageError if the folder holds anything that this run may not write over.
+    """
     check_own_folder(out)
-    if not out.exists() or (out.is_dir() and not any(out.glob("[!.]*"))):
+    if _is_unused(out):
         return {}
-    if not (out / "run.json").is_file() or not (out / OWN_FOLDER_MARK).exists():
+    holds_a_run = (out / RUN_FILE).is_file() and (out / OWN_FOLDER_MARK).exists()
+    if not holds_a_run:
         raise UsageError(f"{out} holds something else; give --out a new folder.")
     if not resume:
-        if (out / "config.json").exists():
+        if is_finished(out):
             raise UsageError(f"{out} holds a finished model; give --out a new folder.")
         raise UsageError(
             f"{out} holds an unfinished run; add --resume, or give --out a new folder."
         )
-    earlier = read_json(out / "run.json")
-    free = {"chunk_size", "checkpoint_seconds"}  # so that a run can go on with less memory
-    changed = [key for key in record if key != "settings" and earlier.get(key) != record[key]]
-    changed += [
-        k
-        for k, value in record["settings"].items()
-        if k not in free and earlier["settings"].get(k) != value
-    ]
-    if changed:
+
+    earlier_run = read_json(out / RUN_FILE)
+    difference = _first_difference(earlier_run, request)
+    if difference:
         raise UsageError(
-            f"The run in {out} had another {changed[0]}, so it cannot be resumed; give --out a new folder."
+            f"The run in {out} had another {difference}, so it cannot be resumed; "
+            "give --out a new folder."
         )
-    return earlier["decisions"]
+    return earlier_run["decisions"]
+
+
+def _is_unused(out: Path) -> bool:
+    """Tell whether the folder is missing, or has only hidden files."""
+    if not out.exists():
+        return True
+    return out.is_dir() and not any(out.glob("[!.]*"))
+
+
+def _first_difference(earlier_run: dict[str, Any], request: dict[str, Any]) -> str | None:
+    """Return the name of something that the earlier run was asked for differently, if any."""
+    for name, value in request.items():
+        if name != "settings" and earlier_run.get(name) != value:
+            return name
+    for name, value in request["settings"].items():
+        if name not in _CHANGEABLE_SETTINGS and earlier_run["settings"].get(name) != value:
+            return name
+    return None
 
 
 @contextlib.contextmanager
 def claimed(out: Path) -> Iterator[None]:
-    """Hold the folder against a second run. If we made it and fail before any training, it goes again."""
+    """Hold the folder against a second run.
+
+    A run that fails before any training leaves no trace: a folder that was made for it goes again.
+    """
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out / ".lock")
+    lock_file = out / ".lock"
+    lock = FileLock(lock_file)
     try:
         lock.acquire(timeout=0)
     except Timeout:
@@ -68,8 +107,9 @@ def claimed(out: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-        (out / ".lock").unlink(missing_ok=True)
-        if not (out / "run.json").exists():
+        lock_file.unlink(missing_ok=True)
+        has_begun_training = (out / RUN_FILE).exists()
+        if not has_begun_training:
             (out / OWN_FOLDER_MARK).unlink(missing_ok=True)
             if is_new and not any(out.iterdir()):
                 out.rmdir()

@@ -1,4 +1,8 @@
-"""Where batches come from. A batch depends on the seed and its number alone, which makes resuming exact."""
+"""Streams, which turn a recipe's examples into batches.
+
+A batch depends on the seed and on its own number alone. So a resumed run sees exactly the batches
+that an undisturbed one would.
+"""
 
 import hashlib
 import itertools
@@ -16,39 +20,52 @@ from crossview.nn import Tokens
 from crossview.progress import say
 
 Example = TypeVar("Example")
-Load = Callable[
-    [Example, np.random.Generator], Mapping[str, Any]
-]  # an example → its arrays, or raises UnreadableError
+# Returns an example's arrays by name, or raises UnreadableError. Whatever it does at random, such
+# as cropping, it draws from the generator that it is given.
+Load = Callable[[Example, np.random.Generator], Mapping[str, Any]]
+
+_IDENTITY_BYTES = 7  # so that an identity fits a signed 64-bit integer
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Which batches a process wants."""
+    """Which batches one process asks of a stream."""
 
     seed: int
     batch_size: int  # over all processes
-    first: int = 0
-    process: int = 0
-    processes: int = 1
+    first: int = 0  # the number of the first batch, which is above 0 in a resumed run
+    process: int = 0  # this process's number
+    processes: int = 1  # how many share each batch
 
     @property
-    def own_size(self) -> int:
+    def local_size(self) -> int:
+        """The number of examples that this process gets of each batch."""
         return self.batch_size // self.processes
+
+    @property
+    def local_rows(self) -> range:
+        """The positions of those examples within the whole batch."""
+        return range(self.process * self.local_size, (self.process + 1) * self.local_size)
 
 
 class Stream(Protocol):
-    name: str
+    """An endless source of batches of one kind, such as captions or labels."""
+
+    name: str  # what its examples are called in logs and messages
 
     def __len__(self) -> int:
-        """Examples in an epoch."""
+        """Return the number of examples in an epoch."""
 
     def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
-        """This process's share of each batch, without end."""
+        """Yield this process's share of each batch, without end."""
 
 
 @dataclass
 class Examples(Generic[Example]):
-    """A list, shuffled anew for each epoch. An epoch's last, partial batch is dropped, never padded."""
+    """A stream over a list, which is shuffled anew for each epoch.
+
+    An epoch's last, partial batch is dropped, never padded.
+    """
 
     name: str
     examples: Sequence[Example]
@@ -59,117 +76,152 @@ class Examples(Generic[Example]):
         return len(self.examples)
 
     def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
-        per_epoch = len(self) // draw.batch_size
+        """Yield this process's share of each batch, without end."""
+        batches_per_epoch = len(self) // draw.batch_size
         order = np.empty(0, int)
-        for number in itertools.count(draw.first):
-            epoch, place = divmod(number, per_epoch)
-            if place == 0 or number == draw.first:
-                order = np.random.default_rng([draw.seed, epoch]).permutation(len(self))
-            start = place * draw.batch_size + draw.process * draw.own_size
-            chosen = [self.examples[row] for row in order[start : start + draw.own_size]]
-            yield _collate(chosen, self.load, draw, number, self.in_threads)
+        for batch_number in itertools.count(draw.first):
+            epoch, number_in_epoch = divmod(batch_number, batches_per_epoch)
+            if number_in_epoch == 0 or batch_number == draw.first:
+                order = _shuffled_order(len(self), draw.seed, epoch)
+            batch_start = number_in_epoch * draw.batch_size
+            examples = [self.examples[order[batch_start + row]] for row in draw.local_rows]
+            yield _load_batch(examples, self.load, draw, batch_number, self.in_threads)
 
 
 @dataclass
-class Streamed(Generic[Example]):
-    """Files that are read from start to end, such as WebDataset shards, through a shuffling buffer."""
+class StreamedFiles(Generic[Example]):
+    """A stream over files that can only be read from start to end, such as WebDataset shards.
+
+    The files are shuffled for each epoch, and their examples are mixed in a buffer.
+    """
 
     name: str
     files: Sequence[Any]
-    read: Callable[[Any], Iterator[Example]]
+    read: Callable[[Any], Iterator[Example]]  # yields the examples of one file
     load: Load[Example]
     estimated_length: int
-    buffer_size: int = 2000
+    buffer_size: int = 2000  # examples
 
     def __len__(self) -> int:
         return self.estimated_length
 
     def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
-        # Resuming reads past what was used, without decoding it.
-        examples = itertools.islice(self._endless(draw), draw.first * draw.own_size, None)
-        for number in itertools.count(draw.first):
-            yield _collate(
-                list(itertools.islice(examples, draw.own_size)), self.load, draw, number, True
-            )
+        """Yield this process's share of each batch, without end."""
+        # A resumed run reads past the examples that it has used, without decoding them.
+        used_count = draw.first * draw.local_size
+        unused = itertools.islice(self._all_epochs(draw), used_count, None)
+        for batch_number in itertools.count(draw.first):
+            examples = list(itertools.islice(unused, draw.local_size))
+            yield _load_batch(examples, self.load, draw, batch_number, in_threads=True)
 
-    def _endless(self, draw: Draw) -> Iterator[Example]:
+    def _all_epochs(self, draw: Draw) -> Iterator[Example]:
         for epoch in itertools.count():
-            files = [
-                self.files[row]
-                for row in np.random.default_rng([draw.seed, epoch]).permutation(len(self.files))
-            ]
-            share = slice(draw.process, None, draw.processes)
-            if len(files) >= draw.processes:
-                examples: Iterator[Example] = itertools.chain.from_iterable(
-                    map(self.read, files[share])
-                )
-            else:
-                examples = itertools.chain.from_iterable(map(self.read, files))
-                examples = itertools.islice(examples, share.start, None, share.step)
             random = np.random.default_rng([draw.seed, epoch, draw.process])
-            buffer = list(itertools.islice(examples, self.buffer_size))
-            for example in examples:
-                place = random.integers(len(buffer))
-                yield buffer[place]
-                buffer[place] = example
-            yield from (buffer[place] for place in random.permutation(len(buffer)))
+            yield from self._mixed(self._local_examples(draw, epoch), random)
+
+    def _local_examples(self, draw: Draw, epoch: int) -> Iterator[Example]:
+        """Return this process's share of an epoch's examples."""
+        order = _shuffled_order(len(self.files), draw.seed, epoch)
+        files = [self.files[number] for number in order]
+        if len(files) >= draw.processes:
+            return self._examples_of(files[draw.process :: draw.processes])
+        # There are too few files to share out, so each process reads all and skips examples.
+        return itertools.islice(self._examples_of(files), draw.process, None, draw.processes)
+
+    def _examples_of(self, files: Sequence[Any]) -> Iterator[Example]:
+        for file in files:
+            yield from self.read(file)
+
+    def _mixed(self, examples: Iterator[Example], random: np.random.Generator) -> Iterator[Example]:
+        """Yield the examples in a mixed order: each new one pushes a random one out of a buffer."""
+        buffer = list(itertools.islice(examples, self.buffer_size))
+        for example in examples:
+            slot = random.integers(len(buffer))
+            yield buffer[slot]
+            buffer[slot] = example
+        for slot in random.permutation(len(buffer)):
+            yield buffer[slot]
 
 
-def identities(shows: object, says: object) -> dict[str, int]:
-    """Numbers for an example's two sides, the same in every process. By them a loss finds its relatives in a batch."""
-    return {
-        side: int.from_bytes(hashlib.blake2b(ascii(value).encode(), digest_size=7).digest())
-        for side, value in [("shows", shows), ("says", says)]
-    }
+def _shuffled_order(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
 
 
-def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """Each array with a mask, by which `tokens_of` tells it from the padding of its batch."""
-    return {
-        **arrays,
-        **{f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()},
-    }
-
-
-def tokens_of(batch: Mapping[str, Tensor], name: str) -> Tokens:
-    return Tokens(batch[name], batch[f"{name}_valid"])
-
-
-def _collate(
-    examples: list[Example], load: Load[Example], draw: Draw, number: int, in_threads: bool
+def _load_batch(
+    examples: list[Example], load: Load[Example], draw: Draw, batch_number: int, in_threads: bool
 ) -> dict[str, Tensor]:
-    # A generator for each place in the whole batch, so that it is the same however it is shared out.
-    places = range(draw.process * draw.own_size, (draw.process + 1) * draw.own_size)
-    generators = [np.random.default_rng([draw.seed, number, place]) for place in places]
+    """Load this process's examples of one batch, and stack their arrays."""
 
-    def attempt(example: Example, random: np.random.Generator) -> Mapping[str, Any] | None:
+    def try_loading(example: Example, random: np.random.Generator) -> Mapping[str, Any] | None:
         try:
             return load(example, random)
         except UnreadableError as error:
             say(str(error))
             return None
 
-    with ThreadPoolExecutor() as pool:
-        loaded = list(
-            pool.map(attempt, examples, generators)
-            if in_threads
-            else map(attempt, examples, generators)
-        )
-    stand_in = next(filter(None, loaded), None)  # a batch keeps its size, so processes stay in step
-    if stand_in is None:
+    # Each row of the whole batch has its own generator, so it is the same whoever loads it.
+    generators = [np.random.default_rng([draw.seed, batch_number, row]) for row in draw.local_rows]
+    if in_threads:
+        with ThreadPoolExecutor() as pool:
+            attempts = list(pool.map(try_loading, examples, generators))
+    else:
+        attempts = [try_loading(example, random) for example, random in zip(examples, generators)]
+
+    loaded = _with_stand_ins(attempts)
+    batch = {}
+    for name in loaded[0]:
+        column = [arrays[name] for arrays in loaded]
+        batch[name] = torch.from_numpy(_stack_with_padding(column))
+    return batch
+
+
+def _with_stand_ins(attempts: list[Mapping[str, Any] | None]) -> list[Mapping[str, Any]]:
+    """Repeat the first readable example in place of each unreadable one.
+
+    The batch then keeps its size, so the processes stay in step.
+    """
+    readable = [arrays for arrays in attempts if arrays]
+    if not readable:
         raise CrossviewError("None of the pictures of a whole batch can be read.")
-    return {
-        key: torch.from_numpy(_stacked([(row or stand_in)[key] for row in loaded]))
-        for key in stand_in
-    }
+    return [arrays or readable[0] for arrays in attempts]
 
 
-def _stacked(arrays: list[Any]) -> np.ndarray:
-    """Arrays of unequal shape are padded with zeros."""
+def _stack_with_padding(arrays: list[Any]) -> np.ndarray:
+    """Stack arrays or numbers. Arrays of unequal shape are padded with zeros at each axis's end."""
     shapes = {np.shape(array) for array in arrays}
     if len(shapes) == 1:
         return np.stack(arrays)
-    stacked = np.zeros((len(arrays), *np.max(list(shapes), axis=0)), arrays[0].dtype)
+    largest_shape = np.max(list(shapes), axis=0)
+    stacked = np.zeros((len(arrays), *largest_shape), arrays[0].dtype)
     for row, array in zip(stacked, arrays):
-        row[tuple(map(slice, array.shape))] = array
+        filled_part = tuple(slice(length) for length in array.shape)
+        row[filled_part] = array
     return stacked
+
+
+# What a recipe's `load` puts into an example, and what its `encode` takes out again
+
+
+def identities(shows: object, says: object) -> dict[str, int]:
+    """Return a number for what an example shows, and one for what it says.
+
+    Two examples with the same picture or the same text are not each other's negatives, and a loss
+    tells that from these numbers. Unlike Python's hashes, they are the same in every process.
+    """
+    return {"shows": _stable_hash(shows), "says": _stable_hash(says)}
+
+
+def _stable_hash(value: object) -> int:
+    hashed = hashlib.blake2b(ascii(value).encode(), digest_size=_IDENTITY_BYTES)
+    return int.from_bytes(hashed.digest())
+
+
+def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Return the arrays, and for each a mask "NAME_valid" that tells it from later padding."""
+    masks = {f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()}
+    return {**arrays, **masks}
+
+
+def tokens_of(batch: Mapping[str, Tensor], name: str) -> Tokens:
+    """Return a batch's padded sequences of this name, with the mask that `sequences` gave them."""
+    return Tokens(batch[name], batch[f"{name}_valid"])

@@ -66,7 +66,7 @@ def text_tower(
         return load_module(start.text), start.text.tokenizer_file
     assert new is not None
     config = replace(new, output_width=output_width)
-    tokenizer = train_bpe(map(clean_text, corpus), config.vocabulary)
+    tokenizer = train_bpe((clean_text(text) for text in corpus), config.vocabulary)
     tokenizer_file = scratch / "tokenizer.json"
     tokenizer.save(str(tokenizer_file))
     return new_text_tower(config), tokenizer_file

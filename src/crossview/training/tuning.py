@@ -1,4 +1,10 @@
-"""Tuning a tower gently: only its top, anchored to what it was, and blended back towards it."""
+"""Tuning a pretrained tower gently, so that it learns the user's data and keeps what it knew.
+
+Three things see to that. Only the top of the tower is trained. An *anchor* adds a loss for moving
+the vectors of general inputs. And afterwards, the weights can be blended back towards their start.
+
+Shapes: B inputs, D numbers in a vector, S pixels along a picture's side.
+"""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -23,92 +29,124 @@ from crossview.training.inputs import DecodedPictures
 # What is trained: nothing, everything, or the top so many blocks. 0 is the final projection alone.
 Depth = Literal["frozen", "all"] | NonNegativeInt
 
-ANCHOR_PICTURES = 16
-STRENGTHS = (0.25, 0.5, 0.75, 1.0)
+STRENGTHS = (0.25, 0.5, 0.75, 1.0)  # the shares of a change that are tried when blending
+_ANCHOR_PICTURES = 16  # of the user's, and as many generated ones
+_ANCHOR_PICTURES_PER_STEP = 2
+_INPUTS_PER_CHUNK = 64  # when vectors are computed without gradients
 
 
 class TunedTower(nn.Module):
-    """Inputs → unit vectors (B, D). With `cached`, the inputs are what the frozen layers put out."""
+    """A tower of which only the top `depth` is trained, and which remembers its starting weights.
+
+    It turns pixels or token ids into unit vectors (B, D). With `cached`, it takes the output of
+    the frozen layers instead, and runs only the rest.
+    """
 
     def __init__(self, tower: ImageTower | TextTower, depth: Depth, cached: bool = False) -> None:
         super().__init__()
-        self.tower, self.depth, self.cached = tower, depth, cached and depth != "all"
-        self.cut = depth if isinstance(depth, int) else 0
+        self.tower = tower
+        self.depth = depth
+        self.cached = cached and depth != "all"  # with no frozen layer, there is nothing to cache
+        # Cached features are those that enter this many top blocks.
+        self.feature_layer = depth if isinstance(depth, int) else 0
+
         kind = "image" if isinstance(tower, ImageTower) else "text"
-        if self.cut > tower.config.layers:
+        if self.feature_layer > tower.config.layers:
             raise UsageError(
-                f"The {kind} tower has {tower.config.layers} blocks; set {kind}_depth to at most that, or to all."
+                f"The {kind} tower has {tower.config.layers} blocks; "
+                f"set {kind}_depth to at most that, or to all."
             )
         for name, parameter in tower.named_parameters():
-            parameter.requires_grad = depth == "all" or (
-                depth != "frozen" and tower.config.is_above(name, self.cut)
-            )
+            parameter.requires_grad = self._is_trained(name)
         if depth == 0 and not self.trained():
             raise UsageError(
                 f"This {kind} tower has no projection to tune; set {kind}_depth to 1 or more."
             )
-        self._start = self.snapshot()
+        self._starting_weights = self.snapshot()
+
+    def _is_trained(self, parameter_name: str) -> bool:
+        if self.depth == "all":
+            return True
+        if self.depth == "frozen":
+            return False
+        return self.tower.config.is_above(parameter_name, self.feature_layer)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the tower's weights are."""
+        return self.tower.positions.device
 
     def forward(self, inputs: Tensor, *ends: Tensor) -> Tensor:
-        """Text comes with the positions to read it at."""
-        if self.depth == "frozen" and self.cached and not ends:
-            return F.normalize(inputs.float(), dim=-1)  # finished vectors, such as the index holds
-        if self.cached:
-            inputs = inputs.to(self.tower.positions.dtype)
-            return F.normalize(self.tower.upper(inputs, *ends, self.cut), dim=-1)  # type: ignore[arg-type, call-arg]
-        return F.normalize(self.tower(inputs, *ends), dim=-1)
+        """Return unit vectors (B, D). Texts come with the positions (B,) of their ends."""
+        is_picture = not ends
+        if not self.cached:
+            vectors = self.tower(inputs, *ends)
+        elif is_picture and self.depth == "frozen":
+            vectors = inputs.float()  # they are finished vectors, such as the index holds
+        else:
+            features = inputs.to(self.tower.positions.dtype)
+            vectors = self.tower.upper(features, *ends, self.feature_layer)  # type: ignore
+        return F.normalize(vectors, dim=-1)
 
     @torch.no_grad()
     def vectors(self, *inputs: np.ndarray) -> np.ndarray:
-        device = self.tower.positions.device
-        chunks = zip(*(torch.tensor(array).split(64) for array in inputs))
-        return torch.cat(
-            [self(*(part.to(device) for part in chunk)).float().cpu() for chunk in chunks]
-        ).numpy()
+        """Return the unit vectors (B, D) of any number of inputs, for measuring.
+
+        It takes the same arguments as `forward`, as arrays.
+        """
+        tensors = [torch.tensor(array) for array in inputs]
+        vectors = []
+        for start in range(0, len(tensors[0]), _INPUTS_PER_CHUNK):
+            rows = slice(start, start + _INPUTS_PER_CHUNK)
+            chunk = [tensor[rows].to(self.device) for tensor in tensors]
+            vectors.append(self(*chunk).float().cpu())
+        return torch.cat(vectors).numpy()
 
     def trained(self) -> dict[str, nn.Parameter]:
-        return {
-            name: parameter
-            for name, parameter in self.tower.named_parameters()
-            if parameter.requires_grad
-        }
+        """Return the parameters that are trained, by name."""
+        parameters = self.tower.named_parameters()
+        return {name: parameter for name, parameter in parameters if parameter.requires_grad}
 
     def snapshot(self) -> dict[str, Tensor]:
-        return {
-            name: parameter.detach().to("cpu", copy=True)
-            for name, parameter in self.trained().items()
-        }
+        """Return a copy of the trained parameters as they are now, on the CPU."""
+        parameters = self.trained().items()
+        return {name: parameter.detach().to("cpu", copy=True) for name, parameter in parameters}
 
     @torch.no_grad()
     def blend(self, tuned: dict[str, Tensor], strength: float) -> None:
-        """Set the weights between their start (0) and `tuned` (1), as in WiSE-FT (arXiv 2109.01903)."""
+        """Set the weights between their start (strength 0) and the snapshot `tuned` (strength 1).
+
+        This is WiSE-FT (arXiv 2109.01903).
+        """
         for name, parameter in self.trained().items():
-            parameter.copy_(torch.lerp(self._start[name], tuned[name], strength))
+            parameter.copy_(torch.lerp(self._starting_weights[name], tuned[name], strength))
 
     def new_part(self, tokenizer_file: Path | None = None) -> NewPart:
-        return NewPart(
-            self.tower.config,
-            {name: t.numpy() for name, t in self.snapshot().items()},
-            tokenizer_file,
-        )
+        """Return the part to save, which holds only the weights that were trained."""
+        weights = {name: tensor.numpy() for name, tensor in self.snapshot().items()}
+        return NewPart(self.tower.config, weights, tokenizer_file)
 
 
 class Anchor:
-    """General inputs, and the vectors that the tower gave them before training."""
+    """General inputs, and the vectors that the tower gave them before training.
+
+    `inputs` are the arguments of `TunedTower.vectors`. Each step looks at `per_step` of them.
+    """
 
     def __init__(self, tower: TunedTower, inputs: Sequence[np.ndarray], per_step: int) -> None:
-        self._tower, self._per_step = tower, per_step
+        self._tower = tower
+        self._per_step = per_step
         self._inputs = [torch.tensor(array) for array in inputs]
-        self._targets = torch.tensor(tower.vectors(*inputs))
+        self._starting_vectors = torch.tensor(tower.vectors(*inputs))
 
     def drift(self) -> Tensor:
-        """One minus the cosine to the old vectors, on a random few."""
-        rows, device = (
-            torch.randperm(len(self._targets))[: self._per_step],
-            self._tower.tower.positions.device,
-        )
-        vectors = self._tower(*(part[rows].to(device) for part in self._inputs))
-        return (1 - (vectors * self._targets[rows].to(device)).sum(dim=1)).mean()
+        """Return how far a random few of the vectors have moved, as a mean cosine distance."""
+        device = self._tower.device
+        rows = torch.randperm(len(self._starting_vectors))[: self._per_step]
+        inputs = [tensor[rows].to(device) for tensor in self._inputs]
+        vectors = self._tower(*inputs)  # (B, D)
+        cosines = (vectors * self._starting_vectors[rows].to(device)).sum(dim=1)  # (B,)
+        return (1 - cosines).mean()
 
 
 def picture_anchor(
@@ -117,21 +155,23 @@ def picture_anchor(
     pictures: Items | DecodedPictures,
     rows: Sequence[Row],
 ) -> Anchor:
-    """Some of the user's pictures, and as many generated ones, which stand for all the others."""
+    """Return an anchor of the rows' first pictures, and of generated ones that stand for the rest.
+
+    `encoder` runs the frozen layers on the generated pictures, if the tower takes cached features.
+    """
     assert isinstance(tower.tower, ImageTower)
-    contents = list(dict.fromkeys(pictures.contents[row.media] for row in rows))[:ANCHOR_PICTURES]
-    generated = np.stack(
-        [dead_leaves(tower.tower.config.image_size, seed) for seed in range(ANCHOR_PICTURES)]
-    )
+    side_px = tower.tower.config.image_size
+    generated_pictures = [dead_leaves(side_px, seed) for seed in range(_ANCHOR_PICTURES)]
+    generated_inputs = np.stack(generated_pictures)  # (B, S, S, 3)
     if encoder and tower.cached:
-        generated = encoder.image_features(generated, tower.cut)
-    return Anchor(
-        tower,
-        [np.stack([*generated, *(pictures[content].vectors[0] for content in contents)])],
-        per_step=2,
-    )
+        generated_inputs = encoder.image_features(generated_inputs, tower.feature_layer)
+
+    contents = list(dict.fromkeys(pictures.contents[row.media] for row in rows))
+    first_frames = [pictures[content].vectors[0] for content in contents[:_ANCHOR_PICTURES]]
+    inputs = np.stack([*generated_inputs, *first_frames])
+    return Anchor(tower, [inputs], per_step=_ANCHOR_PICTURES_PER_STEP)
 
 
 def anchor_texts() -> list[str]:
-    """Everyday queries in many languages, written for this purpose."""
+    """Return everyday queries in many languages, which were written to anchor a text tower."""
     return files("crossview.training").joinpath("anchors.txt").read_text("utf-8").splitlines()
