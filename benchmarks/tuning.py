@@ -16,77 +16,87 @@ from crossview.data.manifests import read_rows
 OTHER_LANGUAGES = ("de", "fr", "cs", "zh", "ko")
 
 
-def recall(data: Path, model: object) -> dict[str, float]:
-    figures = {
-        lang: each.r1
-        for lang, each in crossview.evaluate(data / "flickr/test.jsonl", model).retrieval.items()
-    }
-    figures["mean of the five"] = sum(figures[lang] for lang in OTHER_LANGUAGES) / len(
-        OTHER_LANGUAGES
-    )
-    return {lang: round(figure, 1) for lang, figure in figures.items()}
+def flickr_recall(data: Path, model: crossview.Trained | None) -> dict[str, float]:
+    """Return R@1 on flickr/test for each language, and its mean over all but English."""
+    retrieval = crossview.evaluate(data / "flickr/test.jsonl", model).retrieval
+    recalls = {lang: result.r1 for lang, result in retrieval.items()}
+    other_recalls = [recalls[lang] for lang in OTHER_LANGUAGES]
+    recalls["mean of the five"] = sum(other_recalls) / len(other_recalls)
+    return {name: round(recall, 1) for name, recall in recalls.items()}
 
 
 def train(
-    name: str, data: Path, work: Path, minutes: float | None, cache: Path | None = None
+    name: str, manifest: Path, work: Path, minutes: float | None, cache: Path | None = None
 ) -> crossview.Trained:
+    """Train into work/name, and print the verdict. `cache` is used in place of the user's."""
+    environment = {"CROSSVIEW_CACHE": str(cache)} if cache else {}
     started = time.monotonic()
-    with mock.patch.dict(os.environ, {"CROSSVIEW_CACHE": str(cache)} if cache else {}):
-        trained = crossview.train("contrastive", data, work / name, minutes=minutes)
-    print(
-        f"{name}: {trained.verdict} after {(time.monotonic() - started) / 60:.1f} minutes",
-        flush=True,
-    )
+    with mock.patch.dict(os.environ, environment):
+        trained = crossview.train("contrastive", manifest, work / name, minutes=minutes)
+    minutes_taken = (time.monotonic() - started) / 60
+    print(f"{name}: {trained.verdict} after {minutes_taken:.1f} minutes", flush=True)
     return trained
 
 
 def captions(data: Path, work: Path, minutes: float) -> None:
-    """From an empty cache, so the time includes preparing the model."""
+    """Tune on captions. The cache is empty, so the time includes preparing the model."""
     trained = train("captions", data / "flickr/train.jsonl", work, minutes, work / "cache")
-    print("flickr/test R@1", recall(data, trained))
+    print("flickr/test R@1", flickr_recall(data, trained))
 
 
 def shuffled(data: Path, work: Path, minutes: float) -> None:
-    """Each photo gets another's captions. The features of the run above are reused."""
+    """Give each photo another's captions, which should gain nothing. Cached features are reused."""
     rows = read_rows(data / "flickr/train.jsonl")
-    files = list(dict.fromkeys(row.media for row in rows))
-    other = dict(zip(files, random.Random(0).sample(files, len(files))))
-    lines = (
-        json.dumps({"media": str(other[row.media]), "text": row.text, "lang": row.lang})
-        for row in rows
-    )
-    (work / "shuffled.jsonl").write_text("\n".join(lines))
-    trained = train("shuffled", work / "shuffled.jsonl", work, minutes, work / "cache")
-    print("flickr/test R@1", recall(data, trained))
+    photos = list(dict.fromkeys(row.media for row in rows))
+    shuffled_photos = random.Random(0).sample(photos, len(photos))
+    replacements = dict(zip(photos, shuffled_photos))
+
+    lines = []
+    for row in rows:
+        mismatched = {"media": str(replacements[row.media]), "text": row.text, "lang": row.lang}
+        lines.append(json.dumps(mismatched))
+    manifest = work / "shuffled.jsonl"
+    manifest.write_text("\n".join(lines))
+
+    trained = train("shuffled", manifest, work, minutes, work / "cache")
+    print("flickr/test R@1", flickr_recall(data, trained))
 
 
 def dishes(data: Path, work: Path, minutes: float) -> None:
+    """Tune on labels, and see both what classification gains and what general search loses."""
     trained = train("dishes", data / "dishes/train.jsonl", work, minutes)
-    truth = {row.media: row.label for row in read_rows(data / "dishes/test.jsonl")}
-    for name, model in [("before", None), ("after", trained)]:
-        encoder = crossview.load_model(model, remember=True)
-        predictions = crossview.classify(
-            list(truth), sorted(set(truth.values())), encoder
-        ).predictions
-        print(
-            f"dishes/test accuracy {name}:",
-            percent(truth[each.path] == each.label for each in predictions),
-        )
-    print("flickr/test R@1", recall(data, trained))
+    print("dishes/test accuracy before:", dishes_accuracy(data, None))
+    print("dishes/test accuracy after:", dishes_accuracy(data, trained))
+    print("flickr/test R@1", flickr_recall(data, trained))
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (captions, shuffled, dishes)}
+def dishes_accuracy(data: Path, model: crossview.Trained | None) -> str:
+    """Return the percentage of dishes/test that `classify` gets right."""
+    true_labels = {row.media: row.label for row in read_rows(data / "dishes/test.jsonl")}
+    choices = sorted(set(true_labels.values()))
+    encoder = crossview.load_model(model, remember=True)
+    predictions = crossview.classify(list(true_labels), choices, encoder).predictions
+    return percent(prediction.label == true_labels[prediction.path] for prediction in predictions)
+
+
+def main() -> None:
+    """Run the experiments that the command line names, and then measure the default model."""
+    experiments = {"captions": captions, "shuffled": shuffled, "dishes": dishes}
     parser = arguments(__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--only", nargs="+", choices=experiments, default=list(experiments))
     parser.add_argument("--minutes", type=float, default=15)
     parser.add_argument("--keep", type=Path, help="a folder for the models and their cache")
     options = parser.parse_args()
+
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CROSSVIEW_INDEX"] = (
-            f"{scratch}/index"  # no vectors are borrowed from the user's own
-        )
+        # With an index of its own, the run borrows no vectors from the user's.
+        os.environ["CROSSVIEW_INDEX"] = f"{scratch}/index"
+        work = options.keep or Path(scratch)
         print(machine())
-        for part in options.only:
-            parts[part](options.data.resolve(), options.keep or Path(scratch), options.minutes)
-        print("flickr/test R@1 of the default model", recall(options.data, None))
+        for name in options.only:
+            experiments[name](options.data.resolve(), work, options.minutes)
+        print("flickr/test R@1 of the default model", flickr_recall(options.data, None))
+
+
+if __name__ == "__main__":
+    main()

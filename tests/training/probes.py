@@ -1,4 +1,4 @@
-"""Recipes that show a test what the loop did."""
+"""Recipes that show a test what the loop did. Environment variables steer them in any process."""
 
 import os
 import signal
@@ -9,15 +9,18 @@ from crossview.recipes.contrastive import Contrastive
 
 
 class KeepsGradients(Contrastive):
+    """Saves the last step's gradients in the file that GRADIENTS_FILE names."""
+
     def finish(self):
-        gradients = {
-            name: parameter.grad.contiguous() for name, parameter in self.module.named_parameters()
-        }
+        parameters = self.module.named_parameters()
+        gradients = {name: parameter.grad.contiguous() for name, parameter in parameters}
         save_file(gradients, os.environ["GRADIENTS_FILE"])
         return super().finish()
 
 
 class Killed(Contrastive):
+    """Kills its own process after as many steps as KILL_AT_STEP says, if that is set."""
+
     steps_taken = 0
 
     def after_step(self):

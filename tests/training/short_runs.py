@@ -1,4 +1,9 @@
-"""Train recipes for a few steps each: python short_runs.py FOLDER START RECIPE-PRESET..."""
+"""Train recipes for a few steps each: python short_runs.py FOLDER START RECIPE-PRESET...
+
+FOLDER holds the data: photos/ and clips/ from `write_world`, and parallel.jsonl from
+`write_parallel_text`. Each run is saved there under its name, such as contrastive-tiny. START is
+the model that a run begins from, unless its preset builds new towers.
+"""
 
 import sys
 from pathlib import Path
@@ -7,6 +12,7 @@ import crossview
 
 
 def train(name, folder, start):
+    """Train the recipe and the preset that `name` joins with a hyphen, into folder/name."""
     recipe, _, preset = name.rpartition("-")
     settings = {"steps": 3, "batch_size": 8}
     data = [folder / "photos/captions.jsonl"]
@@ -23,6 +29,7 @@ def train(name, folder, start):
 
 
 def train_each(names, folder, start):
+    """Make each of the named runs in turn."""
     for name in names:
         train(name, folder, start)
 

@@ -1,3 +1,6 @@
+"""The training loop: its gradients, resuming, the time limit, the schedule and the optimiser."""
+
+import signal
 import subprocess
 import sys
 import time
@@ -21,12 +24,25 @@ ONE_STEP = {"steps": 1, "batch_size": 32, "clip_norm": 1e9, "holdout": 0}
 
 @pytest.fixture(autouse=True)
 def probes_at_hand(monkeypatch):
+    """Let this process, and those that it starts, find the recipes of probes.py."""
     monkeypatch.chdir(Path(__file__).parent)
     monkeypatch.syspath_prepend(Path(__file__).parent)
 
 
-def assignments(settings):
-    return [f"--set={key}={value}" for key, value in settings.items()]
+def as_options(settings):
+    return [f"--set={name}={value}" for name, value in settings.items()]
+
+
+def train_on_two_processes(recipe, data, out, settings, monkeypatch):
+    """Train the tiny preset under torchrun, over the loopback interface."""
+    loopback = "lo" if sys.platform == "linux" else "lo0"
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
+    line = [sys.executable, "-m", "torch.distributed.run"]
+    line += ["--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    line += ["-m", "crossview", "train", recipe, data, "--preset=tiny", "--out", out]
+    line += as_options(settings)
+    finished = subprocess.run(line, capture_output=True, text=True, timeout=300)
+    assert finished.returncode == 0, finished.stderr
 
 
 @pytest.mark.parametrize(
@@ -35,112 +51,91 @@ def assignments(settings):
 def test_gradients_do_not_depend_on_chunks_or_processes(
     world, tmp_path, monkeypatch, processes, chunk_size, loss
 ):
-    data, settings = world / "test/captions.jsonl", ONE_STEP | {"loss": loss}
+    recipe = "probes:KeepsGradients"
+    data = world / "test/captions.jsonl"
+    settings = ONE_STEP | {"loss": loss}
     monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "whole.gradients"))
-    crossview.train(
-        "probes:KeepsGradients", data, tmp_path / "whole", preset="tiny", settings=settings
-    )
+    crossview.train(recipe, data, tmp_path / "whole", preset="tiny", settings=settings)
 
-    monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "split.gradients"))
     settings |= {"chunk_size": chunk_size}
+    monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "split.gradients"))
     if processes == 1:
-        crossview.train(
-            "probes:KeepsGradients", data, tmp_path / "split", preset="tiny", settings=settings
-        )
+        crossview.train(recipe, data, tmp_path / "split", preset="tiny", settings=settings)
     else:
-        monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-        torchrun = [
-            sys.executable,
-            "-m",
-            "torch.distributed.run",
-            "--nproc-per-node=2",
-            "--master-addr=127.0.0.1",
-        ]
-        train = [
-            "-m",
-            "crossview",
-            "train",
-            "probes:KeepsGradients",
-            data,
-            "--preset=tiny",
-            "--out",
-            tmp_path / "split",
-        ]
-        done = subprocess.run(
-            [*torchrun, *train, *assignments(settings)], capture_output=True, text=True, timeout=300
-        )
-        assert done.returncode == 0, done.stderr
+        train_on_two_processes(recipe, data, tmp_path / "split", settings, monkeypatch)
 
-    whole, split = (load_file(tmp_path / f"{name}.gradients") for name in ("whole", "split"))
-    assert whole["temperature.logit_scale"].abs() > 1e-3
+    whole = load_file(tmp_path / "whole.gradients")
+    split = load_file(tmp_path / "split.gradients")
+    assert whole["temperature.logit_scale"].abs() > 1e-3  # or else its comparison shows nothing
     torch.testing.assert_close(split, whole, rtol=1e-3, atol=2e-5)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(world, tmp_path, monkeypatch, command, run):
-    settings = assignments({"steps": 14, "batch_size": 16, "checkpoint_seconds": 0})
-    train = [
-        "train",
-        "probes:Killed",
-        world / "test/captions.jsonl",
-        world / "test/labels.jsonl",
-        "--preset=tiny",
-        *settings,
-    ]
-    assert run(*train, "--out", tmp_path / "whole").code == 0
+    data = [world / "test/captions.jsonl", world / "test/labels.jsonl"]
+    options = as_options({"steps": 14, "batch_size": 16, "checkpoint_seconds": 0})
+    train = ["train", "probes:Killed", *data, "--preset=tiny", *options]
+    undisturbed = tmp_path / "undisturbed"
+    killed = tmp_path / "killed"
+    assert run(*train, "--out", undisturbed).code == 0
 
     with monkeypatch.context() as patch:
         patch.setenv("KILL_AT_STEP", "10")
-        assert command(*train, "--out", tmp_path / "cut").wait() == -9
-    assert "--resume" in run(*train, "--out", tmp_path / "cut").err
-    assert "--resume" in run("use", tmp_path / "cut").err
-    assert "another seed" in run(*train, "--out", tmp_path / "cut", "--resume", "--set=seed=1").err
-    assert run(*train, "--out", tmp_path / "cut", "--resume").code == 0
+        assert command(*train, "--out", killed).wait() == -signal.SIGKILL
+    assert "--resume" in run(*train, "--out", killed).err
+    assert "--resume" in run("use", killed).err
+    assert "another seed" in run(*train, "--out", killed, "--resume", "--set=seed=1").err
+    assert run(*train, "--out", killed, "--resume").code == 0
 
-    np.testing.assert_equal(weights_of(tmp_path / "cut"), weights_of(tmp_path / "whole"))
-    metrics = read_lines(tmp_path / "cut/metrics.jsonl")
-    assert metrics == read_lines(tmp_path / "whole/metrics.jsonl")
+    np.testing.assert_equal(weights_of(killed), weights_of(undisturbed))
+    metrics = read_lines(killed / "metrics.jsonl")
+    assert metrics == read_lines(undisturbed / "metrics.jsonl")
     assert [line["stream"] for line in metrics] == ["captions", "labels"] * 7
-    assert list((tmp_path / "cut/tensorboard").glob("events.*"))
+    assert list((killed / "tensorboard").glob("events.*"))
 
 
 def test_minutes_end_a_run_that_would_take_days(world, tmp_path):
+    data = world / "test/captions.jsonl"
+    out = tmp_path / "out"
+    settings = {"steps": 10**7}
     started = time.monotonic()
-    data, settings = world / "test/captions.jsonl", {"steps": 10**7}
-    crossview.train(
-        "contrastive", data, tmp_path / "out", preset="tiny", minutes=0.08, settings=settings
-    )
+    crossview.train("contrastive", data, out, preset="tiny", minutes=0.08, settings=settings)
     assert time.monotonic() - started < 120
-    assert read_lines(tmp_path / "out/metrics.jsonl")
+    assert read_lines(out / "metrics.jsonl")
 
 
 def test_mixed_precision_gives_nearly_the_same_loss(world, tmp_path):
-    losses = []
-    for precision in ("bf16", "f32"):
+    def first_loss(precision):
+        data = world / "test/captions.jsonl"
+        out = tmp_path / precision
         settings = ONE_STEP | {"precision": precision}
-        crossview.train(
-            "contrastive",
-            world / "test/captions.jsonl",
-            tmp_path / precision,
-            preset="tiny",
-            settings=settings,
-        )
-        losses.append(read_lines(tmp_path / precision / "metrics.jsonl")[0]["loss"])
-    assert 0 < abs(losses[0] - losses[1]) < 0.05
+        crossview.train("contrastive", data, out, preset="tiny", settings=settings)
+        return read_lines(out / "metrics.jsonl")[0]["loss"]
+
+    difference = abs(first_loss("bf16") - first_loss("f32"))
+    assert difference > 0  # so bf16 was really used
+    assert difference < 0.05
 
 
 def test_the_schedule_rises_and_falls():
-    rates = [
-        scheduled_rate(Settings(learning_rate=1, warmup=10), step / 110, 110)
-        for step in (0, 9, 60, 110)
-    ]
-    assert rates == pytest.approx([0.1, 1, 0.5, 0])
+    settings = Settings(learning_rate=1, warmup=10)
+    total_steps = 110
+
+    def rate_at(step):
+        return scheduled_rate(settings, step / total_steps, total_steps)
+
+    assert rate_at(0) == pytest.approx(0.1)
+    assert rate_at(9) == pytest.approx(1)
+    assert rate_at(60) == pytest.approx(0.5)
+    assert rate_at(110) == pytest.approx(0)
 
 
 def test_only_matrices_decay():
     module = torch.nn.ModuleList([Block(8, 2, 16), Temperature()])
-    recipe = SimpleNamespace(
-        module=module, settings=Settings(weight_decay=0.2), rate_factor=lambda name: 1
-    )
+    settings = Settings(weight_decay=0.2)
+    recipe = SimpleNamespace(module=module, settings=settings, rate_factor=lambda name: 1)
     spared, decaying = sorted(adamw(recipe).param_groups, key=lambda group: group["weight_decay"])
-    assert (len(decaying["params"]), decaying["weight_decay"]) == (6, 0.2)
-    assert (len(spared["params"]), spared["weight_decay"]) == (11, 0)
+
+    assert decaying["weight_decay"] == 0.2
+    assert len(decaying["params"]) == 6  # the block's linear layers
+    assert spared["weight_decay"] == 0
+    assert len(spared["params"]) == 11  # their biases, two norms' two vectors, and the temperature

@@ -25,9 +25,12 @@ def test_tokens_after_the_end_do_not_count_and_a_long_text_keeps_its_end(tmp_pat
     bpe = train_bpe(CORPUS, 400)
     bpe.save(str(tmp_path / "tokenizer.json"))
     tokenizer = Tokenizer(tmp_path / "tokenizer.json", TEXT)
-    ids, ends = map(torch.tensor, tokenizer(["a red <end> square", "네모 " * 200]))
+    ids, ends = tokenizer(["a red <end> square", "네모 " * 200])
+    ids = torch.tensor(ids)
+    ends = torch.tensor(ends)
     is_end_token = ids == bpe.token_to_id("<end>")
-    assert is_end_token.nonzero()[:, 1].tolist() == ends.tolist()
+    end_token_positions = is_end_token.nonzero()[:, 1]
+    assert end_token_positions.tolist() == ends.tolist()  # the "<end>" in the text is not one
     assert ends[1] == 76
 
     noisy = ids.clone()

@@ -32,7 +32,7 @@ def recipe_of(run_name):
 
 @pytest.fixture(scope="module")
 def twice(tiny_model, tmp_path_factory):
-    """Make each run here and in a new process, which has other paths and hashes strings otherwise."""
+    """Make each run here and in a new process, which has other paths and other string hashes."""
     here = tmp_path_factory.mktemp("here")
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     for folder in (here, elsewhere):
@@ -56,6 +56,8 @@ def twice(tiny_model, tmp_path_factory):
 @pytest.mark.parametrize("name", RUNS)
 def test_one_seed_gives_the_same_losses_and_weights(twice, name):
     skip_without(recipe_of(name))
-    first, second = (folder / name for folder in twice)
+    here, elsewhere = twice
+    first = here / name
+    second = elsewhere / name
     assert read_lines(first / "metrics.jsonl") == read_lines(second / "metrics.jsonl")
     np.testing.assert_equal(weights_of(first), weights_of(second))
