@@ -46,6 +46,8 @@ _BROWSER_TYPES = {
 # Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
 _MAX_HELD_PIXELS = 210_000_000
 _MAX_HELD_PIXELS_BY_FORMAT = {"PNG": MAX_PIXELS, "WEBP": 70_000_000, "AVIF": 110_000_000}
+# No reduced picture has more than this, however long and narrow it is.
+_HUGE_PIXELS = 52_000_000
 # Above this, photos are decoded one at a time, so that many decoders need no more memory than one.
 _LARGE_PIXELS = 30_000_000
 
