@@ -1,7 +1,7 @@
 """Teaching a frozen model a language: a lexicon in front of its text tower, and a tuned projection after it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,79 +13,16 @@ from crossview.data.rows import Row
 from crossview.errors import UsageError
 from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.evaluation.items import Items
-from crossview.evaluation.report import Section, paragraph, table
-from crossview.methods.cclm.glosses import learn_glosses
-from crossview.methods.cclm.towers import FrozenTowers
+from crossview.methods.cclm.frozen_towers import FrozenTowers
+from crossview.methods.cclm.glosses import LearnedLexicon
 from crossview.models.encoder import Encoder, unit
 from crossview.models.folders import NewPart
-from crossview.models.lexicon import PIVOT, Lexicon, units_of
-from crossview.models.text import clean_text
-from crossview.progress import Bar
+from crossview.models.lexicon import PIVOT
 from crossview.training.inputs import Texts
 from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch
 from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, anchor_texts
-
-MIN_PRECISION = (
-    0.45  # of the gloss words of held-out sentences, the share that their translations have to hold
-)
-
-
-@dataclass(frozen=True)
-class LearnedLexicon:
-    lexicon: Lexicon
-    taught: list[str]  # just now
-    section: Section
-
-
-def learn_lexicon(
-    old: Lexicon | None, pairs: Sequence[SentencePair], held_out: Sequence[SentencePair]
-) -> LearnedLexicon | None:
-    """The old one with these languages, glossed if that holds up on held-out pairs. None with no English side."""
-    pairs = [pair for pair in pairs if pair.translation_lang == PIVOT != pair.lang]
-    tables, lines = (
-        {PIVOT: {word: "" for pair in pairs for word in units_of(clean_text(pair.translation))}},
-        [],
-    )
-    for lang in Bar(sorted({pair.lang for pair in pairs}), "Aligning words", unit="language"):
-        glosses = learn_glosses(
-            [(pair.text, pair.translation) for pair in pairs if pair.lang == lang]
-        )
-        trial = Lexicon({lang: glosses})
-        found = [
-            word in units_of(clean_text(pair.translation))
-            for pair in held_out
-            if pair.lang == lang
-            for word in trial.gloss(clean_text(pair.text)).split()
-        ]
-        precision = float(np.mean(found)) if found else None
-        is_used = (precision or 0) >= MIN_PRECISION or not any(
-            pair.lang == lang for pair in held_out
-        )
-        # Without its glosses, a language's words still tell that a text is in it.
-        tables[lang] = glosses if is_used else dict.fromkeys(glosses, "")
-        count = sum(bool(gloss) and not word.endswith("-") for word, gloss in glosses.items())
-        lines.append(
-            (lang, count, "" if precision is None else 100 * precision, "yes" if is_used else "no")
-        )
-    if len(tables) == 1:
-        return None
-    earlier = old.languages if old else {}
-    merged = earlier | {
-        lang: earlier.get(lang, {})
-        | {word: gloss or earlier.get(lang, {}).get(word, "") for word, gloss in own.items()}
-        for lang, own in tables.items()
-    }
-    html = paragraph(
-        "A query in one of these languages is read with a word-for-word English gloss in front of it."
-    )
-    html += table(["language", "words glossed", "right on held-out sentences (%)", "used"], lines)
-    return LearnedLexicon(
-        Lexicon(merged, old.corrections if old else {}),
-        sorted(tables.keys() - {PIVOT}),
-        Section("Lexicon", html),
-    )
 
 
 class LanguageTuning:

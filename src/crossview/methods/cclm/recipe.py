@@ -16,7 +16,9 @@ from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
-from crossview.methods.cclm.language import LanguageTuning, learn_lexicon
+from crossview.methods.cclm.frozen_towers import FrozenTowers
+from crossview.methods.cclm.glosses import learn_lexicon
+from crossview.methods.cclm.language import LanguageTuning
 from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
 from crossview.methods.cclm.networks import Matcher
 from crossview.methods.cclm.pairs import SENTENCE_TOKENS, CrossViewPairs, by_picture
@@ -27,7 +29,8 @@ from crossview.methods.cclm.settings import (
     CrossViewSettings,
 )
 from crossview.methods.cclm.task_recipe import CrossViewTask
-from crossview.methods.cclm.towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
+from crossview.methods.cclm.towers import Towers
+from crossview.methods.cclm.trained_towers import TrainedTowers, is_new_weight
 from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model

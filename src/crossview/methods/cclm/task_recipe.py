@@ -11,9 +11,11 @@ from crossview.data.rows import Row
 from crossview.data.tasks import FIXED_LABELS, rows_for
 from crossview.errors import UsageError
 from crossview.methods.cclm.config import CclmConfig
+from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.networks import build_cclm
 from crossview.methods.cclm.settings import CrossViewSettings
-from crossview.methods.cclm.towers import FrozenTowers, Towers, TrainedTowers, is_new_weight
+from crossview.methods.cclm.towers import Towers
+from crossview.methods.cclm.trained_towers import TrainedTowers, is_new_weight
 from crossview.models.modules import load_module, whole_part
 from crossview.models.sources import find_model
 from crossview.training.data import TrainingData
