@@ -1,4 +1,13 @@
-"""Parts of multimodal Transformers, which the towers and the methods are built from.
+"""The building blocks of multimodal Transformers, from which the towers and the methods are made.
+
+In the order in which data passes through them:
+
+- A tokenizer turns one modality into `Tokens`, which are values (B, N, W) with their padding.
+- `Embeddings`, `Positions` and `SpecialToken` add to the content of those tokens.
+- `Attention` and `FeedForward` make a `Block`, and blocks make an `Encoder` or a `Decoder`.
+- A `Pattern` is one of the six ways in which the tokens of several modalities can meet.
+
+`ImageTower` and `TextTower` are whole encoders, which turn a picture or a text into one vector.
 
 Shapes: B batch, N tokens, W width.
 """
