@@ -10,26 +10,31 @@ from crossview.recipes import contrastive_settings
 from crossview.training.settings import Settings
 from crossview.training.towers import TINY_IMAGE
 
+DECODER_HEAD_WIDTH = 32  # the channels of each of the decoder's attention heads
+
 
 class MaeSettings(Settings):
+    """What `--set` can change in the recipe `mae`, besides the settings of every recipe."""
+
     image_depth: PositiveInt | Literal["all"] = 2
-    """What is tuned of a starting model: that many top blocks, or all."""
+    """How many of a starting model's top blocks are tuned, or all for the whole tower."""
     mask_ratio: Annotated[float, Field(gt=0, lt=1)] = 0.75
     """The share of patches that is hidden."""
     augmentation: Literal["none", "gentle"] = "gentle"
-    """gentle crops and flips."""
+    """With gentle, each picture is cropped and flipped at random."""
     normalise_target: bool = True
     """Predict each patch without its own mean and contrast."""
-    decoder_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
-    """It has a head for each 32."""
+    decoder_width: Annotated[int, Field(gt=0, multiple_of=DECODER_HEAD_WIDTH)] = 128
+    """The width of the decoder, which has one attention head for every 32 channels."""
     decoder_layers: PositiveInt = 2
-    """Blocks in the decoder."""
+    """The number of blocks in the decoder."""
     anchor: NonNegativeFloat = 10.0
-    """The weight of keeping picture vectors where they were, when the model has a text tower to stay with."""
+    """The weight of keeping picture vectors where they were, if the model has a text tower."""
     image_tower: ImageConfig | None = None
-    """The shape of a new tower, when there is no --from; none starts from the default model."""
+    """The shape of a new tower, if there is no --from. With none, the default model is tuned."""
 
 
+# What a preset needs that trains a new tower. The betas and the decay are MAE's own.
 _FROM_NOTHING: dict[str, Any] = {
     "image_depth": "all",
     "anchor": 0,
@@ -38,22 +43,26 @@ _FROM_NOTHING: dict[str, Any] = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"steps": 200, "batch_size": 16, "learning_rate": 2e-4},
-    "paper": _FROM_NOTHING
-    | {
+    "default": {
+        "steps": 200,
+        "batch_size": 16,
+        "learning_rate": 2e-4,
+    },
+    "paper": {
+        **_FROM_NOTHING,
         "image_tower": IMAGE_CONFIG,
         "decoder_width": 512,
         "decoder_layers": 8,
         "epochs": 800,
-        "warmup": 40 / 800,
+        "warmup": 40 / 800,  # the first 40 epochs
         "batch_size": 4096,
         "chunk_size": 64,
-        "learning_rate": 1.5e-4 * 4096 / 256,
+        "learning_rate": 1.5e-4 * 4096 / 256,  # MAE's rule is 1.5e-4 for every 256 pictures
         "holdout": 0,
         "checkpoint_seconds": 900,
     },
-    "tiny": _FROM_NOTHING
-    | {
+    "tiny": {
+        **_FROM_NOTHING,
         "image_tower": TINY_IMAGE,
         "decoder_width": 64,
         "decoder_layers": 1,
