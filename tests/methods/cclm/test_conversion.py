@@ -42,9 +42,12 @@ def test_a_swin_is_converted(swin):
 
 
 def test_the_blocks_of_a_swin_are_multiplied_in_integers(swin):
-    graph = filled(in_integers(convert_part(swin, 0), swin.weights), swin.weights)
+    float_graph = convert_part(swin, 0)
+    integer_graph = filled(in_integers(float_graph, swin.weights), swin.weights)
     (pixels,) = probe_inputs(swin)
-    rounded = OpenVinoRuntime(graph, "int8", swin)(pixels)
+    rounded = OpenVinoRuntime(integer_graph, "int8", swin)(pixels)
     exact = TorchRuntime(swin, 0, "cpu")(pixels)
-    error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact)
-    assert 1e-4 < error < 0.03
+
+    relative_error = np.linalg.norm(rounded - exact) / np.linalg.norm(exact)
+    assert relative_error > 1e-4  # or else nothing was rounded
+    assert relative_error < 0.03

@@ -1,3 +1,5 @@
+"""A lexicon that is learned from a few phrases glosses the taught languages, and no others."""
+
 import itertools
 
 import pytest
@@ -5,27 +7,34 @@ import pytest
 from crossview.methods.cclm.glosses import learn_glosses
 from crossview.models.lexicon import Lexicon
 
-COLOURS = [("červený", "红色", "red"), ("zelený", "绿色", "green"), ("modrý", "蓝色", "blue")]
+COLOURS = [
+    {"cs": "červený", "zh": "红色", "en": "red"},
+    {"cs": "zelený", "zh": "绿色", "en": "green"},
+    {"cs": "modrý", "zh": "蓝色", "en": "blue"},
+]
 THINGS = [
-    ("autobus", "汽车", "bus"),
-    ("dům", "房子", "house"),
-    ("hat", "帽子", "cap"),
-    ("stůl", "桌子", "table"),
+    {"cs": "autobus", "zh": "汽车", "en": "bus"},
+    {"cs": "dům", "zh": "房子", "en": "house"},
+    {"cs": "hat", "zh": "帽子", "en": "cap"},  # a made-up Czech word that is also English
+    {"cs": "stůl", "zh": "桌子", "en": "table"},
 ]
 
 
 @pytest.fixture(scope="module")
 def lexicon():
-    words = list(itertools.product(COLOURS, THINGS)) * 3
-    return Lexicon(
-        {
-            "cs": learn_glosses(
-                [(f"{a[0]} {b[0]}.", f"{a[2]} {b[2]}") for a, b in words] + [("…", "!")]
-            ),
-            "zh": learn_glosses([(a[1] + b[1], f"{a[2]} {b[2]}") for a, b in words]),
-            "en": dict.fromkeys(["red", "hat", "a", "nice", "little"], ""),
-        }
-    )
+    czech_pairs = []
+    chinese_pairs = []
+    for colour, thing in itertools.product(COLOURS, THINGS):
+        english = f"{colour['en']} {thing['en']}"
+        czech_pairs.append((f"{colour['cs']} {thing['cs']}.", english))
+        chinese_pairs.append((colour["zh"] + thing["zh"], english))
+    pair_without_words = ("…", "!")
+    tables = {
+        "cs": learn_glosses([*czech_pairs * 3, pair_without_words]),
+        "zh": learn_glosses(chinese_pairs * 3),
+        "en": dict.fromkeys(["red", "hat", "a", "nice", "little"], ""),
+    }
+    return Lexicon(tables)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""CCLM's losses, masking and heads, on cases that are small enough to work out by hand."""
+
 import math
 from dataclasses import replace
 
@@ -13,16 +15,20 @@ from crossview.models.rerankers import corrected
 from crossview.nn import Tokens, concatenate
 from crossview.nn.losses import info_nce
 
+BATCH = 4
+WIDTH = 8
 CONFIG = CclmConfig(
     reads=("words", "regions"),
     form="states",
-    picture_width=8,
-    word_width=8,
-    width=8,
+    picture_width=WIDTH,
+    word_width=WIDTH,
+    width=WIDTH,
     layers=2,
     heads=2,
     dropout=0,
 )
+ONLY_PAIRS_RELATED = torch.eye(BATCH).bool()
+ALL_RELATED = torch.ones(BATCH, BATCH).bool()
 
 
 @pytest.fixture(autouse=True)
@@ -30,122 +36,161 @@ def seeded():
     torch.manual_seed(0)
 
 
-def view(length, batch=4):
-    return Tokens.whole(torch.randn(batch, length, 8))
+def random_view(length):
+    return Tokens.whole(torch.randn(BATCH, length, WIDTH))
 
 
 def padded(tokens):
-    return concatenate([tokens, Tokens(torch.randn_like(tokens.values), ~tokens.valid)])
+    """Return the tokens followed by as many tokens of padding, which hold random values."""
+    padding = Tokens(torch.randn_like(tokens.values), ~tokens.valid)
+    return concatenate([tokens, padding])
 
 
-def objective(apart=()):
-    words = MaskedWordHead(torch.nn.Parameter(torch.randn(20, 8)))
-    return CrossViewObjective(build_cclm(CONFIG), words, apart)
+def new_objective(unshared_layers=()):
+    word_head = MaskedWordHead(torch.nn.Parameter(torch.randn(20, WIDTH)))
+    return CrossViewObjective(build_cclm(CONFIG), word_head, unshared_layers)
+
+
+def matching_loss(objective, related=ONLY_PAIRS_RELATED, is_parallel=False):
+    """Return L_match on a batch of random pairs."""
+    x = random_view(3)
+    y = random_view(5)
+    logits = torch.randn(BATCH, BATCH)
+    return objective.matching_loss(x, y, logits, related, BATCH, is_parallel).mean()
 
 
 def test_identical_rows_give_the_log_of_the_batch():
-    assert info_nce(torch.ones(5, 1), torch.ones(5, 1), 1 / 0.07) == pytest.approx(math.log(5))
+    vectors = torch.ones(5, 1)
+    assert info_nce(vectors, vectors, 1 / 0.07) == pytest.approx(math.log(5))
 
 
 def test_negatives_are_drawn_by_their_weights_and_never_from_relatives():
-    logits, related = (
-        torch.tensor([[9.0, 9, 0, math.log(3)]]),
-        torch.tensor([[True, True, False, False]]),
-    )
-    drawn, exists = sample_negatives(logits.expand(4000, -1), related.expand(4000, -1))
-    assert exists.all()
-    assert (drawn.bincount() / 4000).tolist() == pytest.approx([0, 0, 0.26, 0.74], abs=0.03)
-    assert not sample_negatives(logits, related | True)[1].any()
+    draws = 4000
+    logits = torch.tensor([[9.0, 9, 0, math.log(3)]])
+    related = torch.tensor([[True, True, False, False]])
+    columns, has_negative = sample_negatives(logits.expand(draws, -1), related.expand(draws, -1))
+    assert has_negative.all()
+    frequencies = columns.bincount() / draws
+    assert frequencies.tolist() == pytest.approx([0, 0, 0.26, 0.74], abs=0.03)
+
+    _, has_negative = sample_negatives(logits, torch.ones_like(related))
+    assert not has_negative.any()
 
 
 def test_the_matching_head_sees_three_rows_a_pair_and_one_is_true():
-    model, seen = objective(), []
-    model.matcher.head.register_forward_hook(lambda _, __, logits: seen.append(len(logits)))
-    last, arguments = model.matcher.head[-1], (view(3), view(5), torch.randn(4, 4))
-    last.weight.data.zero_()
-    assert model.matching(*arguments, torch.eye(4).bool(), 4, False).mean().item() == pytest.approx(
-        math.log(2)
-    )
-    last.bias.data = torch.tensor([0.0, 30])  # always "match": wrong on two rows of three
-    assert model.matching(*arguments, torch.eye(4).bool(), 4, False).mean().item() == pytest.approx(
-        20
-    )
-    assert model.matching(
-        *arguments, torch.ones(4, 4).bool(), 4, False
-    ).mean().item() == pytest.approx(0, abs=1e-6)
-    assert seen == [12] * 3
+    objective = new_objective()
+    head = objective.matcher.head
+    row_counts = []
+    head.register_forward_hook(lambda _module, _inputs, logits: row_counts.append(len(logits)))
+
+    output_layer = head[-1]
+    output_layer.weight.data.zero_()
+    assert matching_loss(objective).item() == pytest.approx(math.log(2))
+
+    # A head that always says "match" loses 30 on each of the two negatives among three rows.
+    output_layer.bias.data = torch.tensor([0.0, 30])
+    assert matching_loss(objective).item() == pytest.approx(20)
+    # When all rows are related there are no negatives, and only the true pairs count.
+    assert matching_loss(objective, ALL_RELATED).item() == pytest.approx(0, abs=1e-6)
+
+    assert row_counts == [3 * BATCH] * 3
 
 
 def test_masking_follows_its_shares_and_spares_the_first_token():
     random = np.random.default_rng(0)
-    picked, hidden, swapped = np.array(
-        [choose_masking(21, 12, random) for _ in range(500)]
-    ).transpose(1, 0, 2)
-    assert (set(picked.sum(axis=1)), picked[:, 0].any()) == ({8}, False)
-    assert [hidden.sum() / picked.sum(), swapped.sum() / picked.sum()] == pytest.approx(
-        [0.8, 0.1], abs=0.03
-    )
-    assert [choose_masking(length, 12, random).picked.sum() for length in (2, 64)] == [1, 12]
+    maskings = [choose_masking(length=21, max_picks=12, random=random) for _ in range(500)]
+    picked = np.stack([masking.picked for masking in maskings])  # (500, 21)
+    hidden = np.stack([masking.hidden for masking in maskings])
+    swapped = np.stack([masking.swapped for masking in maskings])
+
+    assert set(picked.sum(axis=1)) == {8}  # 40% of the 20 tokens after CLS
+    assert not picked[:, 0].any()
+    assert hidden.sum() / picked.sum() == pytest.approx(0.8, abs=0.03)
+    assert swapped.sum() / picked.sum() == pytest.approx(0.1, abs=0.03)
+    assert choose_masking(length=2, max_picks=12, random=random).picked.sum() == 1
+    assert choose_masking(length=64, max_picks=12, random=random).picked.sum() == 12
 
 
 @pytest.mark.parametrize("form", ["states", "vectors"])
 @pytest.mark.parametrize("head", ["matching", "xvnli", "xgqa", "marvl"])
 def test_padding_either_view_changes_no_score(head, form):
-    answers = {"labels": ("a", "b", "c"), "answer_tokens": ((1, 2), (3, 4, 2), (3, 2))}
-    network = build_cclm(replace(CONFIG, head=head, form=form, **answers))
-    views = [view(3), view(5), view(5)][: 2 + (head == "marvl")]
-    torch.testing.assert_close(network(*map(padded, views)), network(*views), atol=1e-5, rtol=0)
+    labels = ("a", "b", "c")
+    answer_tokens = ((1, 2), (3, 4, 2), (3, 2))
+    config = replace(CONFIG, head=head, form=form, labels=labels, answer_tokens=answer_tokens)
+    network = build_cclm(config)
+    views = [random_view(3), random_view(5)]
+    if head == "marvl":
+        views.append(random_view(5))
+
+    padded_views = [padded(view) for view in views]
+    torch.testing.assert_close(network(*padded_views), network(*views), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(
-    ("apart", "own"), [((), None), (["ffn"], ".ffn."), (["cross_attention"], ".cross_attention.")]
-)
-def test_both_kinds_of_pair_train_the_same_tensors_unless_unshared(apart, own):
-    model, touched = objective(apart), {}
-    for is_text in (False, True):
-        model.zero_grad()
-        model.matching(
-            view(3), view(5), torch.randn(4, 4), torch.eye(4).bool(), 4, is_text
-        ).sum().backward()
-        touched[is_text] = {
-            name for name, parameter in model.named_parameters() if parameter.grad is not None
-        }
-    for side, stack in [(False, "matcher.fusion.stack"), (True, "sentence_stack")]:
-        alone = touched[side] - touched[not side]
-        assert alone == {
-            name for name in touched[side] if own and own in name and name.startswith(stack)
-        }
-        assert bool(alone) == bool(own)
+def parameters_trained_by(objective, is_parallel):
+    """Return the names of the parameters to which one kind of pair gives a gradient."""
+    objective.zero_grad()
+    matching_loss(objective, is_parallel=is_parallel).backward()
+    return {name for name, parameter in objective.named_parameters() if parameter.grad is not None}
+
+
+def in_layer(names, stack, layer):
+    """Return those of the parameters' names that lie in this layer of the stack's blocks."""
+    return {name for name in names if name.startswith(stack) and f".{layer}." in name}
+
+
+def test_both_kinds_of_pair_train_the_same_tensors():
+    objective = new_objective()
+    by_captions = parameters_trained_by(objective, is_parallel=False)
+    by_parallel_text = parameters_trained_by(objective, is_parallel=True)
+    assert by_captions == by_parallel_text
+
+
+@pytest.mark.parametrize("layer", ["ffn", "cross_attention"])
+def test_each_kind_of_pair_trains_its_own_copy_of_an_unshared_layer(layer):
+    objective = new_objective(unshared_layers=[layer])
+    by_captions = parameters_trained_by(objective, is_parallel=False)
+    by_parallel_text = parameters_trained_by(objective, is_parallel=True)
+
+    only_by_captions = by_captions - by_parallel_text
+    assert only_by_captions
+    assert only_by_captions == in_layer(by_captions, "matcher.fusion.stack", layer)
+
+    only_by_parallel_text = by_parallel_text - by_captions
+    assert only_by_parallel_text
+    assert only_by_parallel_text == in_layer(by_parallel_text, "sentence_stack", layer)
 
 
 def test_the_two_pictures_share_keys_and_values_and_their_order_matters():
     network = build_cclm(replace(CONFIG, head="marvl", labels=("false", "true")))
-    first, second = (
-        network.fusion.stack.blocks[0].cross_attention,
-        network.second.blocks[0].cross_attention,
-    )
-    assert (first.key is second.key, first.value is second.value, first.query is second.query) == (
-        True,
-        True,
-        False,
-    )
-    words, left, right = view(3), view(5), view(5)
+    first = network.fusion.stack.blocks[0].cross_attention
+    second = network.second.blocks[0].cross_attention
+    assert first.key is second.key
+    assert first.value is second.value
+    assert first.query is not second.query
+
+    words = random_view(3)
+    left = random_view(5)
+    right = random_view(5)
     assert not torch.allclose(network(words, left, right), network(words, right, left))
 
 
 def test_only_the_answers_with_the_likeliest_first_tokens_are_ranked():
-    spelled = tuple((number + 2, 1) for number in range(200))
-    network = build_cclm(replace(CONFIG, head="xgqa", labels=("",) * 200, answer_tokens=spelled))
-    views = view(3), view(5)
-    scores = network(*views)
-    assert scores.isfinite().sum(dim=1).tolist() == [128] * 4
-    torch.testing.assert_close(scores.amax(dim=1), -network.loss(scores.argmax(dim=1), *views))
+    end_token = 1
+    spellings = tuple((first_token, end_token) for first_token in range(2, 202))
+    network = build_cclm(replace(CONFIG, head="xgqa", labels=("",) * 200, answer_tokens=spellings))
+    question = random_view(3)
+    picture = random_view(5)
+
+    scores = network(question, picture)  # (BATCH, 200)
+    assert scores.isfinite().sum(dim=1).tolist() == [128] * BATCH
+    best_scores, best_answers = scores.max(dim=1)
+    torch.testing.assert_close(best_scores, -network.loss(best_answers, question, picture))
 
 
 def test_a_correction_leaves_the_unread_alone_and_keeps_the_mean():
-    first, own = np.array([0.4, 0.3, 0.2, 0.1]), np.array([1, np.nan, 5, 3])
-    assert corrected(first, own, None).tolist() == [0.1, 0.3, 0.4, 0.2]
-    assert corrected(first, own, 0).tolist() == first.tolist()
-    assert (corrected(first, own, 0.1) - first).tolist() == pytest.approx(
-        [-0.1225, 0, 0.1225, 0], abs=1e-4
-    )
+    first_stage = np.array([0.4, 0.3, 0.2, 0.1])
+    reranker = np.array([1, np.nan, 5, 3])  # it has not read the second candidate
+    assert corrected(first_stage, reranker, None).tolist() == [0.1, 0.3, 0.4, 0.2]
+    assert corrected(first_stage, reranker, 0).tolist() == first_stage.tolist()
+    changes = corrected(first_stage, reranker, 0.1) - first_stage
+    assert changes.tolist() == pytest.approx([-0.1225, 0, 0.1225, 0], abs=1e-4)

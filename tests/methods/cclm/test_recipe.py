@@ -1,3 +1,5 @@
+"""The `cross-view` recipe from end to end, in the generated world of coloured shapes."""
+
 import numpy as np
 import pytest
 import torch
@@ -8,223 +10,264 @@ from crossview.data.world_tasks import write_parallel_text, write_task
 from crossview.methods.cclm.recipe import CrossView
 from crossview.training.streams import Draw
 
+TEST_PHOTOS = 72  # so a guess is right in 1.4% of cases
+
+# The words of a made-up language for the colours. Its other words are English's first two letters.
+MADE_UP_COLOURS = {
+    "red": "q",
+    "green": "w",
+    "blue": "x",
+    "yellow": "z",
+    "purple": "j",
+    "orange": "v",
+}
+
+
+def english_rows(manifest):
+    return [row for row in read_lines(manifest) if row["lang"] == "en"]
+
+
+def train_tiny(data, out, start=None, task=None, **settings):
+    return crossview.train(
+        "cross-view", data, out, start=start, preset="tiny", task=task, settings=settings
+    )
+
 
 @pytest.fixture(scope="module")
-def data(world):
-    """Captions in English alone, and Korean only as parallel text."""
-    english = [row for row in read_lines(world / "train/captions.jsonl") if row["lang"] == "en"]
-    return [
-        write_rows(world / "train/english.jsonl", english),
-        write_parallel_text(world / "parallel.jsonl"),
-    ]
+def parallel_text(world):
+    return write_parallel_text(world / "parallel.jsonl")
+
+
+@pytest.fixture(scope="module")
+def data(world, parallel_text):
+    """Return captions in English alone, and Korean only as parallel text."""
+    english = english_rows(world / "train/captions.jsonl")
+    return [write_rows(world / "train/english.jsonl", english), parallel_text]
 
 
 @pytest.fixture(scope="module")
 def cclm(data, world):
-    return crossview.train(
-        "cross-view", data, world / "cclm", preset="tiny", settings={"holdout": 0}
-    )
+    return train_tiny(data, world / "cclm", holdout=0)
+
+
+def retrieval_of(model, world, rerank):
+    return crossview.evaluate(world / "test/captions.jsonl", model, rerank=rerank).retrieval
 
 
 def test_parallel_text_carries_matching_over_to_another_language(cclm, data, world, tmp_path):
-    settings = {"holdout": 0, "parallel": False, "steps": 300}
-    without = crossview.train(
-        "cross-view", data, tmp_path / "without", preset="tiny", settings=settings
-    )
-    taught, untaught = (
-        crossview.evaluate(world / "test/captions.jsonl", model, rerank=72).retrieval
-        for model in (cclm, without)
-    )
-    assert min(taught["ko"].r1, untaught["en"].r1) > 15  # the matching head alone; chance is 1.4
-    assert untaught["ko"].r1 < 6
+    ablated = train_tiny(data, tmp_path / "without", holdout=0, parallel=False, steps=300)
+    # With every photo reranked, the order is that of the matching head alone.
+    with_parallel_text = retrieval_of(cclm, world, rerank=TEST_PHOTOS)
+    without_parallel_text = retrieval_of(ablated, world, rerank=TEST_PHOTOS)
+    assert with_parallel_text["ko"].r1 > 15
+    assert without_parallel_text["en"].r1 > 15
+    assert without_parallel_text["ko"].r1 < 6
 
 
-def test_reranking_keeps_the_top_k_and_with_all_is_exhaustive(cclm, world, tmp_path):
-    first, top, everything = (
-        crossview.evaluate(world / "test/captions.jsonl", cclm, rerank=k).retrieval["en"]
-        for k in (False, 5, 72)
-    )
-    assert (top.r5, top.r10, top.first_stage.r1, first.first_stage) == (
-        first.r5,
-        first.r10,
-        first.r1,
-        None,
-    )
-    assert (top.ranks != first.ranks).any()
-    assert (everything.r1, everything.r10) == (
-        everything.reranker_alone.r1,
-        everything.reranker_alone.r10,
-    )
+def test_reranking_keeps_the_top_k_and_with_all_is_exhaustive(cclm, world):
+    not_reranked = retrieval_of(cclm, world, rerank=False)["en"]
+    assert not_reranked.first_stage is None
+
+    top_five = retrieval_of(cclm, world, rerank=5)["en"]
+    assert top_five.r5 == not_reranked.r5
+    assert top_five.r10 == not_reranked.r10
+    assert top_five.first_stage.r1 == not_reranked.r1
+    assert (top_five.ranks != not_reranked.ranks).any()
+
+    exhaustive = retrieval_of(cclm, world, rerank=TEST_PHOTOS)["en"]
+    assert exhaustive.r1 == exhaustive.reranker_alone.r1
+    assert exhaustive.r10 == exhaustive.reranker_alone.r10
 
 
 @pytest.mark.parametrize(("task", "chance"), [("xvnli", 33), ("xgqa", 25), ("marvl", 50)])
 def test_each_head_learns_what_the_text_alone_cannot_tell(cclm, world, tmp_path, task, chance):
-    rows, settings = write_task(world / "train", task, "en", 2000), {"holdout": 0}
-    tuned = crossview.train(
-        "cross-view", rows, tmp_path / task, start=cclm, preset="tiny", task=task, settings=settings
-    )
-    tests = [write_task(world / "test", task, lang, 200, seed=1) for lang in ("en", "ko")]
-    result = crossview.evaluate(tests, tuned, task, report=tmp_path).classification
-    assert result["en"].accuracy > chance + 25
+    training = write_task(world / "train", task, "en", 2000)
+    tuned = train_tiny(training, tmp_path / task, start=cclm, task=task, holdout=0)
+
+    # Zero-shot: the same questions in English and in Korean.
+    english_test = write_task(world / "test", task, "en", 200, seed=1)
+    korean_test = write_task(world / "test", task, "ko", 200, seed=1)
+    zero_shot = crossview.evaluate([english_test, korean_test], tuned, task, report=tmp_path)
+    english = zero_shot.classification["en"]
+    assert english.accuracy > chance + 25
     assert "as a share of English" in (tmp_path / "evaluation.html").read_text()
 
-    translated = crossview.evaluate(tests[1], tuned, task, translations=tests[0]).classification
-    assert translated["ko"].accuracy == result["en"].accuracy
-    row = read_lines(tests[0])[int(np.argmin(result["en"].ranks))]
-    files = [world / "test" / row[key] for key in ("media", "other_media") if key in row]
-    assert crossview.predict(task, files, row["text"], tuned)[0].label == str(row["label"]).lower()
+    # Translate-test: the Korean questions are put back into English.
+    translated = crossview.evaluate(korean_test, tuned, task, translations=english_test)
+    assert translated.classification["ko"].accuracy == english.accuracy
 
-    few = write_task(world / "train", task, "ko", 8)
-    settings = {"steps": 2, "learning_rate": 1e-9}
-    again = crossview.train(
-        "cross-view",
-        few,
-        tmp_path / "few",
-        start=tuned,
-        preset="tiny",
-        task=task,
-        settings=settings,
+    # `predict` agrees with `evaluate` on a row that was answered rightly.
+    row = read_lines(english_test)[int(np.argmin(english.ranks))]
+    files = [world / "test" / row[key] for key in ("media", "other_media") if key in row]
+    answers = crossview.predict(task, files, row["text"], tuned)
+    assert answers[0].label == str(row["label"]).lower()
+
+    # Few-shot: the head goes on from where it was, so steps of no size leave its accuracy alone.
+    few_rows = write_task(world / "train", task, "ko", 8)
+    few_shot = train_tiny(
+        few_rows, tmp_path / "few", start=tuned, task=task, steps=2, learning_rate=1e-9
     )
-    assert (
-        crossview.evaluate(tests[0], again, task).classification["en"].accuracy
-        == result["en"].accuracy
+    after_few_shot = crossview.evaluate(english_test, few_shot, task)
+    assert after_few_shot.classification["en"].accuracy == english.accuracy
+
+
+def from_other_rows(batch, side):
+    """Return the arrays of one side of the pairs, each moved on to the next pair."""
+    return {key: value.roll(1, 0) for key, value in batch.items() if key.startswith(f"{side}_")}
+
+
+def word_logits_of(recipe, batch):
+    """Return what the MLM head predicts at a batch's picked tokens."""
+    outputs = []
+    hook = recipe.objective.words.register_forward_hook(
+        lambda _module, _inputs, logits: outputs.append(logits)
     )
+    recipe.encode(batch)
+    hook.remove()
+    return outputs[0]
+
+
+def assert_masked_words_are_read_from_the_other_view(recipe, batch, text_objective):
+    logits = word_logits_of(recipe, batch)
+
+    # Neither the unmasked x nor the ids that lie under MASK may get through.
+    other_ids_under_masks = torch.where(batch["hidden"], 5, batch["masked_ids"])
+    other_originals = batch | from_other_rows(batch, "x") | {"masked_ids": other_ids_under_masks}
+    assert torch.equal(word_logits_of(recipe, other_originals), logits)
+
+    logits_with_other_y = word_logits_of(recipe, batch | from_other_rows(batch, "y"))
+    if text_objective == "cross-view":
+        assert not torch.equal(logits_with_other_y, logits)
+    else:  # TLM has both sentences in its masked text, and no other view
+        assert torch.equal(logits_with_other_y, logits)
+
+
+def assert_parallel_text_has_the_right_losses(recipe, batch, text_objective):
+    terms = recipe.loss(recipe.encode(batch))
+    assert ("matching" in terms) == (text_objective == "cross-view")
+    assert ("contrast" in terms) == (text_objective != "tlm")
+
+    sum(terms.values()).backward()
+    for name, parameter in recipe.module.named_parameters():
+        if "image_tower" in name:
+            assert parameter.grad is None
 
 
 @pytest.mark.parametrize("preset", ["default", "tiny"])
 @pytest.mark.parametrize("objective", ["cross-view", "tlm", "tlm+cl"])
-def test_one_step_of_each_kind(taught, world, data, tmp_path, preset, objective):
-    class Probed(CrossView):
+def test_one_step_of_each_kind(taught, world, parallel_text, tmp_path, preset, objective):
+    class CheckedBeforeTraining(CrossView):
         def prepare(self):
             streams = super().prepare()
             self.module.eval()
-            batch = next(streams[0].batches(Draw(0, 8)))
-            guesses = []
-            self.objective.words.register_forward_hook(lambda _, __, logits: guesses.append(logits))
-            under_masks = torch.where(batch["hidden"], 5, batch["masked_ids"])
-            other_view = {
-                key: value.roll(1, 0) for key, value in batch.items() if key.startswith("y_")
-            }
-            own_view = {
-                key: value.roll(1, 0) for key, value in batch.items() if key.startswith("x_")
-            }
-            for change in ({}, own_view | {"masked_ids": under_masks}, other_view):
-                terms = self.loss(self.encode(batch | change))
-            assert torch.equal(guesses[0], guesses[1])
-            assert torch.equal(guesses[0], guesses[2]) == (objective != "cross-view")
-            assert ("matching" in terms, "contrast" in terms) == (
-                objective == "cross-view",
-                objective != "tlm",
-            )
-            sum(terms.values()).backward()
-            assert all(
-                p.grad is None
-                for name, p in self.module.named_parameters()
-                if "image_tower" in name
-            )
+            parallel_batch = next(streams[0].batches(Draw(seed=0, batch_size=8)))
+            assert_masked_words_are_read_from_the_other_view(self, parallel_batch, objective)
+            assert_parallel_text_has_the_right_losses(self, parallel_batch, objective)
             return streams
 
-    captions, start = world / "test/captions.jsonl", taught if preset == "default" else None
+    data = [world / "test/captions.jsonl", parallel_text]
+    start = taught if preset == "default" else None
     settings = {"steps": 2, "text_objective": objective, "holdout": 0, "lexicon": False}
     trained = crossview.train(
-        Probed, [captions, data[1]], tmp_path / "m", start=start, preset=preset, settings=settings
+        CheckedBeforeTraining, data, tmp_path / "m", start=start, preset=preset, settings=settings
     )
-    assert [line["stream"] for line in read_lines(trained.folder / "metrics.jsonl")] == [
-        "parallel",
-        "captions",
-    ]
+    steps = read_lines(trained.folder / "metrics.jsonl")
+    assert [step["stream"] for step in steps] == ["parallel", "captions"]
+
+
+def in_made_up_language(caption):
+    """Return an English caption word for word in a made-up language, which has no article."""
+    _article, *words = caption.split()
+    return "".join(MADE_UP_COLOURS.get(word, word[:2]) + " " for word in words)
+
+
+def parts_that_differ(old_model, new_model):
+    """Return the names of the parts in which the new model has a new or a changed tensor."""
+    old_weights = weights_of(old_model)
+    parts = set()
+    for key, tensor in weights_of(new_model).items():
+        if not np.array_equal(old_weights.get(key), tensor):
+            parts.add(key.partition(":")[0])
+    return parts
 
 
 def test_default_teaches_a_language_without_touching_pictures(taught, world, tmp_path, run):
-    """The new language has English's words under other names."""
-    names = dict(zip("red green blue yellow purple orange".split(), "q w x z j v".split()))
-    captions = [row for row in read_lines(world / "test/captions.jsonl") if row["lang"] == "en"]
-    foreign = [
-        row
-        | {
-            "text": "".join(names.get(w, w[:2]) + " " for w in row["text"].split()[1:]),
-            "lang": "eo",
-        }
-        for row in captions
-    ]
-    pairs = [
-        {"text": a["text"], "lang": "eo", "translation": b["text"]}
-        for a, b in zip(foreign, captions)
-    ]
-    test, out = write_rows(world / "test/foreign.jsonl", foreign + captions), tmp_path / "eo"
-    options = [
-        "--from",
-        taught.folder,
-        "--out",
-        out,
-        "--set",
-        "learning_rate=0.01",
-        "--set",
-        "holdout=0.3",
-    ]
-    done = run("train", "cross-view", write_rows(tmp_path / "eo.jsonl", pairs), *options)
-    assert (done.code, "eo translations" in done.out) == (0, True)
-    before, after = (crossview.evaluate(test, model).retrieval for model in (taught, out))
-    assert after["eo"].r5 > before["eo"].r5 + 30
-    old, new = weights_of(taught), weights_of(out)
-    assert {key[:7] for key in new if not np.array_equal(old.get(key), new[key])} == {"lexicon"}
-    english = [
-        crossview.load_model(model).encode_text(["a red ring on white", "ein Hund"])
-        for model in (taught, out)
-    ]
-    assert np.array_equal(*english)
+    english = english_rows(world / "test/captions.jsonl")
+    foreign = []
+    pairs = []
+    for row in english:
+        text = in_made_up_language(row["text"])
+        foreign.append(row | {"text": text, "lang": "eo"})
+        pairs.append({"text": text, "lang": "eo", "translation": row["text"]})
+    pairs_file = write_rows(tmp_path / "eo.jsonl", pairs)
+    test_file = write_rows(world / "test/foreign.jsonl", foreign + english)
 
-    (index := crossview.Index()).use(out)
-    korean = write_parallel_text(tmp_path / "ko.jsonl")
-    index.use(
-        crossview.train(
-            "cross-view", korean, tmp_path / "ko", start=taught, settings={"holdout": 0, "steps": 2}
-        )
+    tuned = tmp_path / "eo"
+    options = ["--from", taught.folder, "--out", tuned]
+    options += ["--set", "learning_rate=0.01", "--set", "holdout=0.3"]
+    outcome = run("train", "cross-view", pairs_file, *options)
+    assert outcome.code == 0
+    assert "eo translations" in outcome.out
+
+    before = crossview.evaluate(test_file, taught).retrieval["eo"]
+    after = crossview.evaluate(test_file, tuned).retrieval["eo"]
+    assert after.r5 > before.r5 + 30
+
+    # Only the lexicon is new, so other languages are encoded exactly as they were.
+    assert parts_that_differ(taught, tuned) == {"lexicon"}
+    untaught_texts = ["a red ring on white", "ein Hund"]
+    old_vectors = crossview.load_model(taught).encode_text(untaught_texts)
+    new_vectors = crossview.load_model(tuned).encode_text(untaught_texts)
+    assert np.array_equal(old_vectors, new_vectors)
+
+    # An index that is given a second language keeps the first as it was.
+    index = crossview.Index()
+    index.use(tuned)
+    korean_pairs = write_parallel_text(tmp_path / "ko.jsonl")
+    settings = {"holdout": 0, "steps": 2}
+    korean_model = crossview.train(
+        "cross-view", korean_pairs, tmp_path / "ko", start=taught, settings=settings
     )
+    index.use(korean_model)
     assert set(index.encoder.lexicon.corrections) == {"eo", "ko"}
-    assert np.array_equal(
-        *(
-            each.encode_text([foreign[0]["text"]])
-            for each in (index.encoder, crossview.load_model(out))
-        )
-    )
+    foreign_texts = [foreign[0]["text"]]
+    with_both_languages = index.encoder.encode_text(foreign_texts)
+    with_one_language = crossview.load_model(tuned).encode_text(foreign_texts)
+    assert np.array_equal(with_both_languages, with_one_language)
 
 
 def test_a_head_over_frozen_towers_leaves_search_alone(taught, world, tmp_path):
-    rows, settings = (
-        write_task(world / "train", "xvnli", "en", 1000),
-        {"steps": 150, "fusion_width": 32, "new_rate": 50},
-    )
+    rows = write_task(world / "train", "xvnli", "en", 1000)
+    settings = {"steps": 150, "fusion_width": 32, "new_rate": 50}
     tuned = crossview.train(
         "cross-view", rows, tmp_path / "m", start=taught, task="XVNLI", settings=settings
     )
     assert tuned.verdict == "better"
     assert tuned.measurements[0]["after"] > 55
-    assert {
-        key.partition(":")[0] for key in weights_of(tuned).keys() - weights_of(taught).keys()
-    } == {"xvnli"}
+
+    new_keys = weights_of(tuned).keys() - weights_of(taught).keys()
+    new_parts = {key.partition(":")[0] for key in new_keys}
+    assert new_parts == {"xvnli"}
 
 
 def test_faults_are_named(taught, world, tmp_path, run):
-    photo = world / "test/00000.png"
-    rows = [{"media": photo, "text": "a dog", "label": label} for label in ("Neutral", "maybe")]
-    file = write_rows(tmp_path / "rows.jsonl", rows)
-    outcome = run(
-        "train",
-        "cross-view",
-        file,
-        "--task",
-        "xvnli",
-        "--from",
-        taught.folder,
-        "--out",
-        tmp_path / "m",
-    )
-    assert (outcome.code, "rows.jsonl, line 2: the label 'maybe'" in outcome.err) == (2, True)
-    outcome = run("eval", write_rows(file, rows[:1]), "--task", "xvnli", "--model", taught.folder)
-    assert (outcome.code, "crossview train cross-view --task xvnli" in outcome.err) == (1, True)
-    assert "other_media" in run("eval", file, "--task", "NLVR2", "--model", taught.folder).err
-    assert (
-        "no task 'xvnli'"
-        in run("train", "contrastive", file, "--task", "xvnli", "--out", tmp_path / "m").err
-    )
+    good_row = {"media": world / "test/00000.png", "text": "a dog", "label": "Neutral"}
+    bad_row = good_row | {"label": "maybe"}
+    file = write_rows(tmp_path / "rows.jsonl", [good_row, bad_row])
+    out = tmp_path / "m"
+
+    options = ["--task", "xvnli", "--from", taught.folder, "--out", out]
+    unknown_label = run("train", "cross-view", file, *options)
+    assert unknown_label.code == 2
+    assert "rows.jsonl, line 2: the label 'maybe'" in unknown_label.err
+
+    write_rows(file, [good_row])
+    no_head = run("eval", file, "--task", "xvnli", "--model", taught.folder)
+    assert no_head.code == 1
+    assert "crossview train cross-view --task xvnli" in no_head.err
+
+    no_second_picture = run("eval", file, "--task", "NLVR2", "--model", taught.folder)
+    assert "other_media" in no_second_picture.err
+
+    wrong_recipe = run("train", "contrastive", file, "--task", "xvnli", "--out", out)
+    assert "no task 'xvnli'" in wrong_recipe.err

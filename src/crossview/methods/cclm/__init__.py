@@ -1,4 +1,27 @@
 """CCLM (Zeng and others, arXiv 2206.00621), which is the recipe `cross-view`.
 
-One fusion model reads a picture and its caption, or a sentence and its translation.
+A picture and its caption are two views of one thing, and so are a sentence and its translation.
+One fusion model reads both kinds of pair, and the same three losses train it on both:
+
+    L = L_con + L_match + L_mlm
+
+Throughout this folder, x is the text of a pair, and y is its other view. Start with `recipe.py`.
+
+    recipe.py            pre-training on both kinds of pair, and tuning for retrieval
+    task_recipe.py       tuning a head for XVNLI, xGQA or MaRVL
+    settings.py          the settings and presets of both
+    pairs.py             the training examples, whose tokens `masking.py` masks
+    losses.py            L_match and L_mlm
+    fusion_model.py      Fuse(x, y)
+    networks.py          the heads on the fusion model
+    towers.py            what the recipes ask of the two encoders below the fusion model
+    trained_towers.py    the paper's encoders, with `swin.py` and `pretrained.py`
+    config.py            what a model folder says about these networks
+    inputs.py            how search and `eval` give a text to a trained fusion model
+
+The rest is not in the paper. It lets a laptop teach a language to a pretrained model.
+
+    frozen_towers.py     that model's encoders, read from the cache
+    glosses.py           learning a word list from parallel text
+    language.py          keeping English where it was, and judging the result
 """

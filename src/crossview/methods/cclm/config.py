@@ -1,4 +1,7 @@
-"""The shapes of CCLM's parts: the fusion model with a head, and the Swin image tower."""
+"""The shapes of CCLM's parts: the fusion model with a head, and the Swin image tower.
+
+A search with a prepared reranker imports this module, so it must not import torch.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -31,14 +34,17 @@ class CclmConfig(NetworkConfig):
     layers: int
     heads: int  # of attention
     dropout: float
-    answer_tokens: tuple[tuple[int, ...], ...] = ()  # that spell each label, numbered from 1
+    # For xGQA: the tokens that spell each label. They are numbered from 1, because 0 is padding.
+    answer_tokens: tuple[tuple[int, ...], ...] = ()
 
     def build_module(self) -> "nn.Module":
+        """Return an untrained fusion model with this head."""
         from crossview.methods.cclm.networks import build_cclm
 
         return build_cclm(self)
 
     def inputs_class(self) -> "type[Inputs] | None":
+        """Return the class that makes the inputs, or None where the product's own class does."""
         from crossview.methods.cclm.inputs import StateInputs
 
         return StateInputs if self.form == "states" else None
@@ -46,7 +52,7 @@ class CclmConfig(NetworkConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class SwinConfig(ImageConfig):
-    """A Swin Transformer.
+    """The shape of a Swin Transformer.
 
     `width`, `heads` and `ffn_width` are the last stage's. Each earlier stage has half of the next.
     """
@@ -54,10 +60,11 @@ class SwinConfig(ImageConfig):
     design = "swin"
     stored_fields = (*ImageConfig.stored_fields, "depths", "window")
 
-    depths: tuple[int, ...] = (2, 2, 18, 2)  # the blocks in each stage
-    window: int = 7  # patches along each side
+    depths: tuple[int, ...] = (2, 2, 18, 2)  # the number of blocks in each stage
+    window: int = 7  # the number of patches along each side of a window
 
     def build_module(self) -> "nn.Module":
+        """Return an untrained Swin tower."""
         from crossview.methods.cclm.swin import SwinTower
 
         return SwinTower(self)

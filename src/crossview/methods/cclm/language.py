@@ -1,4 +1,11 @@
-"""Teaching a frozen model a language: a lexicon in front of its text tower, and a tuned projection after it."""
+"""Teaching a language to a model with frozen towers. This is not in the paper.
+
+The model gets a lexicon in front of its text tower, and a tuned projection after it. Pictures are
+found from where English sentences lie, so two *anchors* keep the projection from moving those: they
+are losses that draw texts to the vectors that the starting model gave.
+
+Shapes: B pairs, W the text tower's width, D the width of its vectors.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,99 +24,168 @@ from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.glosses import LearnedLexicon
 from crossview.models.encoder import Encoder, unit
 from crossview.models.folders import NewPart
-from crossview.models.lexicon import PIVOT
+from crossview.models.lexicon import PIVOT, Lexicon
 from crossview.training.inputs import Texts
 from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch
 from crossview.training.tower_judging import HeldOut
 from crossview.training.tuning import Anchor, anchor_texts
 
+_GENERAL_TEXTS_PER_STEP = 512
+_LEAST_SINGULAR_VALUE = 1e-6  # as a share of the largest; weaker directions are left uncorrected
+
 
 class LanguageTuning:
-    """Holds the tuned projection to where English was, and judges the whole change."""
+    """The anchors of the tuned projection, and the judging of the whole change.
+
+    Args:
+        towers: The towers that are being tuned, which read texts through the new lexicon.
+        learned: That lexicon, if one was learned.
+        anchor_weight: The weight of both anchors in the loss.
+        pairs: The parallel text that is trained on.
+        held_out_pairs: The parallel text that is not.
+        captions: The captions that are trained on.
+    """
 
     def __init__(
         self,
         towers: FrozenTowers,
         learned: LearnedLexicon | None,
-        weight: float,
+        anchor_weight: float,
         pairs: Sequence[SentencePair],
-        held_pairs: Sequence[SentencePair],
+        held_out_pairs: Sequence[SentencePair],
         captions: Sequence[Row],
     ) -> None:
-        if held_pairs and not captions and len({pair.cluster for pair in held_pairs}) < MIN_GROUPS:
-            raise UsageError(
-                f"Too few pairs: measuring takes {3 * MIN_GROUPS}, counting a group as one."
-            )
-        self.towers, self.learned, self.weight = towers, learned, weight
-        # Parallel text has nothing to teach about English, so then English is left exactly as it was.
-        self._teaches_only_the_lexicon = not captions and all(
-            pair.translation_lang == PIVOT for pair in pairs
-        )
-        self.targets: dict[str, np.ndarray] = {}
-        # Captions show what a search would gain. Translations only stand in for the languages that have none.
-        captioned = {row.lang for row in captions}
-        self.held_pairs = [pair for pair in held_pairs if pair.lang not in captioned]
-        before = Encoder(towers.encoder.model, remember=True)
-        self.before = Texts(before.tokenizer, before)
-        self.add_pairs(self.held_pairs)
-        self.before.add(pair.text for pair in self.held_pairs)
-        self._general = Anchor(towers.tuned, towers.texts.stacked(anchor_texts()), per_step=512)
+        if held_out_pairs and not captions:
+            _require_enough_groups(held_out_pairs)
+        self.towers = towers
+        self.learned = learned
+        self.anchor_weight = anchor_weight
+        self.targets: dict[str, np.ndarray] = {}  # each translation's vector (D,) before training
+
+        # Parallel text has nothing to teach about English, which is then left exactly as it was.
+        all_have_english = all(pair.translation_lang == PIVOT for pair in pairs)
+        self._leaves_english_alone = all_have_english and not captions
+
+        # Captions show what a search would gain. Translations are measured only in their absence.
+        captioned_languages = {row.lang for row in captions}
+        self.held_out_pairs = [
+            pair for pair in held_out_pairs if pair.lang not in captioned_languages
+        ]
+
+        # To measure the gain, those sentences are also read without the new lexicon.
+        starting_encoder = Encoder(towers.encoder.model, remember=True)
+        self._texts_before = Texts(starting_encoder.tokenizer, starting_encoder)
+        self.add_pairs(self.held_out_pairs)
+        self._texts_before.add(pair.text for pair in self.held_out_pairs)
+
+        general_texts = towers.texts.stacked(anchor_texts())
+        self._general_anchor = Anchor(towers.tuned, general_texts, _GENERAL_TEXTS_PER_STEP)
 
     def add_pairs(self, pairs: Sequence[SentencePair]) -> None:
+        """Encode both sentences of each pair, and note where the starting model puts the second."""
         texts = self.towers.texts
-        texts.add(text for pair in pairs for text in (pair.text, pair.translation))
-        if new := [pair.translation for pair in pairs if pair.translation not in self.targets]:
-            self.targets |= zip(
-                new, unit(self.towers.encoder.model.text.project(texts.stacked(new)[0]))
-            )
+        texts.add(sentences_of(pairs))
+        translations = [pair.translation for pair in pairs if pair.translation not in self.targets]
+        if translations:
+            features, _ = texts.stacked(translations)
+            vectors = unit(self.towers.encoder.model.text.project(features))
+            self.targets.update(zip(translations, vectors))
 
-    def anchors(self, features: Batch) -> dict[str, Tensor]:
-        """Both sentences of a pair are drawn to where the translation was, since pictures are found from there."""
-        terms = {"text_anchor": self.weight * self._general.drift()}
+    def anchor_losses(self, features: Batch) -> dict[str, Tensor]:
+        """Return the anchors' terms of the loss, each of the form 1 - cosine.
+
+        The text anchor keeps everyday queries where they were. On parallel text, the translation
+        anchor also draws both sentences of a pair to where the translation was.
+        """
+        terms = {"text_anchor": self.anchor_weight * self._general_anchor.drift()}
         if "target" in features:
-            cosines = (
-                torch.stack([features["x"], features["y"]], dim=1) * features["target"][:, None]
-            ).sum(dim=2)
-            terms["translation_anchor"] = (
-                self.weight * (features["pulls"] * (1 - cosines)).sum(dim=1).mean()
-            )
+            both_sides = torch.stack([features["x"], features["y"]], dim=1)  # (B, 2, D)
+            target = features["target"][:, None]  # (B, 1, D)
+            cosines = (both_sides * target).sum(dim=2)  # (B, 2)
+            pair_losses = (features["pulls"] * (1 - cosines)).sum(dim=1)  # (B,)
+            terms["translation_anchor"] = self.anchor_weight * pair_losses.mean()
         return terms
 
-    def finish(self, rows: Sequence[Row]) -> tuple[dict[str, NewPart], Judgement]:
-        towers, pictures = self.towers, Items(self.towers.encoder)
+    def finish(self, held_out_rows: Sequence[Row]) -> tuple[dict[str, NewPart], Judgement]:
+        """Return the parts that are worth saving, and what they gained on the held-out data."""
+        judgement = self._judge(held_out_rows)
+        parts = {}
+        if judgement.strength:
+            parts["text"] = self.towers.tuned.new_part()
+        if self.learned is None or judgement.verdict == "no gain":
+            return parts, judgement
+
+        lexicon = self.learned.lexicon
+        if "text" in parts and self._leaves_english_alone:
+            correction = self._as_correction(parts.pop("text"))
+            lexicon = _with_correction(lexicon, correction, self.learned.taught)
+        languages = tuple(sorted(lexicon.languages.keys() - {PIVOT}))
+        parts["lexicon"] = NewPart(LexiconConfig(languages=languages), lexicon.tensors())
+        return parts, replace(judgement, sections=[*judgement.sections, self.learned.section])
+
+    def _judge(self, rows: Sequence[Row]) -> Judgement:
+        """Measure the change at several strengths, and leave the projection at the best of them."""
+        pictures = Items(self.towers.encoder)
         pictures.add(row.media for row in rows)
         held_out = HeldOut(
-            rows, [], None, pictures, towers.tuned, towers.texts, self.held_pairs, self.targets
+            rows=rows,
+            labels=[],
+            image=None,
+            pictures=pictures,
+            text=self.towers.tuned,
+            texts=self.towers.texts,
+            pairs=self.held_out_pairs,
+            translations=self.targets,
         )
-        result = held_out.judge(blend=True, texts_before=self.before if self.learned else None)
-        parts = {"text": towers.tuned.new_part()} if result.strength else {}
-        if self.learned and result.verdict != "no gain":
-            lexicon = self.learned.lexicon
-            if parts and self._teaches_only_the_lexicon:
-                change, old = self._as_correction(parts.pop("text")), lexicon.corrections
-                new = {
-                    lang: change + old[lang] + change[:, :-1] @ old[lang] if lang in old else change
-                    for lang in self.learned.taught
-                }
-                lexicon = replace(lexicon, corrections=old | new)
-            parts["lexicon"] = NewPart(
-                LexiconConfig(languages=tuple(sorted(lexicon.languages.keys() - {PIVOT}))),
-                lexicon.tensors(),
-            )
-            result = replace(result, sections=[*result.sections, self.learned.section])
-        return parts, result
+        texts_before = self._texts_before if self.learned else None
+        return held_out.judge(blend=True, texts_before=texts_before)
 
     def _as_correction(self, tuned: NewPart) -> np.ndarray:
-        """The change to the projection, as one to the state before it, which then only the taught languages get."""
+        """Express the change to the projection as a change (W, W + 1) to the state before it.
 
-        def affine(tensors: Mapping[str, np.ndarray]) -> np.ndarray:
-            weight = tensors["projection.weight"].astype(np.float64)
-            return np.c_[weight, tensors.get("projection.bias", np.zeros(len(weight)))]
+        A lexicon can apply such a correction to the taught languages alone. If the projection went
+        from [A | b] to [A' | b'], the correction C solves A C = [A' | b'] - [A | b].
+        """
+        starting_weights = self.towers.encoder.model.text.weights
+        starting_tensors = {name: starting_weights[name].read() for name in tuned.tensors}
+        before = _projection_matrix(starting_tensors)  # (D, W + 1)
+        after = _projection_matrix(tuned.tensors)
+        solution = np.linalg.lstsq(before[:, :-1], after - before, rcond=_LEAST_SINGULAR_VALUE)
+        return solution[0].astype(np.float32)
 
-        start = self.towers.encoder.model.text.weights
-        old = affine({name: start[name].read() for name in tuned.tensors})
-        change = np.linalg.lstsq(old[:, :-1], affine(tuned.tensors) - old, rcond=1e-6)[
-            0
-        ]  # (W, W + 1)
-        return change.astype(np.float32)
+
+def sentences_of(pairs: Sequence[SentencePair]) -> list[str]:
+    """Return each pair's sentence, followed by its translation."""
+    sentences = []
+    for pair in pairs:
+        sentences += [pair.text, pair.translation]
+    return sentences
+
+
+def _require_enough_groups(held_out_pairs: Sequence[SentencePair]) -> None:
+    groups = {pair.cluster for pair in held_out_pairs}
+    if len(groups) < MIN_GROUPS:
+        raise UsageError(
+            f"Too few pairs: measuring takes {3 * MIN_GROUPS}, counting a group as one."
+        )
+
+
+def _projection_matrix(tensors: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return a text tower's projection as [A | b], its weights beside its bias: (D, W + 1)."""
+    weight = tensors["projection.weight"].astype(np.float64)
+    bias = tensors.get("projection.bias", np.zeros(len(weight)))
+    return np.column_stack([weight, bias])
+
+
+def _with_correction(lexicon: Lexicon, correction: np.ndarray, languages: Sequence[str]) -> Lexicon:
+    """Return the lexicon with a correction for these languages, after any that they had before."""
+    corrections = dict(lexicon.corrections)
+    for lang in languages:
+        if lang in corrections:
+            # The later correction applies to the state, and also to what the earlier added to it.
+            earlier = corrections[lang]
+            corrections[lang] = correction + earlier + correction[:, :-1] @ earlier
+        else:
+            corrections[lang] = correction
+    return replace(lexicon, corrections=corrections)

@@ -1,4 +1,12 @@
-"""Matching and conditional masked language modelling, for either kind of pair. Shapes: B pairs, L tokens."""
+"""The two losses of the fusion model, which are the same for both kinds of pair.
+
+- L_match: tell a true pair from one with a hard negative on either side.
+- L_mlm: conditional masked language modelling, which fills in the masked tokens of x, given y.
+
+The third loss, L_con, needs no fusion model. It is `crossview.nn.losses.info_nce`.
+
+Shapes: B pairs, n of which are fused, L tokens of a text, W width, V tokens in the vocabulary.
+"""
 
 from collections.abc import Collection
 
@@ -6,63 +14,119 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.methods.cclm.fusion_model import twin
+from crossview.methods.cclm.fusion_model import partly_shared_copy
 from crossview.methods.cclm.networks import Matcher
-from crossview.nn import Encoder, Tokens
+from crossview.nn import Tokens
+
+_LEAST_WEIGHT = 1e-5  # leaves every unrelated row some chance of being drawn
 
 
 def sample_negatives(logits: Tensor, related: Tensor) -> tuple[Tensor, Tensor]:
-    """For each row of (n, B), a column drawn by its softmax, never a related one; and whether there was one."""
-    weights = (logits.detach().float().softmax(dim=1) + 1e-5).masked_fill(related, 0)
-    exists = ~related.all(dim=1)
-    return torch.multinomial(weights + ~exists[:, None], 1)[:, 0], exists
+    """Draw one hard negative for each row of the contrastive logits S, which are (n, B).
+
+        weights[i, j] = softmax_j(S[i, j]) + 1e-5, or 0 where related[i, j]
+
+    Return the drawn columns (n,), and whether each row had any column to draw from (n,). For a row
+    that had none, the column is arbitrary and has to be ignored.
+    """
+    weights = logits.detach().float().softmax(dim=1) + _LEAST_WEIGHT
+    weights = weights.masked_fill(related, 0)
+    has_negative = ~related.all(dim=1)
+    # `multinomial` refuses a row of zeros, so such a row gets equal weights.
+    weights = weights + ~has_negative[:, None]
+    columns = torch.multinomial(weights, num_samples=1)[:, 0]
+    return columns, has_negative
 
 
 class MaskedWordHead(nn.Module):
-    """table (V, W) is the output layer, which may be the text tower's own embeddings."""
+    """The MLM head: a dense layer, GELU, a layer norm, and a linear map to the vocabulary.
+
+    `table` (V, W) is the weight of that last map. It may be the text tower's own embeddings.
+    """
 
     def __init__(self, table: nn.Parameter) -> None:
         super().__init__()
-        self.table, self.bias, width = table, nn.Parameter(torch.zeros(len(table))), table.shape[1]
-        self.dense, self.norm = nn.Linear(width, width), nn.LayerNorm(width)
+        vocabulary_size, width = table.shape
+        self.table = table
+        self.bias = nn.Parameter(torch.zeros(vocabulary_size))
+        self.dense = nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
 
     def forward(self, states: Tensor) -> Tensor:
-        return F.linear(self.norm(F.gelu(self.dense(states))), self.table, self.bias)
+        """Return the logits of every token for each fused state: (..., W) → (..., V)."""
+        transformed = self.norm(F.gelu(self.dense(states)))
+        return F.linear(transformed, self.table, self.bias)
 
 
 class CrossViewObjective(nn.Module):
-    """Views come as the fusion model's entrance gives them. `apart` names layers that sentence pairs do not share."""
+    """The fusion model with its matching head and its MLM head, as they are trained together.
+
+    The methods take x and y after they have passed the fusion model's entrance. `is_parallel` tells
+    whether y is a translation, and not a picture.
+
+    In the paper, both kinds of pair share the whole fusion model. For its ablations,
+    `unshared_layers` names the layers of each block of which parallel text gets its own copy.
+    """
 
     def __init__(
-        self, matcher: Matcher, words: MaskedWordHead, apart: Collection[str] = ()
+        self, matcher: Matcher, word_head: MaskedWordHead, unshared_layers: Collection[str] = ()
     ) -> None:
         super().__init__()
-        self.matcher, self.words = matcher, words
-        self.sentence_stack = twin(matcher.fusion.stack, apart)
+        self.matcher = matcher
+        self.words = word_head
+        self.sentence_stack = partly_shared_copy(matcher.fusion.stack, unshared_layers)
 
-    def matching(
-        self, x: Tokens, y: Tokens, logits: Tensor, related: Tensor, count: int, is_text: bool
+    def matching_loss(
+        self,
+        x: Tokens,
+        y: Tokens,
+        logits: Tensor,
+        related: Tensor,
+        fused_count: int,
+        is_parallel: bool,
     ) -> Tensor:
-        """The loss of the first `count` pairs, each with a wrong y for its x and a wrong x for its y → (count,).
+        """Return L_match (n,) for each of the first n = `fused_count` pairs.
 
-        logits (B, B) are the contrastive ones, and related (B, B) is true on its diagonal at least.
+            L_match = CE(head(Fuse(x, y)[CLS]), label)
+
+        Each pair is fused three times: as it is, with label 1; and with a negative in the place of
+        y and then of x, with label 0. Negatives are drawn from all B pairs, by the contrastive
+        `logits` (B, B). They are never `related` (B, B), which is true at least on its diagonal.
         """
-        own = torch.arange(count, device=logits.device)
-        wrong_y, has_y = sample_negatives(logits[:count], related[:count])
-        wrong_x, has_x = sample_negatives(logits.T[:count], related.T[:count])
-        xs, ys = x.rows(torch.cat([own, own, wrong_x])), y.rows(torch.cat([own, wrong_y, own]))
-        guesses = self.matcher.head(self._fuse(xs, ys, is_text).values[:, 0])  # (3 count, 2)
-        is_true = torch.arange(3 * count, device=logits.device) < count
-        counted = torch.stack([torch.ones_like(has_x), has_y, has_x])  # (3, count)
-        losses = F.cross_entropy(guesses, is_true.long(), reduction="none").view(3, count)
-        return (losses * counted).sum(dim=0) / counted.sum(dim=0)
+        positives = torch.arange(fused_count, device=logits.device)  # (n,)
+        negative_y, has_negative_y = sample_negatives(logits[:fused_count], related[:fused_count])
+        negative_x, has_negative_x = sample_negatives(
+            logits.T[:fused_count], related.T[:fused_count]
+        )
+        all_x = x.rows(torch.cat([positives, positives, negative_x]))  # (3n, L, W)
+        all_y = y.rows(torch.cat([positives, negative_y, positives]))
+        is_match = torch.arange(3 * fused_count, device=logits.device) < fused_count  # (3n,)
 
-    def word_logits(
-        self, masked: Tokens, y: Tokens | None, picked: Tensor, is_text: bool
+        fused_cls = self._fuse(all_x, all_y, is_parallel).values[:, 0]  # (3n, W)
+        match_logits = self.matcher.head(fused_cls)  # (3n, 2)
+        losses = F.cross_entropy(match_logits, is_match.long(), reduction="none")
+        losses = losses.view(3, fused_count)
+
+        # A pair that has no negative on one side is averaged over its other rows.
+        has_positive = torch.ones_like(has_negative_x)
+        is_counted = torch.stack([has_positive, has_negative_y, has_negative_x])  # (3, n)
+        return (losses * is_counted).sum(dim=0) / is_counted.sum(dim=0)
+
+    def masked_word_logits(
+        self, masked_x: Tokens, y: Tokens | None, picked: Tensor, is_parallel: bool
     ) -> Tensor:
-        """At the picked places (B, L) of a text that was encoded with its masks → (picks, V). TLM has no y."""
-        return self.words(self._fuse(masked, y, is_text).values[picked])
+        """Return mlm(Fuse(masked x, y)) at the `picked` positions (n, L), as (picks, V).
 
-    def _fuse(self, x: Tokens, y: Tokens | None, is_text: bool) -> Tokens:
-        stack: Encoder = self.sentence_stack if is_text else self.matcher.fusion.stack
-        return stack(x, None if y is None else self.matcher.fusion.entrance.other(y, x))
+        `masked_x` has to have been encoded with its masks in place. In the ablation TLM it holds
+        both sentences, and there is no y.
+        """
+        fused = self._fuse(masked_x, y, is_parallel).values  # (n, L, W)
+        return self.words(fused[picked])
+
+    def _fuse(self, x: Tokens, y: Tokens | None, is_parallel: bool) -> Tokens:
+        """Return Fuse(x, y), which is (n, L, W). With no y, cross-attention is skipped."""
+        fusion = self.matcher.fusion
+        stack = self.sentence_stack if is_parallel else fusion.stack
+        if y is None:
+            return stack(x)
+        return stack(x, fusion.entrance.context(x, y))

@@ -1,4 +1,10 @@
-"""The fusion model with each of its heads. All take a text's tokens and a picture's. Shapes: B batch, A labels."""
+"""The fusion model with each of its heads: for retrieval, XVNLI, MaRVL and xGQA.
+
+Every network takes a text's tokens, `words`, and a picture's, `regions`, as the towers give them.
+
+Shapes: B batch, L tokens of a text, W width, A labels or answers. For xGQA also N tokens of an
+answer, V different tokens in all answers, and K answers that are ranked.
+"""
 
 import copy
 
@@ -7,130 +13,168 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossview.methods.cclm.config import CclmConfig
-from crossview.methods.cclm.fusion_model import FusionModel, blocks_of, shape_of
+from crossview.methods.cclm.fusion_model import FusionModel, blocks_of, stack_shape
 from crossview.nn import Decoder, Positions, SpecialToken, TextTokenizer, Tokens
 
-ANSWERS_RANKED = 128
+ANSWERS_RANKED = 128  # K, unless there are fewer answers
+_MATCH = 1  # the matching head's class for a true pair
+_PADDING = 0  # the token that follows the end of an answer
+_OUTPUT_STD = 0.02
 
 
-def mlp(width: int, outputs: int) -> nn.Sequential:
-    last = nn.Linear(2 * width, outputs)
-    nn.init.normal_(last.weight, std=0.02)
-    nn.init.zeros_(last.bias)
-    return nn.Sequential(nn.Linear(width, 2 * width), nn.LayerNorm(2 * width), nn.GELU(), last)
+def mlp_head(width: int, class_count: int) -> nn.Sequential:
+    """Return the head that reads the fused CLS: Linear to twice the width, LN, GELU and Linear."""
+    output = nn.Linear(2 * width, class_count)
+    nn.init.normal_(output.weight, std=_OUTPUT_STD)
+    nn.init.zeros_(output.bias)
+    return nn.Sequential(nn.Linear(width, 2 * width), nn.LayerNorm(2 * width), nn.GELU(), output)
 
 
 class Matcher(nn.Module):
-    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
-        super().__init__()
-        self.fusion, self.head = fusion, mlp(config.width, 2)
-
-    def forward(self, words: Tokens, regions: Tokens) -> Tensor:
-        """The logit of a match: (B,)."""
-        return self.head(self.fusion(words, regions).values[:, 0])[:, 1]
-
-
-class Classifier(nn.Module):
-    """XVNLI."""
+    """The network for retrieval, which tells whether a text and a picture belong together."""
 
     def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__()
-        self.fusion, self.head = fusion, mlp(config.width, len(config.labels))
+        self.fusion = fusion
+        self.head = mlp_head(config.width, class_count=2)
 
     def forward(self, words: Tokens, regions: Tokens) -> Tensor:
-        """Logits (B, A)."""
-        return self.head(self.fusion(words, regions).values[:, 0])
-
-    def loss(self, labels: Tensor, *views: Tokens) -> Tensor:
-        """(B,)"""
-        return F.cross_entropy(self(*views), labels, reduction="none")
+        """Return the logit of a match (B,). As in the paper, the other class's logit is unused."""
+        fused_cls = self.fusion(words, regions).values[:, 0]  # (B, W)
+        logits = self.head(fused_cls)  # (B, 2)
+        return logits[:, _MATCH]
 
 
-class TwoPictureClassifier(Classifier):
-    """NLVR2 and MaRVL. Each layer runs twice: once on the first picture, and a copy of it on the second."""
+class StatementClassifier(nn.Module):
+    """The network for XVNLI: does the picture contradict the statement, entail it, or neither?"""
+
+    def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
+        super().__init__()
+        self.fusion = fusion
+        self.head = mlp_head(config.width, class_count=len(config.labels))
+
+    def forward(self, words: Tokens, regions: Tokens) -> Tensor:
+        """Return the logits of the labels: (B, A)."""
+        fused_cls = self.fusion(words, regions).values[:, 0]  # (B, W)
+        return self.head(fused_cls)
+
+    def loss(self, labels: Tensor, words: Tokens, *pictures: Tokens) -> Tensor:
+        """Return each row's cross-entropy (B,), given the number of its right label (B,)."""
+        logits = self(words, *pictures)
+        return F.cross_entropy(logits, labels, reduction="none")
+
+
+class TwoPictureClassifier(StatementClassifier):
+    """The network for NLVR2 and MaRVL: is the statement true of a pair of pictures?
+
+    Each fusion block is duplicated. The original attends to the first picture, and then its copy
+    to the second. The two share the key and value maps of their cross-attention.
+    """
 
     def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__(config, fusion)
         self.second = copy.deepcopy(fusion.stack)
-        for first, second in zip(blocks_of(fusion.stack), blocks_of(self.second)):
-            second.cross_attention.key = first.cross_attention.key
-            second.cross_attention.value = first.cross_attention.value
+        for original, duplicate in zip(blocks_of(fusion.stack), blocks_of(self.second)):
+            duplicate.cross_attention.key = original.cross_attention.key
+            duplicate.cross_attention.value = original.cross_attention.value
 
     def forward(self, words: Tokens, *pictures: Tokens) -> Tensor:
+        """Return the logits of the labels (B, A). There have to be two pictures."""
         entrance = self.fusion.entrance
-        text = entrance.text(words)
-        views = [entrance.other(entrance.picture(regions), text) for regions in pictures]
-        values = text.values
-        for copies in zip(self.fusion.stack.blocks, self.second.blocks):
-            for block, view in zip(copies, views, strict=True):
-                values = block(values, text.mask, context=view)
-        return self.head(values[:, 0])
+        x = entrance.text(words)
+        contexts = [entrance.context(x, entrance.picture(regions)) for regions in pictures]
+        first_picture, second_picture = contexts
+
+        states = x.values  # (B, L, W)
+        for original, duplicate in zip(self.fusion.stack.blocks, self.second.blocks):
+            states = original(states, x.mask, context=first_picture)
+            states = duplicate(states, x.mask, context=second_picture)
+        return self.head(states[:, 0])
 
 
 class Answerer(nn.Module):
-    """xGQA. A decoder that attends to the fused question spells the answer."""
+    """The network for xGQA: a causal decoder attends to the fused question and spells the answer.
 
-    answers: Tensor
+    The decoder starts as a copy of the fusion model's blocks.
+    """
+
+    answers: Tensor  # (A, N): each answer's tokens, then its end token, then padding
 
     def __init__(self, config: CclmConfig, fusion: FusionModel) -> None:
         super().__init__()
-        self.fusion, self.decoder = fusion, Decoder(shape_of(config))
+        self.fusion = fusion
+        self.decoder = Decoder(stack_shape(config))
         self.decoder.load_state_dict(fusion.stack.state_dict())
-        answers = nn.utils.rnn.pad_sequence(
-            [torch.tensor(ids) for ids in config.answer_tokens], batch_first=True
-        )
-        self.register_buffer(
-            "answers", answers, persistent=False
-        )  # (A, N), each with its end token, then zeros
-        vocabulary = int(answers.max()) + 1
-        self.tokens, self.start = (
-            TextTokenizer(vocabulary, config.width),
-            SpecialToken(config.width),
-        )
-        self.positions, self.output = Positions(config.width), nn.Linear(config.width, vocabulary)
+
+        spellings = [torch.tensor(tokens) for tokens in config.answer_tokens]
+        answers = nn.utils.rnn.pad_sequence(spellings, batch_first=True, padding_value=_PADDING)
+        self.register_buffer("answers", answers, persistent=False)
+
+        vocabulary_size = int(answers.max()) + 1  # V
+        self.tokens = TextTokenizer(vocabulary_size, config.width)
+        self.start = SpecialToken(config.width)
+        self.positions = Positions(config.width)
+        self.output = nn.Linear(config.width, vocabulary_size)
 
     def forward(self, words: Tokens, regions: Tokens) -> Tensor:
-        """Each listed answer's log-probability (B, A); minus infinity unless its first token is among the likeliest."""
-        questions, scores = self.fusion(words, regions), []
-        firsts = self._next_tokens(questions, self.answers[:1, :0].expand(len(questions.valid), 0))[
-            :, 0
-        ]  # (B, V)
-        likeliest = (
-            firsts[:, self.answers[:, 0]].topk(min(ANSWERS_RANKED, len(self.answers))).indices
-        )  # (B, K)
-        for row, chosen in enumerate(likeliest):
-            scores.append(
-                self._log_probability(
-                    questions.rows(torch.full_like(chosen, row)), self.answers[chosen]
-                )
-            )
-        return firsts.new_full((len(firsts), len(self.answers)), -torch.inf).scatter(
-            1, likeliest, torch.stack(scores)
-        )
+        """Return each answer's log-probability: (B, A).
+
+        Only the K answers with the likeliest first token are ranked. The rest get minus infinity.
+        """
+        questions = self.fusion(words, regions)  # (B, L, W)
+        shortlists = self._shortlists(questions)  # (B, K)
+
+        scores_by_question = []
+        for row, shortlist in enumerate(shortlists):
+            repeated_question = questions.rows(torch.full_like(shortlist, row))  # (K, L, W)
+            log_probabilities = self._log_probability(repeated_question, self.answers[shortlist])
+            scores_by_question.append(log_probabilities)
+        scores = torch.stack(scores_by_question)  # (B, K)
+
+        unranked = scores.new_full((len(scores), len(self.answers)), -torch.inf)  # (B, A)
+        return unranked.scatter(1, shortlists, scores)
 
     def loss(self, labels: Tensor, words: Tokens, regions: Tokens) -> Tensor:
-        return -self._log_probability(self.fusion(words, regions), self.answers[labels])
+        """Return minus the log-probability (B,) of each right answer, given its number (B,)."""
+        questions = self.fusion(words, regions)
+        return -self._log_probability(questions, self.answers[labels])
+
+    def _shortlists(self, questions: Tokens) -> Tensor:
+        """Return the numbers (B, K) of the answers whose first tokens are the likeliest."""
+        empty_prefixes = self.answers.new_zeros(len(questions.valid), 0)  # (B, 0)
+        score_by_token = self._next_token_scores(questions, empty_prefixes)[:, 0]  # (B, V)
+        score_by_answer = score_by_token[:, self.answers[:, 0]]  # (B, A)
+        ranked_count = min(ANSWERS_RANKED, len(self.answers))
+        return score_by_answer.topk(ranked_count).indices
 
     def _log_probability(self, questions: Tokens, answers: Tensor) -> Tensor:
-        chances = self._next_tokens(questions, answers[:, :-1]).gather(2, answers[..., None])[
-            ..., 0
-        ]  # (B, N)
-        return (chances * (answers > 0)).sum(dim=1)
+        """Return the summed log-probability (B,) of the tokens of one answer a question (B, N)."""
+        all_scores = self._next_token_scores(questions, answers[:, :-1])  # (B, N, V)
+        answer_scores = all_scores.gather(2, answers[..., None])[..., 0]  # (B, N)
+        return (answer_scores * (answers != _PADDING)).sum(dim=1)
 
-    def _next_tokens(self, questions: Tokens, so_far: Tensor) -> Tensor:
-        """(B, N) → log-probabilities (B, N + 1, V)"""
-        values, valid = self.start.prepend(self.tokens(so_far))
-        return self.output(
-            self.decoder(Tokens(self.positions(values), valid), questions).values
-        ).log_softmax(dim=-1)
+    def _next_token_scores(self, questions: Tokens, prefixes: Tensor) -> Tensor:
+        """Return the log-probabilities of the first token, and of the one after each given token.
+
+        The shapes are (B, n) for the `prefixes`, and (B, 1 + n, V) for the result.
+        """
+        embedded = self.start.prepend(self.tokens(prefixes))  # (B, 1 + n, W)
+        embedded = Tokens(self.positions(embedded.values), embedded.valid)
+        states = self.decoder(embedded, questions).values
+        return self.output(states).log_softmax(dim=-1)
+
+
+_NETWORK_BY_HEAD = {
+    "matching": Matcher,
+    "xvnli": StatementClassifier,
+    "marvl": TwoPictureClassifier,
+    "xgqa": Answerer,
+}
 
 
 def build_cclm(config: CclmConfig, fusion: FusionModel | None = None) -> nn.Module:
-    """The configured head, on a trained fusion model or a new one."""
-    heads = {
-        "matching": Matcher,
-        "xvnli": Classifier,
-        "marvl": TwoPictureClassifier,
-        "xgqa": Answerer,
-    }
-    return heads[config.head](config, fusion or FusionModel(config))
+    """Return a new head of the configured kind, on the given fusion model or else on a new one."""
+    network_class = _NETWORK_BY_HEAD[config.head]
+    if fusion is None:
+        fusion = FusionModel(config)
+    return network_class(config, fusion)

@@ -1,10 +1,13 @@
-"""Swin and XLM-R checkpoints in the layout of transformers, as the weights that CCLM starts from."""
+"""Reading the checkpoints that CCLM starts from: Swin and XLM-R, in the layout of transformers.
+
+Shapes: V tokens in the vocabulary, W width.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,9 +19,11 @@ from crossview.models.checkpoints import checkpoint_tensors
 from crossview.models.sources import find_folder
 from crossview.models.weights import read_model_json
 
-State = dict[str, Tensor]
+StateDict = dict[str, Tensor]
 
-_BLOCK = [
+# Patterns in the names that transformers gives to tensors, and our names for the same things.
+# They are applied in this order, each to the result of the one before.
+_BLOCK_RENAMES = [
     (r"attention\.self\.relative_position_bias_table", "offset_bias"),
     (r"attention\.self\.", "attention."),
     (r"attention\.output\.dense", "attention.output"),
@@ -27,8 +32,8 @@ _BLOCK = [
     (r"intermediate\.dense", "ffn.expand"),
     (r"output\.dense", "ffn.contract"),
 ]
-_SWIN = [
-    *_BLOCK,
+_SWIN_RENAMES = [
+    *_BLOCK_RENAMES,
     (r"^swin\.", ""),
     (r"embeddings\.patch_embeddings\.projection", "patches"),
     (r"embeddings\.norm", "input_norm"),
@@ -38,106 +43,156 @@ _SWIN = [
     (r"reduction", "linear"),
     (r"^layernorm", "norm"),
 ]
-_ROBERTA = [
-    *_BLOCK,
+_XLM_R_RENAMES = [
+    *_BLOCK_RENAMES,
     (r"^roberta\.", ""),
     (r"^encoder\.layer", "blocks"),
     (r"^embeddings\.LayerNorm", "input_norm"),
 ]
 
+_XLM_R_FIRST_POSITION = 2  # it does not use the rows before this one for tokens
 
-def renamed(
-    name: str, model_type: str, renames: Iterable[tuple[str, str]]
-) -> tuple[Path, dict[str, Any], State]:
-    """A checkpoint's folder, its configuration, and its tensors under our names."""
+
+class _RenamedCheckpoint(NamedTuple):
+    """A checkpoint of transformers whose tensors have been given our names."""
+
+    folder: Path
+    config: dict[str, Any]  # its config.json
+    weights: StateDict
+
+
+def _read_checkpoint(
+    name: str, model_type: str, renames: Sequence[tuple[str, str]]
+) -> _RenamedCheckpoint:
+    """Read the checkpoint with this folder or hub name, and refuse a model of another type."""
     folder = find_folder(name)
-    config, state = read_model_json(folder / "config.json"), {}
-    if config.get("model_type") != model_type:
-        raise UsageError(
-            f"{name} is a model of type {config.get('model_type')}, where {model_type} is needed."
-        )
+    config = read_model_json(folder / "config.json")
+    actual_type = config.get("model_type")
+    if actual_type != model_type:
+        raise UsageError(f"{name} is a model of type {actual_type}, where {model_type} is needed.")
+
+    weights = {}
     for key, stored in checkpoint_tensors(folder).items():
         for pattern, replacement in renames:
             key = re.sub(pattern, replacement, key)
-        state[key] = torch.from_numpy(stored.read())
-    return folder, config, state
+        weights[key] = torch.from_numpy(stored.read())
+    return _RenamedCheckpoint(folder, config, weights)
 
 
-def read_swin(name: str, like: SwinConfig) -> tuple[SwinConfig, State]:
-    """All of a `SwinTower` but its projection. The sizes are the checkpoint's."""
-    _, config, state = renamed(name, "swin", _SWIN)
-    width, depths = len(state["norm.weight"]), tuple(config["depths"])
-    sizes = {
-        "width": width,
-        "ffn_width": 4 * width,
-        "layers": sum(depths),
-        "heads": config["num_heads"][-1],
-    }
-    sizes |= {
-        "image_size": config["image_size"],
-        "patch_size": config["patch_size"],
-        "window": config["window_size"],
-    }
-    return replace(like, depths=depths, **sizes), {
-        k: t for k, t in state.items() if not k.startswith("classifier")
-    }
+def read_swin(name: str, template: SwinConfig) -> tuple[SwinConfig, StateDict]:
+    """Return the configuration of a `SwinTower`, and all its weights but the projection's.
+
+    The configuration is `template` with the checkpoint's sizes.
+    """
+    checkpoint = _read_checkpoint(name, "swin", _SWIN_RENAMES)
+    width = len(checkpoint.weights["norm.weight"])
+    depths = tuple(checkpoint.config["depths"])
+    config = replace(
+        template,
+        width=width,
+        ffn_width=4 * width,
+        depths=depths,
+        layers=sum(depths),
+        heads=checkpoint.config["num_heads"][-1],
+        image_size=checkpoint.config["image_size"],
+        patch_size=checkpoint.config["patch_size"],
+        window=checkpoint.config["window_size"],
+    )
+    weights = {}
+    for key, tensor in checkpoint.weights.items():
+        if not key.startswith("classifier"):
+            weights[key] = tensor
+    return config, weights
 
 
 @dataclass(frozen=True)
-class Roberta:
-    config: TextConfig
+class XlmRoberta:
+    """An XLM-R checkpoint, divided among CCLM's text encoder, fusion model and MLM head."""
+
+    config: TextConfig  # of the text tower
     tokenizer_file: Path
-    tower: State  # all but the projection
-    fusion: State  # a stack's blocks, without their cross-attention
-    word_head: State
-    mask_token: Tensor
+    tower: StateDict  # all of a `TextTower` but its projection
+    fusion: StateDict  # the fusion model's blocks, without their cross-attention
+    word_head: StateDict  # of a `MaskedWordHead`
+    mask_token: Tensor  # (W,), the embedding of MASK
 
 
-def read_roberta(name: str, like: TextConfig, fusion_layers: int) -> Roberta:
-    """Of 24 layers, a tower of 6 and a fusion model of 6 get numbers 1, 3, …, 23. The widths are the checkpoint's."""
-    folder, config, state = renamed(name, "xlm-roberta", _ROBERTA)
-    if not (step := config["num_hidden_layers"] // (like.layers + fusion_layers)):
+def read_xlm_roberta(name: str, template: TextConfig, fusion_layers: int) -> XlmRoberta:
+    """Divide evenly spaced layers of an XLM-R checkpoint between the tower and the fusion model.
+
+    In the paper there are 24, counted from 0. The tower's six are 1, 3, …, 11, and the fusion
+    model's six are 13, 15, …, 23. The tower's configuration is `template` with the checkpoint's
+    widths.
+    """
+    checkpoint = _read_checkpoint(name, "xlm-roberta", _XLM_R_RENAMES)
+    weights = checkpoint.weights
+    text_layers = template.layers
+    wanted_count = text_layers + fusion_layers
+    stride = checkpoint.config["num_hidden_layers"] // wanted_count
+    if stride == 0:
         raise UsageError(
-            f"{name} has too few layers for {like.layers} of text and {fusion_layers} of fusion."
+            f"{name} has too few layers for {text_layers} of text and {fusion_layers} of fusion."
         )
+    kept_layers = range(stride - 1, stride * wanted_count, stride)
 
-    def blocks(first: int, count: int) -> State:
-        prefixes = {
-            f"blocks.{(first + number + 1) * step - 1}.": f"blocks.{number}."
-            for number in range(count)
-        }
-        return {
-            new + key.removeprefix(old): tensor
-            for old, new in prefixes.items()
-            for key, tensor in state.items()
-            if key.startswith(old)
-        }
-
-    tokens = state["embeddings.word_embeddings.weight"]
-    # Its positions count from 2, and every token has the first type.
-    positions = state["embeddings.position_embeddings.weight"][2 : 2 + 2 * like.length]
-    tower = {
-        "tokens": tokens,
-        "positions": positions + state["embeddings.token_type_embeddings.weight"][0],
-    }
-    tower |= {
-        key: tensor for key, tensor in state.items() if key.startswith("input_norm")
-    } | blocks(0, like.layers)
-    sizes = {
-        "width": tokens.shape[1],
-        "heads": config["num_attention_heads"],
-        "ffn_width": config["intermediate_size"],
-    }
-    head = {
-        key[8:].replace("layer_", ""): tensor
-        for key, tensor in state.items()
-        if key.startswith("lm_head.")
-    }
-    return Roberta(
-        replace(like, vocabulary=len(tokens), norm_eps=config["layer_norm_eps"], **sizes),
-        folder / "tokenizer.json",
-        tower,
-        blocks(like.layers, fusion_layers),
-        head,
-        tokens[-1],
+    tower = _embedding_weights(weights, template.length)
+    tower |= _block_weights(weights, kept_layers[:text_layers])
+    tokens = tower["tokens"]  # (V, W)
+    config = replace(
+        template,
+        vocabulary=len(tokens),
+        width=tokens.shape[1],
+        heads=checkpoint.config["num_attention_heads"],
+        ffn_width=checkpoint.config["intermediate_size"],
+        norm_eps=checkpoint.config["layer_norm_eps"],
     )
+    return XlmRoberta(
+        config=config,
+        tokenizer_file=checkpoint.folder / "tokenizer.json",
+        tower=tower,
+        fusion=_block_weights(weights, kept_layers[text_layers:]),
+        word_head=_word_head_weights(weights),
+        mask_token=tokens[-1],  # MASK is the last token of XLM-R's vocabulary
+    )
+
+
+def _embedding_weights(weights: StateDict, text_length: int) -> StateDict:
+    """Return the weights of a `TextTower` that lie below its blocks."""
+    # The tower has positions for two texts end to end, as TLM joins them.
+    used_positions = slice(_XLM_R_FIRST_POSITION, _XLM_R_FIRST_POSITION + 2 * text_length)
+    positions = weights["embeddings.position_embeddings.weight"][used_positions]
+    # Every token has the first type, so that type's embedding can be added once and for all.
+    token_type = weights["embeddings.token_type_embeddings.weight"][0]
+
+    embeddings = {
+        "tokens": weights["embeddings.word_embeddings.weight"],
+        "positions": positions + token_type,
+    }
+    for key, tensor in weights.items():
+        if key.startswith("input_norm"):
+            embeddings[key] = tensor
+    return embeddings
+
+
+def _block_weights(weights: StateDict, layers: Sequence[int]) -> StateDict:
+    """Return the weights of these layers, as those of blocks that are numbered from 0."""
+    blocks = {}
+    for number, layer in enumerate(layers):
+        for key, tensor in _weights_under(weights, f"blocks.{layer}.").items():
+            blocks[f"blocks.{number}.{key}"] = tensor
+    return blocks
+
+
+def _word_head_weights(weights: StateDict) -> StateDict:
+    """Return the weights of XLM-R's own MLM head, in which our `norm` is called `layer_norm`."""
+    head = _weights_under(weights, "lm_head.")
+    return {key.replace("layer_", ""): tensor for key, tensor in head.items()}
+
+
+def _weights_under(weights: StateDict, prefix: str) -> StateDict:
+    """Return the weights whose names begin with the prefix, under the rest of their names."""
+    selected = {}
+    for key, tensor in weights.items():
+        if key.startswith(prefix):
+            selected[key.removeprefix(prefix)] = tensor
+    return selected

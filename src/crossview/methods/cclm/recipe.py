@@ -1,4 +1,15 @@
-"""`cross-view`: CCLM. A sentence and its translation are treated exactly like a picture and its caption."""
+"""The recipe `cross-view`, in which a translation is treated exactly like a captioned picture.
+
+The steps alternate between a batch of parallel text and a batch of captions. Each pair has a text
+x and another view y, and on both kinds of batch the loss is
+
+    L = L_con + L_match + L_mlm
+
+The run's log calls these three terms "contrast", "matching" and "masked_words".
+
+Shapes: B pairs, n of which are fused, L tokens of a text, D the width of the towers' vectors, V
+tokens in the vocabulary.
+"""
 
 import itertools
 import math
@@ -18,248 +29,380 @@ from crossview.errors import UsageError
 from crossview.media.files import media_kind
 from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.glosses import learn_lexicon
-from crossview.methods.cclm.language import LanguageTuning
+from crossview.methods.cclm.language import LanguageTuning, sentences_of
 from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
 from crossview.methods.cclm.networks import Matcher
-from crossview.methods.cclm.pairs import SENTENCE_TOKENS, CrossViewPairs, by_picture
+from crossview.methods.cclm.pairs import MAX_SENTENCE_TOKENS, CrossViewPairs, captions_by_picture
 from crossview.methods.cclm.settings import (
-    FINE_TUNING,
+    MAX_TEMPERATURE,
+    MIN_TEMPERATURE,
     PRESETS,
-    SHORTER_TASKS,
     CrossViewSettings,
+    fine_tuning_changes,
 )
 from crossview.methods.cclm.task_recipe import CrossViewTask
-from crossview.methods.cclm.towers import Towers
+from crossview.methods.cclm.towers import EncodedView, Towers
 from crossview.methods.cclm.trained_towers import TrainedTowers, is_new_weight
 from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
+from crossview.nn import Tokens
 from crossview.nn.losses import info_nce, related_rows
 from crossview.training.data import TrainingData
 from crossview.training.extraction import extract, read_in_time
+from crossview.training.judging import Judgement
 from crossview.training.network_judging import draft, judge_reranker, weighted
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
-_TEMPERATURE_RATE = (
-    1e-4  # the paper's; a larger step would throw so small a number against its bounds
-)
+# The paper's learning rate. A larger step would throw so small a number against its bounds.
+_MAX_TEMPERATURE_RATE = 1e-4
+_MAX_VOCABULARY_CAPTIONS = 1_000_000  # of the shards, from which a new vocabulary is learned
+_WORD_TABLE_STD = 0.02
 
 
 class CrossView(Recipe):
-    settings_type, presets, tasks = (
-        CrossViewSettings,
-        PRESETS,
-        ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS),
-    )
+    """Pre-train CCLM, or tune it for retrieval. The other tasks go to `CrossViewTask`."""
+
+    settings_type = CrossViewSettings
+    presets = PRESETS
+    tasks = ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS)
+
     settings: CrossViewSettings
+    towers: Towers
+    language: LanguageTuning | None  # only with frozen towers
+    objective: CrossViewObjective | None  # None if no fusion model is trained
 
     @classmethod
     def for_task(cls, task: str | None) -> type[Recipe]:
+        """Return the class that trains a task."""
         return CrossViewTask if task in HEAD_TASKS else cls
 
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
+        """Return a preset's settings for pre-training, or with a task for fine-tuning."""
         if task is None:
             return cls.presets[name]
-        shorter = {"epochs": 5} if name == "paper" and task in SHORTER_TASKS else {}
-        return {**cls.presets[name], **FINE_TUNING[name], **shorter, "masked_words": False}
+        return {**cls.presets[name], **fine_tuning_changes(name, task)}
+
+    # Before training.
 
     def prepare(self) -> list[Stream]:
-        job, settings, is_frozen = self.job, self.settings, self.settings.towers == "frozen"
-        data = TrainingData.read(job, settings.seed, needs_text=True, takes_pairs=True)
-        if labelled := [row for row in data.rows if not row.text]:
-            raise UsageError(
-                f"{labelled[0].source} has no caption; labels are for the contrastive or fusion recipe."
-            )
-        if data.shards and is_frozen:
-            raise UsageError(
-                "Frozen towers need files that they can cache; unpack the shards, or train the towers."
-            )
-        pairs, held_pairs = hold_out_pairs(
-            data.pairs if settings.parallel else [], settings.holdout * is_frozen, settings.seed
-        )
-        training = (
-            data.split(data.rows, None, settings)[0] if data.rows else []
-        )  # so that too little is known at once
+        """Read the data, build the networks, and return a stream for each kind of pair."""
+        settings = self.settings
+        data = self._read_data()
+        pairs = data.pairs if settings.parallel else []
+        # Held-out pairs serve only to judge a change to frozen towers.
+        held_out_share = settings.holdout if settings.towers == "frozen" else 0.0
+        pairs, held_out_pairs = hold_out_pairs(pairs, held_out_share, settings.seed)
 
-        self.start, self.language = job.start or (find_model() if is_frozen else None), None
-        self.towers: Towers
-        if self.start and is_frozen:
-            lexicon = (
-                learn_lexicon(self.start.lexicon, pairs, held_pairs) if settings.lexicon else None
-            )
-            self.towers = FrozenTowers(
-                self.start, settings, lexicon.lexicon if lexicon else None, is_tuned=True
-            )
-            self.language = LanguageTuning(
-                self.towers, lexicon, settings.anchor, pairs, held_pairs, training
-            )
-            pairs = read_in_time(
-                job,
-                "pairs",
-                pairs[: settings.encoded_pairs],
-                self.language.add_pairs,
-                0.15 if training else 0.6 if data.rows else 0.8,
-            )
+        # The rows are first split by their files' names, so that too few are refused at once.
+        captions: list[Row] = []
+        if data.rows:
+            captions, _ = data.split(data.rows, None, settings)
+
+        if settings.towers == "frozen":
+            pairs = self._start_frozen_towers(data, captions, pairs, held_out_pairs)
         else:
-            corpus = itertools.chain(_texts(training, pairs), data.shard_texts(1_000_000))
-            self.towers = TrainedTowers(job, settings, corpus)
+            self._start_trained_towers(data, captions, pairs)
+
         self.held_out: list[Row] = []
         if data.rows:
-            share = 0.35 if not is_frozen else 0.65 if training else 0.8
-            rows = extract(
-                job,
-                data.rows,
-                self.towers.pictures,
-                share,
-                lambda new: self.towers.add_texts(_texts(new)),
-            )
-            training, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
+            rows = self._read_pictures(data.rows, trains_on_captions=bool(captions))
+            captions, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
 
-        examples = self._build(training, pairs)
+        vocabulary = self._build_objective(captions, pairs)
+        self._build_module()
+        return self._streams(data, captions, pairs, vocabulary)
+
+    def _read_data(self) -> TrainingData:
+        data = TrainingData.read(self.job, self.settings.seed, needs_text=True, takes_pairs=True)
+        for row in data.rows:
+            if not row.text:
+                raise UsageError(
+                    f"{row.source} has no caption; labels are for the contrastive or fusion recipe."
+                )
+        if data.shards and self.settings.towers == "frozen":
+            raise UsageError(
+                "Frozen towers need files that they can cache; "
+                "unpack the shards, or train the towers."
+            )
+        return data
+
+    def _start_frozen_towers(
+        self,
+        data: TrainingData,
+        captions: Sequence[Row],
+        pairs: Sequence[SentencePair],
+        held_out_pairs: Sequence[SentencePair],
+    ) -> list[SentencePair]:
+        """Learn a lexicon from all the pairs, and return those that there was time to encode."""
+        settings = self.settings
+        start = self.job.start or find_model()
+        learned = None
+        if settings.lexicon:
+            learned = learn_lexicon(start.lexicon, pairs, held_out_pairs)
+        lexicon = learned.lexicon if learned else None
+
+        towers = FrozenTowers(start, settings, lexicon, tune_projection=True)
+        language = LanguageTuning(towers, learned, settings.anchor, pairs, held_out_pairs, captions)
+        self.start = start
+        self.towers = towers
+        self.language = language
+
+        # The share of --minutes after which no more pairs are encoded. Pictures are read next.
+        if captions:
+            deadline = 0.15
+        elif data.rows:  # these are only measured on
+            deadline = 0.6
+        else:
+            deadline = 0.8
+        wanted_pairs = pairs[: settings.encoded_pairs]
+        return read_in_time(self.job, "pairs", wanted_pairs, language.add_pairs, deadline)
+
+    def _start_trained_towers(
+        self, data: TrainingData, captions: Sequence[Row], pairs: Sequence[SentencePair]
+    ) -> None:
+        shard_captions = data.shard_texts(_MAX_VOCABULARY_CAPTIONS)
+        corpus = itertools.chain(_texts_of(captions), sentences_of(pairs), shard_captions)
+        self.start = self.job.start
+        self.towers = TrainedTowers(self.job, self.settings, corpus)
+        self.language = None
+
+    def _read_pictures(self, rows: Sequence[Row], trains_on_captions: bool) -> list[Row]:
+        """Return the rows whose pictures could be read, as far as there was time for them."""
+        # The share of --minutes after which no more pictures are read.
+        if self.settings.towers == "trained":
+            deadline = 0.35
+        elif trains_on_captions:
+            deadline = 0.65
+        else:
+            deadline = 0.8
+
+        def add_captions(block: Sequence[Row]) -> None:
+            self.towers.add_texts(_texts_of(block))
+
+        return extract(self.job, rows, self.towers.pictures, deadline, add_captions)
+
+    def _build_objective(
+        self, captions: Sequence[Row], pairs: Sequence[SentencePair]
+    ) -> np.ndarray | None:
+        """Set `objective`, and return the token ids (V,) that its MLM head chooses among."""
+        towers = self.towers
+        # Over frozen towers a fusion model can only serve as a reranker, which learns from photos.
+        has_photos = any(media_kind(row.media) == "photo" for row in captions)
+        if isinstance(towers, FrozenTowers) and not has_photos:
+            if self.settings.text_objective == "tlm":
+                raise UsageError(
+                    "With frozen towers and no captions, tlm has nothing to train; "
+                    "choose another objective."
+                )
+            self.objective = None
+            return None
+
+        matcher = self._starting_matcher()
+        if isinstance(towers, FrozenTowers):
+            towers.fit_space(matcher.fusion, captions)
+            # The pretrained vocabulary is huge, so the head knows only the tokens in the data.
+            texts = _texts_of(captions) + sentences_of(pairs)
+            ids = [towers.token_ids(text, MAX_SENTENCE_TOKENS) for text in texts]
+            vocabulary = np.unique(np.concatenate(ids))
+            table = torch.randn(len(vocabulary), towers.config.width) * _WORD_TABLE_STD
+            word_head = MaskedWordHead(nn.Parameter(table))
+        else:
+            assert isinstance(towers, TrainedTowers)
+            vocabulary = np.arange(len(towers.text_tower.tokens))
+            word_head = towers.new_word_head()
+        self.objective = CrossViewObjective(matcher, word_head, _unshared_layers(self.settings))
+        return vocabulary
+
+    def _starting_matcher(self) -> Matcher:
+        """Return the starting model's photo reranker if it has the right shape, else a new one."""
+        matcher = Matcher(self.towers.config, self.towers.starting_fusion(self.start))
+        reranker = self.start.reranker("photo") if self.start else None
+        if reranker and self.towers.fits(reranker.config):
+            head_weights = {}
+            for key, stored in reranker.weights.items():
+                if key.startswith("head."):
+                    head_weights[key.removeprefix("head.")] = torch.tensor(stored.read())
+            matcher.head.load_state_dict(head_weights, strict=False)
+        return matcher
+
+    def _build_module(self) -> None:
+        # The second temperature is that of captions. It is never read if they share the first.
+        caption_temperature = self.settings.picture_temperature or MAX_TEMPERATURE
+        temperatures = torch.tensor([self.settings.temperature, caption_temperature])
+        self.temperatures = nn.Parameter(temperatures)
+
+        modules: dict[str, nn.Module] = {
+            "towers": self.towers,
+            "temperatures": nn.ParameterList([self.temperatures]),
+        }
+        if self.objective:
+            modules["objective"] = self.objective
+        self.module = nn.ModuleDict(modules)
+
+    def _streams(
+        self,
+        data: TrainingData,
+        captions: Sequence[Row],
+        pairs: Sequence[SentencePair],
+        vocabulary: np.ndarray | None,
+    ) -> list[Stream]:
+        """Return the streams that have enough examples for a batch, with parallel text first."""
+        if not self.settings.masked_words:
+            vocabulary = None
+        targets = self.language.targets if self.language else {}
+        examples = CrossViewPairs(self.towers, vocabulary, self.settings.uses_tlm, targets)
+        pictures = captions_by_picture(captions)
         streams: list[Stream] = [
             Examples("parallel", pairs, examples.parallel),
-            Examples(
-                "captions", by_picture(training), examples.captioned, self.towers.picture_is_large
-            ),
-            *([data.shard_stream(examples.captioned)] if data.shards else []),
+            Examples("captions", pictures, examples.captioned, self.towers.has_large_pictures),
         ]
+        if data.shards:
+            streams.append(data.shard_stream(examples.captioned))
         return [stream for stream in streams if len(stream) > 1]
 
-    def encode(self, batch: Batch) -> Batch:
-        """Negatives for matching come from the chunk, as in the paper they come from the device."""
-        is_text, x = "y_ids" in batch, self.towers.text(batch, "x")
-        y = self.towers.text(batch, "y") if is_text else self.towers.picture(batch["picture"])
-        size, is_tlm = len(x.vector), is_text and self.settings.text_objective != "cross-view"
-        features = {
-            "x": x.vector,
-            "y": y.vector,
-            "is_text": torch.full_like(batch["shows"], is_text),
-        }
-        features |= {
-            key: batch[key] for key in ("shows", "says", "target", "pulls") if key in batch
-        }
-        if not self.objective:
-            return features
+    # A step of training.
 
-        entrance, count = (
-            self.objective.matcher.fusion.entrance,
-            min(self.settings.fused_pairs or size, size),
-        )
-        other = entrance.text(y.tokens) if is_text else entrance.picture(y.tokens)
-        if not is_tlm:
-            logits = x.vector @ y.vector.T / self._temperature(is_text)
-            related = related_rows(batch["shows"], batch["says"])
-            losses = self.objective.matching(
-                entrance.text(x.tokens), other, logits, related, count, is_text
-            )
-            features["matching"] = losses.mean().expand(size)
-        if "picked" in batch:
-            ids, valid, hidden, picked, originals = (
-                batch[key][:count]
-                for key in ("masked_ids", "masked_valid", "hidden", "picked", "originals")
-            )
-            masked = entrance.text(self.towers.masked_text(ids, valid, hidden))
-            context = None if is_tlm else other.rows(torch.arange(count, device=ids.device))
-            guesses = self.objective.word_logits(masked, context, picked, is_text)
-            features["masked_words"] = F.cross_entropy(guesses, originals[picked]).expand(size)
+    def encode(self, batch: Batch) -> Batch:
+        """Return the vectors (B, D) of both views, and the fusion model's losses on this chunk."""
+        is_parallel = "y_ids" in batch
+        x = self.towers.encode_text(batch, "x")
+        if is_parallel:
+            y = self.towers.encode_text(batch, "y")
+        else:
+            y = self.towers.encode_picture(batch["picture"])
+
+        features = {"x": x.vector, "y": y.vector}
+        features["is_parallel"] = torch.full_like(batch["shows"], is_parallel)
+        for key in ("shows", "says", "target", "pulls"):
+            if key in batch:
+                features[key] = batch[key]
+        if self.objective:
+            for name, loss in self._fusion_losses(batch, x, y, is_parallel).items():
+                features[name] = loss.expand(len(x.vector))  # a feature has a row for each pair
         return features
 
+    def _fusion_losses(
+        self, batch: Batch, x: EncodedView, y: EncodedView, is_parallel: bool
+    ) -> dict[str, Tensor]:
+        """Return L_match and L_mlm, each as the mean over the first n pairs of the chunk.
+
+        Negatives for matching come from the chunk, as in the paper they come from the device.
+        """
+        assert self.objective
+        entrance = self.objective.matcher.fusion.entrance
+        y_tokens = entrance.text(y.tokens) if is_parallel else entrance.picture(y.tokens)
+        fused_count = len(x.vector)  # n
+        if self.settings.fused_pairs is not None:
+            fused_count = min(fused_count, self.settings.fused_pairs)
+        # TLM reads both sentences as one text, so it has no matching and no other view.
+        is_tlm = is_parallel and self.settings.uses_tlm
+
+        losses = {}
+        if not is_tlm:
+            logits = x.vector @ y.vector.T / self._temperature(is_parallel)  # S, which is (B, B)
+            related = related_rows(batch["shows"], batch["says"])
+            x_tokens = entrance.text(x.tokens)
+            pair_losses = self.objective.matching_loss(
+                x_tokens, y_tokens, logits, related, fused_count, is_parallel
+            )
+            losses["matching"] = pair_losses.mean()
+        if "picked" in batch:
+            other_view = None if is_tlm else y_tokens
+            losses["masked_words"] = self._mlm_loss(batch, other_view, fused_count, is_parallel)
+        return losses
+
+    def _mlm_loss(
+        self, batch: Batch, y: Tokens | None, fused_count: int, is_parallel: bool
+    ) -> Tensor:
+        """Return L_mlm = CE(mlm(Fuse(Text(masked x), y)), original token) at the picked tokens."""
+        assert self.objective
+        fused = {key: tensor[:fused_count] for key, tensor in batch.items()}
+        encoded = self.towers.encode_masked_text(
+            fused["masked_ids"], fused["masked_valid"], fused["hidden"]
+        )
+        masked_x = self.objective.matcher.fusion.entrance.text(encoded)
+        if y is not None:
+            y = y.rows(torch.arange(fused_count, device=y.values.device))
+
+        picked = fused["picked"]  # (n, L)
+        logits = self.objective.masked_word_logits(masked_x, y, picked, is_parallel)  # (picks, V)
+        return F.cross_entropy(logits, fused["originals"][picked])
+
     def loss(self, features: Batch) -> dict[str, Tensor]:
-        is_text, x, y = bool(features["is_text"][0]), features["x"], features["y"]
-        terms: dict[str, Tensor] = {
-            name: features[name].mean() for name in ("matching", "masked_words") if name in features
-        }
-        if not (is_text and self.settings.text_objective == "tlm"):
+        """Return L_match and L_mlm from the chunks, L_con over the whole batch, and any anchors."""
+        terms = {}
+        for name in ("matching", "masked_words"):
+            if name in features:
+                terms[name] = features[name].mean()
+
+        is_parallel = bool(features["is_parallel"][0])
+        is_tlm_alone = is_parallel and self.settings.text_objective == "tlm"
+        if not is_tlm_alone:
             related = related_rows(features["shows"], features["says"])
-            terms["contrast"] = info_nce(x, y, 1 / self._temperature(is_text), related)
-        return terms | (self.language.anchors(features) if self.language else {})
+            scale = 1 / self._temperature(is_parallel)
+            terms["contrast"] = info_nce(features["x"], features["y"], scale, related)
+
+        if self.language:
+            terms |= self.language.anchor_losses(features)
+        return terms
+
+    def _temperature(self, is_parallel: bool) -> Tensor:
+        """Return τ for one kind of pair. In the paper, both kinds share it."""
+        if is_parallel or self.settings.picture_temperature is None:
+            return self.temperatures[0]
+        return self.temperatures[1]
 
     def rate_factor(self, name: str) -> float:
-        if name == "temperatures.0":
-            return min(1, _TEMPERATURE_RATE / self.settings.learning_rate)
-        is_new = not name.startswith("towers.tuned") if self.language else is_new_weight(name)
+        """Let new weights learn faster than pretrained ones, and the temperatures slowly."""
+        if name == "temperatures.0":  # this one parameter holds both
+            return min(1, _MAX_TEMPERATURE_RATE / self.settings.learning_rate)
+        if isinstance(self.towers, FrozenTowers):
+            is_new = not name.startswith("towers.tuned")
+        else:
+            is_new = is_new_weight(name)
         return self.settings.new_rate if is_new else 1
 
     def after_step(self) -> None:
-        self.temperatures.data.clamp_(0.001, 0.5)
+        """Hold the temperatures within the paper's bounds."""
+        self.temperatures.data.clamp_(MIN_TEMPERATURE, MAX_TEMPERATURE)
+
+    # After training.
 
     def finish(self) -> Outcome:
-        parts: dict[str, NewPart] = {}
-        first, scale = None, None
+        """Judge the towers, which are search's first stage, and then the reranker above them."""
         if self.language:
-            parts, first = self.language.finish(self.held_out)
-        elif isinstance(self.towers, TrainedTowers):
-            parts, scale = self.towers.parts(), -math.log(self._temperature(False).item())
-        if not self.objective:
-            assert first is not None
-            return first.outcome(parts, self.start)
+            parts, first_stage = self.language.finish(self.held_out)
+            if not self.objective:
+                return first_stage.outcome(parts, self.start)
+            parts, second_stage = self._with_reranker(parts)
+            return first_stage.followed_by(second_stage).outcome(parts, self.start)
 
+        assert isinstance(self.towers, TrainedTowers)
+        parts, judgement = self._with_reranker(self.towers.parts())
+        logit_scale = -math.log(self._temperature(is_parallel=False).item())  # ln(1/τ)
+        return replace(judgement.outcome(parts, self.start), logit_scale=logit_scale)
+
+    def _with_reranker(self, parts: dict[str, NewPart]) -> tuple[dict[str, NewPart], Judgement]:
+        """Return the parts with the matcher as a photo reranker, and what that reranker gained."""
+        assert self.objective
         reranker = whole_part(self.objective.matcher, self.towers.config)
-        trial = draft(self.job, self.start, parts | {"photo_reranker": reranker})
-        second = judge_reranker(self.job, trial, "photo", self.held_out)
-        parts |= weighted("photo_reranker", reranker, second, self.start)
-        return replace(
-            (first.followed_by(second) if first else second).outcome(parts, self.start),
-            logit_scale=scale,
-        )
-
-    def _build(self, rows: Sequence[Row], pairs: Sequence[SentencePair]) -> CrossViewPairs:
-        settings, towers = self.settings, self.towers
-        self.objective, vocabulary = None, None
-        # Over frozen towers the fusion model can only serve as a reranker, which takes photos to learn.
-        if any(media_kind(row.media) == "photo" for row in rows) or isinstance(
-            towers, TrainedTowers
-        ):
-            matcher = Matcher(towers.config, towers.fusion(self.start))
-            if old := self.start and self.start.reranker("photo"):
-                head = {
-                    key[5:]: torch.tensor(t.read())
-                    for key, t in old.weights.items()
-                    if key.startswith("head.")
-                }
-                matcher.head.load_state_dict(
-                    head if towers.has_shape(old.config) else {}, strict=False
-                )
-            if isinstance(towers, FrozenTowers):
-                towers.fit_space(matcher.fusion, rows)
-                vocabulary = np.unique(
-                    np.concatenate([towers.ids(t, SENTENCE_TOKENS) for t in _texts(rows, pairs)])
-                )
-                words = MaskedWordHead(
-                    nn.Parameter(torch.randn(len(vocabulary), towers.config.width) * 0.02)
-                )
-            else:
-                assert isinstance(towers, TrainedTowers)
-                vocabulary, words = np.arange(len(towers.text_tower.tokens)), towers.word_head()
-            apart = [] if settings.shared_ffn else ["ffn", "ffn_norm"]
-            apart += [] if settings.shared_cross_attention else ["cross_attention", "cross_norm"]
-            self.objective = CrossViewObjective(matcher, words, apart)
-        elif settings.text_objective == "tlm":
-            raise UsageError(
-                "With frozen towers and no captions, tlm has nothing to train; choose another objective."
-            )
-        self.temperatures = nn.Parameter(
-            torch.tensor([settings.temperature, settings.picture_temperature or 0.5])
-        )
-        self.module = nn.ModuleDict(
-            {"towers": towers, "temperatures": nn.ParameterList([self.temperatures])}
-        )
-        self.module.update({"objective": self.objective} if self.objective else {})
-        targets = self.language.targets if self.language else {}
-        return CrossViewPairs(
-            towers,
-            vocabulary if settings.masked_words else None,
-            settings.text_objective != "cross-view",
-            targets,
-        )
-
-    def _temperature(self, is_text: bool) -> Tensor:
-        return self.temperatures[0 if is_text or not self.settings.picture_temperature else 1]
+        trial_model = draft(self.job, self.start, parts | {"photo_reranker": reranker})
+        judgement = judge_reranker(self.job, trial_model, "photo", self.held_out)
+        return parts | weighted("photo_reranker", reranker, judgement, self.start), judgement
 
 
-def _texts(rows: Sequence[Row], pairs: Sequence[SentencePair] = ()) -> list[str]:
-    return [row.text or "" for row in rows] + [
-        text for pair in pairs for text in (pair.text, pair.translation)
-    ]
+def _texts_of(rows: Sequence[Row]) -> list[str]:
+    return [row.text or "" for row in rows]
+
+
+def _unshared_layers(settings: CrossViewSettings) -> list[str]:
+    """Return the layers of a fusion block that the settings' ablations keep apart."""
+    layers = []
+    if not settings.shared_ffn:
+        layers += ["ffn", "ffn_norm"]
+    if not settings.shared_cross_attention:
+        layers += ["cross_attention", "cross_norm"]
+    return layers

@@ -10,12 +10,17 @@ from crossview.methods.cclm.config import SwinConfig
 from crossview.training.settings import Settings, Share
 from crossview.training.towers import TINY_IMAGE, TINY_TEXT
 
-Tau = Annotated[float, Field(ge=0.001, le=0.5)]
+# The paper's bounds for the learned temperature τ.
+MIN_TEMPERATURE = 0.001
+MAX_TEMPERATURE = 0.5
+Tau = Annotated[float, Field(ge=MIN_TEMPERATURE, le=MAX_TEMPERATURE)]
 
 
 class CrossViewSettings(Settings):
+    """What `--set` can change in the recipe `cross-view`, besides the settings of every recipe."""
+
     towers: Literal["frozen", "trained"] = "frozen"
-    """frozen tunes only the text tower's projection, and leaves picture vectors as they are."""
+    """With frozen, only the text tower's projection is tuned, so picture vectors do not change."""
     parallel: bool = True
     """Learn from the parallel text in the data."""
     lexicon: bool = True
@@ -23,31 +28,31 @@ class CrossViewSettings(Settings):
     encoded_pairs: PositiveInt = 12_000
     """With frozen towers, at most this many pairs are encoded. The lexicon learns from all."""
     text_objective: Literal["cross-view", "tlm", "tlm+cl"] = "cross-view"
-    """For parallel text: the same as for captions, or masked modelling of both sentences joined."""
+    """The losses on parallel text: the same as on captions, TLM alone, or TLM with L_con."""
     shared_cross_attention: bool = True
-    """One cross-attention for both kinds of pair."""
+    """Both kinds of pair use the same cross-attention."""
     shared_ffn: bool = True
-    """One feed-forward layer for both kinds of pair."""
+    """Both kinds of pair use the same feed-forward layers."""
     masked_words: bool = True
-    """Use the conditional masked language model."""
+    """Use L_mlm, the loss of conditional masked language modelling."""
     fusion_width: PositiveInt = 128
-    """With frozen towers, and a multiple of 32. Otherwise it is the text tower's."""
+    """The fusion model's width with frozen towers, a multiple of 32. Trained ones set it."""
     fusion_layers: PositiveInt = 1
-    """Blocks in the fusion model."""
+    """The number of blocks in the fusion model."""
     fused_pairs: PositiveInt | None = 32
-    """How many pairs of a chunk go through the fusion model; none is all."""
+    """How many pairs of a chunk go through the fusion model. With none, all of them do."""
     regions: PositiveInt | None = 3
-    """Each way, at most. none keeps every patch, which is more than an index stores."""
+    """The most regions along a picture's side. none keeps all patches, too many for an index."""
     candidates: PositiveInt = 20
-    """How many of the first stage's best are reranked."""
+    """How many of the first stage's best results are reranked."""
     dropout: Share = 0.1
-    """In the fusion model and a trained text tower."""
+    """The dropout in the fusion model, and in a trained text tower."""
     temperature: Tau = 0.07
-    """Where the learned temperature starts."""
+    """The value at which the learned temperature starts."""
     picture_temperature: Tau | None = 0.02
-    """A second one for captions; none shares the first."""
+    """The start of a second temperature, for captions. With none, they share the first."""
     new_rate: PositiveFloat = 10
-    """The learning rate of new weights, as a multiple."""
+    """The learning rate of new weights, as a multiple of learning_rate."""
     anchor: NonNegativeFloat = 3.0
     """With frozen towers, the weight of keeping English and general texts where they were."""
     image_tower: SwinConfig | ImageConfig | None = None
@@ -55,13 +60,22 @@ class CrossViewSettings(Settings):
     text_tower: TextConfig | None = None
     """The shape of a new text tower."""
     image_checkpoint: str | None = None
-    """A Swin checkpoint for a new image tower to start from, with its sizes."""
+    """A Swin checkpoint from which a new image tower takes its weights and its sizes."""
     text_checkpoint: str | None = None
-    """An XLM-R checkpoint for a new text tower and fusion model to start from, with its widths."""
+    """An XLM-R checkpoint from which a new text tower and fusion model take weights and widths."""
     image_size: PositiveInt | None = None
-    """Train a starting model's Swin tower at this side, in pixels."""
+    """Train a starting model's Swin tower on pictures with this side, in pixels."""
+
+    @property
+    def uses_tlm(self) -> bool:
+        """Tell whether parallel text is learned by translation language modelling, or TLM.
+
+        That ablation joins both sentences into one text, and predicts its masked tokens.
+        """
+        return self.text_objective != "cross-view"
 
 
+# The paper's image encoder.
 SWIN_B = SwinConfig(
     width=1024,
     layers=24,
@@ -72,6 +86,7 @@ SWIN_B = SwinConfig(
     patch_size=4,
     short_side=None,
 )
+# The paper's text encoder: half of the twelve layers that it keeps of XLM-R large.
 XLM_R_HALF = TextConfig(
     width=1024,
     layers=6,
@@ -83,7 +98,11 @@ XLM_R_HALF = TextConfig(
     length=64,
     readout="first",
 )
+_TINY_BIDIRECTIONAL_TEXT = replace(
+    TINY_TEXT, width=64, heads=4, ffn_width=128, activation="gelu", readout="first"
+)
 
+# What the presets share that train the towers, as the paper does.
 _TRAINED: dict[str, Any] = {
     "towers": "trained",
     "fused_pairs": None,
@@ -92,9 +111,14 @@ _TRAINED: dict[str, Any] = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"epochs": 20, "min_steps": 200, "batch_size": 256, "learning_rate": 1e-4},
-    "paper": _TRAINED
-    | {
+    "default": {
+        "epochs": 20,
+        "min_steps": 200,
+        "batch_size": 256,
+        "learning_rate": 1e-4,
+    },
+    "paper": {
+        **_TRAINED,
         "image_tower": SWIN_B,
         "text_tower": XLM_R_HALF,
         "image_checkpoint": "microsoft/swin-base-patch4-window7-224",
@@ -107,17 +131,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "chunk_size": 128,  # what each of the paper's eight devices held
         "learning_rate": 1e-4,
         "new_rate": 2,
-        "warmup": 5000,  # 2,500 iterations of two steps
+        "warmup": 5000,  # the paper's 2,500 iterations, each of which is two steps
         "weight_decay": 0.01,
         "holdout": 0,
         "checkpoint_seconds": 900,
     },
-    "tiny": _TRAINED
-    | {
+    "tiny": {
+        **_TRAINED,
         "image_tower": TINY_IMAGE,
-        "text_tower": replace(
-            TINY_TEXT, width=64, heads=4, ffn_width=128, activation="gelu", readout="first"
-        ),
+        "text_tower": _TINY_BIDIRECTIONAL_TEXT,
         "regions": 2,
         "dropout": 0,
         "steps": 600,
@@ -128,9 +150,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# What --task changes in a preset.
-FINE_TUNING: dict[str, dict[str, Any]] = {
-    "default": {"batch_size": 64, "epochs": 10},
+_FINE_TUNING: dict[str, dict[str, Any]] = {
+    "default": {
+        "batch_size": 64,
+        "epochs": 10,
+    },
     "paper": {
         "image_size": 384,
         "learning_rate": 3e-5,
@@ -138,6 +162,17 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
         "epochs": 10,
         "batch_size": 128,
     },
-    "tiny": {"steps": 300, "learning_rate": 1e-3},
+    "tiny": {
+        "steps": 300,
+        "learning_rate": 1e-3,
+    },
 }
-SHORTER_TASKS = ("xgqa", "wit")  # five epochs in the paper
+_TASKS_OF_FIVE_EPOCHS = ("xgqa", "wit")
+
+
+def fine_tuning_changes(preset: str, task: str) -> dict[str, Any]:
+    """Return the settings that --task changes in a preset. No task is trained with L_mlm."""
+    changes = {**_FINE_TUNING[preset], "masked_words": False}
+    if preset == "paper" and task in _TASKS_OF_FIVE_EPOCHS:
+        changes["epochs"] = 5
+    return changes

@@ -1,8 +1,17 @@
-"""The two kinds of towers under CCLM's fusion model. Each turns examples into arrays, and their batches into views."""
+"""What CCLM's recipes ask of the image encoder and the text encoder below the fusion model.
+
+There are two kinds of such towers. `TrainedTowers` are the paper's, and learn with the fusion
+model. `FrozenTowers` are a pretrained model's, and their outputs come from the cache.
+
+Both work in two steps. While a batch is loaded, they turn each example into arrays. In the training
+step, they encode a batch of those arrays.
+
+Shapes: B batch, L tokens of a text, D the width of the vectors that L_con compares.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
@@ -13,74 +22,87 @@ from crossview.data.shards import Sample
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.methods.cclm.config import CclmConfig
 from crossview.methods.cclm.fusion_model import FusionModel
-from crossview.methods.cclm.settings import CrossViewSettings
 from crossview.models.modules import load_module
 from crossview.models.parts import Model
 from crossview.nn import SpecialToken, Tokens
 from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Batch
 
-CAPTION_TOKENS = 40
+MAX_CAPTION_TOKENS = 40
 
 
 class EncodedView(NamedTuple):
-    vector: Tensor  # (B, D), unit rows
-    tokens: Tokens
+    """A batch of texts or of pictures, as a tower has encoded them."""
+
+    vector: Tensor  # (B, D), of unit length, for L_con
+    tokens: Tokens  # for the fusion model
 
 
 class Towers(nn.Module):
-    config: CclmConfig  # of a matcher over them
-    pictures: RowInputs | DecodedPictures
-    mask_token: SpecialToken
-    picture_is_large = False  # and so worth loading in threads
+    """An image tower and a text tower. A subclass has to set the attributes below."""
 
-    def ids(self, text: str, limit: int) -> np.ndarray:
-        """(L,), with the place of CLS first."""
+    config: CclmConfig  # of a fusion model with the matching head, which fits these towers
+    pictures: RowInputs | DecodedPictures  # a file has to be added here before it is used
+    mask_token: SpecialToken
+    has_large_pictures = False  # if so, loading them in threads is worth it
+
+    # From one example to arrays.
+
+    def token_ids(self, text: str, max_tokens: int) -> np.ndarray:
+        """Return a text's token ids (L,). The first one stands in the place of CLS."""
         raise NotImplementedError
 
     def add_texts(self, texts: Iterable[str]) -> None:
-        """Do ahead what `text_arrays` needs done."""
+        """Do ahead of training whatever `text_arrays` needs for these texts."""
 
     def text_arrays(
-        self, side: str, text: str, limit: int = CAPTION_TOKENS
+        self, side: str, text: str, max_tokens: int = MAX_CAPTION_TOKENS
     ) -> dict[str, np.ndarray]:
-        ids = self.ids(text, limit)
+        """Return what `encode_text` needs of a text, under names that begin with "x" or "y"."""
+        ids = self.token_ids(text, max_tokens)
         return {f"{side}_ids": ids, f"{side}_valid": np.ones(len(ids), bool)}
 
     def picture_array(self, example: Row | Sample, random: np.random.Generator) -> np.ndarray:
+        """Return what `encode_picture` needs of an example's picture."""
         raise NotImplementedError
 
-    def text(self, batch: Batch, side: str) -> EncodedView:
+    # From a batch of arrays to views.
+
+    def encode_text(self, batch: Batch, side: str) -> EncodedView:
+        """Encode the texts on one side of a batch's pairs, which is "x" or "y"."""
         raise NotImplementedError
 
-    def masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
-        """Encoded anew, so that nothing of the hidden tokens gets through."""
+    def encode_masked_text(self, ids: Tensor, valid: Tensor, hidden: Tensor) -> Tokens:
+        """Encode texts with MASK in the place of their `hidden` tokens. All inputs are (B, L).
+
+        The states of the unmasked text cannot be used again, as they would give the answer away.
+        """
         raise NotImplementedError
 
-    def picture(self, arrays: Tensor) -> EncodedView:
+    def encode_picture(self, arrays: Tensor) -> EncodedView:
+        """Encode a batch of what `picture_array` returned."""
         raise NotImplementedError
 
-    def fusion(self, start: Model | None) -> FusionModel:
-        """That of the starting model's photo reranker, if it has the same shape; else a new one."""
-        part = start.reranker("photo") if start else None
-        if part and self.has_shape(part.config):
-            return load_module(replace(part, config=self.config)).fusion
+    # The fusion model that goes on top.
+
+    def starting_fusion(self, start: Model | None) -> FusionModel:
+        """Return the fusion model of the starting model's photo reranker, or else a new one.
+
+        The reranker's is used only if it has the shape that the settings ask for.
+        """
+        reranker = start.reranker("photo") if start else None
+        if reranker and self.fits(reranker.config):
+            matcher = load_module(replace(reranker, config=self.config))
+            return matcher.fusion
         return self.new_fusion()
 
     def new_fusion(self) -> FusionModel:
+        """Return a fusion model that has not been trained with these towers."""
         return FusionModel(self.config)
 
-    def has_shape(self, config: NetworkConfig) -> bool:
-        keys = ("form", "width", "layers", "heads")
-        return isinstance(config, CclmConfig) and all(
-            getattr(config, key) == getattr(self.config, key) for key in keys
-        )
-
-
-def _matcher_config(settings: CrossViewSettings, **sizes: Any) -> CclmConfig:
-    own = {
-        "layers": settings.fusion_layers,
-        "dropout": settings.dropout,
-        "candidates": settings.candidates,
-    }
-    return CclmConfig(reads=("words", "regions"), **own, **sizes)  # type: ignore[arg-type]
+    def fits(self, config: NetworkConfig) -> bool:
+        """Tell whether a network has a fusion model of the same shape as that of `self.config`."""
+        if not isinstance(config, CclmConfig):
+            return False
+        shape_fields = ("form", "width", "layers", "heads")
+        return all(getattr(config, name) == getattr(self.config, name) for name in shape_fields)
