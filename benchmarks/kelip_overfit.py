@@ -1,55 +1,54 @@
-"""Both stages of the `paper` preset, at full size, on one batch of real photos."""
+"""Overfit one batch of real photos with both stages of KELIP's `paper` preset, at full size."""
 
-import json
 import os
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from common import arguments, by_language
-from overfitting import losses, on_one_batch
+from overfitting import losses, on_one_batch, parameter_count
 
 import crossview
 from crossview.data.manifests import read_rows
+from crossview.data.world import write_lines
 from crossview.methods.kelip.recipe import Mae
 from crossview.recipes.contrastive import Contrastive
 
-BATCH = 2
+BATCH_SIZE = 2
+BOTH_STAGES = {"batch_size": BATCH_SIZE, "augmentation": "none"}
+MAE_SETTINGS = {**BOTH_STAGES, "steps": 300, "learning_rate": 1e-3, "warmup": 20}
+CONTRASTIVE_SETTINGS = {**BOTH_STAGES, "steps": 45, "learning_rate": 4e-5, "warmup": 5}
+
+
+def write_batch(data: Path, file: Path) -> Path:
+    """Write a manifest of one batch of different photos, each with a Korean caption."""
+    korean_rows = by_language(read_rows(data / "flickr/train.jsonl"))["ko"]
+    row_by_photo = {row.media: row for row in korean_rows}
+    rows = list(row_by_photo.values())[:BATCH_SIZE]
+    return write_lines(file, [{"media": str(row.media), "text": row.text} for row in rows])
 
 
 def main(data: Path, work: Path) -> None:
-    rows = list(
-        {
-            row.media: row for row in by_language(read_rows(data / "flickr/train.jsonl"))["ko"]
-        }.values()
-    )[:BATCH]
-    (manifest := work / "batch.jsonl").write_text(
-        "\n".join(json.dumps({"media": str(r.media), "text": r.text}) for r in rows)
+    """Print how each stage's loss fell, the recall on the batch, and the model's size."""
+    manifest = write_batch(data, work / "batch.jsonl")
+    first_stage = crossview.train(
+        on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=MAE_SETTINGS
     )
-    small = {"batch_size": BATCH, "warmup": 5, "augmentation": "none"}
+    print("mae:", losses(first_stage), flush=True)
 
-    settings = small | {"steps": 300, "learning_rate": 1e-3, "warmup": 20}
-    first = crossview.train(
-        on_one_batch(Mae), manifest, work / "mae", preset="paper", settings=settings
-    )
-    print("mae:", losses(first), flush=True)
-
-    settings = small | {"steps": 45, "learning_rate": 4e-5}
-    second = crossview.train(
+    second_stage = crossview.train(
         on_one_batch(Contrastive),
         manifest,
         work / "both",
-        start=first,
+        start=first_stage,
         preset="paper",
-        settings=settings,
+        settings=CONTRASTIVE_SETTINGS,
     )
-    parts = crossview.load_model(second).model.parts.values()
-    count = 1 + sum(
-        int(np.prod(tensor.shape)) for part in parts for tensor in part.weights.values()
-    )
-    recall = crossview.evaluate(manifest, second, reference=True).retrieval["und"].r1
+    count = parameter_count(second_stage) + 1  # the temperature is not stored in a part
+    evaluation = crossview.evaluate(manifest, second_stage, reference=True)
+    recall = evaluation.retrieval["und"].r1  # the manifest names no language
     print(
-        f"contrastive: {losses(second)}; R@1 on the batch {recall:.0f}; {count:,} parameters with the temperature"
+        f"contrastive: {losses(second_stage)}; R@1 on the batch {recall:.0f}; "
+        f"{count:,} parameters with the temperature"
     )
 
 

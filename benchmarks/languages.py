@@ -1,7 +1,9 @@
-"""`cross-view` at its default preset: on parallel text alone, and with captions and a second stage."""
+"""Measure `cross-view` at its default preset: on parallel text alone, and with captions too."""
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,64 +11,93 @@ from common import arguments, machine, scratch_folder, switched_on
 
 import crossview
 from crossview.data.manifests import read_rows
+from crossview.data.rows import Row
 from crossview.evaluation.measures import Retrieval
 
-
-def line(name: str, recalls: dict[str, float]) -> None:
-    others = np.mean([value for lang, value in recalls.items() if lang != "en"])
-    print(
-        f"{name:28}",
-        *(f"{lang} {value:.1f}" for lang, value in recalls.items()),
-        f"others {others:.1f}",
-        flush=True,
-    )
+INDEXED_PHOTOS = 40
+TIMED_QUERIES = 20
 
 
-def measured(data: Path, model: Path | None) -> dict[str, Retrieval]:
+def print_recalls(name: str, recall_by_language: dict[str, float]) -> None:
+    """Print R@1 in each language, and its mean over all but English."""
+    cells = [f"{lang} {recall:.1f}" for lang, recall in recall_by_language.items()]
+    others = [recall for lang, recall in recall_by_language.items() if lang != "en"]
+    print(f"{name:28}", *cells, f"others {np.mean(others):.1f}", flush=True)
+
+
+def measure(data: Path, model: Path | None) -> dict[str, Retrieval]:
+    """Return a model's retrieval on the test photos, by language. None is the default model."""
     return crossview.evaluate(data / "flickr/test.jsonl", model).retrieval
 
 
 def train(manifests: list[Path], out: Path, minutes: float) -> None:
+    """Train a model, or take the one that is in `out` already, and print its summary."""
     started = time.monotonic()
     trained = crossview.train("cross-view", manifests, out, minutes=minutes, resume=True)
-    print(f"{(time.monotonic() - started) / 60:.1f} minutes. {trained.summary}", flush=True)
+    minutes_taken = (time.monotonic() - started) / 60
+    print(f"{minutes_taken:.1f} minutes. {trained.summary}", flush=True)
+
+
+def parallel_files(data: Path) -> list[Path]:
+    """Return all the files of parallel text."""
+    return sorted(data.glob("parallel/*.jsonl"))
+
+
+@contextlib.contextmanager
+def cache_in(folder: Path) -> Iterator[None]:
+    """Keep the feature cache in this folder for a while."""
+    usual_environment = dict(os.environ)
+    os.environ["CROSSVIEW_CACHE"] = str(folder)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(usual_environment)
 
 
 def parallel_alone(data: Path, work: Path, minutes: float) -> None:
-    """Trains with an empty feature cache."""
-    usual = dict(os.environ)
-    os.environ["CROSSVIEW_CACHE"] = str(work / "cache")
-    train(sorted(data.glob("parallel/*.jsonl")), work / "parallel", minutes)
-    os.environ.clear()
-    os.environ.update(usual)
-    for name, model in [("the default model", None), ("parallel text", work / "parallel")]:
-        line(name, {lang: each.r1 for lang, each in measured(data, model).items()})
+    """Train on parallel text from an empty feature cache, and compare with the default model."""
+    trained_model = work / "parallel"
+    with cache_in(work / "cache"):
+        train(parallel_files(data), trained_model, minutes)
+    for name, model in [("the default model", None), ("parallel text", trained_model)]:
+        results = measure(data, model)
+        print_recalls(name, {lang: result.r1 for lang, result in results.items()})
 
 
 def with_captions(data: Path, work: Path, minutes: float) -> None:
-    train(
-        [*sorted(data.glob("parallel/*.jsonl")), data / "flickr/train.jsonl"],
-        model := work / "captions",
-        minutes,
-    )
-    results = measured(data, model := switched_on(model, "photo", work / "switched-on"))
-    line("first stage", {lang: each.first_stage.r1 for lang, each in results.items()})
-    line("both stages", {lang: each.r1 for lang, each in results.items()})
-    line(
-        "the reranker's own order", {lang: each.reranker_alone.r1 for lang, each in results.items()}
-    )
+    """Train on parallel text and captions, and measure both stages of the search."""
+    trained_model = work / "captions"
+    train([*parallel_files(data), data / "flickr/train.jsonl"], trained_model, minutes)
+    model = switched_on(trained_model, "photo", work / "switched-on")
 
-    rows, index = read_rows(data / "flickr/test.jsonl"), crossview.Index(work / "index", model)
-    index.add(list(dict.fromkeys(row.media for row in rows))[:40])
-    for rerank in (False, True):
-        seconds = []
-        for row in rows[100 * rerank :][:21]:
-            started = time.perf_counter()
-            index.search(row.text, rerank=rerank)
-            seconds.append(time.perf_counter() - started)
-        print(
-            f"rerank={rerank}: median {1000 * np.median(seconds[1:]):.0f} ms, longest {1000 * max(seconds[1:]):.0f}"
-        )
+    results = measure(data, model)
+    first_stage = {lang: result.first_stage.r1 for lang, result in results.items()}
+    both_stages = {lang: result.r1 for lang, result in results.items()}
+    reranker_alone = {lang: result.reranker_alone.r1 for lang, result in results.items()}
+    print_recalls("first stage", first_stage)
+    print_recalls("both stages", both_stages)
+    print_recalls("the reranker's own order", reranker_alone)
+
+    rows = read_rows(data / "flickr/test.jsonl")
+    photos = list(dict.fromkeys(row.media for row in rows))
+    index = crossview.Index(work / "index", model)
+    index.add(photos[:INDEXED_PHOTOS])
+    # Each is timed on other queries, so that neither gains from what the other left in a cache.
+    print_search_times(index, rows, rerank=False)
+    print_search_times(index, rows[100:], rerank=True)
+
+
+def print_search_times(index: crossview.Index, rows: Sequence[Row], rerank: bool) -> None:
+    """Print how long a search for each of the first captions takes, after one to warm up."""
+    warm_up, *timed_rows = rows[: 1 + TIMED_QUERIES]
+    index.search(warm_up.text, rerank=rerank)
+    times_ms = []
+    for row in timed_rows:
+        started = time.perf_counter()
+        index.search(row.text, rerank=rerank)
+        times_ms.append(1000 * (time.perf_counter() - started))
+    print(f"rerank={rerank}: median {np.median(times_ms):.0f} ms, longest {max(times_ms):.0f}")
 
 
 if __name__ == "__main__":
@@ -77,6 +108,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print(machine())
     with scratch_folder() as scratch:
-        for name, run in [("parallel", parallel_alone), ("captions", with_captions)]:
-            if options.only in (None, name):
-                run(options.data, options.keep or scratch, options.minutes)
+        work = options.keep or scratch
+        if options.only in (None, "parallel"):
+            parallel_alone(options.data, work, options.minutes)
+        if options.only in (None, "captions"):
+            with_captions(options.data, work, options.minutes)
