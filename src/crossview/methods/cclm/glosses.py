@@ -164,8 +164,8 @@ def _count_votes(sentences: Sentences, translations: Sentences) -> dict[str, Cou
         sentences, translations, forward_alignments, backward_alignments
     ):
         is_linked = forward * backward.T > _MIN_LINK  # (sentence's words, translation's words)
-        for word, links in zip(sentence, is_linked):
-            linked_words = [translation[position] for position in np.flatnonzero(links)]
+        for word, links in zip(sentence, is_linked.tolist()):
+            linked_words = [english for english, is_link in zip(translation, links) if is_link]
             gloss = " ".join(dict.fromkeys(linked_words))  # each word once
             for key in (word, *stems_of(word)):
                 votes[key][gloss] += 1

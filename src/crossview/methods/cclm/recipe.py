@@ -45,6 +45,7 @@ from crossview.methods.cclm.towers import EncodedView, Towers
 from crossview.methods.cclm.trained_towers import TrainedTowers, is_new_weight
 from crossview.models.folders import NewPart
 from crossview.models.modules import whole_part
+from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.nn import Tokens
 from crossview.nn.losses import info_nce, related_rows
@@ -69,6 +70,7 @@ class CrossView(Recipe):
     tasks = ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS)
 
     settings: CrossViewSettings
+    start: Model | None  # None if the towers are new
     towers: Towers
     language: LanguageTuning | None  # only with frozen towers
     objective: CrossViewObjective | None  # None if no fusion model is trained
@@ -333,7 +335,7 @@ class CrossView(Recipe):
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
         """Return L_match and L_mlm from the chunks, L_con over the whole batch, and any anchors."""
-        terms = {}
+        terms: dict[str, Tensor] = {}
         for name in ("matching", "masked_words"):
             if name in features:
                 terms[name] = features[name].mean()
