@@ -1,3 +1,5 @@
+"""These fixtures give each test an index of its own, small models, and ways to run commands."""
+
 import json
 import os
 import subprocess
@@ -12,14 +14,18 @@ from crossview.cli import main
 from crossview.data.world import write_world
 from crossview.models.folders import save_model
 
-if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core; torch has not been imported yet
+# Each worker has one core. This takes effect because torch has not been imported yet.
+if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the synthetic voice runs on ONNX Runtime
 
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory, pytestconfig):
-    """An empty cache, but for prepared graphs: those of the real model take a minute to make."""
+    """Give the session a cache that is empty but for the prepared graphs.
+
+    Those are kept from run to run, because the real model's take a minute to make.
+    """
     folder = tmp_path_factory.mktemp("cache")
     (folder / "graphs").symlink_to(pytestconfig.cache.mkdir("graphs"))
     os.environ["CROSSVIEW_CACHE"] = str(folder)
@@ -29,41 +35,41 @@ def cache(tmp_path_factory, pytestconfig):
 
 @pytest.fixture(autouse=True)
 def own_index(tmp_path, monkeypatch):
+    """Put the default index in the test's own folder, and run models on torch."""
     monkeypatch.setenv("CROSSVIEW_INDEX", str(tmp_path / "index"))
     monkeypatch.setenv("CROSSVIEW_RUNTIME", "reference")  # small models start sooner on torch
 
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A SigLIP folder with random weights. It tells pictures apart, but knows no words."""
+    """Return a SigLIP folder with random weights. It tells pictures apart, but knows no words."""
     return tiny_checkpoint(tmp_path_factory.mktemp("siglip"), "siglip")
 
 
 @pytest.fixture(scope="session")
 def real_model():
+    """Return the default model, on the runtime that a user's CPU gets."""
     return crossview.load_model(runtime="openvino")
 
 
 @pytest.fixture
 def index(tiny_model):
+    """Return the default index, still empty, with the tiny model."""
     return crossview.Index(model=tiny_model)
 
 
 @pytest.fixture
 def unsure(tiny_model, tmp_path):
-    """An index whose model is never confident of what it sees, so that only words can match well."""
-    save_model(
-        tmp_path / "unsure",
-        crossview.load_model(tiny_model).model,
-        {},
-        logit_scale=3.0,
-        logit_bias=-20.0,
-    )
-    return crossview.Index(model=tmp_path / "unsure")
+    """Return an index whose model is never confident of what it sees, so only words match well."""
+    folder = tmp_path / "unsure"
+    model = crossview.load_model(tiny_model).model
+    save_model(folder, model, {}, logit_scale=3.0, logit_bias=-20.0)
+    return crossview.Index(model=folder)
 
 
 @pytest.fixture
 def photos(tmp_path):
+    """Return a folder of four photos, of which two lie in trip/. Their seeds are 0 to 3."""
     folder = tmp_path / "photos"
     for seed, name in enumerate(["a.jpg", "b.JPG", "trip/c.png", "trip/d.webp"]):
         save_photo(folder / name, seed)
@@ -72,47 +78,52 @@ def photos(tmp_path):
 
 @dataclass
 class Outcome:
+    """Holds a command's exit code, standard output and standard error."""
+
     code: int
     out: str
     err: str
 
     @property
     def lines(self):
+        """Return the objects that the command printed with --json, one for each line."""
         return [json.loads(line) for line in self.out.splitlines()]
 
 
 @pytest.fixture
 def run(capsys):
+    """Return a function that runs a command in this process and returns its `Outcome`."""
+
     def run(*arguments):
-        capsys.readouterr()
+        capsys.readouterr()  # drop what was printed before
         with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
-        return Outcome(stop.value.code or 0, *capsys.readouterr())
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return Outcome(stop.value.code or 0, printed.out, printed.err)
 
     return run
 
 
 @pytest.fixture
 def command():
-    """Starts crossview as a process of its own."""
-    started = []
+    """Yield a function that starts crossview as a process, which is killed when the test ends."""
+    processes = []
 
     def start(*arguments):
         line = [sys.executable, "-m", "crossview", *map(str, arguments)]
-        started.append(
-            subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        )
-        return started[-1]
+        process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        processes.append(process)
+        return process
 
     yield start
-    for process in started:
+    for process in processes:
         process.kill()
         process.wait()
 
 
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
-    """Generated scenes: train/ has each ten times, and test/ once, drawn anew."""
+    """Return a folder of drawn scenes: train/ has each ten times, and test/ once, drawn anew."""
     folder = tmp_path_factory.mktemp("world")
     write_world(folder / "train", photos=720, seed=0)
     write_world(folder / "test", seed=1)
@@ -121,19 +132,20 @@ def world(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def taught(world):
-    """The tiny preset, trained from nothing on the world."""
-    return crossview.train(
-        "contrastive", world / "train/captions.jsonl", world / "taught", preset="tiny"
-    )
+    """Return the tiny preset, trained from nothing on the world."""
+    captions = world / "train/captions.jsonl"
+    return crossview.train("contrastive", captions, world / "taught", preset="tiny")
 
 
 @pytest.fixture(scope="session")
 def clips(tmp_path_factory):
-    """Moving shapes with a tone, in train/ and test/. en.jsonl has their English captions."""
+    """Return a folder of clips of moving shapes with a tone, in train/ and test/.
+
+    In each of the two, en.jsonl has the English captions.
+    """
     folder = tmp_path_factory.mktemp("clips")
     for seed, (part, count) in enumerate([("train", 120), ("test", 40)]):
         captions = write_world(folder / part, photos=0, clips=count, seed=seed)
-        write_rows(
-            folder / part / "en.jsonl", [row for row in read_lines(captions) if row["lang"] == "en"]
-        )
+        english = [row for row in read_lines(captions) if row["lang"] == "en"]
+        write_rows(folder / part / "en.jsonl", english)
     return folder

@@ -1,4 +1,7 @@
-"""Things too large to make the usual way: an index of made-up vectors, and a cluster on this machine."""
+"""These helpers make what is too large to make the usual way.
+
+That is an index of made-up vectors, and a cluster whose nodes are all on this machine.
+"""
 
 import contextlib
 import os
@@ -20,82 +23,108 @@ from crossview.index.store.roots import Root
 from crossview.index.store.schemas import CONTENTS, FILE_ENTRIES, vectors_schema
 from crossview.index.store.store import vectors_table
 
+# An index of made-up vectors
+
 DRIVE = Path("/no/such/drive")
+_ROOT_ID = "0"
+_FRAME_S = 2.0  # how much of a video each frame stands for
+_SCATTER = 0x9E3779B97F4A7C15F39CC0605CEDC835  # its multiples spread over 128 bits, as hashes do
 
 
 def content_of(number):
-    return f"{number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}"
+    """Return the content id of the made-up file with this number."""
+    return f"{number * _SCATTER % 2**128:032x}"
 
 
 def path_of(number, frames=1):
-    return (
-        DRIVE
-        / f"{number % 100}/{number // 100_000}/DSC_{number:07}.{'jpg' if frames == 1 else 'mp4'}"
-    )
+    """Return the path of a made-up file. The files take turns among a hundred top folders."""
+    suffix = "jpg" if frames == 1 else "mp4"
+    return DRIVE / f"{number % 100}/{number // 100_000}/DSC_{number:07}.{suffix}"
 
 
 def fill_index(index, vectors, first=0, frames=1):
-    """Add files on an unplugged drive, numbered from `first`. File n was taken n minutes into 2020."""
-    store, encoder = index.store, index.encoder
+    """Add made-up files that lie on an unplugged drive. File n was taken n minutes into 2020.
+
+    Args:
+        vectors: The vector of each frame, file after file: (files * frames, width).
+        first: The number of the first file.
+        frames: How many frames each file has. With one, the files are photos.
+    """
+    store = index.store
+    encoder = index.encoder
     numbers = range(first, first + len(vectors) // frames)
-    contents, times = list(map(content_of, numbers)), np.tile(np.arange(frames) * 2.0, len(numbers))
-    dates = [datetime(2020, 1, 1) + timedelta(minutes=number) for number in numbers]
-    paths = [str(path_of(number, frames).relative_to(DRIVE)) for number in numbers]
-    facts = {
-        "content": contents,
-        "kind": "photo" if frames == 1 else "video",
-        "taken_at": dates,
-        "width": 4,
-        "height": 3,
-    }
-    rows = {
-        "content": np.repeat(contents, frames),
-        "time_s": times,
-        "start_s": times,
-        "end_s": times + 2,
-    }
-    rows["vector"] = pa.FixedSizeListArray.from_arrays(
-        vectors.astype(np.float16).ravel(), vectors.shape[1]
-    )
-    places = {
-        "id": contents,
-        "root": "0",
-        "relative": paths,
-        "content": contents,
-        "state": "present",
-    }
-    tables = [
-        ("contents", CONTENTS, facts | {"duration_s": 2.0 * frames}),
-        (
-            vectors_table(encoder.fingerprint),
-            vectors_schema(encoder.width),
-            rows | {"last": times == times.max()},
-        ),
-        (
-            "places",
-            FILE_ENTRIES,
-            places | dict.fromkeys(["size", "mtime_ns", "ctime_ns", "inode"], 1),
-        ),
-    ]
+    contents = [content_of(number) for number in numbers]
+    fact_columns = _fact_columns(numbers, contents, frames)
+    vector_columns = _vector_columns(vectors, contents, frames)
+    entry_columns = _entry_columns(numbers, contents, frames)
+
     with store.writing():
         store.create_tables(table_schemas(store, encoder))
         if not store.exists():
-            (settings := settings_for(store, encoder)).roots.append(Root("0", str(DRIVE), [0, 0]))
+            settings = settings_for(store, encoder)
+            settings.roots.append(Root(_ROOT_ID, str(DRIVE), [0, 0]))
             store.save_settings(settings)
-        for name, schema, columns in tables:
-            count, given = len(columns["content"]), [columns.get(column) for column in schema.names]
-            filled = [
-                each if isinstance(each, list | np.ndarray | pa.Array) else [each] * count
-                for each in given
-            ]
-            with store.table(name).changing() as writer:
-                writer.add(pa.table(filled, schema=schema))
+        _append(store, "contents", CONTENTS, fact_columns)
+        table = vectors_table(encoder.fingerprint)
+        _append(store, table, vectors_schema(encoder.width), vector_columns)
+        _append(store, "places", FILE_ENTRIES, entry_columns)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+def _fact_columns(numbers, contents, frames):
+    """Return the columns of the files' facts."""
+    return {
+        "content": contents,
+        "kind": "photo" if frames == 1 else "video",
+        "taken_at": [datetime(2020, 1, 1) + timedelta(minutes=number) for number in numbers],
+        "width": 4,
+        "height": 3,
+        "duration_s": _FRAME_S * frames,
+    }
 
+
+def _vector_columns(vectors, contents, frames):
+    """Return the columns of the files' frames."""
+    times = np.tile(np.arange(frames) * _FRAME_S, len(contents))
+    values = vectors.astype(np.float16).ravel()
+    return {
+        "content": np.repeat(contents, frames),
+        "time_s": times,
+        "start_s": times,
+        "end_s": times + _FRAME_S,
+        "vector": pa.FixedSizeListArray.from_arrays(values, vectors.shape[1]),
+        "last": times == times.max(),
+    }
+
+
+def _entry_columns(numbers, contents, frames):
+    """Return the columns of the files' entries."""
+    return {
+        "id": contents,
+        "root": _ROOT_ID,
+        "relative": [str(path_of(number, frames).relative_to(DRIVE)) for number in numbers],
+        "content": contents,
+        "state": "present",
+        "size": 1,
+        "mtime_ns": 1,
+        "ctime_ns": 1,
+        "inode": 1,
+    }
+
+
+def _append(store, table, schema, columns):
+    """Add rows to a table. A single value fills its column, and a column not given is null."""
+    row_count = len(columns["content"])
+    full_columns = []
+    for name in schema.names:
+        column = columns.get(name)
+        if not isinstance(column, list | np.ndarray | pa.Array):
+            column = [column] * row_count
+        full_columns.append(column)
+    with store.table(table).changing() as writer:
+        writer.add(pa.table(full_columns, schema=schema))
+
+
+# A cluster on this machine
 
 LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -105,10 +134,16 @@ LOOPBACK_ONLY = {
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
 
-_CLUSTER = """
+# It prints the cluster's address, and keeps the cluster up until its standard input is closed.
+_CLUSTER_SCRIPT = """
 import sys
 from ray.cluster_utils import Cluster
-node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+node = {
+    "num_cpus": 1,
+    "num_gpus": 0,
+    "node_ip_address": "127.0.0.1",
+    "object_store_memory": 100 << 20,
+}
 cluster = Cluster(True, head_node_args=node | {"include_dashboard": False})
 cluster.add_node(**node)
 print("address", cluster.address, flush=True)
@@ -117,51 +152,68 @@ cluster.shutdown()
 """
 
 
+def free_port():
+    """Return a port of the loopback address on which nothing listens."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 @contextlib.contextmanager
 def ray_cluster():
-    """Two nodes of one core each. Yields the address, and the process that they all descend from."""
+    """Start two nodes of one core each. Yield their address, and the process they descend from."""
     with tempfile.TemporaryDirectory() as home:
         # Without this file, Ray's head asks the metadata addresses of clouds which one it is in.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         environment = os.environ | LOOPBACK_ONLY | {"HOME": home, "RAY_TMPDIR": home}
         environment.pop("OMP_NUM_THREADS", None)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-c", _CLUSTER], env=environment, **pipes) as keeper:
-            yield (
-                next(line.split()[1] for line in keeper.stdout if line.startswith("address")),
-                psutil.Process(keeper.pid),
-            )
+        with subprocess.Popen(
+            [sys.executable, "-c", _CLUSTER_SCRIPT],
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as keeper:
+            announcement = next(line for line in keeper.stdout if line.startswith("address"))
+            address = announcement.split()[1]
+            yield address, psutil.Process(keeper.pid)
 
 
 def train_on_two_nodes(*arguments):
-    """Two torchrun agents that meet on loopback. Returns what each wrote to standard error, if it failed."""
-    meeting = [
-        "--nnodes=2",
-        "--nproc-per-node=1",
-        "--master-addr=127.0.0.1",
-        f"--master-port={free_port()}",
-    ]
-    train = ["-m", "crossview", "train", *map(str, arguments)]
-    nodes = [
-        subprocess.Popen(
-            [
-                sys.executable,
-                "-m",
-                "torch.distributed.run",
-                *meeting,
-                f"--node-rank={rank}",
-                *train,
-            ],
-            env=os.environ | LOOPBACK_ONLY | {"OMP_NUM_THREADS": "1"},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        for rank in (0, 1)
-    ]
+    """Run `crossview train` under two torchrun agents that meet on the loopback address.
+
+    Return the standard error of each agent that failed.
+    """
+    port = free_port()
+    nodes = [_start_training_node(rank, port, arguments) for rank in (0, 1)]
+    failures = []
     try:
-        said = [node.communicate(timeout=200)[1] for node in nodes]
+        for node in nodes:
+            _, errors = node.communicate(timeout=200)
+            if node.returncode:
+                failures.append(errors)
     finally:
         for node in nodes:
             node.terminate()
-    return [errors for node, errors in zip(nodes, said) if node.returncode]
+    return failures
+
+
+def _start_training_node(rank, port, arguments):
+    """Start one of the two torchrun agents, and return its process."""
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--nproc-per-node=1",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+        f"--node-rank={rank}",
+    ]
+    train = ["-m", "crossview", "train", *map(str, arguments)]
+    return subprocess.Popen(
+        [*torchrun, *train],
+        env=os.environ | LOOPBACK_ONLY | {"OMP_NUM_THREADS": "1"},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
