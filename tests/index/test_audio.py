@@ -10,7 +10,7 @@ from crossview.media.spectra import RATE
 
 @pytest.fixture
 def memo(photos):
-    """A silent recording, so that nothing reaches Whisper, with subtitles beside it."""
+    """Return a recording with subtitles beside it. It is silent, so nothing reaches Whisper."""
     (photos / "harbour.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nthe secret recipe\n")
     return save_sound(photos / "harbour.flac", np.zeros(3 * RATE))
 

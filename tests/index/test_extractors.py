@@ -13,6 +13,11 @@ from crossview.index.extract.extractor import FileExtractor, FrameExtractor
 
 
 class FileSizes(FileExtractor):
+    """Notes the size of each photo.
+
+    The `read_files` fixture gives it the lists `read_files` and `unreadable_names`.
+    """
+
     name = "sizes"
     kinds = ("photo",)
     version = "1"
@@ -27,6 +32,8 @@ class FileSizes(FileExtractor):
 
 
 class ThumbnailSizes(FrameExtractor):
+    """Notes the size of each frame's thumbnail."""
+
     name = "thumbnail_sizes"
     schema = pa.schema({"content": pa.string(), "size": pa.int64()})
 
@@ -45,10 +52,12 @@ def read_files(monkeypatch):
 
 
 def notes(index, table="sizes_1"):
+    """Return the sorted notes that the toy extractor has stored."""
     return sorted(index.store.read(table)["note"].to_pylist())
 
 
 def holds(index, text):
+    """Tell whether any file of the index holds this text."""
     files = [file for file in index.folder.rglob("*") if file.is_file()]
     return any(text.encode() in file.read_bytes() for file in files)
 
@@ -93,7 +102,9 @@ def test_a_new_version_reads_the_files_again(index, photos, read_files, monkeypa
 
 def test_a_file_that_it_cannot_read_is_reported_and_tried_again(index, photos, read_files):
     FileSizes.unreadable_names.append("a.jpg")
-    assert index.add([photos]).failed == [(photos / "a.jpg", "it has no size")]
+    (failure,) = index.add([photos]).failed
+    assert failure.path == photos / "a.jpg"
+    assert failure.cause == "it has no size"
 
     FileSizes.unreadable_names.clear()
     assert index.add().failed == []
@@ -130,4 +141,5 @@ def test_a_frame_extractor_sees_the_frames_of_a_scan(index, photos, monkeypatch)
     monkeypatch.setattr(registry, "FRAME_EXTRACTORS", extractors)
     index.add([photos])
     sizes = index.store.read("thumbnail_sizes")["size"].to_pylist()
-    assert sorted(sizes) == sorted(map(len, index.thumbnails(index.browse())))
+    thumbnails = index.thumbnails(index.browse())
+    assert sorted(sizes) == sorted(len(thumbnail) for thumbnail in thumbnails)

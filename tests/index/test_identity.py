@@ -17,45 +17,50 @@ from crossview.media.files import content_id, sampled_id
 
 @pytest.fixture
 def folder(tmp_path):
-    """It holds a photo, so that it never looks like an unplugged drive."""
+    """Return a folder for videos. It holds a photo, so it never looks like an unplugged drive."""
     return save_photo(tmp_path / "videos/photo.jpg", 0).parent
 
 
 @pytest.fixture
 def read_whole(monkeypatch):
-    """The names of the files whose checksums a scan has waited for."""
-    read = []
-    original = identity.whole_checksum
+    """Return a list that gains a file's name each time a scan waits for its checksum."""
+    read_names = []
+    whole_checksum = identity.whole_checksum
 
-    def recording(path):
-        read.append(path.name)
-        return original(path)
+    def note_and_read(path):
+        read_names.append(path.name)
+        return whole_checksum(path)
 
-    monkeypatch.setattr(identity, "whole_checksum", recording)
-    return read
+    monkeypatch.setattr(identity, "whole_checksum", note_and_read)
+    return read_names
 
 
 def counts(report):
+    """Return the fields of a scan's report that are not zero or empty."""
     return {key: value for key, value in vars(report).items() if value}
 
 
 def videos(index):
-    """The names of the files of each distinct video."""
-    hits = index.browse(kind="video")
-    return sorted(sorted(path.name for path in (hit.path, *hit.copies)) for hit in hits)
+    """Return the names of the files of each distinct video, all sorted."""
+    groups = []
+    for hit in index.browse(kind="video"):
+        groups.append(sorted(path.name for path in (hit.path, *hit.copies)))
+    return sorted(groups)
 
 
 def showing(index, seed):
-    """The names of the videos that the index holds this picture for."""
-    hits = index.search(like=picture(seed, SIZE), kind="video", rerank=False)
-    best = [
-        max(moment.score for moment in index.curve(hit, like=picture(seed, SIZE))) for hit in hits
-    ]
-    return names(hit for hit, score in zip(hits, best) if score > 0.999)
+    """Return the names of the videos for which the index holds the picture of this seed."""
+    still = picture(seed, SIZE)
+    matches = []
+    for hit in index.search(like=still, kind="video", rerank=False):
+        best_score = max(moment.score for moment in index.curve(hit, like=still))
+        if best_score > 0.999:
+            matches.append(hit)
+    return names(matches)
 
 
 def edit_in_place(path, seed):
-    """Give it a twin's bytes, and put its modification time back."""
+    """Give a video the bytes of the twin of this seed, and put its modification time back."""
     before = path.stat()
     twin = save_twin(path.parent.parent / "edited.avi", seed)
     with path.open("r+b") as file:
@@ -64,7 +69,7 @@ def edit_in_place(path, seed):
 
 
 def drop_checksums(index):
-    """Leave the places as format 1 had them."""
+    """Leave the entries without checksums, as format 1 had them."""
     with index.store.writing():
         index.store.put_entries([entry._replace(checksum=None) for entry in index.store.entries()])
 
@@ -76,13 +81,8 @@ def index_as_copies(index, folder):
     edit_in_place(folder / "b.avi", 2)
     changed_at = (folder / "b.avi").stat().st_ctime_ns
     with index.store.writing():
-        index.store.put_entries(
-            [
-                p._replace(ctime_ns=changed_at)
-                for p in index.store.entries()
-                if p.relative == "b.avi"
-            ]
-        )
+        (entry,) = [entry for entry in index.store.entries() if entry.relative == "b.avi"]
+        index.store.put_entries([entry._replace(ctime_ns=changed_at)])  # this hides the edit
     drop_checksums(index)
 
 
@@ -145,7 +145,7 @@ def test_a_first_scan_and_a_renamed_folder_wait_for_no_checksum(index, folder, r
 
 
 def test_touches_renames_and_moves_between_drives_encode_nothing(index, folder):
-    for seed, name in enumerate(["a.avi", "b.avi"], 1):
+    for seed, name in enumerate(["a.avi", "b.avi"], start=1):
         save_twin(folder / name, seed)
         index.add([folder])
     os.utime(folder / "a.avi", (5, 5))
@@ -162,7 +162,8 @@ def test_a_copy_of_an_offline_video_encodes_nothing(index, folder, tmp_path):
     save_twin(folder / "a.avi", 1)
     index.add([folder])
     folder.rename(tmp_path / "away")
-    assert index.add([shutil.copy(tmp_path / "away/a.avi", tmp_path / "copy.avi")]).encoded == 0
+    copy = shutil.copy(tmp_path / "away/a.avi", tmp_path / "copy.avi")
+    assert index.add([copy]).encoded == 0
 
 
 def test_copies_without_checksums_are_compared_once_and_keep_their_id(index, folder, read_whole):
@@ -186,7 +187,8 @@ def test_a_video_without_a_checksum_moves_and_is_copied_without_encoding(index, 
     moved = shutil.copytree(folder, tmp_path / "other drive")
     shutil.rmtree(folder)
     assert index.add([moved]).encoded == 0
-    assert counts(index.add([shutil.copy(moved / "b.avi", tmp_path / "copy.avi")])) == {"added": 1}
+    copy = shutil.copy(moved / "b.avi", tmp_path / "copy.avi")
+    assert counts(index.add([copy])) == {"added": 1}
 
 
 @pytest.mark.parametrize("scanned", ["all", "one of them", "a copy of the folder"])
@@ -197,8 +199,10 @@ def test_twins_that_were_stored_under_one_id_are_pulled_apart(index, folder, tmp
         shutil.rmtree(folder)
         index.add([copy])
         index.forget(folder)
+    elif scanned == "one of them":
+        index.add([folder / "a.avi"])
     else:
-        index.add([folder / "a.avi" if scanned == "one of them" else folder])
+        index.add([folder])
     assert showing(index, 1) == ["a.avi"]
     assert showing(index, 2) == ["b.avi"]
     assert index.add().encoded == 0
@@ -214,6 +218,7 @@ def test_twins_that_are_pulled_apart_are_not_taken_for_a_forgotten_copy(index, f
 
 
 def stop_at_the_first_file(done, total):
+    """Press Ctrl-C as soon as a scan has done one file. This is a watcher."""
     if done:
         raise KeyboardInterrupt
 
@@ -242,13 +247,18 @@ def test_the_frames_of_an_interrupted_video_go_only_to_that_video(
     if is_edited:
         edit_in_place(video, 2)
     assert counts(index.add()) == {"added": 1, "encoded": 1}
-    assert showing(index, 2 if is_edited else 1) == ["a.avi"]
-    assert (index.browse()[0].content_id == sampled_id(video)) != is_edited
+    shown_seed = 2 if is_edited else 1
+    assert showing(index, shown_seed) == ["a.avi"]
+    stored_id = index.browse()[0].content_id
+    if is_edited:
+        assert stored_id != sampled_id(video)
+    else:
+        assert stored_id == sampled_id(video)
 
 
 @pytest.mark.parametrize(("forgotten", "kept"), [("a.avi", "b.avi"), ("b.avi", "a.avi")])
 def test_a_forgotten_twin_stays_out_when_both_move(index, folder, forgotten, kept):
-    for seed, name in enumerate(["a.avi", "b.avi"], 1):
+    for seed, name in enumerate(["a.avi", "b.avi"], start=1):
         save_twin(folder / "old" / name, seed)
         index.add([folder])
     index.forget(folder / "old" / forgotten)
@@ -288,6 +298,7 @@ def test_the_content_id_covers_the_bytes_that_samples_miss(tmp_path):
 
 
 def vectors_of(path, encoder, store=None):
+    """Return the vectors that an evaluation uses for a file, taken from the store if it can be."""
     items = Items(encoder, store)
     items.add([path])
     return items[items.contents[path]].vectors
@@ -309,8 +320,9 @@ def test_evaluation_takes_a_videos_vectors_from_the_index_and_never_a_twins(
     index.add([folder])
     if not has_checksum:
         drop_checksums(index)
-    stored = index.store.read(f"vectors_{index.status().fingerprint}", where="sampler IS NOT NULL")
-    stored = np.array(stored["vector"].to_pylist())
+    table = f"vectors_{index.status().fingerprint}"
+    video_rows = index.store.read(table, where="sampler IS NOT NULL")
+    stored = np.array(video_rows["vector"].to_pylist())
     twin = save_twin(tmp_path / "b.avi", 2)
     assert np.array_equal(vectors_of(video, index.encoder, index.store), stored)
     assert not np.array_equal(vectors_of(twin, index.encoder, index.store), stored)
@@ -319,9 +331,9 @@ def test_evaluation_takes_a_videos_vectors_from_the_index_and_never_a_twins(
 def test_evaluation_does_not_trust_an_id_that_twins_still_share(index, folder):
     index_as_copies(index, folder)
     twin = folder / "b.avi"
-    assert np.array_equal(
-        vectors_of(twin, index.encoder, index.store), vectors_of(twin, index.encoder)
-    )
+    with_the_index = vectors_of(twin, index.encoder, index.store)
+    without_the_index = vectors_of(twin, index.encoder)
+    assert np.array_equal(with_the_index, without_the_index)
 
 
 @pytest.mark.parametrize(

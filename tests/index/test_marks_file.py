@@ -18,32 +18,44 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*does not count until you mend 
 
 @pytest.fixture
 def hit(index, photos):
+    """Index the photos, and return the hit of a.jpg."""
     index.add([photos])
     return index.browse(under=photos / "a.jpg")[0]
 
 
 @pytest.fixture
 def video(index, tmp_path):
-    index.add([save_video(tmp_path / "v/a.mp4", [(picture(seed), 6) for seed in range(4)])])
+    """Index a video of four shots of 6 s, and return its hit."""
+    shots = [(picture(seed), 6) for seed in range(4)]
+    index.add([save_video(tmp_path / "v/a.mp4", shots)])
     return index.browse()[0]
 
 
 def marked(index, text):
+    """Return the verdict by name, for each hit of this search that has a mark."""
     return {hit.path.name: hit.marked for hit in index.search(text) if hit.marked is not None}
 
 
 def second_frame(index, video):
+    """Return the video's hit, narrowed to the span of its second frame."""
     frame = index.curve(video, "anything")[1]
     return replace(video, start=frame.start, end=frame.end)
 
 
+def first_three_verdicts(index, video):
+    """Return how each of the video's first three frames is marked for "mine"."""
+    return [frame.marked for frame in index.curve(video, "mine")[:3]]
+
+
 def mode_of(file):
+    """Return the file's permissions."""
     return stat.S_IMODE(file.stat().st_mode)
 
 
 def test_marking_again_changes_nothing_in_the_line_but_the_verdict(index, hit):
     line = (
-        f'{{"note":"a \\"relevant\\": 1", "Media": "{hit.path}", "content_id": "{hit.content_id}", "text": "Mine!",'
+        f'{{"note":"a \\"relevant\\": 1", "Media": "{hit.path}",'
+        f' "content_id": "{hit.content_id}", "text": "Mine!",'
         ' "more": {"relevant": 1.10}, "Relevant" : VERDICT }\r\n'
     )
     index.marks.file.write_bytes(line.replace("VERDICT", '"yes"').encode())
@@ -62,11 +74,16 @@ def test_a_link_and_the_mode_are_kept_while_two_indexes_share_the_file(index, hi
     both = [index.marks, crossview.Index(tmp_path / "second").marks]
     for marks in both:
         link(shared, marks.file)
+
+    def mark_through_either_index(number):
+        both[number % 2].put(hit, f"word {number}")
+
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda number: both[number % 2].put(hit, f"word {number}"), range(20)))
+        list(pool.map(mark_through_either_index, range(20)))  # `list` raises what a thread raised
     index.marks.remove(hit.content_id, "word 0")
     assert len(read_lines(shared)) == 19
-    assert all(marks.file.samefile(shared) for marks in both)
+    for marks in both:
+        assert marks.file.samefile(shared)
     assert mode_of(shared) == 0o640
 
 
@@ -90,7 +107,7 @@ def test_a_moment_wins_over_a_longer_row_and_leaves_it_alone(index, video, span)
     write_rows(index.marks.file, [row])
     moment = second_frame(index, video)
     index.marks.put(moment, "mine", relevant=False)
-    assert [frame.marked for frame in index.curve(video, "mine")[:3]] == [True, False, True]
+    assert first_three_verdicts(index, video) == [True, False, True]
     for _ in range(2):
         index.marks.remove(video.content_id, "mine", moment.start, moment.end)
     assert read_lines(index.marks.file) == [row]
@@ -98,11 +115,10 @@ def test_a_moment_wins_over_a_longer_row_and_leaves_it_alone(index, video, span)
 
 def test_a_later_row_about_the_whole_video_does_not_overrule_a_moment(index, video):
     index.marks.put(second_frame(index, video), "mine", relevant=False)
-    write_rows(
-        index.marks.file,
-        [*read_lines(index.marks.file), {"media": str(video.path), "text": "mine"}],
-    )
-    assert [frame.marked for frame in index.curve(video, "mine")[:3]] == [True, False, True]
+    rows = read_lines(index.marks.file)
+    rows.append({"media": str(video.path), "text": "mine"})
+    write_rows(index.marks.file, rows)
+    assert first_three_verdicts(index, video) == [True, False, True]
 
 
 def test_a_moment_can_be_unmarked_though_its_ends_have_shifted(index, video):
@@ -132,7 +148,8 @@ def test_bad_lines_are_named_and_kept_and_the_other_marks_count(index, hit):
         assert marked(index, "mine") == {"a.jpg": True}
     assert index.search(like=hit)
     named = [problem.partition(":")[0] for problem in index.marks.problems()]
-    assert named == [f"{index.marks.file}, line {number + 2}" for number in range(len(BAD_LINES))]
+    bad_numbers = range(2, 2 + len(BAD_LINES))  # line 1 is the good mark
+    assert named == [f"{index.marks.file}, line {number}" for number in bad_numbers]
 
     index.marks.put(hit, "more")
     assert marked(index, "more") == {"a.jpg": True}
@@ -158,7 +175,8 @@ def test_a_file_of_zeros_is_reported_and_not_overwritten(index, hit):
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_a_file_from_notepad_stays_as_notepad_saved_it(index, hit, encoding):
     row = json.dumps({"media": str(hit.path), "text": "바다"}, ensure_ascii=False)
-    written = f'\ufeff{row}\r\n{{"media'.encode(encoding)[:-1]
+    text = f'\ufeff{row}\r\n{{"media'
+    written = text.encode(encoding)[:-1]  # the second line is cut short in a character
     index.marks.file.write_bytes(written)
     index.marks.put(hit, "산")
     assert [mark.text for mark in index.marks.all()] == ["바다", "산"]
@@ -171,13 +189,13 @@ def test_the_page_trains_on_the_lines_that_can_be_read(index, tmp_path):
         {"media": f"p/{seed}.jpg", "text": f"photo {seed}", "lang": "de"}
         for seed in range(FILES_NEEDED)
     ]
-    write_rows(
-        index.marks.file, [*rows, {"media": "gone.jpg", "text": "gone"}, {"text": "no media"}]
-    )
+    unreadable_rows = [{"media": "gone.jpg", "text": "gone"}, {"text": "no media"}]
+    write_rows(index.marks.file, rows + unreadable_rows)
     trainer = Trainer(index, None)
     trainer.start()
     try:
-        given = next(argument for argument in trainer._process.args if argument.endswith(".jsonl"))
-        assert [row.lang for row in read_rows(given)] == ["de"] * FILES_NEEDED
+        arguments = trainer._process.args
+        manifest = next(argument for argument in arguments if argument.endswith(".jsonl"))
+        assert [row.lang for row in read_rows(manifest)] == ["de"] * FILES_NEEDED
     finally:
         trainer.discard()

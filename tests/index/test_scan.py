@@ -1,3 +1,5 @@
+"""A scan follows files as they come, change, move and go, and encodes each content once."""
+
 import json
 import os
 import shutil
@@ -11,16 +13,32 @@ ALL = ["a.jpg", "b.JPG", "c.png", "d.webp"]
 
 
 def counts(report):
+    """Return the fields of a scan's report that are not zero or empty."""
     return {key: value for key, value in vars(report).items() if value}
 
 
 def everything(index):
+    """Return a hit for each file that a search can find."""
     return index.search("anything", k=100)
+
+
+def assert_all_are_online_without_copies(index):
+    """Check that the index holds no file at a path where it used to be."""
+    for hit in everything(index):
+        assert hit.online, hit.path
+        assert not hit.copies, hit.path
+
+
+def is_on_disk(index, data):
+    """Tell whether any file of the index holds these bytes."""
+    files = [file for file in index.folder.rglob("*") if file.is_file()]
+    return any(data in file.read_bytes() for file in files)
 
 
 def test_a_second_scan_encodes_nothing(index, photos):
     assert counts(index.add([photos])) == {"added": 4, "encoded": 4}
-    assert counts(index.add([photos])) == counts(index.add()) == {"unchanged": 4}
+    assert counts(index.add([photos])) == {"unchanged": 4}
+    assert counts(index.add()) == {"unchanged": 4}
     os.utime(photos / "a.jpg", (1, 1))
     assert counts(index.add(photos)) == {"unchanged": 4}
 
@@ -31,12 +49,15 @@ def test_moves_and_copies_encode_nothing(index, photos):
     shutil.copy(photos / "a.jpg", photos / "holiday/copy of a.jpg")
     assert counts(index.add([photos])) == {"added": 1, "moved": 2, "unchanged": 2}
     hit = index.search(like=photos / "a.jpg")[0]
-    assert (hit.path, hit.copies) == (photos / "a.jpg", (photos / "holiday/copy of a.jpg",))
+    assert hit.path == photos / "a.jpg"
+    assert hit.copies == (photos / "holiday/copy of a.jpg",)
     assert all(hit.path.exists() for hit in everything(index))
 
 
 def test_files_that_swap_names_are_told_apart(index, tmp_path):
-    one, two = (save_photo(tmp_path / f"p/{seed}.bmp", seed) for seed in (1, 2))  # of one size
+    # The two have the same size and the same time of modification.
+    one = save_photo(tmp_path / "p/1.bmp", 1)
+    two = save_photo(tmp_path / "p/2.bmp", 2)
     for path in (one, two):
         os.utime(path, (5, 5))
     index.add([tmp_path / "p"])
@@ -54,9 +75,11 @@ def test_a_moved_root_keeps_its_vectors_and_rules(index, photos, tmp_path, desti
     (tmp_path / "all").mkdir()
     photos.rename(tmp_path / destination)
     report = index.add([tmp_path / named])
-    assert (report.encoded, report.added, report.moved) == (0, 0, 2)
+    assert report.encoded == 0
+    assert report.added == 0
+    assert report.moved == 2
     assert [root.path for root in index.status().roots] == [tmp_path / named]
-    assert all(hit.online and not hit.copies for hit in everything(index))
+    assert_all_are_online_without_copies(index)
 
 
 def test_a_copy_inherits_the_rules_of_an_unplugged_drive_but_does_not_replace_it(
@@ -67,7 +90,7 @@ def test_a_copy_inherits_the_rules_of_an_unplugged_drive_but_does_not_replace_it
     shutil.copytree(photos, tmp_path / "copy")
     photos.rename(tmp_path / "away")
     assert counts(index.add([tmp_path / "copy"])) == {"added": 3}
-    assert all(hit.online and not hit.copies for hit in everything(index))
+    assert_all_are_online_without_copies(index)
     (tmp_path / "copy/b.JPG").unlink()
     index.add()
     assert [hit.path for hit in everything(index) if not hit.online] == [photos / "b.JPG"]
@@ -77,7 +100,8 @@ def test_a_forgotten_file_stays_forgotten_when_it_moves(index, photos):
     index.add([photos])
     index.forget(photos / "trip/c.png")
     (photos / "trip").rename(photos / "holiday")
-    assert index.add().encoded == index.add().encoded == 0
+    assert index.add().encoded == 0
+    assert index.add().encoded == 0  # nor does the scan after the one that saw the move
     assert "c.png" not in names(everything(index))
     assert index.add([photos / "holiday/c.png"]).encoded == 1
 
@@ -88,13 +112,9 @@ def test_forget_erases_the_thumbnail_from_the_disk(index, tmp_path):
     index.add([tmp_path / "p"])
     hit = everything(index)[0]
     piece = index.thumbnails([hit])[0][-120:-60]
-
-    def is_on_disk():
-        return any(piece in file.read_bytes() for file in index.folder.rglob("*") if file.is_file())
-
-    assert is_on_disk()
+    assert is_on_disk(index, piece)
     index.forget(hit.path)
-    assert not is_on_disk()
+    assert not is_on_disk(index, piece)
 
 
 def test_files_behind_a_link_go_by_the_links_name(index, photos, tmp_path):
@@ -110,10 +130,8 @@ def test_the_bytes_decide_the_kind(index, tmp_path):
     save_video(tmp_path / "p/v.mp4", [(picture(1), 1)]).rename(tmp_path / "p/video.jpg")
     save_photo(tmp_path / "p/a.png", 2).rename(tmp_path / "p/photo.mp4")
     index.add([tmp_path / "p"])
-    assert {hit.path.stem: hit.kind for hit in everything(index)} == {
-        "video": "video",
-        "photo": "photo",
-    }
+    kinds = {hit.path.stem: hit.kind for hit in everything(index)}
+    assert kinds == {"video": "video", "photo": "photo"}
 
 
 def test_an_edited_file_is_encoded_again(index, photos):
@@ -181,7 +199,8 @@ def test_forget_drops_vectors_and_lasts_until_the_path_is_named_again(index, pho
 )
 def test_exclusions_apply_and_are_remembered(index, photos, glob):
     index.add([photos])
-    assert index.add([photos], exclude=[glob.format(photos=photos)]).removed == 2
+    pattern = glob.format(photos=photos)
+    assert index.add([photos], exclude=[pattern]).removed == 2
     index.add()
     index.add([photos])
     assert names(everything(index)) == ALL[:2]
@@ -190,8 +209,11 @@ def test_exclusions_apply_and_are_remembered(index, photos, glob):
 
 @pytest.mark.parametrize("order", [["trip", "a.jpg", ""], ["", "trip", "a.jpg"]])
 def test_nested_paths_end_as_one_root(index, photos, order):
-    assert sum(index.add([photos / part]).added for part in order) == 4
-    assert [(root.path, root.files) for root in index.status().roots] == [(photos, 4)]
+    reports = [index.add([photos / part]) for part in order]
+    assert sum(report.added for report in reports) == 4
+    (root,) = index.status().roots
+    assert root.path == photos
+    assert root.files == 4
 
 
 def test_a_single_file_does_not_bring_its_folder(index, photos):
@@ -201,14 +223,9 @@ def test_a_single_file_does_not_bring_its_folder(index, photos):
 
 
 def test_what_is_passed_over(tiny_model, photos):
-    for name in [
-        ".hidden.jpg",
-        "._a.jpg",
-        ".git/x.jpg",
-        "@eaDir/x.jpg",
-        "$RECYCLE.BIN/x.jpg",
-        "#recycle/x.jpg",
-    ]:
+    hidden = [".hidden.jpg", "._a.jpg", ".git/x.jpg"]
+    in_system_folders = ["@eaDir/x.jpg", "$RECYCLE.BIN/x.jpg", "#recycle/x.jpg"]
+    for name in hidden + in_system_folders:
         save_photo(photos / name, 7)
     (photos / "trip/loop").symlink_to(photos)
     (photos / "up").symlink_to(photos.parent)
@@ -221,9 +238,10 @@ def test_what_is_passed_over(tiny_model, photos):
 
 def test_unreadable_files_are_named_and_the_rest_go_on(index, photos):
     for name in ("broken.jpg", "same.jpg", "broken.mp4"):
-        (photos / name).write_bytes(name[-3:].encode() * 9)
+        (photos / name).write_bytes(name[-3:].encode() * 9)  # so the two photos are identical
     report = index.add([photos])
-    assert (report.added, names(report.failed)) == (4, ["broken.jpg", "broken.mp4", "same.jpg"])
+    assert report.added == 4
+    assert names(report.failed) == ["broken.jpg", "broken.mp4", "same.jpg"]
     assert sorted(index.status().failed) == sorted(report.failed)
     save_photo(photos / "broken.jpg", 8)
     (photos / "same.jpg").unlink()
@@ -232,21 +250,25 @@ def test_unreadable_files_are_named_and_the_rest_go_on(index, photos):
 
 
 def test_odd_names_survive(index, tmp_path):
-    odd = ['it\'s "x".jpg', "100%d\n.jpg", os.fsdecode(b"caf\xe9.jpg")]
-    for seed, name in enumerate(odd):
-        save_photo(tmp_path / "p" / name, seed)
-    save_video(tmp_path / "p/v.mp4", [(picture(9), 1)]).rename(tmp_path / "p/http:海边 %03d.MP4")
-    index.add([tmp_path / "p"])
-    assert names(everything(index)) == sorted([*odd, "http:海边 %03d.MP4"])
-    assert [index.forget(tmp_path / "p" / name) for name in odd] == [1, 1, 1]
+    folder = tmp_path / "p"
+    photo_names = ['it\'s "x".jpg', "100%d\n.jpg", os.fsdecode(b"caf\xe9.jpg")]
+    video_name = "http:海边 %03d.MP4"
+    for seed, name in enumerate(photo_names):
+        save_photo(folder / name, seed)
+    save_video(folder / "v.mp4", [(picture(9), 1)]).rename(folder / video_name)
+    index.add([folder])
+    assert names(everything(index)) == sorted([*photo_names, video_name])
+    for name in photo_names:
+        assert index.forget(folder / name) == 1
 
 
 def test_vectors_of_another_model_are_never_mixed_in(index, photos, tmp_path):
     index.add([photos])
     other = crossview.Index(model=tiny_checkpoint(tmp_path / "other", "siglip", seed=1))
-    for attempt in (other.add, lambda: other.search("a dog")):
-        with pytest.raises(crossview.CrossviewError, match="was made with"):
-            attempt()
+    with pytest.raises(crossview.CrossviewError, match="was made with"):
+        other.add()
+    with pytest.raises(crossview.CrossviewError, match="was made with"):
+        other.search("a dog")
     assert names(everything(crossview.Index())) == ALL  # with its own model, unasked
 
 
@@ -255,6 +277,8 @@ def test_a_newer_format_and_a_foreign_folder_are_refused(index, photos, tiny_mod
         crossview.Index(photos, tiny_model).add([photos])
     index.add([photos])
     file = index.folder / "index.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    settings = json.loads(file.read_text())
+    settings["format"] = 3
+    file.write_text(json.dumps(settings))
     with pytest.raises(crossview.CrossviewError, match="format 3"):
         crossview.Index()

@@ -1,3 +1,5 @@
+"""A search applies its filters, ranks videos fairly beside photos, and refuses wrong calls."""
+
 from datetime import date
 
 import numpy as np
@@ -13,6 +15,7 @@ from crossview.models.encoder import unit
 
 @pytest.fixture
 def dated(index, tmp_path):
+    """Return an index of three photos and a video of 10 s, each named after its date."""
     for seed, name in enumerate(["old/20190630.jpg", "old 2/20190701.jpg", "20210101.jpg"]):
         save_photo(tmp_path / "p" / name, seed)
     save_video(tmp_path / "p/old/20200505.mp4", [(picture(7), 6), (picture(8), 4)])
@@ -55,14 +58,13 @@ def test_a_wrong_query_is_refused(dated, arguments, message):
 
 def test_a_still_finds_its_moment_and_the_stored_facts(dated):
     hit = dated.search(like=picture(8))[0]
-    assert (hit.start, hit.end) == pytest.approx((6, 10), abs=0.5)
+    assert hit.start == pytest.approx(6, abs=0.5)
+    assert hit.end == pytest.approx(10, abs=0.5)
     facts = dated.facts(hit)
-    assert (facts.width, facts.duration_s, facts.frame_rate, facts.taken_source) == (
-        96,
-        10,
-        "5",
-        "name",
-    )
+    assert facts.width == 96
+    assert facts.duration_s == 10
+    assert facts.frame_rate == "5"
+    assert facts.taken_source == "name"
 
 
 def test_a_reader_sees_what_another_handle_wrote(dated, tmp_path):
@@ -71,52 +73,68 @@ def test_a_reader_sees_what_another_handle_wrote(dated, tmp_path):
     assert len(dated.search("anything")) == 5
 
 
-def video(vectors):
-    times = 2.0 * np.arange(len(vectors))
-    return Item(
-        unit(np.asarray(vectors, np.float32)), np.stack([times + 1, times, times + 2], axis=1)
-    )
+def item_of(vectors):
+    """Return an item with a frame of 2 s for each vector. With one vector, it ranks as a photo."""
+    starts = 2.0 * np.arange(len(vectors))
+    spans = np.stack([starts + 1, starts, starts + 2], axis=1)  # shown at, start, end
+    return Item(unit(np.asarray(vectors, np.float32)), spans)
 
 
 def test_a_long_video_does_not_win_by_having_more_frames():
-    """With nothing but noise, an hour should come first about as often as one of nine photos does."""
+    """With nothing but noise, an hour should come first about as often as one of nine photos."""
     random = np.random.default_rng(0)
     shared = random.normal(size=768) * 2  # real pictures have much in common
-    items = [video(shared + random.normal(size=(frames, 768))) for frames in [1800, *[1] * 9]]
+    hour = item_of(shared + random.normal(size=(1800, 768)))
+    photos = [item_of(shared + random.normal(size=(1, 768))) for _ in range(9)]
+    gallery = Gallery.of([hour, *photos])
     queries = unit(random.normal(size=(200, 768)).astype(np.float32))
-    wins = np.mean([Ranking(Gallery.of(items), query).scores().argmax() == 0 for query in queries])
-    assert wins < 0.25
+
+    winners = [Ranking(gallery, query).scores().argmax() for query in queries]
+    share_of_the_hour = winners.count(0) / len(winners)
+    assert share_of_the_hour < 0.25
 
 
 def test_a_short_event_in_an_hour_still_wins_and_far_frames_do_not_count():
     random = np.random.default_rng(0)
-    query, frames = (
-        unit(random.normal(size=768)).astype(np.float32),
-        unit(random.normal(size=(1800, 768))),
-    )
-    frames -= np.outer(frames @ query, query)
-    photo = video([frames[0] + 0.08 * query])
-    frames[900] += 0.15 * query
-    ranking = Ranking(Gallery.of([photo, video(frames)]), query)
+    query = unit(random.normal(size=768)).astype(np.float32)
+    frames = unit(random.normal(size=(1800, 768)))
+    frames -= np.outer(frames @ query, query)  # now no frame matches at all
+    photo = item_of([frames[0] + 0.08 * query])
+    frames[900] += 0.15 * query  # the event
+
+    ranking = Ranking(Gallery.of([photo, item_of(frames)]), query)
     assert ranking.top(np.array([True, True]), 2).tolist() == [1, 0]
-    assert ranking.peaks(1, 1) == [(901, 1800, 1802)]
+    (peak,) = ranking.peaks(1, 1)
+    assert peak.row == 901  # the photo has row 0
+    assert peak.start_s == 1800
+    assert peak.end_s == 1802
+
     frames[100:110] += 0.1 * query
-    assert Ranking(Gallery.of([photo, video(frames)]), query).scores() == pytest.approx(
-        ranking.scores()
-    )
+    with_far_matches = Ranking(Gallery.of([photo, item_of(frames)]), query)
+    assert with_far_matches.scores() == pytest.approx(ranking.scores())
+
+
+def vectors_with_cosines(query, cosines):
+    """Return unit vectors that have these cosines to the query, and nothing else in common.
+
+    The shapes are (D,) and (N,) → (N, D), for N vectors of width D.
+    """
+    axes = np.eye(len(query))[:, : len(cosines)]  # (D, N)
+    basis, _ = np.linalg.qr(np.column_stack([query, axes]))  # (D, 1 + N), orthonormal
+    along_query = basis[:, 0] * np.sign(basis[:, 0] @ query)  # QR may have turned it round
+    across_query = basis[:, 1:].T  # (N, D)
+    cosines = np.array(cosines)[:, None]  # (N, 1)
+    return cosines * along_query + np.sqrt(1 - cosines**2) * across_query
 
 
 def test_a_moment_does_not_pass_a_better_one_by_pooling_it(index):
-    query, *others = np.linalg.qr(np.c_[index.encoder.encode_text(["red"])[0], np.eye(32)[:, :11]])[
-        0
-    ].T
-    query *= np.sign(query @ index.encoder.encode_text(["red"])[0])
-    cosines = np.array([0.12, 0, 0, 0, 0.11, 0, 0, 0.11, 0, 0.11, 0])[
-        :, None
-    ]  # only the later ones pool all four
-    fill_index(index, cosines * query + np.sqrt(1 - cosines**2) * others, frames=11)
+    query = index.encoder.encode_text(["red"])[0]
+    # Four frames match. The first is the best, but only later ones have all four in their window.
+    cosines = [0.12, 0, 0, 0, 0.11, 0, 0, 0.11, 0, 0.11, 0]
+    fill_index(index, vectors_with_cosines(query, cosines), frames=len(cosines))
     (hit,) = index.search("red")
-    assert (hit.start, max(moment.score for moment in hit.moments) <= hit.score) == (0, True)
+    assert hit.start == 0
+    assert max(moment.score for moment in hit.moments) <= hit.score
 
 
 @pytest.mark.parametrize(
@@ -183,4 +201,5 @@ def test_numpy_numbers_and_any_iterable_are_accepted(dated):
     hits = dated.browse(np.int64(3), np.uint8(1), after=2019)
     assert len(hits) == 3
     assert dated.thumbnails(hit for hit in hits) == dated.thumbnails(tuple(hits))
-    assert dated.search(like=hits[0], span=np.array([6.5, 9]), k=np.int8(1))[0].path == hits[0].path
+    similar = dated.search(like=hits[0], span=np.array([6.5, 9]), k=np.int8(1))
+    assert similar[0].path == hits[0].path

@@ -1,3 +1,5 @@
+"""A search also matches the words of subtitles, folders, file names and keywords."""
+
 import shutil
 
 import av
@@ -19,19 +21,31 @@ LINES = [
 
 
 def srt(lines):
-    return "".join(
-        f"{n + 1}\n00:00:{2 * n:02},000 --> 00:00:{2 * n + 1:02},500\n{x}\n\n"
-        for n, x in enumerate(lines)
-    )
+    """Return subtitles in which line n is shown for 1.5 s, from second 2n on."""
+    cues = []
+    for number, line in enumerate(lines):
+        start = f"00:00:{2 * number:02},000"
+        end = f"00:00:{2 * number + 1:02},500"
+        cues.append(f"{number + 1}\n{start} --> {end}\n{line}\n\n")
+    return "".join(cues)
 
 
-def found(index, query, **options):
-    hits = index.search(query, **options)
-    return [(hit.path.name, hit.start, hit.found_by) for hit in hits if hit.found_by != "seen"]
+def word_hits(index, query):
+    """Return the hits that were found by their words, and not by what is seen."""
+    return [hit for hit in index.search(query) if hit.found_by != "seen"]
+
+
+def assert_is_written_only_at(index, query, name, start):
+    """Check that the words match one written cue, in this file and from this second on."""
+    (hit,) = word_hits(index, query)
+    assert hit.path.name == name
+    assert hit.start == start
+    assert hit.found_by == "written"
 
 
 @pytest.fixture
 def film(tmp_path):
+    """Return a video of 12 s that has the lines as subtitles beside it."""
     video = save_video(tmp_path / "videos/film.mp4", [(picture(seed), 4) for seed in range(3)])
     video.with_suffix(".srt").write_text(srt(LINES), "utf-8")
     return video
@@ -39,7 +53,7 @@ def film(tmp_path):
 
 @pytest.fixture
 def library(unsure, film):
-    """The model knows no words, so only the lines can match."""
+    """Return an index of the film. Its model knows no words, so only the lines can match."""
     assert not unsure.add([film.parent]).failed
     return unsure
 
@@ -62,24 +76,20 @@ def library(unsure, film):
 )
 def test_words_are_found_at_their_cue(library, query, line):
     (hit,) = library.search(query)
-    assert (hit.start, hit.end, hit.words, hit.found_by) == (
-        2 * line,
-        2 * line + 1.5,
-        LINES[line],
-        "written",
-    )
+    assert hit.start == 2 * line
+    assert hit.end == 2 * line + 1.5
+    assert hit.words == LINES[line]
+    assert hit.found_by == "written"
     assert library.thumbnails([hit])[0]
 
 
 def test_a_quoted_phrase_must_occur(library, run):
-    assert (
-        library.search('"crown stolen"')
-        == library.search('"crown" "zebra"')
-        == library.search('"row"')
-        == []
-    )
+    assert library.search('"crown stolen"') == []
+    assert library.search('"crown" "zebra"') == []
+    assert library.search('"row"') == []
     assert "No file has that phrase" in run("search", '"crown stolen"').err
-    assert found(library, "南京") == found(library, "(.*) [a-z]+ \\") == []
+    assert word_hits(library, "南京") == []
+    assert word_hits(library, "(.*) [a-z]+ \\") == []
     assert f"written: “{LINES[1]}”" in run("search", "北京").out
 
 
@@ -100,7 +110,8 @@ def test_a_quoted_phrase_must_occur(library, run):
         (
             "film.vtt",
             "utf-8",
-            "WEBVTT\n\n00:01.000 --> 00:02.000\nhi\n\nstray\n\n00:06.000 --> 00:07.000\n얼룩말 zebra",
+            "WEBVTT\n\n00:01.000 --> 00:02.000\nhi\n\nstray\n\n"
+            "00:06.000 --> 00:07.000\n얼룩말 zebra",
         ),
         (
             "film.ass",
@@ -114,79 +125,90 @@ def test_a_quoted_phrase_must_occur(library, run):
 def test_each_format_gives_the_same_cue(library, film, name, encoding, text):
     film.with_name(name).write_bytes(text.encode(encoding))
     report = library.add()
-    assert (report.failed, report.encoded) == ([], 0)
-    assert [(hit.start, hit.words) for hit in library.search("zebra")] == [(6, "얼룩말 zebra")]
+    assert report.failed == []
+    assert report.encoded == 0
+    (hit,) = library.search("zebra")
+    assert hit.start == 6
+    assert hit.words == "얼룩말 zebra"
+
+
+def join_tracks(video_path, subtitles_path, target):
+    """Copy a video's packets and its subtitles into one new file, and return its path."""
+    with (
+        av.open(video_path) as video,
+        av.open(subtitles_path) as subtitles,
+        av.open(target, "w") as joined,
+    ):
+        sources = [video, subtitles]
+        streams = [joined.add_stream_from_template(source.streams[0]) for source in sources]
+        for source, stream in zip(sources, streams):
+            for packet in source.demux():
+                if packet.size:
+                    packet.stream = stream
+                    joined.mux(packet)
+    return target
 
 
 def test_a_track_inside_the_video_counts(unsure, film, tmp_path):
-    with (
-        av.open(film) as video,
-        av.open(film.with_suffix(".srt")) as text,
-        av.open(tmp_path / "both.mkv", "w") as out,
-    ):
-        streams = {
-            source: out.add_stream_from_template(source.streams[0]) for source in (video, text)
-        }
-        for source, stream in streams.items():
-            for packet in filter(lambda packet: packet.size, source.demux()):
-                packet.stream = stream
-                out.mux(packet)
-    unsure.add([tmp_path / "both.mkv"])
-    assert [(name, pytest.approx(start, abs=0.5)) for name, start, _ in found(unsure, "北京")] == [
-        ("both.mkv", 2)
-    ]
+    unsure.add([join_tracks(film, film.with_suffix(".srt"), tmp_path / "both.mkv")])
+    (hit,) = word_hits(unsure, "北京")
+    assert hit.path.name == "both.mkv"
+    assert hit.start == pytest.approx(2, abs=0.5)
 
 
 def test_a_broken_file_is_named_and_the_rest_of_it_counts(library, film):
-    broken = srt(["zebra", "lost", "giraffe"]).replace("00:00:02,000", "00:0x").encode()
-    film.with_suffix(".srt").write_bytes(
-        broken + "4\n00:00:08,000 --> 00:00:09,000\n학교\n".encode("cp949")
-    )
+    with_a_broken_time = srt(["zebra", "lost", "giraffe"]).replace("00:00:02,000", "00:0x")
+    not_in_utf8 = "4\n00:00:08,000 --> 00:00:09,000\n학교\n".encode("cp949")
+    film.with_suffix(".srt").write_bytes(with_a_broken_time.encode() + not_in_utf8)
     film.with_suffix(".vtt").write_bytes(bytes(range(200)))
-    for failed in (library.add().failed, library.add().failed, library.status().failed):
-        causes = {path.suffix: cause for path, cause in failed}
-        assert (
-            "not UTF-8" in causes[".srt"],
-            "time that cannot" in causes[".srt"],
-            ".vtt" in causes,
-        ) == (True,) * 3
-    assert [library.search(word)[0].words for word in ("zebra", "giraffe")] == ["zebra", "giraffe"]
+
+    first_scan = library.add()
+    second_scan = library.add()
+    for report in (first_scan, second_scan, library.status()):
+        causes = {path.suffix: cause for path, cause in report.failed}
+        assert "not UTF-8" in causes[".srt"]
+        assert "time that cannot" in causes[".srt"]
+        assert ".vtt" in causes
+    assert library.search("zebra")[0].words == "zebra"
+    assert library.search("giraffe")[0].words == "giraffe"
 
 
 def test_words_follow_their_files(library, film, tmp_path):
     revision = library.store.revision()
-    assert (library.add().unchanged, library.store.revision()) == (1, revision)
-    part = save_video(film.with_name("film.2.mp4"), [(picture(7), 2)])
+    assert library.add().unchanged == 1
+    assert library.store.revision() == revision
+
+    second_part = save_video(film.with_name("film.2.mp4"), [(picture(7), 2)])
     film.with_name("film.2.srt").write_text(srt(["zebra"]))
     library.add()
-    assert found(library, "zebra") == [("film.2.mp4", 0, "written")]
+    assert_is_written_only_at(library, "zebra", "film.2.mp4", start=0)
 
     film.parent.rename(tmp_path / "away")
     library.add()
-    assert found(library, "北京") == [("film.mp4", 2, "written")]
-    (tmp_path / "away").rename(film.parent)
-    film.rename(film := film.with_name("other.mp4"))  # its subtitles stay behind
-    library.add()
-    assert found(library, "北京") == []
+    assert_is_written_only_at(library, "北京", "film.mp4", start=2)
 
-    shutil.copy(part, film.with_name("copy.mp4"))
+    (tmp_path / "away").rename(film.parent)
+    film.rename(film.with_name("other.mp4"))  # its subtitles stay behind
     library.add()
-    library.forget(part)
-    assert found(library, "zebra") == []
-    assert not any(
-        b"zebra" in file.read_bytes() for file in library.folder.rglob("*") if file.is_file()
-    )
+    assert word_hits(library, "北京") == []
+
+    shutil.copy(second_part, film.with_name("copy.mp4"))
+    library.add()
+    library.forget(second_part)
+    assert word_hits(library, "zebra") == []
+    files = [file for file in library.folder.rglob("*") if file.is_file()]
+    assert not any(b"zebra" in file.read_bytes() for file in files)
 
 
 def test_a_subtitle_file_can_be_kept_out(library, film):
     library.add([film.parent], exclude=["*.srt"])
-    assert found(library, "北京") == []
+    assert word_hits(library, "北京") == []
     library.add([film.parent], exclude=[""])
-    assert found(library, "北京")
+    assert word_hits(library, "北京")
     library.forget(film.with_suffix(".srt"))
-    assert found(library, "北京") == []
+    assert word_hits(library, "北京") == []
     library.add()
-    assert found(library, "北京") == []
+    assert word_hits(library, "北京") == []
 
 
 def test_folders_file_names_and_keywords_are_words(unsure, tmp_path):
@@ -202,14 +224,22 @@ def test_folders_file_names_and_keywords_are_words(unsure, tmp_path):
     ]:
         assert [hit.path.name for hit in unsure.search(query)] == [name]
         hit = unsure.search(query.strip('"'))[0]
-        assert (hit.path.name, hit.words) == (name, words)
-    assert (len(unsure.search('a sign that says "stop"')), unsure.search('"stop"')) == (3, [])
+        assert hit.path.name == name
+        assert hit.words == words
+    assert len(unsure.search('a sign that says "stop"')) == 3
+    assert unsure.search('"stop"') == []
+
+
+def picture_of(scene):
+    """Draw one of the generated world's scenes, the same each time."""
+    return scene.frames(np.random.default_rng(0))[0]
 
 
 def test_a_common_word_does_not_push_aside_a_good_picture_but_a_whole_sentence_does(taught, film):
     ring = next(scene for scene in PHOTO_SCENES if scene.caption("en") == "a red ring on white")
-    ring.frames(np.random.default_rng(0))[0].save(film.with_name("1.png"))
-    save_video(film, [(PHOTO_SCENES[-3].frames(np.random.default_rng(0))[0], 4)])
+    picture_of(ring).save(film.with_name("1.png"))
+    another_scene = PHOTO_SCENES[-3]
+    save_video(film, [(picture_of(another_scene), 4)])
     sentence = "Whoever designed a red ring on white deserves medals"
     film.with_suffix(".srt").write_text(srt(["It is a red ring on white.", sentence]))
     index = crossview.Index(model=taught)
