@@ -1,4 +1,4 @@
-"""Other processes, and files that change under a scan."""
+"""An index stays right beside other processes, and when files change under a scan."""
 
 import os
 
@@ -11,7 +11,7 @@ from mishaps import (
     make_library,
     saving_often,
 )
-from PIL import Image
+from PIL import ExifTags, Image
 from samples import picture, save_photo, tiny_checkpoint
 
 import crossview
@@ -35,48 +35,53 @@ Image.open = open_or_fail
 
 
 def test_two_writers_at_once(index, tiny_model, tmp_path):
-    index.add([media := make_library(tmp_path / "media")])
+    media = make_library(tmp_path / "media")
+    index.add([media])
     indexing = ["index", media, "--model", tiny_model, "--index", tmp_path / "both"]
-    outcomes = [
-        each.wait()
-        for each in [Command(tmp_path / f"{number}.log", *indexing) for number in range(2)]
-    ]
+    writers = [Command(tmp_path / f"{number}.log", *indexing) for number in range(2)]
+    outcomes = [writer.wait() for writer in writers]
     assert sorted(code for code, _ in outcomes) == [0, 1]
-    assert "Another crossview is writing" in max(outcomes)[1]
+    printed_by_code = dict(outcomes)
+    assert "Another crossview is writing" in printed_by_code[1]
     assert hold_the_same(holdings(tmp_path / "both"), holdings(index.folder))
+
+
+def assert_finds_the_whole_trip(reader, trip):
+    """Check that the forty photos of the trip are found, with their thumbnails and facts."""
+    hits = reader.search("a red square", 100, under=trip)
+    assert len(hits) == 40
+    assert all(reader.thumbnails(hits))
+    assert reader.facts(hits[0]).kind == "photo"
+    assert reader.status().photos >= 40
 
 
 def test_readers_get_answers_throughout(index, tmp_path):
     media = make_library(tmp_path / "media")
     index.add([media / "trip"])
-    reader, other, answers = (
-        crossview.Index(),
-        tiny_checkpoint(tmp_path / "other", "siglip", seed=1),
-        0,
-    )
-    for prelude, *arguments in [
-        (from_the_first_upkeep, "index", media),
-        (saving_often, "use", other),
-        (None, "forget", media / "private"),
-    ]:
+    reader = crossview.Index()
+    other_model = tiny_checkpoint(tmp_path / "other", "siglip", seed=1)
+    writes = [
+        (["index", media], from_the_first_upkeep),
+        (["use", other_model], saving_often),
+        (["forget", media / "private"], None),
+    ]
+    answer_count = 0
+    for arguments, prelude in writes:
         writer = Command(tmp_path / "log", *arguments, prelude=prelude)
         while writer.process.is_alive():
-            hits = reader.search("a red square", 100, under=media / "trip")
-            assert (len(hits), all(reader.thumbnails(hits)), reader.facts(hits[0]).kind) == (
-                40,
-                True,
-                "photo",
-            )
-            assert reader.status().photos >= 40
-            answers += 1
-        assert writer.wait()[0] == 0
-    assert answers >= 3
+            assert_finds_the_whole_trip(reader, media / "trip")
+            answer_count += 1
+        code, printed = writer.wait()
+        assert code == 0, printed
+    assert answer_count >= 3
 
 
 def rotate_in_place(path):
-    """As a photo manager does: one byte of the orientation tag, and the modification time put back."""
-    before, data = path.stat(), bytearray(path.read_bytes())
-    data[data.index(b"\x01\x12\x00\x03") + 9] ^= 7  # between 1 and 6
+    """Turn a photo as a photo manager does: by one byte, with the modification time put back."""
+    before = path.stat()
+    data = bytearray(path.read_bytes())
+    orientation_tag = data.index(b"\x01\x12\x00\x03")
+    data[orientation_tag + 9] ^= 7  # its value changes between 1 and 6
     path.write_bytes(data)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
@@ -84,31 +89,38 @@ def rotate_in_place(path):
 @pytest.mark.parametrize("change", [rotate_in_place, lambda path: save_photo(path, 77), os.unlink])
 @pytest.mark.parametrize("when", ["before it is hashed", "before it is decoded"])
 def test_a_file_that_changes_during_a_scan(index, photos, tmp_path, monkeypatch, change, when):
-    (exif := Image.Exif())[0x0112] = 1
-    picture(9).save(file := photos / "changing.jpg", exif=exif)
-    original, identify = file.read_bytes(), intake.sampled_id
+    file = photos / "changing.jpg"
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 1
+    picture(9).save(file, exif=exif)
+    original_bytes = file.read_bytes()
+    sampled_id = intake.sampled_id
 
-    def changing(path):
+    def identify_while_it_changes(path):
+        id_before = sampled_id(path)
         if path != file:
-            return identify(path)
-        early = identify(path)
+            return id_before
         change(path)
-        return identify(path) if when == "before it is hashed" else early
+        if when == "before it is hashed":
+            return sampled_id(path)
+        return id_before
 
     with monkeypatch.context() as patch:
-        patch.setattr(intake, "sampled_id", changing)
-        assert [failure.path for failure in index.add([photos]).failed] == [file]
-    for attempt in (
-        "as changed",
-        "as it was",
-    ):  # the first bytes must not have got the vector of the second
+        patch.setattr(intake, "sampled_id", identify_while_it_changes)
+        report = index.add([photos])
+    assert [failure.path for failure in report.failed] == [file]
+
+    # The second round shows that the original bytes have not got the vector of the changed ones.
+    for state in ("as changed", "as it was"):
         index.add()
-        crossview.Index(tmp_path / attempt, index.encoder).add([photos])
-        assert hold_the_same(holdings(index.folder), holdings(tmp_path / attempt))
-        file.write_bytes(original)
+        fresh_folder = tmp_path / state
+        crossview.Index(fresh_folder, index.encoder).add([photos])
+        assert hold_the_same(holdings(index.folder), holdings(fresh_folder))
+        file.write_bytes(original_bytes)
 
 
 def impatient(begin):
+    """Make a scan give up on a silent decoder after six seconds. This is a prelude."""
     decoders.PATIENCE_S = 6
     begin()
 
@@ -116,15 +128,15 @@ def impatient(begin):
 def test_a_file_that_crashes_or_hangs_its_decoder_costs_only_itself(
     photos, tiny_model, tmp_path, monkeypatch
 ):
-    for seed, name in enumerate(["crash.jpg", "hang.jpg"], 10):
-        save_photo(photos / name, seed)
+    save_photo(photos / "crash.jpg", 10)
+    save_photo(photos / "hang.jpg", 11)
     (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
     with monkeypatch.context() as patch:
         patch.syspath_prepend(tmp_path)
-        code, printed = Command(
-            tmp_path / "log", "index", photos, "--model", tiny_model, prelude=impatient
-        ).wait()
-    assert (code, "4 added" in printed) == (0, True)
+        scan = Command(tmp_path / "log", "index", photos, "--model", tiny_model, prelude=impatient)
+        code, printed = scan.wait()
+    assert code == 0
+    assert "4 added" in printed
     assert "crash.jpg: it crashed its decoder" in printed
     assert "hang.jpg: its decoder made no progress" in printed
     assert crossview.Index().add().encoded == 2

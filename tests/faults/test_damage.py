@@ -1,4 +1,7 @@
-"""Files of an index that are zeroed, cut short or deleted. The answer is right, or an error names the cause."""
+"""These tests zero, cut short or delete the files of an index.
+
+Then either the answer is right, or an error names the cause.
+"""
 
 import itertools
 import shutil
@@ -15,7 +18,9 @@ from crossview.index.store import commits
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory, tiny_model):
-    return Victim(tmp_path_factory.mktemp("victim"), crossview.load_model(tiny_model, "reference"))
+    """Return an index with some history, of which a test damages copies."""
+    model = crossview.load_model(tiny_model, "reference")
+    return Victim(tmp_path_factory.mktemp("victim"), model)
 
 
 def test_one_file_of_each_kind(victim):
@@ -44,9 +49,8 @@ def test_zeroed_vectors_are_never_served_and_only_they_are_encoded_again(index, 
     index.add()
     expected = index.search("red")
     (newest,) = set(index.folder.glob("vectors_*/data/*")) - earlier_files
-    zero_within(
-        newest, index.encoder.encode_images([photos / "new.jpg"]).astype("float16").tobytes()[:2]
-    )
+    vector_bytes = index.encoder.encode_images([photos / "new.jpg"]).astype("float16").tobytes()
+    zero_within(newest, marker=vector_bytes[:2])
     shutil.rmtree(index.folder / "snapshot")
 
     assert "doctor --repair" in run("search", "red").err
@@ -60,7 +64,9 @@ def test_zeroed_vectors_are_never_served_and_only_they_are_encoded_again(index, 
 def test_a_torn_manifest_does_not_undo_a_forget(index, photos, run):
     index.add([photos])
     index.forget(photos / "a.jpg")
-    min(index.folder.glob("places.lance/_versions/*.manifest")).write_bytes(b"")
+    # Lance numbers its manifests downwards.
+    newest_manifest = min(index.folder.glob("places.lance/_versions/*.manifest"))
+    newest_manifest.write_bytes(b"")
     assert crossview.Index().status().photos == 3
     assert run("doctor").code == 0
     assert crossview.Index().add().encoded == 0
@@ -99,7 +105,9 @@ def test_a_video_that_lost_its_first_frames_is_encoded_again(index, tmp_path, mo
     monkeypatch.setattr(intake, "SAVE_EVERY_S", 0)
     index.add([tmp_path / "videos"])
     expected = index.curve(index.browse()[0], "red")
-    min(index.folder.glob("vectors_*/data/*"), key=lambda file: file.stat().st_mtime_ns).unlink()
+    data_files = index.folder.glob("vectors_*/data/*")
+    oldest = min(data_files, key=lambda file: file.stat().st_mtime_ns)
+    oldest.unlink()
     assert index.repair().encoded == 1
     assert index.curve(index.browse()[0], "red") == expected
 

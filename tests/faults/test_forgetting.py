@@ -12,15 +12,17 @@ from samples import names, save_photo
 
 import crossview
 
-OTHERS = ["a.jpg", "b.JPG"]
+OUTSIDE_TRIP = ["a.jpg", "b.JPG"]
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
+    """Give each test a cache of its own, since a forget erases from the cache too."""
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
 
 
-def stored(index):
+def count_thumbnails(index):
+    """Return how many thumbnails the index has stored."""
     return len(index.store.read("previews", ["content"]))
 
 
@@ -33,7 +35,8 @@ def test_a_file_that_moves_out_of_a_forgotten_folder_stays_out_and_a_copy_does_n
     save_photo(photos / "trip/c.png", 9)
     shutil.copy(photos / "trip/d.webp", photos / "copy.webp")
     assert "forgotten under another name" in run("index").err
-    assert (names(index.browse()), stored(index)) == ([*OTHERS, "copy.webp"], 3)
+    assert names(index.browse()) == [*OUTSIDE_TRIP, "copy.webp"]
+    assert count_thumbnails(index) == 3
 
 
 def test_a_deleted_copy_does_not_keep_the_thumbnail(index, photos):
@@ -42,21 +45,22 @@ def test_a_deleted_copy_does_not_keep_the_thumbnail(index, photos):
     copy.unlink()
     index.add()
     index.forget(photos / "a.jpg")
-    assert stored(index) == 3
+    assert count_thumbnails(index) == 3
 
 
 def test_a_file_that_was_moved_into_the_folder_since_the_last_scan(index, photos):
     index.add([photos])
     (photos / "a.jpg").rename(photos / "trip/a.jpg")
     index.forget(photos / "trip")
-    assert (names(index.browse()), stored(index)) == (["b.JPG"], 1)
+    assert names(index.browse()) == ["b.JPG"]
+    assert count_thumbnails(index) == 1
 
 
 def test_a_forgotten_root_stays_out_of_the_folder_above(index, photos):
     index.add([photos / "trip"])
     index.forget(photos / "trip")
     index.add([photos])
-    assert names(index.browse()) == OTHERS
+    assert names(index.browse()) == OUTSIDE_TRIP
     assert index.add([photos / "trip"]).added == 2
 
 
@@ -66,7 +70,8 @@ def test_a_drive_that_came_back_under_another_path(index, photos, tmp_path):
     shutil.rmtree(photos)
     index.add([back])
     index.forget(back / "trip")
-    assert (names(index.browse()), stored(index)) == (OTHERS, 2)
+    assert names(index.browse()) == OUTSIDE_TRIP
+    assert count_thumbnails(index) == 2
 
 
 @pytest.mark.parametrize("first_added", ["", "trip", "trip/c.png"])
@@ -82,7 +87,7 @@ def test_a_forgotten_photo_stays_out_when_its_folder_is_taken_back(
     index.add([photos / "trip"])
     assert names(index.browse(under=photos / "trip")) == ["d.webp"]
     index.add([photos])
-    assert names(index.browse()) == [*OTHERS, "d.webp"]
+    assert names(index.browse()) == [*OUTSIDE_TRIP, "d.webp"]
     assert index.add([photos / "trip/c.png"]).added == 1
 
 
@@ -93,9 +98,9 @@ def test_a_root_that_was_forgotten_while_offline_stays_out(index, photos, tmp_pa
     index.forget(photos / "trip")
     (tmp_path / "away").rename(photos / "trip")
     index.add([photos])
-    assert names(index.browse()) == OTHERS
+    assert names(index.browse()) == OUTSIDE_TRIP
     index.add([photos / "trip"])
-    assert names(index.browse()) == [*OTHERS, "d.webp"]
+    assert names(index.browse()) == [*OUTSIDE_TRIP, "d.webp"]
 
 
 def test_a_parent_that_is_added_while_the_root_is_offline_keeps_its_rules(index, photos, tmp_path):
@@ -121,6 +126,7 @@ def test_files_of_a_forgotten_root_stay_out_of_another(index, photos, tmp_path, 
 
 
 def move_to_another_drive(source, target):
+    """Move a folder so that each of its files gets a new inode."""
     shutil.copytree(source, target)
     shutil.rmtree(source)
 
@@ -139,7 +145,7 @@ def test_a_renamed_forgotten_folder_is_taken_back_by_naming_it(
     move(photos / "trip", photos / "all/holiday")
     if scanned_between:
         index.add([photos, photos / "all"])
-        assert names(index.browse()) == OTHERS
+        assert names(index.browse()) == OUTSIDE_TRIP
     index.add([photos / "all/holiday"])
     assert names(index.browse(under=photos / "all")) == ["d.webp"]
 
@@ -157,12 +163,12 @@ def test_a_file_that_was_edited_since_the_last_scan_is_followed_too(index, photo
     index.forget(photos / "trip")
     (photos / "trip/c.png").rename(photos / "moved.png")
     index.add()
-    assert names(index.browse()) == OTHERS
+    assert names(index.browse()) == OUTSIDE_TRIP
 
 
 @pytest.mark.parametrize(
     ("added", "forgotten"),
-    [("trip", "trip/c.png"), ("trip", "trip"), ("trip/c.png",) * 2, ("a.jpg",) * 2],
+    [("trip", "trip/c.png"), ("trip", "trip"), ("trip/c.png", "trip/c.png"), ("a.jpg", "a.jpg")],
 )
 def test_adding_a_parent_names_what_stays_out(index, photos, run, added, forgotten):
     index.add([photos / added])
@@ -174,6 +180,8 @@ def test_adding_a_parent_names_what_stays_out(index, photos, run, added, forgott
 
 
 def stop_forgetting_at_the_first_erasure(index, path, monkeypatch):
+    """Start to forget a path, and press Ctrl-C just before its entries are dropped."""
+
     def kill(*_):
         raise KeyboardInterrupt
 
@@ -188,7 +196,7 @@ def test_a_forget_that_is_cut_short_does_not_depend_on_its_note(index, photos, m
     stop_forgetting_at_the_first_erasure(index, photos / "trip", monkeypatch)
     (index.folder / "forgetting.json").unlink()
     index.add([photos])
-    assert names(index.browse()) == OTHERS
+    assert names(index.browse()) == OUTSIDE_TRIP
 
 
 @pytest.mark.parametrize("damage", [b"", b"\0" * 40, b'["/pho', b"[1]"])
@@ -198,7 +206,7 @@ def test_a_damaged_note_of_a_forget_is_told_of(index, photos, monkeypatch, damag
     (index.folder / "forgetting.json").write_bytes(damage)
     with pytest.raises(crossview.CrossviewError, match="run your last forget again"):
         index.add()
-    assert stored(index) == 2
+    assert count_thumbnails(index) == 2
     assert index.add().unchanged == 2
 
 
@@ -214,7 +222,28 @@ def test_a_forget_survives_the_loss_of_the_places_and_a_repair(
     shutil.rmtree(index.folder / "places.lance")
     assert run("doctor", "--repair").code == 0
     repaired = crossview.Index()
-    assert (names(repaired.browse()), stored(repaired)) == (OTHERS, 2)
+    assert names(repaired.browse()) == OUTSIDE_TRIP
+    assert count_thumbnails(repaired) == 2
+
+
+def is_cached(vector):
+    """Tell whether any file of cached features holds this unit vector, at any length."""
+    features = Path(os.environ["CROSSVIEW_CACHE"]) / "features"
+    return any(holds_vector(file.read_bytes(), vector) for file in features.glob("*.sqlite*"))
+
+
+def holds_vector(data, vector):
+    """Tell whether the bytes, read as float32 from any offset, point the way that a vector does."""
+    if len(data) <= 1000:  # too short to hold a page of a database
+        return False
+    for offset in range(4):
+        values = np.frombuffer(data, np.float32, count=(len(data) - offset) // 4, offset=offset)
+        windows = np.lib.stride_tricks.sliding_window_view(values, len(vector))
+        with np.errstate(all="ignore"):  # most of the bytes are not numbers at all
+            cosines = windows @ vector / np.linalg.norm(windows, axis=1)
+        if np.any((cosines > 0.9999) & (cosines < 1.001)):
+            return True
+    return False
 
 
 @pytest.mark.parametrize("has_index", [False, True])
@@ -225,23 +254,9 @@ def test_a_file_that_was_only_classified_loses_its_cached_features(
         index.add([photos / "trip"])
     run("classify", photos / "a.jpg", "--labels", "red,blue", "--model", tiny_model)
     vector = crossview.load_model(tiny_model).encode_images([photos / "a.jpg"])[0]
-    assert cached_vectors_like(vector)
+    assert is_cached(vector)
     run("forget", photos / "a.jpg")
-    assert not cached_vectors_like(vector)
-
-
-def cached_vectors_like(vector):
-    """Try every offset of every file of cached features."""
-    found = []
-    for file in (Path(os.environ["CROSSVIEW_CACHE"]) / "features").glob("*.sqlite*"):
-        data = file.read_bytes()
-        for offset in range(4 if len(data) > 1000 else 0):
-            values = np.frombuffer(data, np.float32, (len(data) - offset) // 4, offset)
-            windows = np.lib.stride_tricks.sliding_window_view(values, len(vector))
-            with np.errstate(all="ignore"):
-                cosines = windows @ vector / np.linalg.norm(windows, axis=1)
-            found += [file] * int(((cosines > 0.9999) & (cosines < 1.001)).sum())
-    return found
+    assert not is_cached(vector)
 
 
 def calls_made_by(work):
@@ -251,6 +266,18 @@ def calls_made_by(work):
     return pstats.Stats(profile).total_calls
 
 
+def make_copies(photo, top, count, in_one_folder):
+    """Copy a photo many times below `top`, and return the copies' paths."""
+    copies = []
+    for number in range(count):
+        name = f"{number}.jpg" if in_one_folder else f"{number}/a.jpg"
+        copy = top / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(photo, copy)
+        copies.append(copy)
+    return copies
+
+
 @pytest.mark.parametrize(
     "named", ["files", "folders", "files of one folder", "folders of one root"]
 )
@@ -258,23 +285,27 @@ def test_adding_many_paths_takes_linear_work(tiny_model, tmp_path, named):
     encoder = crossview.load_model(tiny_model)
     photo = save_photo(tmp_path / "one.jpg", 1)
 
-    def work_for(count):
+    def calls_to_add(count):
         top = tmp_path / str(count)
-        files = [
-            top / (f"{n}.jpg" if named == "files of one folder" else f"{n}/a.jpg")
-            for n in range(count)
-        ]
-        for file in files:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(photo, file)
-        paths = [file.parent for file in files] if named.startswith("folders") else files
+        paths = make_copies(photo, top, count, in_one_folder=named == "files of one folder")
+        if named.startswith("folders"):
+            paths = [file.parent for file in paths]
         index = crossview.Index(tmp_path / f"index of {count}", encoder)
-        index.add([top if named == "folders of one root" else photo])
-        return calls_made_by(lambda: (index.add(paths), index.add(paths)))
+        first_root = top if named == "folders of one root" else photo
+        index.add([first_root])
 
-    work_for(1)  # imports
-    few, more, many = (work_for(count) for count in (100, 200, 400))
-    assert many - more < 2.2 * (more - few)
+        def add_twice():
+            index.add(paths)
+            index.add(paths)
+
+        return calls_made_by(add_twice)
+
+    calls_to_add(1)  # this does the imports, so that they are not counted below
+    calls_for_100 = calls_to_add(100)
+    calls_for_200 = calls_to_add(200)
+    calls_for_400 = calls_to_add(400)
+    # The factor is 2 for linear work, and 4 for quadratic work.
+    assert calls_for_400 - calls_for_200 < 2.2 * (calls_for_200 - calls_for_100)
 
 
 @pytest.mark.parametrize(

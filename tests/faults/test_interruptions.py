@@ -1,3 +1,5 @@
+"""A scan that is stopped keeps what it has done, and the next one completes it."""
+
 import signal
 import time
 
@@ -10,21 +12,22 @@ from crossview.index.store.store import Store
 
 
 class Killed(BaseException):
-    pass
+    """Stands for the death of the process, so `except Exception` does not catch it."""
 
 
-def stored(index):
-    """Every row that describes content, so that a row lost or written twice shows."""
-    vectors = f"vectors_{index.status().fingerprint}"
-    tables = {
+def stored_rows(index):
+    """Return every row that describes content, by table, so that one lost or doubled shows."""
+    vectors_table = f"vectors_{index.status().fingerprint}"
+    columns_by_table = {
         "contents": ["content"],
         "previews": ["content", "time_s"],
-        vectors: ["content", "time_s", "last"],
+        vectors_table: ["content", "time_s", "last"],
     }
-    return [
-        sorted(zip(*index.store.read(name, columns).to_pydict().values()))
-        for name, columns in tables.items()
-    ]
+    rows_by_table = {}
+    for table, columns in columns_by_table.items():
+        rows = index.store.read(table, columns).to_pylist()
+        rows_by_table[table] = sorted(tuple(row.values()) for row in rows)
+    return rows_by_table
 
 
 @pytest.mark.parametrize("writes", [0, 1, 2, 3, 20, 45])
@@ -35,11 +38,15 @@ def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
     whole = crossview.Index(tmp_path / "whole", index.encoder)
     whole.add([photos])
 
-    append, left = Store.append, iter(range(writes))
+    append = Store.append
+    writes_left = writes
 
     def dying_append(store, table, rows):
-        if rows and next(left, None) is None:
-            raise Killed
+        nonlocal writes_left
+        if rows:
+            if writes_left == 0:
+                raise Killed
+            writes_left -= 1
         append(store, table, rows)
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
@@ -49,7 +56,7 @@ def test_a_scan_that_dies_between_two_writes_resumes_to_the_same_index(
         index.add([photos])
     assert len(crossview.Index().search("anything")) < 5
     crossview.Index().add()
-    assert stored(index) == stored(whole)
+    assert stored_rows(index) == stored_rows(whole)
     assert len(index.search("anything")) == 5
 
 
@@ -68,7 +75,10 @@ def test_a_stopped_command_leaves_an_index_that_answers_and_resumes(
     process.send_signal(how)
     _, errors = process.communicate()
     assert "Traceback" not in errors
-    assert ("Stopped" in errors) == (how == signal.SIGINT)
+    if how == signal.SIGINT:
+        assert "Stopped" in errors
+    else:
+        assert "Stopped" not in errors
 
     index = crossview.Index()
     kept = len(index.search("anything", k=2000))
@@ -79,14 +89,18 @@ def test_a_stopped_command_leaves_an_index_that_answers_and_resumes(
 def test_ctrl_c_keeps_what_was_encoded(index, tmp_path, monkeypatch):
     for seed in range(80):
         save_photo(tmp_path / f"many/{seed}.jpg", seed)
-    encode, calls = index.encoder.image_features, iter(range(2))
+    encode = index.encoder.image_features
+    batches_left = 2
 
     def interrupted(*arguments):
-        if next(calls, None) is None:
+        nonlocal batches_left
+        if batches_left == 0:
             raise KeyboardInterrupt
+        batches_left -= 1
         return encode(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(index.encoder, "image_features", interrupted)
         index.add([tmp_path / "many"])
-    assert index.add().encoded <= 80 - 60
+    kept = 80 - index.add().encoded
+    assert kept >= 60

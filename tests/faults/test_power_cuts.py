@@ -1,3 +1,5 @@
+"""What the user was told is done survives a power cut."""
+
 import random
 import sys
 
@@ -13,5 +15,7 @@ def test_a_power_cut_at_any_instant_loses_nothing_that_was_acknowledged(tmp_path
     model = crossview.load_model(tiny_model)
     seeded = random.Random(0)
     outage = Outage(tmp_path, model, seeded)
-    for number, cut in enumerate([*seeded.sample(outage.cuts, 15), outage.cuts[-1]]):
+    cuts = seeded.sample(outage.cuts, 15)
+    cuts.append(outage.cuts[-1])
+    for number, cut in enumerate(cuts):
         outage.check(cut, tmp_path / f"after-{number}", model)
