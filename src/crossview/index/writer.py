@@ -9,6 +9,7 @@ from pathlib import Path
 from crossview.errors import CrossviewError, UsageError, require_extra
 from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.registry import table_schemas
+from crossview.index.ingest.admission import Admission, choose_speech
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.report import AddReport
 from crossview.index.ingest.scan import Scan
@@ -63,9 +64,10 @@ class IndexWriter:
 
         def choose_targets(catalog: Catalog) -> list[Target]:
             if named:
-                return [catalog.admit(path, exclude, speech) for path in named]
+                admission = Admission(catalog)
+                return [admission.admit(path, exclude, speech) for path in named]
             if speech is not None:
-                return [catalog.choose_speech(root, "", speech) for root in catalog.settings.roots]
+                return [choose_speech(root, "", speech) for root in catalog.settings.roots]
             return [Target(root, "") for root in catalog.settings.roots]
 
         if ray_address is None:

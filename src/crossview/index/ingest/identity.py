@@ -3,7 +3,13 @@
 Most files are named by a hash of all their bytes. Reading a large video whole would delay a first
 scan, so it is named by samples: its *sampled id*. Videos whose samples agree form a *family*.
 The first of a family keeps the sampled id. Every later one is compared with it by a checksum of all
-its bytes, and one that differs gets its *exact id*, which includes that checksum.
+its bytes, and one that differs gets its *exact id*, which includes that checksum. For example:
+
+    a.mp4   comes first                           sampled id, with no wait for a checksum
+    b.mp4   is a copy of a.mp4                    the same id, once the checksums agree
+    c.mp4   is a.mp4 with a few bytes changed     exact id, and vectors of its own
+
+An entry *holds* the id that it has. A file is *at hand* if it is there, untouched since its scan.
 """
 
 import os
@@ -17,8 +23,7 @@ import pyarrow.compute as pc
 from crossview.checksums import stamp_of
 from crossview.errors import UnreadableError
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.forgotten import Forgotten
-from crossview.index.ingest.forgotten_paths import all_rules
+from crossview.index.ingest.forgotten import ForgottenFiles
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
@@ -37,7 +42,7 @@ Sampler = Callable[[Path], str]  # gives a file's sampled id, or raises Unreadab
 
 
 class KnownVideos:
-    """The large videos that an index has places for, also those that are gone or offline."""
+    """The large videos that an index has entries for, also those that are gone or offline."""
 
     def __init__(self, roots: Sequence[Root], entries: Iterable[FileEntry]) -> None:
         self._roots = {root.id: root for root in roots}
@@ -46,34 +51,45 @@ class KnownVideos:
             if is_large_video(entry) and entry.content and entry.root in self._roots:
                 self.families[family_of(entry.content)].append(entry)
 
-    def path(self, entry: FileEntry) -> Path:
+    def path_of(self, entry: FileEntry) -> Path:
+        """Return an entry's whole path."""
         return Path(self._roots[entry.root].path, entry.relative)
 
-    def relatives(self, content: str) -> list[FileEntry]:
+    def family(self, content: str) -> list[FileEntry]:
+        """Return the entries of this id's family, whichever id each of them holds."""
         return self.families.get(family_of(content), [])
 
     def holders(self, content: str) -> list[FileEntry]:
-        return [entry for entry in self.relatives(content) if entry.content == content]
+        """Return the entries that hold this very id."""
+        return [entry for entry in self.family(content) if entry.content == content]
 
     def is_at_hand(self, entry: FileEntry) -> bool:
         """Tell whether the file is still there, with the bytes that it had when it was scanned."""
-        return entry.state == "present" and is_as_found(self.path(entry), entry)
+        return entry.state == "present" and is_as_found(self.path_of(entry), entry)
+
+
+class _SameSizeVideos:
+    """The changed videos of one size. The first thread that needs one identifies them all."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.entries: list[FileEntry] = []
+        self.identified: dict[str, FileEntry] = {}  # by the entry's id
 
 
 class Identity:
-    """Gives the files of one scan their content ids. Threads may call `identify` at once."""
+    """Gives the files of one scan their content ids.
+
+    Call `in_doubt`, then `begin`, and then `identify` for each file. Threads may do that at once.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._forgotten = Forgotten(catalog)
-        rules = all_rules(catalog.settings)
-        self._forgotten_families = {
-            family_of(content) for rule in rules for content in rule.contents
-        }
-        self._known = KnownVideos(catalog.settings.roots, self._all_entries())
-        self._by_stamp: dict[object, FileEntry] = {}
-        self._stored: set[str] = set()  # the contents that anything is stored under
-        self._batches: dict[int, _Batch] = {}  # by the size of their videos
+        self._forgotten = ForgottenFiles(catalog)
+        self._known = KnownVideos(catalog.settings.roots, catalog.all_entries())
+        self._entries_by_stamp: dict[object, FileEntry] = {}
+        self._stored_contents: set[str] = set()  # the ids that anything is stored under
+        self._videos_by_size: dict[int, _SameSizeVideos] = {}
         self._newly_named: list[FileEntry] = []
 
     def in_doubt(self, changed: Sequence[FileEntry]) -> list[FileEntry]:
@@ -82,48 +98,51 @@ class Identity:
         They share a sampled id with another file, or may come to, and nobody has compared them yet.
         """
         arriving_sizes = {entry.size for entry in changed if is_large_video(entry)}
-        return [
-            entry
-            for family in self._known.families.values()
-            for entry in self._in_doubt(family, family[0].size in arriving_sizes)
-        ]
+        doubtful = []
+        for family in self._known.families.values():
+            may_grow = family[0].size in arriving_sizes
+            doubtful += self._doubtful_members(family, may_grow)
+        return doubtful
 
     def begin(self, changed: Sequence[FileEntry]) -> None:
-        """Announce all the places that `identify` will be asked about."""
-        self._by_stamp = {_stamp(entry): entry for entry in self._all_entries() if entry.content}
+        """Announce all the entries that `identify` will be asked about."""
+        with_ids = (entry for entry in self._catalog.all_entries() if entry.content)
+        self._entries_by_stamp = {_stamp(entry): entry for entry in with_ids}
         # A sampled id covers the size, so only videos of one size can be of one family.
-        for entry in filter(is_large_video, changed):
-            self._batches.setdefault(entry.size, _Batch()).entries.append(entry)
-        if self._batches:
+        for video in filter(is_large_video, changed):
+            same_size = self._videos_by_size.setdefault(video.size, _SameSizeVideos())
+            same_size.entries.append(video)
+        if self._videos_by_size:
             # Previews are written first, so they also show what an interrupted scan has left.
             previews = self._catalog.store.read("previews", ["content"])
-            self._stored = set(pc.unique(previews["content"]).to_pylist())
+            self._stored_contents = set(pc.unique(previews["content"]).to_pylist())
 
     def to_sample(self, changed: Iterable[FileEntry]) -> set[Path]:
-        """Return the paths for which identifying these places will call the sampler."""
+        """Return the paths for which identifying these entries will call the sampler."""
         entries = set(changed)
-        for size in {entry.size for entry in entries if is_large_video(entry)}:
-            entries.update(self._batches[size].entries)
-        return {self._known.path(entry) for entry in entries if not self._earlier_self(entry)}
+        video_sizes = {entry.size for entry in entries if is_large_video(entry)}
+        for size in video_sizes:
+            entries.update(self._videos_by_size[size].entries)
+        return {self._catalog.path_of(entry) for entry in entries if not self._earlier_entry(entry)}
 
     def identify(self, entry: FileEntry, sample: Sampler) -> FileEntry:
-        """Return the place with its content, or as failed with the cause."""
+        """Return the entry with its content id, or as failed with the cause."""
         if not is_large_video(entry):
-            return self._proposed(entry, sample)
-        batch = self._batches[entry.size]
-        with batch.lock:
-            if not batch.identified:
-                identified = self._identify_videos(batch.entries, sample)
-                batch.identified = {each.id: each for each in identified}
-                self._newly_named += [each for each in identified if self._is_newly_named(each)]
-        return batch.identified[entry.id]
+            return self._with_quick_id(entry, sample)
+        same_size = self._videos_by_size[entry.size]
+        with same_size.lock:
+            if not same_size.identified:
+                videos = self._identify_videos(same_size.entries, sample)
+                same_size.identified = {video.id: video for video in videos}
+                self._newly_named += [video for video in videos if self._is_newly_named(video)]
+        return same_size.identified[entry.id]
 
     def is_forgotten(self, entry: FileEntry) -> bool:
         """Tell whether an identified file is a forgotten one that has moved."""
         if not self._forgotten.has_moved(entry):
             return False
         # A video that was indexed all along has not moved in, even if it has just got a new id.
-        earlier = self._earlier_self(entry)
+        earlier = self._earlier_entry(entry)
         return earlier is None or earlier.state != "present"
 
     def take_newly_named(self) -> list[FileEntry]:
@@ -132,138 +151,156 @@ class Identity:
         del self._newly_named[: len(taken)]  # another thread may have added some meanwhile
         return taken
 
-    def _in_doubt(self, family: Sequence[FileEntry], may_grow: bool) -> list[FileEntry]:
+    def _doubtful_members(self, family: Sequence[FileEntry], may_grow: bool) -> list[FileEntry]:
+        """Return the holders of a family's sampled id, if identifying them again settles anything.
+
+        `may_grow` says that a changed video has the family's size.
+        """
         if len(family) == 1 and not may_grow:
             return []
-        sampled = [entry for entry in family if not _has_exact_id(entry)]
+        holders = [entry for entry in family if not _has_exact_id(entry)]
         exact_ids = {entry.content for entry in family if _has_exact_id(entry)}
-        has_two_ids = any(_exact_id_of(entry) in exact_ids for entry in sampled)
-        if all(entry.checksum for entry in sampled) and not has_two_ids:
-            return []
-        at_hand = [entry for entry in sampled if self._known.is_at_hand(entry)]
-        if may_grow or any(_exact_id_of(entry) in exact_ids for entry in at_hand):
-            return at_hand
-        is_unread = any(entry.checksum is None for entry in at_hand)
-        is_comparable = len(at_hand) > 1 or any(entry.checksum for entry in family)
-        return at_hand if is_unread and is_comparable else []
 
-    def _proposed(self, entry: FileEntry, sample: Sampler) -> FileEntry:
-        """Give a place the id that it had, if it is untouched, and otherwise its sampled id."""
-        earlier = self._earlier_self(entry)
+        def is_also_under_exact_id(holder: FileEntry) -> bool:
+            """Tell whether a copy has another id, which this file should take too."""
+            return _exact_id_of(holder) in exact_ids
+
+        are_all_read = all(holder.checksum for holder in holders)
+        if are_all_read and not any(map(is_also_under_exact_id, holders)):
+            return []
+
+        at_hand = [holder for holder in holders if self._known.is_at_hand(holder)]
+        if may_grow or any(map(is_also_under_exact_id, at_hand)):
+            return at_hand
+        is_any_unread = any(holder.checksum is None for holder in at_hand)
+        can_be_compared = len(at_hand) > 1 or any(entry.checksum for entry in family)
+        if is_any_unread and can_be_compared:
+            return at_hand
+        return []
+
+    def _with_quick_id(self, entry: FileEntry, sample: Sampler) -> FileEntry:
+        """Give an entry the id that it had, if it is untouched, and otherwise its sampled id."""
+        earlier = self._earlier_entry(entry)
         if earlier:
             return entry._replace(content=earlier.content, checksum=earlier.checksum)
         try:
-            return entry._replace(content=sample(self._known.path(entry)))
+            return entry._replace(content=sample(self._catalog.path_of(entry)))
         except UnreadableError as error:
             return _failed(entry, error.cause)
 
-    def _earlier_self(self, entry: FileEntry) -> FileEntry | None:
-        """Find the record of this very file, if at most a folder above it was renamed since."""
-        earlier = self._by_stamp.get(_stamp(entry))
+    def _earlier_entry(self, entry: FileEntry) -> FileEntry | None:
+        """Return the stored entry of this very file, if at most a folder above it was renamed."""
+        earlier = self._entries_by_stamp.get(_stamp(entry))
         if earlier is None:
             return None
         if (earlier.root, earlier.relative) == (entry.root, entry.relative):
             return earlier
-        has_moved = entry.inode != 0 and not os.path.lexists(self._known.path(earlier))
+        has_inode = entry.inode != 0  # some file systems give none
+        has_moved = has_inode and not os.path.lexists(self._catalog.path_of(earlier))
         return earlier if has_moved else None
 
     def _identify_videos(self, entries: Sequence[FileEntry], sample: Sampler) -> list[FileEntry]:
+        """Identify large videos of one size, which may belong to several families."""
         identified = []
         by_sampled_id = defaultdict(list)
         for entry in sorted(entries, key=FileEntry.seniority):
-            proposed = self._proposed(entry, sample)
-            if proposed.content is None or _has_exact_id(proposed):
-                identified.append(proposed)
+            video = self._with_quick_id(entry, sample)
+            if video.content is None or _has_exact_id(video):  # there is nothing left to decide
+                identified.append(video)
             else:
-                by_sampled_id[proposed.content].append(proposed)
-        for sampled, members in by_sampled_id.items():
-            identified += self._tell_apart(sampled, members)
+                by_sampled_id[video.content].append(video)
+        for sampled, videos in by_sampled_id.items():
+            identified += self._tell_apart(sampled, videos)
         return identified
 
-    def _tell_apart(self, sampled: str, members: Sequence[FileEntry]) -> list[FileEntry]:
-        """Name the videos that have this sampled id. The likely original comes first."""
-        heirs = {member.id for member in members if self._is_heir(member, sampled)}
-        is_free = not self._is_taken(sampled)
-        has_checksums = any(entry.checksum for entry in self._known.relatives(sampled))
-        if len(members) == 1 and (heirs or is_free) and not has_checksums:
-            return list(members)  # there is nothing to compare it with
+    def _tell_apart(self, sampled: str, videos: Sequence[FileEntry]) -> list[FileEntry]:
+        """Give final ids to the videos with one sampled id. The likely original is given first."""
+        heir_ids = {video.id for video in videos if self._is_heir(video, sampled)}
+        is_id_free = not self._is_taken(sampled)
+        may_have_id = bool(heir_ids) or is_id_free
+        family_has_checksums = any(entry.checksum for entry in self._known.family(sampled))
+        if len(videos) == 1 and may_have_id and not family_has_checksums:
+            return list(videos)  # there is nothing to compare it with
 
-        members = [self._with_checksum(member) for member in members]
-        readable = [member for member in members if member.checksum]
-        # These are the bytes that the sampled id stands for. If they disagree, nobody knows which
-        # file the stored vectors were made from, so no file keeps them.
-        witnesses = self._known.holders(sampled) + [
-            member for member in readable if member.id in heirs
-        ]
-        if is_free:
-            witnesses = [
-                member for member in readable if not self._known.holders(_exact_id_of(member))
-            ][:1]
-        meanings = {witness.checksum for witness in witnesses if witness.checksum}
+        videos = [self._with_checksum(video) for video in videos]
+        readable = [video for video in videos if video.checksum]
+        failed = [video for video in videos if not video.checksum]
 
-        failed = [member for member in members if not member.checksum]
-        return failed + [
-            member._replace(content=self._id_for(member, meanings)) for member in readable
-        ]
+        # The owners are the files whose bytes the sampled id stands for.
+        if is_id_free:
+            unknown = [video for video in readable if not self._is_exact_id_in_use(video)]
+            owners = unknown[:1]
+        else:
+            heirs = [video for video in readable if video.id in heir_ids]
+            owners = self._known.holders(sampled) + heirs
+        owner_checksums = {owner.checksum for owner in owners if owner.checksum}
+        return failed + [self._with_final_id(video, owner_checksums) for video in readable]
 
-    def _id_for(self, member: FileEntry, meanings: set[str]) -> str | None:
-        exact = _exact_id_of(member)
-        if meanings == {member.checksum} and not self._known.holders(exact):
-            return member.content
-        return exact
+    def _with_final_id(self, video: FileEntry, owner_checksums: set[str]) -> FileEntry:
+        """Let a video keep its sampled id if that stands for its bytes, or give it its exact id.
 
-    def _is_heir(self, member: FileEntry, sampled: str) -> bool:
-        """Tell whether it is taken for a file that got this id without being read whole."""
+        If the owners disagree, nobody knows which file the stored vectors were made from, so no
+        file keeps them.
+        """
+        has_owners_bytes = owner_checksums == {video.checksum}
+        if has_owners_bytes and not self._is_exact_id_in_use(video):
+            return video
+        return video._replace(content=_exact_id_of(video))
+
+    def _is_exact_id_in_use(self, video: FileEntry) -> bool:
+        return bool(self._known.holders(_exact_id_of(video)))
+
+    def _is_heir(self, video: FileEntry, sampled: str) -> bool:
+        """Tell whether the video is taken for a file that got this id without being read whole.
+
+        There is no checksum to prove it, so the times of the two have to vouch for it.
+        """
         for holder in self._known.holders(sampled):
-            if holder.checksum or holder.mtime_ns != member.mtime_ns:
+            if holder.checksum or holder.mtime_ns != video.mtime_ns:
                 continue
-            if (holder.id, holder.ctime_ns) == (member.id, member.ctime_ns):
+            is_untouched = holder.id == video.id and holder.ctime_ns == video.ctime_ns
+            if is_untouched:
                 return True
             if self._has_left(holder):  # it was renamed, moved to another drive, or restored
                 return True
         return False
 
     def _has_left(self, entry: FileEntry) -> bool:
-        """A file that was written to in place has not left, even if its time was put back."""
+        """Tell whether the file that was scanned is no longer at its path.
+
+        A file that was written to in place has not left, even if its time was put back.
+        """
         try:
-            status = self._known.path(entry).stat()
+            status = self._catalog.path_of(entry).stat()
         except OSError:
             return True
-        is_same_file = status.st_ino % 2**63 == entry.inode or status.st_ctime_ns == entry.ctime_ns
-        return not (is_same_file and status.st_mtime_ns == entry.mtime_ns)
+        inode = status.st_ino % 2**63  # as a walk stores it
+        is_same_file = inode == entry.inode or status.st_ctime_ns == entry.ctime_ns
+        has_same_time = status.st_mtime_ns == entry.mtime_ns
+        return not (is_same_file and has_same_time)
 
     def _is_taken(self, sampled: str) -> bool:
-        if sampled in self._stored or self._known.holders(sampled):
+        """Tell whether stored rows, an entry or a forgotten file may have this id already."""
+        if sampled in self._stored_contents or self._known.holders(sampled):
             return True
-        return family_of(sampled) in self._forgotten_families
+        return self._forgotten.has_family_of(sampled)
 
-    def _is_newly_named(self, entry: FileEntry) -> bool:
-        is_new = entry.content is not None and entry.content not in self._stored
-        return is_new and not self.is_forgotten(entry)
+    def _is_newly_named(self, video: FileEntry) -> bool:
+        has_new_id = video.content is not None and video.content not in self._stored_contents
+        return has_new_id and not self.is_forgotten(video)
 
-    def _with_checksum(self, entry: FileEntry) -> FileEntry:
-        if entry.checksum:
-            return entry
-        path = self._known.path(entry)
+    def _with_checksum(self, video: FileEntry) -> FileEntry:
+        """Return the video with the checksum of all its bytes, or as failed with the cause."""
+        if video.checksum:
+            return video
+        path = self._catalog.path_of(video)
         try:
             checksum = whole_checksum(path)
         except UnreadableError as error:
-            return _failed(entry, error.cause)
-        if not is_as_found(path, entry):
-            return _failed(entry, CHANGED_WHILE_READ)
-        return entry._replace(checksum=checksum)
-
-    def _all_entries(self) -> Iterable[FileEntry]:
-        return (entry for entries in self._catalog.entries.values() for entry in entries.values())
-
-
-class _Batch:
-    """The changed videos of one size. The first thread that needs one identifies them all."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.entries: list[FileEntry] = []
-        self.identified: dict[str, FileEntry] = {}  # by the place's id
+            return _failed(video, error.cause)
+        if not is_as_found(path, video):
+            return _failed(video, CHANGED_WHILE_READ)
+        return video._replace(checksum=checksum)
 
 
 class IndexedVideos:
@@ -271,9 +308,12 @@ class IndexedVideos:
 
     def __init__(self, store: Store) -> None:
         settings = store.settings()
-        self._known = KnownVideos(settings.roots if settings else [], store.entries())
-        entries = (entry for family in self._known.families.values() for entry in family)
-        self._by_path = {self._known.path(entry): entry for entry in entries}
+        roots = settings.roots if settings else []
+        self._known = KnownVideos(roots, store.entries())
+        self._by_path: dict[Path, FileEntry] = {}
+        for family in self._known.families.values():
+            for entry in family:
+                self._by_path[self._known.path_of(entry)] = entry
 
     def content_id(self, path: Path) -> str:
         """Return the file's exact id, without reading it if the index has its checksum."""
@@ -284,20 +324,22 @@ class IndexedVideos:
 
     def id_in_index(self, exact: str) -> str:
         """Return the sampled id if it is known to stand for these bytes alone, else `exact`."""
-        holders = [entry for entry in self._known.relatives(exact) if not _has_exact_id(entry)]
-        if self._known.holders(exact) or not holders:
+        if self._known.holders(exact):
             return exact
-        meanings: set[str | None] = {_exact_id_of(entry) for entry in holders if entry.checksum}
-        unread = [
-            entry for entry in holders if not entry.checksum and self._known.is_at_hand(entry)
-        ]
-        meanings |= {content_id_or_none(self._known.path(entry)) for entry in unread}
-        if meanings != {exact}:
+        holders = [entry for entry in self._known.family(exact) if not _has_exact_id(entry)]
+        exact_ids_of_holders: set[str | None] = set()
+        for holder in holders:
+            if holder.checksum:
+                exact_ids_of_holders.add(_exact_id_of(holder))
+            elif self._known.is_at_hand(holder):
+                exact_ids_of_holders.add(content_id_or_none(self._known.path_of(holder)))
+        if exact_ids_of_holders != {exact}:
             return exact
         return holders[0].content or exact
 
 
 def is_large_video(entry: FileEntry) -> bool:
+    """Tell whether the file's sampled id leaves some of its bytes out."""
     return is_sampled(entry.relative, entry.size)
 
 
@@ -310,13 +352,16 @@ def is_as_found(path: Path, entry: FileEntry) -> bool:
 
 
 def _stamp(entry: FileEntry) -> object:
-    """It includes the name, as inodes are reused and the clocks of some drives are coarse."""
+    """Return what stays the same for as long as nothing touches the file itself.
+
+    It includes the name, as inodes are reused and the clocks of some drives are coarse.
+    """
     name = entry.relative.rpartition("/")[2]
     return entry.inode, entry.size, entry.mtime_ns, entry.ctime_ns, name
 
 
 def _exact_id_of(entry: FileEntry) -> str:
-    """Return an empty string for a video that has not been read whole."""
+    """Return a video's exact id, or an empty string if it has not been read whole."""
     if entry.content and entry.checksum:
         return exact_id(entry.content, entry.checksum)
     return ""

@@ -1,75 +1,97 @@
-"""An iPhone saves a Live Photo as a still and a short video of one name. The still stands for both."""
+"""Pairing the two files of a Live Photo, so that it is found once.
+
+An iPhone saves a Live Photo as a still and a short video of the same name, such as IMG_0001.HEIC
+and IMG_0001.MOV. The still stands for both. The video is not decoded, and its entry is "paired".
+"""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 
-_STILLS = (".HEIC", ".JPG", ".JPEG", ".heic", ".jpg", ".jpeg")
-_MOTIONS = (".MOV", ".mov", ".MP4", ".mp4")
-_TAG = b"com.apple.quicktime.content.identifier"  # which no other video of an iPhone has
-_MAX_BYTES = 20 << 20
+_STILL_SUFFIXES = (".HEIC", ".JPG", ".JPEG", ".heic", ".jpg", ".jpeg")
+_VIDEO_SUFFIXES = (".MOV", ".mov", ".MP4", ".mp4")
+_LIVE_TAG = b"com.apple.quicktime.content.identifier"  # no other video of an iPhone has it
+_MAX_VIDEO_BYTES = 20 << 20
 
 
 def motion_halves(catalog: Catalog, changed: Iterable[FileEntry]) -> set[FileEntry]:
-    """Those among the changed files, and among the videos that were indexed before their stills arrived."""
-    folders = {root.id: root.path for root in catalog.settings.roots if root.only is None}
-    return {
-        video
-        for video in _candidates(catalog, changed)
-        if video.root in folders
-        and _is_half(Path(folders[video.root]), video, catalog.entries[video.root])
-    }
+    """Return the videos of the Live Photos that have a file among the changed ones.
+
+    That includes videos that were indexed by themselves, before their stills arrived.
+    """
+    candidates = _candidate_videos(catalog, changed)
+    return {video for video in candidates if _belongs_to_a_still(catalog, video)}
 
 
-def motion_of(catalog: Catalog, root: Root, still: str) -> FileEntry | None:
-    return next(_videos_beside(still, catalog.entries[root.id], "paired"), None)
-
-
-def _videos_beside(still: str, known: Mapping[str, FileEntry], state: str) -> Iterator[FileEntry]:
-    stem, suffix = os.path.splitext(still)
-    videos = (known.get(stem + each) for each in _MOTIONS if suffix in _STILLS)
-    return (video for video in videos if video and video.state == state)
-
-
-def _candidates(catalog: Catalog, changed: Iterable[FileEntry]) -> Iterator[FileEntry]:
-    videos: dict[tuple[str, str], FileEntry] = {}
-    for entry in changed:
-        if entry.relative.endswith(_MOTIONS):
-            videos[entry.root, entry.relative] = entry
-        for known in _videos_beside(entry.relative, catalog.entries[entry.root], "present"):
-            videos.setdefault((known.root, known.relative), known)
-    return (video for video in videos.values() if video.size <= _MAX_BYTES)
+def paired_video(catalog: Catalog, root: Root, still: str) -> FileEntry | None:
+    """Return the entry of the video that is paired with the still at this path in the root."""
+    for video in _videos_beside(catalog, root.id, still):
+        if video.state == "paired":
+            return video
+    return None
 
 
 def without_motion(files: Iterable[Path]) -> list[Path]:
-    """Leave out the videos of Live Photos whose stills are among the files."""
+    """Return the files without the videos of those Live Photos whose stills are among them."""
     files = list(files)
-    stills = {file.with_suffix("") for file in files if file.suffix in _STILLS}
-    return [
-        file
-        for file in files
-        if not (file.suffix in _MOTIONS and file.with_suffix("") in stills and _is_live_video(file))
-    ]
+    still_stems = {file.with_suffix("") for file in files if file.suffix in _STILL_SUFFIXES}
+
+    def is_motion_half(file: Path) -> bool:
+        is_beside_a_still = file.suffix in _VIDEO_SUFFIXES and file.with_suffix("") in still_stems
+        return is_beside_a_still and _has_live_tag(file)
+
+    return [file for file in files if not is_motion_half(file)]
 
 
-def _is_half(folder: Path, video: FileEntry, known: Mapping[str, FileEntry]) -> bool:
-    """A still that has proved unreadable does not count."""
-    stills = (os.path.splitext(video.relative)[0] + suffix for suffix in _STILLS)
-    if not any(
-        os.path.isfile(folder / s) and not (s in known and known[s].state == "failed")
-        for s in stills
-    ):
+def _candidate_videos(catalog: Catalog, changed: Iterable[FileEntry]) -> list[FileEntry]:
+    """Return the small videos that have changed, or that stand beside a still that has."""
+    videos: dict[tuple[str, str], FileEntry] = {}  # by path; a new entry wins over a stored one
+    for entry in changed:
+        if entry.relative.endswith(_VIDEO_SUFFIXES):
+            videos[entry.root, entry.relative] = entry
+        for stored in _videos_beside(catalog, entry.root, entry.relative):
+            if stored.state == "present":
+                videos.setdefault((stored.root, stored.relative), stored)
+    return [video for video in videos.values() if video.size <= _MAX_VIDEO_BYTES]
+
+
+def _videos_beside(catalog: Catalog, root_id: str, still: str) -> list[FileEntry]:
+    """Return the stored entries of the videos with a still's name. Any other file has none."""
+    stem, suffix = os.path.splitext(still)
+    if suffix not in _STILL_SUFFIXES:
+        return []
+    entries = catalog.entries[root_id]
+    video_paths = [stem + video_suffix for video_suffix in _VIDEO_SUFFIXES]
+    return [entries[path] for path in video_paths if path in entries]
+
+
+def _belongs_to_a_still(catalog: Catalog, video: FileEntry) -> bool:
+    was_named_by_itself = catalog.root_of(video).only is not None
+    if was_named_by_itself or not _has_still(catalog, video):
         return False
-    is_known = known.get(video.relative) == video._replace(state="paired")
-    return is_known or _is_live_video(folder / video.relative)
+    is_paired_already = catalog.stored_entry(video) == video._replace(state="paired")
+    return is_paired_already or _has_live_tag(catalog.path_of(video))
 
 
-def _is_live_video(path: Path) -> bool:
+def _has_still(catalog: Catalog, video: FileEntry) -> bool:
+    """Tell whether a still of the video's name is there, and has not proved unreadable."""
+    root = catalog.root_of(video)
+    stem, _ = os.path.splitext(video.relative)
+    for suffix in _STILL_SUFFIXES:
+        still = stem + suffix
+        stored = catalog.entries[root.id].get(still)
+        is_unreadable = stored is not None and stored.state == "failed"
+        if not is_unreadable and os.path.isfile(os.path.join(root.path, still)):
+            return True
+    return False
+
+
+def _has_live_tag(video: Path) -> bool:
     try:
-        return path.stat().st_size <= _MAX_BYTES and _TAG in path.read_bytes()
+        return video.stat().st_size <= _MAX_VIDEO_BYTES and _LIVE_TAG in video.read_bytes()
     except OSError:
         return False

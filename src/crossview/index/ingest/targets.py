@@ -1,9 +1,8 @@
-"""The paths that a user names, as roots know them."""
+"""From the paths that a user names to the targets of a scan: spelling them, and checking them."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,61 +20,87 @@ class Target(NamedTuple):
     below: str  # its path in that root, which is "" for the root itself
 
 
+def path_in_root(root: Root, path: Path) -> str:
+    """Return the relative form of a path that is known to lie at or below the root."""
+    return root.relative(path) or ""
+
+
+def has_media(path: Path) -> bool:
+    """Tell whether the path is a photo, video or audio file, or a folder with one below it."""
+    return any(Walk(path, with_audio=True))
+
+
 def spellings_of_all(paths: Iterable[PathLike], roots: list[Root]) -> list[list[Path]]:
-    """Give each path's real spelling and, if a link inside a root leads to it, a scan's.
+    """Return for each path the ways in which the index may spell it, the likelier one first.
 
-    The spelling that the index knows comes first.
+    A path is normally spelled with its links resolved. But a scan keeps the name of a link that it
+    follows inside a root. If the root /photos has a link `old` to /archive, then /photos/old/a.jpg
+    is spelled both as it was typed and as /archive/a.jpg.
     """
+    root_folders = {root.path for root in roots if root.only is None}
+    return [_spellings_of(path, root_folders) for path in paths]
 
-    @cache
-    def root_folders() -> set[str]:
-        return {root.path for root in roots if root.only is None}
 
-    def is_in_a_root(path: Path) -> bool:
-        return any(str(folder) in root_folders() for folder in (path, *path.parents))
+def _spellings_of(path: PathLike, root_folders: set[str]) -> list[Path]:
+    resolved = absolute(path)
+    typed = Path(os.path.abspath(os.path.expanduser(path)))
+    if typed == resolved:
+        return [resolved]
 
-    def spell(path: PathLike) -> list[Path]:
-        real = absolute(path)
-        typed = Path(os.path.abspath(os.path.expanduser(path)))
-        if typed == real:
-            return [real]
-        for above in reversed(typed.parents):
-            linked = absolute(above) / typed.relative_to(above)
-            if linked != real and is_in_a_root(absolute(above)):
-                return [real, linked] if is_in_a_root(real) else [linked, real]
-        return [real]
+    # Resolve more and more of the path, from the top down, until that much of it lies in a root.
+    for folder in reversed(typed.parents):
+        resolved_folder = absolute(folder)
+        as_scanned = resolved_folder / typed.relative_to(folder)
+        if as_scanned != resolved and _is_in_a_root(resolved_folder, root_folders):
+            if _is_in_a_root(resolved, root_folders):
+                return [resolved, as_scanned]
+            return [as_scanned, resolved]
+    return [resolved]
 
-    return [spell(path) for path in paths]
+
+def _is_in_a_root(path: Path, root_folders: set[str]) -> bool:
+    return any(str(folder) in root_folders for folder in (path, *path.parents))
 
 
 def check_paths(paths: list[Path], roots: list[Root], speech: bool | None) -> None:
+    """Refuse a request with nothing to scan, or with a path that cannot be indexed."""
     if not paths and not roots:
         raise UsageError("The index has no folders yet; name one to add.")
     by_path = roots_by_path(roots)
     for path in paths:
-        around = by_path.at_or_above(path)
-        if path.is_file() and is_audio(path):
-            if not speech and not any(root.hears(root.relative(path) or "") for root in around):
-                raise UsageError(
-                    f"{path} is an audio file; add --speech to index what is said in it."
-                )
-        elif path.is_file() and not media_kind(path):
-            raise UsageError(f"{path} is not a photo or a video, going by its extension.")
-        # Below a root with no media left, a missing path may be on a drive that is away.
-        if not path.exists() and all(
-            any(Walk(Path(root.path), with_audio=True)) for root in around
-        ):
-            raise UsageError(f"There is no folder or file {path}.")
+        outer_roots = by_path.at_or_above(path)
+        if path.is_file():
+            _check_file(path, outer_roots, speech)
+        elif not path.exists():
+            # Below a root with no media left, a missing path may be on a drive that is away.
+            may_be_away = any(not has_media(Path(root.path)) for root in outer_roots)
+            if not may_be_away:
+                raise UsageError(f"There is no folder or file {path}.")
+
+
+def _check_file(file: Path, outer_roots: list[Root], speech: bool | None) -> None:
+    if is_audio(file):
+        was_speech_chosen = any(root.hears(path_in_root(root, file)) for root in outer_roots)
+        if not speech and not was_speech_chosen:
+            raise UsageError(f"{file} is an audio file; add --speech to index what is said in it.")
+    elif not media_kind(file):
+        raise UsageError(f"{file} is not a photo or a video, going by its extension.")
 
 
 def distinct(targets: list[Target], roots: list[Root]) -> list[Target]:
-    """Leave out the roots that were absorbed meanwhile, and the paths that lie inside another."""
-    named: dict[str, set[str]] = defaultdict(set)
-    for root, below in targets:
-        named[root.id].add(below)
-    return [
-        Target(root, below)
-        for root in roots
-        for below in sorted(named[root.id])
-        if named[root.id].isdisjoint(enclosing(below)[1:])
-    ]
+    """Return the targets so that no file is walked twice, in the order of the index's roots.
+
+    That leaves out the targets that lie inside another, and those whose root was absorbed.
+    """
+    paths_by_root_id: dict[str, set[str]] = defaultdict(set)
+    for target in targets:
+        paths_by_root_id[target.root.id].add(target.below)
+
+    outermost = []
+    for root in roots:
+        paths = paths_by_root_id[root.id]
+        for below in sorted(paths):
+            folders_above = enclosing(below)[1:]
+            if paths.isdisjoint(folders_above):
+                outermost.append(Target(root, below))
+    return outermost
