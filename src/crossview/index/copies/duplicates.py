@@ -1,4 +1,8 @@
-"""Identical files, copies of one photo, and videos that share footage. Nothing here changes a file or the index."""
+"""Gathering identical files, copies of one photo, and videos that share footage into groups.
+
+Nothing here changes a file or the index. An *item* is a distinct content, by its number in the
+snapshot. Pairs of items are found first, and items that are linked through pairs make one group.
+"""
 
 import contextlib
 from collections import defaultdict
@@ -13,7 +17,7 @@ from crossview.errors import DownloadError, UnreadableError
 from crossview.hits import Hit
 from crossview.index.copies.identical import IdenticalFiles
 from crossview.index.copies.overlaps import Overlap, find_overlaps, video_candidates
-from crossview.index.copies.photo_copies import enlargements_last, photo_pairs
+from crossview.index.copies.photo_copies import Pair, enlargements_last, photo_pairs
 from crossview.index.snapshot.filters import Filters
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
@@ -21,75 +25,119 @@ from crossview.progress import Bar, say
 
 SAME_LENGTH_S = 1.0  # an encoder may pad a video by so much
 
+DuplicatesKind = Literal["identical", "photo", "footage"]
+
 
 @dataclass(frozen=True)
 class Duplicates:
-    kind: Literal["identical", "photo", "footage"]
+    """A group of files that have the same bytes, show the same photo, or share footage."""
+
+    kind: DuplicatesKind
     paths: tuple[Path, ...]  # the best copy first, as `_best_first` orders them
-    overlaps: tuple[Overlap, ...]
+    overlaps: tuple[Overlap, ...]  # where the videos share footage
     files: tuple[Hit, ...] = field(repr=False)  # one for each distinct content, in the same order
 
 
 def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[Duplicates]:
-    """The largest groups first."""
-    allowed, links = filters.allowed(snapshot), Links[int]()
-    overlaps: dict[int, list[Overlap]] = defaultdict(list)
+    """Return the groups of duplicates among the files that pass the filters, the largest first."""
+    allowed = filters.allowed(snapshot)
     identical = IdenticalFiles(snapshot, store, filters)
-    hit_of = identical.main_set
-    pairs = list(photo_pairs(snapshot, store, allowed, hit_of))
-    try:
-        for pair, seeds in Bar(
-            video_candidates(snapshot, store, allowed).items(), "Comparing videos", unit="pair"
-        ):
-            with contextlib.suppress(UnreadableError):
-                one, other = map(hit_of, pair)
-                if one and other and (found := find_overlaps(snapshot, one, other, seeds)):
-                    overlaps[pair[0]] += found
-                    pairs.append(pair)
-    except DownloadError as error:
-        say(f"{error} Until then, only identical videos are found.")
-    for pair in pairs:
-        links.join(*pair)
+    pairs = list(photo_pairs(snapshot, store, allowed, identical.main_set))
+    overlaps_by_pair = _compare_videos(snapshot, store, allowed, identical)
+    pairs += overlaps_by_pair.keys()
 
-    clusters = defaultdict(list)
-    copied = np.flatnonzero(allowed & snapshot.copied).tolist()
+    links = Links[int]()
+    items = set(np.flatnonzero(allowed & snapshot.copied).tolist())
+    for one, other in pairs:
+        links.join(one, other)
+        items.update((one, other))
+
     groups = []
-    items = sorted({*copied, *(item for pair in pairs for item in pair)})
-    for item in Bar(items, "Comparing identical files", unit="file"):
-        if hit := hit_of(item):
-            clusters[links.leader(item)].append(hit)
-        for stray in identical.sets(item)[1:]:  # files that have the item's id, and other bytes
-            if stray.copies:
-                groups.append(Duplicates("identical", (stray.path, *stray.copies), (), (stray,)))
-    for hits in Bar(clusters.values(), "Choosing the best copies", unit="group"):
-        files = _best_first(hits)
-        if len(paths := tuple(path for hit in files for path in (hit.path, *hit.copies))) > 1:
-            shared = tuple(
-                overlap for hit in files for overlap in overlaps[snapshot.items[hit.content_id]]
-            )
-            kind = (
-                "identical"
-                if len(files) == 1
-                else "photo"
-                if files[0].kind == "photo"
-                else "footage"
-            )
-            groups.append(Duplicates(kind, paths, shared, files))  # type: ignore[arg-type]
+    hits_by_leader = defaultdict(list)
+    for item in Bar(sorted(items), "Comparing identical files", unit="file"):
+        hit = identical.main_set(item)
+        if hit is not None:
+            hits_by_leader[links.leader(item)].append(hit)
+        groups += _groups_apart_from_main_set(identical, item)
+
+    overlaps_by_content = _by_shorter_video(snapshot, overlaps_by_pair)
+    for hits in Bar(hits_by_leader.values(), "Choosing the best copies", unit="group"):
+        group = _group_of(hits, overlaps_by_content)
+        if len(group.paths) > 1:  # its other files may be away, or may not pass the filters
+            groups.append(group)
     return sorted(groups, key=lambda group: (-len(group.paths), group.paths))
 
 
-def _best_first(hits: list[Hit]) -> tuple[Hit, ...]:
+def _compare_videos(
+    snapshot: Snapshot, store: Store, allowed: np.ndarray, identical: IdenticalFiles
+) -> dict[Pair, list[Overlap]]:
+    """Return the pairs of videos that share footage, each with where they do."""
+    overlaps_by_pair = {}
+    try:
+        candidates = video_candidates(snapshot, store, allowed)
+        for pair, seeds in Bar(candidates.items(), "Comparing videos", unit="pair"):
+            with contextlib.suppress(UnreadableError):
+                shorter = identical.main_set(pair[0])
+                longer = identical.main_set(pair[1])
+                if shorter is None or longer is None:
+                    continue
+                overlaps = find_overlaps(snapshot, shorter, longer, seeds)
+                if overlaps:
+                    overlaps_by_pair[pair] = overlaps
+    except DownloadError as error:  # of the network that compares the frames
+        say(f"{error} Until then, only identical videos are found.")
+    return overlaps_by_pair
+
+
+def _by_shorter_video(
+    snapshot: Snapshot, overlaps_by_pair: dict[Pair, list[Overlap]]
+) -> dict[str, list[Overlap]]:
+    """File each overlap once, under the content id of the shorter of its two videos."""
+    by_content: dict[str, list[Overlap]] = defaultdict(list)
+    for (shorter, _), overlaps in overlaps_by_pair.items():
+        by_content[snapshot.contents[shorter]] += overlaps
+    return by_content
+
+
+def _groups_apart_from_main_set(identical: IdenticalFiles, item: int) -> list[Duplicates]:
+    """Return the groups of identical files that have the item's id, but other bytes than it."""
+    groups = []
+    for hit in identical.sets(item)[1:]:
+        if hit.copies:
+            paths = (hit.path, *hit.copies)
+            groups.append(Duplicates("identical", paths, overlaps=(), files=(hit,)))
+    return groups
+
+
+def _group_of(hits: list[Hit], overlaps_by_content: dict[str, list[Overlap]]) -> Duplicates:
+    files = _best_first(hits)
+    paths: list[Path] = []
+    overlaps: list[Overlap] = []
+    for hit in files:
+        paths += [hit.path, *hit.copies]
+        overlaps += overlaps_by_content.get(hit.content_id, [])
+    return Duplicates(_kind_of(files), tuple(paths), tuple(overlaps), tuple(files))
+
+
+def _kind_of(files: list[Hit]) -> DuplicatesKind:
+    if len(files) == 1:
+        return "identical"
+    if files[0].kind == "photo":
+        return "photo"
+    return "footage"
+
+
+def _best_first(hits: list[Hit]) -> list[Hit]:
     """Order by length, then pixels, then file size, but put an enlarged photo after its source."""
     longest_s = max(hit.duration or 0 for hit in hits)
+    full_length_s = longest_s - SAME_LENGTH_S  # all videos that reach this count as equally long
 
-    def worth(hit: Hit) -> tuple[float, ...]:
-        return (
-            min(hit.duration or 0, longest_s - SAME_LENGTH_S),
-            hit.width * hit.height,
-            hit.path.stat().st_size,
-        )
+    def worth(hit: Hit) -> tuple[float, int, int]:
+        length_s = min(hit.duration or 0, full_length_s)
+        pixels = hit.width * hit.height
+        return length_s, pixels, hit.path.stat().st_size
 
     ranked = sorted(hits, key=worth, reverse=True)
     if ranked[0].kind == "photo":
-        ranked = enlargements_last(ranked)
-    return tuple(ranked)
+        return enlargements_last(ranked)
+    return ranked

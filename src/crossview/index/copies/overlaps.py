@@ -1,14 +1,27 @@
-"""Where two indexed videos share footage."""
+"""Finding where two indexed videos share footage.
+
+The index proposes *seeds*: a frame of one video that looks like a frame of another. Around each
+seed, a few seconds of both files are decoded and compared. A match is then widened for as long as
+the two go on agreeing. Shapes: F frames of all the videos, D the width of a vector.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from crossview.hits import Hit
-from crossview.index.copies.verification import PROBE_S, confirmed, shared_span, verify
+from crossview.index.copies.verification import (
+    PROBE_S,
+    Span,
+    Verified,
+    confirmed,
+    shared_span,
+    verify,
+)
 from crossview.index.snapshot.neighbours import close_hashes, close_vectors
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
@@ -18,20 +31,29 @@ from crossview.media.videos import Video
 from crossview.models.encoder import unit
 
 MIN_COSINE = 0.5  # of two frames, around the library's mean, for their videos to be looked at
-RIVALS = 4  # other videos that are tried for one frame
-FAILURES, STILLS = (
-    3,
-    12,
-)  # places at which a pair may turn out to differ, or to share only a still picture
-REACH_S = PROBE_S + 4
-WHOLE_SHARE = 0.9
+MAX_VIDEOS_PER_FRAME = 4  # other videos that are tried for one frame
+# A pair is given up after so many seeds at which it differs, and one more for each overlap found.
+MAX_MISMATCHES = 3
+# It is also given up after so many seeds that gave nothing, as those of a shared still picture do.
+MAX_FRUITLESS_SEEDS = MAX_MISMATCHES + 12
+REACH_S = PROBE_S + 4  # how much of the longer video is read on each side of a seed
+MIN_SHARE_OF_WHOLE = 0.9  # an overlap of this share of a video counts as all of it
 
-Seed = tuple[float, float]  # the times, in each of two videos, of frames that are alike
+_OVERLAP_SLACK_S = 1  # a seed this near to an overlap that was found belongs to it
+_STILL_CHECKS = 8  # pictures that are compared of two videos that do not move
+_STILL_SIDE_PIXELS = 360
+
+
+class Seed(NamedTuple):
+    """The times, in the shorter and in the longer of two videos, of frames that look alike."""
+
+    shorter_s: float
+    longer_s: float
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """The same footage in two videos, in seconds."""
+    """The same footage in two videos. The times are in seconds."""
 
     path: Path
     start: float
@@ -44,82 +66,179 @@ class Overlap:
 def video_candidates(
     snapshot: Snapshot, store: Store, allowed: np.ndarray
 ) -> dict[tuple[int, int], list[Seed]]:
-    """By pair of items, the shorter first; the seeds that are most alike first."""
-    gallery, seeds = snapshot.gallery, defaultdict(list)
-    rivals: dict[int, set[int]] = defaultdict(set)
-    rows = np.flatnonzero((allowed & snapshot.of_kind("video"))[gallery.owners])
-    vectors, owners = (
-        unit(gallery.vectors[rows] - snapshot.typical_vector),
-        gallery.owners[rows].tolist(),
-    )
-    by_vector = sorted(
-        close_vectors(vectors, gallery.owners[rows], MIN_COSINE) if owners else [], reverse=True
-    )
+    """Return the pairs of videos that may share footage, each with its seeds, the best first.
+
+    A pair is two items, the shorter video first. `allowed` tells for each item whether it counts.
+    """
+    gallery = snapshot.gallery
+    is_wanted = allowed & snapshot.of_kind("video")
+    rows = np.flatnonzero(is_wanted[gallery.owners])  # (F,): the frames' rows in the gallery
+    owners = gallery.owners[rows].tolist()  # (F,)
+    times_s = gallery.spans[rows, 0]  # (F,)
     # Hard compression moves a vector far and a hash little; a crop does the opposite.
-    hashes = store.read("previews", ["content", "time_s", "perceptual_hash"]).to_pydict()
-    known = dict(zip(zip(hashes["content"], hashes["time_s"]), hashes["perceptual_hash"]))
-    keys = zip((snapshot.contents[owner] for owner in owners), gallery.spans[rows, 0].tolist())
-    by_hash = close_hashes(np.array([known.get(key, 0) for key in keys], np.uint64)).tolist()
-    for row, other in [
-        *(pair[1:] for pair in by_vector),
-        *((a, b) for a, b in by_hash if owners[a] != owners[b]),
-    ]:
-        if len(rivals[row]) < RIVALS and owners[other] not in rivals[row]:
-            rivals[row].add(owners[other])
-            row, other = sorted(
-                (row, other), key=lambda each: (snapshot.durations[owners[each]], each)
-            )
-            seeds[owners[row], owners[other]].append(
-                (gallery.spans[rows[row], 0], gallery.spans[rows[other], 0])
-            )
+    frame_pairs = _pairs_by_vector(snapshot, rows) + _pairs_by_hash(snapshot, store, rows)
+
+    def video_length(frame: int) -> tuple[float, int]:
+        return snapshot.durations[owners[frame]], frame  # the frame's number breaks a tie
+
+    seeds = defaultdict(list)
+    videos_tried: dict[int, set[int]] = defaultdict(set)  # for each frame
+    for frame, other_frame in frame_pairs:
+        tried = videos_tried[frame]
+        if len(tried) >= MAX_VIDEOS_PER_FRAME or owners[other_frame] in tried:
+            continue
+        tried.add(owners[other_frame])
+        in_shorter, in_longer = sorted((frame, other_frame), key=video_length)
+        pair = (owners[in_shorter], owners[in_longer])
+        seeds[pair].append(Seed(times_s[in_shorter], times_s[in_longer]))
     return seeds
 
 
-def find_overlaps(snapshot: Snapshot, one: Hit, other: Hit, seeds: list[Seed]) -> list[Overlap]:
-    own, theirs = (snapshot.gallery.item(snapshot.items[hit.content_id]) for hit in (one, other))
-    read_own, read_theirs = (
-        partial(Footage.read, hit.path, length_s=hit.duration or 0) for hit in (one, other)
-    )
-    found: list[Overlap] = []
-    tried: list[Seed] = []
-    failures = 0
-    for own_s, their_s in seeds:
-        if failures == FAILURES + len(found) or len(tried) == FAILURES + STILLS:
+def _pairs_by_vector(snapshot: Snapshot, rows: np.ndarray) -> list[tuple[int, int]]:
+    """Pair frames of different videos whose vectors are close, the closest first.
+
+    A frame is given by its position in `rows`.
+    """
+    if len(rows) == 0:
+        return []
+    gallery = snapshot.gallery
+    vectors = unit(gallery.vectors[rows] - snapshot.typical_vector)  # (F, D)
+    closest_first = sorted(close_vectors(vectors, gallery.owners[rows], MIN_COSINE), reverse=True)
+    return [(frame, other_frame) for _, frame, other_frame in closest_first]
+
+
+def _pairs_by_hash(snapshot: Snapshot, store: Store, rows: np.ndarray) -> list[tuple[int, int]]:
+    """Pair frames of different videos whose perceptual hashes are close, by position in `rows`."""
+    previews = store.read("previews", ["content", "time_s", "perceptual_hash"]).to_pydict()
+    contents_and_times = zip(previews["content"], previews["time_s"])
+    stored_hashes = dict(zip(contents_and_times, previews["perceptual_hash"]))
+
+    owners = snapshot.gallery.owners[rows].tolist()
+    times_s = snapshot.gallery.spans[rows, 0].tolist()
+    hashes = []
+    for owner, time_s in zip(owners, times_s):
+        hashes.append(stored_hashes.get((snapshot.contents[owner], time_s), 0))
+
+    pairs = close_hashes(np.array(hashes, np.uint64)).tolist()
+    return [(frame, other) for frame, other in pairs if owners[frame] != owners[other]]
+
+
+def find_overlaps(
+    snapshot: Snapshot, shorter: Hit, longer: Hit, seeds: list[Seed]
+) -> list[Overlap]:
+    """Try the seeds of two videos in turn, and return the footage that the two share."""
+    videos = _VideoPair(snapshot, shorter, longer)
+    overlaps: list[Overlap] = []
+    fruitless: list[Seed] = []
+    mismatch_count = 0
+    for seed in seeds:
+        if mismatch_count == MAX_MISMATCHES + len(overlaps):
             break
-        is_known = any(each.start - 1 <= own_s <= each.end + 1 for each in found)
-        if is_known or any(
-            abs(own_s - a) < PROBE_S and abs(their_s - b) < PROBE_S for a, b in tried
-        ):
+        if len(fruitless) == MAX_FRUITLESS_SEEDS:
+            break
+        if _is_within_any(seed, overlaps) or _is_near_any(seed, fruitless):
             continue
-        first_s = max(0.0, min(own_s - PROBE_S / 2, (one.duration or 0) - PROBE_S))
-        sure = first_s, first_s + PROBE_S
-        if match := verify(read_own(*sure), read_theirs(their_s - REACH_S, their_s + REACH_S)):
-            span = shared_span(own, theirs, match.shift_s, sure, snapshot.typical_vector)
-            span = confirmed(span, sure, match.shift_s, read_own, read_theirs)
-            # What barely moves counts only if it is all of the shorter video. What is still has to be all of both.
-            is_all_own, is_all_theirs = (
-                span[1] - span[0] >= WHOLE_SHARE * (h.duration or 0) for h in (one, other)
-            )
-            if (
-                match.moves
-                or (match.stirs and is_all_own)
-                or (is_all_theirs and _is_same_throughout(one, other))
-            ):
-                times = (
-                    round(max(0.0, time_s + shift_s), 2)
-                    for shift_s in (0, match.shift_s)
-                    for time_s in span
-                )
-                found.append(Overlap(one.path, next(times), next(times), other.path, *times))
-                continue
-        tried.append((own_s, their_s))
-        failures += match is None
-    return found
+
+        probe = videos.probe_around(seed)
+        match = videos.match(probe, seed)
+        if match is None:
+            mismatch_count += 1
+            fruitless.append(seed)
+            continue
+        span = videos.widen(probe, match)
+        if videos.is_shared_footage(span, match):
+            overlaps.append(videos.overlap(span, match))
+        else:
+            fruitless.append(seed)
+    return overlaps
 
 
-def _is_same_throughout(one: Hit, other: Hit) -> bool:
-    times_s = np.linspace(0.05, 0.95, 8) * (one.duration or 0)
-    with Video(one.path) as first, Video(other.path) as second:
-        return all(
-            map(same_picture, first.pictures_at(times_s, 360), second.pictures_at(times_s, 360))
+def _is_within_any(seed: Seed, overlaps: list[Overlap]) -> bool:
+    return any(
+        overlap.start - _OVERLAP_SLACK_S <= seed.shorter_s <= overlap.end + _OVERLAP_SLACK_S
+        for overlap in overlaps
+    )
+
+
+def _is_near_any(seed: Seed, others: list[Seed]) -> bool:
+    """Tell whether trying this seed would compare much the same seconds as another did."""
+    for other in others:
+        is_near_in_shorter = abs(seed.shorter_s - other.shorter_s) < PROBE_S
+        is_near_in_longer = abs(seed.longer_s - other.longer_s) < PROBE_S
+        if is_near_in_shorter and is_near_in_longer:
+            return True
+    return False
+
+
+class _VideoPair:
+    """Two videos that are being compared. Every span is in the time of the shorter one."""
+
+    def __init__(self, snapshot: Snapshot, shorter: Hit, longer: Hit) -> None:
+        self._shorter = shorter
+        self._longer = longer
+        self._shorter_length_s = shorter.duration or 0
+        self._longer_length_s = longer.duration or 0
+        self._shorter_frames = snapshot.gallery.item(snapshot.items[shorter.content_id])
+        self._longer_frames = snapshot.gallery.item(snapshot.items[longer.content_id])
+        self._read_shorter = partial(Footage.read, shorter.path, length_s=self._shorter_length_s)
+        self._read_longer = partial(Footage.read, longer.path, length_s=self._longer_length_s)
+        self._typical_vector = snapshot.typical_vector
+
+    def probe_around(self, seed: Seed) -> Span:
+        """Return the few seconds around a seed, shifted if need be to lie within the video."""
+        latest_start_s = self._shorter_length_s - PROBE_S
+        start_s = max(0.0, min(seed.shorter_s - PROBE_S / 2, latest_start_s))
+        return start_s, start_s + PROBE_S
+
+    def match(self, probe: Span, seed: Seed) -> Verified | None:
+        """Look for the probe's footage in the longer video, near the seed."""
+        probe_footage = self._read_shorter(*probe)
+        target_footage = self._read_longer(seed.longer_s - REACH_S, seed.longer_s + REACH_S)
+        return verify(probe_footage, target_footage)
+
+    def widen(self, probe: Span, match: Verified) -> Span:
+        """Widen a matched probe by the stored vectors, and check its new ends in the files."""
+        claimed = shared_span(
+            self._shorter_frames, self._longer_frames, match.shift_s, probe, self._typical_vector
         )
+        return confirmed(claimed, probe, match.shift_s, self._read_shorter, self._read_longer)
+
+    def is_shared_footage(self, span: Span, match: Verified) -> bool:
+        """Tell whether a match is more than a card or a still scene that both happen to show.
+
+        What barely moves counts only if it is all of the shorter video. What is still has to be all
+        of both.
+        """
+        if match.moves:
+            return True
+        start_s, end_s = span
+        length_s = end_s - start_s
+        is_all_of_shorter = length_s >= MIN_SHARE_OF_WHOLE * self._shorter_length_s
+        if match.stirs and is_all_of_shorter:
+            return True
+        is_all_of_longer = length_s >= MIN_SHARE_OF_WHOLE * self._longer_length_s
+        return is_all_of_longer and self._look_the_same_throughout()
+
+    def overlap(self, span: Span, match: Verified) -> Overlap:
+        """Return a span with its times in both videos."""
+        start_s, end_s = span
+        return Overlap(
+            path=self._shorter.path,
+            start=_rounded_time(start_s),
+            end=_rounded_time(end_s),
+            other_path=self._longer.path,
+            other_start=_rounded_time(start_s + match.shift_s),
+            other_end=_rounded_time(end_s + match.shift_s),
+        )
+
+    def _look_the_same_throughout(self) -> bool:
+        times_s = np.linspace(0.05, 0.95, _STILL_CHECKS) * self._shorter_length_s
+        with Video(self._shorter.path) as shorter, Video(self._longer.path) as longer:
+            shorter_pictures = shorter.pictures_at(times_s, _STILL_SIDE_PIXELS)
+            longer_pictures = longer.pictures_at(times_s, _STILL_SIDE_PIXELS)
+            picture_pairs = zip(shorter_pictures, longer_pictures)
+            return all(same_picture(one, other) for one, other in picture_pairs)
+
+
+def _rounded_time(time_s: float) -> float:
+    return round(max(0.0, time_s), 2)

@@ -1,4 +1,4 @@
-"""Photos that are one picture resized or saved again, and which of them came first.
+"""Finding photos that are one picture resized or saved again, and which of them came first.
 
 The hashes propose pairs, the thumbnails weed them out, and the files decide. In a burst nearly
 every pair is proposed, so each photo is decoded once and compared as a `Likeness`.
@@ -25,21 +25,29 @@ from crossview.media.photos import browser_type, read_photo
 from crossview.media.previews import Likeness
 from crossview.progress import Bar
 
-DETAIL_SIDE = 768  # photos whose thumbnails agree are compared again at about this size
+DETAIL_SIDE_PIXELS = 768  # photos whose thumbnails agree are compared again at about this size
 _LONGEST_BURST = 256  # among more photos with one hash, each is compared with this many
-_PHOTOS_A_BLOCK = 100  # two blocks are held at a time, at 1.5 to 4 MB a photo
+_PHOTOS_PER_BLOCK = 100  # two blocks are held at a time, at 1.5 to 4 MB a photo
 _SOURCES_TRIED = 4  # of the largest photos in a group, and as many of the oldest
 
-Pair = tuple[int, int]
+Pair = tuple[int, int]  # two items of the snapshot
+
+
+# Which photos are copies
 
 
 def photo_pairs(
     snapshot: Snapshot, store: Store, allowed: np.ndarray, hit_of: Callable[[int], Hit | None]
 ) -> Iterator[Pair]:
-    """Yield enough pairs of copies to link each group. Pairs that are linked already are skipped."""
-    items = np.flatnonzero(allowed & snapshot.of_kind("photo"))
-    proposed = items[close_hashes(snapshot.photo_hashes[items], _LONGEST_BURST)].tolist()
-    comparer = _Comparer(snapshot, store, hit_of)
+    """Yield enough pairs of copies to link each group. Pairs that are linked already are skipped.
+
+    `allowed` tells for each item whether it counts. `hit_of` gives the file to read for an item, or
+    None if none is at hand.
+    """
+    photos = np.flatnonzero(allowed & snapshot.of_kind("photo"))
+    close_positions = close_hashes(snapshot.photo_hashes[photos], _LONGEST_BURST)  # (pairs, 2)
+    proposed = photos[close_positions].tolist()
+    comparer = _PhotoComparer(snapshot, store, hit_of)
     with Bar(desc="Comparing photos", total=len(proposed), unit="pair") as bar:
         for pairs in _in_batches(proposed):
             yield from comparer.copies_among(pairs)
@@ -47,22 +55,31 @@ def photo_pairs(
 
 
 def _in_batches(pairs: list[Pair]) -> list[list[Pair]]:
-    """Deal related photos into the same blocks, and make a batch of the pairs between two blocks."""
+    """Split the pairs so that each batch needs only a few photos in memory.
+
+    Related photos are dealt into the same blocks, and a batch is the pairs between two blocks.
+    """
     related = Links[int]()
     for one, other in pairs:
         related.join(one, other)
-    items = sorted(
-        {item for pair in pairs for item in pair}, key=lambda item: (related.leader(item), item)
-    )
-    blocks = {item: number // _PHOTOS_A_BLOCK for number, item in enumerate(items)}
+    items = sorted(_items_in(pairs), key=lambda item: (related.leader(item), item))
+    block_of = {item: position // _PHOTOS_PER_BLOCK for position, item in enumerate(items)}
+
     batches = defaultdict(list)
     for one, other in pairs:
-        batches[blocks[one], blocks[other]].append((one, other))
-    return [batches[key] for key in sorted(batches)]
+        batches[block_of[one], block_of[other]].append((one, other))
+    return [batches[blocks] for blocks in sorted(batches)]
 
 
-class _Comparer:
-    """Keeps what it has decoded for as long as the batches go on needing it."""
+def _items_in(pairs: list[Pair]) -> set[int]:
+    return {item for pair in pairs for item in pair}
+
+
+class _PhotoComparer:
+    """Compares batches of pairs, and keeps what it has decoded while the batches go on needing it.
+
+    A photo's *detail* is its picture as read from the file, which shows more than its thumbnail.
+    """
 
     def __init__(
         self, snapshot: Snapshot, store: Store, hit_of: Callable[[int], Hit | None]
@@ -75,33 +92,38 @@ class _Comparer:
         self._details: dict[int, Likeness] = {}
 
     def copies_among(self, pairs: list[Pair]) -> Iterator[Pair]:
-        pairs = [pair for pair in pairs if not self._are_linked(*pair)]
-        items = {item for pair in pairs for item in pair}
-        if not items:
+        """Yield the pairs of one batch that are copies, and that are not linked yet."""
+        unlinked = [pair for pair in pairs if not self._are_linked(*pair)]
+        if not unlinked:
             return
+        self._load(unlinked)
+        decoded = [pair for pair in unlinked if self._are_decoded(*pair)]
+        yield from self._link_copies(decoded, self._details)
+
+        doubtful = [pair for pair in decoded if self._needs_second_look(*pair)]
+        halved = [item for item in self._suspects(doubtful) if self._details[item].is_halved]
+        careful_details = self._details | self._decode(halved, _read_carefully)
+        yield from self._link_copies(doubtful, careful_details)
+
+    def _load(self, pairs: list[Pair]) -> None:
+        """Hold the thumbnails of just these pairs, and the details of the suspects among them."""
+        items = _items_in(pairs)
         self._thumbnails = self._read_thumbnails(items)
         self._details = {item: detail for item, detail in self._details.items() if item in items}
-        self._details |= self._decode(self._suspects(pairs) - self._details.keys(), _read_quickly)
-        pairs = [
-            (one, other) for one, other in pairs if one in self._details and other in self._details
-        ]
-        yield from self._link_copies(pairs, self._details)
-
-        doubtful = [pair for pair in pairs if self._needs_second_look(*pair)]
-        halved = [item for item in self._suspects(doubtful) if self._details[item].is_halved]
-        yield from self._link_copies(
-            doubtful, self._details | self._decode(halved, _read_carefully)
-        )
+        undecoded = self._suspects(pairs) - self._details.keys()
+        self._details |= self._decode(undecoded, _read_quickly)
 
     def _suspects(self, pairs: list[Pair]) -> set[int]:
         """Return the photos whose thumbnail matches that of a partner."""
         suspects: set[int] = set()
         for one, other in pairs:
-            if not {one, other} <= suspects and self._thumbnails_match(one, other):
+            are_both_suspects = one in suspects and other in suspects
+            if not are_both_suspects and self._thumbnails_match(one, other):
                 suspects.update((one, other))
         return suspects
 
     def _link_copies(self, pairs: list[Pair], details: dict[int, Likeness]) -> Iterator[Pair]:
+        """Link and yield each pair whose details and thumbnails both match."""
         for one, other in pairs:
             if self._are_linked(one, other):
                 continue
@@ -110,15 +132,22 @@ class _Comparer:
                 yield one, other
 
     def _needs_second_look(self, one: int, other: int) -> bool:
-        """A decoder's halving leaves jagged edges, which agree only between files of one size."""
+        """Tell whether a pair may have failed to match only because it was read quickly.
+
+        A decoder's halving leaves jagged edges, which agree only between files of one size.
+        """
         are_halved = [self._details[item].is_halved for item in (one, other)]
         if not any(are_halved) or self._are_linked(one, other):
             return False
-        has_same_width = self._snapshot.widths[one] == self._snapshot.widths[other]
-        return not (all(are_halved) and has_same_width)
+        have_same_width = self._snapshot.widths[one] == self._snapshot.widths[other]
+        have_same_edges = all(are_halved) and have_same_width
+        return not have_same_edges
 
     def _are_linked(self, one: int, other: int) -> bool:
         return self._links.leader(one) == self._links.leader(other)
+
+    def _are_decoded(self, one: int, other: int) -> bool:
+        return one in self._details and other in self._details
 
     def _thumbnails_match(self, one: int, other: int) -> bool:
         if one not in self._thumbnails or other not in self._thumbnails:
@@ -130,8 +159,9 @@ class _Comparer:
         rows = self._store.read("previews", ["content", "thumbnail"], one_of("content", contents))
         thumbnails = {}
         for row in rows.to_pylist():
+            item = self._snapshot.items[row["content"]]
             picture = Image.open(io.BytesIO(row["thumbnail"]))
-            thumbnails[self._snapshot.items[row["content"]]] = Likeness(picture)
+            thumbnails[item] = Likeness(picture)
         return thumbnails
 
     def _decode(self, items: Iterable[int], read: Callable[[Hit], Likeness]) -> dict[int, Likeness]:
@@ -149,17 +179,23 @@ class _Comparer:
 
 
 def _read_quickly(hit: Hit) -> Likeness:
-    """Detail is compared at half the size, to which a large JPEG decodes in far less time."""
-    is_large = min(hit.width, hit.height) >= 2 * DETAIL_SIDE
+    """Read a photo's detail, and a large JPEG's at half the size, which takes far less time.
+
+    That is enough, because details are compared at half their size anyway.
+    """
+    is_large = min(hit.width, hit.height) >= 2 * DETAIL_SIDE_PIXELS
     if is_large and browser_type(hit.path) == "image/jpeg":
-        return Likeness(
-            read_photo(hit.path, DETAIL_SIDE // 2, trimmed=True).picture, is_halved=True
-        )
+        photo = read_photo(hit.path, DETAIL_SIDE_PIXELS // 2, trimmed=True)
+        return Likeness(photo.picture, is_halved=True)
     return _read_carefully(hit)
 
 
 def _read_carefully(hit: Hit) -> Likeness:
-    return Likeness(read_photo(hit.path, DETAIL_SIDE, trimmed=True).picture)
+    photo = read_photo(hit.path, DETAIL_SIDE_PIXELS, trimmed=True)
+    return Likeness(photo.picture)
+
+
+# Which copy came first
 
 
 def enlargements_last(ranked: list[Hit]) -> list[Hit]:
@@ -168,34 +204,42 @@ def enlargements_last(ranked: list[Hit]) -> list[Hit]:
     Files are examined from the top until one is no enlargement, as that one is the best copy.
     """
     sources = _likely_sources(ranked)
-    pictures: dict[Path, SavedPicture] = {}
-
-    def source_of(hit: Hit) -> Hit | None:
-        """Return the smallest source, because an enlargement may also fit a smaller enlargement."""
-        smaller = [
-            source for source in sources if source.width < hit.width and source.height < hit.height
-        ]
-        if not smaller:
-            return None
-        larger = pictures.get(hit.path) or SavedPicture.read(hit.path)
-        for source in sorted(smaller, key=lambda each: each.width):
-            if source.path not in pictures:
-                pictures[source.path] = SavedPicture.read(source.path)
-            if is_enlargement(larger, pictures[source.path]):
-                return source
-        return None
-
+    source_pictures: dict[Path, SavedPicture] = {}
     order = list(ranked)
     moved: set[Path] = set()
     with contextlib.suppress(UnreadableError):
         while order[0].path not in moved:
-            source = source_of(order[0])
+            source = _source_of(order[0], sources, source_pictures)
             if source is None:
                 break
             enlargement = order.pop(0)
             order.insert(order.index(source) + 1, enlargement)
             moved.add(enlargement.path)
     return order
+
+
+def _source_of(hit: Hit, sources: list[Hit], pictures: dict[Path, SavedPicture]) -> Hit | None:
+    """Return the source that a photo was enlarged from, or None if it is no enlargement.
+
+    The smallest one that fits is taken, because an enlargement may also fit a smaller enlargement.
+    `pictures` keeps the sources that have been decoded, from one call to the next.
+    """
+    smaller = [source for source in sources if _is_smaller(source, hit)]
+    if not smaller:
+        return None
+    picture = pictures.get(hit.path)
+    if picture is None:
+        picture = SavedPicture.read(hit.path)
+    for source in sorted(smaller, key=lambda source: source.width):
+        if source.path not in pictures:
+            pictures[source.path] = SavedPicture.read(source.path)
+        if is_enlargement(picture, pictures[source.path]):
+            return source
+    return None
+
+
+def _is_smaller(hit: Hit, other: Hit) -> bool:
+    return hit.width < other.width and hit.height < other.height
 
 
 def _likely_sources(ranked: list[Hit]) -> list[Hit]:
@@ -206,7 +250,9 @@ def _likely_sources(ranked: list[Hit]) -> list[Hit]:
     oldest_by_width: dict[int, Hit] = {}
     for hit in oldest_first:
         oldest_by_width.setdefault(hit.width, hit)
+
     widths = sorted(oldest_by_width, reverse=True)
-    largest = [oldest_by_width[width] for width in widths[1 : _SOURCES_TRIED + 1]]
+    source_widths = widths[1:]  # nothing in the group can be an enlargement of its widest photo
+    largest = [oldest_by_width[width] for width in source_widths[:_SOURCES_TRIED]]
     oldest = [hit for hit in oldest_first[:_SOURCES_TRIED] if hit not in largest]
     return largest + oldest
