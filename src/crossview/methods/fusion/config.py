@@ -41,11 +41,13 @@ class FusionConfig(NetworkConfig):
     dropout: float
 
     def build_module(self) -> "nn.Module":
+        """Return a new network of this shape."""
         from crossview.methods.fusion.networks import FusionNetwork
 
         return FusionNetwork(self)
 
     def inputs_class(self) -> "type[Inputs]":
+        """Return the class that reads a clip's sound, besides what the towers supply."""
         from crossview.methods.fusion.inputs import FusionInputs
 
         return FusionInputs

@@ -32,6 +32,7 @@ class FusionInputs(Inputs):
 
     @classmethod
     def stand_in(cls, name: str, config: NetworkConfig, length: int) -> np.ndarray:
+        """Return noise in the shape of an input that has `length` rows."""
         if name == "sound":
             return noise(length, BANDS)
         return super().stand_in(name, config, length)

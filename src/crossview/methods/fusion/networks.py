@@ -1,4 +1,9 @@
-"""Frames, sound and words → tokens → one interaction pattern → a score, or a logit for each label."""
+"""A network that joins frames, sound and words by one of the survey's six interaction patterns.
+
+    each modality ─▶ tokens ─▶ + position + segment ─▶ pattern ─▶ mean ─▶ a score, or logits
+
+Shapes: B batch, N tokens of a stream, W width.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -8,61 +13,81 @@ from crossview.methods.fusion.config import FusionConfig
 from crossview.nn import PATTERNS, Embeddings, FeatureTokenizer, Shape, SoundTokenizer, Tokens
 from crossview.nn.shared_space import SharedSpace
 
-SUMMED_LENGTH = 8
+_SUMMED_TOKENS = 8  # early summation needs streams of one length
+_SOUND_ROWS_PER_TOKEN = 4
+_SPECTRUM_SCALE = 4  # loud bands reach about 8
 
 
 class FusionNetwork(nn.Module):
+    """A classifier of videos or, if its configuration has no labels, a reranker of them."""
+
     def __init__(self, config: FusionConfig) -> None:
         super().__init__()
-        self.config, width, streams = config, config.width, len(config.reads)
-        if {"frames", "words"} & set(config.reads):
+        self.config = config
+        width = config.width
+        if "frames" in config.reads or "words" in config.reads:
             self.space = SharedSpace(config.picture_width, width)
         if "words" in config.reads:
             self.words = FeatureTokenizer(config.word_width, width)
         if "sound" in config.reads:
-            self.sound = SoundTokenizer(width, BANDS, frames=4)
-        self.embeddings = Embeddings(width, streams)
+            self.sound = SoundTokenizer(width, BANDS, frames=_SOUND_ROWS_PER_TOKEN)
+
+        stream_count = len(config.reads)
+        self.embeddings = Embeddings(width, stream_count)
         shape = Shape(width, config.layers, config.heads, dropout=config.dropout)
-        self.pattern = PATTERNS[config.pattern](shape, streams)
-        self.head = nn.Linear(width, len(config.labels) or 1)
+        self.pattern = PATTERNS[config.pattern](shape, stream_count)
+        output_count = len(config.labels) if config.labels else 1
+        self.head = nn.Linear(width, output_count)
 
     def forward(self, *inputs: Tokens) -> Tensor:
-        """A stream for each of the configuration's `reads` → (B, labels), or (B,) with none."""
-        streams = [
-            self._tokenize(name, stream)
-            for name, stream in zip(self.config.reads, inputs, strict=True)
-        ]
-        if self.config.pattern == "summation":
-            streams = [_resampled(stream, SUMMED_LENGTH) for stream in streams]
-        outputs = self.pattern(self.embeddings(streams))
-        scores = self.head(torch.stack([stream.mean() for stream in outputs]).mean(dim=0))
-        return scores if self.config.labels else scores[:, 0]
+        """Return the logits (B, labels), or a reranker's scores (B,).
 
-    def _tokenize(self, name: str, stream: Tokens) -> Tokens:
-        values, valid = stream
+        There is an input for each name in the configuration's `reads`, in that order.
+        """
+        streams = []
+        for name, sequence in zip(self.config.reads, inputs, strict=True):
+            streams.append(self._tokenize(name, sequence))
+        if self.config.pattern == "summation":
+            streams = [_resampled(stream, _SUMMED_TOKENS) for stream in streams]
+
+        outputs = self.pattern(self.embeddings(streams))  # one stream, or one for each modality
+        stream_means = torch.stack([stream.mean() for stream in outputs])  # (outputs, B, W)
+        logits = self.head(stream_means.mean(dim=0))
+        if self.config.labels:
+            return logits
+        return logits[:, 0]
+
+    def _tokenize(self, name: str, sequence: Tokens) -> Tokens:
+        """Return the tokens (B, N, W) of the input "frames", "sound" or "words"."""
+        values, valid = sequence
         if name == "frames":
             return Tokens(self.space.pictures(values), valid)
         if name == "sound":
-            return self.sound(values / 4, valid)  # loud bands reach about 8
-        # Each word also carries the vector of its whole text, which comes first.
-        sentence = self.space.texts(values[:, :1, : self.config.picture_width])
-        return Tokens(sentence + self.words(values).values, valid)
+            return self.sound(values / _SPECTRUM_SCALE, valid)
+
+        # Each word also carries the vector of its whole text, which is the input's first row.
+        text_vector = values[:, :1, : self.config.picture_width]
+        sentence = self.space.texts(text_vector)  # (B, 1, W)
+        words = self.words(values).values  # (B, N, W)
+        return Tokens(sentence + words, valid)
 
 
 def _resampled(stream: Tokens, length: int) -> Tokens:
-    """Each row's valid tokens, stretched or averaged to one length, so that streams can be summed."""
+    """Stretch or shrink each row's valid tokens to `length`: (B, N, W) → (B, length, W).
+
+    The tokens divide the span from 0 to 1 evenly, and so do `length` slots. A slot is the mean of
+    the tokens that it overlaps.
+    """
     values, valid = stream
-    counts = valid.sum(dim=1)[:, None, None]  # (B, 1, 1)
-    places, slots = (
-        valid.cumsum(dim=1)[:, None, :] - 1,
-        torch.arange(length, device=valid.device)[:, None],
-    )
-    covers = (
-        valid[:, None, :]
-        & (places * length < (slots + 1) * counts)
-        & ((places + 1) * length > slots * counts)
-    )
-    shares = covers.to(values.dtype) / covers.sum(dim=2, keepdim=True).clamp(
-        min=1
-    )  # (B, length, N)
+    token_counts = valid.sum(dim=1)[:, None, None]  # (B, 1, 1)
+    token_numbers = valid.cumsum(dim=1)[:, None, :] - 1  # (B, 1, N)
+    slot_numbers = torch.arange(length, device=valid.device)[:, None]  # (length, 1)
+
+    # Both sides are multiplied by token_counts × length, so that whole numbers are compared.
+    starts_before_slot_ends = token_numbers * length < (slot_numbers + 1) * token_counts
+    ends_after_slot_starts = (token_numbers + 1) * length > slot_numbers * token_counts
+    overlaps = valid[:, None, :] & starts_before_slot_ends & ends_after_slot_starts
+
+    tokens_in_slot = overlaps.sum(dim=2, keepdim=True).clamp(min=1)
+    shares = overlaps.to(values.dtype) / tokens_in_slot  # (B, length, N)
     return Tokens.whole(shares @ values)

@@ -1,4 +1,7 @@
-"""`fusion`: a reranker or a classifier of videos, with any of the six interaction patterns."""
+"""The recipe `fusion`: a reranker or a classifier of videos, with any of the six patterns.
+
+Shapes: B examples in a chunk, K videos that each caption is scored with.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,99 +28,151 @@ from crossview.training.network_judging import draft, head_outcome, judge_rerank
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream, sequences, tokens_of
 
-_READS = {"text": "words", "frames": "frames", "sound": "sound"}
+# The network's input for each modality, in the order that it takes them.
+_INPUT_NAMES = {"text": "words", "frames": "frames", "sound": "sound"}
+_HEAD_WIDTH = 32
+_READING_TIME_SHARE = 0.6  # of --minutes, for reading the videos
 
 
 class Fusion(Recipe):
+    """Trains a classifier on labels, or a video reranker on captions."""
+
     settings_type = FusionSettings
-    tasks = ("retrieval", "classification")
     presets = PRESETS
+    tasks = ("retrieval", "classification")
+
     settings: FusionSettings
 
     def prepare(self) -> list[Stream]:
-        job, settings = self.job, self.settings
+        """Read the rows and their videos, and build the network."""
+        job = self.job
+        settings = self.settings
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
-        self.is_classifier = (
-            job.task == "classification" if job.task else all(row.label for row in data.rows)
-        )
+        if job.task:
+            self.is_classifier = job.task == "classification"
+        else:
+            self.is_classifier = all(row.label for row in data.rows)
         if not self.is_classifier:
             data.check_has_videos()
         self.start = job.start or find_model()
         self.config = self._configure(data.rows)
-        self.inputs = RowInputs(
-            Encoder(self.start, remember=True), self.config, index_for(job.data[0]).store
+
+        encoder = Encoder(self.start, remember=True)
+        self.row_inputs = RowInputs(encoder, self.config, index_for(job.data[0]).store)
+        data.split(data.rows, None, settings)  # refuses too few files before any is read
+        rows = extract(
+            job, data.rows, self.row_inputs, _READING_TIME_SHARE, self.row_inputs.prepare
         )
-        data.split(data.rows, None, settings)
-        rows = extract(job, data.rows, self.inputs, 0.6, self.inputs.prepare)
-        training, self.held_out = data.split(rows, self.inputs.contents, settings)
+        training, self.held_out = data.split(rows, self.row_inputs.contents, settings)
+
         self.module = FusionNetwork(self.config)
-        fit_shared_space(self.module.space, self.inputs, training)
-        return [Examples("labels" if self.is_classifier else "captions", training, self._example)]
+        fit_shared_space(self.module.space, self.row_inputs, training)
+        stream_name = "labels" if self.is_classifier else "captions"
+        return [Examples(stream_name, training, self._example)]
 
     def encode(self, batch: Batch) -> Batch:
-        streams = {name: tokens_of(batch, name) for name in self.config.reads}
+        """Return each example's loss (B,), since a score needs all the modalities together."""
         if self.is_classifier:
-            return {
-                "loss": F.cross_entropy(
-                    self.module(*streams.values()), batch["label"], reduction="none"
-                )
-            }
-        # Each caption against its own video, and against the next few of the chunk.
-        size, device = len(batch["shows"]), batch["shows"].device
-        own = torch.arange(size, device=device)[:, None]
-        videos = (
-            own + torch.arange(min(1 + self.settings.negatives, size), device=device)
-        ) % size  # (B, K)
-        captions = own.expand_as(videos)
-        pairs = (
-            each.rows((captions if name == "words" else videos).flatten())
-            for name, each in streams.items()
-        )
-        is_also_right = related_rows(batch["says"], batch["shows"])[captions, videos] & (
-            captions != videos
-        )
-        scores = self.module(*pairs).view_as(videos).masked_fill(is_also_right, -torch.inf)
-        return {"loss": -scores.log_softmax(dim=1)[:, 0]}
+            return {"loss": self._classification_losses(batch)}
+        return {"loss": self._ranking_losses(batch)}
 
     def loss(self, features: Batch) -> Tensor:
+        """Return the mean of the examples' losses."""
         return features["loss"].mean()
 
     def finish(self) -> Outcome:
+        """Measure the classifier or the reranker on the held-out rows, and weigh the reranker."""
         part = whole_part(self.module, self.config)
         if self.is_classifier:
-            return head_outcome(
-                self.job, self.start, {"classifier": part}, "classification", self.held_out
-            )
+            parts = {"classifier": part}
+            return head_outcome(self.job, self.start, parts, "classification", self.held_out)
+
         trial = draft(self.job, self.start, {"video_reranker": part})
-        result = judge_reranker(self.job, trial, "video", self.held_out)
-        return result.outcome(weighted("video_reranker", part, result, self.start), self.start)
+        judgement = judge_reranker(self.job, trial, "video", self.held_out)
+        parts = weighted("video_reranker", part, judgement, self.start)
+        return judgement.outcome(parts, self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:
-        settings, text = self.settings, self.start.text.config
-        modalities = set(
-            settings.modalities or ("frames", "sound" if self.is_classifier else "text")
+        """Check the settings against the rows, and return the network's shape."""
+        settings = self.settings
+        tower = self.start.text.config
+        modalities = self._modalities()
+        if settings.width % _HEAD_WIDTH:
+            raise UsageError(f"width has to be a multiple of {_HEAD_WIDTH}.")
+
+        labels = []
+        if self.is_classifier:
+            _require_column(rows, "label")
+            labels = sorted({row.label or "" for row in rows})
+        if "text" in modalities:
+            _require_column(rows, "text")
+        reads = [name for modality, name in _INPUT_NAMES.items() if modality in modalities]
+        return FusionConfig(
+            reads=tuple(reads),
+            picture_width=tower.output_width,
+            word_width=tower.word_width,
+            labels=tuple(labels),
+            pattern=settings.pattern,
+            width=settings.width,
+            layers=settings.layers,
+            heads=settings.width // _HEAD_WIDTH,
+            dropout=settings.dropout,
         )
-        if len(modalities) < 2 or not (self.is_classifier or "text" in modalities):
+
+    def _modalities(self) -> set[str]:
+        """Return the modalities that the settings name, or else the task's usual two."""
+        usual = ("frames", "sound") if self.is_classifier else ("frames", "text")
+        modalities: set[str] = set(self.settings.modalities or usual)
+        is_reranker_without_text = not self.is_classifier and "text" not in modalities
+        if len(modalities) < 2 or is_reranker_without_text:
             raise UsageError(
                 "Give modalities two or three of frames, sound and text; a reranker needs text."
             )
-        if settings.width % 32:
-            raise UsageError("width has to be a multiple of 32.")
-        for column in ["label"] * self.is_classifier + ["text"] * ("text" in modalities):
-            if lacking := [row for row in rows if not getattr(row, column)]:
-                raise UsageError(f"{lacking[0].source}: the row has no {column}.")
-        return FusionConfig(
-            reads=tuple(read for modality, read in _READS.items() if modality in modalities),
-            picture_width=text.output_width,
-            word_width=text.word_width,
-            labels=tuple(sorted({row.label or "" for row in rows})) if self.is_classifier else (),
-            heads=settings.width // 32,
-            **settings.model_dump(include={"pattern", "width", "layers", "dropout"}),
-        )
+        return modalities
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
-        if self.is_classifier:
-            return sequences(self.inputs.example(row)) | {
-                "label": self.config.labels.index(row.label)
-            }
-        return captioned_example(self.inputs, row)
+        if not self.is_classifier:
+            return captioned_example(self.row_inputs, row)
+        example = sequences(self.row_inputs.example(row))
+        example["label"] = self.config.labels.index(row.label)
+        return example
+
+    def _classification_losses(self, batch: Batch) -> Tensor:
+        inputs = [tokens_of(batch, name) for name in self.config.reads]
+        logits = self.module(*inputs)  # (B, labels)
+        return F.cross_entropy(logits, batch["label"], reduction="none")
+
+    def _ranking_losses(self, batch: Batch) -> Tensor:
+        """Return the cross-entropy (B,) of each caption's true video among its K."""
+        captions, videos = self._pairs_to_score(batch)
+        inputs = []
+        for name in self.config.reads:
+            rows = captions if name == "words" else videos
+            inputs.append(tokens_of(batch, name).rows(rows.flatten()))
+        scores = self.module(*inputs).view_as(videos)  # (B, K)
+
+        # Another row may have the same caption or the same video, and is then no negative.
+        related = related_rows(batch["says"], batch["shows"])  # (B, B)
+        is_also_right = related[captions, videos] & (captions != videos)
+        scores = scores.masked_fill(is_also_right, -torch.inf)
+        return -scores.log_softmax(dim=1)[:, 0]
+
+    def _pairs_to_score(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the rows of the captions (B, K) and of the videos (B, K) that meet.
+
+        Each caption meets its true video first, and then those of the chunk's next few rows.
+        """
+        row_count = len(batch["shows"])
+        device = batch["shows"].device
+        videos_per_caption = min(1 + self.settings.negatives, row_count)
+        rows = torch.arange(row_count, device=device)[:, None]  # (B, 1)
+        offsets = torch.arange(videos_per_caption, device=device)  # (K,)
+        videos = (rows + offsets) % row_count
+        captions = rows.expand_as(videos)
+        return captions, videos
+
+
+def _require_column(rows: Sequence[Row], column: str) -> None:
+    for row in rows:
+        if not getattr(row, column):
+            raise UsageError(f"{row.source}: the row has no {column}.")

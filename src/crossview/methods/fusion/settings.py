@@ -9,18 +9,23 @@ from crossview.training.settings import Settings, Share
 
 
 class FusionSettings(Settings):
+    """What `--set` takes in this recipe, besides the settings of every recipe."""
+
     pattern: PatternName = "concatenation"
-    """How the modalities meet."""
+    """The interaction pattern by which the modalities meet."""
     modalities: tuple[Literal["frames", "sound", "text"], ...] | None = None
-    """Two or three. none is frames and text for a reranker, and frames and sound for a classifier."""
+    """Two or three of frames, sound and text.
+
+    With none, a reranker reads frames and text, and a classifier frames and sound.
+    """
     width: PositiveInt = 128
-    """A multiple of 32, with a head for each 32."""
+    """The width of a token. It is a multiple of 32, and attention has a head for each 32."""
     layers: PositiveInt = 1
-    """Blocks in each of the pattern's stacks."""
+    """The number of blocks in each of the pattern's stacks."""
     dropout: Share = 0.1
-    """In every block."""
+    """The dropout in every block."""
     negatives: PositiveInt = 3
-    """For a reranker: how many other videos of its chunk each caption is scored against."""
+    """For a reranker, how many other videos of its chunk each caption is scored against."""
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -40,5 +45,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "weight_decay": 0.01,
         "holdout": 0,
     },
-    "tiny": {"width": 32, "dropout": 0, "steps": 150, "batch_size": 32, "learning_rate": 3e-3},
+    "tiny": {
+        "width": 32,
+        "dropout": 0,
+        "steps": 150,
+        "batch_size": 32,
+        "learning_rate": 3e-3,
+    },
 }

@@ -45,6 +45,7 @@ class JsFusionConfig(NetworkConfig):
     )
 
     task: Literal["retrieval", "multiple-choice", "fill-in-the-blank"]
+    # The rest mean what the settings of the same names do, in `settings.py`.
     width: int
     filters: int
     decoder_width: int
@@ -56,11 +57,13 @@ class JsFusionConfig(NetworkConfig):
     sound_extractor: str | None = None
 
     def build_module(self) -> "nn.Module":
+        """Return a new network for the task."""
         from crossview.methods.jsfusion.networks import build_jsfusion
 
         return build_jsfusion(self)
 
     def inputs_class(self) -> "type[Inputs]":
+        """Return the class that reads sentences and clips for this network."""
         from crossview.methods.jsfusion.inputs import JsFusionInputs
 
         return JsFusionInputs
@@ -68,6 +71,7 @@ class JsFusionConfig(NetworkConfig):
     def alignment(
         self, encoder: "Encoder", text: str, candidate: "Candidate"
     ) -> "Alignment | None":
+        """Return the attention on each word and frame, or None for a network without any."""
         if not self.attention:
             return None
         require_extra("torch", "Showing what the reranker attends to")
@@ -77,6 +81,7 @@ class JsFusionConfig(NetworkConfig):
         return align(inputs_for(encoder, self), text, candidate)
 
     def retrieval_sections(self, encoder: "Encoder", rows: "Sequence[Row]") -> "list[Section]":
+        """Return the report's pictures of the attention on a few of these rows."""
         from crossview.methods.jsfusion.report import alignment_section
 
         return alignment_section(encoder, self, rows)

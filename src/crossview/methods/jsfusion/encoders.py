@@ -1,4 +1,9 @@
-"""The sequence encoders. Padding is on the right, and no layer lets it reach a valid place."""
+"""JSFusion's encoders of frames and of words, and the dense layer that all of its parts use.
+
+Padding is on the right, and no layer lets it reach a valid position.
+
+Shapes: B batch, N frames, M words, F features of an input, W width.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -8,63 +13,90 @@ from crossview.nn import Tokens
 
 
 class MaskedNorm(nn.BatchNorm1d):
-    """Batch norm over the last axis, with statistics from the valid places alone. The others come out as zeros."""
+    """Batch norm over the last axis, with statistics from the valid positions alone."""
 
     def forward(self, values: Tensor, valid: Tensor) -> Tensor:  # type: ignore[override]
-        if self.training and valid.sum() > 1:
-            return values.new_zeros(values.shape).index_put(
-                (valid,), super().forward(values[valid]).to(values.dtype)
-            )
-        assert self.running_mean is not None and self.running_var is not None
+        """Normalise values (..., W) where `valid` (...) is true, and return zeros elsewhere."""
+        if self.training and valid.sum() > 1:  # a single position has no variance
+            return self._by_batch_statistics(values, valid)
+        return self._by_running_statistics(values) * valid[..., None]
+
+    def _by_batch_statistics(self, values: Tensor, valid: Tensor) -> Tensor:
+        normalised = super().forward(values[valid])  # (valid positions, W)
+        zeros = values.new_zeros(values.shape)
+        return zeros.index_put((valid,), normalised.to(values.dtype))
+
+    def _by_running_statistics(self, values: Tensor) -> Tensor:
+        assert self.running_mean is not None
+        assert self.running_var is not None
         scale = self.weight * (self.running_var + self.eps).rsqrt()
-        return (values * scale + (self.bias - self.running_mean * scale)) * valid[..., None]
+        shift = self.bias - self.running_mean * scale
+        return values * scale + shift
 
 
 class Dense(nn.Module):
-    """The paper's Dn without its activation: (..., F) → (..., W)."""
+    """One of the paper's layers Dv, Dw and D2 to D7, without its activation: BN(Linear(x))."""
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
-        self.linear, self.norm = nn.Linear(features, width, bias=False), MaskedNorm(width)
+        self.linear = nn.Linear(features, width, bias=False)
+        self.norm = MaskedNorm(width)
 
     def forward(self, values: Tensor, valid: Tensor) -> Tensor:
+        """Map values (..., F) to (..., W), with zeros where `valid` (...) is false."""
         return self.norm(self.linear(values), valid)
 
 
 class FrameEncoder(nn.Module):
-    """Three convolutions over time, and a gate: (B, N, F) → (B, N, filters / 2)."""
+    """Three convolutions over time, after which half of the channels gate the other half."""
 
     def __init__(self, features: int, filters: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.Conv1d(inputs, filters, 3, padding=1) for inputs in (features, filters, filters)
+            nn.Conv1d(in_channels, filters, kernel_size=3, padding=1)
+            for in_channels in (features, filters, filters)
         )
 
     def forward(self, frames: Tokens) -> Tensor:
-        values, valid = frames.values.transpose(1, 2), frames.valid[:, None]
-        for layer in self.layers:
-            values = layer(values * valid).relu()
-        return F.glu(values, dim=1).transpose(1, 2)
+        """Return the states (B, N, filters / 2) of frames (B, N, F)."""
+        states = frames.values.transpose(1, 2)  # (B, F, N)
+        valid = frames.valid[:, None]  # (B, 1, N)
+        for convolution in self.layers:
+            states = convolution(states * valid).relu()  # (B, filters, N)
+        gated = F.glu(states, dim=1)  # first half * sigmoid(second half)
+        return gated.transpose(1, 2)
 
 
 class WordEncoder(nn.Module):
-    """One LSTM layer each way: (B, M, F) → (B, M, 2 width)."""
+    """A BiLSTM of one layer, with dropout on its input and on its output.
+
+    The backward direction is a second LSTM that reads each sentence reversed within its own length.
+    That keeps the padding out as packing would, and unlike packing it can be exported.
+    """
 
     def __init__(self, features: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.forth, self.back = (nn.LSTM(features, width, batch_first=True) for _ in range(2))
+        self.forth = nn.LSTM(features, width, batch_first=True)
+        self.back = nn.LSTM(features, width, batch_first=True)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, words: Tokens) -> Tensor:
-        values = self.dropout(words.values)
-        # Each row is reversed within its own length. That does what packing does, and a runtime can trace it.
-        places = torch.ones_like(words.valid).cumsum(dim=1) - 1
-        mirror = torch.where(
-            words.valid, words.valid.sum(dim=1, keepdim=True) - 1 - places, places
-        )[..., None]
-        backwards = self.back(values.gather(1, mirror.expand_as(values)))[0]
-        return self.dropout(
-            torch.cat(
-                [self.forth(values)[0], backwards.gather(1, mirror.expand_as(backwards))], dim=2
-            )
-        )
+        """Return the states (B, M, 2W) of words (B, M, F), with the forward direction first."""
+        embedded = self.dropout(words.values)
+        reversal = _reversed_positions(words.valid)
+        reversed_states, _ = self.back(_reordered(embedded, reversal))
+        forward_states, _ = self.forth(embedded)  # (B, M, W)
+        backward_states = _reordered(reversed_states, reversal)  # (B, M, W)
+        return self.dropout(torch.cat([forward_states, backward_states], dim=2))
+
+
+def _reversed_positions(valid: Tensor) -> Tensor:
+    """Return the positions (B, M) that reverse each row's words and leave its padding in place."""
+    positions = torch.ones_like(valid).cumsum(dim=1) - 1  # 0, 1, 2, … in each row
+    last_word = valid.sum(dim=1, keepdim=True) - 1  # (B, 1)
+    return torch.where(valid, last_word - positions, positions)
+
+
+def _reordered(values: Tensor, positions: Tensor) -> Tensor:
+    """Return each row of values (B, M, F) in the order of its positions (B, M)."""
+    return values.gather(1, positions[..., None].expand_as(values))

@@ -1,7 +1,9 @@
 """A sentence and a clip as JSFusion reads them.
 
-In the form "own", which is the paper's, words are ids (N,) in the network's vocabulary and a clip
-is a "sequence" of extracted features. In the form "vectors", both come from the towers.
+In the form "own", which is the paper's, words are ids in the network's vocabulary and a clip is a
+"sequence" of extracted features. In the form "vectors", both come from the towers.
+
+Shapes: M words, F features of a word.
 """
 
 from pathlib import Path
@@ -40,6 +42,7 @@ class JsFusionInputs(Inputs):
 
     @property
     def needs_vector(self) -> bool:
+        """Whether `words` begins with the text's vector. A sentence with a blank does not."""
         return super().needs_vector and not self._has_blanks
 
     def knows(self, text: str) -> bool:
@@ -47,6 +50,7 @@ class JsFusionInputs(Inputs):
         return not self._has_vocabulary or len(self._known_ids(text)) > 0
 
     def words(self, text: str, vector: np.ndarray | None = None) -> np.ndarray:
+        """Return the input "words": ids (M,) in the vocabulary, or else embeddings (M, F)."""
         if self._has_blanks:
             return self._words_around_blank(text)
         if not self._has_vocabulary:
@@ -56,6 +60,7 @@ class JsFusionInputs(Inputs):
         return self._known_ids(text)[: self.config.max_words]
 
     def word_names(self, text: str) -> list[str]:
+        """Return what each row of `words` stands for."""
         if not self._has_vocabulary:
             return super().word_names(text)
         return [self.config.vocabulary[word_id] for word_id in self.words(text)]
@@ -78,6 +83,7 @@ class JsFusionInputs(Inputs):
 
     @classmethod
     def stand_in(cls, name: str, config: NetworkConfig, length: int) -> np.ndarray:
+        """Return made-up values in the shape of an input. Word ids have to be in the table."""
         if name == "words" and config.form == "own":
             return np.arange(length) % len(config.vocabulary)
         return super().stand_in(name, config, length)

@@ -1,4 +1,16 @@
-"""JSFusion's networks: one that scores a pair, and one that fills in a blank. Shapes: B batch, W width."""
+"""JSFusion's two networks: one scores a clip with a sentence, and one fills in a blank.
+
+    frames ─▶ frame encoder ─▶ Dv ─▶ v ─┐
+                                        ├─▶ Joint Semantic Tensor ─▶ decoder ─▶ D5 … D8 ─▶ score
+    words ──▶ word encoder ──▶ Dw ─▶ w ─┘
+
+The encoders begin with an *entrance*, which turns the network's inputs into vectors. The paper's
+takes extracted features and word ids. The other takes what a pretrained model's towers give.
+
+Shapes: B batch, P pairs, N frames, M words, F features of an input, W width, C the decoder's width.
+"""
+
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -11,168 +23,245 @@ from crossview.nn import Positions, Tokens
 from crossview.nn.shared_space import SharedSpace
 
 
-class OwnEntrance(nn.Module):
-    """As published: extracted features, and a table of word vectors."""
+class PaperEntrance(nn.Module):
+    """The inputs as published: extracted features, and ids in a table of word vectors."""
 
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__()
-        self.frame_width, self.word_width = config.picture_width, config.word_width
+        self.frame_width = config.picture_width
+        self.word_width = config.word_width
         self.table = nn.Embedding(len(config.vocabulary), config.word_width)
 
     def frames(self, features: Tensor) -> Tensor:
+        """Return the features (B, N, frame_width) as they are."""
         return features
 
     def words(self, ids: Tensor) -> Tensor:
-        return self.table(ids) * (ids != BLANK_ID)[..., None]
+        """Return the vectors (B, M, word_width) of the ids (B, M), with zeros at a blank."""
+        is_word = ids != BLANK_ID
+        return self.table(ids) * is_word[..., None]
 
-    def blanks(self, ids: Tensor) -> Tensor:
+    def is_blank(self, ids: Tensor) -> Tensor:
+        """Tell which of the ids (B, M) stand for a blank."""
         return ids == BLANK_ID
 
 
 class TowerEntrance(nn.Module):
-    """A pretrained model's frame vectors and token embeddings. Each token also carries its whole text's vector."""
+    """A pretrained model's frame vectors and token embeddings, both brought to the width W.
+
+    The first row of the words is the vector of the whole sentence, and each token also carries it.
+    A sentence with a blank has no such row.
+    """
 
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__()
-        self.frame_width = self.word_width = config.width
-        self.has_sentence = config.task != "fill-in-the-blank"
+        self.frame_width = config.width
+        self.word_width = config.width
+        self.has_sentence_vector = config.task != "fill-in-the-blank"
         self.space = SharedSpace(config.picture_width, config.width)
-        self.norm, self.linear = (
-            nn.LayerNorm(config.word_width),
-            nn.Linear(config.word_width, config.width),
-        )
-        self.linear.weight.data *= 0.1 if self.has_sentence else 1
+        self.norm = nn.LayerNorm(config.word_width)
+        self.linear = nn.Linear(config.word_width, config.width)
+        if self.has_sentence_vector:
+            self.linear.weight.data *= 0.1  # at first a token adds little to the sentence's vector
 
     def frames(self, vectors: Tensor) -> Tensor:
+        """Project the frames' vectors: (B, N, F) → (B, N, W)."""
         return self.space.pictures(vectors)
 
     def words(self, embedded: Tensor) -> Tensor:
-        words = self.linear(self.norm(embedded))
-        if self.has_sentence:
-            return words + self.space.texts(embedded[:, :1, : self.space.linear.in_features])
-        return words * ~self.blanks(embedded)[..., None]
+        """Project the tokens' embeddings: (B, M, F) → (B, M, W), with zeros at a blank."""
+        tokens = self.linear(self.norm(embedded))
+        if not self.has_sentence_vector:
+            is_word = ~self.is_blank(embedded)
+            return tokens * is_word[..., None]
+        vector_width = self.space.linear.in_features  # the rest of the first row is padding
+        sentence = self.space.texts(embedded[:, :1, :vector_width])  # (B, 1, W)
+        return tokens + sentence
 
-    def blanks(self, embedded: Tensor) -> Tensor:
+    def is_blank(self, embedded: Tensor) -> Tensor:
+        """Tell which of the embeddings (B, M, F) are all zeros, as a blank and padding are."""
         return ~embedded.any(dim=2)
 
 
-class Encoders(nn.Module):
-    """What both networks have below the grid."""
+class SequenceEncoders(nn.Module):
+    """What both networks have below Dv and Dw: the entrance, and the two encoders."""
 
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__()
-        self.entrance = entrance = (
-            OwnEntrance(config) if config.form == "own" else TowerEntrance(config)
-        )
+        has_paper_inputs = config.form == "own"
         is_retrieval = config.task == "retrieval"
-        self.positions = Positions(
-            entrance.frame_width, "none" if is_retrieval or config.form != "own" else "sinusoidal"
-        )
-        self.frame_dropout = nn.Dropout(0 if is_retrieval else config.dropout)
-        self.frame_encoder = FrameEncoder(entrance.frame_width, config.filters)
-        self.word_encoder = WordEncoder(entrance.word_width, config.width, config.dropout)
+        self.entrance: PaperEntrance | TowerEntrance
+        if has_paper_inputs:
+            self.entrance = PaperEntrance(config)
+        else:
+            self.entrance = TowerEntrance(config)
 
-    def frame_states(self, frames: Tokens) -> tuple[Tensor, Tensor]:
-        """What goes into the frame encoder, and what comes out."""
-        features = self.frame_dropout(self.positions(self.entrance.frames(frames.values)))
-        return features, self.frame_encoder(Tokens(features, frames.valid))
+        # The authors give the frames positions and dropout in their two other tasks only.
+        frame_width = self.entrance.frame_width
+        if has_paper_inputs and not is_retrieval:
+            self.positions = Positions(frame_width, "sinusoidal")
+        else:
+            self.positions = Positions(frame_width, "none")
+        dropped_share = 0 if is_retrieval else config.dropout
+        self.frame_dropout = nn.Dropout(dropped_share)
 
-    def word_states(self, words: Tokens) -> tuple[Tensor, Tensor]:
-        embedded = self.entrance.words(words.values)
-        return embedded, self.word_encoder(Tokens(embedded, words.valid))
+        self.frame_encoder = FrameEncoder(frame_width, config.filters)
+        self.word_encoder = WordEncoder(self.entrance.word_width, config.width, config.dropout)
+
+    def embed_frames(self, frames: Tokens) -> Tokens:
+        """Return what the frame encoder reads: (B, N, the entrance's frame_width)."""
+        features = self.entrance.frames(frames.values)
+        features = self.positions(features)
+        return Tokens(self.frame_dropout(features), frames.valid)
+
+    def embed_words(self, words: Tokens) -> Tokens:
+        """Return what the word encoder reads: (B, M, the entrance's word_width)."""
+        return Tokens(self.entrance.words(words.values), words.valid)
 
 
-class JsFusion(Encoders):
+class JsFusion(SequenceEncoders):
+    """The network for retrieval and multiple choice, which scores a clip with a sentence."""
+
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__(config)
-        width, narrow, self.keeps_words = config.width, config.decoder_width, config.form != "own"
-        self.activation = F.leaky_relu if config.task == "retrieval" else torch.tanh
-        self.dv = Dense(self.entrance.frame_width + config.filters // 2, width)
-        self.dw = Dense(self.entrance.word_width * self.keeps_words + 2 * width, width)
+        width = config.width
+        decoder_width = config.decoder_width
+        is_over_towers = config.form != "own"
+        self.activation: Callable[[Tensor], Tensor] = torch.tanh
+        if config.task == "retrieval":
+            self.activation = F.leaky_relu
+
+        # The paper feeds Dw each word's embedding beside its state, and the authors' code does not.
+        self.dw_reads_embeddings = is_over_towers
+        dv_features = self.entrance.frame_width + config.filters // 2
+        dw_features = 2 * width
+        if self.dw_reads_embeddings:
+            dw_features += self.entrance.word_width
+        self.dv = Dense(dv_features, width)
+        self.dw = Dense(dw_features, width)
+
         self.joint = JointSemanticTensor(width, config.attention)
-        self.decoder = HierarchicalDecoder(width, narrow, self.activation, config.gating)
-        self.dense = nn.ModuleList(
-            [Dense(narrow, narrow), Dense(narrow, narrow), Dense(narrow, narrow // 2)]
-        )
-        self.d8 = nn.Linear(narrow // 2, 1)
-        if self.keeps_words:
-            self._start_by_comparing()
+        self.decoder = HierarchicalDecoder(width, decoder_width, self.activation, config.gating)
+        d5 = Dense(decoder_width, decoder_width)
+        d6 = Dense(decoder_width, decoder_width)
+        d7 = Dense(decoder_width, decoder_width // 2)
+        self.dense = nn.ModuleList([d5, d6, d7])
+        self.d8 = nn.Linear(decoder_width // 2, 1)
+        if is_over_towers:
+            self._start_from_cosines()
 
     def forward(self, words: Tokens, frames: Tokens) -> Tensor:
-        """Row with row: (B,)."""
+        """Return the score (B,) of each row's sentence with the same row's clip."""
         return self.score(self.encode_frames(frames), self.encode_words(words))
 
     def encode_frames(self, frames: Tokens) -> Tokens:
-        return Tokens(
-            self.dv(torch.cat(self.frame_states(frames), dim=2), frames.valid).tanh(), frames.valid
-        )
+        """Return v (B, N, W)."""
+        embedded = self.embed_frames(frames)
+        states = self.frame_encoder(embedded)  # (B, N, filters / 2)
+        with_inputs = torch.cat([embedded.values, states], dim=2)
+        return Tokens(self.dv(with_inputs, frames.valid).tanh(), frames.valid)
 
     def encode_words(self, words: Tokens) -> Tokens:
-        embedded, states = self.word_states(words)
-        states = torch.cat([embedded, states], dim=2) if self.keeps_words else states
+        """Return w (B, M, W)."""
+        embedded = self.embed_words(words)
+        states = self.word_encoder(embedded)  # (B, M, 2W)
+        if self.dw_reads_embeddings:
+            states = torch.cat([embedded.values, states], dim=2)
         return Tokens(self.dw(states, words.valid).tanh(), words.valid)
 
-    def score(self, frames: Tokens, words: Tokens) -> Tensor:
-        """Of encoded pairs: (P,)."""
-        cells = self.decoder(
-            self.joint(frames, words)[0], frames.valid.sum(dim=1), words.valid.sum(dim=1)
-        )
-        hidden, every = cells.mean(), frames.valid[:, 0]
+    def score(self, v: Tokens, w: Tokens) -> Tensor:
+        """Return the scores (P,) of pairs of encoded frames (P, N, W) and words (P, M, W)."""
+        joint_tensor, _ = self.joint(v, w)  # (P, N, M, W)
+        frame_counts = v.valid.sum(dim=1)
+        word_counts = w.valid.sum(dim=1)
+        cells = self.decoder(joint_tensor, frame_counts, word_counts)
+        hidden = cells.mean()  # (P, C)
+        every_pair = v.valid[:, 0]  # all true, since a clip has at least one frame
         for layer in self.dense:
-            hidden = self.activation(layer(hidden, every))
+            hidden = self.activation(layer(hidden, every_pair))
         return self.d8(hidden)[:, 0]
 
-    def matrix(self, words: Tokens, frames: Tokens) -> Tensor:
-        """Every video with every sentence: (videos, sentences)."""
-        videos, sentences = (
-            torch.arange(len(each.valid), device=each.valid.device) for each in (frames, words)
-        )
-        pairs = torch.cartesian_prod(videos, sentences)
-        scores = self.score(
-            self.encode_frames(frames).rows(pairs[:, 0]), self.encode_words(words).rows(pairs[:, 1])
-        )
+    def score_matrix(self, words: Tokens, frames: Tokens) -> Tensor:
+        """Return S (videos, sentences), the score of every video with every sentence."""
+        v = self.encode_frames(frames)
+        w = self.encode_words(words)
+        videos = torch.arange(len(v.valid), device=v.valid.device)
+        sentences = torch.arange(len(w.valid), device=w.valid.device)
+        video_of_pair, sentence_of_pair = torch.cartesian_prod(videos, sentences).unbind(dim=1)
+        scores = self.score(v.rows(video_of_pair), w.rows(sentence_of_pair))
         return scores.view(len(videos), len(sentences))
 
     def alignment(self, words: Tokens, frames: Tokens) -> Tensor:
-        """The attention on each frame and word: (B, N, M)."""
-        return self.joint(self.encode_frames(frames), self.encode_words(words))[1]
+        """Return alpha (B, N, M), the attention on each pair of a frame and a word."""
+        _, alpha = self.joint(self.encode_frames(frames), self.encode_words(words))
+        return alpha
 
     @torch.no_grad()
-    def _start_by_comparing(self) -> None:
-        """Frames and words pass through at first, so a cell's channels sum to about their cosine. D3 reads that sum."""
+    def _start_from_cosines(self) -> None:
+        """Set first weights with which the network sees how well each frame and word match.
+
+        Dv and Dw pass the entrance's vectors through, so the channels of a cell v[n] * w[m] sum to
+        about the cosine of its frame and its word. Each unit of D3 reads a multiple of that sum.
+        """
         for dense in (self.dv, self.dw):
+            width = dense.linear.out_features
             dense.linear.weight.mul_(0.1)
-            dense.linear.weight[:, : dense.linear.out_features] += torch.eye(
-                dense.linear.out_features
-            )
+            dense.linear.weight[:, :width] += torch.eye(width)
             dense.norm.weight.fill_(0.5)  # where tanh is still nearly straight
-        weight = self.joint.d3.linear.weight
-        weight.mul_(0.2).add_(torch.randn(len(weight), 1) * 0.1)
+
+        d3_weight = self.joint.d3.linear.weight  # (W, W)
+        multiples_of_sum = torch.randn(len(d3_weight), 1) * 0.1
+        d3_weight.mul_(0.2)
+        d3_weight.add_(multiples_of_sum)
 
 
-class BlankFiller(Encoders):
-    """The grid has one word: the state of the sentence at its blank."""
+class BlankFiller(SequenceEncoders):
+    """The network that names the missing word of a sentence about a clip.
+
+    Its grid has a single word: q, the sentence's state at the blank. With h for what the decoder
+    and three dense layers make of that grid, the logits are Linear((h + q) / 2).
+    """
 
     def __init__(self, config: JsFusionConfig) -> None:
         super().__init__(config)
-        width = 2 * config.width
-        self.dv, self.dw = Dense(config.filters // 2, width), Dense(width, width)
+        width = 2 * config.width  # every layer is as wide as the BiLSTM's two directions
+        self.dv = Dense(config.filters // 2, width)
+        self.dw = Dense(width, width)
         self.joint = JointSemanticTensor(width, config.attention)
-        self.decoder = HierarchicalDecoder(width, width, torch.tanh, config.gating, across=False)
+        self.decoder = HierarchicalDecoder(
+            width, width, torch.tanh, config.gating, across_words=False
+        )
         self.dense = nn.ModuleList(Dense(width, width) for _ in range(3))
         self.output = nn.Linear(width, len(config.labels))
 
     def forward(self, words: Tokens, frames: Tokens) -> Tensor:
-        """Logits (B, labels)."""
-        every, at_blank = frames.valid[:, 0], self.entrance.blanks(words.values) & words.valid
-        query = self.dw(Tokens(self.word_states(words)[1], at_blank).mean(), every).tanh()  # (B, W)
-        seen = Tokens(self.dv(self.frame_states(frames)[1], frames.valid).tanh(), frames.valid)
-        tensor = self.joint(seen, Tokens.whole(query[:, None]))[0]
-        hidden = self.decoder(tensor, frames.valid.sum(dim=1), every.long()).values.sum(dim=1)
+        """Return the logits (B, labels) of the words that may stand in each sentence's blank."""
+        every_row = frames.valid[:, 0]  # all true, since a clip has at least one frame
+        q = self.dw(self._state_at_blank(words), every_row).tanh()  # (B, 2W)
+        v = self._encode_frames(frames)  # (B, N, 2W)
+        joint_tensor, _ = self.joint(v, Tokens.whole(q[:, None]))  # (B, N, 1, 2W)
+
+        frame_counts = frames.valid.sum(dim=1)
+        word_counts = torch.ones_like(frame_counts)
+        cells = self.decoder(joint_tensor, frame_counts, word_counts)
+        h = cells.values.sum(dim=1)  # (B, 2W)
         for layer in self.dense:
-            hidden = layer(hidden, every).tanh()
-        return self.output((hidden + query) / 2)
+            h = layer(h, every_row).tanh()
+        return self.output((h + q) / 2)
+
+    def _state_at_blank(self, words: Tokens) -> Tensor:
+        """Return the BiLSTM's state (B, 2W) at each sentence's blank."""
+        at_blank = self.entrance.is_blank(words.values) & words.valid  # (B, M)
+        states = self.word_encoder(self.embed_words(words))
+        return Tokens(states, at_blank).mean()  # of one position
+
+    def _encode_frames(self, frames: Tokens) -> Tokens:
+        states = self.frame_encoder(self.embed_frames(frames))
+        return Tokens(self.dv(states, frames.valid).tanh(), frames.valid)
 
 
 def build_jsfusion(config: JsFusionConfig) -> JsFusion | BlankFiller:
-    return BlankFiller(config) if config.task == "fill-in-the-blank" else JsFusion(config)
+    """Return a new network for the configuration's task."""
+    if config.task == "fill-in-the-blank":
+        return BlankFiller(config)
+    return JsFusion(config)

@@ -1,6 +1,8 @@
-"""`sequence-fusion`: JSFusion, for retrieval, multiple choice or filling in a blank."""
+"""The recipe `sequence-fusion`: JSFusion, for retrieval, multiple choice or filling in a blank.
 
-import itertools
+Shapes: B examples in a chunk, M words, W width.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -37,143 +39,218 @@ from crossview.training.network_judging import draft, head_outcome, judge_rerank
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream, sequences, tokens_of
 
+_READING_TIME_SHARE = 0.6  # of --minutes, for reading the videos
+_SHARED_SPACE_RATE = 0.01  # at the full rate, a few hundred clips would only spoil that space
+_MIN_WORDS_WITH_BLANK = 40  # a lower `max_words` is raised to this
+_IGNORED_LABEL = -100  # cross_entropy gives such a row no loss
+
 
 class SequenceFusion(Recipe):
-    settings_type, presets, tasks = SequenceFusionSettings, PRESETS, ("retrieval", *VIDEO_TASKS)
+    """Trains a video reranker, or a head for one of the paper's two other tasks."""
+
+    settings_type = SequenceFusionSettings
+    presets = PRESETS
+    tasks = ("retrieval", *VIDEO_TASKS)
+
     settings: SequenceFusionSettings
-    module: Any
+    module: Any  # a BlankFiller for blanks, and else a JsFusion
 
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
-        return {**cls.presets[name], **TASK_PRESETS.get((name, task), {})}
+        """Return a preset with the changes that the task makes to it."""
+        changes = TASK_PRESETS.get((name, task), {})
+        return {**cls.presets[name], **changes}
 
     def prepare(self) -> list[Stream]:
-        job, settings, self.task = self.job, self.settings, self.job.task or "retrieval"
+        """Read the captions and the clips, and build the network for the task."""
+        job = self.job
+        settings = self.settings
+        self.task = job.task or "retrieval"
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
         data.check_has_videos()
-        if bare := [row for row in data.rows if not row.text]:
-            raise UsageError(f"{bare[0].source}: the row has no caption.")
-        rows = [row for row in data.rows if self.task != "fill-in-the-blank" or can_be_blanked(row)]
-        self.start = job.start or (find_model() if settings.inputs == "vectors" else None)
-        config = self._configure(data.split(rows, None, settings)[0])
-        encoder = Encoder(self.start or Model("", {}, 0.0, None), remember=True)
-        self.inputs = RowInputs(encoder, config, index_for(job.data[0]).store)
-        rows = extract(job, rows, self.inputs, 0.6, self.inputs.prepare)
-        training, self.held_out = data.split(rows, self.inputs.contents, settings)
-        self.distractors, self.answers = (
-            Distractors(training),
-            {word: n for n, word in enumerate(config.labels)},
-        )
+        rows = self._rows_for_task(data.rows)
+        self.start = job.start
+        if self.start is None and settings.inputs == "vectors":
+            self.start = find_model()
 
-        self.config, self.frames = config, config.reads[1]
-        if config.form == "own":  # as wide as its extractors, or its precomputed files, make it
-            width = self.inputs.inputs.media(self.inputs.candidate(training[0]))["sequence"].shape[
-                1
-            ]
-            self.config = replace(config, picture_width=width)
-        self.module = build_jsfusion(self.config)
-        if config.form == "vectors":
-            fit_shared_space(self.module.entrance.space, self.inputs, training)
-        elif settings.word_vectors:
-            for row, vector in read_glove(
-                absolute(settings.word_vectors), config.vocabulary, config.word_width
-            ).items():
-                self.module.entrance.table.weight.data[row] = torch.tensor(vector)
+        # The vocabulary is needed before any video is read, so it comes from a split by names.
+        likely_training, _ = data.split(rows, None, settings)
+        self.config = self._configure(likely_training)
+        no_towers = Model("", {}, 0.0, None)
+        encoder = Encoder(self.start or no_towers, remember=True)
+        self.row_inputs = RowInputs(encoder, self.config, index_for(job.data[0]).store)
+        rows = extract(job, rows, self.row_inputs, _READING_TIME_SHARE, self.row_inputs.prepare)
+        training, self.held_out = data.split(rows, self.row_inputs.contents, settings)
+
+        self.distractors = Distractors(training)
+        self.answer_numbers = {word: number for number, word in enumerate(self.config.labels)}
+        self._build_network(training)
         return [Examples(self.task, training, self._example)]
 
     def encode(self, batch: Batch) -> Batch:
-        """In retrieval, a chunk's videos meet the chunk's sentences."""
-        words, frames = tokens_of(batch, "words"), tokens_of(batch, self.frames)
+        """Return each example's loss (B,), since a score needs a video and a sentence together."""
+        word_input, frame_input = self.config.reads
+        words = tokens_of(batch, word_input)
+        frames = tokens_of(batch, frame_input)
         if self.task == "fill-in-the-blank":
-            return {
-                "loss": F.cross_entropy(
-                    self.module(words, frames), batch["label"], reduction="none"
-                )
-            }
-        if self.task == "multiple-choice":
-            videos = torch.arange(len(frames.valid), device=frames.valid.device).repeat_interleave(
-                CHOICES
-            )
-            choices = self.module.encode_words(Tokens(*(part.flatten(0, 1) for part in words)))
-            scores = self.module.score(self.module.encode_frames(frames).rows(videos), choices)
-            return {"loss": choice_hinges(scores.view(-1, CHOICES), batch["label"])}
-        scores, related = (
-            self.module.matrix(words, frames),
-            related_rows(batch["shows"], batch["says"]),
-        )
-        hinges = retrieval_hinges(scores, related)
-        return {
-            "loss": hinges + retrieval_hinges(scores.T, related.T)
-            if self.settings.both_ways
-            else hinges
-        }
+            logits = self.module(words, frames)  # (B, labels)
+            losses = F.cross_entropy(logits, batch["label"], reduction="none")
+        elif self.task == "multiple-choice":
+            losses = choice_hinges(self._score_choices(words, frames), batch["label"])
+        else:
+            related = related_rows(batch["shows"], batch["says"])  # (B, B)
+            losses = self._retrieval_losses(words, frames, related)
+        return {"loss": losses}
 
     def loss(self, features: Batch) -> Tensor:
+        """Return the mean of the examples' losses."""
         return features["loss"].mean()
 
     def rate_factor(self, name: str) -> float:
-        """A few hundred clips would only spoil the shared space."""
-        return (
-            0.01 if ".space." in name else self.settings.score_rate if name.startswith("d8") else 1
-        )
+        """Return a low rate for the shared space, and `score_rate` for the last layer, D8."""
+        if ".space." in name:
+            return _SHARED_SPACE_RATE
+        if name.startswith("d8"):
+            return self.settings.score_rate
+        return 1
 
     def finish(self) -> Outcome:
+        """Measure the head or the reranker on the held-out rows, and weigh the reranker."""
         part = whole_part(self.module, self.config)
         if self.task != "retrieval":
-            return head_outcome(
-                self.job, self.start, {part_name(self.task): part}, self.task, self.held_out
-            )
-        trial = draft(self.job, self.start, {"video_reranker": part})
-        result = judge_reranker(self.job, trial, "video", self.held_out)
-        outcome = result.outcome(weighted("video_reranker", part, result, self.start), self.start)
-        return replace(
-            outcome,
-            sections=[*outcome.sections, *alignment_section(trial, self.config, self.held_out)],
-        )
+            parts = {part_name(self.task): part}
+            return head_outcome(self.job, self.start, parts, self.task, self.held_out)
 
-    def _configure(self, rows: Sequence[Row]) -> JsFusionConfig:
-        settings, is_own, has_blanks = (
-            self.settings,
-            self.settings.inputs == "own",
-            self.task == "fill-in-the-blank",
-        )
-        texts = itertools.chain.from_iterable(
-            (row.text or "", row.label if has_blanks else None) for row in rows
-        )
-        words = frequent_words(filter(None, texts), settings.min_count)
-        if not words and (is_own or has_blanks):
-            raise UsageError(
-                f"No word occurs {settings.min_count} times; add captions, or lower min_count."
-            )
-        text = None if is_own or not self.start else self.start.text.config
-        copied = {"attention", "gating", "width", "filters", "decoder_width", "dropout"}
-        return JsFusionConfig(
+        trial = draft(self.job, self.start, {"video_reranker": part})
+        judgement = judge_reranker(self.job, trial, "video", self.held_out)
+        parts = weighted("video_reranker", part, judgement, self.start)
+        outcome = judgement.outcome(parts, self.start)
+        alignment = alignment_section(trial, self.config, self.held_out)
+        return replace(outcome, sections=[*outcome.sections, *alignment])
+
+    # Preparing the data and the network
+
+    def _rows_for_task(self, rows: list[Row]) -> list[Row]:
+        for row in rows:
+            if not row.text:
+                raise UsageError(f"{row.source}: the row has no caption.")
+        if self.task == "fill-in-the-blank":
+            return [row for row in rows if can_be_blanked(row)]
+        return rows
+
+    def _configure(self, training: Sequence[Row]) -> JsFusionConfig:
+        """Return the network's shape. With the paper's inputs, a frame's width is still unknown."""
+        settings = self.settings
+        config = JsFusionConfig(
             task=self.task,  # type: ignore[arg-type]
-            reads=("words", "sequence" if is_own else "frames"),
+            reads=("words", "frames"),
             form=settings.inputs,
-            picture_width=text.output_width if text else 0,
-            word_width=text.word_width if text else settings.word_width,
-            max_words=max(settings.max_words, 40 * has_blanks),
-            vocabulary=(*RESERVED_WORDS, *words) if is_own else (),
-            labels=tuple(words) if has_blanks else (),
-            weight=0.0 if self.start else None,
-            **settings.model_dump(
-                include=copied
-                | ({"audio", "frame_extractor", "sound_extractor"} if is_own else set())
-            ),
+            picture_width=0,
+            word_width=settings.word_width,
+            max_words=settings.max_words,
+            width=settings.width,
+            filters=settings.filters,
+            decoder_width=settings.decoder_width,
+            dropout=settings.dropout,
+            attention=settings.attention,
+            gating=settings.gating,
+            weight=0.0 if self.start else None,  # with no first stage, it ranks by itself
         )
+        if self.task == "fill-in-the-blank":
+            config = replace(
+                config,
+                labels=self._frequent_words(training),
+                max_words=max(settings.max_words, _MIN_WORDS_WITH_BLANK),
+            )
+        if settings.inputs == "own":
+            return replace(
+                config,
+                reads=("words", "sequence"),
+                vocabulary=(*RESERVED_WORDS, *self._frequent_words(training)),
+                audio=settings.audio,
+                frame_extractor=settings.frame_extractor,
+                sound_extractor=settings.sound_extractor,
+            )
+        assert self.start is not None
+        tower = self.start.text.config
+        return replace(config, picture_width=tower.output_width, word_width=tower.word_width)
+
+    def _frequent_words(self, rows: Sequence[Row]) -> tuple[str, ...]:
+        """Return the frequent words of the captions, counting those that their blanks hide."""
+        texts = [row.text for row in rows if row.text]
+        if self.task == "fill-in-the-blank":
+            texts += [row.label for row in rows if row.label]
+        min_count = self.settings.min_count
+        words = frequent_words(texts, min_count)
+        if not words:
+            raise UsageError(f"No word occurs {min_count} times; add captions, or lower min_count.")
+        return tuple(words)
+
+    def _build_network(self, training: Sequence[Row]) -> None:
+        """Build `module`, and start its entrance from what is known of the inputs."""
+        if self.config.form == "vectors":
+            self.module = build_jsfusion(self.config)
+            fit_shared_space(self.module.entrance.space, self.row_inputs, training)
+            return
+
+        # A frame is as wide as the extractors, or the precomputed files, make it.
+        _, frame_width = self._clip_inputs(training[0])["sequence"].shape
+        self.config = replace(self.config, picture_width=frame_width)
+        self.module = build_jsfusion(self.config)
+        if self.settings.word_vectors:
+            self._load_word_vectors(self.settings.word_vectors)
+
+    def _load_word_vectors(self, file: str) -> None:
+        vectors = read_glove(absolute(file), self.config.vocabulary, self.config.word_width)
+        table = self.module.entrance.table.weight.data  # (vocabulary, word_width)
+        for word_id, vector in vectors.items():
+            table[word_id] = torch.tensor(vector)
+
+    # Making one example
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         if self.task == "fill-in-the-blank":
-            row = with_blank(row, random)
-            return sequences(self.inputs.example(row)) | {
-                "label": self.answers.get(clean_text(row.label or ""), -100)
-            }
+            return self._blank_example(with_blank(row, random))
         if self.task == "multiple-choice":
-            row = self.distractors.with_choices(row, random)
-            if len(row.choices) != CHOICES:
-                raise UsageError(f"{row.source}: training needs {CHOICES} choices in each row.")
-            words, valid = padded([self.inputs.words(choice) for choice in row.choices])
-            media = sequences(self.inputs.inputs.media(self.inputs.candidate(row)))
-            return media | {"words": words, "words_valid": valid, "label": int(row.label or 0)}
-        return captioned_example(self.inputs, row)
+            return self._choice_example(self.distractors.with_choices(row, random))
+        return captioned_example(self.row_inputs, row)
+
+    def _blank_example(self, row: Row) -> dict[str, Any]:
+        example = sequences(self.row_inputs.example(row))
+        missing_word = clean_text(row.label or "")
+        example["label"] = self.answer_numbers.get(missing_word, _IGNORED_LABEL)
+        return example
+
+    def _choice_example(self, row: Row) -> dict[str, Any]:
+        if len(row.choices) != CHOICES:
+            raise UsageError(f"{row.source}: training needs {CHOICES} choices in each row.")
+        choices = [self.row_inputs.words(choice) for choice in row.choices]
+        example = sequences(self._clip_inputs(row))
+        example["words"], example["words_valid"] = padded(choices)  # a row for each choice
+        example["label"] = int(row.label or 0)
+        return example
+
+    def _clip_inputs(self, row: Row) -> dict[str, np.ndarray]:
+        """Return the inputs that come from the row's clip, by name."""
+        return self.row_inputs.inputs.media(self.row_inputs.candidate(row))
+
+    # Scoring one chunk
+
+    def _score_choices(self, choices: Tokens, frames: Tokens) -> Tensor:
+        """Return S (B, CHOICES), the score of each video with its choices (B, CHOICES, M, …)."""
+        sentences = Tokens(choices.values.flatten(0, 1), choices.valid.flatten(0, 1))
+        w = self.module.encode_words(sentences)  # (B × CHOICES, M, W)
+        v = self.module.encode_frames(frames)
+        videos = torch.arange(len(frames.valid), device=frames.valid.device)
+        video_of_sentence = videos.repeat_interleave(CHOICES)
+        scores = self.module.score(v.rows(video_of_sentence), w)
+        return scores.view(-1, CHOICES)
+
+    def _retrieval_losses(self, words: Tokens, frames: Tokens, related: Tensor) -> Tensor:
+        """Return the hinges (B,) of the chunk's videos against the chunk's sentences."""
+        scores = self.module.score_matrix(words, frames)  # (B, B)
+        ranking_sentences = retrieval_hinges(scores, related)
+        if not self.settings.both_ways:
+            return ranking_sentences
+        ranking_videos = retrieval_hinges(scores.T, related.T)
+        return ranking_sentences + ranking_videos

@@ -10,8 +10,13 @@ Even = Annotated[int, Field(ge=2, multiple_of=2)]
 
 
 class SequenceFusionSettings(Settings):
+    """What `--set` takes in this recipe, besides the settings of every recipe."""
+
     inputs: Literal["vectors", "own"] = "vectors"
-    """The starting model's frame vectors and tokens, or features from the files and a vocabulary of its own."""
+    """vectors reads the starting model's frame vectors and tokens.
+
+    own reads as the paper does: features from the files, and a vocabulary of its own.
+    """
     attention: bool = True
     """Weigh each cell of the Joint Semantic Tensor."""
     gating: bool = True
@@ -19,29 +24,32 @@ class SequenceFusionSettings(Settings):
     audio: bool = True
     """With own inputs, join 128 dimensions of sound to each frame."""
     width: Even = 128
-    """Of the tensor, and of the LSTM each way. For blanks the tensor has twice that."""
+    """The width of the tensor, and of the LSTM each way. For blanks the tensor has twice that."""
     filters: Even = 64
-    """Of the frame encoder."""
+    """The number of channels in the frame encoder."""
     decoder_width: Even = 32
-    """Of the decoder and the dense layers after it."""
+    """The width of the decoder and of the dense layers after it. Blanks do not use it."""
     dropout: Share = 0.1
-    """Around the LSTM; outside retrieval, also on the frames."""
+    """The dropout before and after the LSTM. Outside retrieval, the frames get it too."""
     max_words: PositiveInt = 16
-    """Later words are cut off. For blanks it is at least 40."""
+    """The number of words that are read of a sentence. For blanks it is at least 40."""
     both_ways: bool = True
     """In retrieval, also rank the videos for each sentence, as a search does."""
     score_rate: PositiveFloat = 10
-    """The last layer's learning rate, as a multiple. In a short run its scores would not reach the margin."""
+    """The last layer's learning rate, as a multiple of the others'.
+
+    At the same rate, the scores of a short run would not reach the margin.
+    """
     min_count: PositiveInt = 3
     """How often a word has to occur to be in the vocabulary."""
     word_width: PositiveInt = 300
-    """With own inputs, of the word vectors."""
+    """With own inputs, the width of the word vectors."""
     word_vectors: str | None = None
-    """With own inputs, a GloVe text file to start them from."""
+    """With own inputs, a GloVe text file to start the word vectors from."""
     frame_extractor: str | None = "microsoft/resnet-50"
-    """With own inputs, any ResNet of transformers; none takes 8 × 8 pixels."""
+    """With own inputs, any ResNet of transformers. With none, a frame is 8 × 8 of its pixels."""
     sound_extractor: str | None = "openai/whisper-tiny"
-    """With own inputs, a Whisper whose encoder is used; none takes the log-mel spectrum."""
+    """With own inputs, a Whisper whose encoder is used. With none, the log-mel spectrum is."""
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -90,7 +98,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-# What --task changes in a preset.
+# What --task changes in a preset, by the names of the preset and the task.
 TASK_PRESETS: dict[tuple[str, str | None], dict[str, Any]] = {
     ("default", "multiple-choice"): {"batch_size": 32, "epochs": 4},
     ("default", "fill-in-the-blank"): {

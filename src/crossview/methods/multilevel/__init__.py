@@ -1,4 +1,5 @@
 """Multi-level feature optimisation (Qian and others, arXiv 2108.02183): the recipe `multi-level`.
 
-It learns features of videos without labels.
+It learns features of videos without labels. To follow the paper, read `views`, `augment`,
+`backbones`, `heads`, `losses`, `prototypes` and `recipe`, in that order.
 """

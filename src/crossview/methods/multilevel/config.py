@@ -38,14 +38,19 @@ class MultiLevelConfig(NetworkConfig):
     examples_per_batch = 1  # one video's windows are a large batch already
 
     backbone: Literal["frozen", "resnet", "s3d"]
-    width: int
-    blocks: int
-    stem: int
+    width: int  # the channels of the frozen backbone's network, or of the ResNet's first stage
+    blocks: int  # in each stage of the ResNet
+    stem: int  # the side of the ResNet's first kernel
     frames: int  # in a window
     window_s: float
     size: int  # of a frame's side, in pixels
-    order_weight: float
+    order_weight: float  # in a descriptor, of how the clip changes over time
     depths: tuple[int, ...] = ()  # the image tower's blocks after which a frozen backbone reads
+
+    @property
+    def decode_side(self) -> int:
+        """The short side at which frames are decoded to be cropped: 128 pixels for crops of 112."""
+        return self.size * 8 // 7
 
     @property
     def levels(self) -> Levels:
@@ -54,14 +59,17 @@ class MultiLevelConfig(NetworkConfig):
 
     @property
     def reads_image_tower(self) -> bool:
+        """Whether the network would be lost if the image tower changed, as a frozen one is."""
         return bool(self.depths) or super().reads_image_tower
 
     def build_module(self) -> "nn.Module":
+        """Return a new network of this shape."""
         from crossview.methods.multilevel.networks import ClipNetwork
 
         return ClipNetwork(self)
 
     def inputs_class(self) -> "type[Inputs]":
+        """Return the class that reads a video's windows for this network."""
         from crossview.methods.multilevel.inputs import MultiLevelInputs
 
         return MultiLevelInputs
@@ -69,6 +77,7 @@ class MultiLevelConfig(NetworkConfig):
     def probe_sections(
         self, encoder: "Encoder", training: "Sequence[Row]", tests: "Sequence[Row]"
     ) -> "list[Section]":
+        """Return the report's activation maps over a few of the test rows."""
         from crossview.methods.multilevel.activations import activation_section
 
         return activation_section(encoder, training, tests)

@@ -28,14 +28,17 @@ class MultiLevelInputs(WindowInputs):
 
     @property
     def cached_spans(self) -> int:
+        """How many videos' windows are kept in memory."""
         if self.config.backbone == "frozen":
             return super().cached_spans
         return 1  # pixels are too large to keep
 
     def all_spans(self, length_s: float) -> list[Span]:
+        """Return the windows that cover a whole video."""
         return self._spread(self._window_count(length_s), 0.0, length_s)
 
     def sampled_spans(self, path: Path, start_s: float | None, end_s: float | None) -> list[Span]:
+        """Return up to MAX_WINDOWS windows, spread evenly over a span of a video."""
         with Video(path) as video:
             length_s = video.length_s()
         start_s = min(start_s or 0.0, length_s)
@@ -68,7 +71,7 @@ class MultiLevelInputs(WindowInputs):
 
     def _centre_crops(self, path: Path, span: Span) -> np.ndarray:
         size = self.config.size
-        pictures = window_pictures(path, span, self.config.frames, short_side=size * 8 // 7)
+        pictures = window_pictures(path, span, self.config.frames, self.config.decode_side)
         return np.array([ImageOps.fit(picture, (size, size)) for picture in pictures])
 
     def _levels(self, path: Path, span: Span) -> np.ndarray:

@@ -1,66 +1,100 @@
-"""What is kept after training: a backbone that describes clips, or with labels, classifies them."""
+"""The network that is kept after training, which describes clips or, with labels, classifies them.
+
+Shapes: B videos, N windows of a video, P clips, T frames or steps of time, D a descriptor's width.
+A clip is the frames of one window or view, in the form that the backbone reads.
+"""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.methods.multilevel.backbones import OverFrozenLevels, ResNet3d, S3d
+from crossview.methods.multilevel.backbones import (
+    LevelMaps,
+    OverFrozenLevels,
+    ResNet3d,
+    S3d,
+    pooled,
+)
 from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.heads import LevelHeads
 from crossview.nn import Tokens
 
+_CLASSIFIER_DROPOUT = 0.5
+_FAINT_TREND = 0.1  # a shorter trend is not stretched to unit length, so a still clip has none
+
 
 class ClipNetwork(nn.Module):
+    """A backbone, the heads on its three levels, and a classifier if there are labels."""
+
     def __init__(self, config: MultiLevelConfig) -> None:
         super().__init__()
         self.config = config
-        self.backbone: OverFrozenLevels | ResNet3d | S3d
-        if config.backbone == "frozen":
-            self.backbone = OverFrozenLevels(config.picture_width, config.width)
-        else:
-            self.backbone = (
-                S3d()
-                if config.backbone == "s3d"
-                else ResNet3d(config.width, config.blocks, config.stem)
-            )
+        self.backbone = _build_backbone(config)
+        low_width, mid_width, high_width = self.backbone.widths
         self.heads = [
-            LevelHeads(width, excited=level < 2) for level, width in enumerate(self.backbone.widths)
+            LevelHeads(low_width, excited=True),
+            LevelHeads(mid_width, excited=True),
+            LevelHeads(high_width, excited=False),
         ]
-        self.all_heads = nn.ModuleList(
-            self.heads
-        )  # registers them; the plain list keeps their type
-        self.classifier = (
-            nn.Linear(self.backbone.widths[2], len(config.labels)) if config.labels else None
-        )
+        self.all_heads = nn.ModuleList(self.heads)  # registers them; the list keeps their type
+        self.classifier: nn.Linear | None = None
+        if config.labels:
+            self.classifier = nn.Linear(high_width, len(config.labels))
 
     def forward(self, windows: Tokens) -> Tensor:
-        """Each video's windows (B, N, T, …) → its unit descriptor (B, D), or its labels' log-probabilities."""
-        clips = windows.values[windows.valid]
-        each = self.logits(clips).softmax(dim=1) if self.classifier else self.describe(clips)
-        spread = each.new_zeros(*windows.valid.shape, each.shape[1]).index_put(
-            (windows.valid,), each
-        )
-        mean = Tokens(spread, windows.valid).mean()
-        return mean.log() if self.classifier else F.normalize(mean)
+        """Return each video's unit descriptor (B, D), or its labels' log-probabilities (B, labels).
+
+        Either is a mean over the video's windows (B, N, T, …).
+        """
+        clips = windows.values[windows.valid]  # (P, T, …)
+        if self.classifier is None:
+            descriptors = self.describe(clips)
+            return F.normalize(_mean_by_video(descriptors, windows.valid))
+        probabilities = self.logits(clips).softmax(dim=1)
+        return _mean_by_video(probabilities, windows.valid).log()
 
     def logits(self, clips: Tensor) -> Tensor:
+        """Return the classifier's logits (P, labels) for clips (P, T, …)."""
         assert self.classifier is not None
-        return self.classifier(
-            F.dropout(self.backbone(clips)[2].mean(dim=(2, 3, 4)), 0.5, self.training)
-        )
+        features = pooled(self.backbone(clips).high)
+        features = F.dropout(features, _CLASSIFIER_DROPOUT, self.training)
+        return self.classifier(features)
 
     def describe(self, clips: Tensor) -> Tensor:
-        """The pooled high level, as published; and with an order_weight, the trend of the timing heads' features."""
-        maps = self.backbone(clips)
-        pooled = F.normalize(maps[2].mean(dim=(2, 3, 4)))
+        """Return the unit descriptors (P, D) of clips (P, T, …).
+
+        As published, that is the pooled high level. With an `order_weight`, the clip's trend is
+        joined to it, which tells a clip from its reverse.
+        """
+        levels = self.backbone(clips)
+        appearance = F.normalize(pooled(levels.high))
         if not self.config.order_weight:
-            return pooled
-        steps = (
-            F.normalize(heads.timing(heads(level)), dim=2) for heads, level in zip(self.heads, maps)
-        )  # (B, T, D)
-        trend = torch.stack(
-            [torch.linspace(-1, 1, each.shape[1]).to(each) @ each for each in steps]
-        ).sum(dim=0)
-        return F.normalize(
-            torch.cat([pooled, self.config.order_weight * F.normalize(trend, eps=0.1)], dim=1)
-        )
+            return appearance
+        trend = F.normalize(self._trend(levels), eps=_FAINT_TREND)
+        joined = torch.cat([appearance, self.config.order_weight * trend], dim=1)
+        return F.normalize(joined)
+
+    def _trend(self, levels: LevelMaps) -> Tensor:
+        """Return how the timing heads' features drift over time, summed over the levels."""
+        trends = []
+        for heads, maps in zip(self.heads, levels):
+            timing = F.normalize(heads.timing(heads(maps)), dim=2)  # f: (P, T, EMBEDDING_WIDTH)
+            step_count = timing.shape[1]
+            early_to_late = torch.linspace(-1, 1, step_count).to(timing)
+            trends.append(early_to_late @ timing)  # (P, EMBEDDING_WIDTH)
+        return torch.stack(trends).sum(dim=0)
+
+
+def _build_backbone(config: MultiLevelConfig) -> OverFrozenLevels | ResNet3d | S3d:
+    if config.backbone == "frozen":
+        return OverFrozenLevels(config.picture_width, config.width)
+    if config.backbone == "s3d":
+        return S3d()
+    return ResNet3d(config.width, config.blocks, config.stem)
+
+
+def _mean_by_video(by_clip: Tensor, valid: Tensor) -> Tensor:
+    """Return each video's mean (B, D) of rows (P, D), one for each `valid` window (B, N)."""
+    zeros = by_clip.new_zeros(*valid.shape, by_clip.shape[1])
+    by_window = zeros.index_put((valid,), by_clip)  # (B, N, D)
+    return Tokens(by_window, valid).mean()

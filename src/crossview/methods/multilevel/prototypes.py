@@ -1,4 +1,9 @@
-"""Prototypes, with balanced assignments by Sinkhorn-Knopp. Shapes: B videos, K prototypes, R rows."""
+"""Prototypes, which are learned centres of clusters of videos, and their loss L_sem.
+
+Sinkhorn-Knopp shares the videos out evenly among the prototypes, which keeps them from collapsing.
+
+Shapes: B videos, C channels of the high level, K prototypes, R rows of scores.
+"""
 
 import math
 
@@ -6,56 +11,92 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.methods.multilevel.heads import EMBEDDING
+from crossview.methods.multilevel.heads import EMBEDDING_WIDTH
 
-SHARPNESS, TEMPERATURE = 0.05, 0.1
+ASSIGNMENT_TEMPERATURE = 0.05
+PREDICTION_TEMPERATURE = 0.1
+
+_MAX_HIDDEN_WIDTH = 512
 
 
 @torch.no_grad()
 def sinkhorn(scores: Tensor, rounds: int = 3) -> Tensor:
-    """(R, K) → shares whose rows sum to 1 and whose columns tend to R / K. In logarithms, so none underflows."""
-    shares = scores.float() / SHARPNESS
+    """Return the assignments (R, K) for scores (R, K). Rows sum to 1, and columns tend to R / K.
+
+    It starts from Q = exp(scores / ASSIGNMENT_TEMPERATURE), and scales the columns and the rows in
+    turn. It works in logarithms, so that no share underflows.
+    """
+    _, prototype_count = scores.shape
+    log_shares = scores.float() / ASSIGNMENT_TEMPERATURE
     for _ in range(rounds):
-        shares = (shares.log_softmax(dim=0) - math.log(scores.shape[1])).log_softmax(dim=1)
-    return shares.exp()
+        log_shares = log_shares.log_softmax(dim=0) - math.log(prototype_count)  # columns sum to 1/K
+        log_shares = log_shares.log_softmax(dim=1)  # rows sum to 1
+    return log_shares.exp()
 
 
 class Prototypes(nn.Module):
-    queue: Tensor
-    filled: Tensor
+    """The prototypes P, the head that compares a video with them, and a queue of recent scores."""
 
-    def __init__(self, width: int, count: int, queue_length: int) -> None:
+    queue: Tensor  # (queue_length, 2, K): the scores of both views, the newest first
+    filled: Tensor  # how many of the queue's rows hold scores yet
+
+    def __init__(self, channels: int, count: int, queue_length: int) -> None:
         super().__init__()
-        hidden = min(width, 512)
+        hidden_width = min(channels, _MAX_HIDDEN_WIDTH)
         self.head = nn.Sequential(
-            nn.Linear(width, hidden),
-            nn.BatchNorm1d(hidden),
+            nn.Linear(channels, hidden_width),
+            nn.BatchNorm1d(hidden_width),
             nn.ReLU(),
-            nn.Linear(hidden, EMBEDDING),
+            nn.Linear(hidden_width, EMBEDDING_WIDTH),
         )
-        self.vectors = nn.Parameter(F.normalize(torch.randn(count, EMBEDDING)))
-        self.register_buffer(
-            "queue", torch.zeros(queue_length, 2, count)
-        )  # of scores, the newest first
+        self.vectors = nn.Parameter(F.normalize(torch.randn(count, EMBEDDING_WIDTH)))  # P
+        self.register_buffer("queue", torch.zeros(queue_length, 2, count))
         self.register_buffer("filled", torch.zeros(()))
 
     def forward(self, pooled: Tensor, frozen: bool = False) -> Tensor:
-        """The cosine to each prototype: (B, C) → (B, K)."""
-        return (
-            F.normalize(self.head(pooled)) @ (self.vectors.detach() if frozen else self.vectors).T
-        )
+        """Return the scores c (B, K): the cosines of pooled high levels (B, C) to the prototypes.
+
+        With `frozen`, the prototypes get no gradient.
+        """
+        embeddings = F.normalize(self.head(pooled))
+        vectors = self.vectors.detach() if frozen else self.vectors
+        return embeddings @ vectors.T
 
     def loss(self, scores: Tensor, with_queue: bool) -> tuple[Tensor, Tensor]:
-        """Each view (B, 2, K) predicts the other's assignment. Also returns each video's prototype (B,)."""
-        rows = torch.cat([scores.detach(), self.queue[: int(self.filled)]])[
-            : max(len(self.queue), len(scores))
-        ]
-        self.queue[: len(rows)] = rows[: len(self.queue)]
-        self.filled.fill_(min(len(rows), len(self.queue)))
-        seen = rows if with_queue else rows[: len(scores)]
-        targets = torch.stack([sinkhorn(view)[: len(scores)] for view in seen.unbind(dim=1)], dim=1)
-        loss = F.cross_entropy(scores.flatten(0, 1) / TEMPERATURE, targets.flip(1).flatten(0, 1))
-        return loss, targets.sum(dim=1).argmax(dim=1)
+        """Return L_sem and each video's prototype (B,), and queue the scores c (B, 2, K).
+
+        Each view has to predict the assignment s of the other:
+
+            L_sem = -mean over videos of (s2 · ln softmax(c1 / 0.1) + s1 · ln softmax(c2 / 0.1)) / 2
+
+        Without `with_queue`, the assignments are balanced over this batch alone.
+        """
+        video_count = len(scores)
+        rows = self._enqueue(scores.detach())  # (R, 2, K)
+        if not with_queue:
+            rows = rows[:video_count]
+        by_view = [sinkhorn(view_rows)[:video_count] for view_rows in rows.unbind(dim=1)]
+        assignments = torch.stack(by_view, dim=1)  # s: (B, 2, K)
+
+        logits = scores.flatten(0, 1) / PREDICTION_TEMPERATURE  # (2B, K)
+        of_other_view = assignments.flip(1).flatten(0, 1)
+        loss = F.cross_entropy(logits, of_other_view)
+        labels = assignments.sum(dim=1).argmax(dim=1)
+        return loss, labels
 
     def normalise_(self) -> None:
+        """Bring each prototype back to unit length, as is due after each step."""
         self.vectors.data = F.normalize(self.vectors.data)
+
+    def _enqueue(self, scores: Tensor) -> Tensor:
+        """Put the scores at the front of the queue, and return them with the older ones that stay.
+
+        A batch that is longer than the queue is still returned whole.
+        """
+        capacity = len(self.queue)
+        older = self.queue[: int(self.filled)]
+        newest_first = torch.cat([scores, older])
+        stored = newest_first[:capacity]
+        self.queue[: len(stored)] = stored
+        self.filled.fill_(len(stored))
+        return newest_first[: max(capacity, len(scores))]

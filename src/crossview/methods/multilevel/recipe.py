@@ -1,6 +1,16 @@
-"""`multi-level`: appearance and motion from unlabelled videos; and with --task, fine-tuning on labels."""
+"""The recipe `multi-level`, which learns appearance and motion from videos without labels.
 
-from collections.abc import Mapping, Sequence
+With w for a level's weight, it minimises
+
+    L = L_ins + 0.5 L_sem + sum over low and mid of w L_mot + sum over all of w (L_ret + L_graph)
+
+With `--task classification`, it fine-tunes the network on labels instead.
+
+Shapes: B videos, C channels, T steps of time, H × W a map's cells, D the width of an embedding,
+O wrong orders of time.
+"""
+
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +19,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossview.configs import ImageConfig
 from crossview.data.rows import Row
-from crossview.errors import Failure, UnreadableError, UsageError
-from crossview.evaluation.row_inputs import RowInputs
-from crossview.media.files import media_kind
+from crossview.errors import UsageError
 from crossview.methods.multilevel.activations import activation_section
-from crossview.methods.multilevel.augment import jitter_colours
-from crossview.methods.multilevel.config import MultiLevelConfig
+from crossview.methods.multilevel.backbones import pooled
+from crossview.methods.multilevel.clip_recipe import ClipRecipe
+from crossview.methods.multilevel.heads import LevelHeads
 from crossview.methods.multilevel.losses import (
     affinity_logits,
     graph_loss,
@@ -24,252 +32,210 @@ from crossview.methods.multilevel.losses import (
     short_in_long_loss,
     similarity_graph,
 )
-from crossview.methods.multilevel.networks import ClipNetwork
 from crossview.methods.multilevel.prototypes import Prototypes
 from crossview.methods.multilevel.report import judge_descriptor, prototype_section
 from crossview.methods.multilevel.settings import FINE_TUNING, PRESETS, MultiLevelSettings
-from crossview.methods.multilevel.views import LevelViews, PixelViews
-from crossview.models.encoder import Encoder
-from crossview.models.modules import load_module, whole_part
-from crossview.models.parts import Model
-from crossview.models.sources import find_model
-from crossview.training.data import TrainingData
-from crossview.training.extraction import extract
+from crossview.models.modules import whole_part
 from crossview.training.network_judging import draft, head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import Examples, Stream
 
-LEVELS, LEVEL_WEIGHTS, PROTOTYPE_WEIGHT = ("low", "mid", "high"), (0.3, 0.5, 1.0), 0.5
+LEVEL_WEIGHTS = {"low": 0.3, "mid": 0.5, "high": 1.0}  # w, in the order of the backbone's levels
+PROTOTYPE_WEIGHT = 0.5
+
+# A video's views are the two short ones, and then the long one.
+_VIEWS = 3
+_SHORT_VIEWS = 2
 
 
-class OnClips(Recipe):
-    """What learning without labels and fine-tuning share: the videos, and the network."""
+class MultiLevel(ClipRecipe):
+    """Trains a clip descriptor without labels."""
 
-    settings: MultiLevelSettings
-
-    def read(self, labelled: bool) -> None:
-        job, settings = self.job, self.settings
-        data = TrainingData.read(job, settings.seed, needs_text=False, takes_shards=False)
-        data.check_has_videos()
-        rows = list(
-            {
-                (r.media, r.start, r.end): r for r in data.rows if media_kind(r.media) != "photo"
-            }.values()
-        )
-        if labelled and (bare := [row for row in rows if not row.label]):
-            raise UsageError(f"{bare[0].source}: the video has no label.")
-        self.start = job.start or (find_model() if settings.backbone == "frozen" else None)
-        old = (
-            self.start.network("clip_descriptor")
-            if self.start and "clip_descriptor" in self.start.parts
-            else None
-        )
-        labels = tuple(sorted({row.label or "" for row in rows})) if labelled else ()
-        config = (
-            old.config
-            if old and labelled and isinstance(old.config, MultiLevelConfig)
-            else self._configure()
-        )
-        self.config, is_continued = replace(config, labels=labels), old and old.config == config
-        self.network = ClipNetwork(self.config)
-        if old and is_continued:
-            self.network.load_state_dict(load_module(old).state_dict(), strict=False)
-
-        self.inputs = RowInputs(
-            Encoder(self.start or Model("", {}, 0.0, None), remember=True), self.config
-        )
-        self.is_frozen = self.config.backbone == "frozen"
-        self.in_threads = not self.is_frozen and self.config.size > 32
-        self.source = (
-            LevelViews(self.inputs) if self.is_frozen else PixelViews(settings, self.config)
-        )
-        rows = extract(job, rows, self.inputs, 0.7 if self.is_frozen else 0.2, self._take_in)
-        self.training, self.held_out = data.split(
-            rows, self.inputs.contents, settings, must_measure=False
-        )
-        if self.is_frozen and not is_continued:
-            states = np.concatenate(
-                [self.inputs.example(row)["windows"][0, :, 0] for row in self.training[:2000]]
-            )
-            self.network.backbone.centre = F.normalize(torch.tensor(states).float()).mean(dim=0)
-
-    def augmented(self, clips: Tensor) -> Tensor:
-        return jitter_colours(clips) if self.settings.jitter and not self.is_frozen else clips
-
-    def _take_in(self, rows: Sequence[Row]) -> None:
-        if isinstance(self.source, LevelViews):
-            self.inputs.prepare(rows)
-            return
-        for row in self.inputs.usable(rows):
-            try:
-                self.source.check(row.media)
-            except UnreadableError as error:
-                self.inputs.failed.append(Failure(row.media, error.cause))
-                self.inputs.contents.pop(row.media, None)
-
-    def _configure(self) -> MultiLevelConfig:
-        fields = {
-            "backbone",
-            "width",
-            "blocks",
-            "stem",
-            "frames",
-            "window_s",
-            "size",
-            "order_weight",
-        }
-        config = MultiLevelConfig(
-            reads=("windows",),
-            picture_width=0,
-            word_width=0,
-            **self.settings.model_dump(include=fields),
-        )
-        if config.backbone != "frozen" or not self.start:
-            return config
-        tower = self.start.image.config
-        if tower.design != ImageConfig.design:
-            raise UsageError("The levels of a Swin tower cannot be read; start from another model.")
-        return replace(
-            config,
-            picture_width=tower.width,
-            depths=(max(1, tower.layers // 3), max(1, 2 * tower.layers // 3)),
-        )
-
-
-class MultiLevel(OnClips):
-    settings_type, presets, tasks = MultiLevelSettings, PRESETS, ("classification",)
+    settings_type = MultiLevelSettings
+    presets = PRESETS
+    tasks = ("classification",)
 
     @classmethod
     def for_task(cls, task: str | None) -> type[Recipe]:
+        """Return `FineTuning` for the one task that there is, and this class without a task."""
         return FineTuning if task else cls
 
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
-        return {**cls.presets[name], **(FINE_TUNING if task else {})}
+        """Return a preset, with the changes for fine-tuning if there is a task."""
+        changes = FINE_TUNING if task else {}
+        return {**cls.presets[name], **changes}
 
     def prepare(self) -> list[Stream]:
+        """Read the videos, and build the network and the prototypes."""
         settings = self.settings
-        if not (
-            settings.instance or settings.prototypes or settings.motion or settings.short_in_long
-        ):
+        # The graph loss is not among these, as it only passes on what the high level has learned.
+        switches = (settings.instance, settings.prototypes, settings.motion, settings.short_in_long)
+        if not any(switches):
             raise UsageError("Every loss that learns by itself is turned off; turn one on.")
-        self.read(labelled=False)
-        if len(self.training) < settings.prototypes:
+        self.prepare_clips(labelled=False)
+        video_count = len(self.training)
+        if video_count < settings.prototypes:
             raise UsageError(
-                f"There are {len(self.training)} videos to train on, which is fewer than the {settings.prototypes} "
-                f"prototypes; add videos, or --set prototypes={len(self.training) // 4}."
+                f"There are {video_count} videos to train on, which is fewer than the "
+                f"{settings.prototypes} prototypes; add videos, or "
+                f"--set prototypes={video_count // 4}."
             )
-        self.prototypes = Prototypes(
-            self.network.backbone.widths[2], settings.prototypes, settings.queue
-        )
+
+        _, _, high_width = self.network.backbone.widths
+        self.prototypes = Prototypes(high_width, settings.prototypes, settings.queue)
         self.module = nn.ModuleDict({"network": self.network, "prototypes": self.prototypes})
-        return [
-            Examples(
-                "videos",
-                self.training,
-                lambda *drawn: {"views": self.source.views(*drawn)},
-                self.in_threads,
-            )
-        ]
+        return [Examples("videos", self.training, self._example, self.loads_in_threads)]
 
     def encode(self, batch: Batch) -> Batch:
-        """For each level: z, e and the views out of order, each (B, views, 128); and the short-in-long loss (B,)."""
-        settings, size, features = self.settings, len(batch["views"]), {}
-        maps = self.network.backbone(self.augmented(batch["views"].flatten(0, 1)))
-        for name, heads, level in zip(LEVELS, self.network.heads, maps):
-            # The maps are reordered, and not the frames: unnatural clips would harm the backbone.
-            short, steps = level.unflatten(0, (size, 3))[:, :2].flatten(0, 1), level.shape[2]
-            orders = [
-                _order(kind, steps) for kind in settings.motion if name != "high" and steps > 1
-            ]
-            states = heads(
-                torch.cat([level, *(short[:, :, order] for order in orders)])
-            )  # (·, T, C)
-            views = states[: 3 * size].unflatten(0, (size, 3))
-            features[f"{name}_z"] = heads.contrast(views[:, :2]).mean(dim=2)
-            features[f"{name}_e"] = heads.graph(views[:, :2]).mean(dim=2)
-            if orders:
-                disordered = (
-                    heads.contrast(states[3 * size :]).mean(dim=1).view(len(orders), size, 2, -1)
-                )
-                features[f"{name}_disordered"] = disordered.transpose(0, 1).flatten(1, 2)
-            if settings.short_in_long and steps > 1:
-                features[f"{name}_timing"] = short_in_long_loss(*heads.timing(views).unbind(dim=1))
-        return features | {"pooled": short.mean(dim=(2, 3, 4)).unflatten(0, (size, 2))}
+        """Return what the losses need of each video. LEVEL stands for low, mid or high.
+
+        Returns:
+            LEVEL_z: the contrast head's embeddings (B, 2, D) of the short views.
+            LEVEL_e: the graph head's (B, 2, D).
+            LEVEL_disordered: the contrast head's (B, 2 O, D) of those views out of order.
+            LEVEL_timing: the loss L_ret (B,), which needs no other video.
+            pooled: the short views' pooled high level (B, 2, C), for the prototypes.
+
+        The third and the fourth are absent at a level that does not have their loss.
+        """
+        clips = self.augmented(batch["views"].flatten(0, 1))  # (3B, …)
+        levels = self.network.backbone(clips)
+        features = {}
+        for level, heads, maps in zip(LEVEL_WEIGHTS, self.network.heads, levels):
+            features |= self._encode_level(level, heads, maps)
+        high_features = pooled(_short_views(levels.high))  # (2B, C)
+        features["pooled"] = high_features.unflatten(0, (-1, _SHORT_VIEWS))
+        return features
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
-        settings, (moving, queued, graphed) = (
-            self.settings,
-            (self.progress >= start for start in self.settings.starts),
-        )
-        terms, labels = (
-            {"instance": instance_loss(features["high_z"])} if settings.instance else {},
-            None,
-        )
+        """Return the terms of L that are turned on, each with its weight."""
+        settings = self.settings
+        prototypes_start, queue_start, graph_start = settings.starts
+        terms = {}
+        if settings.instance:
+            terms["instance"] = instance_loss(features["high_z"])
+
+        prototype_labels = None
         if settings.prototypes:
-            scores = self.prototypes(features["pooled"].flatten(0, 1), frozen=not moving).unflatten(
-                0, (-1, 2)
-            )
-            loss, labels = self.prototypes.loss(scores, queued)
-            terms["prototypes"] = PROTOTYPE_WEIGHT * loss
-        graph = similarity_graph(affinity_logits(features["high_z"]).softmax(dim=1), labels)
-        for name, weight in zip(LEVELS, LEVEL_WEIGHTS):
-            if f"{name}_disordered" in features:
-                motion = instance_loss(features[f"{name}_z"], features[f"{name}_disordered"])
-                terms[f"{name}_motion"] = weight * motion
-            if f"{name}_timing" in features:
-                terms[f"{name}_timing"] = weight * features[f"{name}_timing"].mean()
+            is_frozen = self.progress < prototypes_start
+            scores = self.prototypes(features["pooled"].flatten(0, 1), frozen=is_frozen)
+            scores = scores.unflatten(0, (-1, _SHORT_VIEWS))  # (B, 2, prototypes)
+            with_queue = self.progress >= queue_start
+            prototype_loss, prototype_labels = self.prototypes.loss(scores, with_queue)
+            terms["prototypes"] = PROTOTYPE_WEIGHT * prototype_loss
+
+        affinities = affinity_logits(features["high_z"]).softmax(dim=1)  # A: (B, B)
+        graph = similarity_graph(affinities, prototype_labels)  # G: (B, B)
+        # Before its start the graph loss is there with a weight of 0, so every step has its terms.
+        graph_weight = 1 if self.progress >= graph_start else 0
+
+        for level, weight in LEVEL_WEIGHTS.items():
+            if f"{level}_disordered" in features:
+                motion = instance_loss(features[f"{level}_z"], features[f"{level}_disordered"])
+                terms[f"{level}_motion"] = weight * motion
+            if f"{level}_timing" in features:
+                terms[f"{level}_timing"] = weight * features[f"{level}_timing"].mean()
             if settings.graph:
-                terms[f"{name}_graph"] = weight * graphed * graph_loss(features[f"{name}_e"], graph)
+                disagreement = graph_loss(features[f"{level}_e"], graph)
+                terms[f"{level}_graph"] = weight * graph_weight * disagreement
         return terms
 
     def after_step(self) -> None:
+        """Keep the prototypes at unit length."""
         self.prototypes.normalise_()
 
     def finish(self) -> Outcome:
+        """Measure the descriptor on the held-out videos, and draw what it has learned."""
         parts = {"clip_descriptor": whole_part(self.network, self.config)}
         trial = draft(self.job, self.start, parts)
-        outcome = judge_descriptor(self.network, self.inputs, self.training, self.held_out).outcome(
-            parts, self.start
+        judgement = judge_descriptor(self.network, self.row_inputs, self.training, self.held_out)
+        footage_map, prototype_usage = prototype_section(
+            self.network, self.prototypes, self.row_inputs, self.training
         )
-        section, measurement = prototype_section(
-            self.network, self.prototypes, self.inputs, self.training
+        activation_maps = activation_section(trial, self.training, self.held_out)
+        outcome = judgement.outcome(parts, self.start)
+        return replace(
+            outcome,
+            sections=[*outcome.sections, *footage_map, *activation_maps],
+            measurements=[*outcome.measurements, *prototype_usage],
         )
-        sections = [
-            *outcome.sections,
-            *section,
-            *activation_section(trial, self.training, self.held_out),
-        ]
-        return replace(outcome, sections=sections, measurements=outcome.measurements + measurement)
+
+    def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
+        return {"views": self.sampler.views(row, random)}
+
+    def _encode_level(self, level: str, heads: LevelHeads, maps: Tensor) -> Batch:
+        """Return one level's entries of `encode`, from the maps (3B, C, T, H, W) of all views."""
+        clip_count, _, step_count, _, _ = maps.shape
+        video_count = clip_count // _VIEWS
+        has_order = step_count > 1
+
+        # The maps are reordered, and not the frames: unnatural clips would harm the backbone.
+        disordered_maps = []
+        if has_order and level != "high":
+            short_maps = _short_views(maps)
+            for kind in self.settings.motion:
+                disordered_maps.append(short_maps[:, :, _wrong_order(kind, step_count)])
+
+        # All go through motion excitation together, so that its batch norms treat them alike.
+        states = heads(torch.cat([maps, *disordered_maps]))  # (3B + O × 2B, T, C)
+        views = states[:clip_count].unflatten(0, (video_count, _VIEWS))  # (B, 3, T, C)
+        features = {
+            f"{level}_z": heads.contrast(views[:, :_SHORT_VIEWS]).mean(dim=2),
+            f"{level}_e": heads.graph(views[:, :_SHORT_VIEWS]).mean(dim=2),
+        }
+        if disordered_maps:
+            embeddings = heads.contrast(states[clip_count:]).mean(dim=1)  # (O × 2B, D)
+            by_order = embeddings.view(len(disordered_maps), video_count, _SHORT_VIEWS, -1)
+            features[f"{level}_disordered"] = by_order.transpose(0, 1).flatten(1, 2)
+        if has_order and self.settings.short_in_long:
+            first, second, long = heads.timing(views).unbind(dim=1)  # each (B, T, D)
+            features[f"{level}_timing"] = short_in_long_loss(first, second, long)
+        return features
 
 
-class FineTuning(OnClips):
+def _short_views(maps: Tensor) -> Tensor:
+    """Leave out each video's long view: (3B, C, T, H, W) → (2B, C, T, H, W)."""
+    by_video = maps.unflatten(0, (-1, _VIEWS))
+    return by_video[:, :_SHORT_VIEWS].flatten(0, 1)
+
+
+def _wrong_order(kind: str, step_count: int) -> Tensor:
+    """Return the steps (T,) "reversed" or "shuffled", and never in their true order."""
+    true_order = torch.arange(step_count)
+    if kind == "reversed":
+        return true_order.flip(0)
+    while True:
+        order = torch.randperm(step_count)
+        if not torch.equal(order, true_order):
+            return order
+
+
+class FineTuning(ClipRecipe):
+    """Trains the whole network, with a linear layer on top, as a classifier of videos."""
+
     def prepare(self) -> list[Stream]:
-        self.read(labelled=True)
+        """Read the videos and their labels, and build the network."""
+        self.prepare_clips(labelled=True)
         self.module = self.network
-        return [Examples("labels", self.training, self._example, self.in_threads)]
+        return [Examples("labels", self.training, self._example, self.loads_in_threads)]
 
     def encode(self, batch: Batch) -> Batch:
-        logits = self.network.logits(self.augmented(batch["window"]))
+        """Return the cross-entropy (B,) of one window of each video."""
+        logits = self.network.logits(self.augmented(batch["window"]))  # (B, labels)
         return {"loss": F.cross_entropy(logits, batch["label"], reduction="none")}
 
     def loss(self, features: Batch) -> Tensor:
+        """Return the mean of the videos' losses."""
         return features["loss"].mean()
 
     def finish(self) -> Outcome:
+        """Measure the classifier on the held-out videos."""
         parts = {"classifier": whole_part(self.network, self.config)}
         return head_outcome(self.job, self.start, parts, "classification", self.held_out)
 
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         return {
-            "window": self.source.window(row, random),
+            "window": self.sampler.window(row, random),
             "label": self.config.labels.index(row.label),
         }
-
-
-def _order(kind: str, steps: int) -> Tensor:
-    """Never the true one."""
-    order = torch.arange(steps).flip(0)
-    while kind == "shuffled" and (order := torch.randperm(steps)).diff().gt(0).all():
-        pass
-    return order

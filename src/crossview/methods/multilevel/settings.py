@@ -8,18 +8,20 @@ from crossview.training.settings import Settings, Share
 
 
 class MultiLevelSettings(Settings):
+    """What `--set` takes in this recipe, besides the settings of every recipe."""
+
     backbone: Literal["frozen", "resnet", "s3d"] = "frozen"
-    """frozen is a small network over three levels of the starting model. The others learn from pixels."""
+    """frozen is a small network over three levels of the starting model. The others read pixels."""
     width: PositiveInt = 128
-    """Of that small network, or of the ResNet's first stage."""
+    """The number of channels in that small network, or in the ResNet's first stage."""
     blocks: PositiveInt = 2
-    """In each stage of the ResNet."""
+    """The number of blocks in each stage of the ResNet."""
     stem: Literal[3, 5, 7] = 7
     """The side of the ResNet's first kernel."""
     frames: Annotated[int, Field(ge=4, multiple_of=4)] = 8
-    """In a window. From pixels, a short view has as many; over frozen levels, half."""
+    """The frames in a window. A view has as many from pixels, and half over frozen levels."""
     window_s: PositiveFloat = 8.0
-    """The seconds of a window that is described."""
+    """The length in seconds of a window that is described."""
     size: Annotated[int, Field(ge=16)] = 112
     """From pixels, the side of a crop."""
     max_stride: PositiveInt = 3
@@ -31,17 +33,20 @@ class MultiLevelSettings(Settings):
     instance: bool = True
     """Use the instance loss."""
     prototypes: NonNegativeInt = 16
-    """How many; 0 turns their loss off."""
+    """The number of prototypes. 0 turns their loss off."""
     queue: PositiveInt = 256
-    """Rows of scores that Sinkhorn-Knopp sees."""
+    """The number of recent videos over which Sinkhorn-Knopp balances the prototypes."""
     graph: bool = True
     """Constrain every level by the high level's graph."""
     motion: tuple[Literal["reversed", "shuffled"], ...] = ("reversed",)
-    """The negatives of the motion loss; [] turns it off."""
+    """The wrong orders of time that are the motion loss's negatives. [] turns that loss off."""
     short_in_long: bool = True
     """Find each step of the short views in the long one."""
     starts: tuple[Share, Share, Share] = (0.01, 0.1, 0.2)
-    """The shares of the run after which the prototypes move, the queue is used, and the graph counts."""
+    """When the prototypes start to move, the queue to be used, and the graph to count.
+
+    Each is a share of the run.
+    """
     order_weight: NonNegativeFloat = 0.2
     """The weight in a descriptor of how the clip changes over time."""
 
@@ -54,7 +59,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 1e-3,
         "weight_decay": 1e-5,
     },
-    # For Kinetics-400. For UCF-101: prototypes=200, epochs=300, drop_every=0.667, starts=[0.003, 0.033, 0.167].
+    # This is for Kinetics-400. For UCF-101, set prototypes=200, epochs=300, drop_every=0.667 and
+    # starts=[0.003, 0.033, 0.167].
     "paper": {
         "backbone": "resnet",
         "width": 64,
@@ -95,6 +101,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 5e-3,
     },
 }
+
+# What --task classification changes in any preset.
 FINE_TUNING: dict[str, Any] = {
     "batch_size": 32,
     "schedule": "cosine",

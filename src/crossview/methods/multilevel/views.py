@@ -1,4 +1,10 @@
-"""The examples of the `multi-level` recipe: from a video to two short views and a long one."""
+"""The examples of the `multi-level` recipe: from a video to two short views and a long one.
+
+Of a run of 2T frames, the short views are the first half and the second half, and the long view is
+every second frame. Fine-tuning takes a single window instead.
+
+Shapes: T frames in a view, S the side of a frame, n regions along a side, W the tower's width.
+"""
 
 import math
 import threading
@@ -17,115 +23,157 @@ from crossview.media.videos import Video
 from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.settings import MultiLevelSettings
 
-CROP_AREA, CROP_SHAPES = (0.5, 1.0), (3 / 4, 4 / 3)
-KEPT_BYTES, LONGEST_KEPT_S = 2 << 30, 20  # short clips are decoded once, as far as memory allows
+CROP_AREA_RANGE = (0.5, 1.0)  # as shares of the frame
+CROP_ASPECT_RANGE = (3 / 4, 4 / 3)  # as multiples of the frame's width over its height
+FLIP_CHANCE = 0.5
 
+# Short videos are decoded once and kept, as far as memory allows.
+_LONGEST_KEPT_S = 20
+_MAX_KEPT_BYTES = 2 * 1024**3
+_BYTES_PER_PIXEL = 4  # as Pillow stores RGB
 
-def three_views(frames: Sequence[object] | np.ndarray) -> list[slice]:
-    """The first half, the second half, and every second frame."""
-    return [slice(len(frames) // 2), slice(len(frames) // 2, None), slice(None, None, 2)]
+_ASSUMED_FPS = 25  # of a video that states no rate
+_CHECK_SHORT_SIDE_PX = 16
 
 
 class LevelViews:
-    """The levels were computed once, so a view differs only in which frames it takes."""
+    """Views of an image tower's levels. Those are computed once, so nothing is augmented."""
 
-    def __init__(self, inputs: RowInputs) -> None:
-        self._inputs = inputs
+    def __init__(self, row_inputs: RowInputs) -> None:
+        self._row_inputs = row_inputs
 
     def window(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        windows = self._inputs.example(row)["windows"]
+        """Return one of the row's windows (2T, 1 + 2n², W), at random."""
+        windows = self._row_inputs.example(row)["windows"]
         return windows[random.integers(len(windows))]
 
     def views(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """(3, T, 1 + 2 n², W)"""
-        first, second, _ = three_views(window := self.window(row, random))
-        return np.stack([window[first], window[second], window[random.integers(2) :: 2]])
+        """Return the three views (3, T, 1 + 2n², W) of one of the row's windows."""
+        window = self.window(row, random)
+        first, second = np.split(window, 2)
+        even_or_odd = random.integers(2)
+        long = window[even_or_odd::2]
+        return np.stack([first, second, long])
 
 
 @dataclass(frozen=True)
-class _Timing:
+class _VideoTiming:
+    """How long a video is, and how far apart its frames are."""
+
     length_s: float
-    step_s: float  # between frames
+    frame_interval_s: float
 
 
 class PixelViews:
-    """Seeks to the frames that are drawn, and scales them as they are decoded."""
+    """Views of a video's pixels. It seeks to the frames that are drawn, and decodes them small.
+
+    Call `check` on each video first. After that, several threads may draw from it at once.
+    """
 
     def __init__(self, settings: MultiLevelSettings, config: MultiLevelConfig) -> None:
-        self._settings, self._config, self._side = settings, config, config.size * 8 // 7
-        self._timings: dict[Path, _Timing] = {}
-        self._kept: dict[Path, list[Image.Image]] = {}
-        self._kept_bytes, self._lock = 0, threading.Lock()
+        self._settings = settings
+        self._config = config
+        self._timings: dict[Path, _VideoTiming] = {}
+        self._kept_frames: dict[Path, list[Image.Image]] = {}
+        self._kept_bytes = 0
+        self._lock = threading.Lock()
 
     def check(self, path: Path) -> None:
-        """Raises UnreadableError now, and not in the middle of training."""
+        """Note a video's timing, or raise UnreadableError now and not in the middle of training."""
         with Video(path) as video:
-            next(video.pictures_at([0], 16))
-            self._timings[path] = _Timing(
-                video.length_s(), float(1 / Fraction(video.facts.frame_rate or 25))
-            )
+            next(video.pictures_at([0], _CHECK_SHORT_SIDE_PX))
+            length_s = video.length_s()
+            fps = Fraction(video.facts.frame_rate or _ASSUMED_FPS)
+        self._timings[path] = _VideoTiming(length_s, frame_interval_s=float(1 / fps))
 
     def window(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """(T, S, S, 3), at the pace at which windows are described"""
+        """Return one clip (T, S, S, 3), at the pace at which windows are described."""
         step_s = self._config.window_s / self._config.frames
-        return self._augmented(self._frames(row, self._config.frames, step_s, random), random)
+        frames = self._draw_frames(row, self._config.frames, step_s, random)
+        return self._crop_and_flip(frames, random)
 
     def views(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """(3, T, S, S, 3)"""
-        step_s = self._timings[row.media].step_s * random.integers(1, self._settings.max_stride + 1)
-        frames = self._frames(row, 2 * self._config.frames, step_s, random)
-        return np.stack([self._augmented(frames[view], random) for view in three_views(frames)])
+        """Return the three views (3, T, S, S, 3) of a run of frames, each with its own crop."""
+        stride = random.integers(1, self._settings.max_stride + 1)
+        step_s = self._timings[row.media].frame_interval_s * stride
+        view_length = self._config.frames
+        frames = self._draw_frames(row, 2 * view_length, step_s, random)
+        first = self._crop_and_flip(frames[:view_length], random)
+        second = self._crop_and_flip(frames[view_length:], random)
+        long = self._crop_and_flip(frames[::2], random)
+        return np.stack([first, second, long])
 
-    def _frames(
+    def _draw_frames(
         self, row: Row, count: int, step_s: float, random: np.random.Generator
     ) -> list[Image.Image]:
-        """In a clip that is too short, they lie closer together and may repeat."""
-        timing, first_s = self._timings[row.media], row.start or 0.0
-        length_s = max(min(row.end or math.inf, timing.length_s) - first_s, timing.step_s)
-        step_s = min(step_s, length_s / count)
-        times_s = (
-            first_s
-            + random.uniform(0, max(0, length_s - count * step_s))
-            + step_s * (np.arange(count) + 0.5)
-        )
-        numbers = (times_s / timing.step_s).astype(int)
-        if (
-            row.media not in self._kept
-            and timing.length_s <= LONGEST_KEPT_S
-            and self._kept_bytes < KEPT_BYTES
-        ):
-            every = self._decode(row.media, range(math.ceil(timing.length_s / timing.step_s)))
-            with self._lock:
-                self._kept[row.media] = every
-                self._kept_bytes += 4 * len(every) * every[0].width * every[0].height
-        if kept := self._kept.get(row.media):
-            return [kept[number] for number in numbers.clip(max=len(kept) - 1)]
-        return self._decode(row.media, numbers)
+        """Return `count` frames that lie `step_s` apart, from a random start in the row's span.
 
-    def _decode(self, path: Path, numbers: Iterable[int]) -> list[Image.Image]:
+        In a span that is too short for that, they lie closer together and may repeat.
+        """
+        timing = self._timings[row.media]
+        start_s = row.start or 0.0
+        end_s = min(row.end or math.inf, timing.length_s)
+        span_s = max(end_s - start_s, timing.frame_interval_s)
+        step_s = min(step_s, span_s / count)
+
+        spare_s = max(0, span_s - count * step_s)
+        first_s = start_s + random.uniform(0, spare_s)
+        times_s = first_s + step_s * (np.arange(count) + 0.5)
+        frame_numbers = (times_s / timing.frame_interval_s).astype(int)
+        return self._frames_by_number(row.media, frame_numbers)
+
+    def _frames_by_number(self, path: Path, frame_numbers: np.ndarray) -> list[Image.Image]:
+        if path not in self._kept_frames:
+            self._keep_if_short(path)
+        kept = self._kept_frames.get(path)
+        if kept is None:
+            return self._decode(path, frame_numbers)
+        return [kept[number] for number in frame_numbers.clip(max=len(kept) - 1)]
+
+    def _keep_if_short(self, path: Path) -> None:
+        """Decode and keep all of a short video's frames, unless the memory for that is used up."""
+        timing = self._timings[path]
+        if timing.length_s > _LONGEST_KEPT_S or self._kept_bytes >= _MAX_KEPT_BYTES:
+            return
+        frame_count = math.ceil(timing.length_s / timing.frame_interval_s)
+        frames = self._decode(path, range(frame_count))
+        width, height = frames[0].size
+        with self._lock:
+            self._kept_frames[path] = frames
+            self._kept_bytes += len(frames) * width * height * _BYTES_PER_PIXEL
+
+    def _decode(self, path: Path, frame_numbers: Iterable[int]) -> list[Image.Image]:
+        interval_s = self._timings[path].frame_interval_s
+        times_s = ((number + 0.5) * interval_s for number in frame_numbers)
         with Video(path) as video:
-            pictures = list(
-                video.pictures_at(
-                    ((n + 0.5) * self._timings[path].step_s for n in numbers), self._side
-                )
-            )
+            pictures = list(video.pictures_at(times_s, self._config.decode_side))
         if not pictures:
             raise UnreadableError(path, "it has no frames")
         return pictures
 
-    def _augmented(self, frames: Sequence[Image.Image], random: np.random.Generator) -> np.ndarray:
-        """One crop and one flip for all of them."""
-        area, shape = random.uniform(*CROP_AREA), math.exp(random.uniform(*np.log(CROP_SHAPES)))
-        across, down = min(1, math.sqrt(area * shape)), min(1, math.sqrt(area / shape))
-        left, top = random.uniform(0, 1 - across), random.uniform(0, 1 - down)
-        size, shares = (
-            (self._config.size,) * 2,
-            np.array([left, top, left + across, top + down]).clip(0, 1),
-        )
-        clip = np.array(
-            [
-                f.resize(size, Image.Resampling.BILINEAR, tuple(shares * (f.size * 2)))
-                for f in frames
-            ]
-        )
-        return clip[:, :, ::-1] if self._settings.flip and random.random() < 0.5 else clip
+    def _crop_and_flip(
+        self, frames: Sequence[Image.Image], random: np.random.Generator
+    ) -> np.ndarray:
+        """Return the frames as a clip (T, S, S, 3), with one crop and one flip for all of them."""
+        crop_shares = _draw_crop(random)
+        size = (self._config.size, self._config.size)
+        crops = []
+        for frame in frames:
+            box = crop_shares * (frame.width, frame.height, frame.width, frame.height)
+            crops.append(frame.resize(size, Image.Resampling.BILINEAR, tuple(box)))
+        clip = np.array(crops)
+        if self._settings.flip and random.random() < FLIP_CHANCE:
+            return clip[:, :, ::-1]
+        return clip
+
+
+def _draw_crop(random: np.random.Generator) -> np.ndarray:
+    """Return a random box as its left, top, right and bottom, in shares of the frame's sides."""
+    area = random.uniform(*CROP_AREA_RANGE)
+    log_aspect = random.uniform(*np.log(CROP_ASPECT_RANGE))  # wide and tall are equally likely
+    aspect = math.exp(log_aspect)
+    width = min(1, math.sqrt(area * aspect))
+    height = min(1, math.sqrt(area / aspect))
+    left = random.uniform(0, 1 - width)
+    top = random.uniform(0, 1 - height)
+    return np.array([left, top, left + width, top + height]).clip(0, 1)
