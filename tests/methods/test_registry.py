@@ -21,7 +21,7 @@ def modules_imported_by(code):
 
 @pytest.fixture
 def delete(monkeypatch):
-    """Makes a module of a method fail to import, as if its folder were gone."""
+    """A function that makes a method's module fail to import, as if its folder were gone."""
 
     def delete(module):
         monkeypatch.setitem(sys.modules, f"crossview.methods.{module}", None)
@@ -38,7 +38,8 @@ def test_each_design_is_entered_under_its_own_name(design):
 @pytest.mark.parametrize("name", METHOD_RECIPES)
 def test_each_recipe_is_found(name):
     skip_without(name)
-    assert issubclass(load_from_method(METHOD_RECIPES[name], name), crossview.Recipe)
+    recipe = load_from_method(METHOD_RECIPES[name], name)
+    assert issubclass(recipe, crossview.Recipe)
 
 
 def test_the_configurations_and_their_inputs_need_no_torch():

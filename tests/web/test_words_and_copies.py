@@ -13,24 +13,30 @@ import crossview
 expect.set_options(timeout=60_000)
 
 
+def expect_played_from_its_words(page, file_name, words, time_text):
+    """Open a result, see that it shows its words and plays from them, and close it again."""
+    page.get_by_role("button", name=file_name).click()
+    expect(page.locator("#viewer-words")).to_contain_text(words)
+    page.wait_for_function("() => document.querySelector('video')?.currentTime >= 5")
+    expect(page.locator("#strip .last")).to_contain_text(time_text)
+    page.keyboard.press("Escape")
+
+
 def test_a_subtitle_is_shown_as_text_and_played_from_its_time(page, library, media, serve):
-    (media / "old.srt").write_text(
-        "1\n00:00:20,000 --> 00:00:22,000\nZebras &lt;b&gt;and&lt;/b&gt; 北京\n", "utf-8"
-    )
+    subtitles = "1\n00:00:20,000 --> 00:00:22,000\nZebras &lt;b&gt;and&lt;/b&gt; 北京\n"
+    (media / "old.srt").write_text(subtitles, "utf-8")
     memo = save_sound(media / "memo.aiff", np.zeros(8 * 16_000))
     memo.with_suffix(".vtt").write_text("WEBVTT\n\n00:05.000 --> 00:06.000\nzebras again\n")
     library.add(speech=True)
+
     page.goto(f'{serve().base_url}/?q="zebras"')
     expect(page.locator(".tile .words")).to_have_count(2)
-    for name, words, time in [
-        ("old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2"),
-        ("memo.aiff", "again", "0:0"),
-    ]:
-        page.get_by_role("button", name=name).click()
-        expect(page.locator("#viewer-words")).to_contain_text(words)
-        page.wait_for_function("() => document.querySelector('video')?.currentTime >= 5")
-        expect(page.locator("#strip .last")).to_contain_text(time)
-        page.keyboard.press("Escape")
+    expect_played_from_its_words(page, "old.avi", "Subtitle: “Zebras <b>and</b> 北京”", "0:2")
+    expect_played_from_its_words(page, "memo.aiff", "again", "0:0")
+
+
+def is_search_by_moment(response):
+    return "/api/search" in response.url and "like_end=" in response.url
 
 
 def test_the_player_draws_the_alignment_and_the_second_stage_can_be_turned_off(
@@ -38,37 +44,35 @@ def test_the_player_draws_the_alignment_and_the_second_stage_can_be_turned_off(
 ):
     skip_without("sequence-fusion")
     settings = {"steps": 2, "holdout": 0, "width": 16}
-    library.use(
-        crossview.train(
-            "sequence-fusion",
-            clips / "test/en.jsonl",
-            tmp_path / "m",
-            start=taught,
-            settings=settings,
-        )
+    reranker = crossview.train(
+        "sequence-fusion", clips / "test/en.jsonl", tmp_path / "m", start=taught, settings=settings
     )
+    library.use(reranker)
+
     page.goto(f"{serve().base_url}/?q=a red ring&kind=video")
-    with page.expect_request(lambda sent: "rerank=false" in sent.url):
+    with page.expect_request(lambda request: "rerank=false" in request.url):
         page.get_by_label("Second look").select_option("Off")
     expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
+
     page.locator(".tile .open").first.click()
     page.get_by_text("Words against frames").click()
     expect(page.locator(".alignment th[scope=row]")).to_have_text(["a", "red", "ring"])
-    with page.expect_response(
-        lambda response: "/api/search" in response.url and "like_end=" in response.url
-    ) as found:
+
+    with page.expect_response(is_search_by_moment) as response:
         page.get_by_role("button", name="More like this moment").click()
-    assert found.value.json()["hits"][0]["found_by"] == "footage"
+    best_hit = response.value.json()["hits"][0]
+    assert best_hit["found_by"] == "footage"
 
 
 def test_duplicates_are_listed_with_the_best_first(page, taught, photos, serve):
     shutil.copy(photos / "a.jpg", photos / "<b>again.jpg")
     Image.open(photos / "trip/c.png").reduce(2).save(photos / "small.png")
     crossview.Index(model=taught).add([photos])
+
     page.goto(str(serve().base_url))
     page.get_by_role("link", name="Duplicates").click()
-    expect(page.locator("#duplicates li")).to_contain_text(
-        ["a.jpg", "<b>again.jpg", "c.png", "small.png"]
-    )
+    names_in_order = ["a.jpg", "<b>again.jpg", "c.png", "small.png"]
+    expect(page.locator("#duplicates li")).to_contain_text(names_in_order)
+
     page.locator("#duplicates .tile .open").last.click()
     expect(page.locator("#viewer-name")).to_have_text("small.png")

@@ -1,3 +1,5 @@
+"""What the `fusion` recipe learns as a classifier, and how its reranker works in a search."""
+
 import sys
 
 import pytest
@@ -7,86 +9,87 @@ import crossview
 from crossview.nn import PATTERNS
 
 
+def train_tiny(data, out, start, **settings):
+    """Train the tiny preset on all of the data."""
+    settings = {"holdout": 0} | settings
+    return crossview.train("fusion", data, out, start=start, preset="tiny", settings=settings)
+
+
+def write_labels(folder):
+    """Label each clip with its ground, which can only be seen, and its pitch, which is heard."""
+    rows = []
+    for row in read_lines(folder / "en.jsonl"):
+        words = row["text"].split()  # such as "a red ring on white moves left to a low tone"
+        ground = words[4]
+        pitch = words[-2]
+        rows.append({"media": row["media"], "label": f"{ground} {pitch}"})
+    return write_rows(folder / "both.jsonl", rows)
+
+
 @pytest.fixture(scope="module")
-def labels(clips):
-    """It takes the picture and the sound to tell a label."""
-    for part in ("train", "test"):
-        captions = [
-            (row["media"], row["text"].split()) for row in read_lines(clips / part / "en.jsonl")
-        ]
-        rows = [{"media": media, "label": f"{words[4]} {words[-2]}"} for media, words in captions]
-        write_rows(clips / part / "both.jsonl", rows)
-    return clips / "train/both.jsonl", clips / "test/both.jsonl"
+def train_labels(clips):
+    return write_labels(clips / "train")
+
+
+@pytest.fixture(scope="module")
+def held_out_labels(clips):
+    return write_labels(clips / "test")
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
-def test_every_pattern_learns_from_frames_and_sound_together(taught, labels, tmp_path, pattern):
-    settings = {"pattern": pattern, "steps": 60, "holdout": 0}
-    trained = crossview.train(
-        "fusion", labels[0], tmp_path / "m", start=taught, preset="tiny", settings=settings
-    )
-    assert (
-        crossview.evaluate(labels[1], trained).classification["und"].accuracy > 75
-    )  # either alone allows 50
-    row = read_lines(labels[0])[0]
-    assert (
-        crossview.predict("classification", labels[0].parent / row["media"], model=trained)[0].label
-        == row["label"]
-    )
+def test_every_pattern_learns_from_frames_and_sound_together(
+    taught, train_labels, held_out_labels, tmp_path, pattern
+):
+    trained = train_tiny(train_labels, tmp_path / "m", taught, pattern=pattern, steps=60)
+    result = crossview.evaluate(held_out_labels, trained).classification["und"]
+    assert result.accuracy > 75  # either modality alone allows 50
+
+    row = read_lines(train_labels)[0]
+    clip = train_labels.parent / row["media"]
+    answers = crossview.predict("classification", clip, model=trained)
+    assert answers[0].label == row["label"]
 
 
-def test_a_reranker_over_three_modalities_runs_in_a_search(taught, clips, tmp_path, monkeypatch):
-    settings = {
-        "modalities": ["text", "frames", "sound"],
-        "steps": 20,
-        "holdout": 0,
-        "pattern": "summation",
-    }
-    trained = crossview.train(
-        "fusion",
+def test_a_reranker_over_three_modalities_runs_in_a_search(taught, clips, tmp_path):
+    trained = train_tiny(
         clips / "test/en.jsonl",
         tmp_path / "m",
-        start=taught,
-        preset="tiny",
-        settings=settings,
+        taught,
+        modalities=["text", "frames", "sound"],
+        pattern="summation",
+        steps=20,
     )
     index = crossview.Index(model=trained)
-    index.add(sorted((clips / "test").glob("*.mp4"))[:6])
-    first, second = (
-        {h.path: h.score for h in index.search("a red ring", rerank=on)} for on in (False, True)
-    )
-    assert first.keys() == second.keys()
-    assert 0 < max(abs(first[path] - second[path]) for path in first) < 0.003
+    videos = sorted((clips / "test").glob("*.mp4"))
+    index.add(videos[:6])
+
+    first_stage = {hit.path: hit.score for hit in index.search("a red ring", rerank=False)}
+    reranked = {hit.path: hit.score for hit in index.search("a red ring", rerank=True)}
+    assert reranked.keys() == first_stage.keys()
+    largest_change = max(abs(reranked[path] - first_stage[path]) for path in first_stage)
+    assert largest_change > 0
+    assert largest_change < 0.003
 
 
 def test_a_reranker_does_not_undo_earlier_tuning(tiny_model, world, clips, tmp_path):
-    captions, index = world / "test/captions.jsonl", crossview.Index()
+    captions = world / "test/captions.jsonl"
     settings = {"steps": 2, "holdout": 0}
-    index.use(
-        crossview.train(
-            "contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings
-        )
+    tuned = crossview.train(
+        "contrastive", captions, tmp_path / "text", start=tiny_model, settings=settings
     )
-    tuned = index.encoder.encode_text(["a red ring on white"])
-    other = crossview.train(
-        "fusion",
-        clips / "test/en.jsonl",
-        tmp_path / "video",
-        start=tiny_model,
-        preset="tiny",
-        settings=settings,
-    )
-    assert index.use(other).changed == ["video_reranker"]
-    assert (index.encoder.encode_text(["a red ring on white"]) == tuned).all()
+    index = crossview.Index()
+    index.use(tuned)
+    tuned_vector = index.encoder.encode_text(["a red ring on white"])
+
+    reranker = train_tiny(clips / "test/en.jsonl", tmp_path / "video", tiny_model, steps=2)
+    assert index.use(reranker).changed == ["video_reranker"]
+    assert (index.encoder.encode_text(["a red ring on white"]) == tuned_vector).all()
     assert set(index.use(tiny_model).changed) == {"text", "video_reranker"}
 
 
-def test_a_head_names_its_extra(taught, labels, tmp_path, monkeypatch):
-    settings = {"steps": 1, "holdout": 0}
-    trained = crossview.train(
-        "fusion", labels[1], tmp_path / "m", start=taught, preset="tiny", settings=settings
-    )
+def test_a_head_names_its_extra(taught, held_out_labels, tmp_path, monkeypatch):
+    trained = train_tiny(held_out_labels, tmp_path / "m", taught, steps=1)
     monkeypatch.setenv("CROSSVIEW_RUNTIME", "openvino")
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(crossview.CrossviewError, match="head needs the torch extra"):
-        crossview.evaluate(labels[1], trained)
+        crossview.evaluate(held_out_labels, trained)

@@ -1,3 +1,5 @@
+"""What `multi-level` learns without labels, and what its descriptor changes in a search."""
+
 import shutil
 
 import numpy as np
@@ -10,53 +12,76 @@ import crossview
 # With AVX-512, x264 encodes the same small frames to other pixels from one run to the next.
 REPEATABLE_CODEC = "mpeg4"
 
+DIRECTIONS = ("left", "up", "right", "down")
+FPS = 8
+
+
+def drifting_frames(quarter_turns, random):
+    """Return 16 frames of a blotchy ground that drifts past, at a random speed and angle.
+
+    The angle is within 0.3 of that many quarter turns.
+    """
+    blotches = random.integers(256, size=(20, 20), dtype=np.uint8)
+    ground = Image.fromarray(blotches).resize((200, 200))
+    angle = (quarter_turns + random.uniform(-0.3, 0.3)) * np.pi / 2
+    pixels_per_frame = random.uniform(2.5, 4)
+    distances = np.arange(-8, 8) * pixels_per_frame
+    offsets = np.outer(distances, [np.cos(angle), np.sin(angle)])
+    frames = []
+    for left, top in offsets + 84:  # around the middle of the ground
+        frame = ground.resize((32, 32), box=(left, top, left + 32, top + 32))
+        frames.append(frame.convert("RGB"))
+    return frames
+
 
 @pytest.fixture(scope="module")
-def directions(tmp_path_factory):
-    """Blotchy grounds that drift past, each at its own angle and speed, labelled by the nearest direction."""
-    folder, random = tmp_path_factory.mktemp("drifting"), np.random.default_rng(0)
+def drifting(tmp_path_factory):
+    """A folder with drifting clips in train/ and test/, and their directions in two manifests."""
+    folder = tmp_path_factory.mktemp("drifting")
+    random = np.random.default_rng(0)
     for part, count in [("train", 80), ("test", 40)]:
         rows = []
         for number in range(count):
-            ground = Image.fromarray(random.integers(256, size=(20, 20), dtype=np.uint8)).resize(
-                (200, 200)
-            )
-            angle = (number % 4 + random.uniform(-0.3, 0.3)) * np.pi / 2
-            steps = np.outer(
-                np.arange(-8, 8) * random.uniform(2.5, 4), [np.cos(angle), np.sin(angle)]
-            )
-            frames = [ground.resize((32, 32), box=(x, y, x + 32, y + 32)) for x, y in steps + 84]
-            shots = [(frame.convert("RGB"), 1 / 8) for frame in frames]
-            video = save_video(folder / f"{part}/{number}.mp4", shots, 8, codec=REPEATABLE_CODEC)
-            rows.append({"media": video, "label": ("left", "up", "right", "down")[number % 4]})
+            quarter_turns = number % 4
+            shots = [(frame, 1 / FPS) for frame in drifting_frames(quarter_turns, random)]
+            video = save_video(folder / f"{part}/{number}.mp4", shots, FPS, codec=REPEATABLE_CODEC)
+            rows.append({"media": video, "label": DIRECTIONS[quarter_turns]})
         write_rows(folder / f"{part}.jsonl", rows)
-    return folder / "train.jsonl", folder / "test.jsonl"
+    return folder
+
+
+def train_tiny(data, out, start=None, task=None, **settings):
+    """Train the tiny preset on all of the data."""
+    settings = {"holdout": 0} | settings
+    return crossview.train(
+        "multi-level", data, out, start=start, preset="tiny", task=task, settings=settings
+    )
 
 
 @pytest.fixture(scope="module")
-def learned(directions):
-    videos = directions[0].with_suffix("")  # the folder, without the labels
-    return crossview.train(
-        "multi-level", videos, videos.parent / "learned", preset="tiny", settings={"holdout": 0}
+def learned(drifting):
+    """The tiny preset, trained on the folder of clips, and so without their labels."""
+    return train_tiny(drifting / "train", drifting / "learned")
+
+
+def probe_accuracy(model, drifting, **options):
+    """Return how well a linear probe reads the test clips' directions from a model's descriptor."""
+    evaluation = crossview.evaluate(
+        drifting / "test.jsonl", model, "linear-probe", train=drifting / "train.jsonl", **options
     )
-
-
-def probed(model, directions, task="linear-probe", **options):
-    return crossview.evaluate(
-        directions[1], model, task, train=directions[0], **options
-    ).classification["und"]
+    return evaluation.classification["und"].accuracy
 
 
 def test_a_probe_reads_the_direction_of_motion_and_prototypes_do_not_collapse(
-    learned, directions, tmp_path
+    learned, drifting, tmp_path
 ):
-    settings = {"steps": 10, "learning_rate": 1e-12, "holdout": 0}  # only its batch norms settle
-    untrained = crossview.train(
-        "multi-level", directions[1], tmp_path / "m", preset="tiny", settings=settings
-    )
-    before, after = probed(untrained, directions), probed(learned, directions, report=tmp_path)
-    print(before, after, learned)
-    assert after.accuracy > max(before.accuracy + 25, 75)
+    # At this rate, only its batch norms settle.
+    untrained = train_tiny(drifting / "test.jsonl", tmp_path / "m", steps=10, learning_rate=1e-12)
+    before = probe_accuracy(untrained, drifting)
+    after = probe_accuracy(learned, drifting, report=tmp_path)
+    assert after > 75
+    assert after > before + 25
+
     (usage,) = learned.measurements
     assert usage["used"] >= 6
     assert usage["largest_share"] < 0.4
@@ -64,18 +89,26 @@ def test_a_probe_reads_the_direction_of_motion_and_prototypes_do_not_collapse(
     assert "Activation maps" in (tmp_path / "evaluation.html").read_text()
 
 
-def test_fine_tuning_gives_a_classifier(learned, directions, tmp_path):
-    settings = {"steps": 30, "holdout": 0}
-    tuned = crossview.train(
-        "multi-level",
-        directions[0],
-        tmp_path / "m",
-        start=learned,
-        preset="tiny",
-        task="classification",
-        settings=settings,
+def test_fine_tuning_gives_a_classifier(learned, drifting, tmp_path):
+    tuned = train_tiny(
+        drifting / "train.jsonl", tmp_path / "m", start=learned, task="classification", steps=30
     )
-    assert crossview.evaluate(directions[1], tuned).classification["und"].accuracy > 75
+    result = crossview.evaluate(drifting / "test.jsonl", tuned).classification["und"]
+    assert result.accuracy > 75
+
+
+def write_grounds(folder):
+    """Label each clip with its ground, and put the clips into the two splits in turn."""
+    rows = []
+    for number, row in enumerate(read_lines(folder / "en.jsonl")):
+        ground = row["text"].split()[4]  # as in "a red ring on white moves left to a low tone"
+        split = "test" if number % 2 else "train"
+        rows.append(row | {"label": ground, "text": None, "split": split})
+    return write_rows(folder / "grounds.jsonl", rows)
+
+
+def times_of_similar_clips(index, clip):
+    return [hit.time for hit in index.search(like=clip) if hit.found_by == "seen"]
 
 
 def test_default_leaves_text_search_alone_and_orders_similar_clips(taught, clips, tmp_path):
@@ -83,39 +116,35 @@ def test_default_leaves_text_search_alone_and_orders_similar_clips(taught, clips
     trained = crossview.train(
         "multi-level", clips / "test", tmp_path / "m", start=taught, settings=settings
     )
-    shares = {each["group"]: each.get("after") for each in trained.measurements}
-    assert shares["tells its reverse"] >= 80
-    labels = [
-        row | {"label": row["text"].split()[4], "text": None}
-        for row in read_lines(clips / "test/en.jsonl")
-    ]
-    rows = [row | {"split": ("train", "test")[number % 2]} for number, row in enumerate(labels)]
-    result = crossview.evaluate(
-        write_rows(clips / "test/grounds.jsonl", rows), trained, "nearest-neighbour"
-    )
-    assert (
-        min(result.classification["en"].accuracy, result.classification["en"].baseline) > 60
-    )  # chance is 33
+    measurements = {line["group"]: line for line in trained.measurements}
+    assert measurements["tells its reverse"]["after"] >= 80
+    grounds = write_grounds(clips / "test")
+    result = crossview.evaluate(grounds, trained, "nearest-neighbour").classification["en"]
+    assert result.accuracy > 60  # chance is 33
+    assert result.baseline > 60
 
-    (tmp_path / "videos").mkdir()
+    videos = tmp_path / "videos"
+    videos.mkdir()
     for clip in sorted((clips / "train").glob("*.mp4"))[:8]:
-        shutil.copy(clip, tmp_path / "videos")
-    crossview.Index(model=taught).add([tmp_path / "videos"])
-    index, like = crossview.Index(), clips / "test/00000.mp4"
-    by_text, by_clip = index.search("a red ring"), index.search(like=like)
+        shutil.copy(clip, videos)
+    crossview.Index(model=taught).add([videos])
+    index = crossview.Index()
+    example = clips / "test/00000.mp4"
+    hits_by_text = index.search("a red ring")
+    times_before = times_of_similar_clips(index, example)
+
     assert index.use(trained, force=True).changed == ["clip_descriptor"]
-    assert index.search("a red ring") == by_text
-    before, after = (
-        {hit.time for hit in hits if hit.found_by == "seen"}
-        for hits in (by_clip, index.search(like=like))
-    )
-    assert (
-        min(before) < 0.7 < min(after) <= max(after) < 1.3
-    )  # at their best frames, then in the middle of a window
+    assert index.search("a red ring") == hits_by_text
+    # Similar clips were found at their best frames, and now in the middle of a window.
+    times_after = times_of_similar_clips(index, example)
+    assert min(times_before) < 0.7
+    assert min(times_after) > 0.7
+    assert max(times_after) < 1.3
+
     (table,) = index.folder.glob("descriptors_*")
     index.add()
     assert index.store.read(table.stem).num_rows == 8
-    index.forget(tmp_path / "videos")
+    index.forget(videos)
     assert index.store.read(table.stem).num_rows == 0
 
 
@@ -123,26 +152,19 @@ def test_default_leaves_text_search_alone_and_orders_similar_clips(taught, clips
 def test_odd_videos_do_not_stop_training_and_too_few_say_what_to_change(
     taught, tmp_path, run, preset
 ):
-    save_video(tmp_path / "v/one-frame.mp4", [(picture(0), 0.2)])
-    save_video(tmp_path / "v/still.mp4", [(picture(1), 25)])
-    save_video(tmp_path / "v/short.mp4", [(picture(2), 0.4), (picture(3), 0.4)])
-    (tmp_path / "v/broken.mp4").write_bytes(b"not a video")
-    command = [
-        "train",
-        "multi-level",
-        tmp_path / "v",
-        "--preset",
-        preset,
-        "--from",
-        taught.folder,
-        "--set",
-        "steps=2",
-    ]
-    refused = run(*command, "--out", tmp_path / "m")
-    assert (
-        refused.code,
-        "3 videos to train on" in refused.err,
-        "--set prototypes=" in refused.err,
-    ) == (2, True, True)
-    done = run(*command, "--out", tmp_path / "m", "--set", "prototypes=2")
-    assert (done.code, "broken.mp4" in done.err) == (0, True)
+    videos = tmp_path / "v"
+    save_video(videos / "one-frame.mp4", [(picture(0), 0.2)])
+    save_video(videos / "still.mp4", [(picture(1), 25)])
+    save_video(videos / "short.mp4", [(picture(2), 0.4), (picture(3), 0.4)])
+    (videos / "broken.mp4").write_bytes(b"not a video")
+    command = ["train", "multi-level", videos, "--preset", preset, "--from", taught.folder]
+    command += ["--set", "steps=2", "--out", tmp_path / "m"]
+
+    refused = run(*command)
+    assert refused.code == 2
+    assert "3 videos to train on" in refused.err
+    assert "--set prototypes=" in refused.err
+
+    done = run(*command, "--set", "prototypes=2")
+    assert done.code == 0
+    assert "broken.mp4" in done.err
