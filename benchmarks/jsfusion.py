@@ -1,4 +1,4 @@
-"""`sequence-fusion` at its default preset: trained on half A of the clips, and measured on half B."""
+"""`sequence-fusion` at its default preset: trained on half A of the clips, measured on half B."""
 
 import time
 from collections import Counter
@@ -12,101 +12,128 @@ from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.data.world import write_lines
 
+INDEXED_CLIPS = 40
+TIMED_SEARCHES = 20
 
-def manifest(file: Path, rows: list[Row]) -> Path:
-    fields = ("text", "lang", "group", "label", "choices")
-    return write_lines(
-        file,
-        ({"media": str(row.media)} | {key: getattr(row, key) for key in fields} for row in rows),
-    )
+
+def write_manifest(file: Path, rows: list[Row]) -> Path:
+    """Write the rows as a manifest, and return its path."""
+    lines = [
+        {
+            "media": str(row.media),
+            "text": row.text,
+            "lang": row.lang,
+            "group": row.group,
+            "label": row.label,
+            "choices": row.choices,
+        }
+        for row in rows
+    ]
+    return write_lines(file, lines)
 
 
 def first_captions(rows: list[Row], count: int) -> list[Row]:
-    """Of each clip in each language. Encoding captions is most of the time that training takes."""
-    seen = Counter[tuple[Path, str]]()
-    return [
-        row
-        for row in rows
-        if not seen.update([key := (row.media, row.lang)]) and seen[key] <= count
-    ]
+    """Return the first captions of each clip in each language.
+
+    Encoding captions is most of the time that training takes.
+    """
+    captions_so_far: Counter[tuple[Path, str]] = Counter()
+    kept = []
+    for row in rows:
+        captions_so_far[row.media, row.lang] += 1
+        if captions_so_far[row.media, row.lang] <= count:
+            kept.append(row)
+    return kept
 
 
-def train(rows: Path, out: Path, task: str | None = None, **settings: object) -> crossview.Trained:
+def train(data: Path, out: Path, task: str | None = None, **settings: object) -> crossview.Trained:
+    """Train the default preset, or resume it, and print how long that took."""
     started = time.monotonic()
     trained = crossview.train(
-        "sequence-fusion", rows, out, task=task, settings=settings, resume=True
+        "sequence-fusion", data, out, task=task, settings=settings, resume=True
     )
     print(f"{out.name}, {time.monotonic() - started:.0f} s: {trained.summary}", flush=True)
     return trained
 
 
-def retrieval(clips: Path, captions: Path, work: Path) -> None:
-    trained, rows = train(captions, work / "retrieval"), read_rows(clips / "half-b-test.jsonl")
-    print("weight:", crossview.load_model(trained).model.reranker("video").config.weight)
-    for lang, each in crossview.evaluate(clips / "half-b-test.jsonl", trained).retrieval.items():
-        print(
-            f"{lang}: first stage {each.first_stage.r1}, both {each.r1}, own order of 20 {each.reranker_alone.r1}"
-        )
-    english = manifest(work / "english.jsonl", [row for row in rows if row.lang == "en"])
-    print(
-        "alone, over all clips:",
-        crossview.evaluate(english, trained, rerank=len(rows)).retrieval["en"].reranker_alone,
-    )
+def retrieval(msrvtt: Path, captions: Path, work: Path) -> None:
+    """Print the recall of the reranker, with the first stage and alone, and a search's time."""
+    trained = train(captions, work / "retrieval")
+    reranker = crossview.load_model(trained).model.reranker("video")
+    print("weight:", reranker.config.weight)
 
-    index = crossview.Index(work / "index", crossview.load_model(trained, remember=True))
-    index.add(list(dict.fromkeys(row.media for row in rows))[:40])
-    index, seconds = crossview.Index(work / "index"), []
-    for row in rows[:21]:
+    half_b = msrvtt / "half-b-test.jsonl"
+    for lang, result in crossview.evaluate(half_b, trained).retrieval.items():
+        print(
+            f"{lang}: first stage {result.first_stage.r1}, both {result.r1}, "
+            f"own order of 20 {result.reranker_alone.r1}"
+        )
+
+    rows = read_rows(half_b)
+    english = write_manifest(work / "english.jsonl", [row for row in rows if row.lang == "en"])
+    over_all_clips = crossview.evaluate(english, trained, rerank=len(rows)).retrieval["en"]
+    print("alone, over all clips:", over_all_clips.reranker_alone)
+    time_searches(trained, rows, work / "index")
+
+
+def time_searches(trained: crossview.Trained, rows: list[Row], index_folder: Path) -> None:
+    """Index some of the rows' clips, and print how long a search for a caption takes."""
+    clips = list(dict.fromkeys(row.media for row in rows))
+    encoder = crossview.load_model(trained, remember=True)
+    crossview.Index(index_folder, encoder).add(clips[:INDEXED_CLIPS])
+
+    index = crossview.Index(index_folder)  # whose encoder remembers no query
+    index.search(rows[0].text)  # the first search also loads the model
+    times_ms = []
+    for row in rows[1 : 1 + TIMED_SEARCHES]:
         started = time.perf_counter()
         index.search(row.text)
-        seconds.append(time.perf_counter() - started)
-    print(
-        f"a whole search: median {1000 * np.median(seconds[1:]):.0f} ms, longest {1000 * max(seconds[1:]):.0f}"
-    )
+        times_ms.append(1000 * (time.perf_counter() - started))
+    print(f"a whole search: median {np.median(times_ms):.0f} ms, longest {max(times_ms):.0f}")
 
 
-def choices(clips: Path, captions: Path, work: Path) -> None:
+def choices(msrvtt: Path, captions: Path, work: Path) -> None:
+    """Print the accuracy of multiple choice, with random distractors and with written ones."""
     trained = train(captions, work / "choices", "multiple-choice")
-    half_b = {row.media for row in read_rows(clips / "half-b-test.jsonl")}
-    contrast = manifest(
-        work / "mc.jsonl",
-        [r for r in read_rows(clips / "multiple-choice.tsv") if r.media in half_b],
-    )
-    for name, rows in [
-        ("random distractors", clips / "half-b-test.jsonl"),
-        ("multiple-choice.tsv", contrast),
-    ]:
-        for lang, each in crossview.evaluate(
-            rows, trained, "multiple-choice"
-        ).classification.items():
+    half_b = msrvtt / "half-b-test.jsonl"
+    clips_of_half_b = {row.media for row in read_rows(half_b)}
+    written = read_rows(msrvtt / "multiple-choice.tsv")
+    written_for_half_b = [row for row in written if row.media in clips_of_half_b]
+    tests = {
+        "random distractors": half_b,
+        "multiple-choice.tsv": write_manifest(work / "mc.jsonl", written_for_half_b),
+    }
+    for name, manifest in tests.items():
+        evaluation = crossview.evaluate(manifest, trained, "multiple-choice")
+        for lang, result in evaluation.classification.items():
             print(
-                f"{name}, {lang}, {each.count} rows: {each.accuracy:.1f}; first stage {each.baseline:.1f}",
+                f"{name}, {lang}, {result.count} rows: {result.accuracy:.1f}; "
+                f"first stage {result.baseline:.1f}",
                 flush=True,
             )
 
 
-def blanks(clips: Path, captions: Path, work: Path) -> None:
-    trained = train(
-        clips / "half-a-train.jsonl", work / "blanks", "fill-in-the-blank"
-    )  # which encodes no caption
-    each = crossview.evaluate(
-        clips / "half-b-all-captions.jsonl", trained, "fill-in-the-blank"
-    ).classification["en"]
-    print(f"{each.count} blanks: {each.accuracy:.1f}; with the video zeroed {each.baseline:.1f}")
+def blanks(msrvtt: Path, captions: Path, work: Path) -> None:
+    """Print the accuracy of filling in blanks. That encodes no caption, so it trains on all."""
+    trained = train(msrvtt / "half-a-train.jsonl", work / "blanks", "fill-in-the-blank")
+    half_b = msrvtt / "half-b-all-captions.jsonl"
+    result = crossview.evaluate(half_b, trained, "fill-in-the-blank").classification["en"]
+    print(
+        f"{result.count} blanks: {result.accuracy:.1f}; with the video zeroed {result.baseline:.1f}"
+    )
 
 
-def ablations(clips: Path, captions: Path, work: Path) -> None:
+def ablations(msrvtt: Path, captions: Path, work: Path) -> None:
+    """Print the reranker's own recall without its attention, and without its gates."""
     for setting in ("attention", "gating"):
         trained = train(captions, work / f"no-{setting}", **{setting: False})
-        results = crossview.evaluate(clips / "half-b-test.jsonl", trained).retrieval
-        print(
-            "own order of 20:",
-            {lang: each.reranker_alone.r1 for lang, each in results.items()},
-            flush=True,
-        )
+        results = crossview.evaluate(msrvtt / "half-b-test.jsonl", trained).retrieval
+        recalls = {lang: result.reranker_alone.r1 for lang, result in results.items()}
+        print("own order of 20:", recalls, flush=True)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Make the measurements that the command line asks for."""
     runs = {run.__name__: run for run in (retrieval, choices, blanks, ablations)}
     parser = arguments(__doc__)
     parser.add_argument(
@@ -115,14 +142,15 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=runs, nargs="+", default=runs)
     parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     options = parser.parse_args()
+
     print(machine())
+    msrvtt = options.data / "msrvtt"
     with scratch_folder() as scratch:
-        half_a = first_captions(
-            read_rows(options.data / "msrvtt/half-a-train.jsonl"), options.captions
-        )
+        half_a = first_captions(read_rows(msrvtt / "half-a-train.jsonl"), options.captions)
+        captions = write_manifest(scratch / "half-a.jsonl", half_a)
         for name in options.only:
-            runs[name](
-                options.data / "msrvtt",
-                manifest(scratch / "half-a.jsonl", half_a),
-                options.keep or scratch,
-            )
+            runs[name](msrvtt, captions, options.keep or scratch)
+
+
+if __name__ == "__main__":
+    main()
