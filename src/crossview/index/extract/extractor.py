@@ -45,6 +45,9 @@ class Damage:
     # It completes "3 files …". A mere doubt has none: repair acts on it, and doctor says nothing.
     description: str | None
     has_wrong_rows: bool  # so repair deletes them; otherwise rows are only missing
+    # Repair lets a file whose drive is away keep its vectors, so that it can still be found. With
+    # this they go even then, and the first scan that reaches the file writes its rows again.
+    always_drops_vectors: bool = False
 
 
 class Extractor(ABC):

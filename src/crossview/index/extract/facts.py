@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 
 from crossview.index.extract.extractor import Damage, FrameExtractor, Row
-from crossview.index.extract.frame_rows import REPEATED_ROWS, vectors_in_use
+from crossview.index.extract.frame_rows import repeated_rows, vectors_in_use
 from crossview.index.store.schemas import CONTENTS, facts_to_row
 from crossview.index.store.store import Store
 from crossview.media.facts import Facts
@@ -37,6 +37,6 @@ class FactsExtractor(FrameExtractor):
         repeated = {content for content, count in row_counts.items() if count > 1}
         missing = finished - row_counts.keys()
         return [
-            Damage(cls.name, repeated, REPEATED_ROWS, has_wrong_rows=True),
+            repeated_rows(cls.name, repeated),
             Damage(cls.name, missing, "have lost their facts", has_wrong_rows=False),
         ]

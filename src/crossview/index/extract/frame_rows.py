@@ -5,6 +5,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossview.index.extract.extractor import Damage
 from crossview.index.store.store import Store, vectors_table
 
 FrameKey = tuple[str, float]  # a content id, and the frame's time in seconds
@@ -29,6 +30,11 @@ def frame_keys(rows: pa.Table | pa.RecordBatch) -> list[FrameKey]:
 def contents_with_repeated_frames(keys: list[FrameKey]) -> set[str]:
     """Return the contents that have two rows for one frame."""
     return {content for (content, _), count in Counter(keys).items() if count > 1}
+
+
+def repeated_rows(table: str, contents: set[str]) -> Damage:
+    """Describe the damage of these contents having a row twice. All their rows there have to go."""
+    return Damage(table, contents, REPEATED_ROWS, has_wrong_rows=True, always_drops_vectors=True)
 
 
 def vectors_in_use(store: Store) -> str:

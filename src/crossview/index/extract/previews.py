@@ -4,10 +4,10 @@ import pyarrow as pa
 
 from crossview.index.extract.extractor import Damage, FrameExtractor, Row
 from crossview.index.extract.frame_rows import (
-    REPEATED_ROWS,
     FrameKey,
     contents_with_repeated_frames,
     frame_keys,
+    repeated_rows,
     unfinished_frames,
     vectors_in_use,
 )
@@ -65,7 +65,7 @@ class PreviewExtractor(FrameExtractor):
         repeated = contents_with_repeated_frames(with_previews)
         missing = {content for content, _ in set(with_vectors).difference(with_previews)}
         return [
-            Damage(cls.name, repeated, REPEATED_ROWS, has_wrong_rows=True),
+            repeated_rows(cls.name, repeated),
             Damage(cls.name, broken, _LOST_THUMBNAILS, has_wrong_rows=True),
             Damage(cls.name, missing, _LOST_THUMBNAILS, has_wrong_rows=False),
         ]

@@ -4,10 +4,10 @@ import pyarrow as pa
 
 from crossview.index.extract.extractor import Damage, FrameExtractor, Row
 from crossview.index.extract.frame_rows import (
-    REPEATED_ROWS,
     FrameKey,
     contents_with_repeated_frames,
     frame_keys,
+    repeated_rows,
     unfinished_frames,
     vectors_in_use,
 )
@@ -73,7 +73,7 @@ class VectorExtractor(FrameExtractor):
         with_gaps = {content for content, _ in with_previews.difference(with_vectors)} & finished
         repeated = contents_with_repeated_frames(with_vectors)
         return [
-            Damage(table, repeated, REPEATED_ROWS, has_wrong_rows=True),
+            repeated_rows(table, repeated),
             Damage(table, broken, "have damaged vectors", has_wrong_rows=True),
             Damage(table, with_gaps, None, has_wrong_rows=True),
         ]

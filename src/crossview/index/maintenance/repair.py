@@ -71,10 +71,19 @@ def _drop_damaged_frames(store: Store, encoder: Encoder) -> None:
 
     A scan decodes a file when it finds no vectors for it, and writes only the missing rows.
     """
-    damages = [damage for extractor in FRAME_EXTRACTORS for damage in extractor.find_damage(store)]
-    damaged_contents = set().union(*(damage.contents for damage in damages))
+    damages = []
+    for extractor in FRAME_EXTRACTORS:
+        damages += extractor.find_damage(store)
+
     # A file whose drive is away cannot be read now, and can still be found without its thumbnail.
-    to_decode = damaged_contents - _contents_out_of_reach(store)
+    out_of_reach = _contents_out_of_reach(store)
+    to_decode: set[str] = set()
+    for damage in damages:
+        if damage.always_drops_vectors:
+            to_decode |= damage.contents
+        else:
+            to_decode |= damage.contents - out_of_reach
+
     store.delete(vectors_table(encoder.fingerprint), "content", to_decode)
     for damage in damages:
         if damage.has_wrong_rows:
@@ -82,6 +91,7 @@ def _drop_damaged_frames(store: Store, encoder: Encoder) -> None:
 
 
 def _drop_damaged_extractions(store: Store, with_lost_rows: set[str]) -> None:
+    """Drop the file extractors' rows that are wrong or incomplete, for a scan to make anew."""
     for extractor in FILE_EXTRACTORS:
         for damage in extractor.find_damage(store):
             store.delete(damage.table, "content", damage.contents)
@@ -90,6 +100,7 @@ def _drop_damaged_extractions(store: Store, with_lost_rows: set[str]) -> None:
 
 
 def _contents_out_of_reach(store: Store) -> set[str | None]:
+    """Return the indexed contents that none of their paths holds right now."""
     folders = {root.id: Path(root.path) for root in store.existing_settings().roots}
     entries = [entry for entry in store.entries() if entry.state == "present"]
     entries = [entry for entry in entries if entry.root in folders]
