@@ -35,6 +35,9 @@ Row = dict[str, Any]
 # and keeps what was done.
 Watcher = Callable[[int, int], None]
 
+# Listing a large library takes a while, so it is done only if the files turn out to be needed.
+FileLister = Callable[[], Sequence[IndexedFile]]
+
 
 @dataclass(frozen=True)
 class Damage:
@@ -162,8 +165,8 @@ class FileExtractor(Extractor):
         """
 
     @classmethod
-    def stored_failures(cls, store: Store, files: Sequence[IndexedFile]) -> list[Failure]:
-        """Return the failures that it has recorded for these files, and does not try again."""
+    def stored_failures(cls, store: Store, list_files: FileLister) -> list[Failure]:
+        """Return the failures that it has recorded for the listed files, and does not try again."""
         return []
 
     @classmethod

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crossview.errors import Failure, UnreadableError
 from crossview.index.extract.cue_table import CueExtractor, read_progress
-from crossview.index.extract.extractor import Row
+from crossview.index.extract.extractor import FileLister, Row
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.store.roots import joined
 from crossview.index.store.schemas import SPEECH, TRACKS
@@ -64,13 +64,13 @@ class SubtitleExtractor(CueExtractor):
         store.delete(cls.name, "source", {source for _, source in stale})
 
     @classmethod
-    def stored_failures(cls, store: Store, files: Sequence[IndexedFile]) -> list[Failure]:
+    def stored_failures(cls, store: Store, list_files: FileLister) -> list[Failure]:
         rows = store.read(cls.name, ["content", "source", "faults"], "array_length(faults) > 0")
         faults = {(row["content"], row["source"]): row["faults"] for row in rows.to_pylist()}
         if not faults:
             return []
         failures = []
-        for file in files:
+        for file in list_files():
             for _, cause in faults.get((file.content, TRACKS), []):
                 failures.append(Failure(file.path, cause))
             for name, cause in faults.get((file.content, file.entry.id), []):

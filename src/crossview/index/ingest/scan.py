@@ -82,8 +82,8 @@ class Scan:
 
             files = self._within_reach(all_files, targets)
             self._report.failed += extractor.update(files, self._watcher)
-            recorded = extractor.stored_failures(store, files)
-            self._report.failed += [each for each in recorded if os.path.lexists(each.path)]
+            list_files_at_hand = functools.partial(_at_hand, files)
+            self._report.failed += extractor.stored_failures(store, list_files_at_hand)
 
     def _within_reach(
         self, files: list[IndexedFile], targets: Sequence[Target]
@@ -96,6 +96,11 @@ class Scan:
 
         below_targets = filter(is_below_a_target, files)
         return [file for file in below_targets if self._catalog.is_online(file.root)]
+
+
+def _at_hand(files: list[IndexedFile]) -> list[IndexedFile]:
+    """Leave out the files that are on an absent drive inside their root, or in a shut folder."""
+    return [file for file in files if os.path.isfile(file.path)]
 
 
 def _ignore_progress(done: int, total: int) -> None:

@@ -96,9 +96,9 @@ def _failures(store: Store, roots: list[Root], entries: list[FileEntry]) -> list
         for entry in entries
         if entry.error and entry.root in folders
     ]
-    files_of_kinds = functools.cache(functools.partial(indexed_files, store, roots, entries))
     for extractor in FILE_EXTRACTORS:
-        failures += extractor.stored_failures(store, files_of_kinds(extractor.kinds))
+        list_files = functools.partial(indexed_files, store, roots, entries, extractor.kinds)
+        failures += extractor.stored_failures(store, list_files)
     return failures
 
 
