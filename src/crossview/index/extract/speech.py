@@ -35,11 +35,12 @@ class SpeechExtractor(CueExtractor):
         key = (file.content, SPEECH)
         with Recording(file.path, file.duration_s) as recording:
             for window in voice_windows(recording, self._heard_until_s(file)):
-                cues = self._transcriber(window) if len(window.samples) else []
+                may_hold_speech = len(window.samples) > 0
+                cues = self._transcriber(window) if may_hold_speech else []
                 rows = self.rows_for_cues(key, cues, read_until_s=window.end_s)
                 # Silence is quick to pass over again, so it is not worth a write.
-                yield rows if cues else []
-        yield self.rows_for_cues(key, [])
+                yield rows if may_hold_speech else []
+        yield self.rows_for_cues(key, [])  # this marks the file as heard to its end
 
     def _heard_until_s(self, file: IndexedFile) -> float:
         progress_row = self.progress.get((file.content, SPEECH))
