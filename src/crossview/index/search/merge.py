@@ -44,7 +44,7 @@ def _best_items(
     """Return the best items in order, each with its moments."""
     proposed = [item for retriever in retrievers for item in retriever.best_items(allowed, count)]
     moments_by_item = {item: _moments(retrievers, item) for item in dict.fromkeys(proposed)}
-    ranked = sorted(moments_by_item, key=lambda item: -_priority(moments_by_item[item][0]))
+    ranked = sorted(moments_by_item, key=lambda item: -priority(moments_by_item[item][0]))
     return [(item, moments_by_item[item]) for item in ranked[:count]]
 
 
@@ -52,7 +52,7 @@ def _moments(retrievers: Sequence[Retriever], item: int) -> list[Moment]:
     """Return an item's best moment, and then the others that are worth listing."""
     all_moments = [moment for retriever in retrievers for moment in retriever.moments(item)]
     apart: list[Moment] = []
-    for moment in sorted(all_moments, key=lambda moment: -_priority(moment)):
+    for moment in sorted(all_moments, key=lambda moment: -priority(moment)):
         if not any(_overlap(moment, better) for better in apart):
             apart.append(moment)
 
@@ -61,11 +61,13 @@ def _moments(retrievers: Sequence[Retriever], item: int) -> list[Moment]:
     return [best, *others][:MAX_MOMENTS]
 
 
-def _priority(moment: Moment) -> float:
-    """What the user marked as right comes before all else, and what they marked as wrong after."""
-    if moment.marked is None:
-        return moment.score
-    return moment.score + (VERDICT_WEIGHT if moment.marked else -VERDICT_WEIGHT)
+def priority(result: Moment | Hit) -> float:
+    """Return what results are ordered by: those marked as right come first, and wrong ones last."""
+    if result.marked is None:
+        return result.score
+    if result.marked:
+        return result.score + VERDICT_WEIGHT
+    return result.score - VERDICT_WEIGHT
 
 
 def _overlap(one: Moment, other: Moment) -> bool:

@@ -9,6 +9,7 @@ from crossview.hits import Hit
 from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
 from crossview.index.extract.tokens import TokenExtractor
 from crossview.index.search.clip_order import CLIP_DEPTH, ordered_by_descriptors
+from crossview.index.search.merge import priority
 from crossview.index.search.query import Query
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
@@ -40,11 +41,14 @@ class SecondStage:
             descriptors = ClipDescriptorExtractor(self._store, self.encoder)
             return ordered_by_descriptors(hits, snapshot, query.example, descriptors)
 
-        positions = [position for position, hit in enumerate(hits) if hit.marked is None]
-        rescored = self._rescored([hits[position] for position in positions], snapshot, query)
+        scores = self._corrected_scores(hits, snapshot, query)
+        unmarked = [position for position, hit in enumerate(hits) if hit.marked is None]
+        best_first = sorted(unmarked, key=lambda position: -scores[position])
         reordered = list(hits)
-        for position, hit in zip(positions, sorted(rescored, key=lambda hit: -hit.score)):
-            reordered[position] = hit
+        for new_position, old_position in zip(unmarked, best_first):
+            score = scores[old_position]
+            confident = bool(score >= query.confident_from)
+            reordered[new_position] = replace(hits[old_position], score=score, confident=confident)
         return reordered
 
     def candidates(self, hits: list[Hit], snapshot: Snapshot) -> list[Candidate]:
@@ -54,22 +58,29 @@ class SecondStage:
         tokens = TokenExtractor(self._store, self.encoder).read([hit.content_id for hit in hits])
         return [Candidate(tokens.get(hit.content_id), hit.path) for hit in hits]
 
-    def _rescored(self, hits: list[Hit], snapshot: Snapshot, query: Query) -> list[Hit]:
+    def _corrected_scores(self, hits: list[Hit], snapshot: Snapshot, query: Query) -> list[float]:
+        """Return each hit's score after the rerankers. That of a marked hit means nothing.
+
+        Marked hits still take up places among the best few. Otherwise, which hits are read would
+        depend on how many were asked for.
+        """
+
         def own_scores(kind: str, positions: np.ndarray) -> np.ndarray:
             best = [hits[position] for position in positions]
-            # A reranker looks at pictures, so it cannot judge a hit that was found by its words.
-            is_read = [hit.kind == kind and hit.found_by == "seen" for hit in best]
+            is_read = [hit.kind == kind and _is_open_to_reranking(hit) for hit in best]
             scores = np.full(len(best), np.nan)
             if any(is_read):
                 candidates = self.candidates(list(itertools.compress(best, is_read)), snapshot)
                 scores[is_read] = self._rerankers[kind].scores(query.text, query.vector, candidates)
             return scores
 
-        scores = rerank(np.array([hit.score for hit in hits]), self._rerankers, own_scores)
-        return [
-            replace(hit, score=score, confident=bool(score >= query.confident_from))
-            for hit, score in zip(hits, scores.tolist())
-        ]
+        first_scores = np.array([priority(hit) for hit in hits])
+        return rerank(first_scores, self._rerankers, own_scores).tolist()
+
+
+def _is_open_to_reranking(hit: Hit) -> bool:
+    """A reranker looks at pictures, so it cannot judge a hit that was found by its words."""
+    return hit.marked is None and hit.found_by == "seen"
 
 
 def _usable_rerankers(encoder: Encoder) -> dict[str, Reranker]:
