@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from large import fill_index
+from samples import picture, save_video
 
+from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
 from crossview.index.search import reranking
+from crossview.index.search.clip_order import CLIP_DEPTH
 from crossview.models.encoder import unit
 
 QUERY = "a red square"
@@ -36,3 +39,17 @@ def test_a_marked_hit_takes_up_a_place_among_those_that_are_reranked(index, monk
 
     marked, second, third, fourth, *rest = paths(index.search(QUERY, k, rerank=False))
     assert paths(index.search(QUERY, k)) == [marked, fourth, third, second, *rest]
+
+
+def test_descriptors_reorder_just_as_many_hits_as_their_depth(index, monkeypatch, tmp_path):
+    fill_index(index, random_vectors(CLIP_DEPTH + 10))
+    hit_counts = []
+
+    def count_hits(second_stage, hits, snapshot, query):
+        hit_counts.append(len(hits))
+        return hits
+
+    monkeypatch.setattr(ClipDescriptorExtractor, "is_used_with", lambda model: True)
+    monkeypatch.setattr(reranking.SecondStage, "rerank", count_hits)
+    index.search(like=save_video(tmp_path / "clip.mp4", [(picture(0), 2)]))
+    assert hit_counts == [CLIP_DEPTH]

@@ -26,14 +26,16 @@ class SecondStage:
         self._store = store
         self._rerankers = _usable_rerankers(encoder)
 
-    def depth_for(self, query: Query) -> int:
-        """Return how many of the best hits it would read, which is zero if it has no say."""
-        if query.example is None:
-            return max((reranker.depth for reranker in self._rerankers.values()), default=0)
-        is_clip = query.example.path is not None
-        if is_clip and ClipDescriptorExtractor.is_used_with(self.encoder.model):
-            return CLIP_DEPTH
-        return 0
+    def hits_needed(self, query: Query) -> int:
+        """Return how many of the best hits it has to be given, which is zero if it has no say."""
+        if query.example:
+            is_clip = query.example.path is not None
+            has_descriptors = ClipDescriptorExtractor.is_used_with(self.encoder.model)
+            return CLIP_DEPTH if is_clip and has_descriptors else 0
+        if not self._rerankers:
+            return 0
+        depth = max(reranker.depth for reranker in self._rerankers.values())
+        return depth + 1  # the reranked have to stay above the next hit
 
     def rerank(self, hits: list[Hit], snapshot: Snapshot, query: Query) -> list[Hit]:
         """Return the hits in their new order. Those that the user marked stay where they are."""

@@ -55,12 +55,16 @@ class Searcher:
         hit_maker = HitMaker(snapshot, filters)
 
         second_stage = self._second_stage(encoder)
-        is_description = like is None
-        depth = second_stage.depth_for(query) if query.example or (rerank and is_description) else 0
-        count = max(k, depth + 1) if depth else k
+        # `rerank` applies only to a description, and does not turn a clip's descriptors off.
+        is_reranked_description = rerank and like is None
+        hits_to_rerank = 0
+        if is_reranked_description or query.example:
+            hits_to_rerank = second_stage.hits_needed(query)
+
+        count = max(k, hits_to_rerank)
         retrievers = self._retrievers(snapshot, query, allowed, count)
         hits = merged_hits(retrievers, allowed, hit_maker, count)
-        if depth:
+        if hits_to_rerank:
             hits = second_stage.rerank(hits, snapshot, query)
         if query.example:
             verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
