@@ -53,3 +53,11 @@ def test_descriptors_reorder_just_as_many_hits_as_their_depth(index, monkeypatch
     monkeypatch.setattr(reranking.SecondStage, "rerank", count_hits)
     index.search(like=save_video(tmp_path / "clip.mp4", [(picture(0), 2)]))
     assert hit_counts == [CLIP_DEPTH]
+
+
+def test_without_a_reranker_even_a_forgotten_video_has_no_alignment(index, photos):
+    film = save_video(photos / "film.mp4", [(picture(7), 2)])
+    index.add([photos])
+    (hit,) = index.browse(kind="video")
+    index.forget(film)
+    assert index.alignment(hit, QUERY) is None

@@ -99,7 +99,7 @@ def _usable_rerankers(encoder: Encoder) -> dict[str, Reranker]:
 
 
 def _window_around(hit: Hit, snapshot: Snapshot) -> Candidate:
-    video = snapshot.gallery.item(snapshot.items[hit.content_id])
+    video = snapshot.gallery.item(snapshot.item_of(hit.content_id))
     window = video.around(hit.time or 0)
     start_s, end_s = window.span
     return Candidate(window.vectors, hit.path, start_s, end_s, times_s=window.spans[:, 0])

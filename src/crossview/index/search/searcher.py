@@ -1,6 +1,7 @@
 """A search from start to end: encode the query, ask the retrievers, merge, and rerank."""
 
 import itertools
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,6 +37,7 @@ class Searcher:
         self._reader = reader
         self._marks = marks
         self._last_second_stage: SecondStage | None = None
+        self._second_stage_lock = threading.Lock()
 
     def search(
         self,
@@ -100,7 +102,7 @@ class Searcher:
     def alignment(self, hit: Hit, text: str) -> Alignment | None:
         """Return the video reranker's attention around a hit's moment, if it has any."""
         snapshot, encoder = self._reader.current()
-        if hit.kind != "video":
+        if hit.kind != "video" or encoder.model.reranker("video") is None:
             return None
         (candidate,) = self._second_stage(encoder).candidates([hit], snapshot)
         return alignment_of(encoder, text, candidate)
@@ -126,11 +128,12 @@ class Searcher:
 
     def _second_stage(self, encoder: Encoder) -> SecondStage:
         """Keep it between searches, as its networks take a while to load."""
-        second_stage = self._last_second_stage
-        if second_stage is None or second_stage.encoder is not encoder:
-            second_stage = SecondStage(encoder, self._reader.store)
-            self._last_second_stage = second_stage
-        return second_stage
+        with self._second_stage_lock:
+            second_stage = self._last_second_stage
+            if second_stage is None or second_stage.encoder is not encoder:
+                second_stage = SecondStage(encoder, self._reader.store)
+                self._last_second_stage = second_stage
+            return second_stage
 
 
 def _same_footage(
