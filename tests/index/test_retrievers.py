@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from large import fill_index
-from samples import picture, save_video
+from samples import picture, save_photo, save_video
 
 from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
 from crossview.index.search import reranking
 from crossview.index.search.clip_order import CLIP_DEPTH
+from crossview.index.search.names import NameRetriever
 from crossview.models.encoder import unit
 
 QUERY = "a red square"
@@ -61,3 +62,34 @@ def test_without_a_reranker_even_a_forgotten_video_has_no_alignment(index, photo
     (hit,) = index.browse(kind="video")
     index.forget(film)
     assert index.alignment(hit, QUERY) is None
+
+
+def test_names_that_cannot_pass_the_pictures_propose_nothing(index, tmp_path, monkeypatch):
+    for seed in range(8):
+        save_photo(tmp_path / f"harbour/{seed}.jpg", seed)
+    index.add([tmp_path / "harbour"])
+    best_two = index.search("harbour", 8)[:2]
+    assert [hit.found_by for hit in best_two] == ["seen", "seen"]
+
+    proposed = []
+    best_items = NameRetriever.best_items
+
+    def record_proposals(*arguments):
+        items = best_items(*arguments)
+        proposed.extend(items)
+        return items
+
+    monkeypatch.setattr(NameRetriever, "best_items", record_proposals)
+    assert index.search("harbour", 2) == best_two
+    assert proposed == []
+
+
+def test_a_line_that_was_marked_right_comes_first_however_few_hits_are_asked_for(unsure, tmp_path):
+    query = '"zebra crossing"'
+    for seed in range(4):
+        film = save_video(tmp_path / f"films/{seed}.mp4", [(picture(seed), 3)])
+        film.with_suffix(".srt").write_text("1\n00:00:01,000 --> 00:00:02,000\na zebra crossing\n")
+    unsure.add([tmp_path / "films"])
+    last = unsure.search(query)[-1]
+    unsure.marks.put(last, query)
+    assert paths(unsure.search(query, 1)) == [last.path]

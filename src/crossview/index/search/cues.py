@@ -45,10 +45,10 @@ class CueRetriever:
             weights[self._matches], query_weight, len(self._cues), bool(query.phrases)
         )
 
-    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         items, first_matches = np.unique(self._owners, return_index=True)
         best_scores = np.maximum.reduceat(self._scores, first_matches)
-        return best_matches(self._frames, items, best_scores, allowed, count)
+        return best_matches(self._frames, items, best_scores, allowed, count, score_to_beat)
 
     def moments(self, item: int) -> list[Moment]:
         first, stop = self._owners.searchsorted([item, item + 1])

@@ -22,6 +22,7 @@ class Feedback:
         self._snapshot = snapshot
         self._by_row: dict[int, int] = {}
         self._by_audio_item: dict[int, int] = {}  # an audio file has no frames, and is marked whole
+        self.right_items: list[int] = []  # those with any mark that says right
         for mark in marks:
             self._add(mark)
         self.rows = np.array(list(self._by_row), int)  # of the gallery
@@ -43,6 +44,8 @@ class Feedback:
         item = self._snapshot.items.get(mark.content_id)
         if item is None:
             return
+        if mark.relevant:
+            self.right_items.append(item)
         verdict = 1 if mark.relevant else -1
         if self._snapshot.kind(item) == "audio":
             self._by_audio_item[item] = verdict

@@ -52,7 +52,7 @@ class FootageRetriever:
         self._mean = snapshot.typical_vector
         self._verified: dict[int, list[Moment]] | None = None
 
-    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         if self._verified is None:
             self._verified = self._verify_videos(allowed & self._snapshot.of_kind("video"), count)
         return [item for item in self._verified if allowed[item]]

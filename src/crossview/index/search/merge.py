@@ -42,17 +42,30 @@ def _best_items(
     retrievers: Sequence[Retriever], allowed: np.ndarray, count: int
 ) -> list[tuple[int, list[Moment]]]:
     """Return the best items in order, each with its moments."""
-    proposed = [item for retriever in retrievers for item in retriever.best_items(allowed, count)]
-    moments_by_item = {item: _moments(retrievers, item) for item in dict.fromkeys(proposed)}
-    ranked = sorted(moments_by_item, key=lambda item: -priority(moments_by_item[item][0]))
-    return [(item, moments_by_item[item]) for item in ranked[:count]]
+    moments_by_item: dict[int, list[Moment]] = {}
+
+    def priority_of(item: int) -> float:
+        best_moment = moments_by_item[item][0]
+        return priority(best_moment)
+
+    best: list[int] = []
+    for retriever in retrievers:
+        score_to_beat = priority_of(best[-1]) if len(best) == count else -np.inf
+        for item in retriever.best_items(allowed, count, score_to_beat):
+            if item not in moments_by_item:
+                moments_by_item[item] = _moments(retrievers, item)
+        best = sorted(moments_by_item, key=priority_of, reverse=True)[:count]
+    return [(item, moments_by_item[item]) for item in best]
 
 
 def _moments(retrievers: Sequence[Retriever], item: int) -> list[Moment]:
     """Return an item's best moment, and then the others that are worth listing."""
-    all_moments = [moment for retriever in retrievers for moment in retriever.moments(item)]
+    all_moments = []
+    for retriever in retrievers:
+        all_moments += retriever.moments(item)
+
     apart: list[Moment] = []
-    for moment in sorted(all_moments, key=lambda moment: -priority(moment)):
+    for moment in sorted(all_moments, key=priority, reverse=True):
         if not any(_overlap(moment, better) for better in apart):
             apart.append(moment)
 

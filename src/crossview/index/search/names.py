@@ -86,8 +86,8 @@ class NameRetriever:
             matches.weights[is_found], matches.query_weight, name_count, matches.has_phrases
         )
 
-    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
-        return best_matches(self._frames, self._items, self._scores, allowed, count)
+    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
+        return best_matches(self._frames, self._items, self._scores, allowed, count, score_to_beat)
 
     def moments(self, item: int) -> list[Moment]:
         number = self._items.searchsorted(item)

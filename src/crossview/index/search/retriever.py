@@ -16,8 +16,12 @@ class Retriever(Protocol):
     between the query and pictures, so that their results make one list.
     """
 
-    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
-        """Return up to `count` of its best items. `allowed` (I,) says which pass the filters."""
+    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
+        """Return its best `count` items, and any others that a mark may lift above those.
+
+        `allowed` (I,) says which pass the filters. The retrievers before this one have found enough
+        items that reach `score_to_beat`, so it may save work by leaving out those that cannot.
+        """
 
     def moments(self, item: int) -> list[Moment]:
         """Return what it finds in an item, which may be one that another retriever proposed.

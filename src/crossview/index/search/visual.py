@@ -21,7 +21,7 @@ class VisualRetriever:
         self._has_frames = ~frames.snapshot.of_kind("audio")  # (I,)
         self._is_eligible = self._has_frames & names.has_every_phrase  # (I,)
 
-    def best_items(self, allowed: np.ndarray, count: int) -> list[int]:
+    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         allowed = allowed & self._is_eligible
         groups = [allowed]
         if len(self._names.items):  # their bonus may lift them from below the shortlist

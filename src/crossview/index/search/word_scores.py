@@ -96,19 +96,36 @@ def coverage_of(weights: np.ndarray, query_weight: float) -> np.ndarray:
 
 
 def best_matches(
-    frames: FrameScores, items: np.ndarray, scores: np.ndarray, allowed: np.ndarray, count: int
+    frames: FrameScores,
+    items: np.ndarray,
+    scores: np.ndarray,
+    allowed: np.ndarray,
+    count: int,
+    score_to_beat: float,
 ) -> list[int]:
-    """Return the best allowed ones of these items (M,), by their words and then by their looks."""
+    """Do `Retriever.best_items` for these items (M,), whose words have these scores (M,)."""
     is_allowed = allowed[items]
-    items = items[is_allowed]
-    scores = scores[is_allowed]
+    can_compete = is_allowed & (scores + TIE_WEIGHT >= score_to_beat)
+    best = _best_by_words_and_looks(frames, items[can_compete], scores[can_compete], count)
+
+    is_marked_right = is_allowed & np.isin(items, frames.feedback.right_items)
+    return best + items[is_marked_right].tolist()
+
+
+def _best_by_words_and_looks(
+    frames: FrameScores, items: np.ndarray, scores: np.ndarray, count: int
+) -> list[int]:
+    """Return the items whose words score best. Among equals, their best frames decide."""
     if len(items) == 0:
         return []
-    is_matched = np.zeros(len(allowed), bool)
+    is_matched = np.zeros(len(frames.snapshot.contents), bool)
     is_matched[items] = True
-    scored = frames.contenders([is_matched], count, whole_items=items[largest(scores, count)])
+    best_by_words = items[largest(scores, count)]
+    scored = frames.contenders([is_matched], count, whole_items=best_by_words)
+
     scores = scores + TIE_WEIGHT * scored.best_cosines(items).clip(0)
-    return items[np.argsort(-scores, kind="stable")[:count]].tolist()
+    best_first = np.argsort(-scores, kind="stable")
+    return items[best_first[:count]].tolist()
 
 
 def tie_break(frames: FrameScores, item: int) -> float:
