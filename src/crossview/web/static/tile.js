@@ -26,12 +26,16 @@ export function createTile(hit, { isSearch, onOpen }) {
   });
   const chooseBox = hit.kind === "video" ? createChooseBox(hit) : null;
 
-  const aspectRatio = clamp(hit.width / hit.height, MIN_ASPECT_RATIO, MAX_ASPECT_RATIO);
   const properties = {
     class: hit.online ? "tile" : "tile offline",
-    style: { "--shape": aspectRatio },
+    style: { "--shape": aspectRatioOf(hit) },
   };
   return element("div", properties, openButton, drawBadges(hit, isSearch), chooseBox);
+}
+
+function aspectRatioOf(hit) {
+  if (hit.kind === "audio") return 1; // it has no width and no height, and its icon is square
+  return clamp(hit.width / hit.height, MIN_ASPECT_RATIO, MAX_ASPECT_RATIO);
 }
 
 function remarksOn(hit) {
