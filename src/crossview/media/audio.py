@@ -4,12 +4,12 @@ import functools
 import math
 from pathlib import Path
 
-import av
 from PIL import Image, ImageDraw
 
 from crossview.media.facts import Facts, video_facts
 from crossview.media.previews import thumbnail
 from crossview.media.recordings import Recording
+from crossview.media.videos import is_cover_art
 
 _COUNTING_RATE = 1000  # samples a second, when sound is decoded only to learn its length
 _BROWSER_TYPES = {
@@ -26,7 +26,9 @@ def sound_facts(path: Path) -> Facts | None:
     with Recording(path) as recording, recording.naming_errors():
         if not recording.has_sound or _has_moving_pictures(recording):
             return None
-        duration_s = recording.stated_duration_s or _decoded_duration_s(recording)
+        duration_s = recording.stated_duration_s
+        if not duration_s:
+            duration_s = _decoded_duration_s(recording)
         return Facts("audio", 0, 0, duration_s=duration_s, **video_facts(recording.tags))
 
 
@@ -50,8 +52,7 @@ def audio_icon() -> bytes:
 
 
 def _has_moving_pictures(recording: Recording) -> bool:
-    cover_art = av.stream.Disposition.attached_pic
-    return any(cover_art not in stream.disposition for stream in recording.container.streams.video)
+    return any(not is_cover_art(stream) for stream in recording.container.streams.video)
 
 
 def _decoded_duration_s(recording: Recording) -> float:

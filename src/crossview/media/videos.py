@@ -139,7 +139,7 @@ class Video(Recording):
     def _main_stream(self) -> av.VideoStream:
         """Return the stream that a player would show, or raise UnreadableError."""
         all_streams = self.container.streams
-        moving_streams = [stream for stream in all_streams.video if not _is_cover_art(stream)]
+        moving_streams = [stream for stream in all_streams.video if not is_cover_art(stream)]
         if not moving_streams:
             if all_streams.audio:
                 raise UnreadableError(self.path, "it has sound only, which index --speech reads")
@@ -256,7 +256,8 @@ def _play_until(time_s: float, timeline: Iterator[Shown], shown: Shown | None) -
     return shown
 
 
-def _is_cover_art(stream: av.VideoStream) -> bool:
+def is_cover_art(stream: av.VideoStream) -> bool:
+    """Tell whether a stream is only a still that is attached to the file, as an album's is."""
     return av.stream.Disposition.attached_pic in stream.disposition
 
 

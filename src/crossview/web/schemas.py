@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from crossview.hits import Hit, Moment
+from crossview.index.arguments import MAX_QUERY_CHARACTERS
 from crossview.index.copies.duplicates import Duplicates
 from crossview.index.maintenance.status import RootStatus
-from crossview.index.search.query import MAX_QUERY_CHARACTERS
 from crossview.index.store.roots import why_offline
 from crossview.storage import printable
 

@@ -11,7 +11,6 @@ from PIL import Image
 from crossview.checksums import stamp_of
 from crossview.errors import UsageError
 from crossview.hits import Hit, Moment
-from crossview.index.arguments import MAX_QUERY_CHARACTERS as MAX_QUERY_CHARACTERS
 from crossview.index.arguments import check_query_text
 from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Peak, Ranking, Scale
 from crossview.index.snapshot.gallery import Item
