@@ -52,7 +52,11 @@ class TwoStages:
 
         has_first_stage = "image" in encoder.model.parts or not self.rerankers
         self.items = Items(encoder, store) if has_first_stage else None
-        file_reader = self.items or next(iter(self._inputs.values()))
+        file_reader: Items | RowInputs
+        if self.items:
+            file_reader = self.items
+        else:
+            file_reader = next(iter(self._inputs.values()))
         self.contents = file_reader.contents
         self.failed = file_reader.failed
         # Training tries several weights on the same pairs, so the rerankers' scores are kept.
@@ -79,10 +83,10 @@ class TwoStages:
             return Scores(first, first)
         vectors = dict(zip(texts, queries))
 
-        own = {
-            kind: self._own_scores(kind, texts, rows, vectors, _among_best(first, reranker.depth))
-            for kind, reranker in rerankers.items()
-        }
+        own = {}  # by kind, the rerankers' own scores (Q, I)
+        for kind, reranker in rerankers.items():
+            is_wanted = _among_best(first, reranker.depth)
+            own[kind] = self._own_scores(kind, texts, rows, vectors, is_wanted)
         to_media = _rerank_each_row(first, rerankers, own)
 
         to_text = first.astype(float)

@@ -229,7 +229,7 @@ class Index:
 
     @checked
     def stacks(self, hits: Sequence[Hit]) -> list[int]:
-        """Return for each hit the position of the first near-identical shot, which may be itself."""
+        """Return for each hit the position of the first near-identical shot, or its own."""
         if not hits:
             return []
         return stack_leaders(self._snapshot(), hits)

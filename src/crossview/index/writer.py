@@ -87,7 +87,7 @@ class IndexWriter:
         return self._scan(choose_targets, watcher)
 
     def forget(self, paths: Sequence[PathLike]) -> int:
-        """Erase these paths, and return how many files that were."""
+        """Erase these paths, and return how many files they held."""
         spellings_by_path = spellings_of_all(paths, self._known_roots())
         counts: dict[Path, int | None] = {}
         if self._store.exists():

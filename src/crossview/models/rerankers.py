@@ -115,5 +115,5 @@ def _lift_above_the_rest(scores: np.ndarray, best: np.ndarray) -> None:
     """Put those of the best that a correction has sunk just above the rest, in their order."""
     floor = np.delete(scores, best).max(initial=-np.inf)
     sunk = best[scores[best] <= floor]
-    _, ranks = np.unique(scores[sunk], return_inverse=True)
+    _, ranks = np.unique(scores[sunk], return_inverse=True)  # 0 for the lowest; ties share one
     scores[sunk] = floor + _LEAST_GAP * (1 + ranks)

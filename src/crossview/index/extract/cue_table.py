@@ -77,7 +77,7 @@ class CueExtractor(FileExtractor):
         incomplete = defaultdict(set)
         for content, source in cue_counts.keys() | expected_counts.keys():
             expected = expected_counts.get((content, source), 0)
-            if expected is None:
+            if expected is None:  # format 1 did not count cues
                 is_incomplete = has_lost_rows
             else:
                 is_incomplete = expected != cue_counts[content, source]

@@ -10,7 +10,7 @@ erases a file from every table.
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -92,8 +92,13 @@ class Extractor(ABC):
     @classmethod
     def stored_tables(cls, store: Store) -> list[str]:
         """List the tables that it has in an index, whatever their version."""
-        names = [name for name in store.table_names() if cls.name in (name, _unversioned(name))]
-        return [name for name in names if store.has(name) or name in store.required_tables()]
+        tables = []
+        for table in store.table_names():
+            if cls.name not in (table, _unversioned(table)):
+                continue
+            if store.has(table) or table in store.required_tables():
+                tables.append(table)
+        return tables
 
     @classmethod
     def find_damage(cls, store: Store) -> list[Damage]:
@@ -186,7 +191,8 @@ class FileExtractor(Extractor):
                 try:
                     for rows in self._batches(file):
                         buffer.add(rows)
-                        bar.update(bar_when_done - round(self.work_left(file)) - bar.n)
+                        work_done = bar_when_done - round(self.work_left(file))
+                        bar.update(work_done - bar.n)
                         watcher(number, len(pending))
                 except UnreadableError as error:
                     failures.append(Failure(Path(str(error.path)), error.cause))
@@ -196,8 +202,9 @@ class FileExtractor(Extractor):
     def _pending(
         self, files: Sequence[IndexedFile], watcher: Watcher
     ) -> Iterator[tuple[IndexedFile, float]]:
+        """Yield the files that lack rows and can be opened, each with the work that is left."""
         for file in files:
-            watcher(0, 0)
+            watcher(0, 0)  # there is no progress to tell yet, but it may want to stop the scan
             work = self.work_left(file)
             # A drive inside the folder may be away, or a folder shut.
             if work > 0 and os.path.isfile(file.path):
@@ -222,7 +229,8 @@ class _RowBuffer:
         self._store = store
         self._table = table
         self._batches_per_write = batches_per_write
-        self._batches: list[Iterable[Row]] = []
+        self._rows: list[Row] = []
+        self._batch_count = 0
 
     def __enter__(self) -> None:
         pass
@@ -232,13 +240,15 @@ class _RowBuffer:
 
     def add(self, rows: list[Row]) -> None:
         if rows:
-            self._batches.append(rows)
-        if len(self._batches) >= self._batches_per_write:
+            self._rows += rows
+            self._batch_count += 1
+        if self._batch_count >= self._batches_per_write:
             self._write()
 
     def _write(self) -> None:
-        rows = [row for batch in self._batches for row in batch]
-        self._batches = []
+        rows = self._rows
+        self._rows = []
+        self._batch_count = 0
         if rows:
             self._store.append(self._table, rows)
             self._store.upkeep()

@@ -54,7 +54,8 @@ class SubtitleExtractor(CueExtractor):
 
         A forgotten subtitle file takes those of its folder along. The next scan reads them again.
         """
-        stored = {key for key in read_progress(store) if key[1] not in (TRACKS, SPEECH)}
+        sources = read_progress(store)
+        stored = {(content, source) for content, source in sources if _is_a_path(source)}
         if not stored:
             return
         folders = {path.parent for path in forgotten if path.suffix.lower() in SUFFIXES}
@@ -85,7 +86,9 @@ class SubtitleExtractor(CueExtractor):
         stamp = _stamp_of(subtitles)
         if stamp == self._stored_stamp(file):
             return
-        if self.progress.pop((file.content, file.entry.id), None):
+        key = (file.content, file.entry.id)
+        if key in self.progress:
+            del self.progress[key]
             self.store.delete(self.table, "source", [file.entry.id])
         if stamp is not None:
             yield self._read(file, file.entry.id, subtitles, stamp)
@@ -109,7 +112,13 @@ class SubtitleExtractor(CueExtractor):
         return [video.with_name(name) for name in kept_names]
 
     def _stored_stamp(self, file: IndexedFile) -> str | None:
-        return self.progress.get((file.content, file.entry.id), {}).get("stamp")
+        progress_row = self.progress.get((file.content, file.entry.id))
+        return progress_row["stamp"] if progress_row else None
+
+
+def _is_a_path(source: str) -> bool:
+    """Tell whether a source stands for the subtitle files beside one of a video's paths."""
+    return source not in (TRACKS, SPEECH)
 
 
 def _stamp_of(subtitles: list[Path]) -> str | None:

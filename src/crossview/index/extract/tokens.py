@@ -56,6 +56,8 @@ class TokenExtractor(FrameExtractor):
         if not self.store.has(self.table):
             return {}
         rows = self.store.read(self.table, None, one_of("content", contents)).to_pylist()
-        return {
-            row["content"]: np.load(io.BytesIO(row["tokens"]), allow_pickle=False) for row in rows
-        }
+        return {row["content"]: _loaded(row["tokens"]) for row in rows}
+
+
+def _loaded(saved: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(saved), allow_pickle=False)

@@ -19,7 +19,9 @@ class FrameWriter:
         self._store = store
         self._extractors = frame_extractors(store, encoder)
         self._finished_before = store.finished_contents(encoder.fingerprint)
-        self._unwritten: dict[str, list[Row]] = {each.table: [] for each in self._extractors}
+        self._unwritten: dict[str, list[Row]] = {}
+        for extractor in self._extractors:
+            self._unwritten[extractor.table] = []
         # Each file's newest frame is held back until it is known whether another one follows.
         self._held_frames: dict[str, Frame] = {}
 
@@ -41,13 +43,13 @@ class FrameWriter:
             extractor.begin(self._finished_before)
 
     def needs(self, frame: Frame) -> bool:
-        """Tell whether a frame has to be encoded, or an interrupted scan has done that."""
+        """Tell whether a frame has to be encoded. An interrupted scan may have stored it."""
         return not all(extractor.has_frame(frame) for extractor in self._extractors)
 
     def add(self, frame: Frame) -> None:
         """Take a file's next frame."""
         earlier = self._held_frames.get(frame.content)
-        if earlier:
+        if earlier:  # only a video has more than one frame
             self._extract(earlier, "video", is_last=False)
         self._held_frames[frame.content] = frame
 
@@ -69,7 +71,8 @@ class FrameWriter:
         if self._held_frames.pop(content, None) is None:
             return
         self.flush()
-        if not self._store.contents_in("contents", one_of("content", [content])):
+        has_facts = bool(self._store.contents_in("contents", one_of("content", [content])))
+        if not has_facts:
             self._store.drop_contents([content])
 
     def flush(self) -> None:

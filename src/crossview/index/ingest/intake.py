@@ -114,7 +114,8 @@ class Intake:
             # The cluster samples the files. The few that have to be compared whole are read here.
             sample = cluster.sampler(sorted(self._identity.to_sample(job)))
             entries = [self._identity.identify(entry, sample) for entry in job]
-            sources = list(filter(None, map(self._claim, entries)))
+            claims = [self._claim(entry) for entry in entries]
+            sources = [source for source in claims if source is not None]
             yield from entries
             yield from cluster.encode(self._encoder, sources, self._writer.needed_tokens)
 

@@ -26,6 +26,7 @@ class EntryRecorder:
 
     @property
     def has_unsaved_entries(self) -> bool:
+        """Whether `save` has any entry to write."""
         return bool(self._to_write)
 
     def record_indexed(self, entry: FileEntry) -> None:
@@ -81,7 +82,7 @@ class EntryRecorder:
         self._to_drop = []
 
     def _write_if_changed(self, entry: FileEntry) -> None:
-        """Otherwise an unreadable file would make every scan look like a change."""
+        """Write only what differs. Else each scan of an unreadable file looks like a change."""
         if entry != self._catalog.stored_entry(entry):
             self._to_write.append(entry)
 

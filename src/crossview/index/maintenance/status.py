@@ -16,6 +16,8 @@ from crossview.index.store.store import Store
 
 @dataclass(frozen=True)
 class RootStatus:
+    """Describes one folder that was added to the index."""
+
     path: Path
     online: bool
     files: int
@@ -26,6 +28,8 @@ class RootStatus:
 
 @dataclass(frozen=True)
 class Status:
+    """Describes a whole index. Before the first scan, only `index` is set."""
+
     index: Path
     model: str | None = None
     fingerprint: str | None = None
@@ -77,7 +81,8 @@ def _root_status(root: Root, entries: list[FileEntry]) -> RootStatus:
     present = [entry for entry in entries if entry.state == "present"]
     exclusions = []
     for folder, globs in root.exclude.items():
-        exclusions += [f"{glob} in {folder}" if folder else glob for glob in globs]
+        where = f" in {folder}" if folder else ""
+        exclusions += [glob + where for glob in globs]
     return RootStatus(
         path=Path(root.path),
         online=root.is_online(present),

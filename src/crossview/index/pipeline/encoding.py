@@ -38,7 +38,11 @@ class Pipeline:
         self._encoder = encoder
         self._tokens = tokens
         self._wants_vectors = layer is None
-        self._layer = tokens or layer or 0
+        self._layer: FeatureLayer = 0  # the tower's end, just before its projection
+        if tokens:
+            self._layer = tokens
+        elif layer:
+            self._layer = layer
 
     def run(self, sources: Iterable[Source]) -> Generator[Frame | Finished, None, None]:
         """Decode and encode these files. The events of several files are interleaved."""

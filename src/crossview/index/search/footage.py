@@ -43,7 +43,10 @@ class _Proposal:
 
 
 class FootageRetriever:
-    """Comparing files takes seconds, so it is done once, for the first `best_items`."""
+    """Finds the videos that hold the example, by comparing their files with it.
+
+    That takes seconds, so it is done once, for the first `best_items`.
+    """
 
     def __init__(self, snapshot: Snapshot, example: Example, hit_maker: HitMaker) -> None:
         self._snapshot = snapshot
@@ -58,7 +61,9 @@ class FootageRetriever:
         return [item for item in self._verified if allowed[item]]
 
     def moments(self, item: int) -> list[Moment]:
-        return (self._verified or {}).get(item, [])
+        if self._verified is None:
+            return []
+        return self._verified.get(item, [])
 
     def _verify_videos(self, allowed: np.ndarray, count: int) -> dict[int, list[Moment]]:
         verified: dict[int, list[Moment]] = {}
@@ -148,7 +153,8 @@ class FootageRetriever:
         """Return the piece of the example that is laid over a video."""
         example = self._example
         if example.path is None:
-            return Footage(0.0, [example.still] if example.still else [])
+            pictures = [example.still] if example.still else []
+            return Footage(0.0, pictures)
         first_s, last_s = example.frames.span
         start_s = max(first_s, min(time_s - PROBE_S / 2, last_s - PROBE_S))
         end_s = min(start_s + PROBE_S, last_s)

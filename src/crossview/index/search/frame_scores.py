@@ -30,12 +30,17 @@ class ScoredFrames:
     items: np.ndarray  # ascending
     ranking: Ranking
 
-    def position_of(self, item: int) -> int | None:
-        """Return an item's position, or None if it has no frame here."""
-        position = int(self.items.searchsorted(item))
-        if position < len(self.items) and self.items[position] == item:
-            return position
-        return None
+    def ranking_of(self, item: int) -> tuple[Ranking, int]:
+        """Return the ranking, and the position in it of an item that has frames here."""
+        return self.ranking, int(self.items.searchsorted(item))
+
+    def frame_count(self, item: int) -> int:
+        """Return how many of an item's frames are here."""
+        position = self.items.searchsorted(item)
+        if position == len(self.items) or self.items[position] != item:
+            return 0
+        rows = self.ranking.gallery.rows_of(position)
+        return rows.stop - rows.start
 
     def best_cosines(self, items: np.ndarray) -> np.ndarray:
         """Return the cosine of each item's best frame, or zero if it has no frame here."""
@@ -72,20 +77,22 @@ class FrameScores:
         return self._score_rows(np.concatenate(rows))
 
     def of_item(self, item: int) -> tuple[Ranking, int]:
-        """Return a ranking that holds a photo's or a video's best frames, and its position there."""
-        if self.snapshot.approximate:
-            holding = [each for each in self._scored.values() if each.position_of(item) is not None]
-        else:
-            holding = [self._everything]
+        """Return a ranking that holds an item's best frames, and the item's position there.
+
+        In a large library, that is the ranking so far that has the most of its frames.
+        """
+        if not self.snapshot.approximate:
+            return self._everything.ranking_of(item)
+        holding = [scored for scored in self._scored.values() if scored.frame_count(item) > 0]
         if not holding:
             return self.of_whole_item(item)
-        fullest = max(holding, key=lambda scored: _frame_count(scored, item))
-        return fullest.ranking, int(fullest.items.searchsorted(item))
+        fullest = max(holding, key=lambda scored: scored.frame_count(item))
+        return fullest.ranking_of(item)
 
     def of_whole_item(self, item: int) -> tuple[Ranking, int]:
         """Return a ranking that holds all frames of a photo or a video, and its position there."""
-        scored = self._score_rows(ranges(self.snapshot.gallery.bounds, np.array([item])))
-        return scored.ranking, int(scored.items.searchsorted(item))
+        rows = ranges(self.snapshot.gallery.bounds, np.array([item]))
+        return self._score_rows(rows).ranking_of(item)
 
     @cached_property
     def _everything(self) -> ScoredFrames:
@@ -139,9 +146,3 @@ def _with_windows(rows: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     owners = np.searchsorted(bounds, rows, "right")[:, None] - 1  # (n, 1)
     windows = rows[:, None] + np.arange(-WINDOW_FRAMES, WINDOW_FRAMES + 1)  # (n, window)
     return windows.clip(bounds[owners], bounds[owners + 1] - 1).ravel()
-
-
-def _frame_count(scored: ScoredFrames, item: int) -> int:
-    position = scored.items.searchsorted(item)
-    bounds = scored.ranking.gallery.bounds
-    return bounds[position + 1] - bounds[position]

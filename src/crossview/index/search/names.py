@@ -43,10 +43,9 @@ class NameMatches:
         self.is_matched = np.zeros(names.item_count, bool)  # (I,)
         self.is_matched[self.items] = True
         rarity = np.minimum(self.weights / RARE_WEIGHT, 1)
+        coverage = coverage_of(self.weights, self.query_weight)
         self.bonus = np.zeros(names.item_count)  # (I,)
-        self.bonus[self.items] = (
-            NAME_BONUS * coverage_of(self.weights, self.query_weight) * rarity**2
-        )
+        self.bonus[self.items] = NAME_BONUS * coverage * rarity**2
 
     def matching_names(self, item: int) -> str:
         """Return those of an item's names that hold a term, to show as the reason for its hit."""

@@ -176,7 +176,9 @@ def _clip(encoder: Encoder, path: Path, span: Span, version: object) -> Example:
         pictures = list(video.pictures_at(spans[:, 0], encoder.decode_side))
 
     # An index holds no black frames, so the example leaves them out too.
-    kept = [number for number, picture in enumerate(pictures) if not _is_black(picture)] or [0]
+    kept = [number for number, picture in enumerate(pictures) if not _is_black(picture)]
+    if not kept:
+        kept = [0]
     vectors = encoder.encode_images([pictures[number] for number in kept])
     return Example(Item(vectors, spans[kept]), path=path, length_s=length_s)
 

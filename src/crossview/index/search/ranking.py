@@ -68,7 +68,7 @@ class Ranking:
         return self.score_at(self.best_rows)
 
     def top(self, allowed: np.ndarray, k: int, bonus: np.ndarray | None = None) -> np.ndarray:
-        """Return the best k of the allowed items (I,), in order. `bonus` (I,) adds to the scores."""
+        """Return the best k of the allowed items (I,), in order. `bonus` (I,) adds to scores."""
         if bonus is None:
             bonus = np.zeros(len(allowed))
         items = np.flatnonzero(allowed)
@@ -77,22 +77,22 @@ class Ranking:
 
         has_one_frame = self.gallery.counts[items] == 1
         pooled_count = max(_VIDEOS_POOLED_PER_HIT * k, _MIN_VIDEOS_POOLED)
-        contenders = np.concatenate(
-            [items[has_one_frame][:k], items[~has_one_frame][:pooled_count]]
-        )
+        best_photos = items[has_one_frame][:k]
+        best_videos = items[~has_one_frame][:pooled_count]
+        contenders = np.concatenate([best_photos, best_videos])
 
         rows = self.best_rows[contenders]
         priorities = self.score_at(rows) + bonus[contenders] + VERDICT_WEIGHT * self.verdicts[rows]
         return contenders[np.argsort(-priorities, kind="stable")[:k]]
 
     def score_at(self, rows: np.ndarray) -> np.ndarray:
-        """Return the score of the moment around each row. An item of one frame scores its cosine."""
+        """Return the score of the moment around each row. A lone frame scores its cosine."""
         scores = self.cosines[rows]
         frame_counts = self.gallery.counts[self.gallery.owners[rows]]
         has_neighbours = frame_counts > 1
         if self.scale.pooled and has_neighbours.any():
             scores[has_neighbours] = self._pool(rows[has_neighbours]) + self.scale.video_bonus
-        # The best of many windows is higher by chance alone, by about the logarithm of their number.
+        # The best of many windows is higher by chance alone, by about the log of their number.
         window_counts = np.maximum(frame_counts / (2 * WINDOW_FRAMES + 1), 1)
         return scores - self.scale.length_penalty * np.log(window_counts)
 
@@ -112,10 +112,10 @@ class Ranking:
             if is_taken[frame]:
                 continue
             first, last = _grow_moment(frame, priorities, spans, is_taken)
-            is_taken[max(first - 1, 0) : last + 2] = True
-            peaks.append(
-                Peak(int(rows.start + frame), float(spans[first, 1]), float(spans[last, 2]))
-            )
+            is_taken[max(first - 1, 0) : last + 2] = True  # with one frame on each side
+            start_s = float(spans[first, 1])
+            end_s = float(spans[last, 2])
+            peaks.append(Peak(int(rows.start + frame), start_s, end_s))
         return peaks
 
     def _find_best_rows(self) -> np.ndarray:

@@ -79,7 +79,7 @@ class Searcher:
         is_allowed = filters.allowed(snapshot)[snapshot.newest_first]
         items = snapshot.newest_first[is_allowed][offset:]
         hit_maker = HitMaker(snapshot, filters)
-        hits = filter(None, map(hit_maker.whole, items))
+        hits = filter(None, map(hit_maker.whole, items))  # a deleted file gives None
         return list(itertools.islice(hits, min(k, len(items))))
 
     def curve(self, hit: Hit, text: str | None, like: Like | None) -> list[Moment]:
@@ -94,9 +94,8 @@ class Searcher:
         moments = []
         for row in range(rows.start, rows.stop):
             _, start_s, end_s = ranking.gallery.spans[row]
-            moments.append(
-                query.moment_at(ranking, Peak(row, start_s, end_s), ranking.cosines[row])
-            )
+            frame = Peak(row, start_s, end_s)
+            moments.append(query.moment_at(ranking, frame, ranking.cosines[row]))
         return moments
 
     def alignment(self, hit: Hit, text: str) -> Alignment | None:

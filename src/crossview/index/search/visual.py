@@ -27,24 +27,27 @@ class VisualRetriever:
         if len(self._names.items):  # their bonus may lift them from below the shortlist
             groups.append(allowed & self._names.is_matched)
         scored = self._frames.contenders(groups, count)
-        positions = scored.ranking.top(
-            allowed[scored.items], count, self._names.bonus[scored.items]
-        )
+        bonus = self._names.bonus[scored.items]
+        positions = scored.ranking.top(allowed[scored.items], count, bonus)
         return scored.items[positions].tolist()
 
     def moments(self, item: int) -> list[Moment]:
         if not self._is_eligible[item]:
             return []
         ranking, position = self._frames.of_item(item)
-        peaks = ranking.peaks(position, 1 if self._names.has_phrases else MAX_MOMENTS)
+        # With a quoted phrase, a video's other moments are only those where the phrase occurs.
+        peak_limit = 1 if self._names.has_phrases else MAX_MOMENTS
+        peaks = ranking.peaks(position, peak_limit)
         rows = np.array([peak.row for peak in peaks])
         scores = ranking.score_at(rows) + self._names.bonus[item]
 
-        # A lesser peak pools the best frame too, if that is near, and must not pass it thereby.
+        # A lesser peak near the best frame borrows from its score, and must not end up above it.
         is_unmarked = ranking.verdicts[rows] == 0
         if is_unmarked.any():
-            scores[is_unmarked] = np.minimum(scores[is_unmarked], scores[is_unmarked][0])
-        return [self._frames.query.moment_at(ranking, *pair) for pair in zip(peaks, scores)]
+            first_peak_score = scores[is_unmarked][0]
+            scores[is_unmarked] = np.minimum(scores[is_unmarked], first_peak_score)
+        query = self._frames.query
+        return [query.moment_at(ranking, peak, score) for peak, score in zip(peaks, scores)]
 
     def best_score(self, allowed: np.ndarray, count: int) -> float:
         """Return the score of the best picture, which matches of words are measured against."""

@@ -90,7 +90,10 @@ class Snapshot:
 
     @cached_property
     def typical_vector(self) -> np.ndarray:
-        """What all pictures have in common. The mean of a few is mostly those few, so it shrinks."""
+        """What all pictures have in common.
+
+        The mean of a few pictures is mostly those few, so it is shrunk towards zero.
+        """
         count = len(self._vectors)
         return self.mean * count / (count + _PRIOR_VECTORS)
 
@@ -169,7 +172,10 @@ class Snapshot:
 def _roots_of(arrays: Arrays, settings: IndexSettings) -> dict[str, Root]:
     """The snapshot of a large index may lag behind a scan, and know a root that is gone by now."""
     current = {root.id: root for root in settings.roots}
-    return {id: current.get(id) or Root(id, path, []) for id, path in arrays["roots"]}
+    roots = {}
+    for root_id, path in arrays["roots"]:
+        roots[root_id] = current[root_id] if root_id in current else Root(root_id, path, [])
+    return roots
 
 
 class _ContentIds(Sequence[str]):
