@@ -36,7 +36,7 @@ class ScoredFrames:
 
     def frame_count(self, item: int) -> int:
         """Return how many of an item's frames are here."""
-        position = self.items.searchsorted(item)
+        position = int(self.items.searchsorted(item))
         if position == len(self.items) or self.items[position] != item:
             return 0
         rows = self.ranking.gallery.rows_of(position)
