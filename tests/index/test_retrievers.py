@@ -12,6 +12,7 @@ from crossview.index.search.names import NameRetriever
 from crossview.models.encoder import unit
 
 QUERY = "a red square"
+PHRASE = '"zebra crossing"'
 
 
 class ReversingReranker:
@@ -84,12 +85,23 @@ def test_names_that_cannot_pass_the_pictures_propose_nothing(index, tmp_path, mo
     assert proposed == []
 
 
-def test_a_line_that_was_marked_right_comes_first_however_few_hits_are_asked_for(unsure, tmp_path):
-    query = '"zebra crossing"'
+@pytest.fixture
+def subtitled(unsure, tmp_path):
+    """An index of four videos whose subtitles all hold the phrase."""
     for seed in range(4):
         film = save_video(tmp_path / f"films/{seed}.mp4", [(picture(seed), 3)])
         film.with_suffix(".srt").write_text("1\n00:00:01,000 --> 00:00:02,000\na zebra crossing\n")
     unsure.add([tmp_path / "films"])
-    last = unsure.search(query)[-1]
-    unsure.marks.put(last, query)
-    assert paths(unsure.search(query, 1)) == [last.path]
+    return unsure
+
+
+def test_a_line_that_was_marked_right_comes_first_however_few_hits_are_asked_for(subtitled):
+    last = subtitled.search(PHRASE)[-1]
+    subtitled.marks.put(last, PHRASE)
+    assert paths(subtitled.search(PHRASE, 1)) == [last.path]
+
+
+def test_a_line_that_was_marked_wrong_gives_up_its_place(subtitled):
+    first, second, *_ = subtitled.search(PHRASE)
+    subtitled.marks.put(first, PHRASE, relevant=False)
+    assert paths(subtitled.search(PHRASE, 1)) == [second.path]

@@ -23,6 +23,7 @@ class Feedback:
         self._by_row: dict[int, int] = {}
         self._by_audio_item: dict[int, int] = {}  # an audio file has no frames, and is marked whole
         self.right_items: list[int] = []  # those with any mark that says right
+        self.wrong_items: list[int] = []
         for mark in marks:
             self._add(mark)
         self.rows = np.array(list(self._by_row), int)  # of the gallery
@@ -46,6 +47,8 @@ class Feedback:
             return
         if mark.relevant:
             self.right_items.append(item)
+        else:
+            self.wrong_items.append(item)
         verdict = 1 if mark.relevant else -1
         if self._snapshot.kind(item) == "audio":
             self._by_audio_item[item] = verdict

@@ -106,6 +106,8 @@ def best_matches(
     """Do `Retriever.best_items` for these items (M,), whose words have these scores (M,)."""
     is_allowed = allowed[items]
     can_compete = is_allowed & (scores + TIE_WEIGHT >= score_to_beat)
+    # Those that were marked as wrong may sink to the end, and others then take their places.
+    count += int(np.isin(items[can_compete], frames.feedback.wrong_items).sum())
     best = _best_by_words_and_looks(frames, items[can_compete], scores[can_compete], count)
 
     is_marked_right = is_allowed & np.isin(items, frames.feedback.right_items)
