@@ -1,4 +1,7 @@
-"""Zero-shot classification: each label is a query, and a file gets the label that ranks it highest."""
+"""Zero-shot classification: each label is a query, and a file gets the one that scores it best.
+
+Shapes: F files, L labels, D width of a vector.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,9 +22,13 @@ from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text
 from crossview.storage import PathLike, absolute, listed
 
+EncodeText = Callable[[list[str]], np.ndarray]  # gives a vector for each text
+
 
 @dataclass(frozen=True)
 class Prediction:
+    """The label that fits one file best."""
+
     path: Path
     label: str
     score: float  # the label's share among those given, from 0 to 1
@@ -29,29 +36,10 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Classification:
+    """The results of `classify`: a prediction for each file, but for those that cannot be read."""
+
     predictions: list[Prediction]
     failed: list[Failure]
-
-
-EncodeText = Callable[[list[str]], np.ndarray]
-
-
-def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:
-    used = dict.fromkeys(row.label for row in rows if row.label)
-    if names is None or not used:
-        return [Label(label) for label in used]
-    choices = read_labels(names)
-    listed = {choice.label for choice in choices}
-    if unknown := [row for row in rows if row.label not in listed]:
-        raise UsageError(f"{unknown[0].source}: the label {unknown[0].label!r} is not in {names}.")
-    return choices
-
-
-def label_vectors(encode_text: EncodeText, prompts: Sequence[Sequence[str]]) -> np.ndarray:
-    """The mean of each label's prompts → (labels, D)."""
-    vectors = encode_text([prompt for ensemble in prompts for prompt in ensemble])
-    starts = np.cumsum([0, *map(len, prompts[:-1])])
-    return unit(np.add.reduceat(vectors, starts))
 
 
 def classify(
@@ -60,18 +48,17 @@ def classify(
     model: PathLike | Encoder | None = None,
     index: PathLike | None = None,
 ) -> Classification:
-    """Label files, and the files in folders. The index lends its model and vectors, and is not changed."""
+    """Give the label that fits best to each of these files, and to each file in these folders.
+
+    labels: a list, a string with commas between the labels, or a file of them.
+    model: a hub name, a folder or an `Encoder`. None is the index's own, or else the default one.
+    index: lends its model and its vectors, and is not changed.
+    """
     choices = read_labels(labels)
-    if empty := [choice.label for choice in choices if not clean_text(choice.label)]:
-        raise UsageError(f"The label {empty[0]!r} has no words in it.")
-    files, failed = [], []
-    for path in map(absolute, listed(paths)):
-        walk = Walk(path)
-        found = [path / file.relative for file in sorted(walk)]
-        if not found:
-            raise UsageError(f"There is no photo or video at {path}.")
-        files += found
-        failed += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
+    for choice in choices:
+        if not clean_text(choice.label):
+            raise UsageError(f"The label {choice.label!r} has no words in it.")
+    files, unlisted = _find_files(paths)
 
     library = Index(index, model)
     encoder = Encoder(
@@ -81,21 +68,84 @@ def classify(
         fast=library.encoder.fast,
     )
     items = Items(encoder, library.store)
+    _add_with_live_photos_as_one(items, files)
+    return Classification(_best_labels(items, choices, encoder), unlisted + items.failed)
+
+
+def _find_files(paths: PathLike | Iterable[PathLike]) -> tuple[list[Path], list[Failure]]:
+    """Return the photos and videos at these paths, and what could not be looked into there."""
+    files = []
+    unlisted = []
+    for given in listed(paths):
+        path = absolute(given)
+        walk = Walk(path)
+        files_at_path = [path / file.relative for file in sorted(walk)]
+        if not files_at_path:
+            raise UsageError(f"There is no photo or video at {path}.")
+        files += files_at_path
+        unlisted += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
+    return files, unlisted
+
+
+def _add_with_live_photos_as_one(items: Items, files: list[Path]) -> None:
+    """Add the files as an index would: a Live Photo by its still, or by its video if that fails."""
     items.add(without_motion(files))
-    # As in an index, the video of a Live Photo stands in for a still that cannot be read.
     unreadable = {failure.path for failure in items.failed}
     if unreadable:
-        items.add(without_motion(file for file in files if file not in unreadable))
-    predictions = []
-    if items.contents:
-        gallery = Gallery.of([items[content] for content in items.contents.values()])
-        scores = score_matrix(
-            gallery,
-            label_vectors(encoder.encode_text, [choice.all_prompts() for choice in choices]),
-        ).T
-        shares = 1 / np.exp(
-            np.exp(encoder.model.logit_scale) * (scores - scores.max(1, keepdims=True))
-        ).sum(1)
-        for path, best, share in zip(items.contents, scores.argmax(1), shares):
-            predictions.append(Prediction(path, choices[best].label, float(share)))
-    return Classification(predictions, failed + items.failed)
+        other_files = [file for file in files if file not in unreadable]
+        items.add(without_motion(other_files))
+
+
+def _best_labels(items: Items, choices: Sequence[Label], encoder: Encoder) -> list[Prediction]:
+    if not items.contents:
+        return []
+    gallery = Gallery.of([items[content] for content in items.contents.values()])
+    prompts = [choice.all_prompts() for choice in choices]
+    scores = score_matrix(gallery, label_vectors(encoder.encode_text, prompts)).T  # (F, L)
+    best_choices = scores.argmax(axis=1)
+    shares = _softmax_of_best(scores, encoder.model.logit_scale)
+    return [
+        Prediction(path, choices[best].label, float(share))
+        for path, best, share in zip(items.contents, best_choices, shares)
+    ]
+
+
+def _softmax_of_best(scores: np.ndarray, logit_scale: float) -> np.ndarray:
+    """Return the probability of each file's best label, at the model's temperature: (F, L) → (F,).
+
+    The logits are shifted so that the best is 0, which makes the numerator of its softmax 1.
+    """
+    below_best = scores - scores.max(axis=1, keepdims=True)
+    logits = np.exp(logit_scale) * below_best
+    return 1 / np.exp(logits).sum(axis=1)
+
+
+def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:
+    """Return the labels to choose among: those in the file `names`, or else those of the rows.
+
+    The file has to list every label that a row has.
+    """
+    labels_of_rows = dict.fromkeys(row.label for row in rows if row.label)
+    if names is None or not labels_of_rows:
+        return [Label(label) for label in labels_of_rows]
+
+    choices = read_labels(names)
+    known_labels = {choice.label for choice in choices}
+    for row in rows:
+        if row.label not in known_labels:
+            raise UsageError(f"{row.source}: the label {row.label!r} is not in {names}.")
+    return choices
+
+
+def label_vectors(encode_text: EncodeText, prompts: Sequence[Sequence[str]]) -> np.ndarray:
+    """Return each label's prompt ensemble (L, D): its prompts' mean vector, at a length of one.
+
+    `prompts` holds a list of sentences for each label.
+    """
+    all_prompts: list[str] = []
+    first_prompt_numbers = []
+    for prompts_of_label in prompts:
+        first_prompt_numbers.append(len(all_prompts))
+        all_prompts += prompts_of_label
+    sums = np.add.reduceat(encode_text(all_prompts), first_prompt_numbers)
+    return unit(sums)

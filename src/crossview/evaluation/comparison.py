@@ -1,4 +1,7 @@
-"""Two models on the same queries: how much was gained, and whether it could be chance."""
+"""Compare two models on the same queries: how much was gained, and whether it could be chance.
+
+Shapes: Q rows, each of which asks one query.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,43 +10,27 @@ from functools import cached_property
 import numpy as np
 
 from crossview.evaluation.measures import Measured, Question
+from crossview.evaluation.metrics import (
+    Interval,
+    coarser_clusters,
+    mean_interval,
+    reciprocal_rank_by_chance,
+)
 from crossview.evaluation.report import Section, bar_chart, paragraph, table
 
-MIN_GROUPS = 6  # with fewer independent files or groups, no gain can be told from luck
-_RESAMPLES = 2000
+# With fewer independent pictures, or `group`s of a manifest, no gain can be told from luck.
+MIN_GROUPS = 6
 
-Interval = tuple[float, float, float]  # a value, and the ends of its 95% interval
-
-
-def mean_interval(values: np.ndarray, clusters: np.ndarray) -> Interval:
-    """By resampling whole clusters, because the captions of one picture succeed and fail together."""
-    members = np.unique(clusters, return_inverse=True)[1]
-    sums, counts = np.bincount(members, values), np.bincount(members)
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    low, high = np.percentile(
-        [sums[draw].sum() / counts[draw].sum() for draw in draws], [2.5, 97.5]
-    )
-    # Resampling few clusters understates the spread, so widen it as Student's t does the normal's.
-    freedom = max(len(sums) - 1, 1)
-    widening = (1 + 1.21 / freedom + 1.6 / freedom**2) * (1 + 1 / freedom) ** 0.5
-    value = float(values.mean())
-    return value, value - widening * float(value - low), value + widening * float(high - value)
-
-
-def coarser_clusters(pictures: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """Choose what to resample for R@1: the pictures, or the queries if there are fewer of those.
-
-    Rows with one query have one rank, so a hundred rows with four captions are four trials.
-    """
-    if len(np.unique(queries)) < len(np.unique(pictures)):
-        return queries
-    return pictures
+_ROWS_FOR_FULL_WEIGHT = 30
+# A result counts once it exceeds this many margins of its 95% interval.
+_MARGINS_ABOVE_CHANCE = 1.5  # three standard errors
+_MARGINS_FOR_A_GAIN = 1.2  # more than one, since several strengths are tried on the same rows
+_QUERIES_LISTED = 10
 
 
 @dataclass(frozen=True)
 class AnswerRanks:
-    """Where the right answer came, for each of some rows.
+    """Where one model ranked the right answer, for each of some rows.
 
     Verdicts go by filtered ranks. Other pictures with the same caption do not count against a row,
     and neither do they answer for it: a query for which thirty pictures are right nearly always
@@ -59,128 +46,156 @@ class AnswerRanks:
 
     @classmethod
     def of(cls, groups: Mapping[str, Measured]) -> "AnswerRanks":
-        measured = list(groups.values())
+        """Join the results of several groups, which are given by the names to report them under."""
+        results = list(groups.values())
+        rows: list[Question] = []
+        for result in results:
+            rows += result.rows
         return cls(
-            rows=[row for each in measured for row in each.rows],
-            groups=np.repeat(list(groups), [each.count for each in measured]),
-            ranks=np.concatenate([each.by_row.filtered_ranks for each in measured]),
-            candidates=np.concatenate([each.by_row.filtered_candidates for each in measured]),
-            is_first_right=np.concatenate([each.ranks == 1 for each in measured]),
-            queries=np.concatenate([each.by_row.queries for each in measured]),
+            rows=rows,
+            groups=np.repeat(list(groups), [result.count for result in results]),
+            ranks=np.concatenate([result.by_row.filtered_ranks for result in results]),
+            candidates=np.concatenate([result.by_row.filtered_candidates for result in results]),
+            is_first_right=np.concatenate([result.ranks == 1 for result in results]),
+            queries=np.concatenate([result.by_row.queries for result in results]),
         )
 
     @cached_property
     def pictures(self) -> np.ndarray:
-        return np.unique([row.cluster for row in self.rows], return_inverse=True)[1]
+        """The number (Q,) of each row's picture, or of its `group` in the manifest, from 0 on."""
+        clusters = [row.cluster for row in self.rows]
+        _, cluster_of_row = np.unique(clusters, return_inverse=True)
+        return cluster_of_row
 
     @property
     def weights(self) -> np.ndarray:
-        """Every group counts the same, however many rows it has; but one of a few rows is mostly noise."""
-        _, members, counts = np.unique(self.groups, return_inverse=True, return_counts=True)
-        weights = 1 / np.maximum(counts[members], 30)
+        """The rows' weights (Q,), with a mean of 1, by which every group counts the same.
+
+        Only a group of a few rows counts for less, because its result is mostly noise.
+        """
+        _, group_of_row, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        weights = 1 / np.maximum(sizes[group_of_row], _ROWS_FOR_FULL_WEIGHT)
         return weights / weights.mean()
 
     @property
     def quality(self) -> float:
-        """Mean reciprocal rank. It moves with R@1, with less noise."""
+        """The mean reciprocal rank, or weighted mean of 1 / rank: like R@1, with less noise."""
         return float((self.weights / self.ranks).mean())
 
     def beats_chance(self) -> bool:
-        chance = (
-            np.log(self.candidates) + np.euler_gamma + 0.5 / self.candidates
-        ) / self.candidates
-        value, low, _ = mean_interval(self.weights * (1 / self.ranks - chance), self.pictures)
-        return value > 1.5 * (value - low)  # three standard errors
+        """Tell whether the mean reciprocal rank is clearly above that of a random order."""
+        above_chance = 1 / self.ranks - reciprocal_rank_by_chance(self.candidates)  # (Q,)
+        lead = mean_interval(self.weights * above_chance, self.pictures)
+        return lead.value > _MARGINS_ABOVE_CHANCE * lead.margin_below
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The ranks of the same rows before and after a change to the model."""
+
     before: AnswerRanks
     after: AnswerRanks
 
     def gain(self) -> Interval:
-        """In mean reciprocal rank, over all groups."""
-        return mean_interval(
-            self.after.weights * (1 / self.after.ranks - 1 / self.before.ranks), self.after.pictures
-        )
+        """Return the change in mean reciprocal rank, over all groups."""
+        changes = 1 / self.after.ranks - 1 / self.before.ranks  # (Q,)
+        return mean_interval(self.after.weights * changes, self.after.pictures)
 
     def is_better(self) -> bool:
-        """With a margin beyond the interval, since several strengths are tried on the same rows."""
-        value, low, _ = self.gain()
-        is_enough = self.after.pictures.max() + 1 >= MIN_GROUPS
-        return bool(is_enough and value > 1.2 * (value - low) and self.after.beats_chance())
+        """Tell whether the gain is too large for luck, and the new model is above chance."""
+        picture_count = self.after.pictures.max() + 1
+        if picture_count < MIN_GROUPS:
+            return False
+        gain = self.gain()
+        is_clear_gain = gain.value > _MARGINS_FOR_A_GAIN * gain.margin_below
+        return is_clear_gain and self.after.beats_chance()
 
     def harms_a_group(self) -> bool:
         """Tell whether some group has its own answers first less often, by more than chance."""
-        change = (self.after.ranks == 1).astype(float) - (self.before.ranks == 1)
+        was_first = self.before.ranks == 1
+        is_first = self.after.ranks == 1
+        changes = is_first.astype(float) - was_first  # (Q,) each -1, 0 or 1
         for group in np.unique(self.after.groups):
-            members = self.after.groups == group
-            _, _, high = mean_interval(change[members], self.after.pictures[members])
-            if high < 0:
+            in_group = self.after.groups == group
+            change = mean_interval(changes[in_group], self.after.pictures[in_group])
+            if change.high < 0:
                 return True
         return False
 
     @cached_property
     def by_group(self) -> dict[str, dict[str, Interval]]:
-        """R@1, or accuracy, in percent, as `eval` gives it."""
+        """Each group's R@1 or accuracy as `eval` gives it: "before", "after" and "change", in %."""
         before = 100.0 * self.before.is_first_right
         after = 100.0 * self.after.is_first_right
-        columns = {"before": before, "after": after, "change": after - before}
+        changes = after - before
         results = {}
         for group in dict.fromkeys(self.after.groups.tolist()):
-            members = self.after.groups == group
-            clusters = coarser_clusters(self.after.pictures[members], self.after.queries[members])
+            in_group = self.after.groups == group
+            clusters = coarser_clusters(self.after.pictures[in_group], self.after.queries[in_group])
             results[group] = {
-                name: mean_interval(values[members], clusters) for name, values in columns.items()
+                "before": mean_interval(before[in_group], clusters),
+                "after": mean_interval(after[in_group], clusters),
+                "change": mean_interval(changes[in_group], clusters),
             }
         return results
 
     def measurements(self) -> list[dict[str, object]]:
-        return [
-            {
+        """Return each group's figures, rounded and ready to be written as JSON."""
+        measurements: list[dict[str, object]] = []
+        for group, result in self.by_group.items():
+            change = result["change"]
+            measurement = {
                 "group": group,
-                "count": int((self.after.groups == group).sum()),
-                **{name: round(value, 2) for name, (value, _, _) in result.items()},
-                "change_interval": [round(end, 2) for end in result["change"][1:]],
+                "count": self._row_count(group),
+                "before": round(result["before"].value, 2),
+                "after": round(result["after"].value, 2),
+                "change": round(change.value, 2),
+                "change_interval": [round(change.low, 2), round(change.high, 2)],
             }
-            for group, result in self.by_group.items()
-        ]
+            measurements.append(measurement)
+        return measurements
 
     def sections(self) -> list[Section]:
-        results = self.by_group
-        series = {
-            name: [result[name] for result in results.values()] for name in ("before", "after")
-        }
-        rows = [
-            (
-                group,
-                (self.after.groups == group).sum(),
-                *("{:.1f} ({:.1f} to {:.1f})".format(*each) for each in result.values()),
-            )
-            for group, result in results.items()
-        ]
-        overview = (
-            paragraph(
-                "How often a right answer comes first, in percent, on data that was not trained on, with 95% intervals."
-            )
-            + bar_chart(list(results), series, "right at the first try (%)")
-            + table(["", "queries", "before", "after", "change"], rows)
-        )
-        change = np.log(self.before.ranks / self.after.ranks)
+        """Return what a report shows: the groups' figures, and the queries that moved most."""
+        gains = np.log(self.before.ranks / self.after.ranks)  # (Q,)
         return [
-            Section("Before and after", overview),
-            Section("Queries that gained most", self._queries(change)),
-            Section("Queries that lost most", self._queries(-change)),
+            Section("Before and after", self._overview_html()),
+            Section("Queries that gained most", self._top_queries_html(gains)),
+            Section("Queries that lost most", self._top_queries_html(-gains)),
         ]
 
-    def _queries(self, change: np.ndarray) -> str:
-        rows = [
-            (*row.question_and_answer, self.before.ranks[number], self.after.ranks[number])
-            for number in np.argsort(-change, kind="stable")[:10]
-            if change[number] > 0 and (row := self.after.rows[number])
-        ]
-        return (
-            table(["query", "answer", "rank before", "rank after"], rows)
-            if rows
-            else paragraph("None.")
+    def _row_count(self, group: str) -> int:
+        return int((self.after.groups == group).sum())
+
+    def _overview_html(self) -> str:
+        explanation = paragraph(
+            "How often a right answer comes first, in percent, on data that was not trained on, "
+            "with 95% intervals."
         )
+        series = {
+            "before": [result["before"] for result in self.by_group.values()],
+            "after": [result["after"] for result in self.by_group.values()],
+        }
+        chart = bar_chart(list(self.by_group), series, "right at the first try (%)")
+
+        rows = []
+        for group, result in self.by_group.items():
+            figures = [_format_interval(interval) for interval in result.values()]
+            rows.append((group, self._row_count(group), *figures))
+        return explanation + chart + table(["", "queries", "before", "after", "change"], rows)
+
+    def _top_queries_html(self, changes: np.ndarray) -> str:
+        """Return a table of the queries whose changes (Q,) are the furthest above zero."""
+        largest_first = np.argsort(-changes, kind="stable")
+        rows = []
+        for number in largest_first[:_QUERIES_LISTED]:
+            if changes[number] > 0:
+                query, answer = self.after.rows[number].question_and_answer
+                rows.append((query, answer, self.before.ranks[number], self.after.ranks[number]))
+        if not rows:
+            return paragraph("None.")
+        return table(["query", "answer", "rank before", "rank after"], rows)
+
+
+def _format_interval(interval: Interval) -> str:
+    return f"{interval.value:.1f} ({interval.low:.1f} to {interval.high:.1f})"

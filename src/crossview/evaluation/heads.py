@@ -1,6 +1,9 @@
-"""Running and measuring a model's task heads."""
+"""Run and measure a model's heads: the networks that were trained to answer one task.
 
-from collections.abc import Sequence
+Shapes: N rows, A possible answers. The answers are a head's labels, or a row's choices.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from crossview.data.rows import Row
 from crossview.data.tasks import part_name
 from crossview.errors import require_extra
+from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Accuracy, Measured
 from crossview.evaluation.metrics import ranks
 from crossview.evaluation.row_inputs import RowInputs
@@ -15,93 +19,129 @@ from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
 from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
-from crossview.models.networks import Network
+from crossview.models.networks import Example, Network
 from crossview.models.text import clean_text
 from crossview.progress import Bar, say
 
 
 class Head:
-    """Runs on torch: a head is asked too seldom to be worth preparing."""
+    """A model's head for one task. Give it rows with `add`, and then score or measure them.
+
+    It runs on torch, because a head is asked too seldom to be worth preparing for OpenVINO.
+    """
 
     def __init__(self, encoder: Encoder, task: str, store: Store | None = None) -> None:
         part = encoder.model.network(part_name(task))
         require_extra("torch", f"The {task} head")
-        self.task, self.labels, self.inputs = (
-            task,
-            part.config.labels,
-            RowInputs(encoder, part.config, store),
-        )
-        self._network = Network(
-            part, "reference" if encoder.runtime_choice == "reference" else "torch"
-        )
+        self.task = task
+        self.labels = part.config.labels
+        self.inputs = RowInputs(encoder, part.config, store)
+        runtime = "reference" if encoder.runtime_choice == "reference" else "torch"
+        self._network = Network(part, runtime)
 
     def add(self, rows: Sequence[Row]) -> list[Row]:
-        """Returns those that can be read."""
+        """Read the rows' files and texts, and return the rows whose files could be read."""
         self.inputs.add(file for row in rows for file in row.files)
         self.inputs.prepare(rows)
-        if unknown := [row for row in rows if row.text and not self.inputs.inputs.knows(row.text)]:
-            say(
-                f"{unknown[0].source}: the model knows none of the words in {unknown[0].text!r}; {len(unknown)} in all."
-            )
+        self._warn_of_unknown_words(rows)
         return self.inputs.usable(rows)
 
+    def _warn_of_unknown_words(self, rows: Sequence[Row]) -> None:
+        knows_a_word_of = self.inputs.inputs.knows
+        unknown = [row for row in rows if row.text and not knows_a_word_of(row.text)]
+        if unknown:
+            first = unknown[0]
+            say(
+                f"{first.source}: the model knows none of the words in {first.text!r}; "
+                f"{len(unknown)} in all."
+            )
+
     def scores(self, rows: Sequence[Row], blind: bool = False) -> np.ndarray:
-        """(rows, labels), or (rows, choices). blind puts zeros in place of the video."""
-        bar = Bar(rows, "Answering", unit="row", delay=3)
-        if self.task == "multiple-choice":
-            examples = (
-                self.inputs.example(replace(row, text=choice))
-                for row in bar
-                for choice in row.choices
-            )
-        else:
-            examples = (self.inputs.example(row) for row in bar)
+        """Return the logit of each row's possible answers: (N, A).
+
+        `blind` puts zeros in place of the video, to show what the words alone give away.
+        """
+        examples = self._examples(rows)
         if blind:
-            examples = (
-                {name: array * (name == "words") for name, array in each.items()}
-                for each in examples
-            )
+            examples = (_with_words_only(example) for example in examples)
         scores = self._network(examples)
-        return _by_row(scores, rows) if self.task == "multiple-choice" else scores
+        if self.task == "multiple-choice":
+            return _table_of_choices(scores, rows)
+        return scores
+
+    def _examples(self, rows: Sequence[Row]) -> Iterator[Example]:
+        """Yield the network's inputs for each row or, in multiple choice, for each choice."""
+        for row in Bar(rows, "Answering", unit="row", delay=3):
+            if self.task == "multiple-choice":
+                for choice in row.choices:
+                    yield self.inputs.example(replace(row, text=choice))
+            else:
+                yield self.inputs.example(row)
 
     def measure(self, rows: Sequence[Row]) -> dict[str, Accuracy]:
-        """By language. An answer that the head has never seen counts as wrong."""
+        """Return the accuracy by language. An answer that the head never saw counts as wrong."""
         results = {}
         for lang in dict.fromkeys(row.lang for row in rows):
-            own = [row for row in rows if row.lang == lang]
-            scores, baseline = self.scores(own), self._baseline(own)
-            answers = [
-                clean_text(r.label or "") if self.task == "fill-in-the-blank" else r.label
-                for r in own
-            ]
-            is_right = np.array(answers)[:, None] == np.array(
-                self.labels or np.arange(scores.shape[1]), str
-            )
-            places, files = (
-                ranks(scores, is_right),
-                np.unique([str(r.media) for r in own], return_inverse=True)[1],
-            )
-            measured = Measured(lang, len(own), scores.shape[1], own, files, places)
-            results[lang] = Accuracy.of(
-                measured, None if baseline is None else ranks(baseline, is_right)
-            )
+            rows_in_lang = [row for row in rows if row.lang == lang]
+            results[lang] = self._measure_one_language(lang, rows_in_lang)
         return results
 
-    def _baseline(self, rows: Sequence[Row]) -> np.ndarray | None:
+    def _measure_one_language(self, lang: str, rows: Sequence[Row]) -> Accuracy:
+        scores = self.scores(rows)
+        answer_count = scores.shape[1]
+        is_right = self._right_answers(rows, answer_count)
+        _, file_of_row = np.unique([str(row.media) for row in rows], return_inverse=True)
+        answer_ranks = ranks(scores, is_right)
+        measured = Measured(lang, len(rows), answer_count, rows, file_of_row, answer_ranks)
+
+        baseline_scores = self._baseline_scores(rows)
+        if baseline_scores is None:
+            return Accuracy.of(measured)
+        return Accuracy.of(measured, ranks(baseline_scores, is_right))
+
+    def _right_answers(self, rows: Sequence[Row], answer_count: int) -> np.ndarray:
+        """Return whether each possible answer is the row's label: (N, A)."""
+        row_labels = [row.label or "" for row in rows]
+        if self.task == "fill-in-the-blank":
+            row_labels = [clean_text(label) for label in row_labels]
+        # A head for multiple choice has no labels. A row's label is the number of its right choice.
+        answers = self.labels or [str(number) for number in range(answer_count)]
+        return np.array(row_labels)[:, None] == np.array(answers)
+
+    def _baseline_scores(self, rows: Sequence[Row]) -> np.ndarray | None:
+        """Return the scores (N, A) of the simpler method that the task is compared with, if any."""
         if self.task == "fill-in-the-blank":
             return self.scores(rows, blind=True)
-        if self.task != "multiple-choice" or not (items := self.inputs.items):
-            return None
-        clips = (Gallery.of([items.of(row)]) for row in rows)
-        choices = (
-            np.stack([self.inputs.vectors[choice] for choice in row.choices]) for row in rows
-        )
-        return _by_row(np.concatenate(list(map(score_matrix, clips, choices)))[:, 0], rows)
+        if self.task == "multiple-choice" and self.inputs.items is not None:
+            return self._first_stage_scores(rows, self.inputs.items)
+        return None
+
+    def _first_stage_scores(self, rows: Sequence[Row], items: Items) -> np.ndarray:
+        """Return what a search with each choice would score the row's clip: (N, A)."""
+        scores_by_row = []
+        for row in rows:
+            clip = Gallery.of([items.of(row)])
+            choice_vectors = np.stack([self.inputs.vectors[choice] for choice in row.choices])
+            scores_by_row.append(score_matrix(clip, choice_vectors)[:, 0])
+        return _table_of_choices(np.concatenate(scores_by_row), rows)
 
 
-def _by_row(scores: np.ndarray, rows: Sequence[Row]) -> np.ndarray:
-    """A score for each choice of each row → (rows, the most choices)."""
-    counts = np.array([len(row.choices) for row in rows])
-    table = np.full((len(rows), counts.max()), -np.inf)
-    table[np.arange(counts.max()) < counts[:, None]] = scores
+def _with_words_only(example: Example) -> Example:
+    """Return the example with zeros for every input but its words."""
+    blinded = dict(example)
+    for name, array in example.items():
+        if name != "words":
+            blinded[name] = np.zeros_like(array)
+    return blinded
+
+
+def _table_of_choices(scores: np.ndarray, rows: Sequence[Row]) -> np.ndarray:
+    """Fold the scores of all rows' choices, one after the other, into a table (N, A).
+
+    A row that has fewer choices than others is filled up with minus infinity.
+    """
+    choice_counts = np.array([len(row.choices) for row in rows])
+    is_choice = np.arange(choice_counts.max()) < choice_counts[:, None]  # (N, A)
+    table = np.full(is_choice.shape, -np.inf)
+    table[is_choice] = scores
     return table

@@ -1,10 +1,14 @@
-"""Retrieval and zero-shot accuracy from vectors, scored as search scores them."""
+"""Measure retrieval and zero-shot accuracy from vectors, scored as a search scores them.
+
+A *row* of a manifest asks a *query*, such as its caption, and names a right *answer*. An *item* is
+a distinct photo, video or span of a video. A *content* is the id of a file's bytes, so that copies
+of a file are one item. Shapes: N rows, Q distinct queries, C candidate answers, D width.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,77 +16,88 @@ from crossview.data.labels import Label
 from crossview.data.parallel import SentencePair
 from crossview.data.rows import Row
 from crossview.evaluation.classify import EncodeText, label_vectors
-from crossview.evaluation.metrics import Recall, filtered_ranks, ranks, recall
+from crossview.evaluation.metrics import Recall, filtered_ranks, ranks, recall, recall_at
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery, Item
 from crossview.models.text import clean_text
 
-ItemOf = Callable[[str], Item]  # by content
+ItemOf = Callable[[str], Item]  # gives the frames of a content
 Question = Row | SentencePair
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Each is (texts, items)."""
+    """How well each text matches each item. Every array is (texts, items)."""
 
-    to_media: np.ndarray
-    to_text: np.ndarray
-    first_stage: np.ndarray | None = None  # these two only if a reranker took part
+    to_media: np.ndarray  # by which a text ranks the items
+    to_text: np.ndarray  # by which an item ranks the texts
+    # These two are given only if a reranker took part.
+    first_stage: np.ndarray | None = None
     reranker_alone: np.ndarray | None = None
 
 
-Scorer = Callable[[list[str], Sequence[Row]], Scores]  # gets a row for each item
+Scorer = Callable[[list[str], Sequence[Row]], Scores]  # takes the texts, and a row for each item
 
 
 @dataclass(frozen=True)
 class SharedQueries:
-    """What is known of each row, where several rows may ask the same query. Each array is (rows,).
+    """What is known of each row, where several rows may ask the same query.
 
     Rows with one query have one rank, that of the first right answer. A filtered rank tells them
-    apart: it is the place of the row's own answer among the wrong ones.
+    apart: it is the rank of the row's own answer among the wrong ones.
     """
 
-    queries: np.ndarray  # the same number for the same query
-    filtered_ranks: np.ndarray
-    filtered_candidates: np.ndarray  # the wrong answers and the row's own
+    queries: np.ndarray  # (N,) the same number for the same query
+    filtered_ranks: np.ndarray  # (N,)
+    filtered_candidates: np.ndarray  # (N,) how many answers are wrong, plus the row's own
 
     @classmethod
     def of(
         cls, scores: np.ndarray, is_right: np.ndarray, queries: np.ndarray, answers: np.ndarray
     ) -> "SharedQueries":
-        """Take two tables of (queries, answers), and the numbers of each row's query and answer."""
-        places = filtered_ranks(scores[queries], is_right[queries], answers)
-        wrong_answers = (~is_right).sum(axis=1)  # (queries,)
-        return cls(queries, places, wrong_answers[queries] + 1)
+        """Rank each row's own answer.
+
+        `scores` and `is_right` are (Q, C). `queries` and `answers` are (N,), and say where in
+        those tables each row lies.
+        """
+        row_ranks = filtered_ranks(scores[queries], is_right[queries], answers)
+        wrong_answer_counts = (~is_right).sum(axis=1)  # (Q,)
+        return cls(queries, row_ranks, wrong_answer_counts[queries] + 1)
 
 
 @dataclass(frozen=True)
 class Measured:
-    """One language's rows, and for each its item's number and the rank of the first right answer."""
+    """One language's rows, and where a model ranked their right answers."""
 
     lang: str
-    count: int
-    candidates: int
+    count: int  # of rows
+    candidates: int  # how many answers there were to choose among
+    # What is left out of the repr is also left out of `eval --json`.
     rows: Sequence[Question] = field(repr=False, compare=False)
-    items: np.ndarray = field(repr=False, compare=False)
-    ranks: np.ndarray = field(repr=False, compare=False)
+    items: np.ndarray = field(repr=False, compare=False)  # (N,) the number of each row's item
+    ranks: np.ndarray = field(repr=False, compare=False)  # (N,) of the first right answer
     shared: SharedQueries | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @property
     def by_row(self) -> SharedQueries:
         """Each row's own result, also where no query is shared."""
-        if self.shared:
+        if self.shared is not None:
             return self.shared
         return SharedQueries(
-            np.arange(self.count), self.ranks, np.full(self.count, self.candidates)
+            queries=np.arange(self.count),
+            filtered_ranks=self.ranks,
+            filtered_candidates=np.full(self.count, self.candidates),
         )
 
 
 @dataclass(frozen=True)
 class Retrieval(Recall, Measured):
-    """From text to media, and in `to_text` the other way.
+    """One language's recall from text to media.
 
-    With a reranker: what the first stage gives without it, and what it gives in its own order of those it reads.
+    Attributes:
+        to_text: The recall the other way, from media to text.
+        first_stage: If a reranker took part, the recall without it.
+        reranker_alone: If one took part, the recall when it alone orders the candidates it reads.
     """
 
     to_text: Recall
@@ -92,25 +107,42 @@ class Retrieval(Recall, Measured):
 
 @dataclass(frozen=True)
 class Accuracy(Measured):
+    """One language's top-1 and top-5 accuracy, in percent.
+
+    Attributes:
+        baseline: A simpler method's accuracy. In multiple choice it is the first stage's. For
+            blanks it is the same network's, with the video zeroed. For a clip descriptor it is
+            that of the mean of the frames' vectors.
+    """
+
     accuracy: float
     top5: float
-    # In multiple choice, the first stage's accuracy; for blanks, the same network's with the video zeroed;
-    # for a clip descriptor, that of the mean of the frames' vectors.
     baseline: float | None = None
 
     @classmethod
     def of(cls, measured: Measured, baseline_ranks: np.ndarray | None = None) -> "Accuracy":
-        found, baseline = (
-            recall(measured.ranks),
-            None if baseline_ranks is None else recall(baseline_ranks).r1,
+        """Work out the accuracies from the ranks, and from a baseline's ranks (N,) if any."""
+        baseline = None
+        if baseline_ranks is not None:
+            baseline = recall_at(1, baseline_ranks)
+        return cls(
+            **vars(measured),
+            accuracy=recall_at(1, measured.ranks),
+            top5=recall_at(5, measured.ranks),
+            baseline=baseline,
         )
-        return cls(**vars(measured), accuracy=found.r1, top5=found.r5, baseline=baseline)
+
+
+# Captions
 
 
 def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText) -> Scorer:
+    """Return a scorer that compares the vectors of texts and items, with no reranker."""
+
     def score(texts: list[str], rows: Sequence[Row]) -> Scores:
-        scores = score_matrix(_gallery_of(rows, contents, item_of), encode_text(texts))
-        return Scores(scores, scores)
+        gallery = _gallery_of(rows, contents, item_of)
+        scores = score_matrix(gallery, encode_text(texts))
+        return Scores(to_media=scores, to_text=scores)
 
     return score
 
@@ -118,66 +150,112 @@ def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: Enco
 def measure_retrieval(
     rows: Sequence[Row], contents: Mapping[Path, str], score: Scorer
 ) -> dict[str, Retrieval]:
-    """Every language searches all of the media, also the files that have no caption in it.
+    """Return the recall of the rows' captions, by language. Pass no rows that are marked as wrong.
+
+    Every language searches all of the media, also the files that have no caption in it.
 
     A caption is right for every item that some row gives it to. That holds across languages too,
-    because a search is given only the cleaned words. Pass no rows that are marked as wrong.
+    because a search is given only the cleaned words.
     """
-    gallery, item_of_row = _items_of(rows, contents)
+    item_rows, item_of_row = _distinct_items(rows, contents)
     captions = [clean_text(row.text or "") for row in rows]
     items_by_caption = _answers_by_query(captions, item_of_row)
+
     results = {}
     for lang in dict.fromkeys(row.lang for row in rows):
-        numbers = [number for number, row in enumerate(rows) if row.lang == lang]
-        own_rows = [rows[number] for number in numbers]
-        items = item_of_row[numbers]
-        texts, text_of_row = _distinct([captions[number] for number in numbers])
-        scores = score(texts, gallery)
-        describes = _right_answers(texts, items_by_caption, len(gallery))  # (texts, items)
-
-        to_media = ranks(scores.to_media, describes)[text_of_row]
-        to_text = ranks(scores.to_text.T, describes.T)[np.unique(items)]
-        recalls: dict[str, Any] = vars(recall(to_media)) | {"to_text": recall(to_text)}
-        for stage in ("first_stage", "reranker_alone"):
-            stage_scores = getattr(scores, stage)
-            if stage_scores is not None:
-                recalls[stage] = recall(ranks(stage_scores, describes)[text_of_row])
-        shared = SharedQueries.of(scores.to_media, describes, text_of_row, items)
-        results[lang] = Retrieval(
-            lang, len(own_rows), len(gallery), own_rows, items, to_media, shared=shared, **recalls
+        row_numbers = [number for number, row in enumerate(rows) if row.lang == lang]
+        texts, text_of_row = _distinct_texts([captions[number] for number in row_numbers])
+        results[lang] = _retrieval_in_one_language(
+            rows=[rows[number] for number in row_numbers],
+            scores=score(texts, item_rows),
+            is_right=_right_answers(texts, items_by_caption, len(item_rows)),
+            text_of_row=text_of_row,
+            item_of_row=item_of_row[row_numbers],
         )
     return results
+
+
+def _retrieval_in_one_language(
+    rows: Sequence[Row],
+    scores: Scores,
+    is_right: np.ndarray,  # (texts, items)
+    text_of_row: np.ndarray,  # (N,)
+    item_of_row: np.ndarray,  # (N,)
+) -> Retrieval:
+    def recall_of_stage(stage_scores: np.ndarray | None) -> Recall | None:
+        if stage_scores is None:
+            return None
+        return recall(ranks(stage_scores, is_right)[text_of_row])
+
+    # From text to media each row is one trial. The other way, each item with a caption is one.
+    to_media_ranks = ranks(scores.to_media, is_right)[text_of_row]
+    captioned_items = np.unique(item_of_row)
+    to_text_ranks = ranks(scores.to_text.T, is_right.T)[captioned_items]
+    return Retrieval(
+        lang=rows[0].lang,
+        count=len(rows),
+        candidates=is_right.shape[1],
+        rows=rows,
+        items=item_of_row,
+        ranks=to_media_ranks,
+        shared=SharedQueries.of(scores.to_media, is_right, text_of_row, item_of_row),
+        **vars(recall(to_media_ranks)),
+        to_text=recall(to_text_ranks),
+        first_stage=recall_of_stage(scores.first_stage),
+        reranker_alone=recall_of_stage(scores.reranker_alone),
+    )
+
+
+# Translations
 
 
 def measure_translations(
     pairs: Sequence[SentencePair], encode_text: EncodeText, translations: Mapping[str, np.ndarray]
 ) -> dict[str, Measured]:
-    """By language, find where a sentence ranks a translation of its own among those given.
+    """Return, by language, where each sentence ranks a translation of its own among those given.
 
     The translations come with their vectors. Those that are equal after cleaning count as one.
     """
-    vector_of = {clean_text(text): vector for text, vector in translations.items()}
-    vectors = np.stack(list(vector_of.values()))  # (translations, D)
-    number_of = {text: number for number, text in enumerate(vector_of)}
+    vectors_by_translation = {clean_text(text): vector for text, vector in translations.items()}
     results = {}
     for lang in dict.fromkeys(pair.lang for pair in pairs):
-        own_pairs = [pair for pair in pairs if pair.lang == lang]
-        answers = np.array([number_of[clean_text(pair.translation)] for pair in own_pairs])
-        sentences = [clean_text(pair.text) for pair in own_pairs]
-        texts, text_of_pair = _distinct(sentences)
-        translates = _right_answers(texts, _answers_by_query(sentences, answers), len(vectors))
-
-        # The encoder gets a sentence as it was written, since it may hold its features by that.
-        as_written = dict(zip(sentences, (pair.text for pair in own_pairs)))
-        scores = (
-            encode_text([as_written[text] for text in texts]) @ vectors.T
-        )  # (texts, translations)
-        places = ranks(scores, translates)[text_of_pair]
-        shared = SharedQueries.of(scores, translates, text_of_pair, answers)
-        results[lang] = Measured(
-            lang, len(own_pairs), len(vectors), own_pairs, answers, places, shared=shared
+        pairs_in_lang = [pair for pair in pairs if pair.lang == lang]
+        results[lang] = _translations_of_one_language(
+            pairs_in_lang, encode_text, vectors_by_translation
         )
     return results
+
+
+def _translations_of_one_language(
+    pairs: Sequence[SentencePair],
+    encode_text: EncodeText,
+    vectors_by_translation: Mapping[str, np.ndarray],
+) -> Measured:
+    answer_vectors = np.stack(list(vectors_by_translation.values()))  # (C, D)
+    answer_numbers = {text: number for number, text in enumerate(vectors_by_translation)}
+    answer_of_pair = np.array([answer_numbers[clean_text(pair.translation)] for pair in pairs])
+
+    sentences = [clean_text(pair.text) for pair in pairs]
+    queries, query_of_pair = _distinct_texts(sentences)
+    answers_by_sentence = _answers_by_query(sentences, answer_of_pair)
+    is_right = _right_answers(queries, answers_by_sentence, len(answer_vectors))  # (Q, C)
+
+    # The encoder gets a sentence as it was written, since it may hold its features by that.
+    as_written = {sentence: pair.text for sentence, pair in zip(sentences, pairs)}
+    query_vectors = encode_text([as_written[query] for query in queries])  # (Q, D)
+    scores = query_vectors @ answer_vectors.T  # (Q, C)
+    return Measured(
+        lang=pairs[0].lang,
+        count=len(pairs),
+        candidates=len(answer_vectors),
+        rows=pairs,
+        items=answer_of_pair,
+        ranks=ranks(scores, is_right)[query_of_pair],
+        shared=SharedQueries.of(scores, is_right, query_of_pair, answer_of_pair),
+    )
+
+
+# Labels
 
 
 def measure_classification(
@@ -187,64 +265,104 @@ def measure_classification(
     encode_text: EncodeText,
     choices: Sequence[Label],
 ) -> dict[str, Accuracy]:
-    """Once for each language that the labels have names in; without names, as the rows word them."""
+    """Return the zero-shot accuracy of the rows' labels, by language.
+
+    If the labels have names in some languages, all rows are measured once in each of those.
+    Otherwise the rows of each language are measured apart, with the labels as they word them.
+    """
     if not rows:
         return {}
-    distinct, targets = _items_of(rows, contents)
-    gallery = _gallery_of(distinct, contents, item_of)
-    named = dict.fromkeys(lang for choice in choices for lang in choice.names)
+    item_rows, item_of_row = _distinct_items(rows, contents)
+    gallery = _gallery_of(item_rows, contents, item_of)
+
     results = {}
-    for lang in named or dict.fromkeys(row.lang for row in rows):
-        is_own = [bool(named) or row.lang == lang for row in rows]
-        own, items = [row for row, keep in zip(rows, is_own) if keep], targets[is_own]
-        foreign = {row.label for row in rows} - {row.label for row in own}
-        offered = {
-            choice.label: choice.prompts(lang) for choice in choices if choice.label not in foreign
-        }
-        scores = score_matrix(
-            gallery, label_vectors(encode_text, list(offered.values()))
-        ).T  # (items, labels)
-        has_label = np.zeros(
-            scores.shape, bool
-        )  # a file with several labels is right with any of them
-        columns = {label: column for column, label in enumerate(offered)}
-        has_label[items, [columns[row.label or ""] for row in own]] = True
-        places = ranks(scores, has_label)[items]
-        results[lang] = Accuracy.of(Measured(lang, len(own), len(offered), own, items, places))
+    for lang, row_numbers in _labelled_rows_by_language(rows, choices).items():
+        rows_in_lang = [rows[number] for number in row_numbers]
+        items = item_of_row[row_numbers]
+        # A label that only the rows of other languages use is a word of those, and is not offered.
+        foreign_labels = {row.label for row in rows} - {row.label for row in rows_in_lang}
+        offered = [choice for choice in choices if choice.label not in foreign_labels]
+
+        prompts = [choice.prompts(lang) for choice in offered]
+        scores = score_matrix(gallery, label_vectors(encode_text, prompts)).T  # (items, labels)
+        label_ranks = _ranks_of_labels(scores, rows_in_lang, items, offered)
+        measured = Measured(lang, len(rows_in_lang), len(offered), rows_in_lang, items, label_ranks)
+        results[lang] = Accuracy.of(measured)
     return results
 
 
-def _distinct(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """Return the distinct texts, and the number of each given text among them."""
+def _labelled_rows_by_language(
+    rows: Sequence[Row], choices: Sequence[Label]
+) -> dict[str, list[int]]:
+    """Return the numbers of the rows that are measured in each language."""
+    named_langs: list[str] = []
+    for choice in choices:
+        named_langs += choice.names
+    if named_langs:
+        return {lang: list(range(len(rows))) for lang in named_langs}
+
+    row_numbers = defaultdict(list)
+    for number, row in enumerate(rows):
+        row_numbers[row.lang].append(number)
+    return row_numbers
+
+
+def _ranks_of_labels(
+    scores: np.ndarray,  # (items, labels)
+    rows: Sequence[Row],
+    item_of_row: np.ndarray,  # (N,)
+    offered: Sequence[Label],
+) -> np.ndarray:
+    """Return the rank (N,) of each row's label. An item with several is right with any of them."""
+    column_by_label = {choice.label: column for column, choice in enumerate(offered)}
+    column_of_row = [column_by_label[row.label or ""] for row in rows]
+    has_label = np.zeros(scores.shape, bool)
+    has_label[item_of_row, column_of_row] = True
+    return ranks(scores, has_label)[item_of_row]
+
+
+# From rows to numbered queries and answers
+
+
+def _distinct_texts(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    """Return the distinct texts in sorted order, and the number of each given text among them."""
     distinct = sorted(set(texts))
-    number_of = {text: number for number, text in enumerate(distinct)}
-    return distinct, np.array([number_of[text] for text in texts])
+    number_by_text = {text: number for number, text in enumerate(distinct)}
+    return distinct, np.array([number_by_text[text] for text in texts])
+
+
+def _distinct_items(
+    rows: Sequence[Row], contents: Mapping[Path, str]
+) -> tuple[list[Row], np.ndarray]:
+    """Return one row for each distinct file or span, and the number of each row's item (N,)."""
+    keys = [(contents[row.media], row.start, row.end) for row in rows]
+    row_by_key = dict(zip(keys, rows))
+    number_by_key = {key: number for number, key in enumerate(row_by_key)}
+    return list(row_by_key.values()), np.array([number_by_key[key] for key in keys])
 
 
 def _answers_by_query(queries: Sequence[str], answers: np.ndarray) -> dict[str, list[int]]:
-    found = defaultdict(list)
+    """Return the numbers of each query's right answers, given each row's query and answer."""
+    answers_by_query = defaultdict(list)
     for query, answer in zip(queries, answers.tolist()):
-        found[query].append(answer)
-    return found
+        answers_by_query[query].append(answer)
+    return answers_by_query
 
 
 def _right_answers(
     queries: Sequence[str], answers_by_query: Mapping[str, list[int]], answer_count: int
 ) -> np.ndarray:
-    """Tabulate whether each answer is right for each query: (queries, answers)."""
+    """Return whether each answer is right for each query: (Q, C)."""
     is_right = np.zeros((len(queries), answer_count), bool)
     for number, query in enumerate(queries):
         is_right[number, answers_by_query[query]] = True
     return is_right
 
 
-def _items_of(rows: Sequence[Row], contents: Mapping[Path, str]) -> tuple[list[Row], np.ndarray]:
-    """A row for each distinct file or span, and each row's number among those."""
-    keys = [(contents[row.media], row.start, row.end) for row in rows]
-    distinct = dict(zip(keys, rows))
-    numbers = {key: number for number, key in enumerate(distinct)}
-    return list(distinct.values()), np.array([numbers[key] for key in keys])
-
-
 def _gallery_of(rows: Sequence[Row], contents: Mapping[Path, str], item_of: ItemOf) -> Gallery:
-    return Gallery.of([item_of(contents[row.media]).during(row.start, row.end) for row in rows])
+    """Return a gallery that has an item for each row: its photo, or the frames of its span."""
+    items = []
+    for row in rows:
+        whole_file = item_of(contents[row.media])
+        items.append(whole_file.during(row.start, row.end))
+    return Gallery.of(items)

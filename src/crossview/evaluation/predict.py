@@ -1,7 +1,8 @@
-"""Asking a model one question of a task."""
+"""Ask a model one question of a task, and get its answers in order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from crossview.models.encoder import Encoder
 from crossview.models.text import clean_text
 from crossview.storage import PathLike, absolute, listed
 
+_TASKS_WITH_A_HEAD = (*HEAD_TASKS, *VIDEO_TASKS, "classification")
+
 
 @dataclass(frozen=True)
 class Answer:
+    """One possible answer, with its probability or, if it is a file, its score in a search."""
+
     label: str
     score: float
 
@@ -29,47 +34,75 @@ def predict(
     model: PathLike | Encoder | None = None,
     index: PathLike | None = None,
 ) -> list[Answer]:
-    """A task's answers, best first, each with its probability. marvl takes two pictures.
+    """Return the possible answers to one question of a task, best first, with their probabilities.
 
-    multiple-choice takes a list of texts, and fill-in-the-blank a text with _____ in it.
-    For the retrieval tasks, the answers are the files, with the scores that a search would give them.
+    For the retrieval tasks, the answers are the files, with the scores that a search would give.
+
+    media: one file. marvl takes two pictures, and a retrieval task takes the files to rank.
+    text: the question. multiple-choice takes a list of texts, fill-in-the-blank a text with _____
+        in it, and classification none.
     """
-    task, library = task_named(task, TASKS), Index(index, model)
+    task = task_named(task, TASKS)
+    library = Index(index, model)
     files = [absolute(path) for path in listed(media)]
-    choices = () if text is None or isinstance(text, str) else tuple(text)
-    if (task == "multiple-choice") != bool(choices):
-        raise UsageError("multiple-choice takes a list of texts, and the other tasks one text.")
-    text = text if isinstance(text, str) else " ".join(choices)
-    if task != "classification" and not clean_text(text):
-        raise UsageError(f"{task} needs a text.")
-    if task not in (*HEAD_TASKS, *VIDEO_TASKS, "classification"):
-        rows, stages = (
-            [Row(str(file), file, text) for file in files],
-            TwoStages(library.encoder, library.store),
-        )
-        stages.add(rows)
-        if stages.failed or not rows:
-            raise (
-                UnreadableError(*stages.failed[0])
-                if rows
-                else UsageError("Name the files to rank.")
-            )
-        return _best_first(list(map(str, files)), stages([text], rows).to_media[0])
+    question, choices = _question_and_choices(task, text)
+    if task in _TASKS_WITH_A_HEAD:
+        return _ask_head(task, files, question, choices, library)
+    return _rank_files(files, question, library)
 
-    if len(files) != 1 + (task == "marvl"):
-        raise UsageError(
-            f"{task} takes {'two files' if task == 'marvl' else 'one file'}, not {len(files)}."
-        )
+
+def _question_and_choices(
+    task: str, text: str | Sequence[str] | None
+) -> tuple[str, tuple[str, ...]]:
+    """Check the text against the task. The question of multiple choice is all of its choices."""
+    if isinstance(text, str):
+        choices: tuple[str, ...] = ()
+        question = text
+    else:
+        choices = () if text is None else tuple(text)
+        question = " ".join(choices)
+
+    needs_choices = task == "multiple-choice"
+    if bool(choices) != needs_choices:
+        raise UsageError("multiple-choice takes a list of texts, and the other tasks one text.")
+    if task != "classification" and not clean_text(question):
+        raise UsageError(f"{task} needs a text.")
+    return question, choices
+
+
+def _rank_files(files: list[Path], text: str, library: Index) -> list[Answer]:
+    rows = [Row(str(file), file, text) for file in files]
+    stages = TwoStages(library.encoder, library.store)
+    stages.add(rows)
+    if not rows:
+        raise UsageError("Name the files to rank.")
+    if stages.failed:
+        raise UnreadableError(*stages.failed[0])
+    scores = stages([text], rows).to_media[0]
+    return _best_first([str(file) for file in files], scores)
+
+
+def _ask_head(
+    task: str, files: list[Path], question: str, choices: tuple[str, ...], library: Index
+) -> list[Answer]:
+    if task == "marvl" and len(files) != 2:
+        raise UsageError(f"{task} takes two files, not {len(files)}.")
+    if task != "marvl" and len(files) != 1:
+        raise UsageError(f"{task} takes one file, not {len(files)}.")
+
     head = Head(library.encoder, task, library.store)
-    row = Row(str(files[0]), files[0], text, other_media=files[-1], choices=choices)
-    if not head.add([row]):
+    row = Row(str(files[0]), files[0], question, other_media=files[-1], choices=choices)
+    readable_rows = head.add([row])
+    if not readable_rows:
         raise UnreadableError(*head.inputs.failed[0])
     logits = head.scores([row])[0]
-    return _best_first(choices or head.labels, np.exp(logits - np.logaddexp.reduce(logits)))
+    return _best_first(choices or head.labels, _softmax(logits))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    return np.exp(logits - np.logaddexp.reduce(logits))
 
 
 def _best_first(labels: Sequence[str], scores: np.ndarray) -> list[Answer]:
-    return [
-        Answer(labels[number], float(scores[number]))
-        for number in np.argsort(-scores, kind="stable")
-    ]
+    order = np.argsort(-scores, kind="stable")
+    return [Answer(labels[number], float(scores[number])) for number in order]

@@ -1,4 +1,7 @@
-"""What frozen features are worth: nearest neighbours and a linear probe. Shapes: N training rows, Q test rows."""
+"""Measure what frozen features are worth, by nearest neighbours or by a linear probe.
+
+Shapes: N training rows, Q test rows, D width of a feature, K classes.
+"""
 
 from collections.abc import Sequence
 
@@ -16,104 +19,195 @@ from crossview.models.encoder import Encoder, unit
 from crossview.models.networks import Network
 from crossview.progress import Bar
 
+Features = dict[Row, np.ndarray]  # a vector (D,) for each row that could be read
 
-def fit_linear(features: np.ndarray, labels: np.ndarray, bias: bool = True) -> np.ndarray:
-    """Logistic regression with a unit penalty on the summed loss → weights (D + bias, classes).
-
-    The problem is convex, so it is solved outright and needs nothing of the training loop.
-    """
-    import torch
-
-    inputs = torch.tensor(
-        np.pad(features, [(0, 0), (0, bias)], constant_values=1), dtype=torch.float32
-    )
-    weights = torch.zeros(inputs.shape[1], labels.max() + 1, requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=200, line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        penalty = weights[: features.shape[1]].square().sum() / (2 * len(inputs))
-        (
-            total := torch.nn.functional.cross_entropy(inputs @ weights, torch.tensor(labels))
-            + penalty
-        ).backward()
-        return total
-
-    with torch.enable_grad():
-        optimizer.step(loss)
-    return weights.detach().numpy()
-
-
-def probe_ranks(
-    task: str, known: np.ndarray, labels: np.ndarray, asked: np.ndarray, answers: np.ndarray
-) -> np.ndarray:
-    """The place (Q,) of the first neighbour with the right label, or of the right label by a linear probe."""
-    if task == "nearest-neighbour":
-        blocks = range(0, len(asked), 1000)
-        return np.concatenate(
-            [ranks(asked[n:][:1000] @ known.T, answers[n:][:1000, None] == labels) for n in blocks]
-        )
-    classes, numbers = np.unique(labels, return_inverse=True)
-    centre, spread = known.mean(axis=0), known.std(axis=0) + 1e-6
-    weights = fit_linear((known - centre) / spread, numbers)
-    return ranks(
-        (asked - centre) / spread @ weights[:-1] + weights[-1], answers[:, None] == classes
-    )
+_MAX_SOLVER_STEPS = 200
+_TEST_ROWS_PER_BLOCK = 1000  # so that the similarities to all training rows fit into memory
+_MIN_DEVIATION = 1e-6  # keeps a constant feature from being divided by zero
 
 
 def measure_probe(
     task: str, training: Sequence[Row], tests: Sequence[Row], encoder: Encoder, store: Store | None
 ) -> tuple[dict[str, Accuracy], list[Failure]]:
-    """Of the model's clip descriptor, with the mean of the frames' vectors as the baseline; else of that mean."""
+    """Return a probe's accuracy under the test rows' language, and the unreadable files.
+
+    `task` is "nearest-neighbour" or "linear-probe". The features are those of the model's clip
+    descriptor, with the mean of the frames' vectors as the baseline. If the model has no
+    descriptor, that mean is what is measured.
+    """
     if task == "linear-probe":
         require_extra("torch", "A linear probe")
     if "clip_descriptor" in encoder.model.parts:
         require_extra("torch", "A model with a clip descriptor")
+    _check_rows(task, training, tests)
+
+    feature_sets, failed = _extract_features([*training, *tests], encoder, store)
+    for features in feature_sets:
+        training = [row for row in training if row in features]
+        tests = [row for row in tests if row in features]
+    if not training or not tests:
+        return {}, failed
+
+    label_ranks = _probe_ranks(task, feature_sets[0], training, tests)
+    baseline_ranks = None
+    if len(feature_sets) > 1:
+        baseline_ranks = _probe_ranks(task, feature_sets[1], training, tests)
+    measured = Measured(
+        lang=tests[0].lang,
+        count=len(tests),
+        candidates=len({row.label for row in training}),
+        rows=tests,
+        items=np.arange(len(tests)),
+        ranks=label_ranks,
+    )
+    return {measured.lang: Accuracy.of(measured, baseline_ranks)}, failed
+
+
+def _check_rows(task: str, training: Sequence[Row], tests: Sequence[Row]) -> None:
     if not training or not tests:
         raise UsageError(
             f"{task} needs rows to learn from and rows to test; give --train, or a split column."
         )
-    if bare := [row for row in [*training, *tests] if not row.label]:
-        raise UsageError(f"{bare[0].source}: {task} needs the row's label.")
-    check_labels(tests, sorted({row.label or "" for row in training}))
-    rows, features, failed = [*training, *tests], [], []
-    if "clip_descriptor" in encoder.model.parts:
-        part = encoder.model.network("clip_descriptor")
-        (inputs := RowInputs(encoder, part.config)).add(row.media for row in rows)
-        network, described = Network(part, "torch"), dict[Row, np.ndarray]()
-        for row in Bar(rows, "Describing", unit="video"):
-            inputs.prepare([row])
-            described |= {row: network([inputs.example(row)])[0] for row in inputs.usable([row])}
-        features.append(described)
-        failed += inputs.failed
-    if "image" in encoder.model.parts:
-        (items := Items(encoder, store)).add(row.media for row in rows)
-        features.append(
-            {
-                row: unit(items.of(row).vectors.mean(axis=0))
-                for row in rows
-                if row.media in items.contents
-            }
-        )
-        failed += [failure for failure in items.failed if failure.path not in dict(failed)]
+    for row in [*training, *tests]:
+        if not row.label:
+            raise UsageError(f"{row.source}: {task} needs the row's label.")
+    training_labels = {row.label or "" for row in training}
+    check_labels(tests, sorted(training_labels))
 
-    training, tests = (
-        [row for row in part if all(row in each for each in features)] for part in (training, tests)
+
+# The features
+
+
+def _extract_features(
+    rows: Sequence[Row], encoder: Encoder, store: Store | None
+) -> tuple[list[Features], list[Failure]]:
+    """Return each kind of feature that the model has, the descriptor's first, and the failures."""
+    feature_sets = []
+    failed: list[Failure] = []
+    if "clip_descriptor" in encoder.model.parts:
+        descriptors, failed = _clip_descriptors(rows, encoder)
+        feature_sets.append(descriptors)
+    if "image" in encoder.model.parts:
+        mean_vectors, failed_again = _mean_frame_vectors(rows, encoder, store)
+        feature_sets.append(mean_vectors)
+        reported = {failure.path for failure in failed}
+        failed = failed + [failure for failure in failed_again if failure.path not in reported]
+    return feature_sets, failed
+
+
+def _clip_descriptors(rows: Sequence[Row], encoder: Encoder) -> tuple[Features, list[Failure]]:
+    part = encoder.model.network("clip_descriptor")
+    inputs = RowInputs(encoder, part.config)
+    inputs.add(row.media for row in rows)
+    network = Network(part, "torch")
+    descriptors = {}
+    # One row at a time, so that the network reads its windows while they are still in memory.
+    for row in Bar(rows, "Describing", unit="video"):
+        inputs.prepare([row])
+        if inputs.usable([row]):
+            descriptors[row] = network([inputs.example(row)])[0]
+    return descriptors, inputs.failed
+
+
+def _mean_frame_vectors(
+    rows: Sequence[Row], encoder: Encoder, store: Store | None
+) -> tuple[Features, list[Failure]]:
+    items = Items(encoder, store)
+    items.add(row.media for row in rows)
+    mean_vectors = {}
+    for row in rows:
+        if row.media in items.contents:
+            mean_vectors[row] = unit(items.of(row).vectors.mean(axis=0))
+    return mean_vectors, items.failed
+
+
+# The two probes
+
+
+def _probe_ranks(
+    task: str, features: Features, training: Sequence[Row], tests: Sequence[Row]
+) -> np.ndarray:
+    probe = nearest_neighbour_ranks if task == "nearest-neighbour" else linear_probe_ranks
+    return probe(
+        training_features=np.stack([features[row] for row in training]),
+        training_labels=np.array([row.label for row in training]),
+        test_features=np.stack([features[row] for row in tests]),
+        test_labels=np.array([row.label for row in tests]),
     )
-    if not training or not tests:
-        return {}, failed
-    labels, answers = (np.array([row.label for row in part]) for part in (training, tests))
-    places = [
-        probe_ranks(
-            task,
-            np.stack([each[r] for r in training]),
-            labels,
-            np.stack([each[r] for r in tests]),
-            answers,
-        )
-        for each in features
-    ]
-    measured = Measured(
-        tests[0].lang, len(tests), len(set(labels)), tests, np.arange(len(tests)), places[0]
+
+
+def nearest_neighbour_ranks(
+    training_features: np.ndarray,  # (N, D)
+    training_labels: np.ndarray,  # (N,)
+    test_features: np.ndarray,  # (Q, D)
+    test_labels: np.ndarray,  # (Q,)
+) -> np.ndarray:
+    """Return the rank (Q,) of each test row's first neighbour that has its label.
+
+    The neighbours are the training rows, in the order of their dot product with the test row.
+    """
+    ranks_by_block = []
+    for first in range(0, len(test_features), _TEST_ROWS_PER_BLOCK):
+        block = slice(first, first + _TEST_ROWS_PER_BLOCK)
+        similarities = test_features[block] @ training_features.T  # (block, N)
+        has_same_label = test_labels[block, None] == training_labels  # (block, N)
+        ranks_by_block.append(ranks(similarities, has_same_label))
+    return np.concatenate(ranks_by_block)
+
+
+def linear_probe_ranks(
+    training_features: np.ndarray,  # (N, D)
+    training_labels: np.ndarray,  # (N,)
+    test_features: np.ndarray,  # (Q, D)
+    test_labels: np.ndarray,  # (Q,)
+) -> np.ndarray:
+    """Return the rank (Q,) of each test row's label, by a logistic regression on the training rows.
+
+    The features are first standardised by the training rows' mean and standard deviation.
+    """
+    mean = training_features.mean(axis=0)
+    deviation = training_features.std(axis=0) + _MIN_DEVIATION
+    training_inputs = (training_features - mean) / deviation
+    test_inputs = (test_features - mean) / deviation
+
+    classes, class_of_training_row = np.unique(training_labels, return_inverse=True)
+    fitted = fit_linear(training_inputs, class_of_training_row)  # (D + 1, K)
+    weights = fitted[:-1]
+    biases = fitted[-1]
+    logits = test_inputs @ weights + biases  # (Q, K)
+    return ranks(logits, test_labels[:, None] == classes)
+
+
+def fit_linear(features: np.ndarray, labels: np.ndarray, bias: bool = True) -> np.ndarray:
+    """Fit a multinomial logistic regression to features (N, D) and class numbers (N,).
+
+    Return the weights W (D, K). With `bias`, one more row holds the biases, which go unpenalised.
+
+        loss = (the sum of the rows' cross-entropies + ‖W‖² / 2) / N
+
+    The problem is convex, so L-BFGS solves it outright, with nothing of the training loop.
+    """
+    import torch
+
+    row_count, width = features.shape
+    if bias:
+        features = np.pad(features, [(0, 0), (0, 1)], constant_values=1)
+    inputs = torch.tensor(features, dtype=torch.float32)
+    targets = torch.tensor(labels)
+    class_count = labels.max() + 1
+    weights = torch.zeros(inputs.shape[1], class_count, requires_grad=True)
+    optimizer = torch.optim.LBFGS(
+        [weights], max_iter=_MAX_SOLVER_STEPS, line_search_fn="strong_wolfe"
     )
-    return {measured.lang: Accuracy.of(measured, places[1] if len(places) > 1 else None)}, failed
+
+    def compute_loss_and_gradient() -> torch.Tensor:
+        optimizer.zero_grad()
+        l2_penalty = weights[:width].square().sum() / (2 * row_count)
+        cross_entropy = torch.nn.functional.cross_entropy(inputs @ weights, targets)
+        loss = cross_entropy + l2_penalty
+        loss.backward()
+        return loss
+
+    with torch.enable_grad():
+        optimizer.step(compute_loss_and_gradient)
+    return weights.detach().numpy()

@@ -4,67 +4,89 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from crossview.errors import Failure
-from crossview.evaluation.comparison import Interval, coarser_clusters, mean_interval
 from crossview.evaluation.measures import Accuracy, Measured, Retrieval
+from crossview.evaluation.metrics import Interval, Recall, coarser_clusters, mean_interval
 from crossview.evaluation.report import Section, bar_chart, table
+
+TableRow = tuple[object, ...]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Results by language."""
+    """The results of `evaluate`, by the code of each language."""
 
     retrieval: dict[str, Retrieval]
     classification: dict[str, Accuracy]
     failed: list[Failure]  # unreadable files, whose rows were left out
 
-    def retrieval_table(self) -> list[tuple[object, ...]]:
-        """A header, then the rows."""
-        ways = {"": "text → media", "to_text": "media → text"}
-        ways |= {
-            "first_stage": "text → media, first stage alone",
-            "reranker_alone": "text → media, reranker alone",
+    def retrieval_table(self) -> list[TableRow]:
+        """Return a header, and then a row for each direction and language that was measured."""
+        results = list(self.retrieval.values())
+        recalls_by_direction: dict[str, list[Recall | None]] = {
+            "text → media": list(results),
+            "media → text": [result.to_text for result in results],
+            "text → media, first stage alone": [result.first_stage for result in results],
+            "text → media, reranker alone": [result.reranker_alone for result in results],
         }
-        rows = [
-            (each.lang, each.count, name, way.r1, way.r5, way.r10, way.median_rank)
-            for field, name in ways.items()
-            for each in self.retrieval.values()
-            if (way := getattr(each, field) if field else each)
-        ]
-        return [("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank"), *rows]
+        header = ("lang", "captions", "direction", "R@1", "R@5", "R@10", "median rank")
+        rows: list[TableRow] = [header]
+        for direction, recalls in recalls_by_direction.items():
+            for result, recall in zip(results, recalls):
+                if recall is not None:
+                    figures = (recall.r1, recall.r5, recall.r10, recall.median_rank)
+                    rows.append((result.lang, result.count, direction, *figures))
+        return rows
 
-    def classification_table(self) -> list[tuple[object, ...]]:
+    def classification_table(self) -> list[TableRow]:
+        """Return a header, and then a row for each language."""
         results = self.classification.values()
-        rows = [
-            (each.lang, each.count, each.accuracy, each.top5, each.baseline or 0.0)
-            for each in results
-        ]
-        width = 4 + any(each.baseline is not None for each in results)
-        return [row[:width] for row in [("lang", "rows", "accuracy", "top 5", "baseline"), *rows]]
+        rows: list[TableRow] = [("lang", "rows", "accuracy", "top 5", "baseline")]
+        for result in results:
+            baseline = result.baseline or 0.0
+            rows.append((result.lang, result.count, result.accuracy, result.top5, baseline))
+
+        has_baseline = any(result.baseline is not None for result in results)
+        if not has_baseline:
+            return [row[:-1] for row in rows]
+        return rows
+
+
+def sections_of(result: Evaluation) -> Iterator[Section]:
+    """Yield a report's charts and tables for whatever was measured."""
+    if result.retrieval:
+        yield from _task_sections("Retrieval", result.retrieval, result.retrieval_table())
+    if result.classification:
+        yield from _task_sections("Accuracy", result.classification, result.classification_table())
+
+
+def _task_sections(
+    title: str, results: Mapping[str, Measured], table_rows: list[TableRow]
+) -> Iterator[Section]:
+    """Yield the results by language, and then those of other languages as a share of English."""
+    bars = {lang: _right_at_first_try(result) for lang, result in results.items()}
+    chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
+    header, *rows = table_rows
+    yield Section(title, chart + table(header, rows))
+
+    english = bars.get("en")
+    other_langs = [lang for lang in bars if lang != "en"]
+    if english is None or english.value == 0 or not other_langs:
+        return
+    shares = [_as_percentage_of(english.value, bars[lang]) for lang in other_langs]
+    chart = bar_chart(other_langs, {"model": shares}, "% of English")
+    yield Section(f"{title} as a share of English", chart)
 
 
 def _right_at_first_try(measured: Measured) -> Interval:
+    """Return R@1, or the accuracy, in percent."""
     clusters = coarser_clusters(measured.items, measured.by_row.queries)
     return mean_interval(100.0 * (measured.ranks == 1), clusters)
 
 
-def sections_of(result: Evaluation) -> Iterator[Section]:
-    def sections(
-        title: str, measured: Mapping[str, Measured], rows: list[tuple[object, ...]]
-    ) -> Iterator[Section]:
-        bars = {lang: _right_at_first_try(each) for lang, each in measured.items()}
-        chart = bar_chart(list(bars), {"model": list(bars.values())}, "right at the first try (%)")
-        yield Section(title, chart + table(rows[0], rows[1:]))
-        if (english := bars.pop("en", [0])[0] / 100) and bars:
-            shares = [
-                (value / english, low / english, high / english)
-                for value, low, high in bars.values()
-            ]
-            yield Section(
-                f"{title} as a share of English",
-                bar_chart(list(bars), {"model": shares}, "% of English"),
-            )
-
-    if result.retrieval:
-        yield from sections("Retrieval", result.retrieval, result.retrieval_table())
-    if result.classification:
-        yield from sections("Accuracy", result.classification, result.classification_table())
+def _as_percentage_of(whole: float, interval: Interval) -> Interval:
+    one_percent = whole / 100
+    return Interval(
+        value=interval.value / one_percent,
+        low=interval.low / one_percent,
+        high=interval.high / one_percent,
+    )

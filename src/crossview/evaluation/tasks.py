@@ -1,6 +1,11 @@
-"""Evaluation on captions (retrieval both ways), on labels, and on the tasks that a model has heads for."""
+"""`evaluate`: read the data, choose how its task is measured, and write the report.
+
+A task is measured in one of three ways: by the model's head for it, by a probe on frozen features,
+or by the rows' captions (retrieval, both ways) and labels (classification).
+"""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translated
@@ -18,12 +23,7 @@ from crossview.errors import CrossviewError, Failure, UsageError, require_extra
 from crossview.evaluation.classify import label_choices
 from crossview.evaluation.heads import Head
 from crossview.evaluation.items import Items
-from crossview.evaluation.measures import (
-    Accuracy,
-    Retrieval,
-    measure_classification,
-    measure_retrieval,
-)
+from crossview.evaluation.measures import measure_classification, measure_retrieval
 from crossview.evaluation.probes import measure_probe
 from crossview.evaluation.report import Section, write_report
 from crossview.evaluation.reranking import TwoStages
@@ -52,158 +52,259 @@ def evaluate(
 ) -> Evaluation:
     """Measure a model on manifests or folders; with no task, on all that the data allows.
 
-    reference computes everything in float32 with torch, and takes nothing from the index.
-    labels is a table of the labels' names, with a column for each language.
-    report is a folder to write evaluation.html to.
-    rerank turns the second stage off, or says how many candidates it reads.
-    translations has a file for each of data, whose English texts are used in place of its own.
-    train is what nearest-neighbour and linear-probe learn from, unless data has a split column.
+    reference: compute everything in float32 with torch, and take nothing from the index.
+    labels: a table of the labels' names, with a column for each language.
+    index: lends its model and its vectors, and is not changed.
+    report: a folder to write evaluation.html to.
+    rerank: False turns the second stage off, and a number says how many candidates it reads.
+    translations: a file for each of `data`, whose English texts are used in place of its own.
+    train: what nearest-neighbour and linear-probe learn from, unless `data` has a split column.
     """
     if report is not None:
         require_extra("train", "A report")
     if reference:
         require_extra("torch", "--reference")
-    task, library = task and task_named(task), Index(index, model)
+    if task:
+        task = task_named(task)
+    library = Index(index, model)
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
-    files = _files(listed(data), listed(translations), Index(index))
-    rows = [row for file in files for row in [row for row in file if row.split == "test"] or file]
-    if len(tasks := {row.task or "" for row in rows} - {""}) > 1:
-        raise UsageError(
-            f"The files are of different tasks ({', '.join(sorted(tasks))}); measure one at a time."
-        )
+
+    manifests = _read_manifests(listed(data), listed(translations), index)
+    rows = _test_rows(manifests)
+    _refuse_mixed_tasks(rows)
     if train and task not in PROBES:
         raise UsageError(f"--train is for the tasks {' and '.join(PROBES)}.")
     task = task or rows[0].task
-    encoder = Encoder(
-        library.encoder.model,
-        "reference" if reference else library.encoder.runtime_choice,
-        True,
-        fast=library.encoder.fast and not reference,
-    )
-    store = None if reference else library.store
+    evaluator = _Evaluator(library, reference, wants_report=report is not None)
 
-    retrieval: dict[str, Retrieval] = {}
-    accuracy: dict[str, Accuracy] = {}
-    failed: list[Failure] = []
-    sections: list[Section] = []
-    if task and task in (*HEAD_TASKS, *VIDEO_TASKS):
-        accuracy, failed = _by_head(rows_for(task, rows), Head(encoder, task, store))
-    elif task and task in PROBES:
-        known = [
-            row
-            for file in (_files(listed(train), [], Index(index)) if train else files)
-            for row in file
-        ]
-        known = [row for row in known if (row.split != "test" if train else row.split == "train")]
-        rows = [row for row in rows if train or row.split != "train"]
-        accuracy, failed = measure_probe(task, known, rows, encoder, store)
-        if report is not None and accuracy:
-            sections = _descriptor_sections(encoder, known, rows, failed)
+    if task in HEAD_TASKS or task in VIDEO_TASKS:
+        result = evaluator.measure_head(task, rows_for(task, rows))
+    elif task in PROBES:
+        training, tests = _rows_for_probe(manifests, train, index)
+        result = evaluator.measure_probe(task, training, tests)
     else:
-        captions = [row for row in rows if row.text and task != "classification"]
-        labelled = [row for row in rows if row.label and task in (None, "classification")]
-        if not captions and not labelled:
-            needs = {"classification": "label", None: "text or label"}.get(task, "text")
-            raise UsageError(
-                f"{listed(data)[0]} has nothing to measure; it needs a column named {needs}."
-            )
-        if labelled:
-            accuracy, failed = _classification(labelled, labels, encoder, store)
-        if captions:
-            is_benchmark = task in BENCHMARK_RETRIEVAL
-            stages = TwoStages(
-                encoder, store, None if rerank is True else int(rerank), both_ways=is_benchmark
-            )
-            retrieval = _retrieval(captions, stages, is_benchmark)
-            failed = list(dict.fromkeys(failed + stages.failed))
-            if report is not None and rerank:
-                sections = _reranker_sections(encoder, captions)
-    if not retrieval and not accuracy:
-        raise CrossviewError(f"None of the media can be read; {failed[0].path}: {failed[0].cause}.")
-    result = Evaluation(retrieval, accuracy, failed)
+        captioned, labelled = _captioned_and_labelled(task, rows, listed(data)[0])
+        by_labels = evaluator.measure_labels(labelled, labels)
+        by_captions = evaluator.measure_captions(captioned, task, rerank)
+        result = _joined(by_labels, by_captions)
+
+    if not result.retrieval and not result.classification:
+        first = result.failed[0]
+        raise CrossviewError(f"None of the media can be read; {first.path}: {first.cause}.")
     if report is not None:
-        absolute(report).mkdir(parents=True, exist_ok=True)
-        summary = f"{encoder.model.name} on {', '.join(map(str, listed(data)))}. The bars show 95% intervals."
-        write_report(
-            absolute(report) / "evaluation.html",
-            "Evaluation",
-            summary,
-            [*sections_of(result), *sections],
-        )
+        evaluator.write_report(absolute(report), result, listed(data))
     return result
 
 
-def _files(
-    data: Sequence[PathLike], translations: Sequence[PathLike], index: Index
+# Choosing the rows
+
+
+def _read_manifests(
+    data: Sequence[PathLike], translations: Sequence[PathLike], index: PathLike | None
 ) -> list[list[Row]]:
+    """Return the rows of each manifest or folder, without those that are marked as wrong."""
+    locate = Index(index).locate  # finds a file that has moved since it was marked
     if translations and len(translations) != len(data):
         raise UsageError(
             f"Give a file of translations for each of the {len(data)} of data, in the same order."
         )
-    files = [read_rows(path, locate=index.locate) for path in data]
-    files = list(map(translated, files, map(absolute, translations))) or files
-    if not any(files := [[row for row in file if row.relevant] for file in files]):
+    manifests = [read_rows(path, locate=locate) for path in data]
+    if translations:
+        manifests = [
+            translated(rows, absolute(file)) for rows, file in zip(manifests, translations)
+        ]
+
+    relevant_manifests = []
+    for rows in manifests:
+        relevant_manifests.append([row for row in rows if row.relevant])
+    if not any(relevant_manifests):
         raise UsageError(
             "There is nothing to measure; name data with rows that are not marked as wrong."
         )
-    return files
+    return relevant_manifests
 
 
-def _retrieval(rows: list[Row], stages: TwoStages, galleries_apart: bool) -> dict[str, Retrieval]:
-    stages.add(rows)
-    galleries: dict[str, list[Row]] = {}
+def _test_rows(manifests: list[list[Row]]) -> list[Row]:
+    """Return each manifest's test split, or all its rows if it has no such split."""
+    test_rows = []
+    for rows in manifests:
+        test_split = [row for row in rows if row.split == "test"]
+        test_rows += test_split or rows
+    return test_rows
+
+
+def _refuse_mixed_tasks(rows: list[Row]) -> None:
+    tasks = {row.task for row in rows if row.task}
+    if len(tasks) > 1:
+        names = ", ".join(sorted(tasks))
+        raise UsageError(f"The files are of different tasks ({names}); measure one at a time.")
+
+
+def _rows_for_probe(
+    manifests: list[list[Row]], train: Paths, index: PathLike | None
+) -> tuple[list[Row], list[Row]]:
+    """Return the rows that a probe learns from, and those that it is tested on."""
+    training = []
+    tests = _test_rows(manifests)
+    if train:
+        for rows in _read_manifests(listed(train), [], index):
+            training += [row for row in rows if row.split != "test"]
+    else:
+        for rows in manifests:
+            training += [row for row in rows if row.split == "train"]
+        tests = [row for row in tests if row.split != "train"]
+    return training, tests
+
+
+def _captioned_and_labelled(
+    task: str | None, rows: list[Row], first_manifest: PathLike
+) -> tuple[list[Row], list[Row]]:
+    """Return the rows to measure retrieval on, and those to measure classification on."""
+    captioned = [row for row in rows if row.text]
+    labelled = [row for row in rows if row.label]
+    if task is None:
+        needed_column = "text or label"
+    elif task == "classification":
+        needed_column = "label"
+        captioned = []
+    else:
+        needed_column = "text"
+        labelled = []
+
+    if not captioned and not labelled:
+        raise UsageError(
+            f"{first_manifest} has nothing to measure; it needs a column named {needed_column}."
+        )
+    return captioned, labelled
+
+
+# Measuring
+
+
+class _Evaluator:
+    """Measures one model in any of the ways, and gathers what its parts add to the report."""
+
+    def __init__(self, library: Index, reference: bool, wants_report: bool) -> None:
+        model = library.encoder.model
+        self._store: Store | None
+        if reference:
+            self._encoder = Encoder(model, "reference", remember=True)
+            self._store = None
+        else:
+            runtime = library.encoder.runtime_choice
+            self._encoder = Encoder(model, runtime, remember=True, fast=library.encoder.fast)
+            self._store = library.store
+        self._model = model
+        self._wants_report = wants_report
+        self._added_sections: list[Section] = []
+
+    def measure_head(self, task: str, rows: list[Row]) -> Evaluation:
+        """Return the accuracy of the model's head for a task."""
+        head = Head(self._encoder, task, self._store)
+        readable_rows = head.add(rows)
+        return Evaluation({}, head.measure(readable_rows), head.inputs.failed)
+
+    def measure_probe(self, task: str, training: list[Row], tests: list[Row]) -> Evaluation:
+        """Return the accuracy of nearest neighbours, or of a linear probe."""
+        accuracy, failed = measure_probe(task, training, tests, self._encoder, self._store)
+        if self._wants_report and accuracy:
+            self._add_descriptor_sections(training, tests, failed)
+        return Evaluation({}, accuracy, failed)
+
+    def measure_labels(self, rows: list[Row], names: PathLike | None) -> Evaluation:
+        """Return the accuracy of the model's classifier if it applies, and else the zero-shot one.
+
+        `names` is a table of the labels' names in other languages, which only zero-shot can use.
+        """
+        if not rows:
+            return Evaluation({}, {}, [])
+        if names is None and self._classifier_applies(rows):
+            return self.measure_head("classification", rows)
+
+        choices = label_choices(rows, names)
+        items = Items(self._encoder, self._store)
+        items.add(row.media for row in rows)
+        readable_rows = [row for row in rows if row.media in items.contents]
+        accuracy = measure_classification(
+            readable_rows, items.contents, items.__getitem__, self._encoder.encode_text, choices
+        )
+        return Evaluation({}, accuracy, items.failed)
+
+    def _classifier_applies(self, rows: list[Row]) -> bool:
+        """Tell whether the model has a classifier that knows all of the rows' labels.
+
+        If it knows none, they are left to the text tower. Any other unknown label is refused.
+        """
+        if "classifier" not in self._model.parts:
+            return False
+        known_labels = self._model.network("classifier").config.labels
+        knows_none = not any(row.label in known_labels for row in rows)
+        if knows_none and "text" in self._model.parts:
+            return False
+        check_labels(rows, known_labels)
+        return True
+
+    def measure_captions(self, rows: list[Row], task: str | None, rerank: bool | int) -> Evaluation:
+        """Return the recall of the rows' captions, through the model's rerankers if it has any."""
+        if not rows:
+            return Evaluation({}, {}, [])
+        # These benchmarks rerank in both directions, and give each language its own gallery.
+        is_benchmark = task in BENCHMARK_RETRIEVAL
+        candidates = None if rerank is True else int(rerank)
+        stages = TwoStages(self._encoder, self._store, candidates, both_ways=is_benchmark)
+        stages.add(rows)
+
+        readable_rows = [row for row in rows if row.media in stages.contents]
+        galleries = _split_by_language(readable_rows) if is_benchmark else [readable_rows]
+        retrieval = {}
+        for gallery_rows in galleries:
+            retrieval.update(measure_retrieval(gallery_rows, stages.contents, stages))
+
+        if self._wants_report and rerank:
+            self._add_reranker_sections(rows)
+        return Evaluation(retrieval, {}, stages.failed)
+
+    def _add_reranker_sections(self, rows: list[Row]) -> None:
+        """Let each of the model's rerankers add to the report, on the rows of its own kind."""
+        rows_by_kind = {
+            "photo": [row for row in rows if media_kind(row.media) == "photo"],
+            "video": [row for row in rows if media_kind(row.media) != "photo"],
+        }
+        for kind, kind_rows in rows_by_kind.items():
+            reranker = self._model.reranker(kind)
+            if reranker is not None:
+                self._added_sections += reranker.config.retrieval_sections(self._encoder, kind_rows)
+
+    def _add_descriptor_sections(
+        self, training: list[Row], tests: list[Row], failed: list[Failure]
+    ) -> None:
+        """Let the model's clip descriptor, if it has one, add to the report of a probe."""
+        if "clip_descriptor" not in self._model.parts:
+            return
+        unreadable = {failure.path for failure in failed}
+        training = [row for row in training if row.media not in unreadable]
+        tests = [row for row in tests if row.media not in unreadable]
+        config = self._model.network("clip_descriptor").config
+        self._added_sections += config.probe_sections(self._encoder, training, tests)
+
+    def write_report(self, folder: Path, result: Evaluation, data: Sequence[PathLike]) -> None:
+        """Write evaluation.html into the folder."""
+        folder.mkdir(parents=True, exist_ok=True)
+        data_names = ", ".join(str(path) for path in data)
+        summary = f"{self._model.name} on {data_names}. The bars show 95% intervals."
+        sections = [*sections_of(result), *self._added_sections]
+        write_report(folder / "evaluation.html", "Evaluation", summary, sections)
+
+
+def _split_by_language(rows: list[Row]) -> list[list[Row]]:
+    rows_by_lang: dict[str, list[Row]] = {}
     for row in rows:
-        if row.media in stages.contents:
-            galleries.setdefault(row.lang if galleries_apart else "", []).append(row)
-    measured = (measure_retrieval(own, stages.contents, stages) for own in galleries.values())
-    return {lang: result for each in measured for lang, result in each.items()}
+        rows_by_lang.setdefault(row.lang, []).append(row)
+    return list(rows_by_lang.values())
 
 
-def _classification(
-    rows: list[Row], names: PathLike | None, encoder: Encoder, store: Store | None
-) -> tuple[dict[str, Accuracy], list[Failure]]:
-    """By the model's classifier unless the labels are all new to it, and else zero-shot."""
-    if names is None and "classifier" in encoder.model.parts:
-        known = encoder.model.network("classifier").config.labels
-        if not (unknown := [row for row in rows if row.label not in known]):
-            return _by_head(rows, Head(encoder, "classification", store))
-        if len(unknown) < len(rows) or "text" not in encoder.model.parts:
-            check_labels(rows, known)
-    choices, items = label_choices(rows, names), Items(encoder, store)
-    items.add(row.media for row in rows)
-    rows = [row for row in rows if row.media in items.contents]
-    return measure_classification(
-        rows, items.contents, items.__getitem__, encoder.encode_text, choices
-    ), items.failed
-
-
-def _reranker_sections(encoder: Encoder, rows: list[Row]) -> list[Section]:
-    """Return what the model's rerankers add to a report, each on the rows of its own kind."""
-    rows_by_kind = {
-        "photo": [row for row in rows if media_kind(row.media) == "photo"],
-        "video": [row for row in rows if media_kind(row.media) != "photo"],
-    }
-    sections: list[Section] = []
-    for kind, rows_of_kind in rows_by_kind.items():
-        reranker = encoder.model.reranker(kind)
-        if reranker is not None:
-            sections += reranker.config.retrieval_sections(encoder, rows_of_kind)
-    return sections
-
-
-def _descriptor_sections(
-    encoder: Encoder, training: list[Row], tests: list[Row], failed: list[Failure]
-) -> list[Section]:
-    """Return what the model's clip descriptor, if it has one, adds to the report of a probe."""
-    if "clip_descriptor" not in encoder.model.parts:
-        return []
-    unreadable = {failure.path for failure in failed}
-    training = [row for row in training if row.media not in unreadable]
-    tests = [row for row in tests if row.media not in unreadable]
-    config = encoder.model.network("clip_descriptor").config
-    return config.probe_sections(encoder, training, tests)
-
-
-def _by_head(rows: list[Row], head: Head) -> tuple[dict[str, Accuracy], list[Failure]]:
-    return head.measure(head.add(rows)), head.inputs.failed
+def _joined(by_labels: Evaluation, by_captions: Evaluation) -> Evaluation:
+    """Return both results as one, which names a file once although it failed in both."""
+    failed = list(dict.fromkeys(by_labels.failed + by_captions.failed))
+    return Evaluation(by_captions.retrieval, by_labels.classification, failed)
