@@ -1,4 +1,7 @@
-"""The manual's examples, run as they are written: with a tiny model under the default one's name, and no network."""
+"""The manual's examples, run as they are written.
+
+A tiny model stands in under the default one's name, and any use of the network fails the test.
+"""
 
 import csv
 import os
@@ -25,127 +28,226 @@ from crossview.storage import cache_folder, digest, write_json
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-# The other pages' commands need a cluster, a browser, or a paper's data and days of a GPU. They are only parsed.
-RUN = ["README.md", "docs/searching.md", "docs/teaching.md"]
+# The other pages' commands need a cluster, a browser, or a paper's data and days of a GPU.
+# They are only parsed.
+PAGES_TO_RUN = ["README.md", "docs/searching.md", "docs/teaching.md"]
 
-watchers = []
-sys.addaudithook(
-    lambda event, details: (
-        event in ("socket.connect", "socket.getaddrinfo")
-        and [watcher(details) for watcher in watchers]
-    )
-)
+# Patterns for what may stand before "crossview" in a command.
+PLAIN_LAUNCHERS = r"(?:python -m )?"
+ANY_LAUNCHER = r"(?:.* -m |uv run )?"
+
+PORT_IN_THE_MANUAL = "8437"
+EXAMPLE_PHOTOS = [
+    "bridge.jpg",
+    "screenshot.png",
+    "dog.jpg",
+    "table.jpg",
+    "food/a.jpg",
+    "dishes/soup/a.jpg",
+    "dishes/rice/b.jpg",
+    "Pictures/private/a.jpg",
+    "Pictures/food/a.jpg",
+]
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
-    )
+# Reading the pages
 
 
-def commands(page, launchers=r"(?:python -m )?"):
-    pieces = (piece.strip() for block in blocks(page, "sh") for piece in re.split("\n|&&", block))
-    found = (re.match(rf"{launchers}crossview (.*)", piece) for piece in pieces)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+def code_blocks(page, language):
+    """Return the text of each fenced block of that language."""
+    pattern = rf"^```{language}\n(.*?)^```"
+    return re.findall(pattern, page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands(page, launchers=PLAIN_LAUNCHERS):
+    """Return the arguments of each crossview command in the page's shell blocks."""
+    argument_lists = []
+    for block in code_blocks(page, "sh"):
+        for shell_command in re.split("\n|&&", block):
+            match = re.match(rf"{launchers}crossview (.*)", shell_command.strip())
+            if match:
+                argument_lists.append(shlex.split(match[1], comments=True))
+    return argument_lists
+
+
+def local_links(page):
+    """Return the targets of the page's links, but for those to the web."""
+    return re.findall(r"\]\((?!http)(.+?)\)", page.read_text("utf-8"))
+
+
+def anchors(page):
+    """Return the anchor that GitHub gives to each of the page's headings."""
+    names = []
+    for heading in re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE):
+        unpunctuated = re.sub(r"[^\w -]", "", heading)
+        names.append(unpunctuated.lower().replace(" ", "-"))
+    return names
+
+
+def page_name(page):
+    return page.name
+
+
+PAGES_WITH_PYTHON = [page for page in PAGES if code_blocks(page, "python")]
+
+
+# The home of the user who follows the examples
+
+
+class NetworkGuard:
+    """Fails the running test at any attempt to use the network, for as long as it is on."""
+
+    def __init__(self):
+        self.is_on = False
+        sys.addaudithook(self._check)  # which cannot be removed again, hence the switch
+
+    def _check(self, event, details):
+        if self.is_on and event in ("socket.connect", "socket.getaddrinfo"):
+            pytest.fail(f"A connection was attempted: {details}")
+
+
+network_guard = NetworkGuard()
+
+
+def write_captioned_pictures(home):
+    world_manifest = write_world(home / "Pictures", photos=24)
+    rows = []
+    for row in read_lines(world_manifest):
+        media = world_manifest.parent / row["media"]
+        rows.append({"media": media, "text": row["text"], "lang": row["lang"]})
+
+    for name in ("captions.csv", "my-captions.csv"):
+        with (home / name).open("w", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, ["media", "text", "lang"])
+            writer.writeheader()
+            writer.writerows(rows)
+    for name in ("captions.jsonl", "test.jsonl"):
+        write_rows(home / name, rows)
+
+
+def write_translations(home):
+    for name in ("korean.jsonl", "translations.csv"):
+        pairs = read_lines(write_parallel_text(home / name))
+        write_rows(home / name, pairs[:60])
+    (home / "names.csv").write_text("label,ko\nsoup,국\nrice,밥\n", "utf-8")
+
+
+def write_videos(home):
+    """Write three copies of one pan, and a film that holds it after 70 s of grey."""
+    frames = panning(picture(1, (400, 300)), 15)
+    pan = [(frame, 0.2) for frame in frames]
+    for name in ("excerpt.mp4", "walk.mp4", "Videos/a.mp4"):
+        save_video(home / name, pan)
+    grey = Image.new("RGB", frames[0].size, "grey")
+    save_video(home / "film.mp4", [(grey, 70), *pan])
 
 
 @pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    """Everything that the examples name."""
+def example_files(tmp_path_factory):
+    """A folder with everything that the examples name."""
     home = tmp_path_factory.mktemp("home")
-    rows = read_lines(captions := write_world(home / "Pictures", photos=24))
-    rows = [
-        {"media": captions.parent / row["media"], "text": row["text"], "lang": row["lang"]}
-        for row in rows
-    ]
-    for name in ("captions.csv", "my-captions.csv"):
-        with (home / name).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
-    for name in ("captions.jsonl", "test.jsonl"):
-        write_rows(home / name, rows)
-    for name in ("korean.jsonl", "translations.csv"):
-        write_rows(home / name, read_lines(write_parallel_text(home / name))[:60])
-    photos = (
-        "bridge.jpg screenshot.png dog.jpg table.jpg food/a.jpg dishes/soup/a.jpg dishes/rice/b.jpg"
-    )
-    for seed, name in enumerate([*photos.split(), "Pictures/private/a.jpg", "Pictures/food/a.jpg"]):
+    write_captioned_pictures(home)
+    write_translations(home)
+    for seed, name in enumerate(EXAMPLE_PHOTOS):
         save_photo(home / name, seed)
-    (home / "names.csv").write_text("label,ko\nsoup,국\nrice,밥\n", "utf-8")
-    pan = [(frame, 0.2) for frame in panning(picture(1, (400, 300)), 15)]
-    for name in ("excerpt.mp4", "walk.mp4", "Videos/a.mp4"):
-        save_video(home / name, pan)
-    save_video(home / "film.mp4", [(Image.new("RGB", pan[0][0].size, "grey"), 70), *pan])
+    write_videos(home)
     return home
 
 
+def pretend_downloaded(hub_name, folder):
+    """Note in the cache that the folder's files are the download of this name."""
+    files = [str(file) for file in folder.iterdir()]
+    for alias in (hub_name, f"{hub_name}@{folder.name}"):
+        write_json(cache_folder("downloads") / digest(alias), files)
+
+
 @pytest.fixture
-def user(files, tiny_model, tmp_path, monkeypatch):
-    descriptor = find_folder(DESCRIPTOR_MODEL)
-    monkeypatch.chdir(home := shutil.copytree(files, tmp_path / "home"))
-    monkeypatch.setenv("HOME", str(home))
+def home(example_files, tiny_model, tmp_path, monkeypatch):
+    """A copy of the examples' files, as both the home and the working folder, with no network."""
+    descriptor_model = find_folder(DESCRIPTOR_MODEL)  # before the cache is moved
+    folder = shutil.copytree(example_files, tmp_path / "home")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
-    for name, folder in {DEFAULT_MODEL: tiny_model, DESCRIPTOR_MODEL: descriptor}.items():
-        for alias in (name, f"{name}@{folder.name}"):
-            write_json(cache_folder("downloads") / digest(alias), list(map(str, folder.iterdir())))
-    watchers.append(lambda details: pytest.fail(f"A connection was attempted: {details}"))
-    yield home
-    watchers.clear()
+    pretend_downloaded(DEFAULT_MODEL, tiny_model)
+    pretend_downloaded(DESCRIPTOR_MODEL, descriptor_model)
+
+    network_guard.is_on = True
+    yield folder
+    network_guard.is_on = False
 
 
-@pytest.mark.parametrize("page", RUN)
-def test_the_commands_run(page, user, run):
-    recipes = [arguments[1] for arguments in commands(ROOT / page) if arguments[0] == "train"]
+# The tests
+
+
+@pytest.mark.parametrize("page", PAGES_TO_RUN)
+def test_the_commands_run(page, home, run):
+    argument_lists = commands(ROOT / page)
+    recipes = [arguments[1] for arguments in argument_lists if arguments[0] == "train"]
     skip_without(*recipes)
-    for arguments in commands(ROOT / page):
-        outcome = run(*map(os.path.expanduser, arguments))
+    for arguments in argument_lists:
+        expanded = [os.path.expanduser(argument) for argument in arguments]
+        outcome = run(*expanded)
         assert outcome.code == 0, (arguments, outcome.err)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_the_python_examples_run(page, user):
-    code = "".join(blocks(page, "python"))
-    skip_without(*re.findall(r'train\(\s*"([\w-]+)"', code))
+def train_xgqa_model(home):
+    """Make models/xgqa, which an example loads."""
+    skip_without("cross-view")
+    questions = write_task(home / "Pictures", "xgqa", "en", 60)
+    settings = {"steps": 2, "fusion_width": 32}
+    crossview.train("cross-view", questions, "models/xgqa", task="xgqa", settings=settings)
+
+
+@pytest.mark.parametrize("page", PAGES_WITH_PYTHON, ids=page_name)
+def test_the_python_examples_run(page, home):
+    blocks = code_blocks(page, "python")
+    code = "".join(blocks)
+    recipes = re.findall(r'train\(\s*"([\w-]+)"', code)
+    skip_without(*recipes)
     if "models/xgqa" in code:
-        skip_without("cross-view")
-        questions = write_task(user / "Pictures", "xgqa", "en", 60)
-        settings = {"steps": 2, "fusion_width": 32}
-        crossview.train("cross-view", questions, "models/xgqa", task="xgqa", settings=settings)
-    names = {}
-    for block in blocks(page, "python"):
+        train_xgqa_model(home)
+
+    names = {}  # a page's blocks build on each other
+    for block in blocks:
         exec(block, names)
-    assert "crossview" in names or "nn" in names
+    assert names.keys() & {"crossview", "nn"}
 
 
-def test_the_http_examples_run(user, command):
-    watchers.clear()
-    crossview.Index().add([save_video(user / "Videos/b.mp4", [(picture(2), 2)])])
-    port = re.search(r":(\d+)", command("serve", "--no-open", "--port=0").stderr.readline())[1]
-    for line in "".join(blocks(ROOT / "docs/http.md", "sh")).splitlines():
-        line = line.replace("8437", port).replace("ID", crossview.Index().browse()[0].content_id)
-        options = ["--fail-with-body", "--noproxy", "*", "--retry", "5", "--retry-connrefused"]
-        assert subprocess.run(
-            [*shlex.split(line), *options], capture_output=True, check=True
-        ).stdout
+def test_the_http_examples_run(home, command):
+    network_guard.is_on = False
+    video = save_video(home / "Videos/b.mp4", [(picture(2), 2)])
+    crossview.Index().add([video])
+    server = command("serve", "--no-open", "--port=0")
+    port = re.search(r":(\d+)", server.stderr.readline())[1]
+    curl_options = ["--fail-with-body", "--noproxy", "*", "--retry", "5", "--retry-connrefused"]
+
+    examples = "".join(code_blocks(ROOT / "docs/http.md", "sh"))
+    for example in examples.splitlines():
+        content_id = crossview.Index().browse()[0].content_id
+        line = example.replace(PORT_IN_THE_MANUAL, port).replace("ID", content_id)
+        curl = subprocess.run([*shlex.split(line), *curl_options], capture_output=True, check=True)
+        assert curl.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_parse_and_links_lead_somewhere(page):
-    for name, *arguments in commands(page, launchers="(?:.* -m |uv run )?"):
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_commands_parse(page):
+    for name, *arguments in commands(page, ANY_LAUNCHER):
         get_command(app).commands[name].make_context(name, arguments)
-    for file, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\((?!http)(.+?)\)", page.read_text("utf-8"))
-    ):
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_links_lead_somewhere(page):
+    for link in local_links(page):
+        file, _, anchor = link.partition("#")
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+            assert anchor in anchors(target)
 
 
 def test_the_generated_pages_are_current():
-    for name, write in runpy.run_path(ROOT / "docs/generate.py")["PAGES"].items():
-        assert (ROOT / "docs" / name).read_text("utf-8") == write(), "run python docs/generate.py"
+    generators = runpy.run_path(ROOT / "docs/generate.py")["PAGES"]
+    for name, generate in generators.items():
+        committed = (ROOT / "docs" / name).read_text("utf-8")
+        assert committed == generate(), "run python docs/generate.py"

@@ -27,8 +27,9 @@ def manifest(photos, tmp_path):
 
 
 def run_without_extras(*arguments):
-    line = [sys.executable, "-c", MAIN_WITHOUT_EXTRAS, *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True)
+    """Run the command line in a process in which importing any of those packages fails."""
+    command = [sys.executable, "-c", MAIN_WITHOUT_EXTRAS, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def test_captions_labels_and_classify_need_no_extra(tiny_model, manifest, photos, monkeypatch):

@@ -19,15 +19,24 @@ def four_photos(tmp_path):
 
 
 def evaluated(model, rows, folder):
-    return crossview.evaluate(write_rows(folder / "rows.jsonl", rows), model).retrieval
+    """Return the recall by language that `evaluate` gives for these rows."""
+    manifest = write_rows(folder / "rows.jsonl", rows)
+    return crossview.evaluate(manifest, model).retrieval
 
 
 def measured(captions, scores, folder):
-    """Picture n has caption n. The scores have a line for each distinct caption, in sorted order."""
+    """Return the recall of made-up scores, which every stage gives alike.
+
+    Picture n has caption n. The scores have a line for each distinct caption, in sorted order.
+    """
     rows = [Row("", folder / str(number), caption) for number, caption in enumerate(captions)]
     contents = {row.media: row.media.name for row in rows}
     table = np.array(scores, float)
-    return measure_retrieval(rows, contents, lambda *_: Scores(table, table, table, table))["und"]
+
+    def score(texts, item_rows):
+        return Scores(to_media=table, to_text=table, first_stage=table, reranker_alone=table)
+
+    return measure_retrieval(rows, contents, score)["und"]
 
 
 @pytest.mark.parametrize(
@@ -42,18 +51,21 @@ def test_four_photos_with_one_caption_are_all_right(tiny_model, four_photos, tmp
 
 def test_a_caption_is_the_same_query_in_any_language(tiny_model, four_photos, tmp_path):
     rows = [
-        {"media": photo, "text": "pizza", "lang": lang}
-        for photo, lang in zip(four_photos, ["en", "de"])
+        {"media": four_photos[0], "text": "pizza", "lang": "en"},
+        {"media": four_photos[1], "text": "pizza", "lang": "de"},
     ]
     results = evaluated(tiny_model, rows, tmp_path)
-    assert [result.r1 for result in results.values()] == [100, 100]
+    assert list(results) == ["en", "de"]
+    assert results["en"].r1 == 100
+    assert results["de"].r1 == 100
 
 
 def test_a_copy_has_the_captions_of_its_original(tiny_model, four_photos, tmp_path):
     first, second = four_photos[:2]
     rows = [{"media": first, "text": "red"}, {"media": second, "text": "red"}]
     for photo in (first, second):
-        rows.append({"media": shutil.copy(photo, tmp_path / f"copy-{photo.name}"), "text": "blue"})
+        copy = shutil.copy(photo, tmp_path / f"copy-{photo.name}")
+        rows.append({"media": copy, "text": "blue"})
     result = evaluated(tiny_model, rows, tmp_path)["und"]
     assert result.candidates == 2
     assert result.r1 == 100
@@ -69,7 +81,8 @@ def test_a_pair_that_is_marked_as_wrong_stays_wrong(index, four_photos, tmp_path
         {"media": best, "text": "red", "relevant": False},
         {"media": best, "text": "blue"},
     ]
-    assert evaluated(None, rows, tmp_path)["und"].ranks[:2].tolist() == [2, 2]
+    result = evaluated(None, rows, tmp_path)["und"]  # with the index's own model
+    assert result.ranks[:2].tolist() == [2, 2]
 
 
 def test_every_stage_counts_any_right_picture(tmp_path):
@@ -85,16 +98,19 @@ def test_every_stage_counts_any_right_picture(tmp_path):
 
 
 def test_a_sentence_may_have_several_translations_and_a_translation_several_spellings():
-    vectors = {"A dog.": [1, 0, 0], "a dog": [1, 0, 0], "a hound": [0, 1, 0], "a cat": [0, 0, 1]}
-    sides = [("ein Hund", "A dog."), ("Ein Hund!", "a hound"), ("ein Köter", "a dog")]
-    pairs = [SentencePair("", text, "de", english, "en") for text, english in sides]
+    translations = {
+        "A dog.": np.array([1, 0, 0]),
+        "a dog": np.array([1, 0, 0]),
+        "a hound": np.array([0, 1, 0]),
+        "a cat": np.array([0, 0, 1]),
+    }
+    sentences = [("ein Hund", "A dog."), ("Ein Hund!", "a hound"), ("ein Köter", "a dog")]
+    pairs = [SentencePair("", german, "de", english, "en") for german, english in sentences]
 
     def encode_text(texts):
         return np.array([[0.9, 0.5, 0.1]] * len(texts))
 
-    result = measure_translations(
-        pairs, encode_text, {text: np.array(vector) for text, vector in vectors.items()}
-    )
+    result = measure_translations(pairs, encode_text, translations)
     assert result["de"].ranks.tolist() == [1, 1, 1]
 
 
@@ -108,12 +124,10 @@ def test_guessing_among_few_captions_does_not_beat_chance(tmp_path):
 def test_a_gain_shows_although_each_query_already_had_a_right_picture_first(tmp_path):
     captions = ["cat", "dog"] * 30
     lucky = np.random.default_rng(0).random((2, 60))
-    lucky[:, :2] += 2 * np.eye(2)
+    lucky[:, :2] += 2 * np.eye(2)  # random, but for one right picture on top of each query
     perfect = np.tile(np.eye(2), 30)
-    before, after = (
-        AnswerRanks.of({"captions": measured(captions, scores, tmp_path)})
-        for scores in (lucky, perfect)
-    )
+    before = AnswerRanks.of({"captions": measured(captions, lucky, tmp_path)})
+    after = AnswerRanks.of({"captions": measured(captions, perfect, tmp_path)})
     comparison = Comparison(before, after)
     assert comparison.measurements()[0]["before"] == 100
     assert comparison.is_better()
@@ -123,7 +137,8 @@ def test_training_reports_the_recall_that_eval_does(tiny_model, world, tmp_path)
     labelled = read_lines(world / "test/labels.jsonl")
     rows = [{"media": world / "test" / row["media"], "text": row["label"]} for row in labelled]
     data = write_rows(tmp_path / "train.jsonl", rows[::2])
-    val = write_rows(tmp_path / "val.jsonl", [row | {"text": "a shape"} for row in rows[1::2]])
+    rows_with_one_caption = [row | {"text": "a shape"} for row in rows[1::2]]
+    val = write_rows(tmp_path / "val.jsonl", rows_with_one_caption)
     trained = crossview.train(
         "contrastive", data, tmp_path / "m", start=tiny_model, val=val, settings={"steps": 2}
     )

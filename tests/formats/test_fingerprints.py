@@ -1,4 +1,8 @@
-"""The names under which format 1 filed users' vectors, tables and models. None may ever change."""
+"""The names under which format 1 filed users' vectors, tables and models. None may ever change.
+
+A fingerprint is a digest of a part's configuration and weights. If it changed, every index and
+every trained model that mentions it would be taken for another model's.
+"""
 
 import json
 import shutil
@@ -44,7 +48,12 @@ FIELDS = {
 }
 
 
+def read_json(file):
+    return json.loads(file.read_bytes())
+
+
 def config_of(design):
+    """Return a small configuration of this design, or skip the test if its method was deleted."""
     skip_without(design)
     return config_class(design)(**FIELDS[design])
 
@@ -59,7 +68,7 @@ def stored_model():
 def stored_towers(tmp_path_factory):
     """The stored model with only its towers, which need no method."""
     folder = shutil.copytree(WRITTEN / "model", tmp_path_factory.mktemp("towers") / "model")
-    config = json.loads((folder / "config.json").read_bytes())
+    config = read_json(folder / "config.json")
     config["parts"] = {name: config["parts"][name] for name in ("image", "text")}
     (folder / "config.json").write_text(json.dumps(config))
     return find_model(folder)
@@ -70,7 +79,7 @@ def saved_as_part(folder, start, config):
     tensors = {"weight": np.arange(4, dtype=np.float32)}
     part = NewPart(config, tensors, WRITTEN / "model/tokenizer.json")
     save_model(folder, start, {"extra": part})
-    return json.loads((folder / "config.json").read_bytes())
+    return read_json(folder / "config.json")
 
 
 DESIGN_FINGERPRINTS = {
@@ -135,13 +144,10 @@ def test_the_tables_keep_their_names(stored_model):
 
 def test_the_copy_in_an_index_keeps_its_name_and_its_config(tmp_path):
     skip_without(*FORMAT_1_DESIGNS)
-    crossview.Index(tmp_path / "index").use(
-        shutil.copytree(WRITTEN / "model", tmp_path / "model"), force=True
-    )
+    model = shutil.copytree(WRITTEN / "model", tmp_path / "model")
+    crossview.Index(tmp_path / "index").use(model, force=True)
     config = "index/models/aa5a47618287d9c1/config.json"
-    assert json.loads((tmp_path / config).read_bytes()) == json.loads(
-        (WRITTEN / config).read_bytes()
-    )
+    assert read_json(tmp_path / config) == read_json(WRITTEN / config)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -162,16 +168,16 @@ def with_new_field(config):
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_a_new_class_name_and_a_new_field_change_nothing_stored(tmp_path, stored_towers, design):
-    before = saved_as_part(tmp_path / "before", stored_towers, config_of(design))
-    assert (
-        saved_as_part(tmp_path / "after", stored_towers, with_new_field(config_of(design)))
-        == before
-    )
+    config = config_of(design)
+    before = saved_as_part(tmp_path / "before", stored_towers, config)
+    after = saved_as_part(tmp_path / "after", stored_towers, with_new_field(config))
+    assert after == before
 
 
 def test_a_new_field_is_stored_once_it_leaves_its_default():
     config = replace(with_new_field(config_of("vit")), novelty=2)
-    assert type(config).from_json(config.to_json()) == config
+    read_back = type(config).from_json(config.to_json())
+    assert read_back == config
 
 
 def test_a_renamed_field_keeps_its_stored_name():
@@ -188,10 +194,9 @@ def test_a_renamed_field_keeps_its_stored_name():
 
 @pytest.mark.parametrize("feature_layer", [FinalTokens(3), Levels((1, 1)), Merged((0, 2))])
 def test_a_feature_layer_of_another_class_name_keeps_its_fingerprint(stored_towers, feature_layer):
-    image = stored_towers.image
-    assert image.fingerprint_below(with_new_field(feature_layer)) == image.fingerprint_below(
-        feature_layer
-    )
+    before = stored_towers.image.fingerprint_below(feature_layer)
+    after = stored_towers.image.fingerprint_below(with_new_field(feature_layer))
+    assert after == before
 
 
 @pytest.mark.parametrize("value", [FinalTokens(), config_of("vit"), {1, 2}, np.arange(3)])

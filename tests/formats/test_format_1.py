@@ -1,4 +1,8 @@
-"""The folder 1/ holds an index, its marks and a model as format 1 wrote them. It must never be written again."""
+"""Whatever format 1 stored still opens whole, and is migrated without a loss.
+
+The folder 1/ holds an index, its marks and a model as format 1 wrote them, and answers.json what
+they gave then. That folder must never be written again.
+"""
 
 import json
 import random
@@ -15,10 +19,12 @@ import crossview
 
 WRITTEN = Path(__file__).with_name("1")
 ANSWERS = json.loads((WRITTEN / "answers.json").read_bytes())
+JPEG_START = b"\xff\xd8"
 
 
 @pytest.fixture
 def stored(tmp_path):
+    """A copy of the folder, which a test may change."""
     skip_without(*FORMAT_1_DESIGNS)
     return shutil.copytree(WRITTEN, tmp_path / "stored")
 
@@ -26,7 +32,8 @@ def stored(tmp_path):
 def test_the_model_gives_the_vectors_that_it_gave(stored):
     encoder = crossview.load_model(stored / "model")
     assert sorted(encoder.model.parts) == ANSWERS["parts"]
-    texts, images = ["a red ring", "흰 바탕에 빨간 고리"], [stored / "photos/제주/b.png"]
+    texts = ["a red ring", "흰 바탕에 빨간 고리"]
+    images = [stored / "photos/제주/b.png"]
     np.testing.assert_allclose(encoder.encode_text(texts), ANSWERS["text"], atol=1e-3)
     np.testing.assert_allclose(encoder.encode_images(images), ANSWERS["image"], atol=1e-3)
 
@@ -36,36 +43,43 @@ def test_the_index_and_its_marks_open_whole(stored, with_snapshot):
     if not with_snapshot:
         shutil.rmtree(stored / "index/snapshot")
     index = crossview.Index(stored / "index")
-    hits, status = index.search("a red ring"), index.status()
-    assert [[hit.path.name, hit.start, hit.taken_at.isoformat()] for hit in hits] == [
-        [name, start, taken_at] for name, _, start, taken_at in ANSWERS["hits"]
-    ]
-    assert all(thumbnail.startswith(b"\xff\xd8") for thumbnail in index.thumbnails(hits))
-    assert (index.facts(hits[-1]).camera, [path.name for path in hits[-1].copies]) == (
-        "Test camera",
-        ["copy.jpg"],
-    )
-    assert [(hit.words, hit.start) for hit in index.search('"학교"')] == [("학교에서 만나요", 5)]
-    assert (sorted(status.parts), [failure.path.name for failure in status.failed]) == (
-        ANSWERS["parts"],
-        ["broken.jpg"],
-    )
-    assert [(mark.text, mark.relevant) for mark in index.marks.all()] == [
-        ("바다", True),
-        ("a meeting", False),
-    ]
+
+    hits = index.search("a red ring")
+    moments = [(hit.path.name, hit.start, hit.taken_at.isoformat()) for hit in hits]
+    assert moments == [(name, start, taken_at) for name, _, start, taken_at in ANSWERS["hits"]]
+    for thumbnail in index.thumbnails(hits):
+        assert thumbnail.startswith(JPEG_START)
+    assert index.facts(hits[-1]).camera == "Test camera"
+    assert [path.name for path in hits[-1].copies] == ["copy.jpg"]
+
+    (subtitle_hit,) = index.search('"학교"')
+    assert subtitle_hit.words == "학교에서 만나요"
+    assert subtitle_hit.start == 5
+
+    status = index.status()
+    assert sorted(status.parts) == ANSWERS["parts"]
+    assert [failure.path.name for failure in status.failed] == ["broken.jpg"]
+
+    marks = index.marks.all()
+    assert [mark.text for mark in marks] == ["바다", "a meeting"]
+    assert [mark.relevant for mark in marks] == [True, False]
     assert [hit.path.name for hit in index.search("바다") if hit.marked] == ["b.png"]
+
     assert crossview.diagnose(index.folder).problems == []
 
 
 def test_its_folder_is_taken_up_again_with_its_rules_and_without_encoding(stored):
     index = crossview.Index(stored / "index")
     assert index.add([stored / "photos"]).encoded == 0
-    here = {path.name for hit in index.browse(under=stored) for path in (hit.path, *hit.copies)}
-    assert here == {"a.jpg", "b.png", "copy.jpg", "film.mp4", "live.jpg"}
+    names = set()
+    for hit in index.browse(under=stored):
+        names.add(hit.path.name)
+        names.update(copy.name for copy in hit.copies)
+    assert names == {"a.jpg", "b.png", "copy.jpg", "film.mp4", "live.jpg"}
 
 
 def answers_of(folder):
+    """Return all that a user would notice if a migration lost it."""
     index = crossview.Index(folder)
     hits = index.search("a red ring")
     return {
@@ -97,7 +111,8 @@ def test_a_migration_that_is_cut_short_leaves_it_whole_and_goes_on(stored, tmp_p
     cuts = []
     with Disk(stored, lambda disk: cuts.append(disk.after_power_cut(seeded))):
         crossview.Index(stored / "index").add()
-    for number, files in enumerate(cuts[:: len(cuts) // 8]):
+    about_eight_cuts = cuts[:: len(cuts) // 8]
+    for number, files in enumerate(about_eight_cuts):
         folder = write_out(files, tmp_path / f"after-{number}") / "index"
         assert answers_of(folder) == before
         assert crossview.Index(folder).add([stored / "photos"]).encoded == 0
@@ -106,21 +121,26 @@ def test_a_migration_that_is_cut_short_leaves_it_whole_and_goes_on(stored, tmp_p
 
 
 def test_a_torn_manifest_falls_back_to_the_version_before(stored):
-    min(stored.glob("index/places.lance/_versions/*.manifest")).write_bytes(b"")
+    # Lance names its manifests so that the newest sorts first.
+    newest_manifest = min(stored.glob("index/places.lance/_versions/*.manifest"))
+    newest_manifest.write_bytes(b"")
+
     index = crossview.Index(stored / "index")
-    assert [path.name for root in index.status().roots for path in root.forgotten] == [
-        "private.jpg"
-    ]
+    forgotten_names = []
+    for root in index.status().roots:
+        forgotten_names += [path.name for path in root.forgotten]
+    assert forgotten_names == ["private.jpg"]
     assert index.add([stored / "photos"]).encoded == 0
 
 
 def test_zeroed_vectors_are_noticed_although_it_has_no_checksums(stored):
     index = crossview.Index(stored / "index")
-    vector = index.store.read(f"vectors_{index.status().fingerprint}")["vector"][
-        0
-    ].values.to_numpy()
+    vectors = index.store.read(f"vectors_{index.status().fingerprint}")["vector"]
+    first_vector = vectors[0].values.to_numpy().tobytes()
+    zeros = bytes(len(first_vector))
     (file,) = stored.glob("index/vectors_*/data/*")
-    file.write_bytes(file.read_bytes().replace(vector.tobytes(), bytes(vector.nbytes)))
+    file.write_bytes(file.read_bytes().replace(first_vector, zeros))
+
     with pytest.raises(crossview.CrossviewError, match="doctor --repair"):
         crossview.Index(stored / "index").search("a red ring")
     assert "1 files have damaged vectors" in crossview.diagnose(stored / "index").problems[0]
@@ -128,4 +148,5 @@ def test_zeroed_vectors_are_noticed_although_it_has_no_checksums(stored):
 
 def test_a_path_keeps_the_id_that_it_was_stored_under(stored):
     store = crossview.Index(stored / "index").store
-    assert [entry.id for entry in store.entries()] == store.read("places", ["id"])["id"].to_pylist()
+    stored_ids = store.read("places", ["id"])["id"].to_pylist()
+    assert [entry.id for entry in store.entries()] == stored_ids
