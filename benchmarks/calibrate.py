@@ -1,7 +1,12 @@
-"""Fit the constants of `index/search/ranking.py` and `index/search/query.py`, on the training files only."""
+"""Fit the constants of `index/search/ranking.py` and `query.py`, on the training files only.
 
-import itertools
+It prints what each value of a constant gives, for a person to choose from.
+Shapes: Q captions, F files, D width of a vector.
+"""
+
 import random
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,116 +20,210 @@ from crossview.evaluation.metrics import ranks
 from crossview.index.search.ranking import Ranking, Scale
 from crossview.index.snapshot.gallery import WINDOW_FRAMES, Gallery
 
+PHOTOS = 1000
+PHOTOS_WITH_KOREAN = 300
+CAPTIONS_IN_OTHER_LANGUAGES = 200  # of photos, in each language but English
+LONG_VIDEOS = 7
+
+VIDEO_BONUSES = (0, 0.005, 0.01, 0.02)
+LENGTH_PENALTIES = (0, 0.002, 0.003, 0.004, 0.006, 0.01)
+CONFIDENT_LOGITS = range(-8, -1)
+
+LOWEST_COSINE = -1
+NO_RIGHT_ANSWER = -1
+
+
+# Choosing the captions
+
 
 def sample_rows(data: Path) -> tuple[list[Row], list[Row]]:
-    """1,000 photos and the 490 clips of half A: as many as the test files have."""
-    photos, clips = (
-        read_rows(data / "flickr/train.jsonl"),
-        read_rows(data / "msrvtt/half-a-train.jsonl"),
-    )
-    generator = random.Random(0)
-    generator.shuffle(clips)
-    generator.shuffle(photos)
-    with_korean = list(dict.fromkeys(row.media for row in photos if row.lang == "ko"))[:300]
-    chosen = set(list(dict.fromkeys([*with_korean, *(row.media for row in photos)]))[:1000])
-
-    def first(rows: list[Row], per_file: int) -> list[Row]:
-        seen: dict[Path, itertools.count] = {}
-        return [
-            row for row in rows if next(seen.setdefault(row.media, itertools.count())) < per_file
-        ]
-
-    by_photo = by_language(row for row in photos if row.media in chosen)
-    return (
-        [
-            row
-            for lang, rows in by_photo.items()
-            for row in first(rows, 1)[: 1000 if lang == "en" else 200]
-        ],
-        [
-            row
-            for lang, rows in by_language(clips).items()
-            for row in first(rows, 2 if lang == "en" else 1)
-        ],
-    )
+    """Return captions of 1,000 photos and of half A's 490 clips: as many as the test files have."""
+    photo_rows = read_rows(data / "flickr/train.jsonl")
+    clip_rows = read_rows(data / "msrvtt/half-a-train.jsonl")
+    seeded = random.Random(0)
+    seeded.shuffle(clip_rows)
+    seeded.shuffle(photo_rows)
+    return sample_photo_captions(photo_rows), sample_clip_captions(clip_rows)
 
 
-def main(data: Path, encoder: crossview.Encoder) -> None:
-    photos, clips = sample_rows(data)
-    rows, items = photos + clips, Items(encoder)
-    files = list(dict.fromkeys(row.media for row in rows))
+def sample_photo_captions(rows: list[Row]) -> list[Row]:
+    """Choose the photos, those with Korean captions first, and a caption of each per language."""
+    korean_rows = [row for row in rows if row.lang == "ko"]
+    preferred = distinct_files(korean_rows)[:PHOTOS_WITH_KOREAN]
+    preferred_first = list(dict.fromkeys(preferred + distinct_files(rows)))
+    chosen = set(preferred_first[:PHOTOS])
+    rows_of_chosen = [row for row in rows if row.media in chosen]
+
+    captions = []
+    for lang, rows_in_lang in by_language(rows_of_chosen).items():
+        limit = PHOTOS if lang == "en" else CAPTIONS_IN_OTHER_LANGUAGES
+        captions += first_rows_of_each_file(rows_in_lang, 1)[:limit]
+    return captions
+
+
+def sample_clip_captions(rows: list[Row]) -> list[Row]:
+    """Return two English captions of each clip, and one in each other language."""
+    captions = []
+    for lang, rows_in_lang in by_language(rows).items():
+        per_clip = 2 if lang == "en" else 1
+        captions += first_rows_of_each_file(rows_in_lang, per_clip)
+    return captions
+
+
+def distinct_files(rows: list[Row]) -> list[Path]:
+    """Return the rows' files, each once, in order."""
+    return list(dict.fromkeys(row.media for row in rows))
+
+
+def first_rows_of_each_file(rows: list[Row], count: int) -> list[Row]:
+    """Return the rows without those that come after a file's first `count`."""
+    kept = []
+    rows_seen: Counter[Path] = Counter()
+    for row in rows:
+        rows_seen[row.media] += 1
+        if rows_seen[row.media] <= count:
+            kept.append(row)
+    return kept
+
+
+# Scoring them
+
+
+@dataclass(frozen=True)
+class ScoredCaptions:
+    """Every caption's score for every file, before any bonus or penalty."""
+
+    scores: np.ndarray  # (Q, F)
+    queries: np.ndarray  # (Q, D)
+    langs: np.ndarray  # (Q,)
+    targets: np.ndarray  # (Q,) the number of each caption's file
+    is_clip: np.ndarray  # (F,)
+    frame_counts: np.ndarray  # (F,)
+
+    @property
+    def describes_clip(self) -> np.ndarray:
+        """Whether each caption (Q,) is a clip's."""
+        return self.is_clip[self.targets]
+
+    def english_recall(self, scores: np.ndarray, answers: np.ndarray, is_asked: np.ndarray) -> str:
+        """Return R@1 of the English captions among those asked (Q,).
+
+        `scores` has a row for each caption, and `answers` (Q,) holds the right one's column.
+        """
+        is_right = np.arange(scores.shape[1]) == answers[:, None]
+        is_first = ranks(scores, is_right) == 1
+        return percent(is_first[is_asked & (self.langs == "en")])
+
+
+def score_captions(rows: list[Row], encoder: crossview.Encoder) -> ScoredCaptions:
+    """Score the captions against all of their files."""
+    files = distinct_files(rows)
+    items = Items(encoder)
     items.add(files)
     gallery = Gallery.of([items[items.contents[file]] for file in files])
     queries = encoder.encode_text([row.text for row in rows])
-    targets, langs = (
-        np.array([files.index(row.media) for row in rows]),
-        np.array([row.lang for row in rows]),
+    uncorrected = Scale(pooled=True)
+    return ScoredCaptions(
+        scores=np.stack([Ranking(gallery, query, uncorrected).scores() for query in queries]),
+        queries=queries,
+        langs=np.array([row.lang for row in rows]),
+        targets=np.array([files.index(row.media) for row in rows]),
+        is_clip=np.array([file.suffix == ".mp4" for file in files]),
+        frame_counts=gallery.counts,
     )
-    is_clip = np.array([file.suffix == ".mp4" for file in files])
 
-    pooled = np.stack([Ranking(gallery, query, Scale(pooled=True)).scores() for query in queries])
-    english = langs == "en"
 
-    def recall(scores: np.ndarray, wanted: np.ndarray, asked: np.ndarray) -> str:
-        return percent(
-            ranks(scores, np.arange(scores.shape[1]) == wanted[:, None])[asked & english] == 1
-        )
+# Trying the constants
 
-    alone = [
-        recall(np.where(is_clip == kind, pooled, -1), targets, is_clip[targets] == kind)
-        for kind in (False, True)
+
+def try_video_bonuses(captions: ScoredCaptions) -> None:
+    """Print what photos and clips lose by sharing an index. A fair bonus costs both the least."""
+    targets = captions.targets
+    of_clips = captions.describes_clip
+    photos_only = np.where(captions.is_clip, LOWEST_COSINE, captions.scores)
+    clips_only = np.where(captions.is_clip, captions.scores, LOWEST_COSINE)
+    recalls = [
+        captions.english_recall(photos_only, targets, ~of_clips),
+        captions.english_recall(clips_only, targets, of_clips),
     ]
-    print("English R@1 of photos and of clips, each kind alone:", alone)
-    for bonus in (0, 0.005, 0.01, 0.02):
-        scores = pooled + bonus * (gallery.counts > 1)
+    print("English R@1 of photos and of clips, each kind alone:", recalls)
+
+    has_several_frames = captions.frame_counts > 1
+    for bonus in VIDEO_BONUSES:
+        scores = captions.scores + bonus * has_several_frames
+        recalls = [
+            captions.english_recall(scores, targets, ~of_clips),
+            captions.english_recall(scores, targets, of_clips),
+        ]
+        print(f"together, video_bonus {bonus}:", recalls)
+
+
+def try_length_penalties(captions: ScoredCaptions) -> None:
+    """Treat half of the clips as joined into long videos. A fair penalty suits both halves."""
+    clips = np.flatnonzero(captions.is_clip)
+    joined_clips = clips[::2].reshape(LONG_VIDEOS, -1)  # (long videos, clips in each)
+    short_clips = clips[1::2]
+    long_scores = captions.scores[:, joined_clips].max(axis=2)  # (Q, long videos)
+    short_scores = captions.scores[:, short_clips]  # (Q, short clips)
+    window_counts = captions.frame_counts[joined_clips].sum(axis=1) / (2 * WINDOW_FRAMES + 1)
+
+    # The new gallery has a column for each long video, and then one for each short clip.
+    column_of_file = np.full(len(captions.is_clip), NO_RIGHT_ANSWER)
+    column_of_file[joined_clips] = np.arange(LONG_VIDEOS)[:, None]
+    column_of_file[short_clips] = LONG_VIDEOS + np.arange(len(short_clips))
+    answers = column_of_file[captions.targets]
+
+    # A long video is a right answer only if it is found at the caption's own clip.
+    target_scores = captions.scores[np.arange(len(answers)), captions.targets]
+    is_best_moment = target_scores == long_scores.max(axis=1)
+    moment_answers = np.where(is_best_moment, answers, NO_RIGHT_ANSWER)
+
+    of_joined_clips = np.isin(captions.targets, joined_clips)
+    of_short_clips = np.isin(captions.targets, short_clips)
+    for penalty in LENGTH_PENALTIES:
+        scores = np.hstack([long_scores - penalty * np.log(window_counts), short_scores])
+        recalls = (
+            captions.english_recall(scores, moment_answers, of_joined_clips),
+            captions.english_recall(scores, answers, of_short_clips),
+        )
         print(
-            f"together, video_bonus {bonus}:",
-            [recall(scores, targets, is_clip[targets] == k) for k in (False, True)],
+            f"length_penalty {penalty}: R@1 of moments in long videos and of short clips:", recalls
         )
 
-    # Half of the clips are joined into long videos. A fair penalty leaves both halves their recall.
-    joined = np.flatnonzero(is_clip)[::2].reshape(7, -1)
-    short = np.flatnonzero(is_clip)[1::2]
-    owner = {
-        clip: number
-        for number, members in enumerate([*joined, *short[:, None]])
-        for clip in members
-    }
-    wanted, in_long = (
-        np.array([owner.get(target, -1) for target in targets]),
-        np.isin(targets, joined),
-    )
-    lengths = np.log(gallery.counts[joined].sum(axis=1) / (2 * WINDOW_FRAMES + 1))
-    for penalty in (0, 0.002, 0.003, 0.004, 0.006, 0.01):
-        scores = np.hstack([pooled[:, joined].max(axis=2) - penalty * lengths, pooled[:, short]])
-        is_moment_right = pooled[np.arange(len(rows)), targets] == pooled[:, joined].max(
-            axis=(1, 2)
-        )
-        figures = (
-            recall(scores, np.where(is_moment_right, wanted, -1), in_long),
-            recall(scores, wanted, np.isin(targets, short)),
-        )
-        print(
-            f"length_penalty {penalty}: R@1 of moments in long videos and of short clips:", figures
-        )
 
-    dishes = sorted({row.media for row in read_rows(data / "dishes/train.jsonl")})[::2]
-    unrelated = (queries @ encoder.encode_images(dishes).T).max(axis=1)
-    present = pooled[:, ~is_clip].max(axis=1)
+def try_confident_logits(captions: ScoredCaptions, data: Path, encoder: crossview.Encoder) -> None:
+    """Print how often the first hit is confident, with the photo in the index and without it."""
+    all_dishes = sorted({row.media for row in read_rows(data / "dishes/train.jsonl")})
+    dish_vectors = encoder.encode_images(all_dishes[::2])
+    best_among_dishes = (captions.queries @ dish_vectors.T).max(axis=1)  # (Q,)
+    best_among_photos = captions.scores[:, ~captions.is_clip].max(axis=1)  # (Q,)
+    of_photos = ~captions.describes_clip
+
     print(
-        "logit: percent of first hits that are confident, with the photo present / among dishes only"
+        "logit: percent of first hits that are confident, "
+        "with the photo present / among dishes only"
     )
-    for logit in range(-8, -1):
-        threshold = (logit - encoder.model.logit_bias) / np.exp(encoder.model.logit_scale)
-        rates = {
-            lang: "/".join(
-                f"{100 * (top[(langs == lang) & ~is_clip[targets]] >= threshold).mean():.0f}"
-                for top in (present, unrelated)
-            )
-            for lang in by_language(photos)
-        }
+    for logit in CONFIDENT_LOGITS:
+        least_cosine = (logit - encoder.model.logit_bias) / np.exp(encoder.model.logit_scale)
+        rates = {}
+        for lang in dict.fromkeys(captions.langs[of_photos].tolist()):
+            is_asked = of_photos & (captions.langs == lang)
+            when_present = 100 * (best_among_photos[is_asked] >= least_cosine).mean()
+            when_absent = 100 * (best_among_dishes[is_asked] >= least_cosine).mean()
+            rates[lang] = f"{when_present:.0f}/{when_absent:.0f}"
         print(logit, rates)
 
 
+def main() -> None:
+    """Try each constant in turn, with the default model."""
+    data = arguments(__doc__).parse_args().data
+    encoder = crossview.load_model(remember=True)
+    photo_rows, clip_rows = sample_rows(data)
+    captions = score_captions(photo_rows + clip_rows, encoder)
+    try_video_bonuses(captions)
+    try_length_penalties(captions)
+    try_confident_logits(captions, data, encoder)
+
+
 if __name__ == "__main__":
-    main(arguments(__doc__).parse_args().data, crossview.load_model(remember=True))
+    main()

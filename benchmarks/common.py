@@ -1,10 +1,9 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: their arguments, timing and memory, and ways to print a figure."""
 
 import argparse
 import contextlib
 import multiprocessing
 import os
-import re
 import sys
 import tempfile
 import time
@@ -24,8 +23,16 @@ from crossview.progress import show_progress
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the makers of sample files
 
+CPU_FLAGS_THAT_MATTER = {"avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_bf16"}
+MEMORY_SAMPLE_INTERVAL_S = 0.2
+LIGHTEST_RERANKER_WEIGHT = 0.001
+
+
+# Setting up
+
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
+    """Turn progress bars on, and return a parser that takes the folder of the data sets."""
     show_progress()
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
@@ -34,81 +41,97 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    flags = (
-        set(
-            re.findall(
-                r"\b(avx2|avx512f|avx512_vnni|avx_vnni|avx512_bf16|amx_bf16)\b", info.read_text()
-            )
-        )
-        if info.exists()
-        else []
-    )
-    name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
-    return f"{name}, {os.cpu_count()} cores, flags: {' '.join(sorted(flags))}"
-
-
-def seconds(work: Callable[..., object], *inputs: object) -> float:
-    started = time.perf_counter()
-    work(*inputs)
-    return time.perf_counter() - started
-
-
-def in_own_process(work: Callable[..., Any], *inputs: object) -> tuple[Any, float]:
-    """The result, and the most gigabytes that the process and its children held together."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        process, peak = psutil.Process(pool.submit(os.getpid).result()), 0
-        outcome = pool.submit(work, *inputs)
-        while not wait([outcome], 0.2).done:
-            with contextlib.suppress(psutil.Error):
-                peak = max(
-                    peak,
-                    sum(
-                        each.memory_info().rss
-                        for each in [process, *process.children(recursive=True)]
-                    ),
-                )
-        return outcome.result(), peak / 1e9
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder to work in, and keep the benchmark away from the user's index."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CROSSVIEW_INDEX"] = f"{scratch}/unused"
+        yield Path(scratch)
 
 
 def index_of(folder: Path, encoder: crossview.Encoder, rows: Iterable[Row]) -> crossview.Index:
+    """Return an index of the rows' files, all of which have to be readable."""
     index = crossview.Index(folder, encoder)
     report = index.add({row.media for row in rows})
     assert not report.failed, report.failed
     return index
 
 
-def percent(outcomes: Iterable[object]) -> str:
-    truths = list(map(bool, outcomes))
-    return f"{100 * sum(truths) / len(truths):.1f}"
-
-
 def by_language(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """Return the rows of each language, in their order."""
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(row.lang, []).append(row)
     return groups
 
 
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A folder to work in, with the user's own index kept out of it."""
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CROSSVIEW_INDEX"] = f"{scratch}/unused"
-        yield Path(scratch)
+def switched_on(model: Path, kind: str, folder: Path) -> Path:
+    """Copy a model to `folder` with its "photo" or "video" reranker on, and return the folder.
+
+    A reranker that the held-out rows turned off gets the lightest weight, to measure what it
+    would do.
+    """
+    start = crossview.load_model(model).model
+    reranker = start.reranker(kind)
+    tensors = {key: stored.read() for key, stored in reranker.weights.items()}
+    print(f"the chosen weight is {reranker.config.weight}")
+    weight = reranker.config.weight or LIGHTEST_RERANKER_WEIGHT
+    config = replace(reranker.config, weight=weight)
+    save_model(folder, start, {f"{kind}_reranker": NewPart(config, tensors)})
+    return folder
+
+
+# Measuring
+
+
+def seconds(work: Callable[..., object], *inputs: object) -> float:
+    """Return how long `work(*inputs)` takes."""
+    started = time.perf_counter()
+    work(*inputs)
+    return time.perf_counter() - started
+
+
+def in_own_process(work: Callable[..., Any], *inputs: object) -> tuple[Any, float]:
+    """Run `work(*inputs)` in a new process.
+
+    Return its result, and the most gigabytes that the process and its children held together.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        worker_pid = pool.submit(os.getpid).result()
+        worker = psutil.Process(worker_pid)
+        future = pool.submit(work, *inputs)
+        peak_bytes = 0
+        while not wait([future], MEMORY_SAMPLE_INTERVAL_S).done:
+            with contextlib.suppress(psutil.Error):  # a child may end while it is looked at
+                peak_bytes = max(peak_bytes, _resident_bytes_with_children(worker))
+        return future.result(), peak_bytes / 1e9
+
+
+def _resident_bytes_with_children(parent: psutil.Process) -> int:
+    processes = [parent, *parent.children(recursive=True)]
+    return sum(process.memory_info().rss for process in processes)
+
+
+# Printing
+
+
+def machine() -> str:
+    """Return a line that names the processor, and those of its instruction sets that matter."""
+    flags = set()
+    cpu_info = Path("/proc/cpuinfo")
+    if cpu_info.exists():
+        flags = CPU_FLAGS_THAT_MATTER.intersection(cpu_info.read_text().split())
+    name = openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+    return f"{name}, {os.cpu_count()} cores, flags: {' '.join(sorted(flags))}"
+
+
+def percent(outcomes: Iterable[object]) -> str:
+    """Return the percentage of outcomes that are true, with one decimal."""
+    truths = [bool(outcome) for outcome in outcomes]
+    return f"{100 * sum(truths) / len(truths):.1f}"
 
 
 def spread(values: Sequence[float]) -> str:
-    return f"{sum(values) / len(values):.1f} ({min(values):.0f}–{max(values):.0f})"
-
-
-def switched_on(model: Path, kind: str, folder: Path) -> Path:
-    """A copy whose reranker has the lightest weight if the held-out rows turned it off, to measure what it would do."""
-    start = crossview.load_model(model).model
-    part = start.reranker(kind)
-    tensors = {key: stored.read() for key, stored in part.weights.items()}
-    print(f"the chosen weight is {part.config.weight}")
-    config = replace(part.config, weight=part.config.weight or 0.001)
-    save_model(folder, start, {f"{kind}_reranker": NewPart(config, tensors)})
-    return folder
+    """Return the mean of the values with their range, as in "41.5 (38–44)"."""
+    mean = sum(values) / len(values)
+    return f"{mean:.1f} ({min(values):.0f}–{max(values):.0f})"

@@ -1,302 +1,290 @@
-"""Search by clip, and duplicates: altered excerpts of real videos, and altered copies of real photos."""
+"""Measure the search by clip and `duplicates`, on altered copies of real videos and photos."""
 
 import itertools
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
+from altered_copies import (
+    BURST_SHOTS,
+    EXCERPT_S,
+    Excerpt,
+    camera_scene,
+    length_of,
+    write_burst,
+    write_copies,
+    write_excerpts,
+    write_resized,
+    write_with_black_opening,
+)
 from common import arguments, machine, scratch_folder
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+from PIL import Image, ImageFilter
 from samples import tiny_checkpoint
 
 import crossview
 from crossview.index.copies.verification import descriptor_similarity
 from crossview.media.footage import Footage, overlay
 from crossview.media.previews import differences
-from crossview.media.videos import Video
 
-EXCERPT_S, FPS = 3, 15
-BURST_SHOTS = 200
-CAMERA_SIZE = (4000, 3000)
-CHANGES = ("halved", "cropped", "compressed", "captioned", "brightened")
+EXCERPTS = 50
+EXCERPTS_PER_LONG_VIDEO = 3
+SHORTEST_SOURCE_S = 4
+MAX_SPAN_ERROR_S = 1.5  # at either end
+PHOTO_COPIES = 100
 
-
-@dataclass(frozen=True)
-class Excerpt:
-    path: Path
-    source: Path
-    start_s: float
-    change: str
+LOOKS = ("plain", "soft", "noisy")
+SCALES_BY_CHANGE = {
+    "enlarged": [1.1, 1.25, 1.5, 2, 3, 4],
+    "reduced": [0.9, 0.75, 0.5, 0.33],
+}
 
 
-def frames_of(video: Path, start_s: float, seconds: float) -> list[Image.Image]:
-    with Video(video) as opened:
-        return list(opened.pictures_at(start_s + np.arange(round(seconds * FPS)) / FPS, 720))
-
-
-def length_of(video: Path) -> float:
-    with Video(video) as opened:
-        return opened.length_s()
-
-
-def write_video(path: Path, frames: list[Image.Image], crf: int = 26) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with av.open(str(path), "w") as container:
-        width, height = (side // 2 * 2 for side in frames[-1].size)
-        stream = container.add_stream(
-            "libx264", FPS, {"crf": str(crf), "preset": "veryfast"}, width=width, height=height
-        )
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
-        container.mux(stream.encode())
-
-
-def altered(frame: Image.Image, change: str, corner: np.ndarray) -> Image.Image:
-    if change == "captioned":
-        draw, (width, height) = ImageDraw.Draw(frame := frame.copy()), frame.size
-        draw.rectangle((0, 0.82 * height, width, 0.96 * height), "black")
-        draw.text(
-            (width / 2, 0.89 * height), "BREAKING NEWS", "white", anchor="mm", font_size=height / 10
-        )
-    if change == "cropped":
-        return frame.crop(tuple(np.r_[corner, corner + 0.8] * (frame.size * 2)))
-    if change == "brightened":
-        return ImageEnhance.Brightness(frame).enhance(1.4)
-    return frame.reduce(2) if change == "halved" else frame
-
-
-def write_excerpts(sources: list[Path], folder: Path, seed: int) -> list[Excerpt]:
-    random, excerpts = np.random.default_rng(seed), []
-    for number, (source, change) in enumerate(zip(sources, itertools.cycle(CHANGES))):
-        start_s, corner = (
-            random.uniform(0, length_of(source) - EXCERPT_S),
-            random.uniform(0, 0.2, 2),
-        )
-        frames = [altered(frame, change, corner) for frame in frames_of(source, start_s, EXCERPT_S)]
-        write_video(path := folder / f"{number}.mp4", frames, 42 if change == "compressed" else 26)
-        excerpts.append(Excerpt(path, source, start_s, change))
-    return excerpts
-
-
-def write_copies(sources: list[Path], folder: Path, seed: int) -> dict[Path, Path]:
-    """From 30 to 120% of the size, at a JPEG quality from 30 to 90."""
-    random, copies = np.random.default_rng(seed), {}
-    folder.mkdir()
-    for number, source in enumerate(sources):
-        photo, scale = Image.open(source).convert("RGB"), random.uniform(0.3, 1.2)
-        photo = photo.resize([round(side * scale) for side in photo.size])
-        photo.save(path := folder / f"{number}.jpg", quality=int(random.integers(30, 91)))
-        copies[path] = source
-    return copies
-
-
-def score_groups(index: crossview.Index, sources: dict[Path, Path]) -> None:
-    """Precision is over all pairs within a group, and recall over the pairs of a copy and its source."""
-    started, groups = time.monotonic(), index.duplicates()
-    pairs = [pair for group in groups for pair in itertools.combinations(group.paths, 2)]
-    wrong = [(a, b) for a, b in pairs if sources.get(a, a) != sources.get(b, b)]
-    missed = [
-        copy
-        for copy, source in sources.items()
-        if not any({copy, source} <= set(g.paths) for g in groups)
-    ]
-    print(
-        f"precision {1 - len(wrong) / len(pairs):.3f} of {len(pairs)}, recall {1 - len(missed) / len(sources):.2f}"
-    )
-    print(
-        f"in {time.monotonic() - started:.0f} s; wrong: {wrong}; missed: {[path.name for path in missed]}",
-        flush=True,
-    )
+# Videos
 
 
 def videos(data: Path, work: Path) -> None:
-    clips, long = sorted(data.glob("actions/clips/*/*.mp4")), sorted(data.glob("long/*.[mw][pe]*"))
-    chosen = [
-        clips[number]
-        for number in np.random.default_rng(3).permutation(len(clips))
-        if length_of(clips[number]) > 4
-    ]
-    excerpts = write_excerpts([*long * 3, *chosen][:50], work / "excerpts", seed=3)
+    """Search for each excerpt's source, and then find the excerpts as duplicates."""
+    long_videos = sorted(data.glob("long/*.[mw][pe]*"))  # .mp4, .mpg and .webm
+    clips = shuffled_clips(data)
+    sources = long_videos * EXCERPTS_PER_LONG_VIDEO + clips
+    excerpts = write_excerpts(sources[:EXCERPTS], work / "excerpts", seed=3)
+
     index = crossview.Index(work / "videos", crossview.load_model(remember=True))
     index.add([data / "actions", data / "long"])
-    first, placed, seconds = 0, 0, []
-    for each in excerpts:
-        started, hit = time.monotonic(), index.search(like=each.path, k=5)[0]
-        seconds.append(time.monotonic() - started)
-        is_placed = (
-            max(abs(hit.start - each.start_s), abs(hit.end - each.start_s - EXCERPT_S)) <= 1.5
-        )
-        first, placed = (
-            first + (hit.path == each.source),
-            placed + (hit.path == each.source and is_placed),
-        )
-        if hit.path != each.source or not is_placed or hit.found_by != "footage":
-            print(each, hit.path.name, hit.start, hit.end, hit.found_by)
+    search_for_sources(index, excerpts)
+
+    # Two different videos that open with the same black must not be taken for duplicates.
+    source_by_copy = {excerpt.path: excerpt.source for excerpt in excerpts}
+    for number, source in enumerate(clips[-2:]):
+        path = work / f"excerpts/black-{number}.mp4"
+        write_with_black_opening(source, path)
+        source_by_copy[path] = source
+    index.add([work / "excerpts"])
+    score_duplicates(index, source_by_copy)
+
+
+def shuffled_clips(data: Path) -> list[Path]:
+    """Return the clips of actions that are long enough to take an excerpt from."""
+    clips = sorted(data.glob("actions/clips/*/*.mp4"))
+    order = np.random.default_rng(3).permutation(len(clips))
+    shuffled = [clips[number] for number in order]
+    return [clip for clip in shuffled if length_of(clip) > SHORTEST_SOURCE_S]
+
+
+def search_for_sources(index: crossview.Index, excerpts: list[Excerpt]) -> None:
+    """Print each excerpt that is not found as footage at its own time, and then the counts."""
+    right_sources = 0
+    right_spans = 0
+    times_s = []
+    for excerpt in excerpts:
+        started = time.monotonic()
+        hit = index.search(like=excerpt.path, k=5)[0]
+        times_s.append(time.monotonic() - started)
+
+        start_error_s = abs(hit.start - excerpt.start_s)
+        end_error_s = abs(hit.end - excerpt.start_s - EXCERPT_S)
+        is_source = hit.path == excerpt.source
+        is_right_span = is_source and max(start_error_s, end_error_s) <= MAX_SPAN_ERROR_S
+        right_sources += is_source
+        right_spans += is_right_span
+        if not is_right_span or hit.found_by != "footage":
+            print(excerpt, hit.path.name, hit.start, hit.end, hit.found_by)
     print(
-        f"the source first: {first}; its span right: {placed}; median {np.median(seconds):.1f} s",
+        f"the source first: {right_sources}; its span right: {right_spans}; "
+        f"median {np.median(times_s):.1f} s",
         flush=True,
     )
 
-    sources = {each.path: each.source for each in excerpts}
-    for number, source in enumerate(chosen[-2:]):
-        frames = frames_of(source, 0, 4)
-        write_video(
-            path := work / f"excerpts/black-{number}.mp4",
-            [Image.new("RGB", frames[0].size)] * 3 * FPS + frames,
-        )
-        sources[path] = source
-    index.add([work / "excerpts"])
-    score_groups(index, sources)
+
+def score_duplicates(index: crossview.Index, source_by_copy: dict[Path, Path]) -> None:
+    """Print the precision and the recall of `duplicates`.
+
+    Precision is over all pairs within a group, and recall over the pairs of a copy and its source.
+    """
+
+    def origin(path: Path) -> Path:
+        return source_by_copy.get(path, path)
+
+    started = time.monotonic()
+    pairs: list[tuple[Path, Path]] = []
+    for group in index.duplicates():
+        pairs += itertools.combinations(group.paths, 2)
+    taken_s = time.monotonic() - started
+
+    wrong_pairs = [(one, other) for one, other in pairs if origin(one) != origin(other)]
+    unordered_pairs = {frozenset(pair) for pair in pairs}
+    missed_names = []
+    for copy, source in source_by_copy.items():
+        if frozenset((copy, source)) not in unordered_pairs:
+            missed_names.append(copy.name)
+
+    precision = 1 - len(wrong_pairs) / len(pairs)
+    recall = 1 - len(missed_names) / len(source_by_copy)
+    print(f"precision {precision:.3f} of {len(pairs)}, recall {recall:.2f}")
+    print(f"in {taken_s:.0f} s; wrong: {wrong_pairs}; missed: {missed_names}", flush=True)
+
+
+# Photos
 
 
 def photos(data: Path, work: Path) -> None:
-    originals = sorted(data.glob("flickr/**/*.jpg"))
-    copies = write_copies(originals[:: len(originals) // 100][:100], work / "copies", seed=1)
+    """Find a hundred resized copies among all of Flickr's photos."""
+    originals = flickr_photos(data)
+    step = len(originals) // PHOTO_COPIES
+    sources = originals[::step][:PHOTO_COPIES]
+    source_by_copy = write_copies(sources, work / "copies", seed=1)
     index = tiny_index(work, "photos")
     index.add([data / "flickr", work / "copies"])
-    score_groups(index, copies)
+    score_duplicates(index, source_by_copy)
+
+
+def flickr_photos(data: Path) -> list[Path]:
+    """Return all of Flickr's photos, in a fixed order."""
+    return sorted(data.glob("flickr/**/*.jpg"))
 
 
 def tiny_index(work: Path, name: str) -> crossview.Index:
-    """Photos are compared without their vectors, so a small random model spares half an hour."""
+    """Return a new index with a small random model.
+
+    Photos are compared without their vectors, so that changes nothing, and spares half an hour.
+    """
     model = crossview.load_model(tiny_checkpoint(work / f"tiny-{name}", "siglip"), "torch")
     return crossview.Index(work / name, model)
 
 
-def camera_scene(data: Path) -> np.ndarray:
-    """Tile real photos into one of 12 megapixels, which is as detailed as any camera's."""
-    scene = Image.new("RGB", CAMERA_SIZE)
-    corners = itertools.product(range(0, scene.width, 224), range(0, scene.height, 224))
-    for corner, path in zip(corners, sorted(data.glob("flickr/**/*.jpg"))):
-        scene.paste(Image.open(path), corner)
-    return np.asarray(scene)
-
-
-def write_burst(scene: np.ndarray, folder: Path, has_moving_part: bool) -> None:
-    """Each shot has its own sensor noise. The moving part is too small to show in a thumbnail."""
-    random = np.random.default_rng(0)
-    noise = (
-        random.normal(0, 2, (len(scene) + BURST_SHOTS, scene.shape[1], 1)).round().astype(np.int16)
-    )
-    folder.mkdir()
-    for number in range(BURST_SHOTS):
-        noisy = scene + noise[number : number + len(scene)]
-        shot = Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
-        if has_moving_part:
-            left = 100 + 19 * number
-            part = shot.crop((left, 1500, left + 16, 1516))
-            shot.paste(part.point(lambda level: (level + 128) % 256), (left, 1500))
-        shot.save(folder / f"{number:03}.jpg", quality=90)
-
-
 def burst(data: Path, work: Path) -> None:
-    scene = camera_scene(data)
-    for name, has_moving_part in [("still", False), ("moving", True)]:
-        write_burst(scene, work / name, has_moving_part)
+    """Time `duplicates` on bursts of large photos, of a still scene and of one with movement."""
+    scene = camera_scene(flickr_photos(data))
+    for name in ("still", "moving"):
+        folder = work / name
+        write_burst(scene, folder, has_moving_part=name == "moving")
+        megabytes = np.mean([path.stat().st_size for path in folder.iterdir()]) / 1e6
         index = tiny_index(work, f"{name}-index")
-        index.add([work / name])
-        megabytes = np.mean([path.stat().st_size for path in (work / name).iterdir()]) / 1e6
+        index.add([folder])
+
         started = time.monotonic()
         started_cpu = time.process_time()
         groups = index.duplicates()
+        taken_s = time.monotonic() - started
+        cpu_s = time.process_time() - started_cpu
+
+        group_sizes = [len(group.paths) for group in groups]
         print(
-            f"a {name} burst of {BURST_SHOTS} JPEGs of {megabytes:.1f} MB: {time.monotonic() - started:.1f} s "
-            f"({time.process_time() - started_cpu:.1f} s of CPU); groups of {[len(each.paths) for each in groups]}",
+            f"a {name} burst of {BURST_SHOTS} JPEGs of {megabytes:.1f} MB: {taken_s:.1f} s "
+            f"({cpu_s:.1f} s of CPU); groups of {group_sizes}",
             flush=True,
         )
-
-
-def write_resized(
-    source: Path, folder: Path, scales: list[float], random: np.random.Generator
-) -> None:
-    """Resize by a random scale with one of Pillow's filters, and save as PNG or JPEG."""
-    photo = Image.open(source).convert("RGB")
-    scale = random.choice(scales)
-    resized = photo.resize([round(side * scale) for side in photo.size], int(random.integers(6)))
-    suffix = random.choice([".png", ".jpg"])
-    resized.save(folder / f"copy{suffix}", quality=int(random.integers(50, 96)))
 
 
 def ranking(data: Path, work: Path) -> None:
-    """How often the original comes before its resized copy. The limits were chosen on other photos."""
+    """Print how often an original is listed before its resized copy.
+
+    The limits by which that is decided were chosen on other photos.
+    """
     random = np.random.default_rng(0)
-    photos = sorted(data.glob("flickr/**/*.jpg"))[::11]
-    looks = {
-        "plain": lambda photo: photo,
-        "soft": lambda photo: photo.filter(ImageFilter.GaussianBlur(1.5)),
-        "noisy": lambda photo: Image.blend(
-            photo, Image.effect_noise(photo.size, 60).convert("RGB"), 0.1
-        ),
-    }
-    changes = {"enlarged": [1.1, 1.25, 1.5, 2, 3, 4], "reduced": [0.9, 0.75, 0.5, 0.33]}
-    cases = list(itertools.product(looks, changes))
-    for number, (path, (look, change)) in enumerate(zip(photos, itertools.cycle(cases))):
-        folder = work / "resized" / f"{look}, {change}" / str(number)
-        folder.mkdir(parents=True)
-        looks[look](Image.open(path).convert("RGB")).save(folder / "original.jpg", quality=92)
-        write_resized(folder / "original.jpg", folder, changes[change], random)
+    cases = list(itertools.product(LOOKS, SCALES_BY_CHANGE))
+    for number, path in enumerate(flickr_photos(data)[::11]):
+        look, change = cases[number % len(cases)]
+        original = work / "resized" / f"{look}, {change}" / str(number) / "original.jpg"
+        original.parent.mkdir(parents=True)
+        photo = Image.open(path).convert("RGB")
+        with_look(photo, look).save(original, quality=92)
+        write_resized(original, SCALES_BY_CHANGE[change], random)
+
     index = tiny_index(work, "resized-index")
     index.add([work / "resized"])
     for folder in sorted((work / "resized").iterdir()):
-        firsts = [group.paths[0].stem for group in index.duplicates(under=folder)]
-        print(
-            f"{folder.name}: the original first in {firsts.count('original')} of {len(firsts)} groups",
-            flush=True,
-        )
+        groups = index.duplicates(under=folder)
+        right = sum(group.paths[0].stem == "original" for group in groups)
+        print(f"{folder.name}: the original first in {right} of {len(groups)} groups", flush=True)
+
+
+def with_look(photo: Image.Image, look: str) -> Image.Image:
+    """Return the photo as it is, or as a soft lens or a noisy sensor would have taken it."""
+    if look == "soft":
+        return photo.filter(ImageFilter.GaussianBlur(1.5))
+    if look == "noisy":
+        noise = Image.effect_noise(photo.size, 60).convert("RGB")
+        return Image.blend(photo, noise, 0.1)
+    return photo
+
+
+# The thresholds
 
 
 def calibrate(data: Path, work: Path) -> None:
-    """On other data than is measured on: what copies score, and what the likest of other things do."""
+    """Print what copies score, and what the most alike of other things do.
 
-    def show(name: str, rows: Iterable[tuple[float, ...]]) -> None:
-        print(
-            name,
-            np.percentile(list(rows), [0, 5, 50, 95, 100], axis=0).T.round(2).tolist(),
-            flush=True,
-        )
+    The thresholds lie between the two. The data is other than that which is measured on.
+    """
+    calibrate_photos(data, work)
+    calibrate_footage(data, work)
 
-    def compared(probe: Path, target: Path, start_s: float = 0) -> tuple[float, ...]:
-        found = overlay(
-            Footage.read(probe, 0, 3, 3), Footage.read(target, start_s, start_s + 12, 30)
-        )
-        return (
-            (found.likeness, descriptor_similarity(found), found.motion, found.moving_s)
-            if found
-            else (0,) * 4
-        )
 
-    copies = write_copies(sorted(data.glob("dishes/**/*.jpg"))[::9], work / "dishes", seed=0)
-    show(
-        "photos",
-        (differences(Image.open(copy), Image.open(source)) for copy, source in copies.items()),
-    )
-    shifted = (
-        (p := Image.open(source), p.crop((0.02 * p.width, 0, p.width, p.height)))
-        for source in copies.values()
-    )
-    show("the same, moved by 2%", (differences(*pair) for pair in shifted))
-    excerpts = write_excerpts(sorted(data.glob("msrvtt/clips/*.mp4"))[::33], work / "clips", seed=0)
+def calibrate_photos(data: Path, work: Path) -> None:
+    """Compare photos with their copies, and with themselves from a slightly moved camera."""
+    sources = sorted(data.glob("dishes/**/*.jpg"))[::9]
+    of_copies = []
+    of_moved = []
+    for copy, source in write_copies(sources, work / "dishes", seed=0).items():
+        photo = Image.open(source)
+        of_copies.append(differences(Image.open(copy), photo))
+        moved = photo.crop((0.02 * photo.width, 0, photo.width, photo.height))
+        of_moved.append(differences(photo, moved))
+    print_percentiles("photos", of_copies)
+    print_percentiles("the same, moved by 2%", of_moved)
+
+
+def calibrate_footage(data: Path, work: Path) -> None:
+    """Compare excerpts with their own footage, with a later part of it, and with other clips."""
+    sources = sorted(data.glob("msrvtt/clips/*.mp4"))[::33]
+    excerpts = write_excerpts(sources, work / "clips", seed=0)
+    with_itself = []
+    with_later_part = []
+    for excerpt in excerpts:
+        before_s = max(0, excerpt.start_s - 4)
+        with_itself.append(compare_footage(excerpt, excerpt.source, before_s))
+        if excerpt.start_s < 5:  # so that the clip has a later part
+            after_s = excerpt.start_s + EXCERPT_S + 0.5
+            with_later_part.append(compare_footage(excerpt, excerpt.source, after_s))
+    with_other_clips = []
+    for excerpt, following in itertools.pairwise(excerpts):
+        with_other_clips.append(compare_footage(excerpt, following.source, start_s=0))
+
     print("likeness, similarity, motion, seconds moving:")
-    show(
-        "excerpts",
-        (compared(each.path, each.source, max(0, each.start_s - 4)) for each in excerpts),
-    )
-    show(
-        "later in the clip",
-        (compared(e.path, e.source, e.start_s + 3.5) for e in excerpts if e.start_s < 5),
-    )
-    show("other clips", (compared(a.path, b.source) for a, b in itertools.pairwise(excerpts)))
+    print_percentiles("excerpts", with_itself)
+    print_percentiles("later in the clip", with_later_part)
+    print_percentiles("other clips", with_other_clips)
+
+
+def compare_footage(excerpt: Excerpt, clip: Path, start_s: float) -> tuple[float, ...]:
+    """Lay an excerpt over 12 s of a clip, and return the four measures that have thresholds."""
+    probe = Footage.read(excerpt.path, 0, EXCERPT_S, length_s=EXCERPT_S)
+    target = Footage.read(clip, start_s, start_s + 12, length_s=30)
+    match = overlay(probe, target)
+    if match is None:
+        return 0, 0, 0, 0
+    return match.likeness, descriptor_similarity(match), match.motion, match.moving_s
+
+
+def print_percentiles(name: str, comparisons: list[tuple[float, ...]]) -> None:
+    """Print the least value, 5%, the median, 95% and the greatest value of each measure."""
+    percentiles = np.percentile(comparisons, [0, 5, 50, 95, 100], axis=0)  # (5, measures)
+    print(name, percentiles.T.round(2).tolist(), flush=True)
+
+
+def main() -> None:
+    """Run the chosen parts."""
+    functions = (videos, photos, burst, ranking, calibrate)
+    parts = {function.__name__: function for function in functions}
+    parser = arguments(__doc__)
+    parser.add_argument("--only", choices=parts, nargs="+", default=["videos", "photos"])
+    options = parser.parse_args()
+    print(machine())
+    with scratch_folder() as work:
+        for name in options.only:
+            parts[name](options.data, work)
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (videos, photos, burst, ranking, calibrate)}
-    parser = arguments(__doc__)
-    parser.add_argument("--only", choices=runs, nargs="+", default=["videos", "photos"])
-    options = parser.parse_args()
-    print(machine())
-    with scratch_folder() as scratch:
-        for name in options.only:
-            runs[name](options.data, scratch)
+    main()

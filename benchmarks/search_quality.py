@@ -1,4 +1,7 @@
-"""How well `Index.search` finds photos, clips and moments. A second run reuses the vectors."""
+"""Measure how well `Index.search` finds photos, clips and moments.
+
+A second run reuses the vectors.
+"""
 
 import random
 import tempfile
@@ -15,143 +18,222 @@ from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.media.files import read_views
 
+# In the slide show, each wanted photo appears briefly, somewhere in its own half minute.
+SLIDE_SHOW_FPS = 10
+WANTED_PHOTOS = 20
+WANTED_PHOTO_S = 3
+WANTED_EVERY_S = 30
+OTHER_PHOTOS = 80
+OTHER_PHOTO_S = 7.5
+LONGEST_RIGHT_SPAN_S = 10
+
+# Every other EXIF orientation undoes itself.
+OPPOSITE_ORIENTATIONS = {6: 8, 8: 6}
+
+
+# Photos and clips
+
 
 def recall_at_one(index: crossview.Index, rows: list[Row]) -> dict[str, str]:
+    """Return, by language, the percentage of captions whose own file is the first hit."""
+
     def is_first(row: Row) -> bool:
         hit = index.search(row.text, k=1)[0]
         return row.media in (hit.path, *hit.copies)
 
-    return {lang: percent(map(is_first, own)) for lang, own in by_language(rows).items()}
+    return {lang: percent(map(is_first, captions)) for lang, captions in by_language(rows).items()}
 
 
 def photos(data: Path, work: Path, encoder: crossview.Encoder) -> None:
+    """Print R@1 on Flickr's photos."""
     rows = read_rows(data / "flickr/test.jsonl")
-    print("flickr/test R@1", recall_at_one(index_of(work / "photos", encoder, rows), rows))
+    index = index_of(work / "photos", encoder, rows)
+    print("flickr/test R@1", recall_at_one(index, rows))
 
 
 def clips(data: Path, work: Path, encoder: crossview.Encoder) -> None:
+    """Print R@1 on half B of MSR-VTT's clips, and on all of them."""
     for name in ("half-b-test", "test"):
         rows = read_rows(data / f"msrvtt/{name}.jsonl")
-        print(f"msrvtt/{name} R@1", recall_at_one(index_of(work / name, encoder, rows), rows))
+        index = index_of(work / name, encoder, rows)
+        print(f"msrvtt/{name} R@1", recall_at_one(index, rows))
 
 
 def mixed(data: Path, work: Path, encoder: crossview.Encoder) -> None:
-    kinds = {
-        name: by_language(read_rows(data / f"{name}.jsonl"))["en"]
-        for name in ("flickr/test", "msrvtt/half-b-test")
-    }
-    index = index_of(work / "mixed", encoder, [row for rows in kinds.values() for row in rows])
-    for name, rows in kinds.items():
-        print(f"{name} in one index of both, R@1", recall_at_one(index, rows))
+    """Print the English R@1 of photos and of clips that share one index."""
+    photo_rows = english_rows(data / "flickr/test.jsonl")
+    clip_rows = english_rows(data / "msrvtt/half-b-test.jsonl")
+    index = index_of(work / "mixed", encoder, photo_rows + clip_rows)
+    print("flickr/test in one index of both, R@1", recall_at_one(index, photo_rows))
+    print("msrvtt/half-b-test in one index of both, R@1", recall_at_one(index, clip_rows))
+
+
+def english_rows(manifest: Path) -> list[Row]:
+    """Return the manifest's English captions."""
+    return by_language(read_rows(manifest))["en"]
 
 
 def confidence(data: Path, work: Path, encoder: crossview.Encoder) -> None:
+    """Print how often the first hit is confident, with the wanted photo present and without it."""
     rows = read_rows(data / "flickr/test.jsonl")
-    own = index_of(work / "photos", encoder, rows)
-    unrelated = index_of(work / "dishes", encoder, read_rows(data / "dishes/test.jsonl"))
-    for name, index in [("the photo is present", own), ("the index holds only dishes", unrelated)]:
-        rates = {
-            lang: percent(index.search(row.text, k=1)[0].confident for row in queries)
-            for lang, queries in by_language(rows).items()
-        }
-        print(f"first hit confident when {name}", rates)
+    dish_rows = read_rows(data / "dishes/test.jsonl")
+    indexes = {
+        "the photo is present": index_of(work / "photos", encoder, rows),
+        "the index holds only dishes": index_of(work / "dishes", encoder, dish_rows),
+    }
+    for situation, index in indexes.items():
+        rates = {}
+        for lang, captions in by_language(rows).items():
+            first_hits = [index.search(row.text, k=1)[0] for row in captions]
+            rates[lang] = percent(hit.confident for hit in first_hits)
+        print(f"first hit confident when {situation}", rates)
+
+
+# Moments in a long video
 
 
 def moments(data: Path, work: Path, encoder: crossview.Encoder) -> None:
-    """With one keyframe in all; and so large that only the keyframes are decoded, one every 2 s."""
-    _moments(data, work / "one-keyframe.mp4", encoder, (448, 336), 100_000)
-    _moments(data, work / "skimmed.mp4", encoder, (800, 600), 20)
+    """Print how many of twenty brief photos are found in a slide show of ten minutes.
+
+    One video has a single keyframe. The other is so large that only its keyframes are decoded,
+    and has one every 2 s.
+    """
+    seeded = random.Random(0)
+    rows = seeded.sample(english_rows(data / "flickr/test.jsonl"), WANTED_PHOTOS + OTHER_PHOTOS)
+    starts_s = []
+    for number in range(WANTED_PHOTOS):
+        delay_s = seeded.randrange(10, 260) / 10
+        starts_s.append(WANTED_EVERY_S * number + delay_s)
+
+    one_keyframe = work / "one-keyframe.mp4"
+    write_slide_show(one_keyframe, rows, starts_s, (448, 336), frames_per_keyframe=100_000)
+    search_for_moments(one_keyframe, rows, starts_s, encoder)
+
+    skimmed = work / "skimmed.mp4"
+    write_slide_show(skimmed, rows, starts_s, (800, 600), frames_per_keyframe=20)
+    search_for_moments(skimmed, rows, starts_s, encoder)
 
 
-def _moments(
-    data: Path, file: Path, encoder: crossview.Encoder, size: tuple[int, int], group: int
+def write_slide_show(
+    file: Path,
+    rows: list[Row],
+    starts_s: list[float],
+    size: tuple[int, int],
+    frames_per_keyframe: int,
 ) -> None:
-    """Twenty photos for 3 s each, between other photos that stay for longer."""
-    generator, fps = random.Random(0), 10
-    rows = generator.sample(by_language(read_rows(data / "flickr/test.jsonl"))["en"], 100)
-    starts = [30 * number + generator.randrange(10, 260) / 10 for number in range(20)]
+    """Write a video in which the first rows' photos appear at `starts_s`, among the others'."""
+    pictures = []
+    for row in rows:
+        photo = Image.open(row.media).convert("RGB")
+        pictures.append(np.asarray(photo.resize(size)))
+
+    width, height = size
+    # With no threshold for scene changes, the encoder adds no keyframes of its own.
+    options = {"g": str(frames_per_keyframe), "sc_threshold": "0", "preset": "veryfast"}
     with av.open(file, "w") as container:
-        options = {"g": str(group), "sc_threshold": "0", "preset": "veryfast"}
         stream = container.add_stream(
-            "libx264", rate=fps, options=options, width=size[0], height=size[1]
+            "libx264", rate=SLIDE_SHOW_FPS, options=options, width=width, height=height
         )
-        pictures = [np.asarray(Image.open(row.media).convert("RGB").resize(size)) for row in rows]
-        for tick in range(600 * fps):
-            now = tick / fps
-            shown = next(
-                (n for n, start in enumerate(starts) if start <= now < start + 3),
-                20 + int(now / 7.5),
-            )
+        for frame_number in range(WANTED_PHOTOS * WANTED_EVERY_S * SLIDE_SHOW_FPS):
+            shown = photo_shown_at(frame_number / SLIDE_SHOW_FPS, starts_s)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pictures[shown])))
         container.mux(stream.encode())
+
+
+def photo_shown_at(time_s: float, starts_s: list[float]) -> int:
+    """Return the number of the photo that the slide show has on screen at this time."""
+    for number, start_s in enumerate(starts_s):
+        if start_s <= time_s < start_s + WANTED_PHOTO_S:
+            return number
+    return WANTED_PHOTOS + int(time_s / OTHER_PHOTO_S)
+
+
+def search_for_moments(
+    file: Path, rows: list[Row], starts_s: list[float], encoder: crossview.Encoder
+) -> None:
+    """Print how many captions find a short span that overlaps their photo."""
     index = crossview.Index(file.with_suffix(""), encoder)
     index.add([file])
-    hits = [index.search(row.text, k=1)[0] for row in rows[:20]]
-    found = [
-        hit
-        for hit, start in zip(hits, starts)
-        if hit.start < start + 3 and hit.end > start and hit.end - hit.start <= 10
-    ]
+    right_spans_s = []
+    for row, start_s in zip(rows, starts_s):
+        hit = index.search(row.text, k=1)[0]
+        overlaps = hit.start < start_s + WANTED_PHOTO_S and hit.end > start_s
+        span_s = hit.end - hit.start
+        if overlaps and span_s <= LONGEST_RIGHT_SPAN_S:
+            right_spans_s.append(span_s)
     print(
-        f"{file.stem}: {len(found)} of 20 found; longest span {max(hit.end - hit.start for hit in found):.1f} s"
+        f"{file.stem}: {len(right_spans_s)} of {WANTED_PHOTOS} found; "
+        f"longest span {max(right_spans_s):.1f} s"
     )
+
+
+# Unusual files
 
 
 def awkward(data: Path, work: Path, encoder: crossview.Encoder) -> None:
+    """Print what a scan makes of a folder of unusual and broken files."""
     report = crossview.Index(work / "awkward", encoder).add([data / "awkward"])
-    print(
-        f"awkward: {report.added} indexed; reported:",
-        [(path.name, cause) for path, cause in report.failed],
-    )
+    failures = [(path.name, cause) for path, cause in report.failed]
+    print(f"awkward: {report.added} indexed; reported:", failures)
 
 
 def upright(data: Path, work: Path, encoder: crossview.Encoder) -> None:
-    """One photo in all eight EXIF orientations, and as a clip with and without a rotation flag."""
+    """Check that the model sees one photo the same, however it is turned in its file.
+
+    It is stored in all eight EXIF orientations, and as a clip with and without a rotation flag.
+    """
     photo = Image.open(data / "awkward/Landscape_1.jpg").resize((900, 600))
     for orientation in range(1, 9):
-        marked, exif = photo.copy(), Image.Exif()
-        marked.getexif()[Base.Orientation] = {6: 8, 8: 6}.get(
-            orientation, orientation
-        )  # the opposite turn
-        exif[Base.Orientation] = orientation
-        ImageOps.exif_transpose(marked).save(
-            work / f"turned{orientation}.jpg", exif=exif, quality=90
-        )
-    for rotation in (0, 90, 180, -90):
-        stored = photo.rotate(-rotation, expand=True)
-        with av.open(work / f"turned{rotation % 360}.mp4", "w") as container:
-            stream = container.add_stream(
-                "libx264", rate=5, width=stored.width, height=stored.height
-            )
-            stream.set_display_rotation(rotation)
-            container.mux([*stream.encode(av.VideoFrame.from_image(stored)), *stream.encode()])
-    for kind in ("jpg", "mp4"):
-        views = [
-            next(read_views(file, encoder.decode_side))
-            for file in sorted(work.glob(f"turned*.{kind}"))
-        ]
+        write_turned_photo(photo, orientation, work / f"turned{orientation}.jpg")
+    for degrees in (0, 90, 180, -90):
+        write_turned_clip(photo, degrees, work / f"turned{degrees % 360}.mp4")
+
+    for suffix in ("jpg", "mp4"):
+        files = sorted(work.glob(f"turned*.{suffix}"))
+        views = [next(read_views(file, encoder.decode_side)) for file in files]
         pixels = np.stack([encoder.pixels(view.picture) for view in views]).astype(float)
-        largest = np.abs(pixels - pixels[0]).mean(axis=(1, 2, 3)).max()
-        print(f"{kind}: the model's pixels differ by at most {largest:.2f} of 255 on average")
+        mean_differences = np.abs(pixels - pixels[0]).mean(axis=(1, 2, 3))  # one for each file
+        largest = mean_differences.max()
+        print(f"{suffix}: the model's pixels differ by at most {largest:.2f} of 255 on average")
 
 
-if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (photos, clips, mixed, confidence, moments, awkward, upright)
-    }
+def write_turned_photo(photo: Image.Image, orientation: int, file: Path) -> None:
+    """Store the pixels turned the opposite way, so that this orientation shows them upright."""
+    to_turn = photo.copy()
+    to_turn.getexif()[Base.Orientation] = OPPOSITE_ORIENTATIONS.get(orientation, orientation)
+    turned = ImageOps.exif_transpose(to_turn)
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    turned.save(file, exif=exif, quality=90)
+
+
+def write_turned_clip(photo: Image.Image, degrees: int, file: Path) -> None:
+    """Store one frame turned the opposite way, so that this rotation flag shows it upright."""
+    turned = photo.rotate(-degrees, expand=True)
+    with av.open(file, "w") as container:
+        stream = container.add_stream("libx264", rate=5, width=turned.width, height=turned.height)
+        stream.set_display_rotation(degrees)
+        container.mux(stream.encode(av.VideoFrame.from_image(turned)))
+        container.mux(stream.encode())
+
+
+def main() -> None:
+    """Run the chosen parts, or all of them."""
+    functions = (photos, clips, mixed, confidence, moments, awkward, upright)
+    parts = {function.__name__: function for function in functions}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--model")
     options = parser.parse_args()
-    model = crossview.load_model(options.model, remember=True)
-    print(
-        machine(),
-        "|",
-        model.runtime(model.model.image).name,
-        "|",
-        model.runtime(model.model.text).name,
-    )
-    with tempfile.TemporaryDirectory() as scratch:
+
+    encoder = crossview.load_model(options.model, remember=True)
+    image_runtime = encoder.runtime(encoder.model.image)
+    text_runtime = encoder.runtime(encoder.model.text)
+    print(f"{machine()} | {image_runtime.name} | {text_runtime.name}")
+    with tempfile.TemporaryDirectory() as work:
         for name in options.only:
-            parts[name](options.data, Path(scratch), model)
+            parts[name](options.data, Path(work), encoder)
+
+
+if __name__ == "__main__":
+    main()

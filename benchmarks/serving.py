@@ -1,4 +1,4 @@
-"""The server under eight clients, idle and while indexing, and the time to a first screen of thumbnails."""
+"""Time the server under eight clients, idle and while indexing, and the page's first screen."""
 
 import itertools
 import re
@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import numpy as np
@@ -20,104 +21,131 @@ import crossview
 from crossview.data.manifests import read_rows
 
 CLIENTS = 8
+HITS_PER_PAGE = 60
+PAGE_LOADS = 9
+START_UP_SCAN_S = 3
 
-# From the end of the API's answer to the frame in which every thumbnail in sight has been decoded.
-FIRST_SCREEN = """async () => {
-    const inSight = () => [...document.querySelectorAll(".tile:not([hidden]) img")]
-        .filter((image) => image.getBoundingClientRect().top < innerHeight);
-    const frame = () => new Promise(requestAnimationFrame);
-    while (!inSight().length) await frame();
-    await Promise.all(inSight().map((image) => image.decode()));
-    await frame();
-    const answer = performance.getEntriesByType("resource").find((entry) => entry.name.includes("/api/search"));
-    return [performance.now() - answer.responseEnd, inSight().length];
+# It gives the milliseconds from the end of the API's answer to the frame in which every thumbnail
+# in sight has been decoded, and how many those are.
+FIRST_SCREEN_SCRIPT = """async () => {
+    const isInSight = (image) => image.getBoundingClientRect().top < innerHeight;
+    const thumbnailsInSight = () =>
+        [...document.querySelectorAll(".tile:not([hidden]) img")].filter(isInSight);
+    const nextFrame = () => new Promise(requestAnimationFrame);
+
+    while (!thumbnailsInSight().length) await nextFrame();
+    await Promise.all(thumbnailsInSight().map((image) => image.decode()));
+    await nextFrame();
+
+    const requests = performance.getEntriesByType("resource");
+    const search = requests.find((request) => request.name.includes("/api/search"));
+    return [performance.now() - search.responseEnd, thumbnailsInSight().length];
 }"""
 
 
-def first_screens(address: str, queries: Iterator[str]) -> None:
+class TimedSearch(NamedTuple):
+    """One request's time, and whether it brought a full page of hits."""
+
+    taken_s: float
+    is_answered: bool
+
+
+def time_first_screens(address: str, queries: Iterator[str]) -> None:
+    """Open the page for a few searches in Chromium, and print how soon the thumbnails show."""
+    times_ms = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-quic"]
         )
-        times = []
-        for query in itertools.islice(queries, 9):
+        for query in itertools.islice(queries, PAGE_LOADS):
             page = browser.new_page(viewport={"width": 1440, "height": 900})  # with an empty cache
-            page.add_init_script(f"window.firstScreen = ({FIRST_SCREEN})()")
+            page.add_init_script(f"window.firstScreen = ({FIRST_SCREEN_SCRIPT})()")
             page.goto(str(httpx.URL(address, params={"q": query})))
-            milliseconds, tiles = page.evaluate("window.firstScreen")
-            times.append(milliseconds)
+            taken_ms, thumbnail_count = page.evaluate("window.firstScreen")
+            times_ms.append(taken_ms)
             page.close()
     print(
-        f"first screen of {tiles} thumbnails: median {np.median(times):.0f} ms, longest {max(times):.0f} ms"
+        f"first screen of {thumbnail_count} thumbnails: "
+        f"median {np.median(times_ms):.0f} ms, longest {max(times_ms):.0f} ms"
     )
 
 
-def load(name: str, address: str, queries: Iterator[str], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+def search_until(deadline: float, address: str, queries: Iterator[str]) -> list[TimedSearch]:
+    """Act as one client, which asks again as soon as it has an answer."""
+    searches = []
+    with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
+        while time.monotonic() < deadline:
+            started = time.monotonic()
+            answer = client.get("/api/search", params={"q": next(queries), "inline": True})
+            taken_s = time.monotonic() - started
+            is_answered = answer.is_success and len(answer.json()["hits"]) == HITS_PER_PAGE
+            searches.append(TimedSearch(taken_s, is_answered))
+    return searches
 
-    def ask_until_deadline(_: int) -> list[tuple[float, bool]]:
-        outcomes = []
-        with httpx.Client(base_url=address, timeout=60, trust_env=False) as client:
-            while (started := time.monotonic()) < deadline:
-                answer = client.get("/api/search", params={"q": next(queries), "inline": True})
-                outcomes.append(
-                    (
-                        time.monotonic() - started,
-                        answer.is_success and len(answer.json()["hits"]) == 60,
-                    )
-                )
-        return outcomes
 
+def time_under_load(name: str, address: str, queries: Iterator[str], duration_s: float) -> None:
+    """Let all clients search at once, and print their times and errors."""
+    deadline = time.monotonic() + duration_s
+    searches = []
     with ThreadPoolExecutor(CLIENTS) as pool:
-        times, answered = zip(*itertools.chain(*pool.map(ask_until_deadline, range(CLIENTS))))
-    median, slow = 1000 * np.percentile(times, [50, 95])
+        clients = [pool.submit(search_until, deadline, address, queries) for _ in range(CLIENTS)]
+        for client in clients:
+            searches += client.result()
+
+    errors = sum(not search.is_answered for search in searches)
+    times_ms = [1000 * search.taken_s for search in searches]
+    median_ms, slow_ms = np.percentile(times_ms, [50, 95])
     print(
-        f"{name}: {len(times)} searches, {answered.count(False)} errors, median {median:.0f} ms, 95% {slow:.0f} ms"
+        f"{name}: {len(searches)} searches, {errors} errors, "
+        f"median {median_ms:.0f} ms, 95% {slow_ms:.0f} ms"
     )
 
 
-def main(data: Path, library: Path, work: Path, seconds: float) -> None:
-    print(machine())
-    crossview.Index(work / "index", crossview.load_model(remember=True)).add([library])
+def measure_server(address: str, data: Path, duration_s: float) -> None:
+    """Measure a running server: first idle, and then while it indexes a folder of clips."""
     queries = itertools.cycle([row.text for row in read_rows(data / "flickr/test.jsonl")])
-    command = [
-        sys.executable,
-        "-m",
-        "crossview",
-        "serve",
-        "--port=0",
-        "--no-open",
-        f"--index={work / 'index'}",
-    ]
+    with httpx.Client(base_url=address, timeout=600, trust_env=False) as client:
+        client.get("/api/search?q=warm").raise_for_status()
+        print(client.get("/api/library").json()["photos"], "photos")
+        time.sleep(START_UP_SCAN_S)
+
+        time_first_screens(address, queries)
+        time_under_load("idle", address, queries, duration_s)
+
+        clips = data / "actions/clips"
+        client.post("/api/folders", json={"path": str(clips)}).raise_for_status()
+        time_under_load("while indexing", address, queries, duration_s)
+        print("the scan by then:", client.get("/api/activity").json()["scanning"])
+
+
+def serve_and_measure(index_folder: Path, data: Path, duration_s: float) -> None:
+    """Start `crossview serve` on a free port, measure it, and end it."""
+    options = ["--port=0", "--no-open", f"--index={index_folder}"]
+    command = [sys.executable, "-m", "crossview", "serve", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = re.search(r"http://\S+", server.stderr.readline())[0]
-            client = httpx.Client(base_url=address, timeout=600, trust_env=False)
-            client.get("/api/search?q=warm").raise_for_status()
-            print(client.get("/api/library").json()["photos"], "photos")
-            time.sleep(3)  # the scan at start-up
-            first_screens(address, queries)
-            load("idle", address, queries, seconds)
-            client.post(
-                "/api/folders", json={"path": str(data / "actions/clips")}
-            ).raise_for_status()
-            load("while indexing", address, queries, seconds)
-            print("the scan by then:", client.get("/api/activity").json()["scanning"])
+            measure_server(address, data, duration_s)
         finally:
             server.terminate()
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Index the photos, and measure a server of that index."""
     parser = arguments(__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument(
         "--library", type=Path, help="the photos to search; by default flickr/photos"
     )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        main(
-            options.data.resolve(),
-            options.library or options.data / "flickr/photos",
-            Path(scratch),
-            options.seconds,
-        )
+    library = options.library or options.data / "flickr/photos"
+
+    print(machine())
+    with tempfile.TemporaryDirectory() as work:
+        index_folder = Path(work) / "index"
+        crossview.Index(index_folder, crossview.load_model(remember=True)).add([library])
+        serve_and_measure(index_folder, options.data.resolve(), options.seconds)
+
+
+if __name__ == "__main__":
+    main()
