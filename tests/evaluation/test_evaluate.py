@@ -1,5 +1,7 @@
 """`evaluate` and `classify` agree with a search, and with each other."""
 
+from dataclasses import replace
+
 import pytest
 from samples import picture, save_video, write_rows
 
@@ -56,3 +58,13 @@ def test_accuracy_agrees_with_classify(tiny_model, photos):
 
     result = crossview.evaluate(manifest, tiny_model, labels=labels)
     assert result.classification["und"].accuracy == 75
+
+
+@pytest.mark.parametrize("task", ["nearest-neighbour", "linear-probe"])
+def test_a_probe_refuses_a_model_that_has_no_features_of_pictures(tiny_model, photos, task):
+    model = crossview.load_model(tiny_model).model
+    text_only = crossview.Encoder(replace(model, parts={"text": model.text}))
+    rows = [{"media": "a.jpg", "label": "dog"}, {"media": "b.JPG", "label": "cat"}]
+    manifest = write_rows(photos / "rows.jsonl", rows)
+    with pytest.raises(crossview.UsageError, match="an image part or a clip descriptor"):
+        crossview.evaluate(manifest, text_only, task, train=manifest)

@@ -39,6 +39,11 @@ def measure_probe(
         require_extra("torch", "A linear probe")
     if "clip_descriptor" in encoder.model.parts:
         require_extra("torch", "A model with a clip descriptor")
+    elif "image" not in encoder.model.parts:
+        raise UsageError(
+            f"{task} needs a model with an image part or a clip descriptor, "
+            f"and {encoder.model.name} has neither."
+        )
     _check_rows(task, training, tests)
 
     feature_sets, failed = _extract_features([*training, *tests], encoder, store)
