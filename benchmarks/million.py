@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from common import arguments, by_language, in_own_process, machine, scratch_folder, seconds
@@ -35,7 +36,7 @@ WEIGHT_DEVIATIONS = [0.1, 0.4, 0.4, 0.4, 0.4]
 class FilterCase:
     """A filter as `Index.search` takes it, and as a test of the files' numbers."""
 
-    options: dict[str, object]
+    options: dict[str, Any]
     passes: Callable[[np.ndarray], np.ndarray]
 
 
