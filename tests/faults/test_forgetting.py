@@ -39,6 +39,17 @@ def test_a_file_that_moves_out_of_a_forgotten_folder_stays_out_and_a_copy_does_n
     assert count_thumbnails(index) == 3
 
 
+def test_a_file_that_a_forgotten_one_overwrites_leaves_the_results(index, photos):
+    index.add([photos])
+    index.forget(photos / "a.jpg")
+    (photos / "a.jpg").replace(photos / "b.JPG")
+
+    report = index.add()
+    assert report.removed == 1
+    assert report.forgotten == [photos / "b.JPG"]
+    assert sorted(hit.path.name for hit in index.browse()) == ["c.png", "d.webp"]
+
+
 def test_a_deleted_copy_does_not_keep_the_thumbnail(index, photos):
     copy = shutil.copy(photos / "a.jpg", photos / "copy.jpg")
     index.add([photos])

@@ -54,6 +54,9 @@ class EntryRecorder:
         """Let the rule that keeps a forgotten file out follow it to its new path."""
         self._catalog.root_of(entry).forgotten[entry.relative] = [content]
         self._kept_out.append(self._catalog.path_of(entry))
+        overwritten = self._catalog.stored_entry(entry)
+        if overwritten:
+            self._changes.missing.add(overwritten)
 
     def record_missing(self) -> None:
         """Record the files that are gone. Call it last, when the moved ones are known."""
