@@ -9,7 +9,7 @@ import numpy as np
 import crossview
 from crossview.training.metrics import read_metrics
 from crossview.training.recipe import Batch
-from crossview.training.streams import Draw, Stream
+from crossview.training.streams import BatchRequest, Stream
 
 _NOT_LOSSES = ("step", "stream", "learning_rate", "gradient_norm")  # the log's other columns
 _LAST_STEPS = 3  # a loss's final value is its mean over these
@@ -25,7 +25,7 @@ class FirstBatch:
     def __len__(self) -> int:
         return len(self._stream)
 
-    def batches(self, draw: Draw) -> Iterator[Batch]:
+    def batches(self, draw: BatchRequest) -> Iterator[Batch]:
         """Return the first batch again and again."""
         first_batch = next(self._stream.batches(draw))
         return itertools.repeat(first_batch)

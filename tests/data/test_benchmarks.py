@@ -8,7 +8,7 @@ from samples import save_photo, write_rows
 
 from crossview import UsageError
 from crossview.data.manifests import read_rows
-from crossview.data.parallel import hold_out_pairs, read_pairs, translated
+from crossview.data.parallel import hold_out_pairs, read_pairs, translate_rows
 
 XVNLI = {"gold_label": "neutral", "sentence1": "unused", "sentence2": "words", "Flikr30kID": "17"}
 XVNLI_WITHOUT_AGREEMENT = XVNLI | {"gold_label": "-"}
@@ -133,14 +133,14 @@ def test_translations_for_another_file_are_refused(tmp_path):
     english = tmp_path / "english.jsonl"
     english.write_text(json.dumps(XVNLI | {"sentence2": "English"}))
 
-    (row,) = translated(french_rows, english)
+    (row,) = translate_rows(french_rows, english)
 
     assert row.text == "English"
     assert row.lang == "fr"
 
     write_rows(english, [XVNLI | {"Flikr30kID": "18"}])
     with pytest.raises(UsageError, match="another picture"):
-        translated(french_rows, english)
+        translate_rows(french_rows, english)
 
 
 def test_languages_and_groups_that_look_the_same_are_the_same(tmp_path):

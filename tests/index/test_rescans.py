@@ -10,7 +10,7 @@ from samples import picture, save_sound, save_video
 import crossview
 from crossview.index.extract import speech
 from crossview.media.spectra import RATE
-from crossview.media.voices import Window
+from crossview.media.voices import SpeechWindow
 
 
 @pytest.mark.parametrize("table", ["contents", "previews"])
@@ -42,7 +42,7 @@ def test_sound_in_which_no_words_were_heard_is_not_transcribed_again(index, tmp_
 
     def windows_of_music(recording, from_s):
         for end_s in range(int(from_s) + 1, 4):
-            yield Window(samples=np.ones(RATE), times_s=np.zeros(100), end_s=end_s)
+            yield SpeechWindow(samples=np.ones(RATE), times_s=np.zeros(100), end_s=end_s)
 
     def hear_no_words(extractor, window):
         transcribed_until_s.append(window.end_s)

@@ -12,7 +12,7 @@ from samples import difference, picture, save_video
 
 from crossview.errors import UnreadableError
 from crossview.media.files import read_views, sampled_id
-from crossview.media.sampling import Shown, sample_views
+from crossview.media.sampling import TimedFrame, sample_views
 
 BLACK = Image.new("RGB", (96, 64))
 FPS = 10  # of the timelines that are made without a file
@@ -64,7 +64,7 @@ def test_a_small_figure_entering_a_still_scene_is_a_change(tmp_path):
 
 def timeline_of(pictures, fps):
     for number, image in enumerate(pictures):
-        yield Shown(number / fps, (number + 1) / fps, lambda image=image: image)
+        yield TimedFrame(number / fps, (number + 1) / fps, lambda image=image: image)
 
 
 def view_of_event(frames_before, frames_after):

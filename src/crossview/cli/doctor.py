@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 import crossview
-from crossview.cli.library import tell
+from crossview.cli.library import note_scan_report
 from crossview.cli.options import AsJson, IndexFolder
 from crossview.cli.output import note, show_json, show_table
 
@@ -45,7 +45,7 @@ def _repair(index_folder: Path | None) -> None:
         note(line)
     index = crossview.Index(index_folder)
     if index.store.exists():
-        tell(index.repair())
+        note_scan_report(index.repair())
 
 
 def _installation_rows(diagnosis: "Diagnosis") -> list[TableRow]:

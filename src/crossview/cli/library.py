@@ -74,12 +74,12 @@ def index(
     """Add folders to the index, or bring them up to date."""
     library = crossview.Index(index_folder, model)
     report = library.add(paths or [], exclude, speech=speech, fast=fast, ray=ray)
-    tell(report)
+    note_scan_report(report)
     if as_json:
         _show_report_as_json(report)
 
 
-def tell(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
+def note_scan_report(report: "AddReport", quiet_if_unchanged: bool = False) -> None:
     """Tell the user what a scan did, on standard error: what it could not read, then its counts."""
     from crossview.index.store.roots import why_offline
 

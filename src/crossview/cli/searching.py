@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.library import tell
+from crossview.cli.library import note_scan_report
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName, Rerank
 from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
 from crossview.errors import UsageError
@@ -184,7 +184,7 @@ def _update_folder(library: "crossview.Index", folder: Path, exclude: list[str] 
     except BusyError:
         note("Another crossview is writing to the index, so this searches what is there so far.")
         return
-    tell(report, quiet_if_unchanged=True)
+    note_scan_report(report, quiet_if_unchanged=True)
 
 
 def _note_why_empty(text: str) -> None:

@@ -183,7 +183,7 @@ def _alternate_languages(pairs: Sequence[SentencePair]) -> list[SentencePair]:
     return [pairs[number] for number in order]
 
 
-def translated(rows: Sequence[Row], file: Path) -> list[Row]:
+def translate_rows(rows: Sequence[Row], file: Path) -> list[Row]:
     """Return the rows with their texts in English.
 
     The file is parallel text, or a copy of the rows' own manifest in English.

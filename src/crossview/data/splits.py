@@ -17,7 +17,7 @@ MAX_HELD_OUT_GROUPS = 2000
 Key = TypeVar("Key")
 
 
-class Links(Generic[Key]):
+class DisjointSets(Generic[Key]):
     """Disjoint sets (union-find): keys that are joined, even through others, have one leader."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ def group_numbers(rows: Sequence[Row], contents: Mapping[Path, str]) -> list[int
     the same content. `contents` gives each file an id that its copies share.
     """
     content_ids = [contents[row.media] for row in rows]
-    links = Links[object]()
+    links = DisjointSets[object]()
     for content_id, row in zip(content_ids, rows):
         if row.group:
             # The tuple keeps a group's name apart from a content id that is spelt the same.

@@ -14,7 +14,7 @@ from crossview.data.rows import Row
 from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
-from crossview.index.ingest.live_photos import without_motion
+from crossview.index.ingest.live_photos import without_live_videos
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
 from crossview.media.walk import Walk
@@ -89,11 +89,11 @@ def _find_files(paths: PathLike | Iterable[PathLike]) -> tuple[list[Path], list[
 
 def _add_with_live_photos_as_one(items: Items, files: list[Path]) -> None:
     """Add the files as an index would: a Live Photo by its still, or by its video if that fails."""
-    items.add(without_motion(files))
+    items.add(without_live_videos(files))
     unreadable = {failure.path for failure in items.failed}
     if unreadable:
         other_files = [file for file in files if file not in unreadable]
-        items.add(without_motion(other_files))
+        items.add(without_live_videos(other_files))
 
 
 def _best_labels(items: Items, choices: Sequence[Label], encoder: Encoder) -> list[Prediction]:

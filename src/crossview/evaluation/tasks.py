@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crossview.data.manifests import read_rows
-from crossview.data.parallel import translated
+from crossview.data.parallel import translate_rows
 from crossview.data.rows import Row
 from crossview.data.tasks import (
     BENCHMARK_RETRIEVAL,
@@ -112,7 +112,7 @@ def _read_manifests(
     manifests = [read_rows(path, locate=locate) for path in data]
     if translations:
         manifests = [
-            translated(rows, absolute(file)) for rows, file in zip(manifests, translations)
+            translate_rows(rows, absolute(file)) for rows, file in zip(manifests, translations)
         ]
 
     relevant_manifests = []

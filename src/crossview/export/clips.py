@@ -11,7 +11,7 @@ from PIL import Image
 
 from crossview.errors import UnreadableError
 from crossview.media.recordings import SOUND_RATE, Recording
-from crossview.media.sampling import Shown
+from crossview.media.sampling import TimedFrame
 from crossview.media.videos import Video
 
 _TICK_S = Fraction(1, 90_000)  # the unit in which the clip's frames are timed
@@ -82,7 +82,7 @@ def write_sound(
 
 
 def _pictures_in_span(
-    timeline: Iterator[Shown],
+    timeline: Iterator[TimedFrame],
     start_s: float,
     end_s: float,
     frame_s: float,

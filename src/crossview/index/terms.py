@@ -59,12 +59,12 @@ def _without_case_or_accents(lines: pa.Array) -> pa.Array:
 
 def with_spaces_around(texts: pa.Array) -> pa.Array:
     """Return the texts with one space before and one after each."""
-    nothing = large("")
-    separator = large(" ")
+    nothing = large_string("")
+    separator = large_string(" ")
     return pc.binary_join_element_wise(nothing, texts, nothing, separator)
 
 
-def large(text: str) -> pa.Scalar:
+def large_string(text: str) -> pa.Scalar:
     """Return a text as a scalar of Arrow's type `large_string`, which folded text has."""
     return _large_strings([text])[0]
 

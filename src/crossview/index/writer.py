@@ -13,11 +13,11 @@ from crossview.index.ingest.admission import Admission, choose_speech
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.report import AddReport
 from crossview.index.ingest.scan import Scan
-from crossview.index.ingest.targets import Target, check_paths, distinct, spellings_of_all
+from crossview.index.ingest.targets import Target, check_paths, outermost_targets, spellings_of_all
 from crossview.index.maintenance.forgetting import finish_forgetting, forget
-from crossview.index.maintenance.model_change import Adoption, adopt, composed, settings_for
+from crossview.index.maintenance.model_change import Adoption, adopt, compose_model, settings_for
 from crossview.index.maintenance.repair import is_being_repaired, repair
-from crossview.index.marks.edited_files import NOTE, follow_edits, note_copies
+from crossview.index.marks.edited_files import EDITS_NOTE, follow_edits, note_copies
 from crossview.index.marks.marks import Marks, warn
 from crossview.index.pipeline.cluster import Cluster
 from crossview.index.reader import IndexReader
@@ -93,7 +93,7 @@ class IndexWriter:
         if self._store.exists():
             with self._writing():
                 self._follow_edits()  # while the previews of edited files are still there
-                (self._store.folder / NOTE).unlink(missing_ok=True)
+                (self._store.folder / EDITS_NOTE).unlink(missing_ok=True)
                 all_spellings = [each for spellings in spellings_by_path for each in spellings]
                 counts = forget(self._store, all_spellings)
 
@@ -117,7 +117,7 @@ class IndexWriter:
 
     def use(self, name: PathLike, force: bool) -> Adoption:
         """Put a model's parts in place of the index's own."""
-        return self._change_model(composed(self._store, find_model(name)), force)
+        return self._change_model(compose_model(self._store, find_model(name)), force)
 
     def go_back(self) -> Adoption:
         """Return to the model before the last `use`."""
@@ -170,7 +170,7 @@ class IndexWriter:
             self._advise_on_speed(fast, cluster)
             encoder, encoded_again = self._choose_speed(fast, cluster)
             catalog = self._open_catalog(encoder)
-            targets = distinct(choose_targets(catalog), catalog.settings.roots)
+            targets = outermost_targets(choose_targets(catalog), catalog.settings.roots)
             report = Scan(catalog, encoder, watcher, cluster).run(targets)
             self._follow_edits()
         report.encoded += encoded_again

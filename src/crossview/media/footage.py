@@ -113,7 +113,7 @@ class Overlay:
     shift_s: float  # from a time in the probe's video to the same frame in the target's
     likeness: float  # of the sketches, up to 1
     motion: float  # how alike they change, up to 1; about 0 for a still or another time of a scene
-    own_motion: float  # what `motion` would be if they changed exactly alike
+    probe_motion: float  # what `motion` would be if they changed exactly alike
     moving_s: float  # for how long they clearly change alike
     pairs: list[tuple[Image.Image, Image.Image]]  # a few frames of each, cropped to show the same
 
@@ -148,7 +148,7 @@ def overlay(probe: Footage, target: Footage) -> Overlay | None:
         shift_s=float(target.start_s - probe.start_s + shift_frames / FPS),
         likeness=float(best.likeness),
         motion=float(best.motion),
-        own_motion=slider.probe_motion(probe_frames),
+        probe_motion=slider.probe_motion(probe_frames),
         moving_s=best.moving_frames / FPS,
         pairs=pairs,
     )

@@ -29,7 +29,7 @@ _MIN_CHANGED_CELLS = 4
 
 
 @dataclass(frozen=True)
-class Shown:
+class TimedFrame:
     """A decoded frame, and the span for which it is on screen."""
 
     start_s: float
@@ -47,7 +47,7 @@ class View:
     end_s: float = 0.0
 
 
-def sample_views(timeline: Iterator[Shown], duration_s: float | None) -> Iterator[View]:
+def sample_views(timeline: Iterator[TimedFrame], duration_s: float | None) -> Iterator[View]:
     """Yield one frame for each interval, less the black ones and those that barely changed.
 
     A timeline that has any frame gives at least one view.
@@ -91,7 +91,7 @@ class _SketchedFrame:
 
 
 def _sketched_frames(
-    timeline: Iterator[Shown], duration_s: float | None
+    timeline: Iterator[TimedFrame], duration_s: float | None
 ) -> Iterator[_SketchedFrame]:
     """Sketch the frames that are on screen at even ticks of the clock, and the very last frame."""
     tick_s = _interval_s(duration_s) / _SKETCHES_PER_INTERVAL
@@ -122,7 +122,7 @@ def _is_middle_tick(tick: int) -> bool:
     return tick % _SKETCHES_PER_INTERVAL == _SKETCHES_PER_INTERVAL // 2
 
 
-def _sketch(shown: Shown, start_s: float | None, is_sample: bool) -> _SketchedFrame:
+def _sketch(shown: TimedFrame, start_s: float | None, is_sample: bool) -> _SketchedFrame:
     if start_s is None:
         start_s = shown.start_s
     picture = shown.picture()

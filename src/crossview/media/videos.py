@@ -14,7 +14,7 @@ from crossview.errors import UnreadableError
 from crossview.media.facts import Facts, video_facts
 from crossview.media.hdr import is_hdr, tone_mapped
 from crossview.media.recordings import MediaStream, Recording
-from crossview.media.sampling import Shown, View, longest_gap_s, sample_views
+from crossview.media.sampling import TimedFrame, View, longest_gap_s, sample_views
 from crossview.media.skimming import skimmed
 
 _ASSUMED_FRAME_RATE = 25  # for a file that states none
@@ -78,8 +78,8 @@ class Video(Recording):
 
     def pictures_at(self, times_s: Iterable[float], short_side: int) -> Iterator[Image.Image]:
         """Yield what is on screen at each of these rising times: past the end, the last frame."""
-        timeline: Iterator[Shown] | None = None
-        shown: Shown | None = None
+        timeline: Iterator[TimedFrame] | None = None
+        shown: TimedFrame | None = None
         with self.naming_errors():
             for time_s in times_s:
                 if timeline is None or self._is_worth_seeking(shown, time_s):
@@ -87,7 +87,7 @@ class Video(Recording):
                 shown = _play_until(time_s, timeline, shown)
                 yield shown.picture()
 
-    def timeline(self, short_side: int, from_s: float = 0) -> Iterator[Shown]:
+    def timeline(self, short_side: int, from_s: float = 0) -> Iterator[TimedFrame]:
         """Yield every frame with the span for which a player shows it, and complete `facts`.
 
         The pictures are reduced to `short_side`, but never enlarged. With `from_s`, the timeline
@@ -154,7 +154,7 @@ class Video(Recording):
             raise UnreadableError(self.path, "there is no decoder for its video")
         return main_stream
 
-    def _is_worth_seeking(self, shown: Shown | None, time_s: float) -> bool:
+    def _is_worth_seeking(self, shown: TimedFrame | None, time_s: float) -> bool:
         if shown is None or self._is_broadcast:
             return False
         return time_s - shown.end_s > _WORTH_SEEKING_S
@@ -219,8 +219,10 @@ class Video(Recording):
             self._on_progress()
             yield packet
 
-    def _shown(self, frame: av.VideoFrame, start_s: float, end_s: float, short_side: int) -> Shown:
-        return Shown(start_s, end_s, functools.partial(self._picture_of, frame, short_side))
+    def _shown(
+        self, frame: av.VideoFrame, start_s: float, end_s: float, short_side: int
+    ) -> TimedFrame:
+        return TimedFrame(start_s, end_s, functools.partial(self._picture_of, frame, short_side))
 
     def _picture_of(self, frame: av.VideoFrame, short_side: int) -> Image.Image:
         """Return the frame reduced, in sRGB and upright."""
@@ -245,7 +247,9 @@ class Video(Recording):
         return width, frame.height
 
 
-def _play_until(time_s: float, timeline: Iterator[Shown], shown: Shown | None) -> Shown:
+def _play_until(
+    time_s: float, timeline: Iterator[TimedFrame], shown: TimedFrame | None
+) -> TimedFrame:
     """Go on from `shown` to the frame that is on screen at this time, or else to the last one."""
     while shown is None or shown.end_s <= time_s:
         following = next(timeline, None)

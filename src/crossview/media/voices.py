@@ -32,7 +32,7 @@ _PITCH_FFT_SAMPLES = 1024
 
 
 @dataclass(frozen=True)
-class Window:
+class SpeechWindow:
     """What may be speech in up to 30 seconds of a recording."""
 
     samples: np.ndarray  # those stretches, end to end; there may be none
@@ -40,7 +40,7 @@ class Window:
     end_s: float
 
 
-def voice_windows(recording: Recording, from_s: float = 0) -> Iterator[Window]:
+def voice_windows(recording: Recording, from_s: float = 0) -> Iterator[SpeechWindow]:
     """Yield the recording's windows in order, holding only one at a time.
 
     To resume, pass the end of a window as `from_s`: that gives the windows after it.
@@ -75,13 +75,13 @@ def _quietest_end(samples: np.ndarray) -> int:
     return quietest_frame * HOP_SAMPLES
 
 
-def _pack_speech(samples: np.ndarray, start_s: float) -> Window:
+def _pack_speech(samples: np.ndarray, start_s: float) -> SpeechWindow:
     """Keep only the frames that lie near a syllable."""
     frame_count = len(samples) // HOP_SAMPLES
     is_near_syllable = _neighbours(_find_syllables(samples), _MARGIN_FRAMES).max(axis=1)
     kept_frames = np.flatnonzero(is_near_syllable[:frame_count])
     samples_by_frame = samples[: frame_count * HOP_SAMPLES].reshape(-1, HOP_SAMPLES)
-    return Window(
+    return SpeechWindow(
         samples=samples_by_frame[kept_frames].ravel(),
         times_s=start_s + kept_frames / FRAMES_A_SECOND,
         end_s=start_s + len(samples) / RATE,

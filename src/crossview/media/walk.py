@@ -36,7 +36,7 @@ def is_passed_over(name: str) -> bool:
     return _PASSED_OVER.fullmatch(name) is not None
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """A media file that a walk has found, and what the file system says of it."""
 
     relative: str  # the path from the top of the walk, with forward slashes
@@ -46,9 +46,9 @@ class Found(NamedTuple):
     inode: int
 
 
-def _found_file(relative: str, status: os.stat_result) -> Found:
+def _found_file(relative: str, status: os.stat_result) -> FoundFile:
     inode = status.st_ino % 2**63  # so that it fits a signed 64-bit column
-    return Found(relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, inode)
+    return FoundFile(relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, inode)
 
 
 class _Unvisited(NamedTuple):
@@ -74,10 +74,10 @@ class Walk:
     blocked: dict[str, str] = field(default_factory=dict)  # what could not be looked into, and why
     mounts: list[str] = field(default_factory=list)  # folders that are mounted or linked in
 
-    def __iter__(self) -> Iterator[Found]:
+    def __iter__(self) -> Iterator[FoundFile]:
         return itertools.chain.from_iterable(self.by_folder())
 
-    def by_folder(self) -> Iterator[list[Found]]:
+    def by_folder(self) -> Iterator[list[FoundFile]]:
         """Yield the files folder by folder. A large folder comes in several batches."""
         start = os.path.join(self.top, self.below).rstrip(os.sep) or os.sep
         stack = [_Unvisited(self.below, start, parent_device=None)]
@@ -97,7 +97,7 @@ class Walk:
 
     def _visit_folder(
         self, folder: _Unvisited, device: int, stack: list[_Unvisited]
-    ) -> Iterator[list[Found]]:
+    ) -> Iterator[list[FoundFile]]:
         """Yield a folder's plain files, and put all else that it holds on the stack."""
         is_mounted = folder.parent_device not in (None, device)
         if is_mounted or os.path.islink(folder.path):

@@ -13,7 +13,7 @@ import numpy as np
 from crossview.errors import require_extra
 from crossview.media.spectra import FRAMES_A_SECOND, RATE
 from crossview.media.subtitles import Cue
-from crossview.media.voices import Window
+from crossview.media.voices import SpeechWindow
 from crossview.models.sources import find_folder, speech_model
 from crossview.models.transformers_models import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
 
@@ -59,7 +59,7 @@ class Transcriber:
         )
         self._tokenizer = tokenizers.Tokenizer.from_file(str(find_folder(name) / "tokenizer.json"))
 
-    def __call__(self, window: Window) -> list[Cue]:
+    def __call__(self, window: SpeechWindow) -> list[Cue]:
         """Return the cues of one window.
 
         Each window is heard on its own: given earlier text, Whisper carries its inventions forward.
@@ -74,7 +74,7 @@ class Transcriber:
                 cues.append(_timed_cue(sentence, text, window))
         return cues
 
-    def _tokens(self, window: Window, halvings: int = _MAX_HALVINGS) -> list[Token]:
+    def _tokens(self, window: SpeechWindow, halvings: int = _MAX_HALVINGS) -> list[Token]:
         """Transcribe a window, in halves if its tokens do not fit, as in some scripts."""
         if len(window.times_s) == 0:
             return []
@@ -107,15 +107,19 @@ class Transcriber:
         return self._tokenizer.decode([token.id for token in tokens])
 
 
-def _halves(window: Window) -> tuple[Window, Window]:
+def _halves(window: SpeechWindow) -> tuple[SpeechWindow, SpeechWindow]:
     middle_frame = len(window.times_s) // 2
     middle_sample = middle_frame * RATE // FRAMES_A_SECOND
-    first = Window(window.samples[:middle_sample], window.times_s[:middle_frame], window.end_s)
-    second = Window(window.samples[middle_sample:], window.times_s[middle_frame:], window.end_s)
+    first = SpeechWindow(
+        window.samples[:middle_sample], window.times_s[:middle_frame], window.end_s
+    )
+    second = SpeechWindow(
+        window.samples[middle_sample:], window.times_s[middle_frame:], window.end_s
+    )
     return first, second
 
 
-def _timed_cue(sentence: list[Token], text: str, window: Window) -> Cue:
+def _timed_cue(sentence: list[Token], text: str, window: SpeechWindow) -> Cue:
     first_s = _median_time_s(sentence[:_TOKENS_FOR_A_TIME])
     last_s = _median_time_s(sentence[-_TOKENS_FOR_A_TIME:])
     start_s = max(0.0, first_s - _CUE_MARGIN_S)
@@ -142,7 +146,7 @@ def _mean_log_probability(tokens: list[Token]) -> float:
 class _WhisperDecoder:
     """Whisper's decoder on one window. It remembers the tokens that it has been fed."""
 
-    def __init__(self, model: Any, window: Window) -> None:
+    def __init__(self, model: Any, window: SpeechWindow) -> None:
         self._model = model
         self._times_s = window.times_s
         self._encoder_outputs = (whisper_states(model, window.samples),)
@@ -172,7 +176,7 @@ class _WhisperDecoder:
         return output.logits[0, -1], self._times_s[step * _FRAMES_A_STEP]
 
 
-def _decode(model: Any, window: Window) -> list[Token]:
+def _decode(model: Any, window: SpeechWindow) -> list[Token]:
     """Take the likeliest token at each step. Returns none if the window seems to hold no speech."""
     config = model.generation_config
     decoder = _WhisperDecoder(model, window)

@@ -28,10 +28,10 @@ from crossview.nn.losses import info_nce, related_rows, sigmoid_loss
 from crossview.recipes.contrastive_pairs import PairLoader, WrongPairs, texts_of
 from crossview.recipes.contrastive_settings import PRESETS, ContrastiveSettings
 from crossview.training.data import TrainingData, index_for
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.inputs import DecodedPictures, Texts
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream
+from crossview.training.streams import ListStream, Stream
 from crossview.training.tower_judging import HeldOut
 from crossview.training.towers import image_tower, starting_model, text_tower
 from crossview.training.tuning import Anchor, TunedTower, anchor_texts, picture_anchor
@@ -273,7 +273,7 @@ class Contrastive(Recipe):
         share = _READING_SHARE
         if runs_no_blocks:
             share = _READING_SHARE_FOR_PROJECTIONS
-        return extract(self.job, rows, self.pictures, share, add_texts)
+        return read_rows_in_time(self.job, rows, self.pictures, share, add_texts)
 
     def _prepare_measuring(self, rows: list[Row]) -> HeldOut:
         labels = list(self.labels.values())
@@ -305,8 +305,8 @@ class Contrastive(Recipe):
         labelled_rows = [row for row in training if row.label]
         loads_pixels = not self.image.cached
         streams: list[Stream] = [
-            Examples("captions", captioned_rows, loader.captioned, in_threads=loads_pixels),
-            Examples("labels", labelled_rows, loader.labelled, in_threads=loads_pixels),
+            ListStream("captions", captioned_rows, loader.captioned, in_threads=loads_pixels),
+            ListStream("labels", labelled_rows, loader.labelled, in_threads=loads_pixels),
         ]
         if data.shards:
             streams.append(data.shard_stream(loader.captioned))

@@ -24,7 +24,7 @@ _MAX_BLOCK_EXAMPLES = 128
 _SECONDS_ALLOWED_PER_EXAMPLE = 5
 
 
-def extract(
+def read_rows_in_time(
     job: Job,
     rows: Sequence[Row],
     pictures: Items | DecodedPictures | RowInputs,

@@ -26,7 +26,7 @@ from crossview.models.encoder import Encoder, batches
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.text import Tokenizer, clean_text
 from crossview.nn.shared_space import SharedSpace
-from crossview.training.streams import identities, sequences
+from crossview.training.streams import identities, with_masks
 
 _DECODED_FILES_KEPT = 2048  # about 2 GB of photos
 _TEXTS_PER_BATCH = 32
@@ -147,7 +147,7 @@ def captioned_example(inputs: RowInputs, row: Row) -> dict[str, Any]:
     """Return a reranker's example: the caption, and as much video as a search for it would read."""
     caption = row.text or ""
     query_vector = inputs.vectors.get(caption)
-    arrays = sequences(inputs.example(row, query_vector))
+    arrays = with_masks(inputs.example(row, query_vector))
     clip = (inputs.contents[row.media], row.start)
     return arrays | identities(shows=clip, says=clean_text(caption))
 

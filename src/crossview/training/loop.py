@@ -24,7 +24,7 @@ from crossview.training.gradients import backward
 from crossview.training.metrics import MetricsLog
 from crossview.training.recipe import Batch, Recipe
 from crossview.training.settings import Settings
-from crossview.training.streams import Draw, Stream
+from crossview.training.streams import BatchRequest, Stream
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _TRAINING_SHARE = 0.9  # of --minutes; the rest is for measuring and saving
@@ -201,7 +201,7 @@ def _batches_in_turn(
     iterators = []
     for turn, stream in enumerate(streams):
         earlier_steps_of_stream = range(turn, step, len(streams))
-        draw = Draw(
+        draw = BatchRequest(
             seed=seed + turn,
             batch_size=batch_sizes[turn],
             first=len(earlier_steps_of_stream),

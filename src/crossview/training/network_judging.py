@@ -33,7 +33,7 @@ _LIGHTEST_WEIGHT = RERANKER_WEIGHTS[0]  # does little more than break ties
 _TURNED_OFF = 0.0
 
 
-def draft(job: Job, start: Model | None, parts: Mapping[str, NewPart]) -> Encoder:
+def draft_encoder(job: Job, start: Model | None, parts: Mapping[str, NewPart]) -> Encoder:
     """Save the starting model with these parts in a scratch folder, and return its encoder."""
     folder = Path(tempfile.mkdtemp(dir=job.scratch))
     save_model(folder, start, parts)
@@ -50,7 +50,7 @@ def head_outcome(
     """Measure the task's head, which is among `parts`, on held-out rows, and return the outcome."""
     if not rows:
         return UNMEASURED.outcome(parts, start)
-    head = Head(draft(job, start, parts), task, index_for(job.data[0]).store)
+    head = Head(draft_encoder(job, start, parts), task, index_for(job.data[0]).store)
     if task in VIDEO_TASKS:
         rows = rows_for(task, rows)
     readable_rows = head.add(rows)
@@ -78,7 +78,7 @@ def judge_reranker(job: Job, encoder: Encoder, kind: str, rows: Sequence[Row]) -
     return _judge_weights(stages, kind, readable_rows)
 
 
-def weighted(
+def reranker_parts(
     name: str, part: NewPart, judgement: Judgement, start: Model | None
 ) -> dict[str, NewPart]:
     """Return the parts to save: the reranker under this name, with the weight that was chosen.

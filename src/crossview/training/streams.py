@@ -28,7 +28,7 @@ _IDENTITY_BYTES = 7  # so that an identity fits a signed 64-bit integer
 
 
 @dataclass(frozen=True)
-class Draw:
+class BatchRequest:
     """Which batches one process asks of a stream."""
 
     seed: int
@@ -56,12 +56,12 @@ class Stream(Protocol):
     def __len__(self) -> int:
         """Return the number of examples in an epoch."""
 
-    def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
+    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
 
 
 @dataclass
-class Examples(Generic[Example]):
+class ListStream(Generic[Example]):
     """A stream over a list, which is shuffled anew for each epoch.
 
     An epoch's last, partial batch is dropped, never padded.
@@ -75,7 +75,7 @@ class Examples(Generic[Example]):
     def __len__(self) -> int:
         return len(self.examples)
 
-    def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
+    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
         batches_per_epoch = len(self) // draw.batch_size
         order = np.empty(0, int)
@@ -105,7 +105,7 @@ class StreamedFiles(Generic[Example]):
     def __len__(self) -> int:
         return self.estimated_length
 
-    def batches(self, draw: Draw) -> Iterator[dict[str, Tensor]]:
+    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
         # A resumed run reads past the examples that it has used, without decoding them.
         used_count = draw.first * draw.local_size
@@ -114,12 +114,12 @@ class StreamedFiles(Generic[Example]):
             examples = list(itertools.islice(unused, draw.local_size))
             yield _load_batch(examples, self.load, draw, batch_number, in_threads=True)
 
-    def _all_epochs(self, draw: Draw) -> Iterator[Example]:
+    def _all_epochs(self, draw: BatchRequest) -> Iterator[Example]:
         for epoch in itertools.count():
             random = np.random.default_rng([draw.seed, epoch, draw.process])
             yield from self._mixed(self._local_examples(draw, epoch), random)
 
-    def _local_examples(self, draw: Draw, epoch: int) -> Iterator[Example]:
+    def _local_examples(self, draw: BatchRequest, epoch: int) -> Iterator[Example]:
         """Return this process's share of an epoch's examples."""
         order = _shuffled_order(len(self.files), draw.seed, epoch)
         files = [self.files[number] for number in order]
@@ -148,7 +148,11 @@ def _shuffled_order(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def _load_batch(
-    examples: list[Example], load: Load[Example], draw: Draw, batch_number: int, in_threads: bool
+    examples: list[Example],
+    load: Load[Example],
+    draw: BatchRequest,
+    batch_number: int,
+    in_threads: bool,
 ) -> dict[str, Tensor]:
     """Load this process's examples of one batch, and stack their arrays."""
 
@@ -216,12 +220,12 @@ def _stable_hash(value: object) -> int:
     return int.from_bytes(hashed.digest())
 
 
-def sequences(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def with_masks(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     """Return the arrays, and for each a mask "NAME_valid" that tells it from later padding."""
     masks = {f"{name}_valid": np.ones(len(array), bool) for name, array in arrays.items()}
     return {**arrays, **masks}
 
 
 def tokens_of(batch: Mapping[str, Tensor], name: str) -> Tokens:
-    """Return a batch's padded sequences of this name, with the mask that `sequences` gave them."""
+    """Return a batch's padded sequences of this name, with the mask that `with_masks` gave them."""
     return Tokens(batch[name], batch[f"{name}_valid"])

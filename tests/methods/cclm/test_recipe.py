@@ -8,7 +8,7 @@ from samples import read_lines, weights_of, write_rows
 import crossview
 from crossview.data.world_tasks import write_parallel_text, write_task
 from crossview.methods.cclm.recipe import CrossView
-from crossview.training.streams import Draw
+from crossview.training.streams import BatchRequest
 
 TEST_PHOTOS = 72  # so a guess is right in 1.4% of cases
 
@@ -160,7 +160,7 @@ def test_one_step_of_each_kind(taught, world, parallel_text, tmp_path, preset, o
         def prepare(self):
             streams = super().prepare()
             self.module.eval()
-            parallel_batch = next(streams[0].batches(Draw(seed=0, batch_size=8)))
+            parallel_batch = next(streams[0].batches(BatchRequest(seed=0, batch_size=8)))
             assert_masked_words_are_read_from_the_other_view(self, parallel_batch, objective)
             assert_parallel_text_has_the_right_losses(self, parallel_batch, objective)
             return streams

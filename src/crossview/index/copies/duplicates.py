@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from crossview.data.splits import Links
+from crossview.data.splits import DisjointSets
 from crossview.errors import DownloadError, UnreadableError
 from crossview.hits import Hit
 from crossview.index.copies.identical import IdenticalFiles
@@ -46,7 +46,7 @@ def find_duplicates(snapshot: Snapshot, store: Store, filters: Filters) -> list[
     overlaps_by_pair = _compare_videos(snapshot, store, allowed, identical)
     pairs += overlaps_by_pair.keys()
 
-    links = Links[int]()
+    links = DisjointSets[int]()
     items = set(np.flatnonzero(allowed & snapshot.copied).tolist())
     for one, other in pairs:
         links.join(one, other)

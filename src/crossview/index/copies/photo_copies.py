@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from crossview.data.splits import Links
+from crossview.data.splits import DisjointSets
 from crossview.errors import UnreadableError
 from crossview.hits import Hit
 from crossview.index.pipeline.threads import InThreads
@@ -59,7 +59,7 @@ def _in_batches(pairs: list[Pair]) -> list[list[Pair]]:
 
     Related photos are dealt into the same blocks, and a batch is the pairs between two blocks.
     """
-    related = Links[int]()
+    related = DisjointSets[int]()
     for one, other in pairs:
         related.join(one, other)
     items = sorted(_items_in(pairs), key=lambda item: (related.leader(item), item))
@@ -87,7 +87,7 @@ class _PhotoComparer:
         self._snapshot = snapshot
         self._store = store
         self._hit_of = hit_of
-        self._links = Links[int]()
+        self._links = DisjointSets[int]()
         self._thumbnails: dict[int, Likeness] = {}
         self._details: dict[int, Likeness] = {}
 

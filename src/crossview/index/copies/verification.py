@@ -62,7 +62,7 @@ def verify(probe: Footage, target: Footage) -> Verified | None:
         shift_s=match.shift_s,
         quality=(similarity + match.likeness + motion) / 3,
         moves=match.moving_s >= MIN_MOVING_S and match.motion >= MIN_MOTION,
-        stirs=match.motion >= max(MIN_STIR, STIR_SHARE * match.own_motion),
+        stirs=match.motion >= max(MIN_STIR, STIR_SHARE * match.probe_motion),
     )
 
 
@@ -73,8 +73,8 @@ def _is_plausible(match: Overlay) -> bool:
     """
     min_likeness = MIN_LIKENESS_IN_MOTION if match.motion >= CLEAR_MOTION else MIN_LIKENESS
     looks_alike = match.likeness >= min_likeness
-    is_nearly_still = match.own_motion < CLEAR_MOTION
-    moves_alike = match.motion >= match.own_motion / 4
+    is_nearly_still = match.probe_motion < CLEAR_MOTION
+    moves_alike = match.motion >= match.probe_motion / 4
     return looks_alike and (is_nearly_still or moves_alike)
 
 

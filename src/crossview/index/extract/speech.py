@@ -24,7 +24,7 @@ class SpeechExtractor(CueExtractor):
     batches_per_write = 1  # a window takes seconds to transcribe
 
     def work_left(self, file: IndexedFile) -> float:
-        if not file.root.hears(file.entry.relative):
+        if not file.root.transcribes(file.entry.relative):
             return 0
         heard_until_s = self._heard_until_s(file)
         if heard_until_s == math.inf:

@@ -209,7 +209,7 @@ def _hand_over_choices(inner: Root, outer: Root, inner_folder: str) -> None:
     """
     for folder, globs in inner.exclude.items():
         outer.exclude.setdefault(joined(inner_folder, folder), globs)
-    if not outer.hears(inner_folder):
+    if not outer.transcribes(inner_folder):
         for path, is_on in inner.speech.items():
             outer.speech[joined(inner_folder, path)] = is_on
 

@@ -11,7 +11,7 @@ from crossview.errors import Failure
 from crossview.index.extract.extractor import Watcher
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.identity import Identity, is_large_video
-from crossview.index.ingest.live_photos import motion_halves
+from crossview.index.ingest.live_photos import live_photo_videos
 from crossview.index.ingest.report import AddReport
 from crossview.index.ingest.targets import Target
 from crossview.index.store.roots import Root, folder_identity, is_within
@@ -32,7 +32,7 @@ class Changes:
     outside_targets: set[str] = field(default_factory=set)
 
 
-class Comparison:
+class FolderComparison:
     """Finds the `Changes`, and counts in the report what is unchanged or offline."""
 
     def __init__(
@@ -129,7 +129,7 @@ class Comparison:
     def _pair_live_videos(self) -> None:
         """Take the videos of Live Photos out of the changed files: their stills stand for them."""
         changes = self._changes
-        videos = motion_halves(self._catalog, changes.changed)
+        videos = live_photo_videos(self._catalog, changes.changed)
         changes.changed = [entry for entry in changes.changed if entry not in videos]
         for video in videos:
             paired = video._replace(content=None, checksum=None, state="paired")

@@ -134,7 +134,7 @@ class Intake:
         return Source(
             self._catalog.path_of(entry),
             content,
-            with_audio=self._catalog.root_of(entry).hears(entry.relative),
+            with_audio=self._catalog.root_of(entry).transcribes(entry.relative),
             with_checksum=is_large_video(entry) and entry.checksum is None,
         )
 

@@ -18,7 +18,7 @@ _LIVE_TAG = b"com.apple.quicktime.content.identifier"  # no other video of an iP
 _MAX_VIDEO_BYTES = 20 << 20
 
 
-def motion_halves(catalog: Catalog, changed: Iterable[FileEntry]) -> set[FileEntry]:
+def live_photo_videos(catalog: Catalog, changed: Iterable[FileEntry]) -> set[FileEntry]:
     """Return the videos of the Live Photos that have a file among the changed ones.
 
     That includes videos that were indexed by themselves, before their stills arrived.
@@ -35,7 +35,7 @@ def paired_video(catalog: Catalog, root: Root, still: str) -> FileEntry | None:
     return None
 
 
-def without_motion(files: Iterable[Path]) -> list[Path]:
+def without_live_videos(files: Iterable[Path]) -> list[Path]:
     """Return the files without the videos of those Live Photos whose stills are among them."""
     files = list(files)
     still_stems = {file.with_suffix("") for file in files if file.suffix in _STILL_SUFFIXES}

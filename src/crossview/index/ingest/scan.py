@@ -9,7 +9,7 @@ from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.extract.registry import file_extractors
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.comparison import Comparison
+from crossview.index.ingest.comparison import FolderComparison
 from crossview.index.ingest.frame_writer import FrameWriter
 from crossview.index.ingest.identity import Identity
 from crossview.index.ingest.intake import Intake
@@ -54,7 +54,9 @@ class Scan:
         catalog = self._catalog
         writer = FrameWriter(catalog.store, self._encoder)
         identity = Identity(catalog)
-        comparison = Comparison(catalog, identity, writer.complete, self._report, self._watcher)
+        comparison = FolderComparison(
+            catalog, identity, writer.complete, self._report, self._watcher
+        )
         changes = comparison.run(targets)
         catalog.save()
 

@@ -80,14 +80,14 @@ def check_paths(paths: list[Path], roots: list[Root], speech: bool | None) -> No
 
 def _check_file(file: Path, outer_roots: list[Root], speech: bool | None) -> None:
     if is_audio(file):
-        was_speech_chosen = any(root.hears(path_in_root(root, file)) for root in outer_roots)
+        was_speech_chosen = any(root.transcribes(path_in_root(root, file)) for root in outer_roots)
         if not speech and not was_speech_chosen:
             raise UsageError(f"{file} is an audio file; add --speech to index what is said in it.")
     elif not media_kind(file):
         raise UsageError(f"{file} is not a photo or a video, going by its extension.")
 
 
-def distinct(targets: list[Target], roots: list[Root]) -> list[Target]:
+def outermost_targets(targets: list[Target], roots: list[Root]) -> list[Target]:
     """Return the targets so that no file is walked twice, in the order of the index's roots.
 
     That leaves out the targets that lie inside another, and those whose root was absorbed.

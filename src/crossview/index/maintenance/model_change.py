@@ -1,7 +1,7 @@
 """Changing an index's model.
 
 A model is made of *parts*: an image tower, a text tower, and added parts such as a lexicon or a
-reranker. A trained folder may supply only some of them. So `composed` first puts the new parts
+reranker. A trained folder may supply only some of them. So `compose_model` first puts the new parts
 together with those of the index that still fit, and `adopt` then makes the result the index's own.
 """
 
@@ -41,7 +41,7 @@ class Adoption:
 # Putting the parts together
 
 
-def composed(store: Store, new: Model) -> Model:
+def compose_model(store: Store, new: Model) -> Model:
     """Return the index's model, with the parts that `new` supplies instead of its own."""
     settings = store.settings()
     if new.is_checkpoint or not settings:

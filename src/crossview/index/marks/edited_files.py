@@ -29,7 +29,7 @@ from crossview.storage import absolute, digest, read_derived, write_json
 
 # A file in the index's folder. Its "copies" are the number of paths of each marked content that has
 # several. Its "done" names the state of the marks and the index when edits were last followed.
-NOTE = "marks-followed.json"
+EDITS_NOTE = "marks-followed.json"
 
 _CONTENT_ID = re.compile("[0-9a-f]{32}")
 _SAME_LENGTH_S = 0.1  # writing a video's container again can shift its times a little
@@ -71,7 +71,7 @@ def note_copies(marked: Collection[MarkedFile], store: Store, snapshot: Snapshot
     counted = Counter(_count_copies(marked, snapshot))
     copies = noted | counted  # the larger of each two counts, as the last scan may have stopped
     if copies != noted:
-        write_json(store.folder / NOTE, {"copies": copies})
+        write_json(store.folder / EDITS_NOTE, {"copies": copies})
 
 
 def follow_edits(marks: Marks, store: Store, snapshot: Snapshot) -> None:
@@ -92,7 +92,7 @@ def follow_edits(marks: Marks, store: Store, snapshot: Snapshot) -> None:
             marks.hand_over(heirs)
 
     copies = _count_copies(marks.files(), snapshot)
-    write_json(store.folder / NOTE, {"copies": copies, "done": _state_of(marks, store)})
+    write_json(store.folder / EDITS_NOTE, {"copies": copies, "done": _state_of(marks, store)})
 
 
 def _may_be_edited(file: MarkedFile, snapshot: Snapshot, earlier_copies: int) -> bool:
@@ -109,7 +109,7 @@ def _has_lost_a_path(paths: list[Path], earlier_copies: int) -> bool:
 
 
 def _read_note(store: Store) -> dict[str, Any]:
-    note = read_derived(store.folder / NOTE)
+    note = read_derived(store.folder / EDITS_NOTE)
     return note if isinstance(note, dict) else {}
 
 

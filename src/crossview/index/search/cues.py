@@ -18,7 +18,7 @@ from crossview.index.search.word_scores import (
     tie_break,
 )
 from crossview.index.snapshot.inverted_index import matching
-from crossview.index.terms import large
+from crossview.index.terms import large_string
 
 MIN_SPOKEN_COVERAGE = 0.4  # a transcript has wrong words
 PAIR_DISCOUNT = 0.97  # two cues that hold the query together count a little less than one would
@@ -103,7 +103,7 @@ class CueRetriever:
 
         firsts = np.flatnonzero(self._cues.runs_on & ~self._of_next_cue(starts_here))
         first_lines = pc.utf8_rtrim(lines.take(firsts), " ")
-        pairs = pc.binary_join_element_wise(first_lines, lines.take(firsts + 1), large(""))
+        pairs = pc.binary_join_element_wise(first_lines, lines.take(firsts + 1), large_string(""))
         starts_here[firsts[matching(pairs, phrase)]] = True
         return starts_here
 

@@ -25,7 +25,7 @@ from crossview.index.store.schemas import KINDS, SPEECH
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store, one_of, vectors_table
 from crossview.index.store.table import DamagedError
-from crossview.index.terms import folded, large
+from crossview.index.terms import folded, large_string
 from crossview.storage import printable, sync
 
 APPROXIMATE_FROM = 40_000  # vectors; below that, comparing them all is as quick
@@ -232,7 +232,7 @@ def _folders_and_stems(settings: IndexSettings, entries: pa.Table) -> tuple[pa.A
     root_names = [printable(os.path.basename(root.path)) for root in settings.roots]
     root_numbers = entries["root_number"].combine_chunks()
     tops = pa.array(root_names, pa.large_string()).take(root_numbers)
-    folders = pc.binary_join_element_wise(tops, parts.field("folder"), large("/"))
+    folders = pc.binary_join_element_wise(tops, parts.field("folder"), large_string("/"))
     return folders, parts.field("stem")
 
 

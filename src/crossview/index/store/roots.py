@@ -84,7 +84,7 @@ class Root:
         with_audio = any(self.speech.values())
         return Walk(Path(self.path), is_excluded, below, with_audio=with_audio)
 
-    def hears(self, relative: str) -> bool:
+    def transcribes(self, relative: str) -> bool:
         """Tell whether speech is transcribed at this path, and so whether audio files count.
 
         The nearest choice at or above the path holds.
@@ -100,7 +100,7 @@ class Root:
             return True
         if self.only is not None and relative not in self.only:
             return True
-        if self.speech and is_audio(relative) and not self.hears(relative):
+        if self.speech and is_audio(relative) and not self.transcribes(relative):
             return True
         if not self.exclude:
             return False

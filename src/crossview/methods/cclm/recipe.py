@@ -50,11 +50,11 @@ from crossview.models.sources import find_model
 from crossview.nn import Tokens
 from crossview.nn.losses import info_nce, related_rows
 from crossview.training.data import TrainingData
-from crossview.training.extraction import extract, read_in_time
+from crossview.training.extraction import read_in_time, read_rows_in_time
 from crossview.training.judging import Judgement
-from crossview.training.network_judging import draft, judge_reranker, weighted
+from crossview.training.network_judging import draft_encoder, judge_reranker, reranker_parts
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream
+from crossview.training.streams import ListStream, Stream
 
 # The paper's learning rate. A larger step would throw so small a number against its bounds.
 _MAX_TEMPERATURE_RATE = 1e-4
@@ -184,7 +184,7 @@ class CrossView(Recipe):
         def add_captions(block: Sequence[Row]) -> None:
             self.towers.add_texts(_texts_of(block))
 
-        return extract(self.job, rows, self.towers.pictures, deadline, add_captions)
+        return read_rows_in_time(self.job, rows, self.towers.pictures, deadline, add_captions)
 
     def _build_objective(
         self, captions: Sequence[Row], pairs: Sequence[SentencePair]
@@ -258,8 +258,8 @@ class CrossView(Recipe):
         examples = CrossViewPairs(self.towers, vocabulary, self.settings.uses_tlm, targets)
         pictures = captions_by_picture(captions)
         streams: list[Stream] = [
-            Examples("parallel", pairs, examples.parallel),
-            Examples("captions", pictures, examples.captioned, self.towers.has_large_pictures),
+            ListStream("parallel", pairs, examples.parallel),
+            ListStream("captions", pictures, examples.captioned, self.towers.has_large_pictures),
         ]
         if data.shards:
             streams.append(data.shard_stream(examples.captioned))
@@ -391,9 +391,9 @@ class CrossView(Recipe):
         """Return the parts with the matcher as a photo reranker, and what that reranker gained."""
         assert self.objective
         reranker = whole_part(self.objective.matcher, self.towers.config)
-        trial_model = draft(self.job, self.start, parts | {"photo_reranker": reranker})
+        trial_model = draft_encoder(self.job, self.start, parts | {"photo_reranker": reranker})
         judgement = judge_reranker(self.job, trial_model, "photo", self.held_out)
-        return parts | weighted("photo_reranker", reranker, judgement, self.start), judgement
+        return parts | reranker_parts("photo_reranker", reranker, judgement, self.start), judgement
 
 
 def _texts_of(rows: Sequence[Row]) -> list[str]:

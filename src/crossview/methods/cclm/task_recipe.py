@@ -23,10 +23,10 @@ from crossview.models.modules import load_module, whole_part
 from crossview.models.parts import NetworkPart
 from crossview.models.sources import find_model
 from crossview.training.data import TrainingData
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.network_judging import head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream
+from crossview.training.streams import ListStream, Stream
 
 MAX_ANSWER_TOKENS = 12
 READING_SHARE = 0.5  # of --minutes
@@ -51,14 +51,16 @@ class CrossViewTask(Recipe):
         rows = rows_for(self.task, data.rows)
         self._start_towers(rows)
 
-        rows = extract(self.job, rows, self.towers.pictures, READING_SHARE, self._add_texts)
+        rows = read_rows_in_time(
+            self.job, rows, self.towers.pictures, READING_SHARE, self._add_texts
+        )
         contents = self.towers.pictures.contents
         training, self.held_out = data.split(rows, contents, self.settings, must_measure=False)
 
         self._build_network(training)
         self.number_by_label = {label: number for number, label in enumerate(self.config.labels)}
         self.module = nn.ModuleDict({"towers": self.towers, "network": self.network})
-        return [Examples(self.task, training, self._example, self.towers.has_large_pictures)]
+        return [ListStream(self.task, training, self._example, self.towers.has_large_pictures)]
 
     def _start_towers(self, rows: Sequence[Row]) -> None:
         self.start = self.job.start

@@ -22,11 +22,16 @@ from crossview.models.modules import whole_part
 from crossview.models.sources import find_model
 from crossview.nn.losses import related_rows
 from crossview.training.data import TrainingData, index_for
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.inputs import captioned_example, fit_shared_space
-from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
+from crossview.training.network_judging import (
+    draft_encoder,
+    head_outcome,
+    judge_reranker,
+    reranker_parts,
+)
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream, sequences, tokens_of
+from crossview.training.streams import ListStream, Stream, tokens_of, with_masks
 
 # The network's input for each modality, in the order that it takes them.
 _INPUT_NAMES = {"text": "words", "frames": "frames", "sound": "sound"}
@@ -60,7 +65,7 @@ class Fusion(Recipe):
         encoder = Encoder(self.start, remember=True)
         self.row_inputs = RowInputs(encoder, self.config, index_for(job.data[0]).store)
         data.split(data.rows, None, settings)  # refuses too few files before any is read
-        rows = extract(
+        rows = read_rows_in_time(
             job, data.rows, self.row_inputs, _READING_TIME_SHARE, self.row_inputs.prepare
         )
         training, self.held_out = data.split(rows, self.row_inputs.contents, settings)
@@ -68,7 +73,7 @@ class Fusion(Recipe):
         self.module = FusionNetwork(self.config)
         fit_shared_space(self.module.space, self.row_inputs, training)
         stream_name = "labels" if self.is_classifier else "captions"
-        return [Examples(stream_name, training, self._example)]
+        return [ListStream(stream_name, training, self._example)]
 
     def encode(self, batch: Batch) -> Batch:
         """Return each example's loss (B,), since a score needs all the modalities together."""
@@ -87,9 +92,9 @@ class Fusion(Recipe):
             parts = {"classifier": part}
             return head_outcome(self.job, self.start, parts, "classification", self.held_out)
 
-        trial = draft(self.job, self.start, {"video_reranker": part})
+        trial = draft_encoder(self.job, self.start, {"video_reranker": part})
         judgement = judge_reranker(self.job, trial, "video", self.held_out)
-        parts = weighted("video_reranker", part, judgement, self.start)
+        parts = reranker_parts("video_reranker", part, judgement, self.start)
         return judgement.outcome(parts, self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:
@@ -133,7 +138,7 @@ class Fusion(Recipe):
     def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
         if not self.is_classifier:
             return captioned_example(self.row_inputs, row)
-        example = sequences(self.row_inputs.example(row))
+        example = with_masks(self.row_inputs.example(row))
         example["label"] = self.config.labels.index(row.label)
         return example
 

@@ -33,11 +33,16 @@ from crossview.nn import Tokens
 from crossview.nn.losses import related_rows
 from crossview.storage import absolute
 from crossview.training.data import TrainingData, index_for
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.inputs import captioned_example, fit_shared_space
-from crossview.training.network_judging import draft, head_outcome, judge_reranker, weighted
+from crossview.training.network_judging import (
+    draft_encoder,
+    head_outcome,
+    judge_reranker,
+    reranker_parts,
+)
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream, sequences, tokens_of
+from crossview.training.streams import ListStream, Stream, tokens_of, with_masks
 
 _READING_TIME_SHARE = 0.6  # of --minutes, for reading the videos
 _SHARED_SPACE_RATE = 0.01  # at the full rate, a few hundred clips would only spoil that space
@@ -79,13 +84,15 @@ class SequenceFusion(Recipe):
         no_towers = Model("", {}, 0.0, None)
         encoder = Encoder(self.start or no_towers, remember=True)
         self.row_inputs = RowInputs(encoder, self.config, index_for(job.data[0]).store)
-        rows = extract(job, rows, self.row_inputs, _READING_TIME_SHARE, self.row_inputs.prepare)
+        rows = read_rows_in_time(
+            job, rows, self.row_inputs, _READING_TIME_SHARE, self.row_inputs.prepare
+        )
         training, self.held_out = data.split(rows, self.row_inputs.contents, settings)
 
         self.distractors = Distractors(training)
         self.answer_numbers = {word: number for number, word in enumerate(self.config.labels)}
         self._build_network(training)
-        return [Examples(self.task, training, self._example)]
+        return [ListStream(self.task, training, self._example)]
 
     def encode(self, batch: Batch) -> Batch:
         """Return each example's loss (B,), since a score needs a video and a sentence together."""
@@ -121,9 +128,9 @@ class SequenceFusion(Recipe):
             parts = {part_name(self.task): part}
             return head_outcome(self.job, self.start, parts, self.task, self.held_out)
 
-        trial = draft(self.job, self.start, {"video_reranker": part})
+        trial = draft_encoder(self.job, self.start, {"video_reranker": part})
         judgement = judge_reranker(self.job, trial, "video", self.held_out)
-        parts = weighted("video_reranker", part, judgement, self.start)
+        parts = reranker_parts("video_reranker", part, judgement, self.start)
         outcome = judgement.outcome(parts, self.start)
         alignment = alignment_section(trial, self.config, self.held_out)
         return replace(outcome, sections=[*outcome.sections, *alignment])
@@ -216,7 +223,7 @@ class SequenceFusion(Recipe):
         return captioned_example(self.row_inputs, row)
 
     def _blank_example(self, row: Row) -> dict[str, Any]:
-        example = sequences(self.row_inputs.example(row))
+        example = with_masks(self.row_inputs.example(row))
         missing_word = clean_text(row.label or "")
         example["label"] = self.answer_numbers.get(missing_word, _IGNORED_LABEL)
         return example
@@ -225,7 +232,7 @@ class SequenceFusion(Recipe):
         if len(row.choices) != CHOICES:
             raise UsageError(f"{row.source}: training needs {CHOICES} choices in each row.")
         choices = [self.row_inputs.words(choice) for choice in row.choices]
-        example = sequences(self._clip_inputs(row))
+        example = with_masks(self._clip_inputs(row))
         example["words"], example["words_valid"] = padded(choices)  # a row for each choice
         example["label"] = int(row.label or 0)
         return example

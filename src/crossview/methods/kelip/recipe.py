@@ -23,10 +23,10 @@ from crossview.methods.kelip.settings import DECODER_HEAD_WIDTH, PRESETS, MaeSet
 from crossview.models.pictures import fit_picture
 from crossview.training.augment import random_crop, random_flip
 from crossview.training.data import TrainingData
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.inputs import DecodedPictures
 from crossview.training.recipe import Batch, Outcome, Recipe, Verdict
-from crossview.training.streams import Draw, Examples, Stream
+from crossview.training.streams import BatchRequest, ListStream, Stream
 from crossview.training.towers import image_tower, starting_model
 from crossview.training.tuning import STRENGTHS, TunedTower, picture_anchor
 
@@ -100,7 +100,9 @@ class Mae(Recipe):
     def _read_pictures(self, data: TrainingData) -> tuple[list[Row], list[Row]]:
         """Return the rows to train on and the held-out rows, with one row for each picture."""
         row_by_picture = {(row.media, row.start): row for row in data.rows}
-        rows = extract(self.job, list(row_by_picture.values()), self.pictures, READING_SHARE)
+        rows = read_rows_in_time(
+            self.job, list(row_by_picture.values()), self.pictures, READING_SHARE
+        )
         contents = self.pictures.contents
         training, held_out = hold_out(rows, contents, self.settings.holdout, self.settings.seed)
         if len(training) < 2 and not data.shards:
@@ -109,7 +111,7 @@ class Mae(Recipe):
 
     def _streams(self, training: list[Row], data: TrainingData) -> list[Stream]:
         """Return the streams of files and of shards, as far as they are enough for a batch."""
-        streams: list[Stream] = [Examples("pictures", training, self._example, in_threads=True)]
+        streams: list[Stream] = [ListStream("pictures", training, self._example, in_threads=True)]
         if data.shards:
             streams.append(data.shard_stream(self._example))
         return [stream for stream in streams if len(stream) > 1]
@@ -129,10 +131,10 @@ class Mae(Recipe):
         """Return the batch that the loss is measured on. With no rows, it comes from the shards."""
         stream: Stream
         if rows:
-            stream = Examples("probe", rows, self._example)
+            stream = ListStream("probe", rows, self._example)
         else:
             stream = data.shard_stream(self._example)
-        draw = Draw(self.settings.seed, batch_size=min(len(stream), MEASURED_PICTURES))
+        draw = BatchRequest(self.settings.seed, batch_size=min(len(stream), MEASURED_PICTURES))
         batch = next(stream.batches(draw))
         return _MaskedPictures(batch["pixels"], batch["order"])
 

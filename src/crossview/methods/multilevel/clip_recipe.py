@@ -26,7 +26,7 @@ from crossview.models.modules import load_module
 from crossview.models.parts import Model, NetworkPart
 from crossview.models.sources import find_model
 from crossview.training.data import TrainingData
-from crossview.training.extraction import extract
+from crossview.training.extraction import read_rows_in_time
 from crossview.training.recipe import Recipe
 
 # The shares of --minutes for going through the videos before training.
@@ -133,9 +133,13 @@ class ClipRecipe(Recipe):
         self.row_inputs = row_inputs
         if self.is_frozen:
             self.sampler = LevelViews(row_inputs)
-            return extract(self.job, rows, row_inputs, _ENCODING_TIME_SHARE, row_inputs.prepare)
+            return read_rows_in_time(
+                self.job, rows, row_inputs, _ENCODING_TIME_SHARE, row_inputs.prepare
+            )
         self.sampler = PixelViews(self.settings, self.config)
-        return extract(self.job, rows, row_inputs, _CHECKING_TIME_SHARE, self._check_videos)
+        return read_rows_in_time(
+            self.job, rows, row_inputs, _CHECKING_TIME_SHARE, self._check_videos
+        )
 
     def _check_videos(self, rows: Sequence[Row]) -> None:
         """Open each row's video, and move one that cannot be decoded to the failures."""

@@ -36,9 +36,9 @@ from crossview.methods.multilevel.prototypes import Prototypes
 from crossview.methods.multilevel.report import judge_descriptor, prototype_section
 from crossview.methods.multilevel.settings import FINE_TUNING, PRESETS, MultiLevelSettings
 from crossview.models.modules import whole_part
-from crossview.training.network_judging import draft, head_outcome
+from crossview.training.network_judging import draft_encoder, head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.streams import Examples, Stream
+from crossview.training.streams import ListStream, Stream
 
 LEVEL_WEIGHTS = {"low": 0.3, "mid": 0.5, "high": 1.0}  # w, in the order of the backbone's levels
 PROTOTYPE_WEIGHT = 0.5
@@ -85,7 +85,7 @@ class MultiLevel(ClipRecipe):
         _, _, high_width = self.network.backbone.widths
         self.prototypes = Prototypes(high_width, settings.prototypes, settings.queue)
         self.module = nn.ModuleDict({"network": self.network, "prototypes": self.prototypes})
-        return [Examples("videos", self.training, self._example, self.loads_in_threads)]
+        return [ListStream("videos", self.training, self._example, self.loads_in_threads)]
 
     def encode(self, batch: Batch) -> Batch:
         """Return what the losses need of each video. LEVEL stands for low, mid or high.
@@ -101,7 +101,7 @@ class MultiLevel(ClipRecipe):
         """
         clips = self.augmented(batch["views"].flatten(0, 1))  # (3B, …)
         levels = self.network.backbone(clips)
-        features = {}
+        features: Features = {}
         for level, heads, maps in zip(LEVEL_WEIGHTS, self.network.heads, levels):
             features |= self._encode_level(level, heads, maps)
         high_features = pooled(_short_views(levels.high))  # (2B, C)
@@ -148,7 +148,7 @@ class MultiLevel(ClipRecipe):
     def finish(self) -> Outcome:
         """Measure the descriptor on the held-out videos, and draw what it has learned."""
         parts = {"clip_descriptor": whole_part(self.network, self.config)}
-        trial = draft(self.job, self.start, parts)
+        trial = draft_encoder(self.job, self.start, parts)
         judgement = judge_descriptor(self.network, self.row_inputs, self.training, self.held_out)
         footage_map, prototype_usage = prototype_section(
             self.network, self.prototypes, self.row_inputs, self.training
@@ -218,7 +218,7 @@ class FineTuning(ClipRecipe):
         """Read the videos and their labels, and build the network."""
         self.prepare_clips(labelled=True)
         self.module = self.network
-        return [Examples("labels", self.training, self._example, self.loads_in_threads)]
+        return [ListStream("labels", self.training, self._example, self.loads_in_threads)]
 
     def encode(self, batch: Batch) -> Batch:
         """Return the cross-entropy (B,) of one window of each video."""
