@@ -101,7 +101,7 @@ class MultiLevel(ClipRecipe):
         """
         clips = self.augmented(batch["views"].flatten(0, 1))  # (3B, …)
         levels = self.network.backbone(clips)
-        features: Features = {}
+        features: dict[str, Tensor] = {}
         for level, heads, maps in zip(LEVEL_WEIGHTS, self.network.heads, levels):
             features |= self._encode_level(level, heads, maps)
         high_features = pooled(_short_views(levels.high))  # (2B, C)
