@@ -55,7 +55,7 @@ def _skimmed_by_group(
         if group or packet.is_keyframe:
             group.append(packet)
         else:
-            yield from decoded([packet])
+            yield from decoded([packet])  # it is the rest of a group that was too long
     yield from decoded(group)
 
 

@@ -201,14 +201,14 @@ def _batches_in_turn(
     iterators = []
     for turn, stream in enumerate(streams):
         earlier_steps_of_stream = range(turn, step, len(streams))
-        draw = BatchRequest(
+        request = BatchRequest(
             seed=seed + turn,
             batch_size=batch_sizes[turn],
             first=len(earlier_steps_of_stream),
             process=accelerator.process_index,
             processes=accelerator.num_processes,
         )
-        iterators.append(stream.batches(draw))
+        iterators.append(stream.batches(request))
 
     turn = step % len(streams)
     with ThreadPoolExecutor(1) as loader:

@@ -56,7 +56,7 @@ class Stream(Protocol):
     def __len__(self) -> int:
         """Return the number of examples in an epoch."""
 
-    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
+    def batches(self, request: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
 
 
@@ -75,17 +75,17 @@ class ListStream(Generic[Example]):
     def __len__(self) -> int:
         return len(self.examples)
 
-    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
+    def batches(self, request: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
-        batches_per_epoch = len(self) // draw.batch_size
+        batches_per_epoch = len(self) // request.batch_size
         order = np.empty(0, int)
-        for batch_number in itertools.count(draw.first):
+        for batch_number in itertools.count(request.first):
             epoch, number_in_epoch = divmod(batch_number, batches_per_epoch)
-            if number_in_epoch == 0 or batch_number == draw.first:
-                order = _shuffled_order(len(self), draw.seed, epoch)
-            batch_start = number_in_epoch * draw.batch_size
-            examples = [self.examples[order[batch_start + row]] for row in draw.local_rows]
-            yield _load_batch(examples, self.load, draw, batch_number, self.in_threads)
+            if number_in_epoch == 0 or batch_number == request.first:
+                order = _shuffled_order(len(self), request.seed, epoch)
+            batch_start = number_in_epoch * request.batch_size
+            examples = [self.examples[order[batch_start + row]] for row in request.local_rows]
+            yield _load_batch(examples, self.load, request, batch_number, self.in_threads)
 
 
 @dataclass
@@ -105,28 +105,28 @@ class StreamedFiles(Generic[Example]):
     def __len__(self) -> int:
         return self.estimated_length
 
-    def batches(self, draw: BatchRequest) -> Iterator[dict[str, Tensor]]:
+    def batches(self, request: BatchRequest) -> Iterator[dict[str, Tensor]]:
         """Yield this process's share of each batch, without end."""
         # A resumed run reads past the examples that it has used, without decoding them.
-        used_count = draw.first * draw.local_size
-        unused = itertools.islice(self._all_epochs(draw), used_count, None)
-        for batch_number in itertools.count(draw.first):
-            examples = list(itertools.islice(unused, draw.local_size))
-            yield _load_batch(examples, self.load, draw, batch_number, in_threads=True)
+        used_count = request.first * request.local_size
+        unused = itertools.islice(self._all_epochs(request), used_count, None)
+        for batch_number in itertools.count(request.first):
+            examples = list(itertools.islice(unused, request.local_size))
+            yield _load_batch(examples, self.load, request, batch_number, in_threads=True)
 
-    def _all_epochs(self, draw: BatchRequest) -> Iterator[Example]:
+    def _all_epochs(self, request: BatchRequest) -> Iterator[Example]:
         for epoch in itertools.count():
-            random = np.random.default_rng([draw.seed, epoch, draw.process])
-            yield from self._mixed(self._local_examples(draw, epoch), random)
+            random = np.random.default_rng([request.seed, epoch, request.process])
+            yield from self._mixed(self._local_examples(request, epoch), random)
 
-    def _local_examples(self, draw: BatchRequest, epoch: int) -> Iterator[Example]:
+    def _local_examples(self, request: BatchRequest, epoch: int) -> Iterator[Example]:
         """Return this process's share of an epoch's examples."""
-        order = _shuffled_order(len(self.files), draw.seed, epoch)
+        order = _shuffled_order(len(self.files), request.seed, epoch)
         files = [self.files[number] for number in order]
-        if len(files) >= draw.processes:
-            return self._examples_of(files[draw.process :: draw.processes])
+        if len(files) >= request.processes:
+            return self._examples_of(files[request.process :: request.processes])
         # There are too few files to share out, so each process reads all and skips examples.
-        return itertools.islice(self._examples_of(files), draw.process, None, draw.processes)
+        return itertools.islice(self._examples_of(files), request.process, None, request.processes)
 
     def _examples_of(self, files: Sequence[Any]) -> Iterator[Example]:
         for file in files:
@@ -150,7 +150,7 @@ def _shuffled_order(count: int, seed: int, epoch: int) -> np.ndarray:
 def _load_batch(
     examples: list[Example],
     load: Load[Example],
-    draw: BatchRequest,
+    request: BatchRequest,
     batch_number: int,
     in_threads: bool,
 ) -> dict[str, Tensor]:
@@ -164,7 +164,9 @@ def _load_batch(
             return None
 
     # Each row of the whole batch has its own generator, so it is the same whoever loads it.
-    generators = [np.random.default_rng([draw.seed, batch_number, row]) for row in draw.local_rows]
+    generators = [
+        np.random.default_rng([request.seed, batch_number, row]) for row in request.local_rows
+    ]
     if in_threads:
         with ThreadPoolExecutor() as pool:
             attempts = list(pool.map(try_loading, examples, generators))

@@ -161,20 +161,16 @@ class Identity:
         holders = [entry for entry in family if not _has_exact_id(entry)]
         exact_ids = {entry.content for entry in family if _has_exact_id(entry)}
 
-        def is_also_under_exact_id(holder: FileEntry) -> bool:
-            """Tell whether a copy has another id, which this file should take too."""
-            return _exact_id_of(holder) in exact_ids
-
-        are_all_read = all(holder.checksum for holder in holders)
-        if are_all_read and not any(map(is_also_under_exact_id, holders)):
-            return []
+        # The same bytes may be held under both ids. Then this file should take the exact one too.
+        under_two_ids = [holder for holder in holders if _exact_id_of(holder) in exact_ids]
+        if all(holder.checksum for holder in holders) and not under_two_ids:
+            return []  # every holder has been read whole, and has the right id
 
         at_hand = [holder for holder in holders if self._known.is_at_hand(holder)]
-        if may_grow or any(map(is_also_under_exact_id, at_hand)):
-            return at_hand
+        can_join_its_copy = any(holder in under_two_ids for holder in at_hand)
         is_any_unread = any(holder.checksum is None for holder in at_hand)
-        can_be_compared = len(at_hand) > 1 or any(entry.checksum for entry in family)
-        if is_any_unread and can_be_compared:
+        has_one_to_compare_with = len(at_hand) > 1 or any(entry.checksum for entry in family)
+        if may_grow or can_join_its_copy or (is_any_unread and has_one_to_compare_with):
             return at_hand
         return []
 

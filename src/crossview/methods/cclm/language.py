@@ -103,7 +103,8 @@ class LanguageTuning:
             both_sides = torch.stack([features["x"], features["y"]], dim=1)  # (B, 2, D)
             target = features["target"][:, None]  # (B, 1, D)
             cosines = (both_sides * target).sum(dim=2)  # (B, 2)
-            pair_losses = (features["pulls"] * (1 - cosines)).sum(dim=1)  # (B,)
+            pulls = features["pulls"]  # (B, 2): how strongly each side is drawn to the target
+            pair_losses = (pulls * (1 - cosines)).sum(dim=1)  # (B,)
             terms["translation_anchor"] = self.anchor_weight * pair_losses.mean()
         return terms
 

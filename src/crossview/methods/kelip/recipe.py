@@ -134,8 +134,8 @@ class Mae(Recipe):
             stream = ListStream("probe", rows, self._example)
         else:
             stream = data.shard_stream(self._example)
-        draw = BatchRequest(self.settings.seed, batch_size=min(len(stream), MEASURED_PICTURES))
-        batch = next(stream.batches(draw))
+        request = BatchRequest(self.settings.seed, batch_size=min(len(stream), MEASURED_PICTURES))
+        batch = next(stream.batches(request))
         return _MaskedPictures(batch["pixels"], batch["order"])
 
     def encode(self, batch: Batch) -> Batch:
