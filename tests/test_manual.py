@@ -30,7 +30,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 # The other pages' commands need a cluster, a browser, or a paper's data and days of a GPU.
 # They are only parsed.
-PAGES_TO_RUN = ["README.md", "docs/searching.md", "docs/teaching.md"]
+PAGES_TO_RUN = [
+    "README.md",
+    "docs/searching.md",
+    "docs/library.md",
+    "docs/measuring.md",
+    "docs/setup.md",
+    "docs/teaching.md",
+]
 
 # Patterns for what may stand before "crossview" in a command.
 PLAIN_LAUNCHERS = r"(?:python -m )?"
