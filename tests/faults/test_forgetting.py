@@ -270,6 +270,17 @@ def test_a_file_that_was_only_classified_loses_its_cached_features(
     assert not is_cached(vector)
 
 
+def test_classify_passes_over_what_was_forgotten_unless_it_is_named(index, photos):
+    def classified(path):
+        predictions = crossview.classify(path, ["red", "blue"]).predictions
+        return sorted(prediction.path.name for prediction in predictions)
+
+    index.add([photos])
+    index.forget(photos / "a.jpg", photos / "trip")
+    assert classified(photos) == ["b.JPG"]
+    assert classified(photos / "a.jpg") == ["a.jpg"]
+
+
 def calls_made_by(work):
     """Count the Python calls, which unlike time do not depend on the machine's load."""
     profile = cProfile.Profile()

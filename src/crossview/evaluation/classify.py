@@ -14,6 +14,7 @@ from crossview.data.rows import Row
 from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
+from crossview.index.ingest.forgotten_paths import ForgottenPaths
 from crossview.index.ingest.live_photos import without_live_videos
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
@@ -52,15 +53,16 @@ def classify(
 
     labels: a list, a string with commas between the labels, or a file of them.
     model: a hub name, a folder or an `Encoder`. None is the index's own, or else the default one.
-    index: lends its model and its vectors, and is not changed.
+    index: lends its model and its vectors, and is not changed. What it has forgotten inside these
+        folders is passed over.
     """
     choices = read_labels(labels)
     for choice in choices:
         if not clean_text(choice.label):
             raise UsageError(f"The label {choice.label!r} has no words in it.")
-    files, unlisted = _find_files(paths)
-
     library = Index(index, model)
+    files, unlisted = _find_files(paths, library)
+
     encoder = Encoder(
         library.encoder.model,
         library.encoder.runtime_choice,
@@ -72,19 +74,30 @@ def classify(
     return Classification(_best_labels(items, choices, encoder), unlisted + items.failed)
 
 
-def _find_files(paths: PathLike | Iterable[PathLike]) -> tuple[list[Path], list[Failure]]:
+def _find_files(
+    paths: PathLike | Iterable[PathLike], library: Index
+) -> tuple[list[Path], list[Failure]]:
     """Return the photos and videos at these paths, and what could not be looked into there."""
     files = []
     unlisted = []
     for given in listed(paths):
         path = absolute(given)
-        walk = Walk(path)
+        walk = Walk(path, _forgotten_below(path, library).__contains__)
         files_at_path = [path / file.relative for file in sorted(walk)]
         if not files_at_path:
             raise UsageError(f"There is no photo or video at {path}.")
         files += files_at_path
         unlisted += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
     return files, unlisted
+
+
+def _forgotten_below(folder: Path, library: Index) -> set[str]:
+    """Return the forgotten paths in a folder, relative to it. Reading them would cache features."""
+    settings = library.store.settings()
+    if settings is None:
+        return set()
+    rules = ForgottenPaths(settings).below(folder)
+    return {rule.path.relative_to(folder).as_posix() for rule in rules}
 
 
 def _add_with_live_photos_as_one(items: Items, files: list[Path]) -> None:

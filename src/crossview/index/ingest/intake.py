@@ -142,7 +142,7 @@ class Intake:
         if isinstance(event, Frame):
             self._writer.add(event)
             self._frames_done += 1
-            bar.set_postfix_str(f"{self._frames_done} pictures", refresh=False)
+            bar.set_postfix_str(f"pictures: {self._frames_done}", refresh=False)
         elif isinstance(event, Finished):
             self._finish(event)
             self._record_if_settled(event.content)

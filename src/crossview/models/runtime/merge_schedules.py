@@ -10,7 +10,7 @@ _BASE_TOKENS = 196  # of the tower that the schedules were searched on
 DEFAULT = (0, 0, 0, 0, 0, 0, 0, 24, 0, 48, 24, 0)
 FAST = (0, 16, 16, 16, 16, 16, 16, 16, 16, 16, 0, 0)
 FAST_TRADE = (
-    "--fast is about a third faster, and puts the right photo first less often: by 2 points in 55."
+    "--fast is about a third faster, and finds the right photo first in 2% fewer of all searches."
 )
 
 
