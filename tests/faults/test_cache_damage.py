@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from papers import FORMAT_1_DESIGNS, skip_without
 from spoiling import DAMAGES, delete, overwrite, zero_all, zero_middle
 
 import crossview
@@ -33,6 +34,7 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def stored(tmp_path, own_cache):
+    skip_without(*FORMAT_1_DESIGNS)
     return shutil.copytree(WRITTEN, tmp_path / "stored")
 
 
