@@ -79,7 +79,7 @@ def test_merging_equal_patches_changes_nothing(tiny_model):
 
 
 def test_fast_is_remembered_under_its_own_fingerprint_and_can_be_undone(run, photos, tiny_model):
-    assert "points" in run("index", photos, "--model", tiny_model, "--fast").err
+    assert "% fewer" in run("index", photos, "--model", tiny_model, "--fast").err
     index = crossview.Index()
     exact = crossview.load_model(tiny_model)
     assert run("index", "--json").lines[0]["encoded"] == 0
