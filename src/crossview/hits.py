@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+Span = tuple[float, float]  # a start and an end, in seconds
+
 
 @dataclass(frozen=True)
 class Moment:

@@ -9,11 +9,12 @@ from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.errors import Failure, UnreadableError
 from crossview.evaluation.items import Items
+from crossview.hits import Span
 from crossview.index.snapshot.gallery import Item
 from crossview.index.store.store import Store
 from crossview.media.files import content_id
 from crossview.models.encoder import Encoder
-from crossview.models.inputs import Candidate, Span, WindowInputs, inputs_for
+from crossview.models.inputs import Candidate, WindowInputs, inputs_for
 
 MAX_FRAMES = 32  # of a span that is read whole
 

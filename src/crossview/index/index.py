@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crossview.errors import NotFoundError, UsageError
 from crossview.export.timelines import timeline_format, write_timeline
-from crossview.hits import Hit, Moment
+from crossview.hits import Hit, Moment, Span
 from crossview.index.arguments import checked
 from crossview.index.copies.duplicates import Duplicates, find_duplicates
 from crossview.index.copies.stacks import stack_leaders
@@ -17,7 +17,7 @@ from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.edited_files import content_at
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
-from crossview.index.search.query import Like, Span, check_query
+from crossview.index.search.query import Like, check_query
 from crossview.index.search.searcher import Searcher
 from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker

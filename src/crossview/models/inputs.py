@@ -15,9 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from crossview.configs import NetworkConfig
+from crossview.hits import Span
 from crossview.models.encoder import Encoder, unit
-
-Span = tuple[float, float]  # a start and an end, in seconds
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossview.hits import Hit
-from crossview.index.copies.verification import (
-    PROBE_S,
-    Span,
-    Verified,
-    confirmed,
-    shared_span,
-    verify,
-)
+from crossview.hits import Hit, Span
+from crossview.index.copies.verification import PROBE_S, Verified, confirmed, shared_span, verify
 from crossview.index.snapshot.neighbours import close_hashes, close_vectors
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store

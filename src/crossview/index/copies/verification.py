@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crossview.hits import Span
 from crossview.index.snapshot.gallery import Item
 from crossview.media.footage import Footage, Overlay, overlay
 from crossview.models.encoder import unit
@@ -32,7 +33,6 @@ SAME_FRAME_COSINE = 0.5  # between two frames' vectors, around the library's mea
 _LOOK_S = 2.0  # how much footage is compared to check one point of a span
 _LOOK_SLACK_S = 0.25  # how much more of the target is read on each side
 
-Span = tuple[float, float]  # its start and its end, in seconds
 Reader = Callable[[float, float], Footage]  # reads a video from a start to an end
 
 

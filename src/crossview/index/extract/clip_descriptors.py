@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from crossview.errors import UnreadableError, require_extra
+from crossview.hits import Span
 from crossview.index.extract.extractor import FileExtractor, Row
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.store.store import Store, one_of
 from crossview.models.encoder import Encoder, unit
-from crossview.models.inputs import Span, WindowInputs, inputs_for
+from crossview.models.inputs import WindowInputs, inputs_for
 from crossview.models.networks import Network
 from crossview.models.parts import Model
 

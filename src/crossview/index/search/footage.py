@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import UnreadableError
-from crossview.hits import Hit, Moment
-from crossview.index.copies.verification import PROBE_S, Span, confirmed, shared_span, verify
+from crossview.hits import Hit, Moment, Span
+from crossview.index.copies.verification import PROBE_S, confirmed, shared_span, verify
 from crossview.index.search.frame_scores import nearest_rows
 from crossview.index.search.query import Example
 from crossview.index.snapshot.gallery import Gallery

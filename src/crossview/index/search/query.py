@@ -10,7 +10,7 @@ from PIL import Image
 
 from crossview.checksums import stamp_of
 from crossview.errors import UsageError
-from crossview.hits import Hit, Moment
+from crossview.hits import Hit, Moment, Span
 from crossview.index.arguments import check_query_text
 from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Peak, Ranking, Scale
 from crossview.index.snapshot.gallery import Item
@@ -32,7 +32,6 @@ CONFIDENT_PICTURE_COSINE = 0.75
 MAX_EXAMPLE_FRAMES = 32
 
 Like = PathLike | Image.Image | Hit
-Span = tuple[float, float]  # seconds
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crossview.errors import DownloadError
-from crossview.hits import Hit, Moment
+from crossview.hits import Hit, Moment, Span
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
 from crossview.index.search.cues import CueRetriever
@@ -16,7 +16,7 @@ from crossview.index.search.footage import FootageRetriever, with_footage_first
 from crossview.index.search.frame_scores import FrameScores
 from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
-from crossview.index.search.query import Example, Like, Query, Span, encode_query
+from crossview.index.search.query import Example, Like, Query, encode_query
 from crossview.index.search.ranking import Peak
 from crossview.index.search.reranking import SecondStage
 from crossview.index.search.retriever import Retriever

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from crossview.hits import Span
 from crossview.media.files import content_id
 from crossview.media.videos import Video
 from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.models.encoder import batches
-from crossview.models.inputs import Span, WindowInputs
+from crossview.models.inputs import WindowInputs
 from crossview.storage import digest
 
 MAX_WINDOWS = 10  # of a span that is described as a whole
