@@ -161,7 +161,8 @@ class SwinTower(nn.Module):
 
         With no `side`, all the patches of the last stage follow instead.
         """
-        embedded = self.patches(standardise(pixels, self.config))  # (B, W, G, G)
+        values = standardise(pixels, self.config).to(self.patches.weight.dtype)
+        embedded = self.patches(values)  # (B, W, G, G)
         grid = self.input_norm(embedded.permute(0, 2, 3, 1))  # (B, G, G, W)
         grid = self.norm(self.stages(grid))  # each stage but the last halves G and doubles W
         patches = grid.flatten(1, 2)  # (B, G², W)

@@ -1,7 +1,6 @@
 """The torch runtime: the float32 reference, and the path for GPUs. It needs the torch extra."""
 
-import contextlib
-from collections.abc import Sequence
+import copy
 from typing import Any
 
 import numpy as np
@@ -79,35 +78,51 @@ def graph_of(part: Tower | NetworkPart, feature_layer: FeatureLayer) -> nn.Modul
     return TowerGraph(part, feature_layer).eval()
 
 
+def in_half_if_accurate(graph: TowerGraph, pixels: Tensor) -> TowerGraph:
+    """Return a float16 copy of an image tower's graph, or the graph itself if that is too far off.
+
+    The two are compared on `pixels` (B, S, S, 3). The weights are converted once: autocast would
+    convert them for every batch, and take each block's tokens to float32 and back.
+    """
+    half_graph = copy.deepcopy(graph).half()
+    exact = _features_to_compare(graph, pixels)
+    rounded = _features_to_compare(half_graph, pixels)
+    if torch.cosine_similarity(exact, rounded).mean() >= MIN_HALF_COSINE:  # false after an overflow
+        return half_graph
+    return graph
+
+
+@torch.inference_mode()
+def _features_to_compare(graph: TowerGraph, pixels: Tensor) -> Tensor:
+    """Return one row for each picture, computed without any merging of tokens.
+
+    Rounding tips the choice between equally good merges. That moves a vector much more than the
+    rounding itself does, and yet makes it no worse.
+    """
+    if isinstance(graph.feature_layer, Merged):
+        return graph.tower.lower(pixels, 0).float()
+    return graph(pixels).float().flatten(1)
+
+
 class TorchRuntime:
     """Runs a part's module. On a GPU, pictures go in half precision if that is accurate."""
 
     def __init__(self, part: Tower | NetworkPart, feature_layer: FeatureLayer, device: str) -> None:
         self._device = device
         self._graph = graph_of(part, feature_layer).to(device)
-        self.batch_size = _CUDA_BATCH_ROWS if device == "cuda" else _BATCH_ROWS
-        self._is_half = False
         if device != "cpu" and isinstance(part, ImagePart):
-            self._is_half = self._is_half_accurate(part)
-        precision = "f16" if self._is_half else "f32"
+            assert isinstance(self._graph, TowerGraph)
+            probes = self._to_device(probe_pictures(part, _HALF_PROBES))
+            self._graph = in_half_if_accurate(self._graph, probes)
+        self.batch_size = _CUDA_BATCH_ROWS if device == "cuda" else _BATCH_ROWS
+        is_half = next(self._graph.parameters()).dtype == torch.float16
+        precision = "f16" if is_half else "f32"
         self.name = f"torch-{device}-{precision}"
 
-    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
-        return self._run(inputs, self._is_half).numpy()
-
-    def _is_half_accurate(self, part: ImagePart) -> bool:
-        probes = [probe_pictures(part, _HALF_PROBES)]
-        exact = self._run(probes, is_half=False).flatten(1)
-        half = self._run(probes, is_half=True).flatten(1)
-        return bool(torch.cosine_similarity(exact, half).mean() >= MIN_HALF_COSINE)
-
     @torch.inference_mode()
-    def _run(self, inputs: Sequence[np.ndarray], is_half: bool) -> Tensor:
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         tensors = [self._to_device(array) for array in inputs]
-        with contextlib.ExitStack() as stack:
-            if is_half:
-                stack.enter_context(torch.autocast(self._device, torch.float16))
-            return self._graph(*tensors).float().cpu()
+        return self._graph(*tensors).float().cpu().numpy()
 
     def _to_device(self, array: np.ndarray) -> Tensor:
         tensor = torch.tensor(array)
