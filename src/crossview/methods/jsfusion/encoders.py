@@ -84,10 +84,24 @@ class WordEncoder(nn.Module):
         """Return the states (B, M, 2W) of words (B, M, F), with the forward direction first."""
         embedded = self.dropout(words.values)
         reversal = _reversed_positions(words.valid)
-        reversed_states, _ = self.back(_reordered(embedded, reversal))
-        forward_states, _ = self.forth(embedded)  # (B, M, W)
+        reversed_states = _states_of(self.back, _reordered(embedded, reversal))
+        forward_states = _states_of(self.forth, embedded)  # (B, M, W)
         backward_states = _reordered(reversed_states, reversal)  # (B, M, W)
         return self.dropout(torch.cat([forward_states, backward_states], dim=2))
+
+
+def _states_of(lstm: nn.LSTM, values: Tensor) -> Tensor:
+    """Return an LSTM's states (B, M, W) for values (B, M, F).
+
+    On CUDA they are computed in float32. Autocast would take cuDNN's LSTM to float16 even when it
+    is asked for bfloat16, and small gradients would then round to zero.
+    """
+    if values.is_cuda:
+        with torch.autocast("cuda", enabled=False):
+            states, _ = lstm(values.float())
+    else:
+        states, _ = lstm(values)
+    return states
 
 
 def _reversed_positions(valid: Tensor) -> Tensor:
