@@ -19,7 +19,7 @@ from crossview.nn.contrast import Temperature
 from crossview.training.loop import adamw, scheduled_rate
 from crossview.training.settings import Settings
 
-ONE_STEP = {"steps": 1, "batch_size": 32, "clip_norm": 1e9, "holdout": 0}
+ONE_STEP = {"steps": 1, "batch_size": 32, "clip_norm": 1e9, "holdout": 0, "precision": "f32"}
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +52,8 @@ def test_gradients_do_not_depend_on_chunks_or_processes(
     world, tmp_path, monkeypatch, processes, chunk_size, loss
 ):
     recipe = "probes:KeepsGradients"
+    if 0 < torch.cuda.device_count() < processes:
+        pytest.skip("Each process needs a GPU of its own.")
     data = world / "test/captions.jsonl"
     settings = ONE_STEP | {"loss": loss}
     monkeypatch.setenv("GRADIENTS_FILE", str(tmp_path / "whole.gradients"))

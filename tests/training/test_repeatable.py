@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from papers import is_available, skip_without
 from samples import read_lines, weights_of
 
@@ -56,6 +57,8 @@ def twice(tiny_model, tmp_path_factory):
 @pytest.mark.parametrize("name", RUNS)
 def test_one_seed_gives_the_same_losses_and_weights(twice, name):
     skip_without(recipe_of(name))
+    if name == "multi-level-tiny" and torch.cuda.is_available():
+        pytest.skip("On a GPU, its gradients are not summed in a fixed order.")
     here, elsewhere = twice
     first = here / name
     second = elsewhere / name

@@ -10,7 +10,8 @@ _BASE_TOKENS = 196  # of the tower that the schedules were searched on
 DEFAULT = (0, 0, 0, 0, 0, 0, 0, 24, 0, 48, 24, 0)
 FAST = (0, 16, 16, 16, 16, 16, 16, 16, 16, 16, 0, 0)
 FAST_TRADE = (
-    "--fast is about a third faster, and finds the right photo first in 2% fewer of all searches."
+    "--fast is about a third faster on a CPU, "
+    "and finds the right photo first in 2% fewer of all searches."
 )
 
 
