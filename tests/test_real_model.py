@@ -87,9 +87,8 @@ def test_token_ids_match_the_checkpoints_own_tokenizer(real_model):
     )
     theirs.enable_padding(length=64)
     texts = ["a dog on 2 legs", "해변에서 뛰는 개", "příliš žluťoučký kůň 🐶", "समुद्र पर कुत्ता"]
-    np.testing.assert_array_equal(
-        real_model.tokenizer(texts)[0], [theirs.encode(text).ids for text in texts]
-    )
+    ours, _ = real_model.tokenizer(texts)
+    np.testing.assert_array_equal(ours, [theirs.encode(text).ids for text in texts])
 
 
 def test_classify_and_eval(library, folder, run, tmp_path, monkeypatch):

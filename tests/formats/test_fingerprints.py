@@ -32,6 +32,7 @@ FIELDS = {
     "swin": TOWER,
     "text": {**TOWER, "vocabulary": 512},
     "lexicon": {"languages": ("de", "ko")},
+    "dictionary": {"languages": ("en", "de", "ko")},
     "cclm": {**NETWORK, "layers": 1, "heads": 2, "dropout": 0.1, "answer_tokens": ((1, 2), (3,))},
     "fusion": {**NETWORK, "pattern": "cross-attention", "layers": 1, "heads": 2, "dropout": 0.1},
     "jsfusion": {**NETWORK, "task": "retrieval", "filters": 2, "decoder_width": 4, "dropout": 0.1},
@@ -87,6 +88,7 @@ DESIGN_FINGERPRINTS = {
     "swin": "daa9531d84265e74",
     "text": "dd08720c503b589d",
     "lexicon": "fb6ae466f2c1e178",
+    "dictionary": "70ce6106ce6e871a",
     "cclm": "14b2c6cecb1637d6",
     "fusion": "d5ffaf027abf8acc",
     "jsfusion": "8d9634c563263712",
@@ -95,7 +97,8 @@ DESIGN_FINGERPRINTS = {
 
 
 def test_the_default_model_keeps_its_fingerprints(real_model):
-    fingerprints = {name: part.fingerprint for name, part in real_model.model.parts.items()}
+    towers = real_model.model.without_dictionary().parts
+    fingerprints = {name: part.fingerprint for name, part in towers.items()}
     assert fingerprints == {"image": "ecb6e65de5ec9975", "text": "a61a97f8d8e1cbaf"}
 
 

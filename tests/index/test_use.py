@@ -97,7 +97,7 @@ def test_a_newer_model_format_is_refused_by_name(taught, tmp_path):
     folder = shutil.copytree(taught.folder, tmp_path / "newer")
     file = folder / "config.json"
     config = json.loads(file.read_text())
-    config["crossview_format"] = 2
+    config["crossview_format"] = 3
     file.write_text(json.dumps(config))
-    with pytest.raises(crossview.CrossviewError, match="format 2"):
+    with pytest.raises(crossview.CrossviewError, match="format 3"):
         crossview.load_model(folder)

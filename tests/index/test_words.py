@@ -246,3 +246,32 @@ def test_a_common_word_does_not_push_aside_a_good_picture_but_a_whole_sentence_d
     index.add([film.parent])
     assert [hit.found_by for hit in index.search("a red ring on white")] == ["seen", "written"]
     assert index.search(sentence)[0].words == sentence
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        ("Oma", "1.jpg"),  # a keyword
+        ("rome", "2.jpg"),  # one folder of a path
+        ("봄", "3.jpg"),
+        ("my cat", "My-Cat.jpg"),
+    ],
+)
+def test_a_name_that_equals_the_query_is_confident(unsure, tmp_path, query, name):
+    xmp = b"<dc:subject><rdf:Bag><rdf:li>Oma</rdf:li></rdf:Bag></dc:subject>"
+    save_photo(tmp_path / "p/1.jpg", 1, xmp=xmp)
+    save_photo(tmp_path / "p/Rome/2019/2.jpg", 2)
+    save_photo(tmp_path / "p/봄/3.jpg", 3)
+    save_photo(tmp_path / "p/My-Cat.jpg", 4)
+    save_photo(tmp_path / "p/oma in rome with my cat.jpg", 5)
+    unsure.add([tmp_path / "p"])
+    confident_hits = [hit for hit in unsure.search(query) if hit.confident]
+    assert [hit.path.name for hit in confident_hits] == [name]
+
+
+def test_a_subtitle_that_equals_the_query_is_confident(unsure, film):
+    film.with_suffix(".srt").write_text(srt(["Oh no, not again.", "Oh, no!"]), "utf-8")
+    unsure.add([film.parent])
+    (hit,) = unsure.search("oh no")
+    assert hit.start == 2
+    assert hit.confident

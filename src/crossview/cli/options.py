@@ -35,7 +35,7 @@ Task = Annotated[
     Option(
         "--task",
         metavar="TASK",
-        help="retrieval, classification, xvnli, xgqa, marvl, wit and others.",
+        help="retrieval, classification, xvnli, xgqa, marvl, dictionary and others.",
     ),
 ]
 Rerank = Annotated[

@@ -5,7 +5,7 @@ product's designs are here. Those of the papers lie with their methods.
 """
 
 from crossview.configs.designs import DESIGNS, PartConfig, config_class
-from crossview.configs.networks import LexiconConfig, NetworkConfig
+from crossview.configs.networks import DictionaryConfig, LexiconConfig, NetworkConfig
 from crossview.configs.towers import (
     FeatureLayer,
     FinalTokens,
@@ -18,6 +18,7 @@ from crossview.configs.towers import (
 
 __all__ = [
     "DESIGNS",
+    "DictionaryConfig",
     "FeatureLayer",
     "FinalTokens",
     "ImageConfig",

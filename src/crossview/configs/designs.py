@@ -1,15 +1,16 @@
 """Finding a part's configuration class by the name of its design in a model folder."""
 
-from crossview.configs.networks import LexiconConfig, NetworkConfig
+from crossview.configs.networks import DictionaryConfig, LexiconConfig, NetworkConfig
 from crossview.configs.towers import ImageConfig, TextConfig
 from crossview.method_registry import METHOD_DESIGNS, load_from_method
 
-PartConfig = ImageConfig | TextConfig | LexiconConfig | NetworkConfig
+PartConfig = ImageConfig | TextConfig | LexiconConfig | DictionaryConfig | NetworkConfig
 
 _PRODUCT_DESIGNS: dict[str, type[PartConfig]] = {
     ImageConfig.design: ImageConfig,
     TextConfig.design: TextConfig,
     LexiconConfig.design: LexiconConfig,
+    DictionaryConfig.design: DictionaryConfig,
 }
 DESIGNS = (*_PRODUCT_DESIGNS, *METHOD_DESIGNS)
 

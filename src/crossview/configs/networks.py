@@ -27,6 +27,16 @@ class LexiconConfig(StoredConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DictionaryConfig(StoredConfig):
+    """A dictionary from many languages into English, with vectors for the English words."""
+
+    design = "dictionary"
+    stored_fields = ("languages",)
+
+    languages: tuple[str, ...]  # English is the first
+
+
+@dataclass(frozen=True, kw_only=True)
 class NetworkConfig(StoredConfig):
     """A reranker, a task head or a clip descriptor: a network that reads a few sequences.
 

@@ -6,6 +6,7 @@ Shapes: Q rows, each of which asks one query.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -109,6 +110,14 @@ class Comparison:
         gain = self.gain()
         is_clear_gain = gain.value > _MARGINS_FOR_A_GAIN * gain.margin_below
         return is_clear_gain and self.after.beats_chance()
+
+    def verdict(self) -> Literal["better", "no gain", "worse"]:
+        """Say whether the change is a gain or a loss, or could be chance."""
+        if self.is_better():
+            return "better"
+        if self.gain().high < 0:
+            return "worse"
+        return "no gain"
 
     def harms_a_group(self) -> bool:
         """Tell whether some group has its own answers first less often, by more than chance."""

@@ -3,6 +3,7 @@
 *Folded* text is in lower case, has no accents or punctuation, and has one space around every word.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.models.lexicon import UNSPACED
+from crossview.models.dictionary.words import UNSPACED
 from crossview.storage import printable
 
 MAX_TERMS = 64
@@ -95,11 +96,16 @@ class Term:
     prefix: str = ""  # how every match begins, unless it may stand inside a word
 
 
+@functools.lru_cache(16)  # a search asks twice, and compiling the patterns takes milliseconds
+def folded_query(query: str) -> str:
+    """Return what was typed as folded text."""
+    return folded([printable(query)])[0].as_py()
+
+
 def terms_of(query: str) -> list[Term]:
     """Return the distinct terms of a query, in their order, and at most MAX_TERMS of them."""
-    folded_query = folded([printable(query)])[0].as_py()
     terms = []
-    for word in folded_query.split():
+    for word in folded_query(query).split():
         if re.match(_RUN_ON_CHARACTER, word):
             terms += _terms_of_run(word)
         else:

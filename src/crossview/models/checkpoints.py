@@ -4,12 +4,19 @@ import re
 from pathlib import Path
 from typing import Any
 
-from crossview.configs import ImageConfig, TextConfig
+from crossview.configs import DictionaryConfig, ImageConfig, TextConfig
 from crossview.errors import CrossviewError
-from crossview.models.parts import ImagePart, Model, TextPart
+from crossview.models.dictionary.table import PackedStrings
+from crossview.models.parts import DictionaryPart, ImagePart, Model, Part, TextPart
 from crossview.models.weights import Weights, open_weights, read_model_json
 
 TOKENIZER_FILES = ("tokenizer.model", "spiece.model", "tokenizer.json")  # the fastest to load first
+DICTIONARY_FILE = "dictionary.safetensors"  # `export` puts it beside the files of transformers
+SHIPPED_DICTIONARY = Path(__file__).with_name("dictionary") / DICTIONARY_FILE
+
+# The default model's text tower, by which it is known also in a folder of the user's.
+_DEFAULT_TEXT_FINGERPRINT = "a61a97f8d8e1cbaf"
+_DEFAULT_TOKENS_SHAPE = (256_000, 768)
 
 # Applied in order to a tensor's name in the checkpoint; the result is "<part>:<name in our tower>".
 _RENAMES = [
@@ -96,7 +103,25 @@ def read_checkpoint(folder: Path, name: str) -> Model:
 
     logit_scale = tensors["logit_scale"].read().item()
     logit_bias = tensors["logit_bias"].read().item() if is_siglip else None
-    return Model(name, {"image": image, "text": text}, logit_scale, logit_bias, is_checkpoint=True)
+    parts: dict[str, Part] = {"image": image, "text": text}
+    if (folder / DICTIONARY_FILE).exists():
+        parts["dictionary"] = _open_dictionary(folder / DICTIONARY_FILE)
+    elif is_default_text_tower(text) and SHIPPED_DICTIONARY.exists():
+        parts["dictionary"] = _open_dictionary(SHIPPED_DICTIONARY)
+    return Model(name, parts, logit_scale, logit_bias, is_checkpoint=True)
+
+
+def is_default_text_tower(text: TextPart) -> bool:
+    """Tell whether a text tower is the default model's. Only one of its shape has to be read."""
+    has_its_shape = text.weights["tokens"].shape == _DEFAULT_TOKENS_SHAPE
+    return has_its_shape and text.fingerprint == _DEFAULT_TEXT_FINGERPRINT
+
+
+def _open_dictionary(file: Path) -> DictionaryPart:
+    weights = open_weights(file)
+    tensors = {key: stored.read() for key, stored in weights.items() if key.startswith("languages")}
+    languages = tuple(PackedStrings.read(tensors, "languages"))
+    return DictionaryPart(DictionaryConfig(languages=languages), weights)
 
 
 def _tokenizer_file(folder: Path, name: str) -> Path:

@@ -18,7 +18,8 @@ from crossview.errors import UsageError
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.videos import Video
 from crossview.models.cache import FeatureCache, Source
-from crossview.models.lexicon import Lexicon
+from crossview.models.dictionary.dictionary import Dictionary
+from crossview.models.lexicon import Lexicon, units_of
 from crossview.models.parts import ImagePart, Model, TextPart, Tower
 from crossview.models.pictures import decode_side, fit_picture
 from crossview.models.runtime.choice import (
@@ -98,8 +99,15 @@ class Encoder:
         return decode_side(self.model.image.config)
 
     @cached_property
+    def dictionary(self) -> Dictionary | None:
+        """The model's dictionary. Training sets another here to try it."""
+        return self.model.dictionary
+
+    @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.model.text.tokenizer_file, self.model.text.config, self.lexicon)
+        """What turns a text into the text tower's input."""
+        part = self.model.text
+        return Tokenizer(part.tokenizer_file, part.config, self.lexicon)
 
     def encode_text(self, texts: Sequence[str]) -> np.ndarray:
         """Return a vector for each text."""
@@ -110,9 +118,30 @@ class Encoder:
             None, "Reading text", total=len(texts), unit="text", delay=3, disable=is_few
         ) as bar:
             for batch in batches(texts, _BATCH_ROWS):
-                vectors.append(self.model.text.project(self.text_features(batch)))
+                vectors.append(self._tower_vectors(batch) + self.text_offsets(batch))
                 bar.update(len(batch))
         return self._as_unit_rows(vectors)
+
+    def text_offsets(self, texts: Sequence[str]) -> np.ndarray:
+        """Return what the dictionary adds to the tower's unit vector of each text: (B, D)."""
+        dictionary = self.dictionary
+        if dictionary is None:
+            return np.zeros((len(texts), self.model.text.config.output_width), np.float32)
+        texts = [clean_text(text) for text in texts]
+        offsets = np.stack([dictionary.offset(text) for text in texts])
+        weights = np.array([dictionary.gloss_weight(text) for text in texts], np.float32)
+        rows = np.flatnonzero(weights)
+        if len(rows):
+            glosses = [dictionary.english(texts[row]) for row in rows]
+            offsets[rows] += weights[rows, None] * self._tower_vectors(glosses)
+        return offsets
+
+    def english_words(self, text: str) -> list[str]:
+        """Return a text's words: in English, as far as the model's dictionary has them."""
+        text = clean_text(text)
+        if self.dictionary:
+            text = self.dictionary.english(text)
+        return units_of(text)
 
     def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
         """Return a vector for each photo, given as a file or as a Pillow image."""
@@ -209,6 +238,9 @@ class Encoder:
                 self._caches[key] = FeatureCache(name, source)
             return self._caches[key]
 
+    def _tower_vectors(self, texts: Sequence[str]) -> np.ndarray:
+        return unit(self.model.text.project(self.text_features(texts)))
+
     def _towers(self) -> dict[str, Tower]:
         parts = self.model.parts.items()
         return {name: part for name, part in parts if isinstance(part, ImagePart | TextPart)}
@@ -256,6 +288,7 @@ def load_model(
     runtime: str | None = None,
     remember: bool = False,
     fast: bool = False,
+    dictionary: bool = True,
 ) -> Encoder:
     """Open a hub name or a model folder; None is the default model.
 
@@ -264,8 +297,12 @@ def load_model(
             the CPU). The last two need the torch extra.
         remember: keep vectors in the cache folder, so that no input is computed twice.
         fast: encode pictures sooner and less well, under a fingerprint of their own.
+        dictionary: without it, the text tower reads every language as it was published.
     """
     runtime = runtime_choice(runtime)  # a missing extra is named before anything is downloaded
-    encoder = Encoder(find_model(name), runtime, remember, fast=fast)
+    model = find_model(name)
+    if not dictionary:
+        model = model.without_dictionary()
+    encoder = Encoder(model, runtime, remember, fast=fast)
     encoder.require_runtimes()
     return encoder

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from crossview.errors import UsageError
-from crossview.models.checkpoints import checkpoint_tensors, our_names
+from crossview.models.checkpoints import DICTIONARY_FILE, checkpoint_tensors, our_names
 from crossview.models.parts import Model
 from crossview.models.sources import find_model
 from crossview.models.weights import save_weights
+from crossview.progress import say
 from crossview.storage import PathLike, absolute, check_own_folder, read_json, write_json
 
 _SMALL_FILE_SUFFIXES = (".json", ".model", ".txt")  # of the configuration and the tokenizer
@@ -42,10 +43,23 @@ def export_model(model: PathLike, out: PathLike) -> Path:
         draft.mkdir()
         _copy_small_files(base_folder, draft)
         save_weights(draft / "model.safetensors", tensors, {"format": "pt"})
+        _copy_dictionary(tuned, draft)
         if out.exists():
             out.rmdir()
         draft.rename(out)
     return out
+
+
+def _copy_dictionary(model: Model, draft: Path) -> None:
+    """Put the dictionary where crossview finds it again. transformers takes no notice of it."""
+    if "dictionary" not in model.parts:
+        return
+    weights = model.parts["dictionary"].weights
+    shutil.copyfile(weights["shifts"].file, draft / DICTIONARY_FILE)
+    say(
+        f"Only crossview reads {DICTIONARY_FILE}. "
+        "Elsewhere the model finds less in other languages than English."
+    )
 
 
 def _tuned_tensors(tuned: Model, base_folder: Path) -> dict[str, np.ndarray]:

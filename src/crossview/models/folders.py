@@ -5,18 +5,26 @@ tensors that differ from that. A model that was trained from nothing has no base
 """
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from crossview.configs import ImageConfig, LexiconConfig, PartConfig, TextConfig, config_class
+from crossview.configs import (
+    DictionaryConfig,
+    ImageConfig,
+    LexiconConfig,
+    PartConfig,
+    TextConfig,
+    config_class,
+)
 from crossview.errors import CrossviewError
 from crossview.models.checkpoints import TOKENIZER_FILES
 from crossview.models.parts import (
     AddedPart,
+    DictionaryPart,
     ImagePart,
     LexiconPart,
     Model,
@@ -28,8 +36,10 @@ from crossview.models.weights import DamagedModelError, open_weights, save_weigh
 from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, make_folder, read_json, sync, sync_folder, write_json
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_WITHOUT_DICTIONARY = 1  # which earlier releases can read too
 _TOWER_NAMES = ("image", "text")
+_PARTS_THAT_SUIT_ANY_DICTIONARY = ("image", "clip_descriptor", "photo_reranker", "video_reranker")
 
 
 @dataclass(frozen=True)
@@ -54,8 +64,8 @@ def save_model(
     scale and the bias are those of `start`.
     """
     base = _base_of(start)
-    old_parts = start.parts if start else {}
-    parts = dict(base.parts) if base else {}  # those of the new model, so far
+    old_parts = _parts_to_keep(start, changed)
+    parts = _towers_of(base)  # those of the new model, so far
     make_folder(folder)
     (folder / OWN_FOLDER_MARK).touch()
 
@@ -78,7 +88,7 @@ def save_model(
         logit_scale = start.logit_scale
         logit_bias = start.logit_bias
     config = {
-        "crossview_format": FORMAT,
+        "crossview_format": FORMAT if "dictionary" in descriptions else _FORMAT_WITHOUT_DICTIONARY,
         "base": base.name if base else None,
         "parts": descriptions,
         "fingerprints": {name: part.fingerprint for name, part in parts.items()},
@@ -93,6 +103,39 @@ def _base_of(model: Model | None) -> Model | None:
     if model is None or model.is_checkpoint:
         return model
     return model.base
+
+
+def _towers_of(base: Model | None) -> dict[str, Part]:
+    """Return what a folder takes from its base. The base's dictionary may change with a release."""
+    if base is None:
+        return {}
+    return dict(base.without_dictionary().parts)
+
+
+def _parts_to_keep(start: Model | None, changed: Mapping[str, NewPart]) -> Mapping[str, Part]:
+    """Leave out the base's dictionary, unless the model has to keep this very one."""
+    if start is None:
+        return {}
+    others = start.without_dictionary().parts
+    trained_names = {name for name in others if not _is_from_base(start, name)} | changed.keys()
+    is_from_base = "dictionary" in start.parts and _is_from_base(start, "dictionary")
+    if is_from_base and _takes_dictionary_of_base(trained_names):
+        return others
+    return start.parts
+
+
+def _takes_dictionary_of_base(trained_names: Iterable[str]) -> bool:
+    """Tell whether a folder with these parts reads text as its base does, in every release.
+
+    Any other part has learned from texts as they were read at the time. Its folder then holds the
+    dictionary that it was trained with, or goes on without one.
+    """
+    return all(name in _PARTS_THAT_SUIT_ANY_DICTIONARY for name in trained_names)
+
+
+def _is_from_base(model: Model, name: str) -> bool:
+    base = _base_of(model)
+    return base is not None and model.parts[name] == base.parts.get(name)
 
 
 def _towers_first(names: set[str]) -> list[str]:
@@ -160,7 +203,7 @@ def read_folder(
             f"and this crossview reads format {FORMAT}; upgrade crossview."
         )
     base = find_base(config["base"]) if config["base"] else None
-    parts = dict(base.parts) if base else {}
+    parts = _towers_of(base)
 
     for name, description in config["parts"].items():
         if not name.isidentifier():  # it becomes a file's name
@@ -178,6 +221,8 @@ def read_folder(
     only_in_base = parts.keys() - config["parts"].keys()
     for name in only_in_base:
         _check_part(folder, name, parts[name], config["fingerprints"][name], base)
+    if base and "dictionary" in base.parts and _takes_dictionary_of_base(config["parts"]):
+        parts["dictionary"] = base.parts["dictionary"]
     return Model(str(folder), parts, config["logit_scale"], config["logit_bias"], base)
 
 
@@ -208,6 +253,8 @@ def _open_part(folder: Path, name: str, config: PartConfig, in_base: Part | None
         return ImagePart(config, weights)
     if isinstance(config, TextConfig):
         return TextPart(config, weights, _find_tokenizer(folder, in_base))
+    if isinstance(config, DictionaryConfig):
+        return DictionaryPart(config, weights)
     if isinstance(config, LexiconConfig):
         return LexiconPart(config, weights)
     return NetworkPart(config, weights)

@@ -15,12 +15,18 @@ from typing import Any, ClassVar
 
 from crossview.checksums import stamp_of
 from crossview.errors import CrossviewError, DownloadError, explained
-from crossview.models.checkpoints import TOKENIZER_FILES, checkpoint_tensors
+from crossview.models.checkpoints import DICTIONARY_FILE, TOKENIZER_FILES, checkpoint_tensors
 from crossview.models.memos import recall_hashes, remember_hashes
 from crossview.progress import Bar, say
 from crossview.storage import cache_folder, cache_root, digest, read_json, write_json
 
-_HUB_FILES = ["*config.json", "model*.safetensors", "*token*.json", *TOKENIZER_FILES]
+_HUB_FILES = [
+    "*config.json",
+    "model*.safetensors",
+    "*token*.json",
+    *TOKENIZER_FILES,
+    DICTIONARY_FILE,
+]
 _NO_CONNECTION = "the hub cannot be reached, or the connection broke; run this again"
 _BLOB_NAME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHA256_DIGITS = 64

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from crossview.models.dictionary.words import UNSPACED
+
 PIVOT = "en"  # the language of the glosses
 
-# The scripts that have no spaces: Thai and Lao, Burmese, Khmer, kana, and Han.
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _UNSPACED_RUN_OR_WORD = re.compile(rf"([{UNSPACED}]+)|([^\s'\-{UNSPACED}]+)")
 _MIN_KNOWN_SHARE = 0.5  # of a text's letters, for a language to be taken for the text's
 _STEM_FAMILIARITY = 0.5  # a unit whose stem is known counts this much of one that is known itself

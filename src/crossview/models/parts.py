@@ -1,13 +1,13 @@
 """A model as data: named parts, each with its configuration, weights and fingerprint.
 
-The parts "image" and "text" are the towers. The others are added on top of them: a lexicon,
-rerankers, task heads and a clip descriptor.
+The parts "image" and "text" are the towers. The others are added on top of them: a dictionary, a
+lexicon, rerankers, task heads and a clip descriptor.
 """
 
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -15,6 +15,7 @@ from typing import cast
 import numpy as np
 
 from crossview.configs import (
+    DictionaryConfig,
     FeatureLayer,
     FinalTokens,
     ImageConfig,
@@ -23,6 +24,7 @@ from crossview.configs import (
     TextConfig,
 )
 from crossview.errors import CrossviewError
+from crossview.models.dictionary.dictionary import Dictionary
 from crossview.models.lexicon import Lexicon
 from crossview.models.weights import Weights, hash_weights
 from crossview.storage import digest
@@ -114,7 +116,7 @@ class TextPart(_Tower):
 class AddedPart:
     """Any part but a tower. It works only with towers that give it what it was trained on."""
 
-    config: LexiconConfig | NetworkConfig
+    config: DictionaryConfig | LexiconConfig | NetworkConfig
     weights: Weights
     trained_against: Mapping[str, str] = field(default_factory=dict)  # `depends_on`, when saved
 
@@ -132,6 +134,19 @@ class AddedPart:
         if not all(tower in parts for tower in self.trained_against):
             return False
         return self.depends_on(parts) == self.trained_against
+
+
+@dataclass(frozen=True)
+class DictionaryPart(AddedPart):
+    """A dictionary. It stays with a tower that is tuned, as tuning allows for its offsets."""
+
+    config: DictionaryConfig
+
+    @cached_property
+    def dictionary(self) -> Dictionary:
+        """The tables, ready to use."""
+        tensors = {key: stored.read() for key, stored in self.weights.items()}
+        return Dictionary.read(self.config.languages, tensors)
 
 
 @dataclass(frozen=True)
@@ -219,11 +234,23 @@ class Model:
         return cast(TextPart, self._part("text"))
 
     @property
+    def dictionary(self) -> Dictionary | None:
+        """What helps the text tower with other languages than English, if anything does."""
+        if "dictionary" not in self.parts:
+            return None
+        return cast(DictionaryPart, self.parts["dictionary"]).dictionary
+
+    @property
     def lexicon(self) -> Lexicon | None:
         """The languages that the model was taught from parallel text, if any."""
         if "lexicon" not in self.parts:
             return None
         return cast(LexiconPart, self.parts["lexicon"]).lexicon
+
+    def without_dictionary(self) -> "Model":
+        """Return the model as it would be with its text tower left to itself."""
+        parts = {name: part for name, part in self.parts.items() if name != "dictionary"}
+        return replace(self, parts=parts)
 
     def network(self, name: str) -> NetworkPart:
         """Return the task head or the clip descriptor of this name."""

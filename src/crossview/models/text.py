@@ -52,6 +52,9 @@ class _SentencePieceVocabulary:
         else:
             self.pad_id = self._processor.pad_id()
 
+    def __len__(self) -> int:
+        return len(self._processor)
+
     def encode(self, text: str) -> list[int]:
         return [*self._processor.encode(text), self._processor.eos_id()]
 
@@ -71,6 +74,9 @@ class _JsonVocabulary:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # a typed "<eos>" is just text
+
+    def __len__(self) -> int:
+        return self._tokenizer.get_vocab_size()
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text).ids
@@ -130,3 +136,7 @@ class Tokenizer:
     def piece(self, token_id: int) -> str:
         """Return the piece of text that one id stands for."""
         return self._vocabulary.decode([token_id])
+
+    def pieces(self) -> list[str]:
+        """Return the text of every token of the vocabulary."""
+        return [self.piece(token_id) for token_id in range(len(self._vocabulary))]

@@ -19,7 +19,8 @@ from crossview.models.memos import recall_hashes, remember_hashes
 from crossview.storage import digest, read_json, sync
 
 # NumPy's type for each one of safetensors that we read. It has no bfloat16, which is read as bits.
-_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", "U8": "u1"}
+_INTEGER_DTYPES = {"U8": "u1", "I8": "i1", "U16": "<u2", "U32": "<u4"}
+_DTYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2", "F64": "<f8", **_INTEGER_DTYPES}
 _HEADER_SIZE_BYTES = 8  # a file begins with the size of its JSON header
 _MAX_HEADER_BYTES = 100 << 20  # so that a damaged size does not fill the memory
 
@@ -53,7 +54,7 @@ class StoredTensor:
     dtype: str  # as safetensors names it
 
     def read(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """Return the tensor, or some rows of it, as float32 unless it is bytes.
+        """Return the tensor, or some rows of it, as float32 unless it holds integers.
 
         Writing to the array never reaches the file.
         """
@@ -62,7 +63,7 @@ class StoredTensor:
         if rows is not None:
             mapped = mapped[rows]
         values = np.asarray(mapped)
-        if self.dtype == "U8":
+        if self.dtype in _INTEGER_DTYPES:
             return values
         if self.dtype == "BF16":  # it is the upper half of a float32
             return (values.astype(np.uint32) << 16).view(np.float32)

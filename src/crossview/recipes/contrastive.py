@@ -97,7 +97,7 @@ class Contrastive(Recipe):
             crop_vectors = torch.cat([crop_vectors, small_vectors], dim=1)
         return {
             "crops": crop_vectors,
-            "texts": self.text(batch["text"], batch["end"]),
+            "texts": self.text(batch["text"], batch["end"], batch["offset"]),
             "shows": batch["shows"],
             "says": batch["says"],
         }
@@ -133,7 +133,7 @@ class Contrastive(Recipe):
         mean_true_cosine = true_cosines.mean().detach()
 
         pictures = self.image(wrong_batch["picture"])
-        texts = self.text(wrong_batch["text"], wrong_batch["end"])
+        texts = self.text(wrong_batch["text"], wrong_batch["end"], wrong_batch["offset"])
         wrong_cosines = (pictures * texts).sum(dim=1)
         logits = self.temperature.scale.detach() * (wrong_cosines - mean_true_cosine)
         return F.softplus(logits).mean()
@@ -232,6 +232,8 @@ class Contrastive(Recipe):
         tokenizer = Tokenizer(self.tokenizer_file, tower.config, self.lexicon)
         if self.text.cached:
             self.texts = Texts(tokenizer, self.encoder, self.text.feature_layer)
+        elif self.is_pretrained:
+            self.texts = Texts(tokenizer, self.encoder, depth=None)
         else:
             self.texts = Texts(tokenizer)
 

@@ -4,7 +4,7 @@ An example has these arrays, where S is the side of a crop in pixels:
 
 - "picture": the full-size crop (S, S, 3), or the cached output of the frozen layers;
 - "small_crops": low-resolution crops (count, S, S, 3), if the tower is trained from pixels;
-- "text" and "end": the text tower's input, and the position at which it is read out;
+- "text", "end" and "offset": the text tower's input, which `TextInput` describes;
 - "shows" and "says": numbers by which the loss knows examples with the same picture or text.
 """
 
@@ -26,7 +26,7 @@ from crossview.models.pictures import fit_picture
 from crossview.models.text import clean_text
 from crossview.recipes.contrastive_settings import ContrastiveSettings
 from crossview.training.augment import random_crop, simclr_distortion
-from crossview.training.inputs import DecodedPictures, Texts
+from crossview.training.inputs import DecodedPictures, TextInput, Texts
 from crossview.training.streams import identities
 
 # The range of a crop's share of its picture.
@@ -79,8 +79,7 @@ class PairLoader:
         else:
             shows = (self.pictures.contents[example.media], example.start)
 
-        text_input, end = self.texts[text]
-        arrays: dict[str, Any] = {"text": text_input, "end": end}
+        arrays: dict[str, Any] = self.texts[text]._asdict()
         arrays |= identities(shows, says)
         if isinstance(self.pictures, Items):
             assert isinstance(example, Row)  # shards are never cached
@@ -158,7 +157,7 @@ class WrongPairs:
         if not examples:
             return {}
         batch = {}
-        for name in ("picture", "text", "end"):
+        for name in ("picture", *TextInput._fields):
             stacked = np.stack([example[name] for example in examples])
             batch[name] = torch.from_numpy(stacked).to(device)
         return batch

@@ -1,12 +1,13 @@
 """What towers and networks are fed in training: pixels and token ids, or cached features.
 
-Shapes: B texts, T frames, S pixels along a picture's side, N tokens, W the width of a tower.
+Shapes: B texts, T frames, S pixels along a picture's side, N tokens, W the width of a tower,
+D the width of its vectors.
 """
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -96,51 +97,57 @@ def _spans(views: Sequence[View]) -> np.ndarray:
     return np.array([(view.time_s, view.start_s, view.end_s) for view in views])
 
 
+class TextInput(NamedTuple):
+    """The arguments of a text's `TunedTower`, for one text or stacked for several."""
+
+    text: np.ndarray  # token ids, or the output of the frozen layers
+    end: np.ndarray  # the position at which the text is read out
+    offset: np.ndarray  # (D,), what the model's dictionary adds to the tower's unit vector
+
+
 class Texts:
     """Texts in the form in which a `TunedTower` takes them.
 
-    Without an encoder, that is token ids (N,). With one, it is the output of the frozen layers: the
-    tokens (N, W) that enter the top `depth` blocks, or the pooled state (W,) at depth 0.
+    With no `depth`, that is token ids (N,). With one, it is the output of the encoder's frozen
+    layers: the tokens (N, W) that enter so many top blocks, or the pooled state (W,) at depth 0.
+    The encoder also gives the offsets. A tower that starts from nothing has no encoder.
     """
 
     def __init__(
-        self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int = 0
+        self, tokenizer: Tokenizer, encoder: Encoder | None = None, depth: int | None = 0
     ) -> None:
         self.tokenizer = tokenizer
         self._encoder = encoder
         self._depth = depth
-        self._encoded: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._encoded: dict[str, TextInput] = {}
 
-    def __getitem__(self, text: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the tower's input, and the position of the text's end, where it is read out.
-
-        With an encoder, the text has to have been added.
-        """
-        if self._encoder:
+    def __getitem__(self, text: str) -> TextInput:
+        """Return the tower's input. If that is features, the text has to have been added."""
+        if self._encoder and self._depth is not None:
             return self._encoded[text]
         ids, ends = self.tokenizer([text])
-        return ids[0], ends[0]
+        offset = np.zeros(self.tokenizer.config.output_width, np.float32)
+        if self._encoder:
+            offset = self._encoder.text_offsets([text])[0]
+        return TextInput(ids[0], ends[0], offset)
 
     def add(self, texts: Iterable[str]) -> None:
         """Run the frozen layers on the texts that are new. Token ids need no such preparation."""
-        if not self._encoder:
+        if not self._encoder or self._depth is None:
             return
         new_texts = [text for text in dict.fromkeys(texts) if text not in self._encoded]
         for batch in batches(new_texts, _TEXTS_PER_BATCH):
-            batch_features = self._encoder.text_features(batch, self._depth)
+            features = self._encoder.text_features(batch, self._depth)
             _, ends = self.tokenizer(batch)
-            for text, features, end in zip(batch, batch_features, ends):
-                self._encoded[text] = (features, end)
+            offsets = self._encoder.text_offsets(batch)
+            for row, text in enumerate(batch):
+                self._encoded[text] = TextInput(features[row], ends[row], offsets[row])
 
     def stacked(self, texts: Sequence[str]) -> tuple[np.ndarray, ...]:
-        """Add the texts, and return their inputs (B, ...) and their ends (B,)."""
+        """Add the texts, and return each field of their `TextInput` with a row for each text."""
         self.add(texts)
-        if not texts:
-            return ()
-        inputs_and_ends = [self[text] for text in texts]
-        all_inputs = np.stack([inputs for inputs, _ in inputs_and_ends])
-        all_ends = np.stack([end for _, end in inputs_and_ends])
-        return all_inputs, all_ends
+        columns = zip(*(self[text] for text in texts))
+        return tuple(np.stack(column) for column in columns)
 
 
 def captioned_example(inputs: RowInputs, row: Row) -> dict[str, Any]:

@@ -162,8 +162,7 @@ def _choose_strength(
     else:
         strength = 1.0
         comparison = Comparison(ranks_before, ranks_by_strength[strength])
-        _, _, highest_likely_gain = comparison.gain()
-        verdict = "worse" if highest_likely_gain < 0 else "no gain"
+        verdict = comparison.verdict()
 
     summary = f"{_FINDINGS[verdict]}, on {len(ranks_before.rows):,} held-out rows.{advice}"
     sections = comparison.sections()

@@ -76,17 +76,22 @@ class TunedTower(nn.Module):
         """Where the tower's weights are."""
         return self.tower.positions.device
 
-    def forward(self, inputs: Tensor, *ends: Tensor) -> Tensor:
-        """Return unit vectors (B, D). Texts come with the positions (B,) of their ends."""
-        is_picture = not ends
+    def forward(
+        self, inputs: Tensor, ends: Tensor | None = None, offsets: Tensor | None = None
+    ) -> Tensor:
+        """Return unit vectors (B, D). Texts come with the other fields of their `TextInput`."""
+        ends_of_texts = () if ends is None else (ends,)
         if not self.cached:
-            vectors = self.tower(inputs, *ends)
-        elif is_picture and self.depth == "frozen":
-            vectors = inputs.float()  # they are finished vectors, such as the index holds
+            vectors = self.tower(inputs, *ends_of_texts)
+        elif ends is None and self.depth == "frozen":
+            vectors = inputs.float()  # they are pictures' finished vectors, such as the index holds
         else:
             features = inputs.to(self.tower.positions.dtype)
-            vectors = self.tower.upper(features, *ends, self.feature_layer)  # type: ignore
-        return F.normalize(vectors, dim=-1)
+            vectors = self.tower.upper(features, *ends_of_texts, self.feature_layer)  # type: ignore
+        vectors = F.normalize(vectors, dim=-1)
+        if offsets is None:
+            return vectors
+        return F.normalize(vectors + offsets, dim=-1)
 
     @torch.no_grad()
     def vectors(self, *inputs: np.ndarray) -> np.ndarray:

@@ -61,10 +61,24 @@ def compose_model(store: Store, new: Model) -> Model:
 
     # Towers were trained against each other, so they come as a pair.
     towers_from = old if _all_fit_towers_of(old, supplied) else new
+    if "dictionary" in supplied and not _have_one_text_base(old, new):
+        towers_from = new  # a dictionary's vectors mean nothing to another model
     parts = {name: towers_from.parts[name] for name in _TOWERS if name in towers_from.parts}
     for name, part in supplied.items():
         if isinstance(part, AddedPart):
             parts[name] = part
+
+    # A dictionary belongs with the parts that have learned from its readings.
+    if towers_from is new or "lexicon" in supplied:
+        _tell_if_dictionary_is_lost(old, new)
+        old = old.without_dictionary()
+        if "dictionary" in new.parts:
+            parts["dictionary"] = new.parts["dictionary"]
+    if "dictionary" in supplied and _lacks_dictionary_of_base(towers_from):
+        say(
+            f"{settings.model_name} was trained without the dictionary that {new.name} brings; "
+            "if other languages than English now find less, train it again."
+        )
 
     for name in _carry_over(old, parts):
         if name not in supplied and _is_tuned(store, settings, name):
@@ -74,6 +88,26 @@ def compose_model(store: Store, new: Model) -> Model:
             )
     base = towers_from if towers_from.is_checkpoint else towers_from.base
     return Model(new.name, parts, towers_from.logit_scale, towers_from.logit_bias, base)
+
+
+def _have_one_text_base(old: Model, new: Model) -> bool:
+    """Tell whether both models' text towers are the same one, or were tuned from the same one."""
+    old_text = (old.base or old).parts.get("text")
+    return old_text is not None and old_text.fingerprint == (new.base or new).text.fingerprint
+
+
+def _lacks_dictionary_of_base(model: Model) -> bool:
+    """Tell whether a model was trained before its base had a dictionary."""
+    base_has_one = model.base is not None and "dictionary" in model.base.parts
+    return base_has_one and "dictionary" not in model.parts
+
+
+def _tell_if_dictionary_is_lost(old: Model, new: Model) -> None:
+    if "dictionary" in old.parts and _lacks_dictionary_of_base(new):
+        say(
+            f"{new.name} was trained without the dictionary of other languages, "
+            "and goes on without it; train it again to have both."
+        )
 
 
 def _tell_of_lost_parts(settings: IndexSettings, new: Model) -> None:

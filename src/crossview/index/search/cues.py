@@ -17,7 +17,7 @@ from crossview.index.search.word_scores import (
     coverage_of,
     tie_break,
 )
-from crossview.index.snapshot.inverted_index import matching
+from crossview.index.snapshot.inverted_index import lines_at, matching
 from crossview.index.terms import large_string
 
 MIN_SPOKEN_COVERAGE = 0.4  # a transcript has wrong words
@@ -41,8 +41,11 @@ class CueRetriever:
 
         self._matches = np.flatnonzero(is_match)  # (M,)
         self._owners = self._cues.items[self._matches]  # (M,), ascending
+        is_exact = np.ones(len(self._matches), bool)
+        if not query.phrases:
+            is_exact = query.equals(lines_at(self._cues.index.lines, self._matches))
         self._scores = scale.scores(  # (M,)
-            weights[self._matches], query_weight, len(self._cues), bool(query.phrases)
+            weights[self._matches], query_weight, len(self._cues), is_exact
         )
 
     def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:

@@ -14,7 +14,7 @@ from crossview.index.search.feedback import Feedback
 from crossview.index.search.query import Query
 from crossview.index.search.ranking import Ranking
 from crossview.index.snapshot.approximate import largest
-from crossview.index.snapshot.gallery import WINDOW_FRAMES
+from crossview.index.snapshot.gallery import WINDOW_FRAMES, Gallery
 from crossview.index.snapshot.inverted_index import ranges
 from crossview.index.snapshot.snapshot import Snapshot
 
@@ -52,7 +52,10 @@ class ScoredFrames:
 
 
 class FrameScores:
-    """Scores frames for one query, when they are first asked for."""
+    """Scores frames for one query, when they are first asked for.
+
+    Its `query` has the line of confidence that suits this library.
+    """
 
     def __init__(self, snapshot: Snapshot, query: Query, feedback: Feedback) -> None:
         self.snapshot = snapshot
@@ -61,6 +64,8 @@ class FrameScores:
         self._vector = feedback.adjusted(query.vector)
         self._shortlists: dict[tuple[bytes, int], np.ndarray] = {}
         self._scored: dict[bytes, ScoredFrames] = {}  # by their rows
+        if query.line:
+            self.query = query.beside(self._best_cosine())
 
     def contenders(
         self, groups: Sequence[np.ndarray], count: int, whole_items: np.ndarray | None = None
@@ -94,12 +99,19 @@ class FrameScores:
         rows = ranges(self.snapshot.gallery.bounds, np.array([item]))
         return self._score_rows(rows).ranking_of(item)
 
+    def _best_cosine(self) -> float:
+        """Look at the whole library, so that a filter never changes whether a hit is confident."""
+        has_frames = ~self.snapshot.of_kind("audio")
+        ranking = self.contenders([has_frames], 1).ranking
+        is_not_marked_wrong = ranking.verdicts >= 0
+        return float(ranking.cosines.max(initial=-1, where=is_not_marked_wrong))
+
     @cached_property
     def _everything(self) -> ScoredFrames:
         items, gallery = self.snapshot.gallery.with_frames
         verdicts = np.zeros(len(gallery.vectors), np.int8)
         verdicts[self.feedback.rows] = self.feedback.verdicts
-        return ScoredFrames(items, Ranking(gallery, self._vector, self.query.scale, verdicts))
+        return ScoredFrames(items, self._rank(gallery, verdicts))
 
     def _score_rows(self, rows: np.ndarray) -> ScoredFrames:
         rows = np.union1d(rows, self.feedback.rows)  # a marked frame counts wherever it would rank
@@ -108,15 +120,17 @@ class FrameScores:
             verdicts = np.zeros(len(rows), np.int8)
             verdicts[rows.searchsorted(self.feedback.rows)] = self.feedback.verdicts
             items, gallery = self.snapshot.gallery.part(rows)
-            ranking = Ranking(gallery, self._vector, self.query.scale, verdicts)
-            self._scored[key] = ScoredFrames(items, ranking)
+            self._scored[key] = ScoredFrames(items, self._rank(gallery, verdicts))
         return self._scored[key]
+
+    def _rank(self, gallery: Gallery, verdicts: np.ndarray) -> Ranking:
+        return Ranking(gallery, self._vector, self.query.scale, verdicts, self.query.priors)
 
     def _shortlist(self, group: np.ndarray, count: int) -> np.ndarray:
         """Return the best frames' rows, each with the window that its moment is judged by."""
-        key = (np.packbits(group).tobytes(), count)
+        frame_count = max(MIN_SHORTLIST, SHORTLIST_PER_HIT * count)
+        key = (np.packbits(group).tobytes(), frame_count)
         if key not in self._shortlists:
-            frame_count = max(MIN_SHORTLIST, SHORTLIST_PER_HIT * count)
             best_rows = nearest_rows(self.snapshot, self._vector, group, frame_count)
             self._shortlists[key] = _with_windows(best_rows, self.snapshot.gallery.bounds)
         return self._shortlists[key]

@@ -6,6 +6,7 @@ All of an item's names count together as one line. Shapes: I items, M items with
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from crossview.hits import Moment
 from crossview.index.search.frame_scores import FrameScores
@@ -18,8 +19,9 @@ from crossview.index.search.word_scores import (
     coverage_of,
     tie_break,
 )
-from crossview.index.snapshot.inverted_index import distinct, matching
+from crossview.index.snapshot.inverted_index import distinct, lines_at, matching
 from crossview.index.snapshot.texts import Names
+from crossview.index.terms import folded
 
 NAME_BONUS = 0.03  # is added to what is seen, for a name that holds all of the query
 
@@ -40,6 +42,7 @@ class NameMatches:
         for items, weight in zip(items_by_term, term_weights):
             self.weights[self.items.searchsorted(items)] += weight
 
+        self.is_exact = self._is_exact(query)  # (M,)
         self.is_matched = np.zeros(names.item_count, bool)  # (I,)
         self.is_matched[self.items] = True
         rarity = np.minimum(self.weights / RARE_WEIGHT, 1)
@@ -54,6 +57,22 @@ class NameMatches:
         numbers = numbers[np.isin(numbers, with_a_term)]
         texts = [self._names.texts[number].as_py().strip("/") for number in numbers]
         return ", ".join(dict.fromkeys(texts))
+
+    def _is_exact(self, query: WordQuery) -> np.ndarray:
+        """Tell which matched items have the quoted phrases, or else a name that is the query."""
+        if self.has_phrases:
+            return self.has_every_phrase[self.items]
+        if len(self.items) == 0:
+            return np.zeros(0, bool)
+        numbers = min(self._names_by_term, key=len)  # an equal name holds every term
+        # A folder's name is its whole path, any step of which may be what was typed.
+        steps_by_name = pc.split_pattern(lines_at(self._names.texts, numbers), "/")
+        is_equal_step = query.equals(folded(steps_by_name.flatten()))
+        name_of_step = np.from_dlpack(steps_by_name.value_parent_indices())
+
+        is_equal = query.equals(lines_at(self._names.index.lines, numbers))
+        is_equal[name_of_step[is_equal_step]] = True
+        return np.isin(self.items, self._names.items_bearing(numbers[is_equal]))
 
     def _with_every_phrase(self, phrases: list[str]) -> np.ndarray:
         has_every_phrase = np.ones(self._names.item_count, bool)
@@ -82,7 +101,7 @@ class NameRetriever:
         self._items = matches.items[is_found]
         name_count = len(frames.snapshot.names.texts)
         self._scores = scale.scores(
-            matches.weights[is_found], matches.query_weight, name_count, matches.has_phrases
+            matches.weights[is_found], matches.query_weight, name_count, matches.is_exact[is_found]
         )
 
     def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:

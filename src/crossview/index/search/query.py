@@ -2,7 +2,7 @@
 
 import functools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,8 @@ from crossview.checksums import stamp_of
 from crossview.errors import UsageError
 from crossview.hits import Hit, Moment, Span
 from crossview.index.arguments import check_query_text
+from crossview.index.search.confidence import Line, description_line, sentence_found_from
+from crossview.index.search.priors import Priors
 from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Peak, Ranking, Scale
 from crossview.index.snapshot.gallery import Item
 from crossview.index.snapshot.snapshot import Snapshot
@@ -19,15 +21,13 @@ from crossview.media.files import is_video
 from crossview.media.photos import as_shown, read_photo
 from crossview.media.sampling import BLACK_LEVEL, INTERVAL_S, MIN_SAMPLES
 from crossview.media.videos import Video
+from crossview.models.blank import blank_vector
 from crossview.models.encoder import Encoder, unit
-from crossview.models.parts import Model
 from crossview.models.text import clean_text
 from crossview.storage import PathLike, absolute
 
 # Cosines between pictures spread about three times as wide as those between words and pictures.
 PICTURE_WEIGHT = 0.3
-CONFIDENT_LOGIT = -5.0  # benchmarks/calibrate.py fits it
-CONFIDENT_CLIP_COSINE = 0.25  # for models without SigLIP's bias, whose logits mean nothing alone
 CONFIDENT_PICTURE_COSINE = 0.75
 MAX_EXAMPLE_FRAMES = 32
 
@@ -56,7 +56,20 @@ class Query:
     vector: np.ndarray  # (D,)
     scale: Scale
     confident_from: float
+    # The least score of a confident match of words. It stays high for a short query, whose line is
+    # low enough for a few pictures to reach by chance.
+    confident_words_from: float
     example: Example | None = None  # if the query is nothing but a picture or a clip
+    # These two are given if it is nothing but a description.
+    priors: Priors | None = None
+    line: Line | None = None
+
+    def beside(self, best_cosine: float) -> "Query":
+        """Return the description with its line set for a library whose best picture scores so."""
+        assert self.line
+        confident_from = self.line.beside(best_cosine)
+        words_from = max(self.confident_words_from, confident_from)
+        return replace(self, confident_from=confident_from, confident_words_from=words_from)
 
     def moment(
         self, start_s: float, end_s: float, time_s: float, score: float, verdict: int
@@ -101,25 +114,29 @@ def encode_query(
     """Encode a description, a picture or a clip, or a description together with one of those."""
     text = text or ""
     words = clean_text(text)
-    confident_from = _confident_cosine(encoder.model)
+    line = description_line(encoder, words)
     if like is None:
-        return Query(text, _text_vector(encoder, words), TEXT_SCALE, confident_from)
+        return Query(
+            text,
+            _text_vector(encoder, words),
+            TEXT_SCALE,
+            confident_from=line.found_from,
+            confident_words_from=sentence_found_from(encoder.model),
+            priors=Priors.of(snapshot.gallery, line.found_from, blank_vector(encoder.model)),
+            line=line,
+        )
 
     example = _example(encoder, snapshot, like, span)
     picture_vector = unit(example.frames.vectors.mean(axis=0))
     if not words:
         comparable = example if example.has_pixels else None
-        return Query(text, picture_vector, PICTURE_SCALE, CONFIDENT_PICTURE_COSINE, comparable)
+        least = CONFIDENT_PICTURE_COSINE
+        return Query(text, picture_vector, PICTURE_SCALE, least, least, comparable)
 
     both = _text_vector(encoder, words) + PICTURE_WEIGHT * picture_vector
-    confident_from += PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE
-    return Query(text, unit(both), PICTURE_SCALE, float(confident_from / np.linalg.norm(both)))
-
-
-def _confident_cosine(model: Model) -> float:
-    if model.logit_bias is None:
-        return CONFIDENT_CLIP_COSINE
-    return (CONFIDENT_LOGIT - model.logit_bias) / np.exp(model.logit_scale)
+    least_sum = line.found_from + PICTURE_WEIGHT * CONFIDENT_PICTURE_COSINE
+    least = float(least_sum / np.linalg.norm(both))
+    return Query(text, unit(both), PICTURE_SCALE, least, least)
 
 
 @functools.lru_cache(16)  # scrolling, filtering and marking all ask the same words again

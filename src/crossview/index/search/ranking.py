@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossview.index.search.priors import Priors
 from crossview.index.snapshot.gallery import LONGEST_MOMENT_S, WINDOW_FRAMES, WINDOW_S, Gallery
 from crossview.models.encoder import unit
 
@@ -53,14 +54,19 @@ class Ranking:
         query: np.ndarray,
         scale: Scale = TEXT_SCALE,
         verdicts: np.ndarray | None = None,
+        priors: Priors | None = None,
     ) -> None:
         self.gallery = gallery
         self.query = query  # (D,)
         self.scale = scale
+        self.priors = priors
         # Not `@`: BLAS leaves its threads spinning, and they would slow the model's next query.
         self.cosines = np.einsum("rd,d->r", gallery.vectors, query)  # (R,)
         self.verdicts = np.zeros(len(self.cosines), np.int8) if verdicts is None else verdicts
         self._priorities = self.cosines + VERDICT_WEIGHT * self.verdicts  # (R,)
+        if priors:  # so that a blank frame stands neither for its video nor among the best few
+            all_rows = np.arange(len(self.cosines))
+            self._priorities -= priors.blank_penalties(gallery, all_rows, self.cosines)
         self.best_rows = self._find_best_rows()  # (I,)
 
     def scores(self) -> np.ndarray:
@@ -88,13 +94,16 @@ class Ranking:
     def score_at(self, rows: np.ndarray) -> np.ndarray:
         """Return the score of the moment around each row. A lone frame scores its cosine."""
         scores = self.cosines[rows]
-        frame_counts = self.gallery.counts[self.gallery.owners[rows]]
-        has_neighbours = frame_counts > 1
+        items = self.gallery.owners[rows]
+        has_neighbours = self.gallery.counts[items] > 1
         if self.scale.pooled and has_neighbours.any():
             scores[has_neighbours] = self._pool(rows[has_neighbours]) + self.scale.video_bonus
         # The best of many windows is higher by chance alone, by about the log of their number.
-        window_counts = np.maximum(frame_counts / (2 * WINDOW_FRAMES + 1), 1)
-        return scores - self.scale.length_penalty * np.log(window_counts)
+        scores = scores - self.scale.length_penalty * np.log(self.gallery.window_counts[items])
+        if self.priors:
+            scores -= self.priors.blank_penalties(self.gallery, rows, scores)
+            scores += self.priors.lifts(scores, is_video=has_neighbours)
+        return scores
 
     def peaks(self, item: int, limit: int) -> list[Peak]:
         """Return an item's best frames in order, each with its moment. The moments do not touch."""

@@ -53,7 +53,8 @@ class Searcher:
         allowed = filters.allowed(snapshot)
         if not allowed.any():
             return []
-        query = encode_query(encoder, snapshot, text, like, span)
+        frames = self._frame_scores(snapshot, encode_query(encoder, snapshot, text, like, span))
+        query = frames.query
         hit_maker = HitMaker(snapshot, filters)
 
         second_stage = self._second_stage(encoder)
@@ -64,7 +65,7 @@ class Searcher:
             hits_to_rerank = second_stage.hits_needed(query)
 
         count = max(k, hits_to_rerank)
-        retrievers = self._retrievers(snapshot, query, allowed, count)
+        retrievers = self._retrievers(frames, allowed, count)
         hits = merged_hits(retrievers, allowed, hit_maker, count)
         if hits_to_rerank:
             hits = second_stage.rerank(hits, snapshot, query)
@@ -89,13 +90,14 @@ class Searcher:
         item = snapshot.item_of(hit.content_id)
         if snapshot.kind(item) == "audio":
             return []
-        ranking, position = self._frame_scores(snapshot, query).of_whole_item(item)
+        frames = self._frame_scores(snapshot, query)
+        ranking, position = frames.of_whole_item(item)
         rows = ranking.gallery.rows_of(position)
         moments = []
         for row in range(rows.start, rows.stop):
             _, start_s, end_s = ranking.gallery.spans[row]
             frame = Peak(row, start_s, end_s)
-            moments.append(query.moment_at(ranking, frame, ranking.cosines[row]))
+            moments.append(frames.query.moment_at(ranking, frame, ranking.cosines[row]))
         return moments
 
     def alignment(self, hit: Hit, text: str) -> Alignment | None:
@@ -107,14 +109,15 @@ class Searcher:
         return alignment_of(encoder, text, candidate)
 
     def _retrievers(
-        self, snapshot: Snapshot, query: Query, allowed: np.ndarray, count: int
+        self, frames: FrameScores, allowed: np.ndarray, count: int
     ) -> Sequence[Retriever]:
         """List the retrievers. Where two find the same moment with one score, the first wins."""
-        frames = self._frame_scores(snapshot, query)
+        snapshot = frames.snapshot
+        query = frames.query
         words = WordQuery.parse(query.text, snapshot)
         name_matches = NameMatches(snapshot.names, words)
         visual = VisualRetriever(frames, name_matches)
-        scale = WordScale(query.confident_from, lambda: visual.best_score(allowed, count))
+        scale = WordScale(query, lambda: visual.best_score(allowed, count))
         return [
             visual,
             NameRetriever(frames, name_matches, scale),

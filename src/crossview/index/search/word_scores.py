@@ -10,12 +10,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.query import Query
 from crossview.index.snapshot.approximate import largest
 from crossview.index.snapshot.inverted_index import InvertedIndex, matching
 from crossview.index.snapshot.snapshot import Snapshot
-from crossview.index.terms import Term, is_more_than_quotes, phrases_of, terms_of
+from crossview.index.terms import Term, folded_query, is_more_than_quotes, phrases_of, terms_of
 
 USUAL_LINES = 1000  # a term's `usual_count` is of so many lines
 MIN_COVERAGE = 0.6
@@ -31,6 +33,8 @@ ABOVE_BEST = 0.02  # by how much it does
 PHRASE_COVERAGE_WEIGHT = 1e-3  # orders the lines that all hold the quoted phrases
 TIE_WEIGHT = 0.01  # among files whose words match alike, what is seen decides
 
+_ROUNDING = 1e-9  # by which a line that holds all of a query may seem to fall short of it
+
 
 @dataclass(frozen=True)
 class WordQuery:
@@ -38,6 +42,7 @@ class WordQuery:
 
     terms: list[Term]
     phrases: list[str]
+    folded_text: str  # the whole query
 
     @classmethod
     def parse(cls, text: str, snapshot: Snapshot) -> Self:
@@ -48,7 +53,14 @@ class WordQuery:
             # a sign or a shirt says.
             names = snapshot.names.index.lines
             phrases = [phrase for phrase in phrases if len(matching(names, phrase))]
-        return cls(terms_of(text), phrases)
+        return cls(terms_of(text), phrases, folded_query(text))
+
+    def equals(self, folded_lines: pa.Array) -> np.ndarray:
+        """Tell which folded lines have the query's words in order, and no others."""
+        is_equal = np.zeros(len(folded_lines), bool)
+        if self.terms:  # folded text has no character that a pattern would misread
+            is_equal[matching(folded_lines, f"^{self.folded_text}$")] = True
+        return is_equal
 
     def look_up(self, index: InvertedIndex) -> tuple[list[np.ndarray], np.ndarray]:
         """Return the lines that hold each term, and the terms' weights (T,)."""
@@ -63,14 +75,17 @@ class WordQuery:
 class WordScale:
     """Turns the weight that a line holds into a score that compares with cosines."""
 
-    def __init__(self, confident_from: float, best_visual_score: Callable[[], float]) -> None:
-        self._confident_from = confident_from
+    def __init__(self, query: Query, best_visual_score: Callable[[], float]) -> None:
+        self._query = query
         self._best_visual_score = best_visual_score
 
     def scores(
-        self, weights: np.ndarray, query_weight: float, line_count: int, is_quoted: bool
+        self, weights: np.ndarray, query_weight: float, line_count: int, is_exact: np.ndarray
     ) -> np.ndarray:
-        """Score matches (M,) among so many lines. One that holds a quoted phrase is confident."""
+        """Score matches (M,) among so many lines.
+
+        An exact match (M,) holds the quoted phrases or equals the query, and is always confident.
+        """
         if len(weights) == 0:
             return np.zeros(0)
         coverage = coverage_of(weights, query_weight)
@@ -78,16 +93,20 @@ class WordScale:
         sureness = (beyond_chance / (SURE_WEIGHT - CHANCE_WEIGHT)).clip(0, 1)
         sureness *= ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)
 
-        scores = self._confident_from + sureness * (self._ceiling - self._confident_from)
-        scores -= COSINE_PER_GAP * (1 - coverage)
-        scores -= COSINE_PER_WEIGHT * np.maximum(RARE_WEIGHT - weights, 0)
-        if is_quoted:
-            return np.maximum(scores, self._confident_from + PHRASE_COVERAGE_WEIGHT * coverage)
-        return scores
+        margins = sureness * (self._ceiling - self._query.confident_words_from)
+        margins -= COSINE_PER_GAP * (1 - coverage)
+        margins -= COSINE_PER_WEIGHT * np.maximum(RARE_WEIGHT - weights, 0)
+        exact_margins = np.maximum(margins, PHRASE_COVERAGE_WEIGHT * coverage)
+        margins = np.where(is_exact, exact_margins, margins)
+
+        # A weak match has to stay below every confident picture.
+        is_confident = margins >= -_ROUNDING
+        confident_scores = self._query.confident_words_from + margins.clip(0)
+        return np.where(is_confident, confident_scores, self._query.confident_from + margins)
 
     @cached_property
     def _ceiling(self) -> float:
-        return max(self._best_visual_score(), self._confident_from) + ABOVE_BEST
+        return max(self._best_visual_score(), self._query.confident_words_from) + ABOVE_BEST
 
 
 def coverage_of(weights: np.ndarray, query_weight: float) -> np.ndarray:

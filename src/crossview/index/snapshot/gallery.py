@@ -6,7 +6,7 @@ that it stands for.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -55,6 +55,7 @@ class Gallery:
     bounds: np.ndarray  # (I + 1,)
     # (I,): how many frames the items have in all, if only some of them are here.
     whole_counts: np.ndarray | None = None
+    _kept_cosines: dict[bytes, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Gallery":
@@ -76,6 +77,24 @@ class Gallery:
     def owners(self) -> np.ndarray:
         """The item of each row: (R,)."""
         return np.repeat(np.arange(len(self.counts)), np.diff(self.bounds))
+
+    @cached_property
+    def window_counts(self) -> np.ndarray:
+        """How many windows each item's frames would fill, and at least one: (I,)."""
+        return np.maximum(self.counts / (2 * WINDOW_FRAMES + 1), 1)
+
+    @cached_property
+    def photo_and_window_counts(self) -> tuple[int, float]:
+        """The number of photos, and that of all the videos' windows."""
+        photo_count = int((self.counts == 1).sum())
+        return photo_count, float(self.window_counts[self.counts > 1].sum())
+
+    def cosines_to(self, vector: np.ndarray) -> np.ndarray:
+        """Return each frame's cosine (R,) to a vector that every search asks about, and keep it."""
+        key = vector.tobytes()
+        if key not in self._kept_cosines:
+            self._kept_cosines[key] = np.einsum("rd,d->r", self.vectors, vector)
+        return self._kept_cosines[key]
 
     def rows_of(self, item: int) -> slice:
         """Return where an item's frames are."""

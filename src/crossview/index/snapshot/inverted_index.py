@@ -67,6 +67,14 @@ def matching(lines: pa.Array, pattern: str) -> np.ndarray:
     return np.from_dlpack(line_numbers).astype(np.int64)
 
 
+def lines_at(lines: pa.Array, numbers: np.ndarray) -> pa.Array:
+    """Return what `lines.take` would. That imports pandas to read the numbers, which is slow."""
+    numbers = np.ascontiguousarray(numbers, np.int64)
+    return lines.take(
+        pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+    )
+
+
 def ranges(bounds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """Return the ranges from bounds[n] up to bounds[n + 1], for each number n, in one array."""
     starts = bounds[numbers]

@@ -70,10 +70,10 @@ class FrozenTowers(Towers):
     def text_arrays(
         self, side: str, text: str, max_tokens: int = MAX_CAPTION_TOKENS
     ) -> dict[str, np.ndarray]:
-        """Return the text's token ids, and also its features (W,) before the projection."""
+        """Return the text's token ids, its features (W,) before the projection, and its offset."""
         arrays = super().text_arrays(side, text, max_tokens)
-        features, _ = self.texts[text]
-        arrays[f"{side}_features"] = features
+        arrays[f"{side}_features"] = self.texts[text].text
+        arrays[f"{side}_offset"] = self.texts[text].offset
         return arrays
 
     def picture_array(self, example: Row | Sample, random: np.random.Generator) -> np.ndarray:
@@ -87,7 +87,7 @@ class FrozenTowers(Towers):
         ids = batch[f"{side}_ids"]  # (B, L)
         # A text tower has to be told where each text ends, but its projection does not use that.
         unused_ends = ids[:, 0]
-        vector = self.tuned(batch[f"{side}_features"], unused_ends)  # (B, D)
+        vector = self.tuned(batch[f"{side}_features"], unused_ends, batch[f"{side}_offset"])
         # The vector is detached so that the fusion model's losses leave the first stage alone.
         # Search depends on that stage, whether or not the fusion model turns out to help.
         tokens = self._with_vector_as_cls(vector.detach(), self._embed(ids), batch[f"{side}_valid"])

@@ -88,8 +88,9 @@ class LanguageTuning:
         texts.add(sentences_of(pairs))
         translations = [pair.translation for pair in pairs if pair.translation not in self.targets]
         if translations:
-            features, _ = texts.stacked(translations)
-            vectors = unit(self.towers.encoder.model.text.project(features))
+            features, _, offsets = texts.stacked(translations)
+            tower_vectors = unit(self.towers.encoder.model.text.project(features))
+            vectors = unit(tower_vectors + offsets)
             self.targets.update(zip(translations, vectors))
 
     def anchor_losses(self, features: Batch) -> dict[str, Tensor]:

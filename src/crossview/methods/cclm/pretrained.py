@@ -1,4 +1,4 @@
-"""Reading the checkpoints that CCLM starts from: Swin and XLM-R, in the layout of transformers.
+"""Reading the checkpoints that CCLM starts from: Swin, XLM-R and BERT, as in transformers.
 
 Shapes: V tokens in the vocabulary, W width.
 """
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,8 +17,9 @@ from crossview.configs import TextConfig
 from crossview.errors import UsageError
 from crossview.methods.cclm.config import SwinConfig
 from crossview.models.checkpoints import checkpoint_tensors
+from crossview.models.parts import TextPart
 from crossview.models.sources import find_folder
-from crossview.models.weights import read_model_json
+from crossview.models.weights import Weights, read_model_json
 
 StateDict = dict[str, Tensor]
 
@@ -49,6 +51,14 @@ _XLM_R_RENAMES = [
     (r"^encoder\.layer", "blocks"),
     (r"^embeddings\.LayerNorm", "input_norm"),
 ]
+_BERT_RENAMES = [
+    (r"^bert\.", ""),
+    *_XLM_R_RENAMES,
+    (r"^embeddings\.word_embeddings\.weight", "tokens"),
+    (r"^embeddings\.position_embeddings\.weight", "positions"),
+    (r"^embeddings\.token_type_embeddings\.weight", "token_types"),
+    (r"^pooler\.dense", "projection"),
+]
 
 _XLM_R_FIRST_POSITION = 2  # it does not use the rows before this one for tokens
 
@@ -58,7 +68,12 @@ class _RenamedCheckpoint(NamedTuple):
 
     folder: Path
     config: dict[str, Any]  # its config.json
-    weights: StateDict
+    stored: Weights
+
+    @property
+    def weights(self) -> StateDict:
+        """The tensors, for torch."""
+        return {key: torch.from_numpy(tensor.read()) for key, tensor in self.stored.items()}
 
 
 def _read_checkpoint(
@@ -71,12 +86,40 @@ def _read_checkpoint(
     if actual_type != model_type:
         raise UsageError(f"{name} is a model of type {actual_type}, where {model_type} is needed.")
 
-    weights = {}
-    for key, stored in checkpoint_tensors(folder).items():
+    stored = {}
+    for key, tensor in checkpoint_tensors(folder).items():
         for pattern, replacement in renames:
             key = re.sub(pattern, replacement, key)
-        weights[key] = torch.from_numpy(stored.read())
-    return _RenamedCheckpoint(folder, config, weights)
+        stored[key] = tensor
+    return _RenamedCheckpoint(folder, config, stored)
+
+
+class Bert(NamedTuple):
+    """A BERT as a text tower, whose projection is the linear layer of BERT's pooler."""
+
+    tower: TextPart
+    token_type: np.ndarray  # (W,), which has to be added to each token's embedding
+
+
+def read_bert(name: str) -> Bert:
+    """Read a BERT checkpoint. Its tensors stay on the disk until they are used."""
+    checkpoint = _read_checkpoint(name, "bert", _BERT_RENAMES)
+    weights = dict(checkpoint.stored)
+    token_types = weights.pop("token_types").read()
+    vocabulary, width = weights["tokens"].shape
+    config = TextConfig(
+        vocabulary=vocabulary,
+        width=width,
+        output_width=width,
+        layers=checkpoint.config["num_hidden_layers"],
+        heads=checkpoint.config["num_attention_heads"],
+        ffn_width=checkpoint.config["intermediate_size"],
+        norm_eps=checkpoint.config["layer_norm_eps"],
+        activation="gelu",
+        length=weights["positions"].shape[0] // 2,  # such a tower has positions for two texts
+        readout="first",
+    )
+    return Bert(TextPart(config, weights, checkpoint.folder / "tokenizer.json"), token_types[0])
 
 
 def read_swin(name: str, template: SwinConfig) -> tuple[SwinConfig, StateDict]:
@@ -85,7 +128,7 @@ def read_swin(name: str, template: SwinConfig) -> tuple[SwinConfig, StateDict]:
     The configuration is `template` with the checkpoint's sizes.
     """
     checkpoint = _read_checkpoint(name, "swin", _SWIN_RENAMES)
-    width = len(checkpoint.weights["norm.weight"])
+    width = checkpoint.stored["norm.weight"].shape[0]
     depths = tuple(checkpoint.config["depths"])
     config = replace(
         template,

@@ -27,6 +27,7 @@ from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
 from crossview.media.files import media_kind
+from crossview.methods.cclm.dictionary.recipe import DictionaryRecipe
 from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.glosses import learn_lexicon
 from crossview.methods.cclm.language import LanguageTuning, sentences_of
@@ -34,6 +35,8 @@ from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
 from crossview.methods.cclm.networks import Matcher
 from crossview.methods.cclm.pairs import MAX_SENTENCE_TOKENS, CrossViewPairs, captions_by_picture
 from crossview.methods.cclm.settings import (
+    DICTIONARY_PRESET,
+    DICTIONARY_TASK,
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
     PRESETS,
@@ -63,11 +66,11 @@ _WORD_TABLE_STD = 0.02
 
 
 class CrossView(Recipe):
-    """Pre-train CCLM, or tune it for retrieval. The other tasks go to `CrossViewTask`."""
+    """Pre-train CCLM, or tune it for retrieval. The other tasks have classes of their own."""
 
     settings_type = CrossViewSettings
     presets = PRESETS
-    tasks = ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS)
+    tasks = ("retrieval", *BENCHMARK_RETRIEVAL, *HEAD_TASKS, DICTIONARY_TASK)
 
     settings: CrossViewSettings
     start: Model | None  # None if the towers are new
@@ -78,6 +81,8 @@ class CrossView(Recipe):
     @classmethod
     def for_task(cls, task: str | None) -> type[Recipe]:
         """Return the class that trains a task."""
+        if task == DICTIONARY_TASK:
+            return DictionaryRecipe
         return CrossViewTask if task in HEAD_TASKS else cls
 
     @classmethod
@@ -85,6 +90,8 @@ class CrossView(Recipe):
         """Return a preset's settings for pre-training, or with a task for fine-tuning."""
         if task is None:
             return cls.presets[name]
+        if task == DICTIONARY_TASK:
+            return DICTIONARY_PRESET
         return {**cls.presets[name], **fine_tuning_changes(name, task)}
 
     # Before training.

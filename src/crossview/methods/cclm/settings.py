@@ -65,6 +65,16 @@ class CrossViewSettings(Settings):
     """An XLM-R checkpoint from which a new text tower and fusion model take weights and widths."""
     image_size: PositiveInt | None = None
     """Train a starting model's Swin tower on pictures with this side, in pixels."""
+    word_encoder: str = "sentence-transformers/LaBSE"
+    """For a dictionary, the multilingual BERT that proposes each word's glosses."""
+    english_words: PositiveInt = 8192
+    """For a dictionary, how many of the most common English words get a vector."""
+    english_captions: PositiveInt = 16_000
+    """For a dictionary, how many English captions with no group the word vectors learn from."""
+    held_out_texts: PositiveInt = 128
+    """For a dictionary, how many names and sentences of each language set how it is helped."""
+    contrast: bool = True
+    """For a dictionary, train the word vectors with L_con. Without it, only the anchor does."""
 
     @property
     def uses_tlm(self) -> bool:
@@ -168,6 +178,19 @@ _FINE_TUNING: dict[str, dict[str, Any]] = {
     },
 }
 _TASKS_OF_FIVE_EPOCHS = ("xgqa", "wit")
+
+DICTIONARY_TASK = "dictionary"
+DICTIONARY_PRESET = {
+    "epochs": 10,
+    "min_steps": 20,
+    "batch_size": 512,
+    "chunk_size": 512,
+    "learning_rate": 3e-4,
+    "schedule": "linear",
+    "temperature": 0.05,
+    "anchor": 10,
+    "new_rate": 100,
+}
 
 
 def fine_tuning_changes(preset: str, task: str) -> dict[str, Any]:

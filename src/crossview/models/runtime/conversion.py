@@ -60,7 +60,7 @@ def convert_module(
     inputs = tuple(torch.tensor(example) for example in examples)
     shapes: Any = torch.export.ShapesCollection()
     for tensor in inputs:
-        shapes[tensor] = dict.fromkeys(free_axes, Dim.DYNAMIC)
+        shapes[tensor] = {axis: Dim.DYNAMIC for axis in free_axes if axis < tensor.ndim}
     program = torch.export.export(module, inputs, dynamic_shapes=shapes)
 
     decoder = TorchFXPythonDecoder(program.graph_module)
