@@ -1,12 +1,13 @@
-"""Fit the constants of `index/search/ranking.py` and `query.py`, on the training files only.
+"""Fit the constants of ranking.py, priors.py and confidence.py, on the training files only.
 
 It prints what each value of a constant gives, for a person to choose from.
 Shapes: Q captions, F files, D width of a vector.
 """
 
 import random
-from collections import Counter
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.metrics import ranks
-from crossview.index.search.ranking import Ranking, Scale
+from crossview.index.search.confidence import description_line, telling_word_count
+from crossview.index.search.ranking import TEXT_SCALE, Ranking, Scale
 from crossview.index.snapshot.gallery import WINDOW_FRAMES, Gallery
 
 PHOTOS = 1000
@@ -27,7 +29,38 @@ LONG_VIDEOS = 7
 
 VIDEO_BONUSES = (0, 0.005, 0.01, 0.02)
 LENGTH_PENALTIES = (0, 0.002, 0.003, 0.004, 0.006, 0.01)
-CONFIDENT_LOGITS = range(-8, -1)
+LIFTS = (-0.02, -0.01, 0, 0.01, 0.02, 0.03)  # of clips over photos
+LOPSIDED_LIBRARIES = ((1000, 50), (50, 490))  # their numbers of photos and of clips
+CONFIDENT_LOGITS = np.arange(-9, -4, 0.25)
+
+# Descriptions, each with a pattern for the English captions of the photos that it should find.
+SHORT_DESCRIPTIONS = {
+    "dog": "dog|puppy|puppies",
+    "horse": "horse|pony",
+    "bicycle": "bicycle|bike|bicyclist|cyclist|biker",
+    "beach": "beach",
+    "snow": "snow|snowy",
+    "car": "car",
+    "boat": "boat|kayak|canoe",
+    "bird": "bird|duck|seagull",
+    "baby": "baby|toddler",
+    "skateboard": "skateboard|skateboarder",
+    "guitar": "guitar",
+    "motorcycle": "motorcycle|motorcyclist|motorbike",
+    "pool": "pool",
+    "mountain": "mountain",
+    "child": "child|boy|girl|kid|children|toddler|baby",
+    "black dog": "black dog",
+    "brown dog": "brown dog",
+    "rock climbing": "climb|climbing|climber",
+    "little girl": "little girl|young girl",
+    "soccer ball": "soccer ball",
+    "dog in the snow": "dog.* snow",
+    "dog in the water": "dog.* water",
+    "a man on a bike": "man .*(bike|bicycle)",
+    "a dog running on the grass": "dog .*(run|runs|running) .*(grass|field)",
+    "a dog with a ball in its mouth": "dog .*ball.* mouth",
+}
 
 LOWEST_COSINE = -1
 NO_RIGHT_ANSWER = -1
@@ -191,6 +224,56 @@ def try_length_penalties(captions: ScoredCaptions) -> None:
         )
 
 
+def try_lifts(captions: ScoredCaptions) -> None:
+    """Print what each kind loses to the other in libraries that have far more of one."""
+    own_scores = captions.scores[np.arange(len(captions.targets)), captions.targets]  # (Q,)
+    of_clips = captions.describes_clip
+    other_scores = captions.scores.copy()
+    other_scores[np.arange(len(own_scores)), captions.targets] = LOWEST_COSINE
+    for photo_count, clip_count in LOPSIDED_LIBRARIES:
+        best_photos = other_scores[:, ~captions.is_clip][:, :photo_count].max(axis=1)
+        best_clips = other_scores[:, captions.is_clip][:, :clip_count].max(axis=1)
+        is_first_alone = own_scores > np.where(of_clips, best_clips, best_photos)
+        for lift in LIFTS:
+            advantage = TEXT_SCALE.video_bonus + lift
+            rivals = np.where(of_clips, best_photos - advantage, best_clips + advantage)
+            is_lost = is_first_alone & (own_scores <= rivals)
+            losses = [percent(is_lost[~of_clips]), percent(is_lost[of_clips])]
+            print(f"{photo_count} photos and {clip_count} clips, lift {lift}: they lose", losses)
+
+
+def try_short_descriptions(data: Path, encoder: crossview.Encoder) -> None:
+    """Print the F1 of the confident hits at each logit from which something counts as found.
+
+    A photo is right if two of its captions say so, and is left out if just one does.
+    """
+    rows = by_language(read_rows(data / "flickr/train.jsonl"))["en"]
+    files = distinct_files(rows)
+    number_by_file = {file: number for number, file in enumerate(files)}
+    items = Items(encoder)
+    items.add(files)
+    vectors = np.concatenate([items[items.contents[file]].vectors for file in files])  # (F, D)
+    lines = (CONFIDENT_LOGITS - encoder.model.logit_bias) / np.exp(encoder.model.logit_scale)
+
+    f1_by_length = defaultdict(list)
+    for description, pattern in SHORT_DESCRIPTIONS.items():
+        mentions = np.zeros(len(files), int)
+        for row in rows:
+            if re.search(rf"\b({pattern})s?\b", row.text.lower()):
+                mentions[number_by_file[row.media]] += 1
+        cosines = vectors @ encoder.encode_text([description])[0]
+        line = description_line(encoder, description)
+        least = np.array([replace(line, found_from=at).beside(cosines.max()) for at in lines])
+        is_confident = (cosines >= least[:, None]) & (mentions != 1)  # (lines, F)
+        is_right = mentions >= 2
+        f1 = 2 * (is_confident & is_right).sum(axis=1) / (is_confident.sum(axis=1) + is_right.sum())
+        f1_by_length[telling_word_count(encoder, description)].append(f1)
+
+    print("logits:", CONFIDENT_LOGITS)
+    for length, f1s in sorted(f1_by_length.items()):
+        print(f"F1 with {length} words:", np.round(100 * np.mean(f1s, axis=0)))
+
+
 def try_confident_logits(captions: ScoredCaptions, data: Path, encoder: crossview.Encoder) -> None:
     """Print how often the first hit is confident, with the photo in the index and without it."""
     all_dishes = sorted({row.media for row in read_rows(data / "dishes/train.jsonl")})
@@ -222,6 +305,8 @@ def main() -> None:
     captions = score_captions(photo_rows + clip_rows, encoder)
     try_video_bonuses(captions)
     try_length_penalties(captions)
+    try_lifts(captions)
+    try_short_descriptions(data, encoder)
     try_confident_logits(captions, data, encoder)
 
 
