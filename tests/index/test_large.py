@@ -79,6 +79,7 @@ def test_it_finds_what_comparing_everything_finds(filled, vectors, options, pass
 
 def test_videos_score_as_in_a_small_index(filled, vectors, tmp_path):
     small = crossview.Index(tmp_path / "small", filled.encoder)
+    fill_index(small, vectors[:15_000])  # so that videos are rare, and lifted as much, in both
     fill_index(small, vectors[PHOTOS:], first=PHOTOS, frames=FRAMES)
     hits = filled.search(TEXTS[0], kind="video")
     exact_hits = small.search(TEXTS[0], kind="video")
@@ -88,7 +89,7 @@ def test_videos_score_as_in_a_small_index(filled, vectors, tmp_path):
         assert hit.time == exact.time
         assert round(hit.score, 4) == round(exact.score, 4)
 
-    best = small.search(TEXTS[0])[0]
+    best = exact_hits[0]
     assert filled.curve(best, TEXTS[0]) == small.curve(best, TEXTS[0])
 
 
