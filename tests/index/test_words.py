@@ -275,3 +275,8 @@ def test_a_subtitle_that_equals_the_query_is_confident(unsure, film):
     (hit,) = unsure.search("oh no")
     assert hit.start == 2
     assert hit.confident
+
+
+def test_a_video_that_is_added_alone_brings_its_subtitles(unsure, film):
+    unsure.add([film])
+    assert_is_written_only_at(unsure, "北京", "film.mp4", 2)

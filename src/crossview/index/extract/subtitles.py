@@ -108,7 +108,7 @@ class SubtitleExtractor(CueExtractor):
         video = file.path
         folder = file.entry.relative.rpartition("/")[0]
         names = self._list_folder(video.parent)[video.name]
-        kept_names = [name for name in names if not file.root.is_excluded(joined(folder, name))]
+        kept_names = [name for name in names if not file.root.is_unwanted(joined(folder, name))]
         return [video.with_name(name) for name in kept_names]
 
     def _stored_stamp(self, file: IndexedFile) -> str | None:

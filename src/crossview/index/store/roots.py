@@ -96,11 +96,18 @@ class Root:
 
     def is_excluded(self, relative: str) -> bool:
         """Tell whether a rule leaves out this very path. `reaches` also looks at its folders."""
-        if relative in self.forgotten:
-            return True
         if self.only is not None and relative not in self.only:
             return True
         if self.speech and is_audio(relative) and not self.transcribes(relative):
+            return True
+        return self.is_unwanted(relative)
+
+    def is_unwanted(self, relative: str) -> bool:
+        """Tell whether the user had this path forgotten, or excluded it by a pattern.
+
+        A video's subtitles need only pass this, as they come with a video that was named alone.
+        """
+        if relative in self.forgotten:
             return True
         if not self.exclude:
             return False
