@@ -62,9 +62,10 @@ class NameMatches:
         """Tell which matched items have the quoted phrases, or else a name that is the query."""
         if self.has_phrases:
             return self.has_every_phrase[self.items]
-        if len(self.items) == 0:
-            return np.zeros(0, bool)
-        numbers = min(self._names_by_term, key=len)  # an equal name holds every term
+        # An equal name holds every term, so only those with the rarest need be looked at.
+        numbers = min(self._names_by_term, key=len, default=np.zeros(0, int))
+        if len(numbers) == 0:  # which is usual, and spares a search the milliseconds of folding
+            return np.zeros(len(self.items), bool)
         # A folder's name is its whole path, any step of which may be what was typed.
         steps_by_name = pc.split_pattern(lines_at(self._names.texts, numbers), "/")
         is_equal_step = query.equals(folded(steps_by_name.flatten()))
