@@ -12,17 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.models.dictionary.words import UNSPACED
+from crossview.models.dictionary.words import HANGUL, UNSPACED
 from crossview.storage import printable
 
 MAX_TERMS = 64
 
-_FIRST_HANGUL = "\uac00"
-_HANGUL = f"{_FIRST_HANGUL}-\ud7a3"
+_FIRST_HANGUL = HANGUL[0]
 # A character of a script that does not separate its words, or that adds particles to them.
-_RUN_ON_CHARACTER = f"[{UNSPACED}{_HANGUL}]"
+_RUN_ON_CHARACTER = f"[{UNSPACED}{HANGUL}]"
 # A run of such characters, or of digits, is a word apart from any letters that touch it.
-_SEPARATE_RUN = rf"[{UNSPACED}]+|[{_HANGUL}]+|\pN+"
+_SEPARATE_RUN = rf"[{UNSPACED}]+|[{HANGUL}]+|\pN+"
 _BETWEEN_WORDS = r"[^\pL\pM\pN]+"
 _ACCENTS = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]"  # with the vowel marks of Hebrew and Arabic
 _QUOTED = re.compile('["“„「«]([^"“”„「」«»]+)["”“」»]')

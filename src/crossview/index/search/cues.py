@@ -105,8 +105,9 @@ class CueRetriever:
         starts_here[matching(lines, phrase)] = True
 
         firsts = np.flatnonzero(self._cues.runs_on & ~self._of_next_cue(starts_here))
-        first_lines = pc.utf8_rtrim(lines.take(firsts), " ")
-        pairs = pc.binary_join_element_wise(first_lines, lines.take(firsts + 1), large_string(""))
+        first_lines = pc.utf8_rtrim(lines_at(lines, firsts), " ")
+        second_lines = lines_at(lines, firsts + 1)
+        pairs = pc.binary_join_element_wise(first_lines, second_lines, large_string(""))
         starts_here[firsts[matching(pairs, phrase)]] = True
         return starts_here
 

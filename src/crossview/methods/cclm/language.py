@@ -22,7 +22,7 @@ from crossview.evaluation.comparison import MIN_GROUPS
 from crossview.evaluation.items import Items
 from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.glosses import LearnedLexicon
-from crossview.models.encoder import Encoder, unit
+from crossview.models.encoder import Encoder
 from crossview.models.folders import NewPart
 from crossview.models.lexicon import PIVOT, Lexicon
 from crossview.training.inputs import Texts
@@ -88,9 +88,7 @@ class LanguageTuning:
         texts.add(sentences_of(pairs))
         translations = [pair.translation for pair in pairs if pair.translation not in self.targets]
         if translations:
-            features, _, offsets = texts.stacked(translations)
-            tower_vectors = unit(self.towers.encoder.model.text.project(features))
-            vectors = unit(tower_vectors + offsets)
+            vectors = self.towers.encoder.encode_text(translations)
             self.targets.update(zip(translations, vectors))
 
     def anchor_losses(self, features: Batch) -> dict[str, Tensor]:

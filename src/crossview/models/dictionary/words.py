@@ -5,12 +5,12 @@ import unicodedata
 
 # The scripts that have no spaces: Thai and Lao, Burmese, Khmer, kana, and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+HANGUL = "\uac00-\ud7a3"
 LATIN = "LATIN"
 
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 # Korean adds its particles to a word of any script, so Hangul is split from what touches it.
-_HANGUL = "\uac00-\ud7a3"
-_WORD = re.compile(rf"[{UNSPACED}]+|[{_HANGUL}]+|[^\s'\-{UNSPACED}{_HANGUL}]+")
+_WORD = re.compile(rf"[{UNSPACED}]+|[{HANGUL}]+|[^\s'\-{UNSPACED}{HANGUL}]+")
 
 
 def words_of(text: str) -> list[str]:
