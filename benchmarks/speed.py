@@ -219,13 +219,15 @@ def cold(data: Path, work: Path) -> None:
 
 
 def recall(data: Path, work: Path, kinds: list[str]) -> None:
-    """Measure R@1. The float32 peers compute the same vectors as the reference.
+    """Measure R@1 of the towers alone. The float32 peers compute the same vectors as the reference.
 
     Vectors are remembered, so only the first run is slow.
     """
     for kind in kinds:
         runtime = "reference" if kind == "reference" else None
-        encoder = crossview.load_model(runtime=runtime, remember=True, fast=kind == "fast")
+        encoder = crossview.load_model(
+            runtime=runtime, remember=True, fast=kind == "fast", dictionary=False
+        )
         for manifest in ("flickr/test", "msrvtt/half-b-test"):
             rows = read_rows(data / f"{manifest}.jsonl")
             index = index_of(work / kind / manifest, encoder, rows)
