@@ -10,7 +10,7 @@ import transformers
 from samples import tiny_checkpoint
 
 import crossview
-from crossview.methods.cclm.dictionary.word_encoder import WordEncoder
+from crossview.methods.cclm.dictionary.word_encoder import PhraseEncoder
 from crossview.models.encoder import unit
 
 COLOURS = {"red": "빨간", "green": "초록", "blue": "파란", "black": "검은", "white": "하얀"}
@@ -71,7 +71,7 @@ def test_the_word_encoder_gives_what_transformers_does(word_encoder):
     bert = transformers.BertModel.from_pretrained(word_encoder)
     with torch.no_grad():
         expected = bert(**tokenizer(phrases, padding=True, return_tensors="pt")).pooler_output
-    vectors = WordEncoder(str(word_encoder)).encode(phrases)
+    vectors = PhraseEncoder(str(word_encoder)).encode(phrases)
     np.testing.assert_allclose(vectors, unit(expected.numpy()), atol=0.01)
 
 

@@ -5,7 +5,7 @@ which anything counts as found is low for one word, and rises with the descripti
 
 Words also differ in how high their pictures score, "skateboard" far above "child". A library's best
 picture shows that, so once something is found, the line follows the best score half of the way.
-benchmarks/calibrate.py fits the constants, which are SigLIP's logits.
+The constants are SigLIP's logits, and benchmarks/calibrate.py tries those of `FOUND_LOGITS`.
 """
 
 from dataclasses import dataclass

@@ -3,7 +3,7 @@
 A blank picture shows nothing that speaks against a description, so it beats the real pictures
 whenever the thing is absent. And of photos and videos, the kind that a library has more of gets
 more chances to score well by luck. Neither correction lifts a score that is too low to count as
-found. benchmarks/calibrate.py fits the constants.
+found. benchmarks/calibrate.py tries the size of the lift.
 
 Shapes: R frames, D width.
 """
@@ -20,9 +20,8 @@ BLANK_COSINES = (0.78, 0.86)
 BLANK_PENALTY = 0.1  # more than the cosines of wrong pictures differ by
 LIFT_PER_LOG_RATIO = 0.007  # for each factor of e by which one kind is rarer than the other
 MAX_LIFT = 0.025
-FADE = (
-    0.01  # within so much of the score from which something is found, a correction fades to nothing
-)
+# Within so much of the score from which something is found, a correction fades to nothing.
+FADE = 0.01
 
 
 @dataclass(frozen=True)

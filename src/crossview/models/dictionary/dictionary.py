@@ -125,13 +125,12 @@ class Dictionary:
 
     def tensors(self) -> dict[str, np.ndarray]:
         """Return it as tensors to store."""
+        scripts_as_json = json.dumps(self.identifier.languages_by_script).encode()
         return {
             **self.table.tensors(),
             **PackedStrings.pack(self.languages, "languages"),
             **PackedStrings.pack(self.vectors.words, "words"),
-            "scripts": np.frombuffer(
-                json.dumps(self.identifier.languages_by_script).encode(), "u1"
-            ),
+            "scripts": np.frombuffer(scripts_as_json, np.uint8),
             "spelling": self.identifier.log_frequencies,
             "words/levels": self.vectors.levels,
             "words/steps": self.vectors.steps.astype(np.float32),
@@ -190,8 +189,12 @@ class Dictionary:
         """Return None for a text in English, or in no script that the dictionary has."""
         all_words = words_of(without_symbols(text))[:_MAX_WORDS]
         words = [word for word in all_words if self._has_script_of(word)]
+        if not words:
+            return None
         # Latin letters beside another script are a name or an English word, and tell nothing.
-        foreign_words = [word for word in words if script_of(word) != LATIN] or words
+        foreign_words = [word for word in words if script_of(word) != LATIN]
+        if not foreign_words:
+            foreign_words = words
         if all(self.identifier.is_english(word) for word in foreign_words):
             return None
         probabilities = self.identifier.probabilities(foreign_words)

@@ -23,7 +23,7 @@ from crossview.methods.cclm.dictionary.headwords import (
     count_english_phrases,
     phrases_in,
 )
-from crossview.methods.cclm.dictionary.word_encoder import WordEncoder
+from crossview.methods.cclm.dictionary.word_encoder import PhraseEncoder
 from crossview.models.dictionary.identifier import ENGLISH
 from crossview.models.dictionary.segmenter import Segmenter
 from crossview.models.dictionary.table import ANY_LANGUAGE, FULL_WEIGHT, Headwords, Table
@@ -61,7 +61,7 @@ class _Evidence(NamedTuple):
 _NO_EVIDENCE = _Evidence({}, set())
 
 
-def gloss_headwords(headwords: Headwords, corpus: Corpus, encoder: WordEncoder) -> Table:
+def gloss_headwords(headwords: Headwords, corpus: Corpus, encoder: PhraseEncoder) -> Table:
     """Return the headwords with their glosses, without those that neither help nor identify."""
     english = _English(corpus, encoder)
     evidence: dict[int, _Evidence] = {}
@@ -87,7 +87,7 @@ def gloss_headwords(headwords: Headwords, corpus: Corpus, encoder: WordEncoder) 
 class _English:
     """The English phrases that may be glosses, and a search among them."""
 
-    def __init__(self, corpus: Corpus, encoder: WordEncoder) -> None:
+    def __init__(self, corpus: Corpus, encoder: PhraseEncoder) -> None:
         counts = count_english_phrases(corpus)
         common, rare = choose_glosses(corpus, counts)
         self.phrases = common + rare

@@ -28,7 +28,7 @@ from crossview.methods.cclm.dictionary.corpus import Corpus, ViewsByLanguage, is
 from crossview.methods.cclm.dictionary.glossing import gloss_headwords, with_translated_names
 from crossview.methods.cclm.dictionary.headwords import choose_headwords
 from crossview.methods.cclm.dictionary.strengths import TuningFitter, neutral_tuning
-from crossview.methods.cclm.dictionary.word_encoder import WordEncoder
+from crossview.methods.cclm.dictionary.word_encoder import PhraseEncoder
 from crossview.methods.cclm.settings import CrossViewSettings
 from crossview.models.dictionary.dictionary import Dictionary, Tuning, WordVectors
 from crossview.models.dictionary.identifier import Identifier
@@ -98,7 +98,7 @@ class DictionaryRecipe(Recipe):
 
     def compile_table(self) -> tuple[Identifier, Table]:
         """Return what tells the corpus's languages apart, and the glosses of their words."""
-        word_encoder = WordEncoder(self.settings.word_encoder)
+        word_encoder = PhraseEncoder(self.settings.word_encoder)
         vocabulary = word_encoder.whole_words() + _unspaced_pieces(self.encoder.tokenizer)
         identifier = choose_headwords(self.corpus, vocabulary)
         return identifier, gloss_headwords(identifier.headwords, self.corpus, word_encoder)

@@ -28,7 +28,7 @@ _PHRASES_A_BLOCK = 4096  # that are looked up in the cache, or added to it, at a
 _PHRASES_A_BATCH = 64
 
 
-class WordEncoder:
+class PhraseEncoder:
     """Turns words and short phrases of any language into unit vectors, and remembers them."""
 
     def __init__(self, name: str) -> None:
