@@ -97,6 +97,14 @@ def test_fine_tuning_gives_a_classifier(learned, drifting, tmp_path):
     assert result.accuracy > 75
 
 
+def test_a_network_that_reads_pixels_is_not_better_without_learning(drifting, tmp_path):
+    trained = train_tiny(
+        drifting / "train", tmp_path / "m", steps=10, learning_rate=1e-12, holdout=0.4
+    )
+    assert trained.verdict != "better"
+    assert "With the untrained network" in trained.summary
+
+
 def write_grounds(folder):
     """Label each clip with its ground, and put the clips into the two splits in turn."""
     rows = []
@@ -112,11 +120,12 @@ def times_of_similar_clips(index, clip):
 
 
 def test_default_leaves_text_search_alone_and_orders_similar_clips(taught, clips, tmp_path):
-    settings = {"steps": 20, "prototypes": 4, "motion": ["reversed", "shuffled"]}
+    settings = {"steps": 20, "prototypes": 4, "motion": ["reversed", "shuffled"], "holdout": 0.4}
     trained = crossview.train(
         "multi-level", clips / "test", tmp_path / "m", start=taught, settings=settings
     )
     measurements = {line["group"]: line for line in trained.measurements}
+    assert measurements["tells its reverse"]["before"] == 50  # as for the untrained network
     assert measurements["tells its reverse"]["after"] >= 80
     grounds = write_grounds(clips / "test")
     result = crossview.evaluate(grounds, trained, "nearest-neighbour").classification["en"]

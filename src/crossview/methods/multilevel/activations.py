@@ -2,6 +2,7 @@
 
 As in the paper, the backbone is frozen, and a linear layer without a bias learns to tell the two
 apart from the pooled high level. That layer is then applied to each cell of the high level's maps.
+Two streams have neither cells nor order in their high level, so their low level takes its place.
 
 Shapes: N clips, C channels, T steps of time, H × W a map's cells.
 """
@@ -20,7 +21,7 @@ from crossview.evaluation.report import Section, paragraph, picture_row
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.methods.multilevel.backbones import pooled
 from crossview.methods.multilevel.config import MultiLevelConfig
-from crossview.methods.multilevel.inputs import window_pictures
+from crossview.methods.multilevel.inputs import MultiLevelInputs, window_pictures
 from crossview.models.encoder import Encoder
 from crossview.models.modules import load_module
 
@@ -45,20 +46,24 @@ def activation_section(
     part = encoder.model.network("clip_descriptor")
     network = load_module(part)
     row_inputs = RowInputs(encoder, part.config)
+    inputs = row_inputs.inputs
+    assert isinstance(inputs, MultiLevelInputs)
 
     @torch.no_grad()
-    def high_maps(row: Row) -> Tensor:
-        """Return the high level (2, C, T, H, W) of the row's first window and of its reverse."""
-        clip = torch.tensor(row_inputs.first_window(row))
-        both_ways = torch.stack([clip, clip.flip(0)])
-        return network.backbone(both_ways).high
+    def level_maps(row: Row) -> Tensor:
+        """Return the level (2, C, T, H, W) of the row's first window and of its reverse."""
+        window = row_inputs.first_window(row)
+        levels = network.backbone(torch.tensor(np.stack([window, inputs.backwards(window)])))
+        if inputs.config.backbone == "two-stream":
+            return levels.low
+        return levels.high
 
-    forwards_weights = _fit_direction(high_maps(row) for row in training[:_FITTED_CLIPS])
+    forwards_weights = _fit_direction(level_maps(row) for row in training[:_FITTED_CLIPS])
     html = paragraph(
-        "Red is where the high level sees most of time running forwards, in each frame by itself."
+        "Red is where the network sees most of time running forwards, in each frame by itself."
     )
     for row in (shown or training)[:_SHOWN_CLIPS]:
-        heat_maps = _heat_maps(high_maps(row)[_FORWARDS], forwards_weights)
+        heat_maps = _heat_maps(level_maps(row)[_FORWARDS], forwards_weights)
         frames = _square_frames(row_inputs, row)
         pictures = []
         for number, (frame, heat) in enumerate(zip(frames, heat_maps), 1):
@@ -95,7 +100,7 @@ def _square_frames(row_inputs: RowInputs, row: Row) -> list[Image.Image]:
     span = row_inputs.first_window_span(row)
     frames = window_pictures(row.media, span, _SHOWN_FRAMES, _SHOWN_SIDE_PX)
     size = (_SHOWN_SIDE_PX, _SHOWN_SIDE_PX)
-    if config.backbone == "frozen":
+    if not config.reads_pixels:
         return [frame.resize(size) for frame in frames]
     return [ImageOps.fit(frame, size) for frame in frames]
 

@@ -1,6 +1,7 @@
-"""The three backbones. Each of them turns clips into feature maps at a low, a mid and a high level.
+"""Backbones, each of which turns clips into feature maps at a low, a mid and a high level.
 
-3D ResNet-18 and S3D are the paper's, and read pixels. The third reads a frozen image tower.
+3D ResNet-18 and S3D are the paper's, and read pixels. The third reads levels of a frozen image
+tower, and is kept for the models that were stored with it. The default is in `two_stream.py`.
 
 Shapes: B clips, T steps of time, S the side of a frame, C channels, H × W a map's cells. A kernel
 or a stride is given as (time, height, width).
@@ -43,9 +44,10 @@ def _conv_norm(
     return nn.Sequential(convolution, nn.BatchNorm3d(out_channels))
 
 
-def _conv_norm_relu(
+def conv_norm_relu(
     in_channels: int, out_channels: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1)
 ) -> nn.Sequential:
+    """Return a convolution that is padded to keep its input's size, a batch norm and a ReLU."""
     layers = _conv_norm(in_channels, out_channels, kernel, stride)
     return layers.append(nn.ReLU())
 
@@ -84,7 +86,7 @@ class ResidualBlock(nn.Module):
         keeps_shape = in_channels == out_channels
         stride = (1, 1, 1) if keeps_shape else (2, 2, 2)
         self.change = nn.Sequential(
-            _conv_norm_relu(in_channels, out_channels, (3, 3, 3), stride),
+            conv_norm_relu(in_channels, out_channels, (3, 3, 3), stride),
             _conv_norm(out_channels, out_channels, (3, 3, 3)),
         )
         self.skip: nn.Module
@@ -108,7 +110,7 @@ class ResNet3d(PixelBackbone):
     def __init__(self, width: int, blocks: int, stem: int) -> None:
         super().__init__()
         self.widths = (2 * width, 4 * width, 8 * width)
-        self.stem = _conv_norm_relu(3, width, kernel=(stem, stem, stem), stride=(1, 2, 2))
+        self.stem = conv_norm_relu(3, width, kernel=(stem, stem, stem), stride=(1, 2, 2))
         self.stem.append(_spatial_max_pool())
 
         self.stages = nn.ModuleList()
@@ -159,8 +161,8 @@ def _separable(
 ) -> nn.Sequential:
     """Return a convolution over space, followed by one over time. Only the first has the stride."""
     return nn.Sequential(
-        _conv_norm_relu(in_channels, out_channels, (1, kernel, kernel), (1, stride, stride)),
-        _conv_norm_relu(out_channels, out_channels, (kernel, 1, 1)),
+        conv_norm_relu(in_channels, out_channels, (1, kernel, kernel), (1, stride, stride)),
+        conv_norm_relu(out_channels, out_channels, (kernel, 1, 1)),
     )
 
 
@@ -170,14 +172,14 @@ class InceptionBlock(nn.Module):
     def __init__(self, in_channels: int, widths: InceptionWidths) -> None:
         super().__init__()
         self.out_channels = widths.pointwise + widths.first + widths.second + widths.after_pool
-        pointwise = _conv_norm_relu(in_channels, widths.pointwise)
-        first = _conv_norm_relu(in_channels, widths.first_reduced)
+        pointwise = conv_norm_relu(in_channels, widths.pointwise)
+        first = conv_norm_relu(in_channels, widths.first_reduced)
         first.append(_separable(widths.first_reduced, widths.first))
-        second = _conv_norm_relu(in_channels, widths.second_reduced)
+        second = conv_norm_relu(in_channels, widths.second_reduced)
         second.append(_separable(widths.second_reduced, widths.second))
         pool = nn.Sequential(
             nn.MaxPool3d(kernel_size=3, stride=1, padding=1),
-            _conv_norm_relu(in_channels, widths.after_pool),
+            conv_norm_relu(in_channels, widths.after_pool),
         )
         self.branches = nn.ModuleList([pointwise, first, second, pool])
 
@@ -196,7 +198,7 @@ class S3d(PixelBackbone):
         self.stem = nn.Sequential(
             _separable(3, 64, kernel=7, stride=2),
             _spatial_max_pool(),
-            _conv_norm_relu(64, 64),
+            conv_norm_relu(64, 64),
             _separable(64, channels),
         )
 
@@ -232,7 +234,7 @@ class OverFrozenLevels(nn.Module):
         # Each of these three has a layer for the low level, and one for the mid level.
         self.entrances = nn.ModuleList(nn.BatchNorm3d(features, affine=False) for _ in range(2))
         self.narrow = nn.ModuleList(_conv_norm(features, width) for _ in range(2))
-        self.over_time = nn.ModuleList(_conv_norm_relu(width, width, (3, 1, 1)) for _ in range(2))
+        self.over_time = nn.ModuleList(conv_norm_relu(width, width, (3, 1, 1)) for _ in range(2))
         self.widen = nn.Conv3d(width, features, kernel_size=1)
         for parameter in self.widen.parameters():
             nn.init.zeros_(parameter)

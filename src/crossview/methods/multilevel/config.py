@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class MultiLevelConfig(NetworkConfig):
     """A clip descriptor or, with labels, a classifier. It reads "windows" of a video.
 
-    The backbone "frozen" is a small network over the image tower. The others read pixels.
+    The backbone "two-stream" reads the image tower's vectors and the flow of tiny frames. "frozen"
+    reads three levels of that tower, and is found only in stored models. The others read pixels.
     """
 
     design = "multi-level"
@@ -37,8 +38,8 @@ class MultiLevelConfig(NetworkConfig):
     )
     examples_per_batch = 1  # one video's windows are a large batch already
 
-    backbone: Literal["frozen", "resnet", "s3d"]
-    width: int  # the channels of the frozen backbone's network, or of the ResNet's first stage
+    backbone: Literal["two-stream", "frozen", "resnet", "s3d"]
+    width: int  # the channels of the low and mid levels, or of the ResNet's first stage
     blocks: int  # in each stage of the ResNet
     stem: int  # the side of the ResNet's first kernel
     frames: int  # in a window
@@ -46,6 +47,13 @@ class MultiLevelConfig(NetworkConfig):
     size: int  # of a frame's side, in pixels
     order_weight: float  # in a descriptor, of how the clip changes over time
     depths: tuple[int, ...] = ()  # the image tower's blocks after which a frozen backbone reads
+    remembered_videos: int = 0  # by the appearance stream
+    neighbours: int = 0  # of each of those, which set how far it attracts a clip
+
+    @property
+    def reads_pixels(self) -> bool:
+        """Whether the backbone is one of the paper's, which need no image tower."""
+        return self.backbone in ("resnet", "s3d")
 
     @property
     def decode_side(self) -> int:
@@ -59,8 +67,8 @@ class MultiLevelConfig(NetworkConfig):
 
     @property
     def reads_image_tower(self) -> bool:
-        """Whether the network would be lost if the image tower changed, as a frozen one is."""
-        return bool(self.depths) or super().reads_image_tower
+        """Whether the network would be lost if the image tower changed."""
+        return not self.reads_pixels or super().reads_image_tower
 
     def build_module(self) -> "nn.Module":
         """Return a new network of this shape."""

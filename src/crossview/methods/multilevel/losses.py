@@ -13,6 +13,8 @@ TEMPERATURE = 0.07
 MIN_AFFINITY = 0.05  # a weaker edge between two videos is dropped from the graph
 PAPER_BATCH_SIZE = 256
 
+_STILLNESS = 0.1  # a further coordinate of a flow, which gives that of a still clip a direction
+
 
 def instance_loss(
     views: Tensor, negatives: Tensor | None = None, temperature: float = TEMPERATURE
@@ -36,6 +38,27 @@ def instance_loss(
         cosines = torch.cat([cosines, to_negatives.flatten(0, 1)], dim=1)  # (2B, 2B + K)
     other_view = rows ^ 1  # 1, 0, 3, 2, …
     return F.cross_entropy(cosines / temperature, other_view)
+
+
+def flow_loss(flows: Tensor) -> Tensor:
+    """Return L_mot for the overall flows (B, 2, D) of two excerpts of each video.
+
+    The further negatives are the excerpts played backwards, whose flows are the opposite.
+    """
+    forwards = F.pad(flows, (0, 1), value=_STILLNESS)
+    backwards = F.pad(-flows, (0, 1), value=_STILLNESS)
+    return instance_loss(forwards, backwards)
+
+
+def order_loss(agreements: Tensor, shares: Tensor) -> Tensor:
+    """Return the logistic loss of telling an excerpt from its reverse by a weighted sum of cues.
+
+    Args:
+        agreements: each cue's dot product (B, cues) between two excerpts of a video. Reversing one
+            of them would change its sign.
+        shares: the cues' weights (cues,). That of a cue which tells nothing stays near zero.
+    """
+    return F.softplus(-agreements @ shares).mean()
 
 
 def affinity_logits(views: Tensor) -> Tensor:

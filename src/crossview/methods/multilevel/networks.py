@@ -17,6 +17,7 @@ from crossview.methods.multilevel.backbones import (
 )
 from crossview.methods.multilevel.config import MultiLevelConfig
 from crossview.methods.multilevel.heads import LevelHeads
+from crossview.methods.multilevel.two_stream import TwoStreams
 from crossview.nn import Tokens
 
 _CLASSIFIER_DROPOUT = 0.5
@@ -24,7 +25,7 @@ _FAINT_TREND = 0.1  # a shorter trend is not stretched to unit length, so a stil
 
 
 class ClipNetwork(nn.Module):
-    """A backbone, the heads on its three levels, and a classifier if there are labels."""
+    """A backbone, the heads on its levels, and a classifier if there are labels."""
 
     def __init__(self, config: MultiLevelConfig) -> None:
         super().__init__()
@@ -34,12 +35,19 @@ class ClipNetwork(nn.Module):
         self.heads = [
             LevelHeads(low_width, excited=True),
             LevelHeads(mid_width, excited=True),
-            LevelHeads(high_width, excited=False),
         ]
+        # The appearance stream has so few parameters that heads would do all its learning for it.
+        if not isinstance(self.backbone, TwoStreams):
+            self.heads.append(LevelHeads(high_width, excited=False))
         self.all_heads = nn.ModuleList(self.heads)  # registers them; the list keeps their type
         self.classifier: nn.Linear | None = None
         if config.labels:
             self.classifier = nn.Linear(high_width, len(config.labels))
+
+    @property
+    def device(self) -> torch.device:
+        """Where its weights are."""
+        return next(self.parameters()).device
 
     def forward(self, windows: Tokens) -> Tensor:
         """Return each video's unit descriptor (B, D), or its labels' log-probabilities (B, labels).
@@ -66,6 +74,8 @@ class ClipNetwork(nn.Module):
         As published, that is the pooled high level. With an `order_weight`, the clip's trend is
         joined to it, which tells a clip from its reverse.
         """
+        if isinstance(self.backbone, TwoStreams):
+            return self.backbone.describe(clips)
         levels = self.backbone(clips)
         appearance = F.normalize(pooled(levels.high))
         if not self.config.order_weight:
@@ -85,7 +95,9 @@ class ClipNetwork(nn.Module):
         return torch.stack(trends).sum(dim=0)
 
 
-def _build_backbone(config: MultiLevelConfig) -> OverFrozenLevels | ResNet3d | S3d:
+def _build_backbone(config: MultiLevelConfig) -> TwoStreams | OverFrozenLevels | ResNet3d | S3d:
+    if config.backbone == "two-stream":
+        return TwoStreams(config)
     if config.backbone == "frozen":
         return OverFrozenLevels(config.picture_width, config.width)
     if config.backbone == "s3d":

@@ -4,12 +4,16 @@ With w for a level's weight, it minimises
 
     L = L_ins + 0.5 L_sem + sum over low and mid of w L_mot + sum over all of w (L_ret + L_graph)
 
+Two streams have no heads on the high level, and so no L_ret there. Their graph joins the nearest
+neighbours among the videos, and they add two losses by which a descriptor tells the order of time.
+
 With `--task classification`, it fine-tunes the network on labels instead.
 
 Shapes: B videos, C channels, T steps of time, H × W a map's cells, D the width of an embedding,
 O wrong orders of time.
 """
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -25,16 +29,20 @@ from crossview.methods.multilevel.activations import activation_section
 from crossview.methods.multilevel.backbones import pooled
 from crossview.methods.multilevel.clip_recipe import ClipRecipe
 from crossview.methods.multilevel.heads import LevelHeads
+from crossview.methods.multilevel.judging import judge_descriptor
 from crossview.methods.multilevel.losses import (
     affinity_logits,
+    flow_loss,
     graph_loss,
     instance_loss,
+    order_loss,
     short_in_long_loss,
     similarity_graph,
 )
 from crossview.methods.multilevel.prototypes import Prototypes
-from crossview.methods.multilevel.report import judge_descriptor, prototype_section
+from crossview.methods.multilevel.report import prototype_section
 from crossview.methods.multilevel.settings import FINE_TUNING, PRESETS, MultiLevelSettings
+from crossview.methods.multilevel.two_stream import TwoStreams, neighbour_weights
 from crossview.models.modules import whole_part
 from crossview.training.network_judging import draft_encoder, head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
@@ -82,10 +90,11 @@ class MultiLevel(ClipRecipe):
                 f"--set prototypes={video_count // 4}."
             )
 
+        self.untrained = copy.deepcopy(self.network)
         _, _, high_width = self.network.backbone.widths
         self.prototypes = Prototypes(high_width, settings.prototypes, settings.queue)
         self.module = nn.ModuleDict({"network": self.network, "prototypes": self.prototypes})
-        return [ListStream("videos", self.training, self._example, self.loads_in_threads)]
+        return [ListStream("videos", self.training, self.sampler.example, self.loads_in_threads)]
 
     def encode(self, batch: Batch) -> Batch:
         """Return what the losses need of each video. LEVEL stands for low, mid or high.
@@ -97,7 +106,8 @@ class MultiLevel(ClipRecipe):
             LEVEL_timing: the loss L_ret (B,), which needs no other video.
             pooled: the short views' pooled high level (B, 2, C), for the prototypes.
 
-        The third and the fourth are absent at a level that does not have their loss.
+        The third and the fourth are absent at a level that does not have their loss. Two streams
+        add the entries of `_encode_streams`.
         """
         clips = self.augmented(batch["views"].flatten(0, 1))  # (3B, …)
         levels = self.network.backbone(clips)
@@ -106,6 +116,9 @@ class MultiLevel(ClipRecipe):
             features |= self._encode_level(level, heads, maps)
         high_features = pooled(_short_views(levels.high))  # (2B, C)
         features["pooled"] = high_features.unflatten(0, (-1, _SHORT_VIEWS))
+        streams = self.network.backbone
+        if isinstance(streams, TwoStreams):
+            features |= self._encode_streams(streams, features["pooled"], batch["excerpts"])
         return features
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
@@ -125,8 +138,7 @@ class MultiLevel(ClipRecipe):
             prototype_loss, prototype_labels = self.prototypes.loss(scores, with_queue)
             terms["prototypes"] = PROTOTYPE_WEIGHT * prototype_loss
 
-        affinities = affinity_logits(features["high_z"]).softmax(dim=1)  # A: (B, B)
-        graph = similarity_graph(affinities, prototype_labels)  # G: (B, B)
+        graph = self._graph(features["high_z"], prototype_labels)  # G: (B, B)
         # Before its start the graph loss is there with a weight of 0, so every step has its terms.
         graph_weight = 1 if self.progress >= graph_start else 0
 
@@ -139,21 +151,36 @@ class MultiLevel(ClipRecipe):
             if settings.graph:
                 disagreement = graph_loss(features[f"{level}_e"], graph)
                 terms[f"{level}_graph"] = weight * graph_weight * disagreement
+
+        streams = self.network.backbone
+        if isinstance(streams, TwoStreams) and settings.motion:
+            terms["flow"] = flow_loss(features["flows"])
+            terms["order"] = order_loss(features["agreements"], streams.order_shares)
         return terms
 
     def after_step(self) -> None:
-        """Keep the prototypes at unit length."""
+        """Keep the prototypes at unit length, and the streams' weights within their bounds."""
         self.prototypes.normalise_()
+        if isinstance(self.network.backbone, TwoStreams):
+            self.network.backbone.keep_in_bounds_()
 
     def finish(self) -> Outcome:
         """Measure the descriptor on the held-out videos, and draw what it has learned."""
         parts = {"clip_descriptor": whole_part(self.network, self.config)}
         trial = draft_encoder(self.job, self.start, parts)
-        judgement = judge_descriptor(self.network, self.row_inputs, self.training, self.held_out)
+        judgement = judge_descriptor(
+            self.network, self.untrained, self.row_inputs, self.training, self.held_out
+        )
         footage_map, prototype_usage = prototype_section(
             self.network, self.prototypes, self.row_inputs, self.training
         )
         activation_maps = activation_section(trial, self.training, self.held_out)
+        # A network that reads pixels may have taken days, so it is saved whatever the verdict.
+        has_failed = judgement.verdict in ("no gain", "worse")
+        if has_failed and not self.config.reads_pixels:
+            parts = {}
+            summary = f"{judgement.summary} That is no clear gain, so the descriptor is left out."
+            judgement = replace(judgement, verdict="no gain", summary=summary)
         outcome = judgement.outcome(parts, self.start)
         return replace(
             outcome,
@@ -161,8 +188,37 @@ class MultiLevel(ClipRecipe):
             measurements=[*outcome.measurements, *prototype_usage],
         )
 
-    def _example(self, row: Row, random: np.random.Generator) -> dict[str, Any]:
-        return {"views": self.sampler.views(row, random)}
+    def _graph(self, high_z: Tensor, prototype_labels: Tensor | None) -> Tensor:
+        """Return the graph G (B, B) of which videos are alike, from their views (B, 2, D)."""
+        if self.config.reads_pixels:
+            affinities = affinity_logits(high_z).softmax(dim=1)  # A: (B, B)
+            return similarity_graph(affinities, prototype_labels)
+        # An image tower tells videos apart so well that A would join each only to itself.
+        videos = F.normalize(high_z.detach().sum(dim=1))
+        edges = neighbour_weights(videos, videos, self.config.neighbours)
+        return F.normalize(edges, p=1, dim=1)
+
+    def _encode_streams(self, streams: TwoStreams, high: Tensor, excerpts: Tensor) -> Batch:
+        """Return two streams' further entries of `encode`, from the pooled high level (B, 2, C).
+
+        Returns:
+            high_z: that level itself.
+            high_e: the same, pulled towards its neighbours.
+            flows: the overall flows (B, 2, D) of each video's two excerpts.
+            agreements: the dot products (B, 2) of the excerpts' drifts, and of their flows.
+        """
+        pulled = streams.appearance.pulled(high.flatten(0, 1))
+        drifts, flows = streams.changes(excerpts.flatten(0, 1))
+        agreements = []
+        for cue in (drifts, flows):
+            early, late = cue.detach().unflatten(0, (-1, 2)).unbind(dim=1)
+            agreements.append((early * late).sum(dim=1))
+        return {
+            "high_z": high,
+            "high_e": pulled.unflatten(0, (-1, _SHORT_VIEWS)),
+            "flows": flows.unflatten(0, (-1, 2)),
+            "agreements": torch.stack(agreements, dim=1),
+        }
 
     def _encode_level(self, level: str, heads: LevelHeads, maps: Tensor) -> Batch:
         """Return one level's entries of `encode`, from the maps (3B, C, T, H, W) of all views."""

@@ -10,16 +10,16 @@ from crossview.training.settings import Settings, Share
 class MultiLevelSettings(Settings):
     """What `--set` takes in this recipe, besides the settings of every recipe."""
 
-    backbone: Literal["frozen", "resnet", "s3d"] = "frozen"
-    """frozen is a small network over three levels of the starting model. The others read pixels."""
-    width: PositiveInt = 128
-    """The number of channels in that small network, or in the ResNet's first stage."""
+    backbone: Literal["two-stream", "resnet", "s3d"] = "two-stream"
+    """two-stream builds on the starting model's vectors of the frames. The others read pixels."""
+    width: PositiveInt = 32
+    """The number of channels in the motion stream, or in the ResNet's first stage."""
     blocks: PositiveInt = 2
     """The number of blocks in each stage of the ResNet."""
     stem: Literal[3, 5, 7] = 7
     """The side of the ResNet's first kernel."""
     frames: Annotated[int, Field(ge=4, multiple_of=4)] = 8
-    """The frames in a window. A view has as many from pixels, and half over frozen levels."""
+    """The frames in a window. A view has as many from pixels, and half with two streams."""
     window_s: PositiveFloat = 8.0
     """The length in seconds of a window that is described."""
     size: Annotated[int, Field(ge=16)] = 112
@@ -38,6 +38,8 @@ class MultiLevelSettings(Settings):
     """The number of recent videos over which Sinkhorn-Knopp balances the prototypes."""
     graph: bool = True
     """Constrain every level by the high level's graph."""
+    neighbours: PositiveInt = 6
+    """With two streams, a video attracts the clips that are as near as this many other videos."""
     motion: tuple[Literal["reversed", "shuffled"], ...] = ("reversed",)
     """The wrong orders of time that are the motion loss's negatives. [] turns that loss off."""
     short_in_long: bool = True

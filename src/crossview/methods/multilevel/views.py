@@ -3,9 +3,10 @@
 Of a run of 2T frames, the short views are the first half and the second half, and the long view is
 every second frame. Fine-tuning takes a single window instead.
 
-Shapes: T frames in a view, S the side of a frame, n regions along a side, W the tower's width.
+Shapes: T frames in a view, S the side of a frame, F the numbers in a step of two streams.
 """
 
+import functools
 import math
 import threading
 from collections.abc import Iterable, Sequence
@@ -18,14 +19,13 @@ from PIL import Image
 
 from crossview.data.rows import Row
 from crossview.errors import UnreadableError
-from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.videos import Video
 from crossview.methods.multilevel.config import MultiLevelConfig
+from crossview.methods.multilevel.crops import FLIP_CHANCE, draw_crop
+from crossview.methods.multilevel.inputs import MultiLevelInputs
 from crossview.methods.multilevel.settings import MultiLevelSettings
 
-CROP_AREA_RANGE = (0.5, 1.0)  # as shares of the frame
-CROP_ASPECT_RANGE = (3 / 4, 4 / 3)  # as multiples of the frame's width over its height
-FLIP_CHANCE = 0.5
+AUGMENTED_STEP_CHANCE = 1 / 3  # the second view has a third of the frames that a tower encodes
 
 # Short videos are decoded once and kept, as far as memory allows.
 _LONGEST_KEPT_S = 20
@@ -36,24 +36,64 @@ _ASSUMED_FPS = 25  # of a video that states no rate
 _CHECK_SHORT_SIDE_PX = 16
 
 
-class LevelViews:
-    """Views of an image tower's levels. Those are computed once, so nothing is augmented."""
+class TowerViews:
+    """Views of what an image tower has made of the frames.
 
-    def __init__(self, row_inputs: RowInputs) -> None:
-        self._row_inputs = row_inputs
+    A tower is too slow to read new crops at every step. So each window and its augmented second
+    view are encoded once, and the views are mixtures of the two.
+    """
+
+    def __init__(self, inputs: MultiLevelInputs) -> None:
+        self._inputs = inputs
+        self.pairs = functools.lru_cache(inputs.cached_spans)(self._read_pairs)
+
+    def check(self, row: Row) -> None:
+        """Encode the row's windows, or raise UnreadableError now and not in training."""
+        self.pairs(row)
 
     def window(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """Return one of the row's windows (2T, 1 + 2n², W), at random."""
-        windows = self._row_inputs.example(row)["windows"]
-        return windows[random.integers(len(windows))]
+        """Return one of the row's windows (2T, …) at random, with some of its steps augmented."""
+        return _mixed(self._draw_pair(row, random), random)
 
-    def views(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """Return the three views (3, T, 1 + 2n², W) of one of the row's windows."""
-        window = self.window(row, random)
-        first, second = np.split(window, 2)
+    def example(self, row: Row, random: np.random.Generator) -> dict[str, np.ndarray]:
+        """Return the three "views" (3, T, F) of one of the row's windows, and two "excerpts".
+
+        One excerpt is of the window and one of its second view. One lacks the first quarter of the
+        steps and the other the last, as two takes of a movement seldom begin at the same moment.
+        """
+        pair = self._draw_pair(row, random)
+        first, second = np.split(_mixed(pair, random), 2)
         even_or_odd = random.integers(2)
-        long = window[even_or_odd::2]
-        return np.stack([first, second, long])
+        long = _mixed(pair, random)[even_or_odd::2]
+
+        early, late = random.permutation(pair)
+        quarter = len(early) // 4
+        return {
+            "views": np.stack([first, second, long]),
+            "excerpts": np.stack([early[:-quarter], late[quarter:]]),
+        }
+
+    def _read_pairs(self, row: Row) -> np.ndarray:
+        """Return each of the row's windows with its second view: (windows, 2, 2T, …)."""
+        pairs = []
+        for span in self._inputs.sampled_spans(row.media, row.start, row.end):
+            window = self._inputs.read_window(row.media, span)
+            second_view = self._inputs.read_second_view(row.media, span)
+            pairs.append([window, second_view])
+        return np.array(pairs)
+
+    def _draw_pair(self, row: Row, random: np.random.Generator) -> np.ndarray:
+        pairs = self.pairs(row)
+        return pairs[random.integers(len(pairs))]
+
+
+def _mixed(pair: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return a window in which some steps, drawn at random, are those of its second view."""
+    window, second_view = pair
+    is_augmented = random.random(len(window)) < AUGMENTED_STEP_CHANCE
+    mixed = window.copy()
+    mixed[is_augmented] = second_view[is_augmented]
+    return mixed
 
 
 @dataclass(frozen=True)
@@ -78,13 +118,13 @@ class PixelViews:
         self._kept_bytes = 0
         self._lock = threading.Lock()
 
-    def check(self, path: Path) -> None:
+    def check(self, row: Row) -> None:
         """Note a video's timing, or raise UnreadableError now and not in the middle of training."""
-        with Video(path) as video:
+        with Video(row.media) as video:
             next(video.pictures_at([0], _CHECK_SHORT_SIDE_PX))
             length_s = video.length_s()
             fps = Fraction(video.facts.frame_rate or _ASSUMED_FPS)
-        self._timings[path] = _VideoTiming(length_s, frame_interval_s=float(1 / fps))
+        self._timings[row.media] = _VideoTiming(length_s, frame_interval_s=float(1 / fps))
 
     def window(self, row: Row, random: np.random.Generator) -> np.ndarray:
         """Return one clip (T, S, S, 3), at the pace at which windows are described."""
@@ -92,8 +132,8 @@ class PixelViews:
         frames = self._draw_frames(row, self._config.frames, step_s, random)
         return self._crop_and_flip(frames, random)
 
-    def views(self, row: Row, random: np.random.Generator) -> np.ndarray:
-        """Return the three views (3, T, S, S, 3) of a run of frames, each with its own crop."""
+    def example(self, row: Row, random: np.random.Generator) -> dict[str, np.ndarray]:
+        """Return the three "views" (3, T, S, S, 3) of a run of frames, each with its own crop."""
         stride = random.integers(1, self._settings.max_stride + 1)
         step_s = self._timings[row.media].frame_interval_s * stride
         view_length = self._config.frames
@@ -101,7 +141,7 @@ class PixelViews:
         first = self._crop_and_flip(frames[:view_length], random)
         second = self._crop_and_flip(frames[view_length:], random)
         long = self._crop_and_flip(frames[::2], random)
-        return np.stack([first, second, long])
+        return {"views": np.stack([first, second, long])}
 
     def _draw_frames(
         self, row: Row, count: int, step_s: float, random: np.random.Generator
@@ -155,7 +195,7 @@ class PixelViews:
         self, frames: Sequence[Image.Image], random: np.random.Generator
     ) -> np.ndarray:
         """Return the frames as a clip (T, S, S, 3), with one crop and one flip for all of them."""
-        crop_shares = _draw_crop(random)
+        crop_shares = draw_crop(random)
         size = (self._config.size, self._config.size)
         crops = []
         for frame in frames:
@@ -165,15 +205,3 @@ class PixelViews:
         if self._settings.flip and random.random() < FLIP_CHANCE:
             return clip[:, :, ::-1]
         return clip
-
-
-def _draw_crop(random: np.random.Generator) -> np.ndarray:
-    """Return a random box as its left, top, right and bottom, in shares of the frame's sides."""
-    area = random.uniform(*CROP_AREA_RANGE)
-    log_aspect = random.uniform(*np.log(CROP_ASPECT_RANGE))  # wide and tall are equally likely
-    aspect = math.exp(log_aspect)
-    width = min(1, math.sqrt(area * aspect))
-    height = min(1, math.sqrt(area / aspect))
-    left = random.uniform(0, 1 - width)
-    top = random.uniform(0, 1 - height)
-    return np.array([left, top, left + width, top + height]).clip(0, 1)
