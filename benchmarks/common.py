@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import openvino
 import psutil
 
@@ -129,6 +130,13 @@ def percent(outcomes: Iterable[object]) -> str:
     """Return the percentage of outcomes that are true, with one decimal."""
     truths = [bool(outcome) for outcome in outcomes]
     return f"{100 * sum(truths) / len(truths):.1f}"
+
+
+def paired_gain(before: Sequence[bool], after: Sequence[bool]) -> str:
+    """Return two percentages of the same queries, and their difference with its standard error."""
+    changes = 100 * (np.array(after, float) - np.array(before, float))
+    standard_error = changes.std() / np.sqrt(len(changes))
+    return f"{percent(before)} → {percent(after)} ({changes.mean():+.1f} ± {standard_error:.1f})"
 
 
 def spread(values: Sequence[float]) -> str:

@@ -23,7 +23,7 @@ from crossview.models.pictures import RESNET_CROP
 from crossview.models.runtime.conversion import convert_module, convert_part
 from crossview.models.runtime.merge_schedules import DEFAULT, fast_merging
 from crossview.models.runtime.weightless import ARCHIVE, WEIGHT_PREFIX, graph_name
-from crossview.models.sources import DESCRIPTOR_MODEL, find_model
+from crossview.models.sources import DEFAULT_CLOSER_MODEL, DESCRIPTOR_MODEL, find_model
 from crossview.models.transformers_models import pretrained
 
 
@@ -51,7 +51,9 @@ def shipped_towers(model: Model) -> list[tuple[Tower, FeatureLayer]]:
 
 def default_graphs() -> Iterator[tuple[str, ov.Model]]:
     """Yield each graph that the package ships, with its name."""
-    for tower, feature_layer in shipped_towers(find_model()):
+    large = find_model(DEFAULT_CLOSER_MODEL)
+    towers = [*shipped_towers(find_model()), (large.text, 0), (large.image, 0)]
+    for tower, feature_layer in towers:
         yield graph_name(tower, feature_layer), convert_part(tower, feature_layer)
     one_picture = np.zeros((1, 3, RESNET_CROP, RESNET_CROP), np.float32)
     yield RESNET_GRAPH, convert_module(ResNetStages(), [one_picture])

@@ -46,6 +46,14 @@ def tiny_model(tmp_path_factory):
     return tiny_checkpoint(tmp_path_factory.mktemp("siglip"), "siglip")
 
 
+@pytest.fixture
+def large_model(tmp_path, monkeypatch):
+    """Return the folder of another tiny SigLIP, which takes the closer look in this test."""
+    folder = tiny_checkpoint(tmp_path / "large", "siglip", seed=1)
+    monkeypatch.setenv("CROSSVIEW_CLOSER_MODEL", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def real_model():
     """Return the default model, on the runtime that a user's CPU gets."""

@@ -46,9 +46,9 @@ def read_files(monkeypatch):
     """Register the toy extractor, and return the names of the files that it is given."""
     monkeypatch.setattr(FileSizes, "read_files", [], raising=False)
     monkeypatch.setattr(FileSizes, "unreadable_names", [], raising=False)
-    registry.FILE_EXTRACTORS.append(FileSizes)
+    registry.LATE_EXTRACTORS.append(FileSizes)
     yield FileSizes.read_files
-    registry.FILE_EXTRACTORS.remove(FileSizes)
+    registry.LATE_EXTRACTORS.remove(FileSizes)
 
 
 def notes(index, table="sizes_1"):
@@ -115,9 +115,9 @@ def test_forget_erases_its_rows_even_if_it_is_no_longer_registered(index, photos
     index.add([photos])
     assert holds(index, "the size of a.jpg")
 
-    registry.FILE_EXTRACTORS.remove(FileSizes)
+    registry.LATE_EXTRACTORS.remove(FileSizes)
     index.forget(photos / "a.jpg")
-    registry.FILE_EXTRACTORS.append(FileSizes)
+    registry.LATE_EXTRACTORS.append(FileSizes)
     assert not holds(index, "the size of a.jpg")
     assert len(notes(index)) == 3
 

@@ -73,8 +73,17 @@ def test_the_shipped_resnet_equals_that_of_transformers():
 def test_no_graph_is_shipped_unchecked_or_with_weights():
     with zipfile.ZipFile(ARCHIVE) as archive:
         graphs = [name for name in archive.namelist() if name.endswith(".xml")]
-    assert len(graphs) == len([*EXACT_TOWERS, *MERGINGS, "resnet"])
+    assert len(graphs) == len([*EXACT_TOWERS, *MERGINGS, "resnet", "large text", "large image"])
     assert ARCHIVE.stat().st_size < 200_000
+
+
+def test_the_graphs_of_the_closer_look_are_shipped(model):
+    """Its 3.6 GB are not downloaded here. One export writes its graphs and those checked above."""
+    large = {"width": 1024, "layers": 24, "heads": 16, "ffn_width": 4096, "output_width": 1024}
+    text_config = replace(model.text.config, **large)
+    image_config = replace(model.image.config, **large, image_size=256)
+    assert is_shipped(replace(model.text, config=text_config), 0)
+    assert is_shipped(replace(model.image, config=image_config), 0)
 
 
 def test_a_graph_is_found_by_the_shape_of_a_tower_and_not_by_its_weights(model):

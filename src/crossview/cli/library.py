@@ -47,6 +47,13 @@ FastChoice = Annotated[
         help="Trade accuracy for speed. Remembered; a change encodes all again.",
     ),
 ]
+CloserChoice = Annotated[
+    bool | None,
+    Option(
+        "--closer/--no-closer",
+        help="Then let a larger model look at everything, for all searches to use. Remembered.",
+    ),
+]
 RayAddress = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Do the work on this Ray cluster."),
@@ -66,6 +73,7 @@ def index(
     exclude: Exclusions = None,
     speech: SpeechChoice = None,
     fast: FastChoice = None,
+    closer: CloserChoice = None,
     ray: RayAddress = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
@@ -73,7 +81,7 @@ def index(
 ) -> None:
     """Add folders to the index, or bring them up to date."""
     library = crossview.Index(index_folder, model)
-    report = library.add(paths or [], exclude, speech=speech, fast=fast, ray=ray)
+    report = library.add(paths or [], exclude, speech=speech, fast=fast, ray=ray, closer=closer)
     note_scan_report(report)
     if as_json:
         _show_report_as_json(report)
@@ -120,6 +128,8 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
         ("Videos", f"{report.videos:,}"),
         ("Audio", f"{report.audio:,}"),
     ]
+    if report.closer:
+        rows.append(("Closer look", "filled in by each scan, and used by every search"))
     for root in report.roots:
         rows += _rows_for_root(root)
     for path, cause in report.failed:

@@ -47,6 +47,9 @@ def evaluate(
     candidates: Annotated[
         int | None, Option(metavar="N", min=1, help="How many a reranker reads.")
     ] = None,
+    closer: Annotated[
+        bool, Option("--closer", help="Take the closer look, as search --closer does.")
+    ] = False,
     translations: Annotated[
         list[Path] | None,
         Option(
@@ -76,6 +79,7 @@ def evaluate(
         index_folder,
         report,
         rerank=second_stage,
+        closer=closer,
         translations=translations or (),
         train=train or (),
     )

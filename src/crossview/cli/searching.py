@@ -7,7 +7,7 @@ Only if none answers does it import what a search of its own needs.
 import math
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -52,10 +52,24 @@ TakenBefore = Annotated[
     Option(metavar="DATE", help="Taken before that year, month or day."),
 ]
 ResultCount = Annotated[int, Option("-k", metavar="N", help="How many results.")]
+CloserChoice = Annotated[
+    bool | None,
+    Option(
+        "--closer/--no-closer",
+        help="Let a larger model score the best few again. Default: as the index was made.",
+    ),
+]
 ExportFile = Annotated[
     Path | None,
     Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv."),
 ]
+
+
+class _Look(NamedTuple):
+    """One of the lists that a search prints."""
+
+    closer: bool | None  # the argument of `Index.search`
+    heading: str | None = None
 
 
 def search(
@@ -70,6 +84,7 @@ def search(
     k: ResultCount = 10,
     export: ExportFile = None,
     rerank: Rerank = True,
+    closer: CloserChoice = None,
     exclude: Exclusions = None,
     model: ModelName = None,
     index_folder: IndexFolder = None,
@@ -85,20 +100,24 @@ def search(
         "before": before,
     }
 
+    looks = _looks_to_print(closer, as_json)
+
     server_can_answer = not any([like, span, scan_folder, export, exclude, model])
-    if server_can_answer:
-        served_hits = ask_server(index_folder, text=text, k=k, rerank=rerank, **filters)
-        if served_hits:
-            _show_hits(served_hits, as_json)
+    if server_can_answer and not _would_download(closer):
+        request = {"text": text, "k": k, "rerank": rerank, **filters}
+        looks = _show_served_hits(looks, index_folder, request, as_json)
+        if not looks:
             return
 
     if text and not model:
-        _start_loading_model(index_folder)
+        _start_loading_models(index_folder, closer)
 
     # Every mistake is refused now, and not after an hour of indexing.
     span_s = _parse_span(span)
     _check_query(text, like, k, span_s, filters)
     _check_options(scan_folder, under, export, exclude)
+    if closer and like:
+        raise UsageError("--closer is for a description alone, without --like.")
 
     library = crossview.Index(index_folder, model)
     if scan_folder:
@@ -109,10 +128,14 @@ def search(
             "add --in FOLDER, or run crossview index FOLDER."
         )
 
-    hits = library.search(text, k, like=like, span=span_s, rerank=rerank, **filters)
-    if not hits:
-        _note_why_empty(text)
-    _show_hits(hits, as_json)
+    for look in looks:
+        hits = library.search(
+            text, k, like=like, span=span_s, rerank=rerank, closer=look.closer, **filters
+        )
+        if not hits:
+            _note_why_empty(text)
+            break
+        _show_hits(hits, as_json, look.heading)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
 
@@ -124,11 +147,39 @@ def _whole_path(path: Path | None) -> str | None:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _start_loading_model(index_folder: Path) -> None:
-    """Have the text tower load while the rest of the search is being imported."""
-    from crossview.index.search.preload import load_text_tower
+def _looks_to_print(closer: bool | None, as_json: bool) -> list[_Look]:
+    """A person sees the first results while the closer look works. A program gets only the last."""
+    if closer and results_reach_a_terminal() and not as_json:
+        return [_Look(closer=False), _Look(closer=True, heading="-- after a closer look --")]
+    return [_Look(closer)]
 
-    load_text_tower(index_folder)
+
+def _would_download(closer: bool | None) -> bool:
+    """A download is not left to a server, because its size and progress would not be seen."""
+    if not closer:
+        return False
+    from crossview.models.sources import closer_model, is_at_hand
+
+    return not is_at_hand(closer_model())
+
+
+def _show_served_hits(
+    looks: list[_Look], index_folder: Path, request: dict[str, Any], as_json: bool
+) -> list[_Look]:
+    """Print what a running server finds, and return the looks that it has not answered."""
+    for number, look in enumerate(looks):
+        hits = ask_server(index_folder, closer=look.closer, **request)
+        if not hits:
+            return looks[number:]
+        _show_hits(hits, as_json, look.heading)
+    return []
+
+
+def _start_loading_models(index_folder: Path, closer: bool | None) -> None:
+    """Have the towers load while the rest of the search is being imported."""
+    from crossview.index.search.preload import load_towers
+
+    load_towers(index_folder, closer)
 
 
 def _parse_span(span: str | None) -> tuple[float, float] | None:
@@ -196,7 +247,9 @@ def _note_why_empty(text: str) -> None:
         note("There is no photo or video to search there.")
 
 
-def _show_hits(hits: list[Hit], as_json: bool) -> None:
+def _show_hits(hits: list[Hit], as_json: bool, heading: str | None) -> None:
+    if heading:
+        show(f"\n{heading}")
     if as_json:
         for hit in hits:
             show_json(hit)

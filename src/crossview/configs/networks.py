@@ -74,8 +74,11 @@ class NetworkConfig(StoredConfig):
 
     # As a reranker: how many of the first stage's best it reads.
     candidates: int = 20
-    # As a reranker: the cosine that one standard deviation of its scores is worth. With None, its
-    # own order replaces the first stage's.
+    # As a reranker: whether its scores are cosines to add to the first stage's. Otherwise they have
+    # no unit, as those of the papers' own networks.
+    gives_corrections: bool = False
+    # As a reranker: the share of its corrections that is applied, or else the cosine that one
+    # standard deviation of its scores is worth. With None, its order replaces the first stage's.
     weight: float | None = 0.0
 
     @property

@@ -4,19 +4,30 @@ Shapes: Q texts, I items.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from crossview.data.rows import Row
 from crossview.evaluation.items import Items
 from crossview.evaluation.measures import Scores
+from crossview.evaluation.previews import FilePreviews, best_frame_of
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
 from crossview.index.store.store import Store
 from crossview.media.files import media_kind
+from crossview.models.closer_look import CloserLook
 from crossview.models.encoder import Encoder
-from crossview.models.rerankers import KINDS, NetworkReranker, Reranker, best_positions, rerank
+from crossview.models.large_encoder import LargeEncoder
+from crossview.models.rerankers import (
+    ANY_KIND,
+    KINDS,
+    NetworkReranker,
+    Reranker,
+    best_positions,
+    rerank,
+)
 from crossview.progress import Bar
 
 _ABOVE_ANY_COSINE = 2
@@ -32,12 +43,14 @@ class TwoStages:
         candidates: int | None = None,
         both_ways: bool = False,
         runtime: str | None = None,
+        closer: bool = False,
     ) -> None:
         """Get a model's two stages ready.
 
         candidates: how many the rerankers read, in place of their own number. 0 turns them off.
         both_ways: also rerank each item's texts.
         runtime: the rerankers' runtime, if it is not the encoder's.
+        closer: after them, take the closer look at each text's best few.
         """
         self.encoder = encoder
         self._both_ways = both_ways
@@ -49,6 +62,12 @@ class TwoStages:
                 self.rerankers[kind] = NetworkReranker(encoder, part, runtime)
                 self.rerankers[kind].depth = candidates or part.config.candidates
                 self._inputs[kind] = RowInputs(encoder, part.config, store)
+
+        self._closer_look = None
+        if closer:
+            large = LargeEncoder(encoder)
+            previews = FilePreviews(store, large, encoder.decode_side)
+            self._closer_look = CloserLook(large, previews, is_filled_in=False)
 
         has_first_stage = "image" in encoder.model.parts or not self.rerankers
         self.items = Items(encoder, store) if has_first_stage else None
@@ -78,6 +97,36 @@ class TwoStages:
             return self._by_reranker_alone(texts, rows)
         queries = self.encoder.encode_text(texts)
         first = score_matrix(Gallery.of([self.items.of(row) for row in rows]), queries)  # (Q, I)
+        scores = self._after_rerankers(first, texts, queries, rows)
+        if self._closer_look is None:
+            return scores
+        to_media = [
+            self._after_closer_look(scores.to_media[number], text, queries[number], rows)
+            for number, text in enumerate(Bar(texts, "Looking closer", unit="text"))
+        ]
+        return replace(scores, to_media=np.stack(to_media), first_stage=first)
+
+    def _after_closer_look(
+        self, scores: np.ndarray, text: str, query: np.ndarray, rows: Sequence[Row]
+    ) -> np.ndarray:
+        """Return one text's scores (I,) once the closer look has corrected the best of them."""
+        closer_look = self._closer_look
+        items = self.items
+        assert closer_look and items
+
+        def corrections(_: str, positions: np.ndarray) -> np.ndarray:
+            candidates = []
+            for position in positions:
+                candidate = best_frame_of(items, rows[position], query)
+                candidates.append(replace(candidate, score=scores[position]))
+            return closer_look.scores(text, query, candidates)
+
+        return rerank(scores, {ANY_KIND: closer_look}, corrections)
+
+    def _after_rerankers(
+        self, first: np.ndarray, texts: list[str], queries: np.ndarray, rows: Sequence[Row]
+    ) -> Scores:
+        """Return the first stage's scores (Q, I) as the model's own rerankers leave them."""
         rerankers = self._rerankers_for(rows)
         if not rerankers:
             return Scores(first, first)
@@ -96,7 +145,7 @@ class TwoStages:
                 is_wanted = _among_best(first.T, reranker.depth).T
                 own_by_item[kind] = self._own_scores(kind, texts, rows, vectors, is_wanted).T
             to_text = _rerank_each_row(first.T, rerankers, own_by_item).T
-        return Scores(to_media, to_text, first, _in_own_order(first, own))
+        return Scores(to_media, to_text, first, self._in_own_order(first, own))
 
     def _by_reranker_alone(self, texts: list[str], rows: Sequence[Row]) -> Scores:
         every_pair = np.ones((len(texts), len(rows)), bool)
@@ -105,7 +154,17 @@ class TwoStages:
         for kind in self._rerankers_for(rows):
             own[kind] = self._own_scores(kind, texts, rows, {}, every_pair)
             scores = np.nan_to_num(own[kind])
-        return Scores(scores, scores, None, _in_own_order(np.zeros(scores.shape), own))
+        return Scores(scores, scores, None, self._in_own_order(np.zeros(scores.shape), own))
+
+    def _in_own_order(self, first: np.ndarray, own: dict[str, np.ndarray]) -> np.ndarray:
+        """Return scores by which the candidates stand in the rerankers' order, above all others."""
+        scores = first.astype(float)
+        for kind, own_scores in own.items():
+            if self.rerankers[kind].gives_corrections:
+                own_scores = first + own_scores
+            lifted = own_scores - np.nanmin(own_scores, initial=0) + _ABOVE_ANY_COSINE
+            scores = np.where(np.isnan(own_scores), scores, lifted)
+        return scores
 
     def _rerankers_for(self, rows: Sequence[Row]) -> dict[str, Reranker]:
         """Return those that can read any of these rows."""
@@ -159,12 +218,3 @@ def _rerank_each_row(
         return rerank(first[row], rerankers, lambda kind, positions: own[kind][row, positions])
 
     return np.stack([rerank_row(row) for row in range(len(first))])
-
-
-def _in_own_order(first: np.ndarray, own: dict[str, np.ndarray]) -> np.ndarray:
-    """Return scores by which the candidates stand in the rerankers' order, above all others."""
-    scores = first.astype(float)
-    for own_scores in own.values():
-        lifted = own_scores - np.nanmin(own_scores, initial=0) + _ABOVE_ANY_COSINE
-        scores = np.where(np.isnan(own_scores), scores, lifted)
-    return scores

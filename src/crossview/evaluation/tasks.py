@@ -47,6 +47,7 @@ def evaluate(
     report: PathLike | None = None,
     *,
     rerank: bool | int = True,
+    closer: bool = False,
     translations: Paths = (),
     train: Paths = (),
 ) -> Evaluation:
@@ -57,6 +58,7 @@ def evaluate(
     index: lends its model and its vectors, and is not changed.
     report: a folder to write evaluation.html to.
     rerank: False turns the second stage off, and a number says how many candidates it reads.
+    closer: take the closer look after that, as a search does in an index that is not filled in.
     translations: a file for each of `data`, whose English texts are used in place of its own.
     train: what nearest-neighbour and linear-probe learn from, unless `data` has a split column.
     """
@@ -86,7 +88,7 @@ def evaluate(
     else:
         captioned, labelled = _captioned_and_labelled(task, rows, listed(data)[0])
         by_labels = evaluator.measure_labels(labelled, labels)
-        by_captions = evaluator.measure_captions(captioned, task, rerank)
+        by_captions = evaluator.measure_captions(captioned, task, rerank, closer)
         result = _joined(by_labels, by_captions)
 
     if not result.retrieval and not result.classification:
@@ -245,14 +247,18 @@ class _Evaluator:
         check_labels(rows, known_labels)
         return True
 
-    def measure_captions(self, rows: list[Row], task: str | None, rerank: bool | int) -> Evaluation:
+    def measure_captions(
+        self, rows: list[Row], task: str | None, rerank: bool | int, closer: bool
+    ) -> Evaluation:
         """Return the recall of the rows' captions, through the model's rerankers if it has any."""
         if not rows:
             return Evaluation({}, {}, [])
         # These benchmarks rerank in both directions, and give each language its own gallery.
         is_benchmark = task in BENCHMARK_RETRIEVAL
         candidates = None if rerank is True else int(rerank)
-        stages = TwoStages(self._encoder, self._store, candidates, both_ways=is_benchmark)
+        stages = TwoStages(
+            self._encoder, self._store, candidates, both_ways=is_benchmark, closer=closer
+        )
         stages.add(rows)
 
         readable_rows = [row for row in rows if row.media in stages.contents]

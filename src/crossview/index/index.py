@@ -68,6 +68,7 @@ class Index:
         speech: bool | None = None,
         fast: bool | None = None,
         ray: str | None = None,
+        closer: bool | None = None,
     ) -> AddReport:
         """Bring folders or files up to date or, with none, all that were added before.
 
@@ -76,12 +77,13 @@ class Index:
         speech: transcribe what is said there and take in audio files, now and in later scans.
         fast: trade accuracy for speed. A change encodes the whole index again.
         ray: the address of a cluster that does the decoding and encoding.
+        closer: afterwards, take a closer look at the whole library, for every later search to use.
 
-        For exclude, speech and fast, None keeps the earlier choice.
+        For exclude, speech, fast and closer, None keeps the earlier choice.
         """
         if isinstance(exclude, str):
             exclude = [exclude]
-        return self._writer.add(listed(paths), exclude, speech, fast, ray, watcher)
+        return self._writer.add(listed(paths), exclude, speech, fast, closer, ray, watcher)
 
     @checked
     def refresh(
@@ -127,6 +129,7 @@ class Index:
         after: DateLike | None = None,
         before: DateLike | None = None,
         rerank: bool = True,
+        closer: bool | None = None,
     ) -> list[Hit]:
         """Return the best k files for a description, a picture, or both.
 
@@ -134,13 +137,15 @@ class Index:
         span: the seconds of that clip to search by.
         kind, under, after, before: the filters. `after` is inclusive, and `before` is not.
         rerank: let the model's reranker, if it has one, have the last word on a description.
+        closer: let a larger model score the best few for a description again. None does so if the
+            index was made with `closer=True`, unless `rerank` is off.
         """
         check_query(text, like, k, span)
         filters = Filters.parse(kind, under, after, before)
         k = int(k)  # a small NumPy integer would overflow
         if span is not None:
             span = (float(span[0]), float(span[1]))
-        return self._searcher.search(text, like, span, filters, k, rerank)
+        return self._searcher.search(text, like, span, filters, k, rerank, closer)
 
     @checked
     def browse(

@@ -50,6 +50,7 @@ class IndexWriter:
         exclude: Sequence[str] | None,
         speech: bool | None,
         fast: bool | None,
+        closer: bool | None,
         ray_address: str | None,
         watcher: Watcher | None,
     ) -> AddReport:
@@ -63,6 +64,8 @@ class IndexWriter:
         check_paths(named, roots, speech)
 
         def choose_targets(catalog: Catalog) -> list[Target]:
+            if closer is not None:
+                catalog.settings.closer = closer
             if named:
                 admission = Admission(catalog)
                 return [admission.admit(path, exclude, speech) for path in named]

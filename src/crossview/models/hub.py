@@ -49,8 +49,13 @@ def pinned_name(name: str, snapshot: Path) -> str:
     return f"{repository_of(name)}@{snapshot.name}"
 
 
-def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True) -> Path:
-    """Return the checked folder of a hub model. Only its first use goes online."""
+def sound_snapshot(
+    name: str, check: Check = has_tensors, download: bool = True, size: str | None = None
+) -> Path:
+    """Return the checked folder of a hub model. Only its first use goes online.
+
+    `size`, such as "3.6 GB", is told to the user before a download starts.
+    """
     folder = downloaded(name, check)
     if folder:
         _refuse_damage(folder)
@@ -60,6 +65,8 @@ def sound_snapshot(name: str, check: Check = has_tensors, download: bool = True)
         _refuse_damage(incomplete)
     if not download:
         raise DownloadError(f"{name} has not been downloaded.")
+    about_size = f" ({size})" if size else ""
+    say(f"Downloading {repository_of(name)}{about_size}, once.")
     return _download(name, check)
 
 
@@ -195,7 +202,6 @@ def _local_snapshot(name: str) -> Path | None:
 
 
 def _download(name: str, check: Check) -> Path:
-    say(f"Downloading {repository_of(name)}, once.")
     try:
         folder = _fetch(name, offline=False)
     except Exception as error:  # the client passes on the errors of its transports too

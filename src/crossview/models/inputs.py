@@ -29,6 +29,10 @@ class Candidate:
     start_s: float | None = None
     end_s: float | None = None
     times_s: np.ndarray | None = None  # of the frames
+    # The closer look goes by these: the file's id, its best frame's time, and its score so far.
+    content: str = ""
+    best_time_s: float = 0.0
+    score: float = 0.0
 
 
 class Inputs:

@@ -17,6 +17,7 @@ from crossview.models.parts import NetworkPart
 from crossview.progress import say
 
 KINDS = ("photo", "video")
+ANY_KIND = "any"  # stands in for the kind of a reranker that reads both
 _LEAST_GAP = 1e-9  # between two scores that must not tie
 
 
@@ -24,8 +25,8 @@ class Reranker(Protocol):
     """Reads a description together with each of a few candidates, and scores them anew."""
 
     depth: int  # how many of the first stage's best it reads
-    # The cosine that one standard deviation of its scores is worth. With None, its own order
-    # replaces the first stage's.
+    # These two say how its scores count. `NetworkConfig` explains them.
+    gives_corrections: bool
     weight: float | None
 
     def scores(
@@ -42,6 +43,7 @@ class NetworkReranker:
 
     def __init__(self, encoder: Encoder, part: NetworkPart, runtime: str | None = None) -> None:
         self.depth = part.config.candidates
+        self.gives_corrections = part.config.gives_corrections
         self.weight = part.config.weight
         self._input_names = set(part.config.reads)
         self._inputs = inputs_for(encoder, part.config)
@@ -82,7 +84,8 @@ def rerank(
     scores = first_scores.astype(np.float64)
     for kind, reranker in rerankers.items():
         best = best_positions(first_scores, reranker.depth)
-        scores[best] = corrected(scores[best], own_scores(kind, best), reranker.weight)
+        own = own_scores(kind, best)
+        scores[best] = corrected(scores[best], own, reranker.weight, reranker.gives_corrections)
     deepest = max((reranker.depth for reranker in rerankers.values()), default=0)
     _lift_above_the_rest(scores, best_positions(first_scores, deepest))
     return scores
@@ -93,7 +96,9 @@ def best_positions(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(-scores, axis=-1, kind="stable")[..., :count]
 
 
-def corrected(first: np.ndarray, own: np.ndarray, weight: float | None) -> np.ndarray:
+def corrected(
+    first: np.ndarray, own: np.ndarray, weight: float | None, are_corrections: bool = False
+) -> np.ndarray:
     """Return the first stage's scores (n,) corrected by a reranker's own (n,), where it has one.
 
     The corrections sum to zero, so the reranked do not rise or sink as a whole among the others.
@@ -105,9 +110,12 @@ def corrected(first: np.ndarray, own: np.ndarray, weight: float | None) -> np.nd
     if weight is None:  # they trade the scores that they had
         worst_first = read[np.lexsort((first[read], own[read]))]
         scores[worst_first] = np.sort(first[read])
-    else:
-        spread = max(own[read].std(), 1e-6)
-        scores[read] += weight * (own[read] - own[read].mean()) / spread
+        return scores
+
+    corrections = own[read] - own[read].mean()
+    if not are_corrections:  # its scores have no unit, so they are turned into z-scores
+        corrections /= max(own[read].std(), 1e-6)
+    scores[read] += weight * corrections
     return scores
 
 

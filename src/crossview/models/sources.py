@@ -17,6 +17,8 @@ from crossview.storage import PathLike, absolute
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 DESCRIPTOR_MODEL = "microsoft/resnet-50"  # verifies that footage is the same
 DEFAULT_SPEECH_MODEL = "openai/whisper-small"
+DEFAULT_CLOSER_MODEL = "google/siglip2-large-patch16-256"
+_DOWNLOAD_GIGABYTES = {DEFAULT_MODEL: 1.5, DEFAULT_CLOSER_MODEL: 3.6}
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
 
@@ -24,6 +26,22 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
 def speech_model() -> str:
     """Return the name of the Whisper that transcribes speech."""
     return os.environ.get("CROSSVIEW_SPEECH_MODEL") or DEFAULT_SPEECH_MODEL
+
+
+def closer_model() -> str:
+    """Return the name of the model that takes a closer look."""
+    return os.environ.get("CROSSVIEW_CLOSER_MODEL") or DEFAULT_CLOSER_MODEL
+
+
+def is_at_hand(name: str) -> bool:
+    """Tell whether a model can be opened without a download."""
+    return not _is_hub_name(name) or downloaded(name, read_checkpoint) is not None
+
+
+def download_size(name: str) -> str | None:
+    """Return the size of a hub model's download, such as "3.6 GB", if it is known."""
+    gigabytes = _DOWNLOAD_GIGABYTES.get(repository_of(name))
+    return f"{gigabytes} GB" if gigabytes else None
 
 
 def find_model(
@@ -98,7 +116,7 @@ def _hub_checkpoint(name: str, download: bool) -> Path:
     """Return a hub model's snapshot. The default model brings the ResNet along."""
     is_default = repository_of(name) == DEFAULT_MODEL
     is_first_use = is_default and not downloaded(name, read_checkpoint)
-    folder = sound_snapshot(name, read_checkpoint, download)
+    folder = sound_snapshot(name, read_checkpoint, download, download_size(name))
     if is_first_use:
         with contextlib.suppress(DownloadError):  # now, so that no search ever needs the network
             find_folder(DESCRIPTOR_MODEL)
@@ -109,7 +127,7 @@ def _is_hub_name(name: str) -> bool:
     """Tell whether a name that is no folder should be looked for on the hub."""
     if not _HUB_NAME.fullmatch(name):
         return False
-    if name == DEFAULT_MODEL or "@" in name:
+    if name in (DEFAULT_MODEL, DEFAULT_CLOSER_MODEL) or "@" in name:
         return True
     # "models/mien" beside a folder "models" is a typing error, and is not sent to the hub.
     return not Path(name).parent.exists()

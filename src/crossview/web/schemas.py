@@ -201,6 +201,10 @@ class Library(Schema):
     model: Printable | None
     previous_model: Printable | None
     parts: list[str] = Field(description="Those of the model.")
+    closer: bool = Field(description="Whether a search takes a closer look unless told not to.")
+    closer_download: str | None = Field(
+        description="The size of what the first closer look would download. Null if nothing."
+    )
     roots: list[LibraryFolder]
     failed: list[UnreadableFile] = Field(description="The first thousand.")
     failed_count: int

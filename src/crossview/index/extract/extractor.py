@@ -1,8 +1,8 @@
 """The Extractor interface: what derives one kind of row from a file.
 
 There are two sorts. A `FrameExtractor` is shown the frames that a scan decodes anyway, so a file is
-decoded once however many of them there are. A `FileExtractor` opens the file itself, after the
-pictures are done and can be searched.
+decoded once however many of them there are. A `LateExtractor` runs after the pictures are done and
+can be searched. Most of those are a `FileExtractor`, which opens one file after the other.
 
 Every row has the file's content id in a column named `content`. By that column alone, `forget`
 erases a file from every table.
@@ -23,6 +23,7 @@ from crossview.errors import Failure, UnreadableError
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.pipeline.frames import Frame
 from crossview.index.store.schemas import KINDS
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.media.facts import Facts
 from crossview.models.encoder import Encoder
@@ -85,9 +86,14 @@ class Extractor(ABC):
     @property
     def table(self) -> str:
         """The name of its table."""
-        if self.version is None:
-            return self.name
-        return f"{self.name}_{self.version}"
+        return self.table_of(self.version)
+
+    @classmethod
+    def table_of(cls, version: str | None) -> str:
+        """Return the name of its table at a version."""
+        if version is None:
+            return cls.name
+        return f"{cls.name}_{version}"
 
     @classmethod
     def stored_tables(cls, store: Store) -> list[str]:
@@ -137,7 +143,40 @@ class FrameExtractor(Extractor):
         return []
 
 
-class FileExtractor(Extractor):
+class LateExtractor(Extractor):
+    """Runs when a scan's pictures are done, on the files that the index then holds."""
+
+    opens_files: ClassVar[bool] = True  # if it does, it is given no file whose drive is away
+
+    @classmethod
+    def is_asked_for(cls, settings: IndexSettings | None) -> bool:
+        """Tell whether the user wants these rows in an index. A new one has no settings yet."""
+        return True
+
+    @abstractmethod
+    def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
+        """Extract what these files lack, and return those that could not be read."""
+
+    @classmethod
+    def drop_stale_rows(
+        cls, store: Store, files: Sequence[IndexedFile], forgotten: Sequence[Path] = ()
+    ) -> None:
+        """Drop rows that came from more than a file's own bytes, if that other source is gone.
+
+        `files` are all that the index has of its kinds. `forgotten` are paths being forgotten.
+        """
+
+    @classmethod
+    def stored_failures(cls, store: Store, list_files: FileLister) -> list[Failure]:
+        """Return the failures that it has recorded for the listed files, and does not try again."""
+        return []
+
+    @classmethod
+    def drop_incomplete_rows(cls, store: Store, has_lost_rows: bool) -> None:
+        """During a repair, drop the rows that would make a file look done although it is not."""
+
+
+class FileExtractor(LateExtractor):
     """Opens each file itself. A subclass needs only a `name`, a `schema` and `extract`."""
 
     activity: ClassVar[str] = "Reading files"  # the words on its progress bar
@@ -160,26 +199,7 @@ class FileExtractor(Extractor):
         """
         return 0 if file.content in self._contents_with_rows else 1
 
-    @classmethod
-    def drop_stale_rows(
-        cls, store: Store, files: Sequence[IndexedFile], forgotten: Sequence[Path] = ()
-    ) -> None:
-        """Drop rows that came from more than a file's own bytes, if that other source is gone.
-
-        `files` are all that the index has of its kinds. `forgotten` are paths being forgotten.
-        """
-
-    @classmethod
-    def stored_failures(cls, store: Store, list_files: FileLister) -> list[Failure]:
-        """Return the failures that it has recorded for the listed files, and does not try again."""
-        return []
-
-    @classmethod
-    def drop_incomplete_rows(cls, store: Store, has_lost_rows: bool) -> None:
-        """During a repair, drop the rows that would make a file look done although it is not."""
-
     def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
-        """Extract what these files lack, and return those that could not be read."""
         failures: list[Failure] = []
         pending = list(self._pending(files, watcher))
         total_work = round(sum(work for _, work in pending))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.extract.extractor import Damage
-from crossview.index.store.store import Store, vectors_table
+from crossview.index.store.store import Store, one_of, vectors_table
 
 FrameKey = tuple[str, float]  # a content id, and the frame's time in seconds
 
@@ -25,6 +25,13 @@ def unfinished_frames(
 def frame_keys(rows: pa.Table | pa.RecordBatch) -> list[FrameKey]:
     """Return the key of each row."""
     return list(zip(rows["content"].to_pylist(), rows["time_s"].to_pylist()))
+
+
+def where_frames(frames: list[FrameKey]) -> str:
+    """Return an SQL filter for the rows of these frames, which lets a few others through too."""
+    contents = {content for content, _ in frames}
+    times = {repr(float(time_s)) for _, time_s in frames}
+    return f"{one_of('content', contents)} AND time_s IN ({', '.join(times)})"
 
 
 def contents_with_repeated_frames(keys: list[FrameKey]) -> set[str]:

@@ -10,10 +10,11 @@ from crossview.index.extract.frame_rows import (
     repeated_rows,
     unfinished_frames,
     vectors_in_use,
+    where_frames,
 )
 from crossview.index.pipeline.frames import Frame
 from crossview.index.store.schemas import PREVIEWS
-from crossview.index.store.store import Store, one_of
+from crossview.index.store.store import Store
 
 _JPEG_START = b"\xff\xd8"
 _JPEG_END = b"\xff\xd9"
@@ -75,10 +76,8 @@ def read_thumbnails(store: Store, frames: list[FrameKey]) -> dict[FrameKey, byte
     """Return the stored JPEGs of these frames, and perhaps of a few others."""
     if not frames:
         return {}
-    contents = {content for content, _ in frames}
-    times = {repr(float(time_s)) for _, time_s in frames}
-    where = f"{one_of('content', contents)} AND time_s IN ({', '.join(times)})"
-    rows = store.read(PreviewExtractor.name, ["content", "time_s", "thumbnail"], where)
+    columns = ["content", "time_s", "thumbnail"]
+    rows = store.read(PreviewExtractor.name, columns, where_frames(frames))
     return dict(zip(frame_keys(rows), rows["thumbnail"].to_pylist()))
 
 

@@ -3,7 +3,8 @@
 import pyarrow as pa
 
 from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
-from crossview.index.extract.extractor import Extractor, FileExtractor, FrameExtractor
+from crossview.index.extract.closer_vectors import CloserVectorExtractor
+from crossview.index.extract.extractor import Extractor, FrameExtractor, LateExtractor
 from crossview.index.extract.facts import FactsExtractor
 from crossview.index.extract.previews import PreviewExtractor
 from crossview.index.extract.speech import SpeechExtractor
@@ -24,16 +25,17 @@ FRAME_EXTRACTORS: list[type[FrameExtractor]] = [
 ]
 
 # These run one after the other when the pictures are done.
-FILE_EXTRACTORS: list[type[FileExtractor]] = [
+LATE_EXTRACTORS: list[type[LateExtractor]] = [
     SubtitleExtractor,
     SpeechExtractor,
     ClipDescriptorExtractor,
+    CloserVectorExtractor,
 ]
 
 
 def all_extractors() -> list[type[Extractor]]:
     """List every extractor, whether or not a given model uses it."""
-    return [*FRAME_EXTRACTORS, *FILE_EXTRACTORS]
+    return [*FRAME_EXTRACTORS, *LATE_EXTRACTORS]
 
 
 def frame_extractors(store: Store, encoder: Encoder) -> list[FrameExtractor]:
@@ -42,13 +44,17 @@ def frame_extractors(store: Store, encoder: Encoder) -> list[FrameExtractor]:
     return [extractor(store, encoder) for extractor in used]
 
 
-def file_extractors(store: Store, encoder: Encoder) -> list[FileExtractor]:
-    """Make the file extractors for one scan with this model."""
-    used = [extractor for extractor in FILE_EXTRACTORS if extractor.is_used_with(encoder.model)]
-    return [extractor(store, encoder) for extractor in used]
+def late_extractors(store: Store, encoder: Encoder) -> list[LateExtractor]:
+    """Make the late extractors for one scan with this model."""
+    settings = store.settings()
+    extractors = []
+    for extractor in LATE_EXTRACTORS:
+        if extractor.is_used_with(encoder.model) and extractor.is_asked_for(settings):
+            extractors.append(extractor(store, encoder))
+    return extractors
 
 
 def table_schemas(store: Store, encoder: Encoder) -> dict[str, pa.Schema]:
     """Return, by name, the tables that an index with this model needs."""
-    extractors = [*frame_extractors(store, encoder), *file_extractors(store, encoder)]
+    extractors = [*frame_extractors(store, encoder), *late_extractors(store, encoder)]
     return FIXED_TABLES | {extractor.table: extractor.schema for extractor in extractors}

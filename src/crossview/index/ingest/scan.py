@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.indexed_files import IndexedFile
-from crossview.index.extract.registry import file_extractors
+from crossview.index.extract.registry import late_extractors
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.comparison import FolderComparison
 from crossview.index.ingest.frame_writer import FrameWriter
@@ -43,7 +43,7 @@ class Scan:
         roots_with_files = [root for root in roots if self._catalog.entries[root.id]]
         self._update_files(targets)
         self._remove_vacated(roots_with_files)
-        self._run_file_extractors(targets)
+        self._run_late_extractors(targets)
         return self._report
 
     def run_on_all_roots(self) -> AddReport:
@@ -75,14 +75,16 @@ class Scan:
             if not self._catalog.entries[root.id] and not Path(root.path).exists():
                 self._catalog.remove_root(root)
 
-    def _run_file_extractors(self, targets: Sequence[Target]) -> None:
+    def _run_late_extractors(self, targets: Sequence[Target]) -> None:
         store = self._catalog.store
         files_of_kinds = functools.cache(self._catalog.indexed_files)
-        for extractor in file_extractors(store, self._encoder):
+        for extractor in late_extractors(store, self._encoder):
             all_files = files_of_kinds(extractor.kinds)
             extractor.drop_stale_rows(store, all_files)
 
-            files = self._within_reach(all_files, targets)
+            files = all_files
+            if extractor.opens_files:
+                files = self._within_reach(all_files, targets)
             self._report.failed += extractor.update(files, self._watcher)
             list_files_at_hand = functools.partial(_at_hand, files)
             self._report.failed += extractor.stored_failures(store, list_files_at_hand)

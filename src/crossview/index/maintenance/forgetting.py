@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crossview.errors import CrossviewError
-from crossview.index.extract.registry import FILE_EXTRACTORS
+from crossview.index.extract.registry import LATE_EXTRACTORS
 from crossview.index.ingest.absent_roots import AbsentRoots
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten_paths import (
@@ -246,7 +246,7 @@ def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> 
     store = catalog.store
     SnapshotFolder(store).erase()  # first too, as a large one would go on serving after a kill
     catalog.drop(planned | _covered_entries(catalog))
-    for extractor in FILE_EXTRACTORS:
+    for extractor in LATE_EXTRACTORS:
         extractor.drop_stale_rows(store, catalog.indexed_files(extractor.kinds), paths)
 
     # Whatever no entry refers to goes, so the earlier versions of an edited file go too.

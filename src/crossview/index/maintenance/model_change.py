@@ -266,7 +266,9 @@ def _taking_over_from(old: IndexSettings, new: IndexSettings) -> IndexSettings:
     previous = old.previous
     if new.model != old.model:
         previous = [old.model, old.model_name]
-    return replace(new, roots=old.roots, forgotten=old.forgotten, previous=previous)
+    return replace(
+        new, roots=old.roots, forgotten=old.forgotten, closer=old.closer, previous=previous
+    )
 
 
 def _has_to_read_files(model: Model, changed: list[str]) -> bool:

@@ -6,7 +6,7 @@ The settings are not touched, so what was forgotten stays out.
 from pathlib import Path
 
 from crossview.index.extract.extractor import Watcher
-from crossview.index.extract.registry import FILE_EXTRACTORS, FRAME_EXTRACTORS, table_schemas
+from crossview.index.extract.registry import FRAME_EXTRACTORS, LATE_EXTRACTORS, table_schemas
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.report import AddReport
 from crossview.index.ingest.scan import Scan
@@ -92,7 +92,7 @@ def _drop_damaged_frames(store: Store, encoder: Encoder) -> None:
 
 def _drop_damaged_extractions(store: Store, with_lost_rows: set[str]) -> None:
     """Drop the file extractors' rows that are wrong or incomplete, for a scan to make anew."""
-    for extractor in FILE_EXTRACTORS:
+    for extractor in LATE_EXTRACTORS:
         for damage in extractor.find_damage(store):
             store.delete(damage.table, "content", damage.contents)
         has_lost_rows = not with_lost_rows.isdisjoint(extractor.stored_tables(store))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crossview.errors import Failure
 from crossview.index.extract.indexed_files import indexed_files
-from crossview.index.extract.registry import FILE_EXTRACTORS
+from crossview.index.extract.registry import LATE_EXTRACTORS
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
@@ -41,6 +41,7 @@ class Status:
     failed: list[Failure] = field(default_factory=list)
     previous_model: str | None = None
     parts: list[str] = field(default_factory=list)
+    closer: bool = False  # whether scans fill in the closer look, and every search takes it
 
 
 def read_status(store: Store) -> Status:
@@ -66,6 +67,7 @@ def read_status(store: Store) -> Status:
         failed=_failures(store, settings.roots, entries),
         previous_model=settings.previous[1] if settings.previous else None,
         parts=list(settings.parts),
+        closer=settings.closer,
     )
 
 
@@ -101,7 +103,7 @@ def _failures(store: Store, roots: list[Root], entries: list[FileEntry]) -> list
         for entry in entries
         if entry.error and entry.root in folders
     ]
-    for extractor in FILE_EXTRACTORS:
+    for extractor in LATE_EXTRACTORS:
         list_files = functools.partial(indexed_files, store, roots, entries, extractor.kinds)
         failures += extractor.stored_failures(store, list_files)
     return failures

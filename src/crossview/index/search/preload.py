@@ -1,31 +1,38 @@
-"""Speeds up a search from a shell, by loading the text tower while crossview is being imported."""
+"""Speeds up a search from a shell, by loading its towers while crossview is being imported."""
 
 import contextlib
 from pathlib import Path
 
 from crossview.errors import CrossviewError
 from crossview.models.runtime.choice import runtime_choice
-from crossview.models.sources import find_model
+from crossview.models.sources import closer_model, find_model
 from crossview.storage import read_json
 
 
-def load_text_tower(index: Path) -> None:
-    """Have OpenVINO load the text tower of the index's model on another core.
+def load_towers(index: Path, closer: bool | None) -> None:
+    """Have OpenVINO load the towers that a search for words needs, on other cores.
 
-    Any fault is passed over here, as the search itself will meet it and name it.
+    `closer` is the search's argument. Any fault is passed over here, as the search itself will meet
+    it and name it.
     """
     with contextlib.suppress(CrossviewError, OSError, ValueError, KeyError, TypeError):
         if runtime_choice(None) not in ("auto", "openvino"):
             return
         from crossview.models.runtime.openvino_runtime import open_early
 
-        model = find_model(_model_location(index), download=False)
+        settings = read_json(index / "index.json")  # read here, as the store is slow to import
+        model = find_model(_model_location(index, settings["model"]), download=False)
         open_early(model.text)
 
+        is_filled_in = settings.get("closer", False)
+        if closer or (closer is None and is_filled_in):
+            large = find_model(closer_model(), download=False)
+            open_early(large.text)
+            if not is_filled_in:
+                open_early(large.image)
 
-def _model_location(index: Path) -> str | Path:
-    """Read the model's name straight from the settings, as the store is slow to import."""
-    name = read_json(index / "index.json")["model"]
+
+def _model_location(index: Path, name: str) -> str | Path:
     is_inside_index = name.startswith("./")
     if is_inside_index:
         return index / name

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crossview.errors import DownloadError
+from crossview.errors import DownloadError, UsageError
 from crossview.hits import Hit, Moment, Span
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
@@ -18,7 +18,7 @@ from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
 from crossview.index.search.query import Example, Like, Query, encode_query
 from crossview.index.search.ranking import Peak
-from crossview.index.search.reranking import SecondStage
+from crossview.index.search.reranking import SecondStage, looked_at_closer
 from crossview.index.search.retriever import Retriever
 from crossview.index.search.visual import VisualRetriever
 from crossview.index.search.word_scores import WordQuery, WordScale
@@ -47,8 +47,11 @@ class Searcher:
         filters: Filters,
         k: int,
         rerank: bool,
+        closer: bool | None,
     ) -> list[Hit]:
         """Return the best k files."""
+        if closer and like is not None:
+            raise UsageError("A closer look is for a description alone, without a picture.")
         snapshot, encoder = self._reader.current()
         allowed = filters.allowed(snapshot)
         if not allowed.any():
@@ -59,16 +62,23 @@ class Searcher:
 
         second_stage = self._second_stage(encoder)
         # `rerank` applies only to a description, and does not turn a clip's descriptors off.
-        is_reranked_description = rerank and like is None
+        is_description = like is None
         hits_to_rerank = 0
-        if is_reranked_description or query.example:
+        if (rerank and is_description) or query.example:
             hits_to_rerank = second_stage.hits_needed(query)
+        closer_look = None
+        if is_description:
+            closer_look = second_stage.closer_look(snapshot, closer, rerank)
 
         count = max(k, hits_to_rerank)
+        if closer_look:
+            count = max(count, closer_look.depth + 1)  # those that it reads stay above the next
         retrievers = self._retrievers(frames, allowed, count)
         hits = merged_hits(retrievers, allowed, hit_maker, count)
         if hits_to_rerank:
             hits = second_stage.rerank(hits, snapshot, query)
+        if closer_look:
+            hits = looked_at_closer(hits, snapshot, query, closer_look)
         if query.example:
             verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
             hits = with_footage_first(verified, hits)

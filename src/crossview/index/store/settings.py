@@ -25,6 +25,7 @@ class IndexSettings:
     roots: list[Root] = field(default_factory=list)
     previous: list[str] | None = None  # the model and model_name before the last `use`
     fast: bool = False
+    closer: bool = False  # whether the closer look is filled in, and used by every search
     # Forgotten paths that lie in no root, each with the ids by which it is known if it moves.
     forgotten: dict[str, list[str]] = field(default_factory=dict)
 
@@ -109,6 +110,7 @@ def _settings_to_json(settings: IndexSettings) -> dict[str, Any]:
         "roots": [_root_to_json(root) for root in settings.roots],
         "previous": settings.previous,
         "fast": settings.fast,
+        "closer": settings.closer,
         "forgotten": list(settings.forgotten),
         "forgotten_ids": settings.forgotten,
     }
@@ -123,6 +125,7 @@ def _settings_from_json(stored: dict[str, Any]) -> IndexSettings:
         roots=[_root_from_json(root) for root in stored["roots"]],
         previous=stored["previous"],
         fast=stored["fast"],
+        closer=stored.get("closer", False),
         forgotten={path: forgotten_ids.get(path, []) for path in stored["forgotten"]},
     )
 

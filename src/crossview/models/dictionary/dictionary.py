@@ -153,6 +153,13 @@ class Dictionary:
             return text
         return " ".join(translation.gloss)
 
+    def needs_gloss(self, text: str) -> bool:
+        """Tell whether a text is in a language that the tower knows poorly, and has a gloss."""
+        translation = self.translation(text)
+        if translation is None or not translation.gloss:
+            return False
+        return bool(self.tuning.gloss_weights[translation.probabilities.argmax()] > 0)
+
     def gloss_weight(self, text: str) -> float:
         """Return how much the tower's vector for `english(text)` counts. Mostly it does not."""
         translation = self.translation(text)

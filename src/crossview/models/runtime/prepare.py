@@ -25,9 +25,11 @@ from crossview.models.runtime.probes import probe_inputs
 from crossview.models.runtime.quantization import in_integers
 from crossview.models.runtime.weightless import filled, weightless_graph
 
-# The cosines on the probes that count as accurate, as a share of those that float32 reaches.
+# The cosines on the probes that count as accurate, as a share of those that float32 reaches. Each
+# block adds its rounding error, so a deeper tower than the usual one may fall further short of 1.
 MIN_MEAN_COSINE = 0.99
 MIN_COSINE = 0.98
+USUAL_BLOCKS = 12
 MIN_GAIN = 1.15  # a lower precision has to be this much faster to be worth its error
 CLEAR_GAIN = 1.4  # integers that are this much faster need not be timed again
 SMALL_GRAPH_WEIGHTS = 5_000_000  # below this, timings are noise and float32 is fast enough
@@ -42,17 +44,20 @@ class Trial(NamedTuple):
     seconds: float  # of CPU time, for one row
     mean_cosine: float
     min_cosine: float
+    blocks: int = USUAL_BLOCKS  # of the tower
 
     @property
     def is_accurate(self) -> bool:
-        return self.mean_cosine >= MIN_MEAN_COSINE and self.min_cosine >= MIN_COSINE
+        allowance = max(1, self.blocks / USUAL_BLOCKS)
+        if 1 - self.mean_cosine > allowance * (1 - MIN_MEAN_COSINE):
+            return False
+        return 1 - self.min_cosine <= allowance * (1 - MIN_COSINE)
 
     def relative_to(self, float32: "Trial") -> "Trial":
         """Return it with its cosines as a share of those that the same graph has in float32."""
-        return Trial(
-            self.seconds,
-            self.mean_cosine / float32.mean_cosine,
-            self.min_cosine / float32.min_cosine,
+        return self._replace(
+            mean_cosine=self.mean_cosine / float32.mean_cosine,
+            min_cosine=self.min_cosine / float32.min_cosine,
         )
 
 
@@ -131,7 +136,8 @@ class SelfCheck:
             self._exact_outputs = outputs
             return Trial(seconds, mean_cosine=1.0, min_cosine=1.0)
         cosines = _cosines(outputs, self._exact_outputs)
-        return Trial(seconds, float(cosines.mean()), float(cosines.min()))
+        assert not isinstance(self.part, NetworkPart)  # which is only ever run in float32
+        return Trial(seconds, float(cosines.mean()), float(cosines.min()), self.part.config.layers)
 
 
 def prepare(

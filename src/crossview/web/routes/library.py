@@ -5,6 +5,7 @@ import os
 from fastapi import APIRouter
 
 from crossview.errors import UsageError
+from crossview.models.sources import closer_model, download_size, is_at_hand
 from crossview.storage import digest
 from crossview.web.indexer import Indexer
 from crossview.web.paths import parse_path
@@ -35,10 +36,19 @@ def library(services: AppServices) -> Library:
         model=status.model,
         previous_model=status.previous_model,
         parts=status.parts,
+        closer=status.closer,
+        closer_download=_closer_download(),
         roots=[LibraryFolder.of(root) for root in status.roots],
         failed=[UnreadableFile(path=str(path), cause=cause) for path, cause in listed_failures],
         failed_count=len(status.failed),
     )
+
+
+def _closer_download() -> str | None:
+    name = closer_model()
+    if is_at_hand(name):
+        return None
+    return download_size(name) or "of unknown size"
 
 
 @router.get("/activity")

@@ -88,6 +88,9 @@ class SearchParameters(QueryParameters):
     )
     before: str | None = Field(None, max_length=40)
     rerank: bool = Field(True, description="Use the model's second stage, if it has one.")
+    closer: bool | None = Field(
+        None, description="Let a larger model score the best few again. Default: as indexed."
+    )
     offset: int = Field(0, ge=0, le=10**8)
     limit: int = Field(60, ge=1, le=200)
     inline: bool = Field(
@@ -122,6 +125,7 @@ def _page_of_matches(services: Services, parameters: SearchParameters) -> Result
         like=parameters.example(services),
         span=parameters.example_span(),
         rerank=parameters.rerank,
+        closer=parameters.closer,
         **parameters.filters(),
     )
     results = _results_from(services.index, hits, parameters.offset, parameters.inline)

@@ -1,6 +1,7 @@
 // The Library view: the folders, and the files that could not be read.
 
 import { get, post } from "./api.js";
+import { updateCloserSwitch } from "./closer.js";
 import { button, byId, counted, element, fill } from "./dom.js";
 
 const errorLine = byId("library-error");
@@ -25,7 +26,9 @@ export async function refreshLibrary() {
   }
 }
 
-function updateFilters({ parts, roots }) {
+function updateFilters(library) {
+  const { parts, roots } = library;
+  updateCloserSwitch(library);
   const hasReranker = parts.some((part) => part.endsWith("reranker"));
   byId("rerank").hidden = !hasReranker;
   const suggestions = roots.map((root) => element("option", { value: root.path }));

@@ -2,7 +2,8 @@
 // good and weak matches, and the library into months.
 
 import { get } from "./api.js";
-import { button, byId, counted, element, fill } from "./dom.js";
+import { takesCloserLook, waitsForCloserLook } from "./closer.js";
+import { button, byId, counted, element, fill, toast } from "./dom.js";
 import { currentQuery, currentRoute, go } from "./route.js";
 import { addToStack, createTile, focusTile } from "./tile.js";
 import { openViewer } from "./viewer.js";
@@ -23,6 +24,7 @@ const ARROW_KEYS = {
 
 const container = byId("results");
 const footer = byId("results-state"); // says how many results there are, or why there are none
+const closerState = byId("closer-state");
 const monthFormat = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long" });
 const footerObserver = new IntersectionObserver(loadMoreIfNearEnd, {
   rootMargin: `${LOAD_AHEAD_PX}px`,
@@ -33,6 +35,7 @@ let currentList = null;
 /** Show the hits for the current route, from the first page. */
 export function showResults() {
   currentList?.abandon();
+  closerState.hidden = true;
   currentList = new ResultList();
   return currentList.loadMore();
 }
@@ -70,7 +73,7 @@ class ResultList {
     return this.#pendingLoad;
   }
 
-  /** Show the order that a mark has made, with as many hits, so that the user keeps their place. */
+  /** Show the order after a mark or a closer look. As many hits keep the user in their place. */
   async reorder() {
     const hits = [];
     let offset = 0;
@@ -85,8 +88,9 @@ class ResultList {
     this.nextOffset = offset;
   }
 
-  #fetchPage(offset, limit) {
-    const parameters = { ...this.#route, view: null, offset, limit, inline: true };
+  #fetchPage(offset, limit, changes = {}) {
+    const parameters = { ...this.#route, view: null, offset, limit, inline: true, ...changes };
+    if (!takesCloserLook(this.#route)) parameters.closer = null;
     return get("/search", parameters, this.#aborter.signal);
   }
 
@@ -95,10 +99,16 @@ class ResultList {
     container.ariaBusy = isFirstPage; // dims the tiles of the list before, which are still there
     const slowTimer = this.#showWaiting();
     try {
-      const page = await this.#fetchPage(this.nextOffset, HITS_PER_PAGE);
+      const looksCloserLater = isFirstPage && waitsForCloserLook(this.#route);
+      const changes = looksCloserLater ? { closer: false } : {};
+      const page = await this.#fetchPage(this.nextOffset, HITS_PER_PAGE, changes);
       if (isFirstPage) fill(container);
       this.#addTiles(page.hits);
       this.nextOffset = page.next_offset;
+      if (looksCloserLater) {
+        clearTimeout(slowTimer);
+        await this.#lookCloser();
+      }
       fill(footer, await this.#summary());
       observeFooter();
     } catch (error) {
@@ -109,6 +119,21 @@ class ResultList {
     } finally {
       clearTimeout(slowTimer);
       if (this === currentList) container.ariaBusy = false;
+    }
+  }
+
+  /** Leave the first results in sight until the closer look has ordered them. */
+  async #lookCloser() {
+    container.ariaBusy = false;
+    fill(footer);
+    closerState.hidden = false;
+    try {
+      await this.reorder();
+    } catch (error) {
+      if (this !== currentList) throw error;
+      toast(error.message); // the first results are still good
+    } finally {
+      if (this === currentList) closerState.hidden = true;
     }
   }
 

@@ -141,7 +141,7 @@ addEventListener("drop", searchByDroppedFile);
 function showRouteInFields(route) {
   const queryText = route.q ?? "";
   if (searchBox.value.trim() !== queryText) searchBox.value = queryText;
-  for (const field of filtersForm.elements) {
+  for (const field of filtersForm.querySelectorAll("[name]")) {
     const value = route[field.name] ?? "";
     if (field.value !== value) field.value = value;
   }
