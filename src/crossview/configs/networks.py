@@ -62,9 +62,10 @@ class NetworkConfig(StoredConfig):
     reads: tuple[str, ...]  # the names of its inputs, in the order that it takes them
     # What those inputs are made of.
     # "vectors": pictures as unit vectors; a text as its vector, then its tokens' embeddings.
+    # "aligned": pictures likewise; a text as its vector, then its words' vectors in the same space.
     # "states": the towers' last tokens.
     # "own": features from the file, and ids in the network's own vocabulary.
-    form: Literal["vectors", "states", "own"] = "vectors"
+    form: Literal["vectors", "aligned", "states", "own"] = "vectors"
     picture_width: int
     word_width: int
     max_words: int = 32
@@ -77,6 +78,7 @@ class NetworkConfig(StoredConfig):
     # As a reranker: whether its scores are cosines to add to the first stage's. Otherwise they have
     # no unit, as those of the papers' own networks.
     gives_corrections: bool = False
+    bank_size: int = 0  # the captions that the `Realignment` of such a reranker keeps
     # As a reranker: the share of its corrections that is applied, or else the cosine that one
     # standard deviation of its scores is worth. With None, its order replaces the first stage's.
     weight: float | None = 0.0

@@ -27,15 +27,17 @@ class JointSemanticTensor(nn.Module):
         J0[n,m]    = alpha[n,m] * D4(D3(t[n,m]))
 
     alpha is a sigmoid for each cell, and not a softmax over them. Without `attention` it is 1.
+    `channels` is the width of t, if that is not W.
     """
 
-    def __init__(self, width: int, attention: bool) -> None:
+    def __init__(self, width: int, attention: bool, channels: int | None = None) -> None:
         super().__init__()
-        self.d3 = Dense(width, width)
+        channels = channels or width
+        self.d3 = Dense(channels, width)
         self.d4 = Dense(width, width)
         self.has_attention = attention
         if attention:
-            self.d2 = Dense(width, width)
+            self.d2 = Dense(channels, width)
             self.alpha = Dense(width, 1)  # its weights are u
 
     def forward(self, frames: Tokens, words: Tokens) -> tuple[Tensor, Tensor]:
@@ -45,6 +47,10 @@ class JointSemanticTensor(nn.Module):
         """
         valid = frames.valid[:, :, None] & words.valid[:, None, :]  # (P, N, M)
         products = frames.values[:, :, None] * words.values[:, None, :]  # t: (P, N, M, W)
+        return self.of_cells(products, valid)
+
+    def of_cells(self, products: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+        """Return J0 and alpha for t (P, N, M, channels), of which `valid` (P, N, M) are real."""
         alpha = self._attention(products, valid)
         hidden = self.d3(products, valid).tanh()
         representation = self.d4(hidden, valid).tanh()  # (P, N, M, W)
