@@ -94,6 +94,11 @@ class NetworkConfig(StoredConfig):
         return tuple(name for name in self.reads if name not in TOWER_INPUTS)
 
     @property
+    def reads_vectors(self) -> bool:
+        """Whether its pictures, and its text as a whole, come as the towers' unit vectors."""
+        return self.form in ("vectors", "aligned")
+
+    @property
     def reads_image_tower(self) -> bool:
         """Whether the network would be lost if the image tower changed."""
         return "regions" in self.reads or "frames" in self.reads

@@ -3,8 +3,9 @@
 Shapes: N rows, A possible answers. The answers are a head's labels, or a row's choices.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from crossview.models.encoder import Encoder
 from crossview.models.networks import Example, Network
 from crossview.models.text import clean_text
 from crossview.progress import Bar, say
+
+AnswerScorer = Callable[[Sequence[Row]], np.ndarray]  # gives (N, A)
 
 
 class Head:
@@ -80,24 +83,33 @@ class Head:
 
     def measure(self, rows: Sequence[Row]) -> dict[str, Accuracy]:
         """Return the accuracy by language. An answer that the head never saw counts as wrong."""
+        measured = self._measure_by(self.scores, rows)
+        baseline = self._baseline()
+        if baseline is None:
+            return {lang: Accuracy.of(result) for lang, result in measured.items()}
+        _, baseline_scores = baseline
+        by_baseline = self._measure_by(baseline_scores, rows)
+        return {lang: Accuracy.of(measured[lang], by_baseline[lang].ranks) for lang in measured}
+
+    def measure_baselines(self, rows: Sequence[Row]) -> dict[str, Mapping[str, Measured]]:
+        """Measure by language each simpler way to answer, under a name for it."""
+        scorers: dict[str, AnswerScorer] = {"a guess of the commonest answer": self._frequencies}
+        baseline = self._baseline()
+        if baseline is not None:
+            name, scorer = baseline
+            scorers[name] = scorer
+        return {name: self._measure_by(scorer, rows) for name, scorer in scorers.items()}
+
+    def _measure_by(self, scorer: AnswerScorer, rows: Sequence[Row]) -> dict[str, Measured]:
         results = {}
         for lang in dict.fromkeys(row.lang for row in rows):
-            rows_in_lang = [row for row in rows if row.lang == lang]
-            results[lang] = self._measure_one_language(lang, rows_in_lang)
+            in_lang = [row for row in rows if row.lang == lang]
+            scores = scorer(in_lang)
+            answer_count = scores.shape[1]
+            answer_ranks = ranks(scores, self._right_answers(in_lang, answer_count))
+            _, files = np.unique([str(row.media) for row in in_lang], return_inverse=True)
+            results[lang] = Measured(lang, len(in_lang), answer_count, in_lang, files, answer_ranks)
         return results
-
-    def _measure_one_language(self, lang: str, rows: Sequence[Row]) -> Accuracy:
-        scores = self.scores(rows)
-        answer_count = scores.shape[1]
-        is_right = self._right_answers(rows, answer_count)
-        _, file_of_row = np.unique([str(row.media) for row in rows], return_inverse=True)
-        answer_ranks = ranks(scores, is_right)
-        measured = Measured(lang, len(rows), answer_count, rows, file_of_row, answer_ranks)
-
-        baseline_scores = self._baseline_scores(rows)
-        if baseline_scores is None:
-            return Accuracy.of(measured)
-        return Accuracy.of(measured, ranks(baseline_scores, is_right))
 
     def _right_answers(self, rows: Sequence[Row], answer_count: int) -> np.ndarray:
         """Return whether each possible answer is the row's label: (N, A)."""
@@ -108,13 +120,20 @@ class Head:
         answers = self.labels or [str(number) for number in range(answer_count)]
         return np.array(row_labels)[:, None] == np.array(answers)
 
-    def _baseline_scores(self, rows: Sequence[Row]) -> np.ndarray | None:
-        """Return the scores (N, A) of the simpler method that the task is compared with, if any."""
+    def _baseline(self) -> tuple[str, AnswerScorer] | None:
+        """Return the name of the simpler method that the task is compared with, and its scorer."""
         if self.task == "fill-in-the-blank":
-            return self.scores(rows, blind=True)
+            return "the same network without the video", partial(self.scores, blind=True)
         if self.task == "multiple-choice" and self.inputs.items is not None:
-            return self._first_stage_scores(rows, self.inputs.items)
+            return "the first stage", partial(self._first_stage_scores, items=self.inputs.items)
         return None
+
+    def _frequencies(self, rows: Sequence[Row]) -> np.ndarray:
+        """Score each answer (N, A) by how often it is right in these rows, whatever is asked."""
+        answer_count = len(self.labels) or max(len(row.choices) for row in rows)
+        counts = self._right_answers(rows, answer_count).sum(axis=0)
+        tie_breaks = np.linspace(0.5, 0, answer_count)  # since a tie would count as a miss
+        return np.tile(counts + tie_breaks, (len(rows), 1))
 
     def _first_stage_scores(self, rows: Sequence[Row], items: Items) -> np.ndarray:
         """Return what a search with each choice would score the row's clip: (N, A)."""

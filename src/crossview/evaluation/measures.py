@@ -157,7 +157,7 @@ def measure_retrieval(
     A caption is right for every item that some row gives it to. That holds across languages too,
     because a search is given only the cleaned words.
     """
-    item_rows, item_of_row = _distinct_items(rows, contents)
+    item_rows, item_of_row = distinct_items(rows, contents)
     captions = [clean_text(row.text or "") for row in rows]
     items_by_caption = _answers_by_query(captions, item_of_row)
 
@@ -272,7 +272,7 @@ def measure_classification(
     """
     if not rows:
         return {}
-    item_rows, item_of_row = _distinct_items(rows, contents)
+    item_rows, item_of_row = distinct_items(rows, contents)
     gallery = _gallery_of(item_rows, contents, item_of)
 
     results = {}
@@ -331,7 +331,7 @@ def _distinct_texts(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
     return distinct, np.array([number_by_text[text] for text in texts])
 
 
-def _distinct_items(
+def distinct_items(
     rows: Sequence[Row], contents: Mapping[Path, str]
 ) -> tuple[list[Row], np.ndarray]:
     """Return one row for each distinct file or span, and the number of each row's item (N,)."""

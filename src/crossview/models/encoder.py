@@ -6,7 +6,7 @@ Shapes: B batch, N tokens, S a picture's side, W a tower's width, D the width of
 import hashlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import TypeVar
 
@@ -38,6 +38,7 @@ from crossview.storage import PathLike, absolute, digest
 Item = TypeVar("Item")
 
 _BATCH_ROWS = 32
+_REMEMBERED_WORDS = 8192
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -78,6 +79,7 @@ class Encoder:
         self._runtimes: dict[tuple[type, FeatureLayer], Runtime] = {}
         self._caches: dict[tuple[type, FeatureLayer], FeatureCache] = {}
         self._caches_lock = threading.Lock()
+        self._vector_of_word = lru_cache(_REMEMBERED_WORDS)(lambda word: self.encode_text([word]))
         # One for each tower, so that a search need not wait while the image tower is prepared.
         self._opening_locks = {ImagePart: threading.Lock(), TextPart: threading.Lock()}
 
@@ -142,6 +144,18 @@ class Encoder:
         if self.dictionary:
             text = self.dictionary.english(text)
         return units_of(text)
+
+    def word_vectors(self, text: str) -> tuple[list[str], np.ndarray]:
+        """Return a text's words, and a vector for each (words, D) that compares with pictures.
+
+        A dictionary has those ready for the common English words, and the others are left out.
+        Without one, each word goes through the text tower.
+        """
+        words = self.english_words(text)
+        if self.dictionary:
+            return self.dictionary.vectors.of_words(words)
+        no_words = np.zeros((0, self.width), np.float32)
+        return words, np.concatenate([no_words, *map(self._vector_of_word, words)])
 
     def encode_images(self, images: Sequence[PathLike | Image.Image]) -> np.ndarray:
         """Return a vector for each photo, given as a file or as a Pillow image."""

@@ -51,7 +51,7 @@ class Inputs:
     @property
     def needs_vector(self) -> bool:
         """Whether `words` uses the text's vector, which is cheaper to compute in batches."""
-        return "words" in self.config.reads and self.config.form == "vectors"
+        return "words" in self.config.reads and self.config.reads_vectors
 
     def knows(self, text: str) -> bool:
         """Tell whether the network can read any word of a text."""
@@ -60,10 +60,14 @@ class Inputs:
     def words(self, text: str, vector: np.ndarray | None = None) -> np.ndarray:
         """Return the input "words" (N, F): the text's vector, and then its tokens' embeddings.
 
+        In the form "aligned", the vectors of its words follow instead.
         Pass the text's `vector` if it is at hand.
         """
         if vector is None:
             vector = self.encoder.encode_text([text])[0]
+        if self.config.form == "aligned":
+            _, word_vectors = self.encoder.word_vectors(text)
+            return np.concatenate([vector[None], word_vectors])[: self.config.max_words]
         embeddings = self.embed(self._token_ids(text))
         # The vector and the embeddings may differ in width. The narrower is padded with zeros.
         words = np.zeros((1 + len(embeddings), self.config.word_width), np.float32)
@@ -73,6 +77,9 @@ class Inputs:
 
     def word_names(self, text: str) -> list[str]:
         """Return what each row of `words` stands for. A special row has an empty name."""
+        if self.config.form == "aligned":
+            words, _ = self.encoder.word_vectors(text)
+            return ["", *words][: self.config.max_words]
         tokenizer = self.encoder.tokenizer
         pieces = [tokenizer.piece(token_id) for token_id in self._token_ids(text).tolist()]
         return ["", *pieces]
@@ -120,7 +127,7 @@ class Inputs:
 
     def _regions(self, final_tokens: np.ndarray) -> np.ndarray:
         final_tokens = final_tokens.astype(np.float32)
-        if self.config.form == "vectors":
+        if self.config.reads_vectors:
             return unit(self.encoder.model.image.project(final_tokens))
         return final_tokens
 

@@ -196,7 +196,7 @@ class NetworkPart(AddedPart):
             text = cast(TextPart, parts["text"])
             # A tuned text tower still puts its vectors among the same pictures. So for a network
             # that reads vectors, only the token embeddings count, which lie below all blocks.
-            depth = text.config.layers if self.config.form == "vectors" else 0
+            depth = text.config.layers if self.config.reads_vectors else 0
             fingerprints["text"] = text.fingerprint_below(depth)
         return fingerprints
 

@@ -17,6 +17,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from crossview.nn.tokens import Tokens
+
 # A network that reads cosines multiplies them by the first, so that they differ by about one. What
 # it gives is multiplied by the second.
 COSINE_SCALE = 20
@@ -51,11 +53,6 @@ class Realignment(nn.Module):
         by_adapter = (pictures @ change[:, :, None])[:, :, 0]
         return by_adapter + self.popularity_weight * popularity
 
-    def of_pairs(self, texts: Tensor, pictures: Tensor) -> Tensor:
-        """Return the correction (B,) of each text (B, D) with the picture (B, D) in its row."""
-        popularity = self.popularity(pictures)
-        return self(texts, pictures[:, None], popularity[:, None])[:, 0]
-
     def popularity(self, pictures: Tensor, is_own: Tensor | None = None) -> Tensor:
         """Return the popularity (n,) of pictures (n, D).
 
@@ -73,6 +70,34 @@ class Realignment(nn.Module):
         """Take the vectors (C, D) of some training captions as the bank."""
         self.bank.copy_(captions)
         self.centre.copy_(captions.mean(dim=0))
+
+
+class CorrectingReranker(nn.Module):
+    """A reranker whose correction is a `Realignment`, plus what a paper's network adds.
+
+    Its inputs are the text's rows, of which the first is the whole text's vector, then the frames
+    or regions, and then any others. A subclass starts `fused` at zero.
+    """
+
+    def __init__(self, width: int, bank_size: int) -> None:
+        super().__init__()
+        self.realignment = Realignment(width, bank_size)
+
+    def forward(self, words: Tokens, pictures: Tokens, *others: Tokens) -> Tensor:
+        """Return the correction (B,) to the cosine of each row's text and candidate."""
+        texts = words.values[:, 0]  # (B, D)
+        summaries = self.summary(pictures)  # (B, D)
+        popularity = self.realignment.popularity(summaries)  # (B,)
+        realigned = self.realignment(texts, summaries[:, None], popularity[:, None])[:, 0]
+        return realigned + self.fused(words, pictures, *others)
+
+    def summary(self, pictures: Tokens) -> Tensor:
+        """Return one unit vector (B, D) for each candidate."""
+        raise NotImplementedError
+
+    def fused(self, words: Tokens, pictures: Tokens, /) -> Tensor:
+        """Return the part of the correction (B,) that the paper's modules give."""
+        raise NotImplementedError
 
 
 def phrase_cosines(by_word: Tensor) -> Tensor:

@@ -8,5 +8,6 @@ The other modules are what recipes are built from:
 - `settings` and `budget` hold what the user asked for;
 - `data`, `extraction`, `inputs`, `augment` and `streams` lead from manifests to batches;
 - `towers`, `bpe` and `tuning` provide the towers that are trained;
-- `judging`, `tower_judging` and `network_judging` measure the result on held-out rows.
+- `search_lists` trains a reranker on what a search returns.
+- `judging` and the three `…_judging` files measure the result on held-out rows.
 """

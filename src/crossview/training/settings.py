@@ -46,7 +46,7 @@ class Settings(BaseModel):
 
     In contrastive and mae it changes the memory that is needed, and not the gradient.
     """
-    learning_rate: PositiveFloat = 1e-4
+    learning_rate: NonNegativeFloat = 1e-4
     """The highest rate, which is reached at the end of the warm-up."""
     schedule: Literal["cosine", "linear", "drops"] = "cosine"
     """How the rate falls after the warm-up: to zero, or by a factor now and then."""

@@ -24,30 +24,29 @@ from crossview.methods.cclm.config import CclmConfig
 from crossview.methods.cclm.fusion_model import stack_shape
 from crossview.methods.cclm.networks import mlp_head
 from crossview.nn import Encoder, Tokens
-from crossview.nn.realignment import COSINE_SCALE, SCORE_IN_COSINES, Realignment, phrase_cosines
+from crossview.nn.realignment import (
+    COSINE_SCALE,
+    SCORE_IN_COSINES,
+    CorrectingReranker,
+    phrase_cosines,
+)
 
 _WORD_FEATURES = 7
 _REGION_FEATURES = 3
 _NO_MATCH = -1.0  # the least that a cosine can be
 
 
-class AlignedMatcher(nn.Module):
+class AlignedMatcher(CorrectingReranker):
     """Reads "words" and "regions" as vectors. The first row of each stands for the whole."""
 
     def __init__(self, config: CclmConfig) -> None:
-        super().__init__()
-        self.realignment = Realignment(config.picture_width, config.bank_size)
+        super().__init__(config.picture_width, config.bank_size)
         self.word_entrance = nn.Linear(_WORD_FEATURES, config.width)
         self.text_entrance = nn.Linear(2 * _WORD_FEATURES, config.width)
         self.region_entrance = nn.Linear(_REGION_FEATURES, config.width)
         self.stack = Encoder(stack_shape(config), cross=True)
         self.head = mlp_head(config.width, class_count=1)
         nn.init.zeros_(self.head[-1].weight)  # type: ignore[arg-type]
-
-    def forward(self, words: Tokens, regions: Tokens) -> Tensor:
-        """Return the correction (B,) to the cosine of each row's text and photo."""
-        realigned = self.realignment.of_pairs(words.values[:, 0], self.summary(regions))
-        return realigned + self.fused(words, regions)
 
     def summary(self, regions: Tokens) -> Tensor:
         """Return the unit vector (B, D) of each whole photo."""
@@ -78,7 +77,7 @@ class AlignedMatcher(nn.Module):
         """Return y (B, R, W), which tells how much better than the whole each region fits."""
         advantages = cosines - cosines[:, :, :1]  # (B, L, R)
         by_text = advantages[:, 0]  # (B, R)
-        by_best_word = F.relu(advantages[:, 1:]).amax(dim=1)
+        by_best_word = F.relu(advantages).amax(dim=1)
         likeness_to_whole = (regions.values @ self.summary(regions)[:, :, None])[:, :, 0]
         features = torch.stack(
             [COSINE_SCALE * by_text, COSINE_SCALE * by_best_word, likeness_to_whole], dim=2

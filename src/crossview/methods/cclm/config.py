@@ -39,8 +39,11 @@ class CclmConfig(NetworkConfig):
 
     def build_module(self) -> "nn.Module":
         """Return an untrained fusion model with this head."""
+        from crossview.methods.cclm.aligned import AlignedMatcher
         from crossview.methods.cclm.networks import build_cclm
 
+        if self.form == "aligned":
+            return AlignedMatcher(self)
         return build_cclm(self)
 
     def inputs_class(self) -> "type[Inputs] | None":

@@ -7,6 +7,9 @@ x and another view y, and on both kinds of batch the loss is
 
 The run's log calls these three terms "contrast", "matching" and "masked_words".
 
+Over frozen towers, the photo reranker is by default the one of `aligned.py`. It learns from the
+lists that a search returns, in place of L_match and L_mlm.
+
 Shapes: B pairs, n of which are fused, L tokens of a text, D the width of the towers' vectors, V
 tokens in the vocabulary.
 """
@@ -26,7 +29,9 @@ from crossview.data.parallel import SentencePair, hold_out_pairs
 from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
+from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.files import media_kind
+from crossview.methods.cclm.aligned import AlignedMatcher
 from crossview.methods.cclm.dictionary.recipe import DictionaryRecipe
 from crossview.methods.cclm.frozen_towers import FrozenTowers
 from crossview.methods.cclm.glosses import learn_lexicon
@@ -55,8 +60,9 @@ from crossview.nn.losses import info_nce, related_rows
 from crossview.training.data import TrainingData
 from crossview.training.extraction import read_in_time, read_rows_in_time
 from crossview.training.judging import Judgement
-from crossview.training.network_judging import draft_encoder, judge_reranker, reranker_parts
 from crossview.training.recipe import Batch, Outcome, Recipe
+from crossview.training.reranker_judging import judge_reranker
+from crossview.training.search_lists import SearchLists, bank_size, reranker_rate_factor
 from crossview.training.streams import ListStream, Stream
 
 # The paper's learning rate. A larger step would throw so small a number against its bounds.
@@ -75,8 +81,10 @@ class CrossView(Recipe):
     settings: CrossViewSettings
     start: Model | None  # None if the towers are new
     towers: Towers
-    language: LanguageTuning | None  # only with frozen towers
-    objective: CrossViewObjective | None  # None if no fusion model is trained
+    language: LanguageTuning | None  # only where the projection of a frozen text tower is tuned
+    # At most one of these two trains a fusion model.
+    objective: CrossViewObjective | None = None
+    lists: SearchLists | None = None
 
     @classmethod
     def for_task(cls, task: str | None) -> type[Recipe]:
@@ -110,7 +118,11 @@ class CrossView(Recipe):
         if data.rows:
             captions, _ = data.split(data.rows, None, settings)
 
-        if settings.towers == "frozen":
+        is_aligned = settings.towers == "frozen" and settings.reranker == "aligned"
+        is_aligned = is_aligned and bool(_of_photos(captions))
+        if is_aligned and not pairs:
+            self._start_reranker_alone()
+        elif settings.towers == "frozen":
             pairs = self._start_frozen_towers(data, captions, pairs, held_out_pairs)
         else:
             self._start_trained_towers(data, captions, pairs)
@@ -120,7 +132,11 @@ class CrossView(Recipe):
             rows = self._read_pictures(data.rows, trains_on_captions=bool(captions))
             captions, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
 
-        vocabulary = self._build_objective(captions, pairs)
+        if is_aligned:
+            self._build_lists(_of_photos(captions))
+            vocabulary = None
+        else:
+            vocabulary = self._build_objective(captions, pairs)
         self._build_module()
         return self._streams(data, captions, pairs, vocabulary)
 
@@ -137,6 +153,12 @@ class CrossView(Recipe):
                 "unpack the shards, or train the towers."
             )
         return data
+
+    def _start_reranker_alone(self) -> None:
+        """With no language to teach, leave the first stage as it is."""
+        self.start = self.job.start or find_model()
+        self.towers = FrozenTowers(self.start, self.settings, None, tune_projection=False)
+        self.language = None
 
     def _start_frozen_towers(
         self,
@@ -193,20 +215,35 @@ class CrossView(Recipe):
 
         return read_rows_in_time(self.job, rows, self.towers.pictures, deadline, add_captions)
 
+    def _build_lists(self, captions: Sequence[Row]) -> None:
+        """Set `lists`, from which a correction to the first stage is learned."""
+        assert isinstance(self.towers, FrozenTowers)
+        config = replace(
+            self.towers.config,
+            form="aligned",
+            word_width=self.towers.config.picture_width,
+            gives_corrections=True,
+            bank_size=bank_size(captions),
+        )
+        matcher = AlignedMatcher(config)
+        if self.language:  # the tuned projection learns the same, and for the whole search
+            matcher.realignment.adapter.requires_grad_(False)
+        inputs = RowInputs(self.towers.encoder, config)
+        inputs.add((row.media for row in captions), quiet=True)
+        self.lists = SearchLists(matcher, inputs, captions, self.settings.fused_pairs)
+
     def _build_objective(
         self, captions: Sequence[Row], pairs: Sequence[SentencePair]
     ) -> np.ndarray | None:
         """Set `objective`, and return the token ids (V,) that its MLM head chooses among."""
         towers = self.towers
         # Over frozen towers a fusion model can only serve as a reranker, which learns from photos.
-        has_photos = any(media_kind(row.media) == "photo" for row in captions)
-        if isinstance(towers, FrozenTowers) and not has_photos:
+        if isinstance(towers, FrozenTowers) and not _of_photos(captions):
             if self.settings.text_objective == "tlm":
                 raise UsageError(
                     "With frozen towers and no captions, tlm has nothing to train; "
                     "choose another objective."
                 )
-            self.objective = None
             return None
 
         matcher = self._starting_matcher()
@@ -249,6 +286,8 @@ class CrossView(Recipe):
         }
         if self.objective:
             modules["objective"] = self.objective
+        if self.lists:
+            modules["reranker"] = self.lists.reranker
         self.module = nn.ModuleDict(modules)
 
     def _streams(
@@ -259,6 +298,8 @@ class CrossView(Recipe):
         vocabulary: np.ndarray | None,
     ) -> list[Stream]:
         """Return the streams that have enough examples for a batch, with parallel text first."""
+        if self.lists and not self.language:
+            return [self.lists.stream()]
         if not self.settings.masked_words:
             vocabulary = None
         targets = self.language.targets if self.language else {}
@@ -270,12 +311,16 @@ class CrossView(Recipe):
         ]
         if data.shards:
             streams.append(data.shard_stream(examples.captioned))
+        if self.lists:
+            streams.append(self.lists.stream())
         return [stream for stream in streams if len(stream) > 1]
 
     # A step of training.
 
     def encode(self, batch: Batch) -> Batch:
         """Return the vectors (B, D) of both views, and the fusion model's losses on this chunk."""
+        if self.lists and "list" in batch:
+            return self.lists.losses(batch)
         is_parallel = "y_ids" in batch
         x = self.towers.encode_text(batch, "x")
         if is_parallel:
@@ -342,13 +387,15 @@ class CrossView(Recipe):
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
         """Return L_match and L_mlm from the chunks, L_con over the whole batch, and any anchors."""
+        if "realigned" in features:
+            return {name: losses.mean() for name, losses in features.items()}
         terms: dict[str, Tensor] = {}
         for name in ("matching", "masked_words"):
             if name in features:
                 terms[name] = features[name].mean()
 
         is_parallel = bool(features["is_parallel"][0])
-        is_tlm_alone = is_parallel and self.settings.text_objective == "tlm"
+        is_tlm_alone = is_parallel and self.settings.text_objective == "tlm" and not self.lists
         if not is_tlm_alone:
             related = related_rows(features["shows"], features["says"])
             scale = 1 / self._temperature(is_parallel)
@@ -367,7 +414,9 @@ class CrossView(Recipe):
     def rate_factor(self, name: str) -> float:
         """Let new weights learn faster than pretrained ones, and the temperatures slowly."""
         if name == "temperatures.0":  # this one parameter holds both
-            return min(1, _MAX_TEMPERATURE_RATE / self.settings.learning_rate)
+            return _MAX_TEMPERATURE_RATE / max(self.settings.learning_rate, _MAX_TEMPERATURE_RATE)
+        if name.startswith("reranker."):
+            return reranker_rate_factor(name)
         if isinstance(self.towers, FrozenTowers):
             is_new = not name.startswith("towers.tuned")
         else:
@@ -384,10 +433,13 @@ class CrossView(Recipe):
         """Judge the towers, which are search's first stage, and then the reranker above them."""
         if self.language:
             parts, first_stage = self.language.finish(self.held_out)
-            if not self.objective:
+            if not self.objective and not self.lists:
                 return first_stage.outcome(parts, self.start)
             parts, second_stage = self._with_reranker(parts)
             return first_stage.followed_by(second_stage).outcome(parts, self.start)
+        if self.lists:
+            parts, judgement = self._with_reranker({})
+            return judgement.outcome(parts, self.start)
 
         assert isinstance(self.towers, TrainedTowers)
         parts, judgement = self._with_reranker(self.towers.parts())
@@ -396,11 +448,17 @@ class CrossView(Recipe):
 
     def _with_reranker(self, parts: dict[str, NewPart]) -> tuple[dict[str, NewPart], Judgement]:
         """Return the parts with the matcher as a photo reranker, and what that reranker gained."""
-        assert self.objective
-        reranker = whole_part(self.objective.matcher, self.towers.config)
-        trial_model = draft_encoder(self.job, self.start, parts | {"photo_reranker": reranker})
-        judgement = judge_reranker(self.job, trial_model, "photo", self.held_out)
-        return parts | reranker_parts("photo_reranker", reranker, judgement, self.start), judgement
+        if self.lists:
+            reranker = whole_part(self.lists.reranker, self.lists.config)
+        else:
+            assert self.objective
+            reranker = whole_part(self.objective.matcher, self.towers.config)
+        parts = parts | {"photo_reranker": reranker}
+        return judge_reranker(self.job, self.start, parts, "photo", self.held_out)
+
+
+def _of_photos(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if media_kind(row.media) == "photo"]
 
 
 def _texts_of(rows: Sequence[Row]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from crossview.configs import ImageConfig, TextConfig
+from crossview.data.tasks import HEAD_TASKS
 from crossview.methods.cclm.config import SwinConfig
 from crossview.training.settings import Settings, Share
 from crossview.training.towers import TINY_IMAGE, TINY_TEXT
@@ -21,6 +22,12 @@ class CrossViewSettings(Settings):
 
     towers: Literal["frozen", "trained"] = "frozen"
     """With frozen, only the text tower's projection is tuned, so picture vectors do not change."""
+    reranker: Literal["aligned", "vectors"] = "aligned"
+    """With frozen towers, what the photo reranker reads.
+
+    aligned reads how well the starting model matches each word and region, and corrects it.
+    vectors reads that model's vectors and tokens, and learns by the paper's three losses.
+    """
     parallel: bool = True
     """Learn from the parallel text in the data."""
     lexicon: bool = True
@@ -40,7 +47,7 @@ class CrossViewSettings(Settings):
     fusion_layers: PositiveInt = 1
     """The number of blocks in the fusion model."""
     fused_pairs: PositiveInt | None = 32
-    """How many pairs of a chunk go through the fusion model. With none, all of them do."""
+    """How many pairs or lists of a chunk go through the fusion model. With none, all do."""
     regions: PositiveInt | None = 3
     """The most regions along a picture's side. none keeps all patches, too many for an index."""
     candidates: PositiveInt = 20
@@ -122,6 +129,9 @@ _TRAINED: dict[str, Any] = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
+        "fusion_width": 32,
+        "fused_pairs": 64,
+        "dropout": 0,
         "epochs": 20,
         "min_steps": 200,
         "batch_size": 256,
@@ -162,6 +172,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 _FINE_TUNING: dict[str, dict[str, Any]] = {
     "default": {
+        "fusion_width": 128,
+        "fused_pairs": 32,
+        "dropout": 0.1,
         "batch_size": 64,
         "epochs": 10,
     },
@@ -195,6 +208,8 @@ DICTIONARY_PRESET = {
 
 def fine_tuning_changes(preset: str, task: str) -> dict[str, Any]:
     """Return the settings that --task changes in a preset. No task is trained with L_mlm."""
+    if preset == "default" and task not in HEAD_TASKS:  # the reranker is the same for every data
+        return {"masked_words": False}
     changes = {**_FINE_TUNING[preset], "masked_words": False}
     if preset == "paper" and task in _TASKS_OF_FIVE_EPOCHS:
         changes["epochs"] = 5

@@ -24,7 +24,7 @@ from crossview.models.parts import NetworkPart
 from crossview.models.sources import find_model
 from crossview.training.data import TrainingData
 from crossview.training.extraction import read_rows_in_time
-from crossview.training.network_judging import head_outcome
+from crossview.training.head_judging import head_outcome
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import ListStream, Stream
 

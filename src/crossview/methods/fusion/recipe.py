@@ -23,14 +23,10 @@ from crossview.models.sources import find_model
 from crossview.nn.losses import related_rows
 from crossview.training.data import TrainingData, index_for
 from crossview.training.extraction import read_rows_in_time
+from crossview.training.head_judging import head_outcome
 from crossview.training.inputs import captioned_example, fit_shared_space
-from crossview.training.network_judging import (
-    draft_encoder,
-    head_outcome,
-    judge_reranker,
-    reranker_parts,
-)
 from crossview.training.recipe import Batch, Outcome, Recipe
+from crossview.training.reranker_judging import judge_reranker
 from crossview.training.streams import ListStream, Stream, tokens_of, with_masks
 
 # The network's input for each modality, in the order that it takes them.
@@ -92,9 +88,9 @@ class Fusion(Recipe):
             parts = {"classifier": part}
             return head_outcome(self.job, self.start, parts, "classification", self.held_out)
 
-        trial = draft_encoder(self.job, self.start, {"video_reranker": part})
-        judgement = judge_reranker(self.job, trial, "video", self.held_out)
-        parts = reranker_parts("video_reranker", part, judgement, self.start)
+        parts, judgement = judge_reranker(
+            self.job, self.start, {"video_reranker": part}, "video", self.held_out
+        )
         return judgement.outcome(parts, self.start)
 
     def _configure(self, rows: Sequence[Row]) -> FusionConfig:

@@ -24,22 +24,26 @@ from crossview.methods.jsfusion.config import JsFusionConfig
 from crossview.methods.jsfusion.encoders import Dense
 from crossview.methods.jsfusion.grid import HierarchicalDecoder, JointSemanticTensor
 from crossview.nn import Tokens
-from crossview.nn.realignment import COSINE_SCALE, SCORE_IN_COSINES, Realignment, phrase_cosines
+from crossview.nn.realignment import (
+    COSINE_SCALE,
+    SCORE_IN_COSINES,
+    CorrectingReranker,
+    phrase_cosines,
+)
 
 COSINE_CHANNELS = 6
 SOUND_CHANNELS = 4
 _LIKENESS_SCALE = 5  # cosines between pictures spread wider than those with words
 
 
-class AlignedJsFusion(nn.Module):
+class AlignedJsFusion(CorrectingReranker):
     """Reads "words" and "frames" as unit vectors, and "sound" as spectra if it was trained so.
 
     The first row of the words is the whole sentence's vector.
     """
 
     def __init__(self, config: JsFusionConfig) -> None:
-        super().__init__()
-        self.realignment = Realignment(config.picture_width, config.bank_size)
+        super().__init__(config.picture_width, config.bank_size)
         channels = COSINE_CHANNELS
         if config.audio:
             channels += SOUND_CHANNELS
@@ -54,12 +58,6 @@ class AlignedJsFusion(nn.Module):
         )
         self.d8 = nn.Linear(width // 2, 1, bias=False)  # a bias would change no order
         nn.init.zeros_(self.d8.weight)
-
-    def forward(self, words: Tokens, frames: Tokens, sound: Tokens | None = None) -> Tensor:
-        """Return the correction (B,) to the cosine of each row's sentence and clip."""
-        sentence = words.values[:, 0]
-        realigned = self.realignment.of_pairs(sentence, self.summary(frames))
-        return realigned + self.fused(words, frames, sound)
 
     def summary(self, frames: Tokens) -> Tensor:
         """Return one unit vector (B, D) for each clip."""

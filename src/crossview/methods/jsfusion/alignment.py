@@ -13,10 +13,11 @@ from crossview.nn import Tokens
 def align(inputs: Inputs, text: str, candidate: Candidate) -> Alignment:
     """Return what the video reranker attends to. `inputs` are that reranker's."""
     words = inputs.words(text)
-    (frames,) = inputs.media(candidate).values()
+    frames, *sound = inputs.media(candidate).values()
+    sequences = [_batch_of_one(sequence) for sequence in (words, frames, *sound)]
     network = load_module(inputs.encoder.model.network("video_reranker"))
     with torch.no_grad():
-        by_frame = network.alignment(_batch_of_one(words), _batch_of_one(frames))[0]
+        by_frame = network.alignment(*sequences)[0]
     by_word = by_frame.T.tolist()  # (words, frames)
 
     shown_words = []

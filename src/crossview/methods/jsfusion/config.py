@@ -26,7 +26,7 @@ class JsFusionConfig(NetworkConfig):
     """A reranker of videos, or a head for one of the paper's two other tasks.
 
     It reads "words" and either the towers' "frames" or, as published, a "sequence" of features
-    that the two extractors make from the file.
+    that the two extractors make from the file. In the form "aligned" it may read "sound" as well.
     """
 
     design = "jsfusion"
@@ -58,8 +58,11 @@ class JsFusionConfig(NetworkConfig):
 
     def build_module(self) -> "nn.Module":
         """Return a new network for the task."""
+        from crossview.methods.jsfusion.aligned import AlignedJsFusion
         from crossview.methods.jsfusion.networks import build_jsfusion
 
+        if self.form == "aligned":
+            return AlignedJsFusion(self)
         return build_jsfusion(self)
 
     def inputs_class(self) -> "type[Inputs]":

@@ -1,7 +1,7 @@
 """A sentence and a clip as JSFusion reads them.
 
 In the form "own", which is the paper's, words are ids in the network's vocabulary and a clip is a
-"sequence" of extracted features. In the form "vectors", both come from the towers.
+"sequence" of extracted features. In the other forms, both come from the towers.
 
 Shapes: M words, F features of a word.
 """
@@ -14,11 +14,12 @@ from crossview.configs import NetworkConfig
 from crossview.data.questions import BLANK, BLANK_MARK
 from crossview.errors import UnreadableError, UsageError
 from crossview.media.files import content_id
+from crossview.media.spectra import BANDS
 from crossview.methods.jsfusion.config import BLANK_ID, JsFusionConfig
-from crossview.methods.jsfusion.sequences import kept_frames, read_sequence
+from crossview.methods.jsfusion.sequences import kept_frames, read_sequence, read_spectra
 from crossview.models.cache import FeatureCache
 from crossview.models.encoder import Encoder
-from crossview.models.inputs import Inputs
+from crossview.models.inputs import Candidate, Inputs, noise
 from crossview.models.text import clean_text
 from crossview.storage import digest
 
@@ -65,10 +66,34 @@ class JsFusionInputs(Inputs):
             return super().word_names(text)
         return [self.config.vocabulary[word_id] for word_id in self.words(text)]
 
+    def media(self, candidate: Candidate) -> dict[str, np.ndarray]:
+        """Return a clip's inputs. Its "sound" has a row for each of its "frames"."""
+        if "sound" not in self.config.reads or candidate.pictures is None:
+            return super().media(candidate)
+        frames = candidate.pictures.astype(np.float32)
+        return {"frames": frames, "sound": self._sound_of_frames(candidate, len(frames))}
+
+    def _sound_of_frames(self, candidate: Candidate, frame_count: int) -> np.ndarray:
+        """Return a spectrum for each frame. A clip whose drive is away counts as silent."""
+        if candidate.times_s is None:
+            return np.zeros((frame_count, BANDS), np.float32)
+        start_s = candidate.start_s or 0.0
+        try:
+            spectra = self._cached_read("sound", candidate.path, start_s, candidate.end_s)
+        except UnreadableError:
+            return np.zeros((frame_count, BANDS), np.float32)
+        seconds = (candidate.times_s - start_s).astype(int)
+        return spectra[seconds.clip(0, len(spectra) - 1)]
+
     def read_file(
         self, name: str, path: Path, start_s: float | None, end_s: float | None
     ) -> np.ndarray:
-        """Return the input "sequence": a row of features for each frame that is kept."""
+        """Return the input "sequence": a row of features for each frame that is kept.
+
+        For "sound", return a spectrum for each second of the span.
+        """
+        if name == "sound":
+            return read_spectra(path, start_s or 0.0, end_s or 0.0)
         features = self._features(path, start_s, end_s)
         if not len(features):
             raise UnreadableError(path, "it has no frame in that span")
@@ -86,6 +111,8 @@ class JsFusionInputs(Inputs):
         """Return made-up values in the shape of an input. Word ids have to be in the table."""
         if name == "words" and config.form == "own":
             return np.arange(length) % len(config.vocabulary)
+        if name == "sound":
+            return noise(length, BANDS)
         return super().stand_in(name, config, length)
 
     def _known_ids(self, text: str) -> np.ndarray:

@@ -21,6 +21,7 @@ from crossview.methods.jsfusion.config import RESERVED_WORDS, JsFusionConfig
 from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.methods.jsfusion.report import alignment_section
+from crossview.methods.jsfusion.sequences import has_any_sound
 from crossview.methods.jsfusion.settings import PRESETS, TASK_PRESETS, SequenceFusionSettings
 from crossview.methods.jsfusion.word_vectors import frequent_words, read_glove
 from crossview.models.encoder import Encoder
@@ -34,14 +35,12 @@ from crossview.nn.losses import related_rows
 from crossview.storage import absolute
 from crossview.training.data import TrainingData, index_for
 from crossview.training.extraction import read_rows_in_time
+from crossview.training.head_judging import head_outcome
 from crossview.training.inputs import captioned_example, fit_shared_space
-from crossview.training.network_judging import (
-    draft_encoder,
-    head_outcome,
-    judge_reranker,
-    reranker_parts,
-)
+from crossview.training.judging import draft_encoder
 from crossview.training.recipe import Batch, Outcome, Recipe
+from crossview.training.reranker_judging import judge_reranker
+from crossview.training.search_lists import SearchLists, bank_size, reranker_rate_factor
 from crossview.training.streams import ListStream, Stream, tokens_of, with_masks
 
 _READING_TIME_SHARE = 0.6  # of --minutes, for reading the videos
@@ -58,12 +57,13 @@ class SequenceFusion(Recipe):
     tasks = ("retrieval", *VIDEO_TASKS)
 
     settings: SequenceFusionSettings
-    module: Any  # a BlankFiller for blanks, and else a JsFusion
+    module: Any  # an AlignedJsFusion, a BlankFiller for blanks, or else a JsFusion
+    lists: SearchLists | None = None  # what an AlignedJsFusion learns from
 
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
         """Return a preset with the changes that the task makes to it."""
-        changes = TASK_PRESETS.get((name, task), {})
+        changes = TASK_PRESETS.get((name, task or "retrieval"), {})
         return {**cls.presets[name], **changes}
 
     def prepare(self) -> list[Stream]:
@@ -71,11 +71,13 @@ class SequenceFusion(Recipe):
         job = self.job
         settings = self.settings
         self.task = job.task or "retrieval"
+        if settings.inputs == "aligned" and self.task != "retrieval":
+            raise UsageError("Aligned inputs are for retrieval; set inputs to vectors or own.")
         data = TrainingData.read(job, settings.seed, needs_text=True, takes_shards=False)
         data.check_has_videos()
         rows = self._rows_for_task(data.rows)
         self.start = job.start
-        if self.start is None and settings.inputs == "vectors":
+        if self.start is None and settings.inputs != "own":
             self.start = find_model()
 
         # The vocabulary is needed before any video is read, so it comes from a split by names.
@@ -89,6 +91,8 @@ class SequenceFusion(Recipe):
         )
         training, self.held_out = data.split(rows, self.row_inputs.contents, settings)
 
+        if self.config.form == "aligned":
+            return [self._prepare_lists(training)]
         self.distractors = Distractors(training)
         self.answer_numbers = {word: number for number, word in enumerate(self.config.labels)}
         self._build_network(training)
@@ -96,6 +100,8 @@ class SequenceFusion(Recipe):
 
     def encode(self, batch: Batch) -> Batch:
         """Return each example's loss (B,), since a score needs a video and a sentence together."""
+        if self.lists:
+            return self.lists.losses(batch)
         word_input, frame_input = self.config.reads
         words = tokens_of(batch, word_input)
         frames = tokens_of(batch, frame_input)
@@ -109,12 +115,16 @@ class SequenceFusion(Recipe):
             losses = self._retrieval_losses(words, frames, related)
         return {"loss": losses}
 
-    def loss(self, features: Batch) -> Tensor:
+    def loss(self, features: Batch) -> Tensor | dict[str, Tensor]:
         """Return the mean of the examples' losses."""
+        if self.lists:
+            return {name: losses.mean() for name, losses in features.items()}
         return features["loss"].mean()
 
     def rate_factor(self, name: str) -> float:
         """Return a low rate for the shared space, and `score_rate` for the last layer, D8."""
+        if self.lists:
+            return reranker_rate_factor(name)
         if ".space." in name:
             return _SHARED_SPACE_RATE
         if name.startswith("d8"):
@@ -128,9 +138,11 @@ class SequenceFusion(Recipe):
             parts = {part_name(self.task): part}
             return head_outcome(self.job, self.start, parts, self.task, self.held_out)
 
-        trial = draft_encoder(self.job, self.start, {"video_reranker": part})
-        judgement = judge_reranker(self.job, trial, "video", self.held_out)
-        parts = reranker_parts("video_reranker", part, judgement, self.start)
+        trained_parts = {"video_reranker": part}
+        parts, judgement = judge_reranker(
+            self.job, self.start, trained_parts, "video", self.held_out
+        )
+        trial = draft_encoder(self.job, self.start, trained_parts)
         outcome = judgement.outcome(parts, self.start)
         alignment = alignment_section(trial, self.config, self.held_out)
         return replace(outcome, sections=[*outcome.sections, *alignment])
@@ -180,7 +192,14 @@ class SequenceFusion(Recipe):
             )
         assert self.start is not None
         tower = self.start.text.config
-        return replace(config, picture_width=tower.output_width, word_width=tower.word_width)
+        config = replace(config, picture_width=tower.output_width, word_width=tower.word_width)
+        if settings.inputs == "vectors":
+            return config
+
+        config = replace(config, word_width=tower.output_width, gives_corrections=True)
+        if settings.audio and has_any_sound(row.media for row in training):
+            return replace(config, reads=(*config.reads, "sound"), audio=True)
+        return config
 
     def _frequent_words(self, rows: Sequence[Row]) -> tuple[str, ...]:
         """Return the frequent words of the captions, counting those that their blanks hide."""
@@ -192,6 +211,13 @@ class SequenceFusion(Recipe):
         if not words:
             raise UsageError(f"No word occurs {min_count} times; add captions, or lower min_count.")
         return tuple(words)
+
+    def _prepare_lists(self, training: Sequence[Row]) -> Stream:
+        """Build `module` as a correction to the first stage, and search for each caption."""
+        self.config = replace(self.config, bank_size=bank_size(training))
+        self.module = self.config.build_module()
+        self.lists = SearchLists(self.module, self.row_inputs, training, self.settings.fused_lists)
+        return self.lists.stream()
 
     def _build_network(self, training: Sequence[Row]) -> None:
         """Build `module`, and start its entrance from what is known of the inputs."""

@@ -5,6 +5,8 @@ Each frame is a row of features: those of what is seen, and then those of what i
 Shapes: N frames, F features of a frame.
 """
 
+import contextlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,23 @@ def read_sequence(
         features = _load_precomputed(path, config.audio)
         return features[_rows_during(start_s, end_s)]
     return _extract(config, path, start_s, end_s)
+
+
+def has_any_sound(paths: Iterable[Path]) -> bool:
+    """Tell whether any of these videos has a sound track."""
+    for path in set(paths):
+        with contextlib.suppress(UnreadableError), Recording(path) as recording:
+            if recording.has_sound:
+                return True
+    return False
+
+
+def read_spectra(path: Path, start_s: float, end_s: float) -> np.ndarray:
+    """Return the mean log-mel spectrum (seconds, BANDS) of each second of a span of a video."""
+    with Recording(path) as recording:
+        spectra = log_mel(recording.mono(start_s, end_s, RATE))
+    seconds = np.array_split(spectra, max(1, round(len(spectra) / FRAMES_A_SECOND)))
+    return np.stack([second.mean(axis=0) for second in seconds]) / _RAW_SPECTRUM_SCALE
 
 
 def _extract(config: JsFusionConfig, path: Path, start_s: float, end_s: float | None) -> np.ndarray:

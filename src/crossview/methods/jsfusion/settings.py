@@ -12,9 +12,10 @@ Even = Annotated[int, Field(ge=2, multiple_of=2)]
 class SequenceFusionSettings(Settings):
     """What `--set` takes in this recipe, besides the settings of every recipe."""
 
-    inputs: Literal["vectors", "own"] = "vectors"
-    """vectors reads the starting model's frame vectors and tokens.
+    inputs: Literal["aligned", "vectors", "own"] = "vectors"
+    """aligned reads how well the starting model matches each word and frame, and corrects it.
 
+    vectors reads that model's frame vectors and tokens.
     own reads as the paper does: features from the files, and a vocabulary of its own.
     """
     attention: bool = True
@@ -22,7 +23,7 @@ class SequenceFusionSettings(Settings):
     gating: bool = True
     """Gate the decoder's convolutions."""
     audio: bool = True
-    """With own inputs, join 128 dimensions of sound to each frame."""
+    """With own inputs, and with aligned ones if any clip has sound, join that to each frame."""
     width: Even = 128
     """The width of the tensor, and of the LSTM each way. For blanks the tensor has twice that."""
     filters: Even = 64
@@ -40,6 +41,8 @@ class SequenceFusionSettings(Settings):
 
     At the same rate, the scores of a short run would not reach the margin.
     """
+    fused_lists: PositiveInt | None = 48
+    """With aligned inputs, how many lists of a chunk the paper's modules learn from."""
     min_count: PositiveInt = 3
     """How often a word has to occur to be in the vocabulary."""
     word_width: PositiveInt = 300
@@ -99,7 +102,17 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 # What --task changes in a preset, by the names of the preset and the task.
-TASK_PRESETS: dict[tuple[str, str | None], dict[str, Any]] = {
+TASK_PRESETS: dict[tuple[str, str], dict[str, Any]] = {
+    ("default", "retrieval"): {
+        "inputs": "aligned",
+        "width": 16,
+        "decoder_width": 16,
+        "epochs": 20,
+        "min_steps": 200,
+        "batch_size": 256,
+        "learning_rate": 1e-4,
+        "schedule": "linear",
+    },
     ("default", "multiple-choice"): {"batch_size": 32, "epochs": 4},
     ("default", "fill-in-the-blank"): {
         "batch_size": 128,

@@ -44,7 +44,8 @@ from crossview.methods.multilevel.report import prototype_section
 from crossview.methods.multilevel.settings import FINE_TUNING, PRESETS, MultiLevelSettings
 from crossview.methods.multilevel.two_stream import TwoStreams, neighbour_weights
 from crossview.models.modules import whole_part
-from crossview.training.network_judging import draft_encoder, head_outcome
+from crossview.training.head_judging import head_outcome
+from crossview.training.judging import draft_encoder
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.streams import ListStream, Stream
 

@@ -60,6 +60,13 @@ class WordVectors:
         steps = np.abs(vectors).max(axis=1).clip(min=1e-9) / _MAX_LEVEL
         return cls(words, np.rint(vectors / steps[:, None]).astype(np.int8), steps)
 
+    def of_words(self, words: Sequence[str]) -> tuple[list[str], np.ndarray]:
+        """Return those of the words that have a vector, and their vectors (words, D)."""
+        positions = [position_of(word, self.words) for word in words]
+        numbers = [position for position in positions if position is not None]
+        vectors = self.levels[numbers] * self.steps[numbers, None]
+        return [self.words[number] for number in numbers], vectors.astype(np.float32)
+
     def direction(self, weights: Mapping[int, float]) -> np.ndarray:
         """Return the weighted sum (D,) of the vectors of the words so numbered, at unit length."""
         numbers = list(weights)
