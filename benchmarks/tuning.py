@@ -8,12 +8,16 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from common import arguments, machine, percent
+from common import arguments, index_of, machine, percent
 
 import crossview
 from crossview.data.manifests import read_rows
+from crossview.data.world import write_lines
 
 OTHER_LANGUAGES = ("de", "fr", "cs", "zh", "ko")
+PET_NAME = "Bori"
+MARKED_PHOTOS = 20
+DISHES_PER_NAMED_DISH = 4
 
 
 def flickr_recall(data: Path, model: crossview.Trained | None) -> dict[str, float]:
@@ -70,6 +74,29 @@ def dishes(data: Path, work: Path, minutes: float) -> None:
     print("flickr/test R@1", flickr_recall(data, trained))
 
 
+def names(data: Path, work: Path, minutes: float) -> None:
+    """Mark 20 photos of one dish with a pet's name, and search the library for the others.
+
+    The library holds 30 photos of each of the 20 dishes in dishes/train, among 1,000 other photos.
+    """
+    dish_rows = read_rows(data / "dishes/train.jsonl")
+    other_rows = read_rows(data / "flickr/test.jsonl")
+    library = index_of(
+        work / "library", crossview.load_model(remember=True), dish_rows + other_rows
+    )
+    for dish in sorted({row.label for row in dish_rows})[::DISHES_PER_NAMED_DISH]:
+        photos = [row.media for row in dish_rows if row.label == dish]
+        marked = photos[:MARKED_PHOTOS]
+        marks = [{"media": str(photo), "text": PET_NAME} for photo in marked]
+        with mock.patch.dict(os.environ, {"CROSSVIEW_INDEX": str(library.folder)}):
+            trained = train(dish, write_lines(work / "marks.jsonl", marks), work, minutes)
+
+        unmarked = set(photos[MARKED_PHOTOS:])
+        hits = crossview.Index(library.folder, trained).search(PET_NAME, len(photos))
+        found = [hit.path for hit in hits if hit.path not in marked][: len(unmarked)]
+        print(f"  its other photos among the first: {percent(path in unmarked for path in found)}")
+
+
 def dishes_accuracy(data: Path, model: crossview.Trained | None) -> str:
     """Return the percentage of dishes/test that `classify` gets right."""
     true_labels = {row.media: row.label for row in read_rows(data / "dishes/test.jsonl")}
@@ -81,7 +108,7 @@ def dishes_accuracy(data: Path, model: crossview.Trained | None) -> str:
 
 def main() -> None:
     """Run the experiments that the command line names, and then measure the default model."""
-    experiments = {"captions": captions, "shuffled": shuffled, "dishes": dishes}
+    experiments = {"captions": captions, "shuffled": shuffled, "dishes": dishes, "names": names}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=experiments, default=list(experiments))
     parser.add_argument("--minutes", type=float, default=15)

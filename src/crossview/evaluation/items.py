@@ -78,6 +78,26 @@ class Items:
             else:
                 self.contents[path] = content
 
+    def others_in_index(self, most: int, seed: int) -> np.ndarray:
+        """Return a vector (n, D) for each of a random few indexed files that were not added here.
+
+        A video gives a random frame. There are none if the index has another model's vectors.
+        """
+        snapshot = self._snapshot
+        if snapshot is None:
+            return np.zeros((0, self._encoder.width), np.float32)
+        gallery = snapshot.gallery
+        is_other = gallery.counts > 0  # (I,); an audio file has no frame
+        for content in self._items:
+            id_in_index = self._ids_in_index.get(content, content)
+            if id_in_index in snapshot.items:
+                is_other[snapshot.items[id_in_index]] = False
+
+        random = np.random.default_rng(seed)
+        items = random.permutation(np.flatnonzero(is_other))[:most]
+        rows = gallery.bounds[items] + random.integers(gallery.counts[items])
+        return gallery.vectors[rows].astype(np.float32)
+
     # Identifying files
 
     def _identify(self, paths: list[Path], quiet: bool) -> dict[Path, str]:

@@ -136,12 +136,23 @@ class Accuracy(Measured):
 # Captions
 
 
-def first_stage(contents: Mapping[Path, str], item_of: ItemOf, encode_text: EncodeText) -> Scorer:
-    """Return a scorer that compares the vectors of texts and items, with no reranker."""
+def first_stage(
+    contents: Mapping[Path, str],
+    item_of: ItemOf,
+    encode_text: EncodeText,
+    distractors: np.ndarray | None = None,
+) -> Scorer:
+    """Return a scorer that compares the vectors of texts and items, with no reranker.
+
+    `distractors` (n, D) are the vectors of more pictures, which are right for no text. Their scores
+    follow those of the rows' items.
+    """
 
     def score(texts: list[str], rows: Sequence[Row]) -> Scores:
-        gallery = _gallery_of(rows, contents, item_of)
-        scores = score_matrix(gallery, encode_text(texts))
+        queries = encode_text(texts)
+        scores = score_matrix(_gallery_of(rows, contents, item_of), queries)
+        if distractors is not None:
+            scores = np.concatenate([scores, queries @ distractors.T], axis=1)
         return Scores(to_media=scores, to_text=scores)
 
     return score
@@ -165,10 +176,11 @@ def measure_retrieval(
     for lang in dict.fromkeys(row.lang for row in rows):
         row_numbers = [number for number, row in enumerate(rows) if row.lang == lang]
         texts, text_of_row = _distinct_texts([captions[number] for number in row_numbers])
+        scores = score(texts, item_rows)
         results[lang] = _retrieval_in_one_language(
             rows=[rows[number] for number in row_numbers],
-            scores=score(texts, item_rows),
-            is_right=_right_answers(texts, items_by_caption, len(item_rows)),
+            scores=scores,
+            is_right=_right_answers(texts, items_by_caption, scores.to_media.shape[1]),
             text_of_row=text_of_row,
             item_of_row=item_of_row[row_numbers],
         )

@@ -1,5 +1,6 @@
 """Write a tuned SigLIP or CLIP back in the layout of transformers. This needs no extra."""
 
+import contextlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,7 +9,9 @@ import numpy as np
 
 from crossview.errors import UsageError
 from crossview.models.checkpoints import DICTIONARY_FILE, checkpoint_tensors, our_names
-from crossview.models.parts import Model
+from crossview.models.folders import read_verdict
+from crossview.models.hub import repository_of
+from crossview.models.parts import Model, NetworkPart
 from crossview.models.sources import find_model
 from crossview.models.weights import save_weights
 from crossview.progress import say
@@ -47,7 +50,27 @@ def export_model(model: PathLike, out: PathLike) -> Path:
         if out.exists():
             out.rmdir()
         draft.rename(out)
+    _tell_what_it_is_worth(tuned, base)
     return out
+
+
+def _tell_what_it_is_worth(tuned: Model, base: Model) -> None:
+    """Say so if the checkpoint is no better than its base, or lacks what was trained."""
+    if tuned.is_checkpoint:
+        return
+    verdict = None
+    with contextlib.suppress(ValueError):  # the weights are sound without their report
+        verdict = read_verdict(tuned)
+    if verdict == "no gain":
+        say("The training of this model gained nothing.")
+    elif verdict == "worse":
+        say("This model measured worse than the one that it started from.")
+
+    left_out = [name for name, part in tuned.parts.items() if isinstance(part, NetworkPart)]
+    if left_out:
+        say(f"The format of transformers has no place for its {' and '.join(left_out)}.")
+    if tuned.image == base.image and tuned.text == base.text:
+        say(f"The exported weights are those of {repository_of(base.name)}, unchanged.")
 
 
 def _copy_dictionary(model: Model, draft: Path) -> None:

@@ -192,6 +192,17 @@ def _describe(part: Part, parts: Mapping[str, Part]) -> dict[str, Any]:
     return description
 
 
+def read_verdict(model: Model) -> str | None:
+    """Return what a model's training found, such as "better". Raises ValueError if it is damaged.
+
+    A model that crossview did not train has no verdict.
+    """
+    report = Path(model.name, "report.json")
+    if not report.is_file():
+        return None
+    return read_json(report).get("verdict")
+
+
 def read_folder(
     folder: Path, find_base: Callable[[str], Model], spare: Model | None = None
 ) -> Model:

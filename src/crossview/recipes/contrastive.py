@@ -27,6 +27,7 @@ from crossview.nn.contrast import Temperature, multi_crop_loss
 from crossview.nn.losses import info_nce, related_rows, sigmoid_loss
 from crossview.recipes.contrastive_pairs import PairLoader, WrongPairs, texts_of
 from crossview.recipes.contrastive_settings import PRESETS, ContrastiveSettings
+from crossview.recipes.library_negatives import LibraryNegatives
 from crossview.training.data import TrainingData, index_for
 from crossview.training.extraction import read_rows_in_time
 from crossview.training.inputs import DecodedPictures, Texts
@@ -76,12 +77,15 @@ class Contrastive(Recipe):
 
         rows = self._read_rows(data.rows)
         training, held_out = data.split(rows, self.pictures.contents, settings)
-        self.held_out = self._prepare_measuring(held_out)
         self.anchors = self._make_anchors(training)
 
         image_is_frozen = self.image.depth == "frozen"
         loader = PairLoader(settings, self.pictures, self.texts, self.labels, image_is_frozen)
         self.wrong_pairs = WrongPairs(loader, data.wrong_rows, held_out, settings.seed)
+        self.library = self._draw_from_library()
+        if not (self.library or data.wrong_rows or data.shards):
+            _check_words_differ(rows)
+        self.held_out = self._prepare_measuring(held_out)
         return self._make_streams(data, training, loader)
 
     def encode(self, batch: Batch) -> Batch:
@@ -103,12 +107,16 @@ class Contrastive(Recipe):
         }
 
     def loss(self, features: Batch) -> dict[str, Tensor]:
-        """Return the contrastive loss, the anchors' drift, and the loss of pairs marked wrong."""
+        """Return the contrastive loss, and the terms of the library, anchors and wrong pairs."""
         related = related_rows(features["shows"], features["says"])  # (B, B)
         pair_loss = partial(self.pair_loss, related=related)
         contrast = multi_crop_loss(features["crops"], features["texts"], pair_loss)
 
         terms = {"contrast": contrast}
+        if self.library:
+            pictures = features["crops"][:, 0]
+            scale = self.temperature.scale.detach()
+            terms["library"] = self.library.loss(pictures, features["texts"], scale)
         for name, anchor in self.anchors.items():
             terms[name] = self.settings.anchor * anchor.drift()
         wrong_batch = self.wrong_pairs.sample(contrast.device)
@@ -277,9 +285,18 @@ class Contrastive(Recipe):
             share = _READING_SHARE_FOR_PROJECTIONS
         return read_rows_in_time(self.job, rows, self.pictures, share, add_texts)
 
+    def _draw_from_library(self) -> LibraryNegatives | None:
+        """Return other pictures of the user's index, which has their vectors for a frozen tower."""
+        if not isinstance(self.pictures, Items) or self.image.depth != "frozen":
+            return None
+        most = 2 * self.settings.library_negatives  # as many again are held out
+        return LibraryNegatives(self.pictures.others_in_index(most, self.settings.seed))
+
     def _prepare_measuring(self, rows: list[Row]) -> HeldOut:
         labels = list(self.labels.values())
         held_out = HeldOut(rows, labels, self.image, self.pictures, self.text, self.texts)
+        if self.library:
+            held_out = replace(held_out, distractors=self.library.held_out)
         return held_out.within_budget(self.job)
 
     def _make_anchors(self, training: list[Row]) -> dict[str, Anchor]:
@@ -313,6 +330,16 @@ class Contrastive(Recipe):
         if data.shards:
             streams.append(data.shard_stream(loader.captioned))
         return [stream for stream in streams if len(stream) > 1]
+
+
+def _check_words_differ(rows: Sequence[Row]) -> None:
+    """Refuse rows that all say the same, as nothing would tell what they are to be told from."""
+    wordings = {clean_text(row.text or row.label or "") for row in rows}
+    if len(wordings) == 1:
+        raise UsageError(
+            f"Every row says {wordings.pop()!r}, and there is nothing to tell those files from; "
+            "index the rest of your library first, or add files with other words."
+        )
 
 
 def _check_texts_have_words(rows: Sequence[Row]) -> None:

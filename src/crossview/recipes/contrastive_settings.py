@@ -33,6 +33,8 @@ class ContrastiveSettings(Settings):
     """The side of a small crop, in pixels."""
     anchor: NonNegativeFloat = 3.0
     """The weight of the loss that keeps general texts and pictures where they were."""
+    library_negatives: NonNegativeInt = 2048
+    """With a frozen image tower, how many other pictures of your index serve as negatives."""
     blend: bool = True
     """Whether the held-out rows choose how much of the change is saved, which may be nothing."""
     label_names: str | None = None

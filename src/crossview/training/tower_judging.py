@@ -54,6 +54,7 @@ class HeldOut:
     pairs: Sequence[SentencePair] = ()
     # The vectors of the translations among which a pair's sentence has to find its own.
     translations: Mapping[str, np.ndarray] = field(default_factory=dict)
+    distractors: np.ndarray | None = None  # (n, D): more pictures among which a caption searches
 
     def within_budget(self, job: Job) -> "HeldOut":
         """Keep only as many rows as --minutes leaves time to rank at every strength."""
@@ -118,10 +119,13 @@ class HeldOut:
 
         contents = self.pictures.contents
         captioned_rows = [row for row in self.rows if row.text]
-        scorer = first_stage(contents, encode_item, encode_text)
-        captions = measure_retrieval(captioned_rows, contents, scorer)
-
         labelled_rows = [row for row in self.rows if row.label and self.labels]
+        if len(self.labels) == 1:  # there is nothing to choose among, but it can be searched for
+            captioned_rows += [replace(row, text=row.label) for row in labelled_rows]
+            labelled_rows = []
+
+        scorer = first_stage(contents, encode_item, encode_text, self.distractors)
+        captions = measure_retrieval(captioned_rows, contents, scorer)
         labels = measure_classification(
             labelled_rows, contents, encode_item, encode_text, self.labels
         )

@@ -147,10 +147,42 @@ def assert_parallel_text_has_the_right_losses(recipe, batch, text_objective):
     assert ("matching" in terms) == (text_objective == "cross-view")
     assert ("contrast" in terms) == (text_objective != "tlm")
 
-    sum(terms.values()).backward()
-    for name, parameter in recipe.module.named_parameters():
-        if "image_tower" in name:
-            assert parameter.grad is None
+
+def fusion_weights_reached_by(recipe, batch):
+    """Return the fusion blocks' weights that get a gradient from a batch, by their names."""
+    recipe.module.zero_grad()
+    sum(recipe.loss(recipe.encode(batch)).values()).backward()
+    parameters = recipe.objective.named_parameters()  # which lists a shared weight once
+    return {name for name, weight in parameters if "stack." in name and weight.grad is not None}
+
+
+@pytest.mark.parametrize(
+    ("ablation", "unshared_layers"),
+    [
+        ({}, set()),
+        ({"shared_ffn": False}, {"ffn", "ffn_norm"}),
+        ({"shared_cross_attention": False}, {"cross_attention", "cross_norm"}),
+    ],
+)
+def test_both_kinds_of_step_train_one_fusion_model(data, tmp_path, ablation, unshared_layers):
+    reached = []
+
+    class Watched(CrossView):
+        def prepare(self):
+            streams = super().prepare()
+            for stream in streams:
+                batch = next(stream.batches(BatchRequest(seed=0, batch_size=8)))
+                reached.append(fusion_weights_reached_by(self, batch))
+            return streams
+
+    settings = {"steps": 1, "holdout": 0} | ablation
+    crossview.train(Watched, data, tmp_path / "m", preset="tiny", settings=settings)
+    by_text, by_pictures = reached
+    assert any("cross_attention" in name for name in by_text)
+    by_one_kind_alone = by_text ^ by_pictures
+    assert {
+        name.split("blocks.0.")[1].split(".")[0] for name in by_one_kind_alone
+    } == unshared_layers
 
 
 @pytest.mark.parametrize("preset", ["default", "tiny"])
@@ -168,11 +200,43 @@ def test_one_step_of_each_kind(taught, world, parallel_text, tmp_path, preset, o
     data = [world / "test/captions.jsonl", parallel_text]
     start = taught if preset == "default" else None
     settings = {"steps": 2, "text_objective": objective, "holdout": 0, "lexicon": False}
+    settings["reranker"] = "vectors"
     trained = crossview.train(
         CheckedBeforeTraining, data, tmp_path / "m", start=start, preset=preset, settings=settings
     )
     steps = read_lines(trained.folder / "metrics.jsonl")
     assert [step["stream"] for step in steps] == ["parallel", "captions"]
+
+
+def with_red_and_blue_swapped(manifest, out):
+    """Write a manifest's English captions as a user would who calls red blue, and blue red."""
+    other_colour = {"red": "blue", "blue": "red"}
+    rows = []
+    for row in english_rows(manifest):
+        words = [other_colour.get(word, word) for word in row["text"].split()]
+        rows.append({"media": manifest.parent / row["media"], "text": " ".join(words)})
+    return write_rows(out, rows)
+
+
+def test_default_learns_a_correction_and_leaves_the_first_stage_alone(taught, world, tmp_path):
+    training = with_red_and_blue_swapped(world / "train/captions.jsonl", tmp_path / "train.jsonl")
+    test = with_red_and_blue_swapped(world / "test/captions.jsonl", tmp_path / "test.jsonl")
+    settings = {"steps": 100, "learning_rate": 3e-3, "fused_pairs": 8, "candidates": 100}
+    trained = crossview.train(
+        "cross-view", training, tmp_path / "m", start=taught, val=test, settings=settings
+    )
+    assert trained.verdict == "better"
+    assert parts_that_differ(taught, trained) == {"photo_reranker"}
+    (result,) = crossview.evaluate(test, trained).retrieval.values()
+    assert result.r1 > result.first_stage.r1 + 10
+
+
+def test_default_takes_parallel_text_and_captions_in_one_run(taught, data, tmp_path):
+    settings = {"steps": 3}
+    trained = crossview.train("cross-view", data, tmp_path / "m", start=taught, settings=settings)
+    steps = read_lines(trained.folder / "metrics.jsonl")
+    assert [step["stream"] for step in steps] == ["parallel", "captions", "lists"]
+    assert "reranker" in trained.summary
 
 
 def in_made_up_language(caption):

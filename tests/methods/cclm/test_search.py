@@ -24,7 +24,7 @@ def reranking_model(taught, world):
     )
     reranker = crossview.load_model(trained).model.reranker("photo")
     tensors = {key: stored.read() for key, stored in reranker.weights.items()}
-    heavier = NewPart(replace(reranker.config, weight=0.1), tensors)
+    heavier = NewPart(replace(reranker.config, weight=100), tensors)
 
     folder = world / "reranking"
     save_model(folder, crossview.load_model(taught).model, {"photo_reranker": heavier})

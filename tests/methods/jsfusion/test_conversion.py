@@ -7,14 +7,21 @@ from converting import NETWORK_SIZES, assert_network_converts
 
 from crossview.methods.jsfusion.config import JsFusionConfig
 
-DEFAULT = JsFusionConfig(
+OVER_TOWERS = JsFusionConfig(
     **NETWORK_SIZES, reads=("words", "frames"), task="retrieval", filters=8, decoder_width=8
 )
-PUBLISHED = replace(
-    DEFAULT, reads=("words", "sequence"), form="own", vocabulary=("", "_____", "a", "b", "c")
-)
+CONFIGS = {
+    "aligned": replace(OVER_TOWERS, form="aligned", gives_corrections=True, bank_size=200),
+    "vectors": OVER_TOWERS,
+    "published": replace(
+        OVER_TOWERS,
+        reads=("words", "sequence"),
+        form="own",
+        vocabulary=("", "_____", "a", "b", "c"),
+    ),
+}
 
 
-@pytest.mark.parametrize("config", [DEFAULT, PUBLISHED], ids=["default", "published"])
-def test_the_reranker_is_converted(tmp_path, config):
-    assert_network_converts(config, tmp_path)
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_reranker_is_converted(tmp_path, name):
+    assert_network_converts(CONFIGS[name], tmp_path)

@@ -1,4 +1,4 @@
-"""What `sequence-fusion` learns in each of its tasks, and how its reranker works in a search."""
+"""What `sequence-fusion` learns in each of its tasks."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,6 @@ from samples import picture, read_lines, save_video, write_rows
 import crossview
 from crossview.data.world import PHOTO_SCENES, TONES_HZ, Scene, write_clip
 from crossview.methods.jsfusion.word_vectors import read_glove
-from crossview.models.inputs import Candidate
-from crossview.models.rerankers import NetworkReranker
 
 LEFT_FIRST = "left then right"
 RIGHT_FIRST = "right then left"
@@ -197,43 +195,3 @@ def test_odd_clips_and_unknown_words_leave_the_rest_counting(orders, tmp_path, r
     assert "broken.mp4" in outcome.err
     assert "200 features" in outcome.err
     assert "none of the words in 'zebra'" in outcome.err
-
-
-def save_long_video_with_a_ring(path):
-    """Save a minute of blotches, of which two seconds show a red ring on white instead."""
-    ring = next(scene for scene in PHOTO_SCENES if scene.caption("en") == "a red ring on white")
-    frames = [picture(seed, (64, 64)) for seed in range(30)]
-    frames[20] = ring.frames(np.random.default_rng(0))[0]
-    save_video(path, [(frame, 2) for frame in frames])
-
-
-def video_reranker(model, runtime):
-    encoder = crossview.load_model(model, runtime=runtime)
-    return NetworkReranker(encoder, encoder.model.reranker("video"))
-
-
-def test_default_reranks_the_window_around_a_moment_without_the_file(taught, clips, tmp_path):
-    captions = clips / "test/en.jsonl"
-    trained = crossview.train(
-        "sequence-fusion", captions, tmp_path / "m", start=taught, settings={"steps": 3}
-    )
-    assert "Alignment" in trained.report.read_text()
-
-    save_long_video_with_a_ring(tmp_path / "drive/long.mp4")
-    index = crossview.Index(model=crossview.load_model(trained, runtime="openvino"))
-    index.add([tmp_path / "drive"])
-    (tmp_path / "drive").rename(tmp_path / "away")
-    (hit,) = index.search("a red ring on white")
-    alignment = index.alignment(hit, "a red ring")
-    assert [word.strip() for word in alignment.words] == ["a", "red", "ring"]
-    assert np.shape(alignment.attention) == (3, 11)
-    assert alignment.times[5] == hit.time  # the middle of the window
-
-    converted = video_reranker(trained, "openvino")
-    reference = video_reranker(trained, "reference")
-    frames = np.random.default_rng(0).normal(size=(20, 32))
-    candidates = [Candidate(frames[:count], hit.path) for count in (1, 9, 20)]
-    for text in ("ring", "a red ring on white moves left to a low tone"):
-        scores = converted.scores(text, None, candidates)
-        expected = reference.scores(text, None, candidates)
-        np.testing.assert_allclose(scores, expected, atol=1e-4, equal_nan=False)

@@ -18,12 +18,12 @@ from crossview.index.pipeline.cluster import Cluster
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
-from crossview.models.folders import save_model
+from crossview.models.folders import read_verdict, save_model
 from crossview.models.health import model_problems
 from crossview.models.parts import AddedPart, LexiconPart, Model, Part, largest_regions
 from crossview.models.sources import find_model
 from crossview.progress import say
-from crossview.storage import digest, make_folder, read_json, sync_folder
+from crossview.storage import digest, make_folder, sync_folder
 
 _TOWERS = ("image", "text")
 
@@ -209,14 +209,12 @@ def adopt(store: Store, encoder: Encoder, force: bool, cluster: Cluster | None =
 
 def _refuse_if_worse(model: Model) -> None:
     """Raise if the report of the model's training says that it got worse, or cannot be read."""
-    report = Path(model.name, "report.json")
-    if not report.is_file():
-        return
     try:
-        verdict = read_json(report).get("verdict")
+        verdict = read_verdict(model)
     except ValueError:
         raise CrossviewError(
-            f"{report} is damaged, so the model's verdict is unknown; --force uses it anyway."
+            f"{Path(model.name, 'report.json')} is damaged, so the model's verdict is unknown; "
+            "--force uses it anyway."
         ) from None
     if verdict == "worse":
         raise CrossviewError(
