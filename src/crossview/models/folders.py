@@ -37,7 +37,7 @@ from crossview.progress import say
 from crossview.storage import OWN_FOLDER_MARK, make_folder, read_json, sync, sync_folder, write_json
 
 FORMAT = 2
-_FORMAT_WITHOUT_DICTIONARY = 1  # which earlier releases can read too
+_FIRST_FORMAT = 1  # which earlier releases can read too
 _TOWER_NAMES = ("image", "text")
 _PARTS_THAT_SUIT_ANY_DICTIONARY = ("image", "clip_descriptor", "photo_reranker", "video_reranker")
 
@@ -88,7 +88,7 @@ def save_model(
         logit_scale = start.logit_scale
         logit_bias = start.logit_bias
     config = {
-        "crossview_format": FORMAT if "dictionary" in descriptions else _FORMAT_WITHOUT_DICTIONARY,
+        "crossview_format": _least_format(parts[name] for name in descriptions),
         "base": base.name if base else None,
         "parts": descriptions,
         "fingerprints": {name: part.fingerprint for name, part in parts.items()},
@@ -97,6 +97,15 @@ def save_model(
     }
     sync_folder(folder)  # the names of the weights have to outlast a power cut if config.json does
     write_json(folder / "config.json", config)  # last: it is what makes the folder a model
+
+
+def _least_format(parts: Iterable[Part]) -> int:
+    """Return the first format that can hold these parts, which older releases may read."""
+    for part in parts:
+        has_newer_fields = part.config.to_json().keys() - set(part.config.stored_fields)
+        if has_newer_fields or isinstance(part, DictionaryPart):
+            return FORMAT
+    return _FIRST_FORMAT
 
 
 def _base_of(model: Model | None) -> Model | None:

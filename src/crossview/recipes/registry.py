@@ -55,7 +55,10 @@ def train(
         task = task_named(task, recipe_class.tasks)
     from_file = read_settings_file(config) if config else {}
     from_preset = recipe_class.preset(preset, task)
-    resolved = resolve_settings(recipe_class.settings_type, from_preset, from_file, settings or {})
+    from_user = (from_file, settings or {})
+    resolved = resolve_settings(recipe_class.settings_type, from_preset, *from_user)
+    changes = recipe_class.preset_changes(preset, task, resolved)
+    resolved = resolve_settings(recipe_class.settings_type, from_preset, changes, *from_user)
     start_model = find_model(start) if start else None
     return run_recipe(
         recipe_class.for_task(task),

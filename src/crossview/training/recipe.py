@@ -84,6 +84,14 @@ class Recipe(ABC):
         """Return the settings of one of `presets`. Override this if they depend on the task."""
         return cls.presets[name]
 
+    @classmethod
+    def preset_changes(cls, name: str, task: str | None, settings: Any) -> Mapping[str, Any]:
+        """Return what differs in a preset when the user's `settings` choose another network.
+
+        The user's own values still come before these.
+        """
+        return {}
+
     @abstractmethod
     def prepare(self) -> list[Stream]:
         """Check the data, build `module`, and return the streams, which take turns by step.

@@ -135,8 +135,9 @@ class SearchLists:
     def _fused_loss(self, lists: list[SearchList], scores: Tensor, is_right: Tensor) -> Tensor:
         """Return the mean loss of n lists, each cut to its right answer and its best rivals."""
         kept_count = min(_FUSED_CANDIDATES, scores.shape[1])
-        is_best_right = _is_best_right_answer(scores, is_right)
-        kept = (scores + is_best_right).topk(kept_count, dim=1).indices  # (n, k)
+        best_right = scores.masked_fill(~is_right, -torch.inf).argmax(dim=1, keepdim=True)
+        with_right_first = scores.scatter(1, best_right, torch.inf)
+        kept = with_right_first.topk(kept_count, dim=1).indices  # (n, k)
 
         examples = []
         for search_list, positions in zip(lists, kept.tolist()):
@@ -203,12 +204,6 @@ def listwise_losses(scores: Tensor, is_right: Tensor) -> Tensor:
     """Return for each list of cosines (B, K) the cross-entropy (B,) of choosing a right one."""
     log_probabilities = (_LOGITS_PER_COSINE * scores.float()).log_softmax(dim=1)
     return -log_probabilities.masked_fill(~is_right, -torch.inf).logsumexp(dim=1)
-
-
-def _is_best_right_answer(scores: Tensor, is_right: Tensor) -> Tensor:
-    """Mark in each list (n, K) the right candidate that scores best."""
-    best = scores.masked_fill(~is_right, -torch.inf).argmax(dim=1, keepdim=True)
-    return torch.zeros_like(is_right).scatter(1, best, True)
 
 
 def _tokens(examples: Sequence[Example], name: str, device: torch.device) -> Tokens:

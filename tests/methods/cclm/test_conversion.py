@@ -22,8 +22,9 @@ from crossview.models.runtime.quantization import in_integers
 from crossview.models.runtime.torch_runtime import TorchRuntime
 from crossview.models.runtime.weightless import filled
 
-DEFAULT = CclmConfig(**NETWORK_SIZES, reads=("words", "regions"), layers=1, heads=2)
-PUBLISHED = replace(DEFAULT, form="states", word_width=8)
+VECTORS = CclmConfig(**NETWORK_SIZES, reads=("words", "regions"), layers=1, heads=2)
+ALIGNED = replace(VECTORS, form="aligned", gives_corrections=True, bank_size=200)
+PUBLISHED = replace(VECTORS, form="states", word_width=8)
 SWIN = SwinConfig(**TOWER_SIZES, image_size=32, patch_size=4, depths=(2, 1), window=4)
 
 
@@ -32,7 +33,7 @@ def swin(tmp_path):
     return ImagePart(SWIN, random_weights(SWIN, tmp_path))
 
 
-@pytest.mark.parametrize("config", [DEFAULT, PUBLISHED], ids=["default", "published"])
+@pytest.mark.parametrize("config", [ALIGNED, VECTORS, PUBLISHED], ids=lambda config: config.form)
 def test_the_reranker_is_converted(tmp_path, config):
     assert_network_converts(config, tmp_path)
 

@@ -45,6 +45,7 @@ from crossview.methods.cclm.settings import (
     MAX_TEMPERATURE,
     MIN_TEMPERATURE,
     PRESETS,
+    UNALIGNED,
     CrossViewSettings,
     fine_tuning_changes,
 )
@@ -102,6 +103,13 @@ class CrossView(Recipe):
             return DICTIONARY_PRESET
         return {**cls.presets[name], **fine_tuning_changes(name, task)}
 
+    @classmethod
+    def preset_changes(cls, name: str, task: str | None, settings: Any) -> Mapping[str, Any]:
+        """Give another fusion model than the default's the size that it needs."""
+        if name == "default" and not settings.has_aligned_reranker:
+            return UNALIGNED
+        return {}
+
     # Before training.
 
     def prepare(self) -> list[Stream]:
@@ -118,8 +126,7 @@ class CrossView(Recipe):
         if data.rows:
             captions, _ = data.split(data.rows, None, settings)
 
-        is_aligned = settings.towers == "frozen" and settings.reranker == "aligned"
-        is_aligned = is_aligned and bool(_of_photos(captions))
+        is_aligned = settings.has_aligned_reranker and bool(_of_photos(captions))
         if is_aligned and not pairs:
             self._start_reranker_alone()
         elif settings.towers == "frozen":

@@ -84,6 +84,11 @@ class CrossViewSettings(Settings):
     """For a dictionary, train the word vectors with L_con. Without it, only the anchor does."""
 
     @property
+    def has_aligned_reranker(self) -> bool:
+        """Tell whether captioned photos train a correction to a frozen model's cosine."""
+        return self.towers == "frozen" and self.reranker == "aligned"
+
+    @property
     def uses_tlm(self) -> bool:
         """Tell whether parallel text is learned by translation language modelling, or TLM.
 
@@ -126,6 +131,9 @@ _TRAINED: dict[str, Any] = {
     "picture_temperature": None,
     "schedule": "linear",
 }
+
+# The default preset where the fusion model learns for itself how words and regions meet.
+UNALIGNED: dict[str, Any] = {"fusion_width": 128, "fused_pairs": 32, "dropout": 0.1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
@@ -172,9 +180,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 _FINE_TUNING: dict[str, dict[str, Any]] = {
     "default": {
-        "fusion_width": 128,
-        "fused_pairs": 32,
-        "dropout": 0.1,
+        **UNALIGNED,
         "batch_size": 64,
         "epochs": 10,
     },

@@ -22,7 +22,12 @@ from crossview.methods.jsfusion.losses import choice_hinges, retrieval_hinges
 from crossview.methods.jsfusion.networks import build_jsfusion
 from crossview.methods.jsfusion.report import alignment_section
 from crossview.methods.jsfusion.sequences import has_any_sound
-from crossview.methods.jsfusion.settings import PRESETS, TASK_PRESETS, SequenceFusionSettings
+from crossview.methods.jsfusion.settings import (
+    PRESETS,
+    TASK_PRESETS,
+    UNALIGNED,
+    SequenceFusionSettings,
+)
 from crossview.methods.jsfusion.word_vectors import frequent_words, read_glove
 from crossview.models.encoder import Encoder
 from crossview.models.modules import whole_part
@@ -63,8 +68,16 @@ class SequenceFusion(Recipe):
     @classmethod
     def preset(cls, name: str, task: str | None) -> Mapping[str, Any]:
         """Return a preset with the changes that the task makes to it."""
-        changes = TASK_PRESETS.get((name, task or "retrieval"), {})
+        changes = TASK_PRESETS.get((name, task), {})
         return {**cls.presets[name], **changes}
+
+    @classmethod
+    def preset_changes(cls, name: str, task: str | None, settings: Any) -> Mapping[str, Any]:
+        """Give a reranker with other inputs than the default's the sizes and rates it needs."""
+        is_reranker = task not in VIDEO_TASKS
+        if name == "default" and is_reranker and settings.inputs != "aligned":
+            return UNALIGNED
+        return {}
 
     def prepare(self) -> list[Stream]:
         """Read the captions and the clips, and build the network for the task."""

@@ -55,12 +55,28 @@ class SequenceFusionSettings(Settings):
     """With own inputs, a Whisper whose encoder is used. With none, the log-mel spectrum is."""
 
 
+# The default preset where the network learns for itself how words and frames meet.
+UNALIGNED: dict[str, Any] = {
+    "inputs": "vectors",
+    "width": 128,
+    "decoder_width": 32,
+    "epochs": 2,
+    "min_steps": 300,
+    "batch_size": 12,
+    "learning_rate": 1e-3,
+    "schedule": "cosine",
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "epochs": 2,
-        "min_steps": 300,
-        "batch_size": 12,
-        "learning_rate": 1e-3,
+        "inputs": "aligned",
+        "width": 16,
+        "decoder_width": 16,
+        "epochs": 20,
+        "min_steps": 200,
+        "batch_size": 256,
+        "learning_rate": 1e-4,
+        "schedule": "linear",
         "clip_norm": 5,
     },
     "paper": {
@@ -102,19 +118,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 # What --task changes in a preset, by the names of the preset and the task.
-TASK_PRESETS: dict[tuple[str, str], dict[str, Any]] = {
-    ("default", "retrieval"): {
-        "inputs": "aligned",
-        "width": 16,
-        "decoder_width": 16,
-        "epochs": 20,
-        "min_steps": 200,
-        "batch_size": 256,
-        "learning_rate": 1e-4,
-        "schedule": "linear",
-    },
-    ("default", "multiple-choice"): {"batch_size": 32, "epochs": 4},
+TASK_PRESETS: dict[tuple[str, str | None], dict[str, Any]] = {
+    ("default", "multiple-choice"): {**UNALIGNED, "batch_size": 32, "epochs": 4},
     ("default", "fill-in-the-blank"): {
+        **UNALIGNED,
         "batch_size": 128,
         "epochs": 10,
         "width": 64,
