@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +18,12 @@ import psutil
 
 import crossview
 from crossview.data.rows import Row
-from crossview.models.folders import NewPart, save_model
 from crossview.progress import show_progress
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the makers of sample files
 
 CPU_FLAGS_THAT_MATTER = {"avx2", "avx512f", "avx512_vnni", "avx_vnni", "avx512_bf16", "amx_bf16"}
 MEMORY_SAMPLE_INTERVAL_S = 0.2
-LIGHTEST_RERANKER_WEIGHT = 0.001
 
 
 # Setting up
@@ -64,22 +61,6 @@ def by_language(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row.lang, []).append(row)
     return groups
-
-
-def switched_on(model: Path, kind: str, folder: Path) -> Path:
-    """Copy a model to `folder` with its "photo" or "video" reranker on, and return the folder.
-
-    A reranker that the held-out rows turned off gets the lightest weight, to measure what it
-    would do.
-    """
-    start = crossview.load_model(model).model
-    reranker = start.reranker(kind)
-    tensors = {key: stored.read() for key, stored in reranker.weights.items()}
-    print(f"the chosen weight is {reranker.config.weight}")
-    weight = reranker.config.weight or LIGHTEST_RERANKER_WEIGHT
-    config = replace(reranker.config, weight=weight)
-    save_model(folder, start, {f"{kind}_reranker": NewPart(config, tensors)})
-    return folder
 
 
 # Measuring

@@ -1,19 +1,18 @@
-"""`sequence-fusion` at its default preset: trained on half A of the clips, measured on half B."""
+"""JSFusion's whole network over the default model: trained on half A, measured on half B.
+
+rerankers.py measures the default reranker.
+"""
 
 import time
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 from common import arguments, machine, scratch_folder
 
 import crossview
 from crossview.data.manifests import read_rows
 from crossview.data.rows import Row
 from crossview.data.world import write_lines
-
-INDEXED_CLIPS = 40
-TIMED_SEARCHES = 20
 
 
 def write_manifest(file: Path, rows: list[Row]) -> Path:
@@ -49,6 +48,7 @@ def first_captions(rows: list[Row], count: int) -> list[Row]:
 def train(data: Path, out: Path, task: str | None = None, **settings: object) -> crossview.Trained:
     """Train the default preset, or resume it, and print how long that took."""
     started = time.monotonic()
+    settings = {"inputs": "vectors", **settings}
     trained = crossview.train(
         "sequence-fusion", data, out, task=task, settings=settings, resume=True
     )
@@ -57,39 +57,20 @@ def train(data: Path, out: Path, task: str | None = None, **settings: object) ->
 
 
 def retrieval(msrvtt: Path, captions: Path, work: Path) -> None:
-    """Print the recall of the reranker, with the first stage and alone, and a search's time."""
+    """Print the recall of the network alone, over all clips."""
     trained = train(captions, work / "retrieval")
-    reranker = crossview.load_model(trained).model.reranker("video")
-    print("weight:", reranker.config.weight)
-
-    half_b = msrvtt / "half-b-test.jsonl"
-    for lang, result in crossview.evaluate(half_b, trained).retrieval.items():
-        print(
-            f"{lang}: first stage {result.first_stage.r1}, both {result.r1}, "
-            f"own order of 20 {result.reranker_alone.r1}"
-        )
-
-    rows = read_rows(half_b)
+    rows = read_rows(msrvtt / "half-b-test.jsonl")
     english = write_manifest(work / "english.jsonl", [row for row in rows if row.lang == "en"])
-    over_all_clips = crossview.evaluate(english, trained, rerank=len(rows)).retrieval["en"]
-    print("alone, over all clips:", over_all_clips.reranker_alone)
-    time_searches(trained, rows, work / "index")
+    result = crossview.evaluate(english, trained, rerank=len(rows)).retrieval["en"]
+    print(f"alone, over all clips: {result.reranker_alone.r1}; first stage {result.first_stage.r1}")
+    print_own_order(msrvtt, trained)
 
 
-def time_searches(trained: crossview.Trained, rows: list[Row], index_folder: Path) -> None:
-    """Index some of the rows' clips, and print how long a search for a caption takes."""
-    clips = list(dict.fromkeys(row.media for row in rows))
-    encoder = crossview.load_model(trained, remember=True)
-    crossview.Index(index_folder, encoder).add(clips[:INDEXED_CLIPS])
-
-    index = crossview.Index(index_folder)  # whose encoder remembers no query
-    index.search(rows[0].text)  # the first search also loads the model
-    times_ms = []
-    for row in rows[1 : 1 + TIMED_SEARCHES]:
-        started = time.perf_counter()
-        index.search(row.text)
-        times_ms.append(1000 * (time.perf_counter() - started))
-    print(f"a whole search: median {np.median(times_ms):.0f} ms, longest {max(times_ms):.0f}")
+def print_own_order(msrvtt: Path, trained: crossview.Trained) -> None:
+    """Print R@1 when the network alone orders the first stage's best 20."""
+    results = crossview.evaluate(msrvtt / "half-b-test.jsonl", trained).retrieval
+    recalls = {lang: result.reranker_alone.r1 for lang, result in results.items()}
+    print("own order of 20:", recalls, flush=True)
 
 
 def choices(msrvtt: Path, captions: Path, work: Path) -> None:
@@ -127,9 +108,7 @@ def ablations(msrvtt: Path, captions: Path, work: Path) -> None:
     """Print the reranker's own recall without its attention, and without its gates."""
     for setting in ("attention", "gating"):
         trained = train(captions, work / f"no-{setting}", **{setting: False})
-        results = crossview.evaluate(msrvtt / "half-b-test.jsonl", trained).retrieval
-        recalls = {lang: result.reranker_alone.r1 for lang, result in results.items()}
-        print("own order of 20:", recalls, flush=True)
+        print_own_order(msrvtt, trained)
 
 
 def main() -> None:

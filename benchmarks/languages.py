@@ -3,19 +3,14 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from common import arguments, machine, scratch_folder, switched_on
+from common import arguments, machine, scratch_folder
 
 import crossview
-from crossview.data.manifests import read_rows
-from crossview.data.rows import Row
 from crossview.evaluation.measures import Retrieval
-
-INDEXED_PHOTOS = 40
-TIMED_QUERIES = 20
 
 
 def print_recalls(name: str, recall_by_language: dict[str, float]) -> None:
@@ -27,7 +22,7 @@ def print_recalls(name: str, recall_by_language: dict[str, float]) -> None:
 
 def measure(data: Path, model: Path | None) -> dict[str, Retrieval]:
     """Return a model's retrieval on the test photos, by language. None is the default model."""
-    return crossview.evaluate(data / "flickr/test.jsonl", model).retrieval
+    return crossview.evaluate(data / "flickr/test.jsonl", model, rerank=False).retrieval
 
 
 def train(manifests: list[Path], out: Path, minutes: float) -> None:
@@ -66,38 +61,11 @@ def parallel_alone(data: Path, work: Path, minutes: float) -> None:
 
 
 def with_captions(data: Path, work: Path, minutes: float) -> None:
-    """Train on parallel text and captions, and measure both stages of the search."""
+    """Train on parallel text and captions, and measure the first stage of the search."""
     trained_model = work / "captions"
     train([*parallel_files(data), data / "flickr/train.jsonl"], trained_model, minutes)
-    model = switched_on(trained_model, "photo", work / "switched-on")
-
-    results = measure(data, model)
-    first_stage = {lang: result.first_stage.r1 for lang, result in results.items()}
-    both_stages = {lang: result.r1 for lang, result in results.items()}
-    reranker_alone = {lang: result.reranker_alone.r1 for lang, result in results.items()}
-    print_recalls("first stage", first_stage)
-    print_recalls("both stages", both_stages)
-    print_recalls("the reranker's own order", reranker_alone)
-
-    rows = read_rows(data / "flickr/test.jsonl")
-    photos = list(dict.fromkeys(row.media for row in rows))
-    index = crossview.Index(work / "index", model)
-    index.add(photos[:INDEXED_PHOTOS])
-    # Each is timed on other queries, so that neither gains from what the other left in a cache.
-    print_search_times(index, rows, rerank=False)
-    print_search_times(index, rows[100:], rerank=True)
-
-
-def print_search_times(index: crossview.Index, rows: Sequence[Row], rerank: bool) -> None:
-    """Print how long a search for each of the first captions takes, after one to warm up."""
-    warm_up, *timed_rows = rows[: 1 + TIMED_QUERIES]
-    index.search(warm_up.text, rerank=rerank)
-    times_ms = []
-    for row in timed_rows:
-        started = time.perf_counter()
-        index.search(row.text, rerank=rerank)
-        times_ms.append(1000 * (time.perf_counter() - started))
-    print(f"rerank={rerank}: median {np.median(times_ms):.0f} ms, longest {max(times_ms):.0f}")
+    results = measure(data, trained_model)
+    print_recalls("with captions", {lang: result.r1 for lang, result in results.items()})
 
 
 if __name__ == "__main__":

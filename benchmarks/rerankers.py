@@ -5,12 +5,17 @@ flickr/train and measured on flickr/test.
 """
 
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import arguments, machine, paired_gain, scratch_folder
+from common import arguments, index_of, machine, paired_gain, scratch_folder, seconds
 
 import crossview
+from crossview.data.manifests import read_rows
+
+INDEXED_FILES = 40
+TIMED_SEARCHES = 20
 
 
 def gains(
@@ -31,6 +36,19 @@ def gains(
         print(f"  {lang}: {paired_gain(first_stage[lang].ranks == 1, result.ranks == 1)}")
         gain_by_language[lang] = result.r1 - first_stage[lang].r1
     return gain_by_language
+
+
+def print_search_times(model: Path, test: Path, index_folder: Path) -> None:
+    """Index some of the test files, and time searches with the reranker and without it."""
+    rows = [row for row in read_rows(test) if row.lang == "en"]
+    index_of(index_folder, crossview.load_model(model, remember=True), rows[:INDEXED_FILES])
+    index = crossview.Index(index_folder)  # whose encoder remembers no query
+    texts = iter(row.text for row in rows)
+    for rerank in (True, False):
+        search = partial(index.search, rerank=rerank)
+        search(next(texts))  # this loads the models
+        times_s = [seconds(search, next(texts)) for _ in range(TIMED_SEARCHES)]
+        print(f"  a search with rerank={rerank}: median {1000 * np.median(times_s):.0f} ms")
 
 
 def main() -> None:
@@ -61,6 +79,8 @@ def main() -> None:
                 runs.append(gains(*job, out, minutes=options.minutes, settings={"seed": seed}))
             means = {lang: round(np.mean([run[lang] for run in runs]), 1) for lang in runs[0]}
             print(f"{name}, the mean gain:", *(f"{lang} {gain}" for lang, gain in means.items()))
+            _, _, test = job
+            print_search_times(out, test, scratch / f"{name}-index")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ RUNS = [
     "cross-view-tiny",
     "cross-view-default",
     "sequence-fusion-tiny",
+    "sequence-fusion-default",
     "fusion-tiny",
     "multi-level-tiny",
     "multi-level-default",
