@@ -78,7 +78,9 @@ class NetworkConfig(StoredConfig):
     # As a reranker: whether its scores are cosines to add to the first stage's. Otherwise they have
     # no unit, as those of the papers' own networks.
     gives_corrections: bool = False
-    bank_size: int = 0  # the captions that the `Realignment` of such a reranker keeps
+    # These two describe the training captions of such a reranker. `nn/realignment.py` uses them.
+    bank_size: int = 0  # how many of them it keeps
+    caption_words: int = 4  # from how many words on a query is as long as they were
     # As a reranker: the share of its corrections that is applied, or else the cosine that one
     # standard deviation of its scores is worth. With None, its order replaces the first stage's.
     weight: float | None = 0.0

@@ -17,6 +17,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from crossview.configs import NetworkConfig
 from crossview.nn.tokens import Tokens
 
 # A network that reads cosines multiplies them by the first, so that they differ by about one. What
@@ -25,6 +26,7 @@ COSINE_SCALE = 20
 SCORE_IN_COSINES = 0.01
 
 _NEAREST_SHARE = 0.01  # of the bank's captions, by which a picture's popularity is measured
+_FADING_WORDS = 3  # a query that is so much shorter than the captions gets no correction
 _NO_MATCH = -1.0  # the least that a cosine can be
 
 
@@ -77,11 +79,15 @@ class CorrectingReranker(nn.Module):
 
     Its inputs are the text's rows, of which the first is the whole text's vector, then the frames
     or regions, and then any others. A subclass starts `fused` at zero.
+
+    What was learned from sentences does harm to a query of a word or two. So the correction fades
+    out for a query that is shorter than the training captions were.
     """
 
-    def __init__(self, width: int, bank_size: int) -> None:
+    def __init__(self, config: NetworkConfig) -> None:
         super().__init__()
-        self.realignment = Realignment(width, bank_size)
+        self.realignment = Realignment(config.picture_width, config.bank_size)
+        self.caption_words = config.caption_words
 
     def forward(self, words: Tokens, pictures: Tokens, *others: Tokens) -> Tensor:
         """Return the correction (B,) to the cosine of each row's text and candidate."""
@@ -89,7 +95,11 @@ class CorrectingReranker(nn.Module):
         summaries = self.summary(pictures)  # (B, D)
         popularity = self.realignment.popularity(summaries)  # (B,)
         realigned = self.realignment(texts, summaries[:, None], popularity[:, None])[:, 0]
-        return realigned + self.fused(words, pictures, *others)
+        correction = realigned + self.fused(words, pictures, *others)
+
+        word_counts = words.valid[:, 1:].to(correction.dtype).sum(dim=1)  # (B,)
+        missing_words = self.caption_words - word_counts
+        return correction * (1 - missing_words / _FADING_WORDS).clamp(0, 1)
 
     def summary(self, pictures: Tokens) -> Tensor:
         """Return one unit vector (B, D) for each candidate."""

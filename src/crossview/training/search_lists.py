@@ -14,19 +14,20 @@ candidates, C captions in the bank, D the width of the vectors.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
 from crossview.evaluation.measures import distinct_items
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.search.ranking import Ranking
 from crossview.index.snapshot.gallery import Gallery, Item
-from crossview.models.encoder import batches
+from crossview.models.encoder import Encoder, batches
 from crossview.models.networks import Example, padded
 from crossview.models.text import clean_text
 from crossview.nn import Tokens
@@ -35,7 +36,11 @@ from crossview.progress import Bar
 from crossview.training.recipe import Batch
 from crossview.training.streams import ListStream, Stream
 
-MAX_BANK_CAPTIONS = 2048
+Config = TypeVar("Config", bound=NetworkConfig)
+
+_MAX_BANK_CAPTIONS = 2048
+_COUNTED_CAPTIONS = 256
+_SHORT_CAPTION_SHARE = 0.1  # so many may be shorter than `caption_words`
 _LOGITS_PER_COSINE = 100  # about the scale that SigLIP and CLIP have learned
 _FUSED_CANDIDATES = 6  # k
 # Multiples of the learning rate. The adapter is large enough to learn its examples by heart, and so
@@ -56,9 +61,18 @@ class SearchList:
     is_right: np.ndarray  # (K,); several files may have the same caption
 
 
-def bank_size(rows: Sequence[Row]) -> int:
-    """Return how many of these training captions a reranker's bank holds."""
-    return min(len(rows), MAX_BANK_CAPTIONS)
+def fitted_to_captions(config: Config, encoder: Encoder, rows: Sequence[Row]) -> Config:
+    """Return a reranker's configuration with what it has to know of its training captions."""
+    word_counts = []
+    for row in rows[:_COUNTED_CAPTIONS]:
+        words, _ = encoder.word_vectors(row.text or "")
+        word_counts.append(len(words))
+    usual_least = int(np.quantile(word_counts, _SHORT_CAPTION_SHARE))
+    return replace(
+        config,
+        bank_size=min(len(rows), _MAX_BANK_CAPTIONS),
+        caption_words=min(usual_least, config.caption_words),
+    )
 
 
 def reranker_rate_factor(parameter_name: str) -> float:

@@ -48,6 +48,13 @@ def test_a_reranker_that_is_no_better_leaves_the_earlier_one(hearing, clips, tmp
     assert crossview.load_model(again).model.reranker("video").fingerprint == earlier.fingerprint
 
 
+def test_a_query_of_one_word_gets_no_correction_that_was_learned_from_sentences(hearing, clips):
+    index = crossview.Index(model=hearing)
+    index.add(sorted((clips / "test").glob("*.mp4"))[:6])
+    assert index.search("red") == index.search("red", rerank=False)
+    assert index.search("red on white low") != index.search("red on white low", rerank=False)
+
+
 def test_an_untrained_reranker_changes_no_score(taught, clips, tmp_path):
     trained = train(
         clips / "test/en.jsonl", tmp_path / "m", taught, steps=2, learning_rate=0, holdout=0

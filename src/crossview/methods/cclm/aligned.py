@@ -40,7 +40,7 @@ class AlignedMatcher(CorrectingReranker):
     """Reads "words" and "regions" as vectors. The first row of each stands for the whole."""
 
     def __init__(self, config: CclmConfig) -> None:
-        super().__init__(config.picture_width, config.bank_size)
+        super().__init__(config)
         self.word_entrance = nn.Linear(_WORD_FEATURES, config.width)
         self.text_entrance = nn.Linear(2 * _WORD_FEATURES, config.width)
         self.region_entrance = nn.Linear(_REGION_FEATURES, config.width)

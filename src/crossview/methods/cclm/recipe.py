@@ -29,16 +29,14 @@ from crossview.data.parallel import SentencePair, hold_out_pairs
 from crossview.data.rows import Row
 from crossview.data.tasks import BENCHMARK_RETRIEVAL, HEAD_TASKS
 from crossview.errors import UsageError
-from crossview.evaluation.row_inputs import RowInputs
 from crossview.media.files import media_kind
-from crossview.methods.cclm.aligned import AlignedMatcher
 from crossview.methods.cclm.dictionary.recipe import DictionaryRecipe
 from crossview.methods.cclm.frozen_towers import FrozenTowers
+from crossview.methods.cclm.fusion_training import paper_objective, search_lists
 from crossview.methods.cclm.glosses import learn_lexicon
 from crossview.methods.cclm.language import LanguageTuning, sentences_of
-from crossview.methods.cclm.losses import CrossViewObjective, MaskedWordHead
-from crossview.methods.cclm.networks import Matcher
-from crossview.methods.cclm.pairs import MAX_SENTENCE_TOKENS, CrossViewPairs, captions_by_picture
+from crossview.methods.cclm.losses import CrossViewObjective
+from crossview.methods.cclm.pairs import CrossViewPairs, captions_by_picture
 from crossview.methods.cclm.settings import (
     DICTIONARY_PRESET,
     DICTIONARY_TASK,
@@ -63,13 +61,12 @@ from crossview.training.extraction import read_in_time, read_rows_in_time
 from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.reranker_judging import judge_reranker
-from crossview.training.search_lists import SearchLists, bank_size, reranker_rate_factor
+from crossview.training.search_lists import SearchLists, reranker_rate_factor
 from crossview.training.streams import ListStream, Stream
 
 # The paper's learning rate. A larger step would throw so small a number against its bounds.
 _MAX_TEMPERATURE_RATE = 1e-4
 _MAX_VOCABULARY_CAPTIONS = 1_000_000  # of the shards, from which a new vocabulary is learned
-_WORD_TABLE_STD = 0.02
 
 
 class CrossView(Recipe):
@@ -126,8 +123,7 @@ class CrossView(Recipe):
         if data.rows:
             captions, _ = data.split(data.rows, None, settings)
 
-        is_aligned = settings.has_aligned_reranker and bool(_of_photos(captions))
-        if is_aligned and not pairs:
+        if settings.has_aligned_reranker and _of_photos(captions) and not pairs:
             self._start_reranker_alone()
         elif settings.towers == "frozen":
             pairs = self._start_frozen_towers(data, captions, pairs, held_out_pairs)
@@ -139,11 +135,7 @@ class CrossView(Recipe):
             rows = self._read_pictures(data.rows, trains_on_captions=bool(captions))
             captions, self.held_out = data.split(rows, self.towers.pictures.contents, settings)
 
-        if is_aligned:
-            self._build_lists(_of_photos(captions))
-            vocabulary = None
-        else:
-            vocabulary = self._build_objective(captions, pairs)
+        vocabulary = self._build_fusion_training(captions, pairs)
         self._build_module()
         return self._streams(data, captions, pairs, vocabulary)
 
@@ -222,64 +214,30 @@ class CrossView(Recipe):
 
         return read_rows_in_time(self.job, rows, self.towers.pictures, deadline, add_captions)
 
-    def _build_lists(self, captions: Sequence[Row]) -> None:
-        """Set `lists`, from which a correction to the first stage is learned."""
-        assert isinstance(self.towers, FrozenTowers)
-        config = replace(
-            self.towers.config,
-            form="aligned",
-            word_width=self.towers.config.picture_width,
-            gives_corrections=True,
-            bank_size=bank_size(captions),
-        )
-        matcher = AlignedMatcher(config)
-        if self.language:  # the tuned projection learns the same, and for the whole search
-            matcher.realignment.adapter.requires_grad_(False)
-        inputs = RowInputs(self.towers.encoder, config)
-        inputs.add((row.media for row in captions), quiet=True)
-        self.lists = SearchLists(matcher, inputs, captions, self.settings.fused_pairs)
-
-    def _build_objective(
+    def _build_fusion_training(
         self, captions: Sequence[Row], pairs: Sequence[SentencePair]
     ) -> np.ndarray | None:
-        """Set `objective`, and return the token ids (V,) that its MLM head chooses among."""
-        towers = self.towers
-        # Over frozen towers a fusion model can only serve as a reranker, which learns from photos.
-        if isinstance(towers, FrozenTowers) and not _of_photos(captions):
-            if self.settings.text_objective == "tlm":
+        """Set `lists` or `objective`, and return the token ids (V,) that L_mlm chooses among."""
+        settings = self.settings
+        photo_captions = _of_photos(captions)
+        if isinstance(self.towers, FrozenTowers):
+            # Over frozen towers a fusion model can only serve as a reranker, which needs photos.
+            if not photo_captions and settings.text_objective == "tlm":
                 raise UsageError(
                     "With frozen towers and no captions, tlm has nothing to train; "
                     "choose another objective."
                 )
-            return None
-
-        matcher = self._starting_matcher()
-        if isinstance(towers, FrozenTowers):
-            towers.fit_space(matcher.fusion, captions)
-            # The pretrained vocabulary is huge, so the head knows only the tokens in the data.
-            texts = _texts_of(captions) + sentences_of(pairs)
-            ids = [towers.token_ids(text, MAX_SENTENCE_TOKENS) for text in texts]
-            vocabulary = np.unique(np.concatenate(ids))
-            table = torch.randn(len(vocabulary), towers.config.width) * _WORD_TABLE_STD
-            word_head = MaskedWordHead(nn.Parameter(table))
-        else:
-            assert isinstance(towers, TrainedTowers)
-            vocabulary = np.arange(len(towers.text_tower.tokens))
-            word_head = towers.new_word_head()
-        self.objective = CrossViewObjective(matcher, word_head, _unshared_layers(self.settings))
+            if not photo_captions:
+                return None
+            if settings.has_aligned_reranker:
+                self.lists = search_lists(self.towers, settings, photo_captions)
+                if self.language:  # the tuned projection learns the same, and for the whole search
+                    self.lists.reranker.realignment.adapter.requires_grad_(False)
+                return None
+        self.objective, vocabulary = paper_objective(
+            self.towers, self.start, settings, captions, pairs
+        )
         return vocabulary
-
-    def _starting_matcher(self) -> Matcher:
-        """Return the starting model's photo reranker if it has the right shape, else a new one."""
-        matcher = Matcher(self.towers.config, self.towers.starting_fusion(self.start))
-        reranker = self.start.reranker("photo") if self.start else None
-        if reranker and self.towers.fits(reranker.config):
-            head_weights = {}
-            for key, stored in reranker.weights.items():
-                if key.startswith("head."):
-                    head_weights[key.removeprefix("head.")] = torch.tensor(stored.read())
-            matcher.head.load_state_dict(head_weights, strict=False)
-        return matcher
 
     def _build_module(self) -> None:
         # The second temperature is that of captions. It is never read if they share the first.
@@ -470,13 +428,3 @@ def _of_photos(rows: Sequence[Row]) -> list[Row]:
 
 def _texts_of(rows: Sequence[Row]) -> list[str]:
     return [row.text or "" for row in rows]
-
-
-def _unshared_layers(settings: CrossViewSettings) -> list[str]:
-    """Return the layers of a fusion block that the settings' ablations keep apart."""
-    layers = []
-    if not settings.shared_ffn:
-        layers += ["ffn", "ffn_norm"]
-    if not settings.shared_cross_attention:
-        layers += ["cross_attention", "cross_norm"]
-    return layers

@@ -43,7 +43,7 @@ class AlignedJsFusion(CorrectingReranker):
     """
 
     def __init__(self, config: JsFusionConfig) -> None:
-        super().__init__(config.picture_width, config.bank_size)
+        super().__init__(config)
         channels = COSINE_CHANNELS
         if config.audio:
             channels += SOUND_CHANNELS

@@ -45,7 +45,7 @@ from crossview.training.inputs import captioned_example, fit_shared_space
 from crossview.training.judging import draft_encoder
 from crossview.training.recipe import Batch, Outcome, Recipe
 from crossview.training.reranker_judging import judge_reranker
-from crossview.training.search_lists import SearchLists, bank_size, reranker_rate_factor
+from crossview.training.search_lists import SearchLists, fitted_to_captions, reranker_rate_factor
 from crossview.training.streams import ListStream, Stream, tokens_of, with_masks
 
 _READING_TIME_SHARE = 0.6  # of --minutes, for reading the videos
@@ -227,7 +227,7 @@ class SequenceFusion(Recipe):
 
     def _prepare_lists(self, training: Sequence[Row]) -> Stream:
         """Build `module` as a correction to the first stage, and search for each caption."""
-        self.config = replace(self.config, bank_size=bank_size(training))
+        self.config = fitted_to_captions(self.config, self.row_inputs.encoder, training)
         self.module = self.config.build_module()
         self.lists = SearchLists(self.module, self.row_inputs, training, self.settings.fused_lists)
         return self.lists.stream()
