@@ -9,7 +9,9 @@ from PIL import Image
 from samples import picture, save_photo, save_video, write_rows
 
 import crossview
+from crossview.errors import DownloadError
 from crossview.models import closer_look
+from crossview.models.folders import NewPart, save_model
 from crossview.models.large_encoder import LargeEncoder
 from crossview.nn import ImageTower
 
@@ -149,6 +151,7 @@ def test_an_interrupted_fill_goes_on_where_it_stopped(index, album, encoded, mon
 
     with pytest.raises(KeyboardInterrupt):
         index.add(album, closer=True, watcher=stop_after_one_batch)
+    index.search(TEXT)  # which takes what there is, and does not wait for the rest
     assert encoded == [8]
     index.add()
     assert encoded == [8, 2]
@@ -188,6 +191,39 @@ def test_only_a_search_that_asks_for_it_downloads_the_model(index, album, monkey
     monkeypatch.setenv("CROSSVIEW_CLOSER_MODEL", "nobody/absent@main")
     assert crossview.Index().search(TEXT) == plain
     assert "takes no closer look" in run("search", TEXT).err
+
+
+def test_a_download_that_fails_keeps_no_file_out_of_the_index(index, album, monkeypatch):
+    def fail(*_):
+        raise DownloadError("Cannot download it.")
+
+    index.add(album, closer=True)
+    monkeypatch.setattr("crossview.models.large_encoder.find_model", fail)
+    save_photo(album / "new.jpg", 20)
+    assert index.add().added == 1
+    index.repair()
+
+    index.add(closer=False)
+    with pytest.raises(DownloadError):
+        index.add(closer=True)
+    assert not index.status().closer
+
+
+def test_what_was_taught_counts_in_full(index, album, tiny_model, tmp_path):
+    base = crossview.load_model(tiny_model).model
+    bias = base.text.weights["projection.bias"].read()
+    tuned_text = NewPart(base.text.config, {"projection.bias": bias + 0.5})
+    save_model(tmp_path / "tuned", base, {"text": tuned_text})
+    index.add(album, closer=True)
+
+    def corrections():
+        plain = scores_by_name(index.search(TEXT, closer=False))
+        closer = scores_by_name(index.search(TEXT))
+        return {name: closer[name] - plain[name] for name in plain}
+
+    untaught = corrections()
+    index.use(tmp_path / "tuned")
+    assert corrections() == pytest.approx(untaught, abs=1e-5)
 
 
 def test_it_is_refused_for_a_picture(index, album):

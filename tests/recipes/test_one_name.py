@@ -1,5 +1,7 @@
 """Marks of a single name, which learn against the rest of the library."""
 
+import random
+
 import pytest
 from samples import read_lines, write_rows
 
@@ -32,6 +34,18 @@ def test_the_name_finds_the_photos_that_were_not_marked(taught, world, red_rings
     assert trained.verdict == "better"
     index.use(trained)
     assert unmarked_among_the_first() > 2 * len(unmarked) / 3
+
+
+def test_shuffled_captions_of_one_album_are_no_gain_in_a_library(taught, world, tmp_path):
+    crossview.Index(model=taught).add(sorted((world / "train").glob("*.png")))
+    rows = [row for row in read_lines(world / "train/captions.jsonl") if "on white" in row["text"]]
+    texts = random.Random(0).sample([row["text"] for row in rows], len(rows))
+    shuffled = [
+        {"media": world / "train" / row["media"], "text": text} for row, text in zip(rows, texts)
+    ]
+    captions = write_rows(tmp_path / "captions.jsonl", shuffled)
+    trained = crossview.train("contrastive", captions, tmp_path / "m", start=taught)
+    assert trained.verdict == "no gain"
 
 
 def test_one_name_without_a_library_is_refused(taught, red_rings, tmp_path):

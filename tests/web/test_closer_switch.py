@@ -36,21 +36,16 @@ def test_the_first_results_show_while_the_closer_look_works(large_model, library
 def test_the_size_of_the_download_is_told_before_it_starts(library, serve, page, monkeypatch):
     monkeypatch.setenv("CROSSVIEW_CLOSER_MODEL", "google/siglip2-large-patch16-256@absent")
     client = serve()
-    with page.expect_response("**/api/library"):
-        page.goto(f"{client.base_url}/?q={WORDS}")
-    shown_names(page)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    with page.expect_event("dialog") as question:
+        page.goto(f"{client.base_url}/?q={WORDS}&closer=true")
+    assert "3.6 GB" in question.value.message
+    question.value.dismiss()
 
-    questions = []
-
-    def decline(dialog):
-        questions.append(dialog.message)
-        dialog.dismiss()
-
-    page.on("dialog", decline)
-    page.get_by_role("switch").click()
-    assert "3.6 GB" in questions[0]
     expect(page.get_by_role("switch")).not_to_be_checked()
-    assert "closer" not in page.url
+    shown_names(page)
+    assert not [url for url in requests if "/api/" in url and "closer=true" in url]
 
 
 def test_the_switch_starts_on_in_an_index_that_is_filled_in(large_model, library, serve, page):

@@ -25,6 +25,7 @@ from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.roots import Root
 from crossview.index.store.table import DamagedError
 from crossview.models.encoder import Encoder
+from crossview.models.large_encoder import LargeEncoder
 from crossview.models.parts import Model
 from crossview.models.runtime.choice import gpu_hint
 from crossview.models.runtime.merge_schedules import FAST_TRADE, can_merge
@@ -62,6 +63,8 @@ class IndexWriter:
         if speech:
             require_extra("speech", "--speech")
         check_paths(named, roots, speech)
+        if closer:  # so that a choice is not remembered which cannot be carried out
+            LargeEncoder(self._reader.encoder)
 
         def choose_targets(catalog: Catalog) -> list[Target]:
             if closer is not None:

@@ -5,7 +5,8 @@ The correction is how much better the large model finds that picture than the fi
 
     correction = cosine by the large model - cosine by the first stage
 
-At a weight of one half, the two models have an equal say.
+At a weight of one half, the two models have an equal say. If the first stage was taught, the cosine
+that is taken off is its base's. What it has learned, which the large model cannot know, then stays.
 
 Shapes: n candidates, D the width of the first stage's vectors, E that of the large model's.
 """
@@ -39,16 +40,21 @@ class CloserLook:
     """A `Reranker` of photos and videos alike. Each candidate holds just its best frame.
 
     is_filled_in: whether the index stores the large model's vector of every frame.
+    may_encode: whether a search waits for the vectors that are missing. Otherwise those candidates
+        keep their scores, as while an index is still being filled in.
     """
 
     gives_corrections = True
 
-    def __init__(self, large: LargeEncoder, previews: Previews, is_filled_in: bool) -> None:
+    def __init__(
+        self, large: LargeEncoder, previews: Previews, is_filled_in: bool, may_encode: bool = True
+    ) -> None:
         self.depth = STORED_DEPTH if is_filled_in else MAX_ENCODED
         self.weight: float | None = 0.5
         self._large = large
         self._previews = previews
         self._is_filled_in = is_filled_in
+        self._may_encode = may_encode
 
     def scores(
         self, text: str, vector: np.ndarray | None, candidates: Sequence[Candidate]
@@ -61,11 +67,14 @@ class CloserLook:
             return corrections
 
         large_query = self._large.query_vector(text)  # (E,)
+        base_query = self._large.untaught_vector(text)  # (D,)
+        if base_query is None:
+            base_query = vector
         for position, large_vector in large_vectors.items():
             pictures = candidates[position].pictures  # (1, D)
             assert pictures is not None
             large_cosine = np.vecdot(large_vector.astype(np.float32), large_query)
-            corrections[position] = large_cosine - np.vecdot(pictures[0], vector)
+            corrections[position] = large_cosine - np.vecdot(pictures[0], base_query)
         return corrections
 
     def _large_vectors(self, candidates: Sequence[Candidate]) -> dict[int, np.ndarray]:
@@ -76,7 +85,7 @@ class CloserLook:
             vectors = {position: vectors[position] for position in contenders & vectors.keys()}
 
         missing = sorted(contenders - vectors.keys())
-        if missing and len(vectors) + len(missing) > 1:
+        if self._may_encode and missing and len(vectors) + len(missing) > 1:
             jpegs = self._previews.jpegs([candidates[position] for position in missing])
             vectors.update(zip(missing, self._large.encode_previews(jpegs)))
         return vectors

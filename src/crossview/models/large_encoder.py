@@ -35,6 +35,7 @@ class LargeEncoder:
         self._texts = Encoder(model, runtime, remember=first_stage.remember)
         self._pictures.require_runtimes()
         self.query_vector = functools.lru_cache(_REMEMBERED_QUERIES)(self._encode_query)
+        self._untaught = _untaught_encoder(first_stage)
 
     @property
     def fingerprint(self) -> str:
@@ -62,6 +63,12 @@ class LargeEncoder:
         vectors[list(pictures)] = self._pictures.encode_images(list(pictures.values()))
         return vectors
 
+    def untaught_vector(self, text: str) -> np.ndarray | None:
+        """Return a text's vector by the first stage's base, or None if that reads texts alike."""
+        if self._untaught is None:
+            return None
+        return self._untaught.encode_text([clean_text(text)])[0]
+
     def _encode_query(self, text: str) -> np.ndarray:
         """Return a description's vector (E,).
 
@@ -73,3 +80,12 @@ class LargeEncoder:
         if dictionary and dictionary.needs_gloss(readings[0]):
             readings.append(dictionary.english(readings[0]))
         return unit(self._texts.encode_text(readings).sum(axis=0))
+
+
+def _untaught_encoder(first_stage: Encoder) -> Encoder | None:
+    model = first_stage.model
+    if model.base is None:
+        return None
+    if model.text == model.base.text and model.lexicon is None:
+        return None
+    return Encoder(model.base, first_stage.runtime_choice, first_stage.remember)

@@ -234,6 +234,11 @@ class Model:
         return cast(TextPart, self._part("text"))
 
     @property
+    def has_towers(self) -> bool:
+        """Whether it can compare texts with pictures. A network that was trained alone cannot."""
+        return "image" in self.parts and "text" in self.parts
+
+    @property
     def dictionary(self) -> Dictionary | None:
         """What helps the text tower with other languages than English, if anything does."""
         if "dictionary" not in self.parts:

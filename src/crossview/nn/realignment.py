@@ -27,7 +27,7 @@ SCORE_IN_COSINES = 0.01
 
 _NEAREST_SHARE = 0.01  # of the bank's captions, by which a picture's popularity is measured
 _FADING_WORDS = 3  # a query that is so much shorter than the captions gets no correction
-_NO_MATCH = -1.0  # the least that a cosine can be
+NO_MATCH = -1.0  # the least that a cosine can be
 
 
 class Realignment(nn.Module):
@@ -63,7 +63,7 @@ class Realignment(nn.Module):
         """
         cosines = pictures @ self.bank.T  # (n, C)
         if is_own is not None:
-            cosines = cosines.masked_fill(is_own, _NO_MATCH)
+            cosines = cosines.masked_fill(is_own, NO_MATCH)
         nearest_count = max(1, round(_NEAREST_SHARE * len(self.bank)))
         return cosines.topk(nearest_count, dim=1).values.mean(dim=1)
 

@@ -8,6 +8,7 @@ Shapes: B examples, C crops of each picture, D numbers in a vector, S pixels alo
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,6 +46,8 @@ _READING_SHARE_FOR_PROJECTIONS = 0.8
 # How many captions of the shards a new vocabulary is learned from.
 _MAX_BPE_CAPTIONS = 3_500_000  # as many as KELIP's was
 _BPE_CAPTIONS_PER_SECOND = 200  # of --minutes
+
+_ONE_NAME_SHARE = 2 / 3  # with more rows than this of one wording, the data is about one name
 
 _ANCHOR_TEXTS_PER_STEP = 16
 _ANCHOR_TEXTS_PER_STEP_FOR_PROJECTION = 512  # one matrix product is cheap enough to take them all
@@ -295,7 +298,9 @@ class Contrastive(Recipe):
     def _prepare_measuring(self, rows: list[Row]) -> HeldOut:
         labels = list(self.labels.values())
         held_out = HeldOut(rows, labels, self.image, self.pictures, self.text, self.texts)
-        if self.library:
+        # Rows with different words are measured among themselves. Among the library, merely telling
+        # their album from the rest would pass for a gain.
+        if self.library and _share_of_commonest_wording(rows) > _ONE_NAME_SHARE:
             held_out = replace(held_out, distractors=self.library.held_out)
         return held_out.within_budget(self.job)
 
@@ -332,9 +337,17 @@ class Contrastive(Recipe):
         return [stream for stream in streams if len(stream) > 1]
 
 
+def _count_wordings(rows: Sequence[Row]) -> Counter[str]:
+    return Counter(clean_text(row.text or row.label or "") for row in rows)
+
+
+def _share_of_commonest_wording(rows: Sequence[Row]) -> float:
+    return max(_count_wordings(rows).values(), default=0) / max(len(rows), 1)
+
+
 def _check_words_differ(rows: Sequence[Row]) -> None:
     """Refuse rows that all say the same, as nothing would tell what they are to be told from."""
-    wordings = {clean_text(row.text or row.label or "") for row in rows}
+    wordings = set(_count_wordings(rows))
     if len(wordings) == 1:
         raise UsageError(
             f"Every row says {wordings.pop()!r}, and there is nothing to tell those files from; "

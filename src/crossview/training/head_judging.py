@@ -69,7 +69,7 @@ def _answers_of(
         if len(earlier_head.add(rows)) == len(rows):
             answers["the head that it started from"] = earlier_head.measure(rows)
 
-    if task == "classification":
+    if task == "classification" and start.has_towers:
         items = Items(encoder, store)
         items.add(row.media for row in rows)
         if not items.failed:

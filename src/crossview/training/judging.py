@@ -41,7 +41,7 @@ class Judgement:
         """
         if second.verdict == "unmeasured":
             return self
-        verdict = self.verdict if second.verdict == "no gain" else second.verdict
+        verdict = second.verdict if second.verdict == "better" else self.verdict
         return Judgement(
             strength=self.strength,
             verdict=verdict,

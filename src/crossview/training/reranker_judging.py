@@ -1,8 +1,7 @@
 """Measuring a new reranker on held-out rows, and choosing its weight.
 
-There are two questions, each asked of the same rows. Does the reranker beat the first stage that it
-stands on? If not, it is turned off. And does the model that is saved beat the one that the user
-had, with whatever reranker that had? That is the verdict.
+A reranker has to beat the first stage that it stands on, or it is turned off. It also has to beat
+the reranker that the user had, or that one stays.
 """
 
 from collections.abc import Mapping, Sequence
@@ -41,7 +40,7 @@ def judge_reranker(
 ) -> tuple[dict[str, NewPart], Judgement]:
     """Measure the reranker of this kind, "photo" or "video", which is among the new `parts`.
 
-    Return the parts that are to be saved, and the judgement on them.
+    Return the parts that are to be saved, and a judgement on what the reranker adds.
     """
     name = f"{kind}_reranker"
     config = parts[name].config
@@ -50,22 +49,41 @@ def judge_reranker(
         return _with_weight(parts, name, _unmeasured_weight(config)), UNMEASURED
 
     trial = _Trial(job, draft_encoder(job, start, parts), rows)
-    if trial.stages.items is None:  # there is no first stage, so it ranks by itself
-        weight = config.weight
-        judgement = Judgement(1.0, "unmeasured", "", [], [])
-    else:
+    if trial.has_first_stage:
         weight, judgement = _against_first_stage(trial, kind, config)
+    else:
+        weight = config.weight
+        judgement = _against_chance(trial.measure())
 
-    has_new_towers = len(parts) > 1
-    replaces_another = start is not None and _has_working_reranker(start, kind)
-    if has_new_towers or replaces_another or trial.stages.items is None:
-        trial.stages.rerankers[kind].weight = weight
-        judgement = _against_start(job, start, trial, judgement)
+    other_parts = {other: part for other, part in parts.items() if other != name}
+    earlier = _with_earlier_reranker(job, start, other_parts, kind)
+    if earlier is None:
+        return _with_weight(parts, name, weight), judgement
 
-    if replaces_another and not has_new_towers and judgement.verdict != "better":
-        summary = f"{judgement.summary} That model's reranker stays."
-        return {}, replace(judgement, verdict="no gain", summary=summary)
-    return _with_weight(parts, name, weight), judgement
+    trial.stages.rerankers[kind].weight = weight
+    comparison = _compare(_Trial(job, earlier, trial.rows), trial)
+    if judgement.verdict == "better" and comparison and comparison.is_better():
+        summary = "The reranker finds the right answer sooner than the one that it started from."
+        judgement = replace(judgement, summary=summary, measurements=comparison.measurements())
+        return _with_weight(parts, name, weight), judgement
+    summary = "The reranker does not beat the one that it started from, so that one stays."
+    return other_parts, Judgement(1.0, "no gain", summary, [], judgement.sections)
+
+
+def judge_whole_model(
+    job: Job, start: Model | None, parts: Mapping[str, NewPart], rows: Sequence[Row]
+) -> Judgement:
+    """Judge new towers, with their reranker, against the model that they started from."""
+    if not rows:
+        return UNMEASURED
+    trial = _Trial(job, draft_encoder(job, start, parts), rows)
+    comparison = None
+    if start is not None and start.has_towers:
+        comparison = _compare(_Trial(job, Encoder(start, remember=True), trial.rows), trial)
+    if comparison is None:
+        return _against_chance(trial.measure())
+    verdict = comparison.verdict()
+    return Judgement(1.0, verdict, _AGAINST_THE_START[verdict], comparison.measurements(), [])
 
 
 class _Trial:
@@ -75,6 +93,7 @@ class _Trial:
         self.stages = TwoStages(encoder, index_for(job.data[0]).store, runtime="torch")
         self.stages.add(rows)
         self.rows = [row for row in rows if row.media in self.stages.contents]
+        self.has_first_stage = self.stages.items is not None
 
     def measure(self) -> dict[str, Retrieval]:
         return measure_retrieval(self.rows, self.stages.contents, self.stages)
@@ -133,37 +152,24 @@ def _best_weight(ranks: Mapping[Weight, AnswerRanks]) -> Weight:
     return max(harmless, key=lambda weight: ranks[weight].quality)
 
 
-def _against_start(job: Job, start: Model | None, trial: _Trial, so_far: Judgement) -> Judgement:
-    """Judge the whole model, as the trial now has it, against the one that it started from."""
-    by_language = trial.measure()
-    before = _ranks_of_start(job, start, trial.rows)
-    if before is None:
-        verdict, sentence, measurements = _against_chance(by_language)
-    else:
-        comparison = Comparison(before, _ranks_of(by_language))
-        verdict = comparison.verdict()
-        sentence = _AGAINST_THE_START[verdict]
-        measurements = comparison.measurements()
-    summary = f"{so_far.summary} {sentence}".strip()
-    return Judgement(1.0, verdict, summary, measurements, so_far.sections)
-
-
-def _ranks_of_start(job: Job, start: Model | None, rows: Sequence[Row]) -> AnswerRanks | None:
-    """Return how the starting model ranks the rows, or None if it cannot search them all."""
-    if start is None:
+def _with_earlier_reranker(
+    job: Job, start: Model | None, other_parts: Mapping[str, NewPart], kind: str
+) -> Encoder | None:
+    """Return the model that would be saved without the new reranker, if it has one that is on."""
+    if start is None or not _has_working_reranker(start, kind):
         return None
-    has_towers = "image" in start.parts and "text" in start.parts
-    if not has_towers and "video_reranker" not in start.parts:
-        return None
-    trial = _Trial(job, Encoder(start, remember=True), rows)
-    if len(trial.rows) < len(rows):
-        return None
-    return _ranks_of(trial.measure())
+    encoder = draft_encoder(job, start, other_parts)
+    return encoder if _has_working_reranker(encoder.model, kind) else None
 
 
-def _against_chance(
-    by_language: Mapping[str, Retrieval],
-) -> tuple[Verdict, str, list[dict[str, object]]]:
+def _compare(before: _Trial, after: _Trial) -> Comparison | None:
+    """Compare two models, unless one of them cannot read all of the other's rows."""
+    if before.rows != after.rows:
+        return None
+    return Comparison(_ranks_of(before.measure()), _ranks_of(after.measure()))
+
+
+def _against_chance(by_language: Mapping[str, Retrieval]) -> Judgement:
     """Judge a model that was trained from nothing, and so has no other to be compared with."""
     measurements: list[dict[str, object]] = []
     for lang, measured in by_language.items():
@@ -176,8 +182,8 @@ def _against_chance(
         f"{len(ranks.rows):,} held-out rows"
     )
     if ranks.beats_chance():
-        return "better", f"{result}, which is above chance.", measurements
-    return "no gain", f"{result}, which could be chance.", measurements
+        return Judgement(1.0, "better", f"{result}, which is above chance.", measurements, [])
+    return Judgement(1.0, "no gain", f"{result}, which could be chance.", measurements, [])
 
 
 def _has_working_reranker(model: Model, kind: str) -> bool:

@@ -90,9 +90,9 @@ def test_a_probe_reads_the_direction_of_motion_and_prototypes_do_not_collapse(
 
 
 def test_fine_tuning_gives_a_classifier(learned, drifting, tmp_path):
-    tuned = train_tiny(
-        drifting / "train.jsonl", tmp_path / "m", start=learned, task="classification", steps=30
-    )
+    options = {"start": learned, "task": "classification", "steps": 30, "holdout": 0.2}
+    tuned = train_tiny(drifting / "train.jsonl", tmp_path / "m", **options)
+    assert "the commonest answer" in tuned.summary
     result = crossview.evaluate(drifting / "test.jsonl", tuned).classification["und"]
     assert result.accuracy > 75
 

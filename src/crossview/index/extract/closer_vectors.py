@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crossview.errors import Failure
+from crossview.errors import DownloadError, Failure
 from crossview.index.extract.extractor import LateExtractor, Row, Watcher
 from crossview.index.extract.frame_rows import FrameKey, frame_keys, vectors_in_use, where_frames
 from crossview.index.extract.indexed_files import IndexedFile
@@ -21,7 +21,7 @@ from crossview.models.encoder import batches
 from crossview.models.inputs import Candidate
 from crossview.models.large_encoder import LargeEncoder
 from crossview.processes import usable_cores
-from crossview.progress import Bar
+from crossview.progress import Bar, say
 
 _KEY_COLUMNS = ["content", "time_s"]
 # A core takes up to a second for a preview, so a kill loses a few seconds of work at most.
@@ -34,6 +34,7 @@ class CloserVectorExtractor(LateExtractor):
     name = "closer"
     kinds = ("photo", "video")
     opens_files = False
+    makes_own_table = True  # whose name is known only once the model is downloaded
 
     @classmethod
     def is_asked_for(cls, settings: IndexSettings | None) -> bool:
@@ -53,7 +54,11 @@ class CloserVectorExtractor(LateExtractor):
         return pa.schema({"content": pa.string(), "time_s": pa.float64(), "vector": vector})
 
     def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
-        self.store.create_tables({self.table: self.schema})
+        try:
+            self.store.create_tables({self.table: self.schema})
+        except DownloadError as error:
+            say(f"{error} The closer look is filled in by a later scan.")
+            return []
         frames = self._missing_frames({file.content for file in files})
         batch_size = _PREVIEWS_PER_CORE_AND_WRITE * usable_cores()
         done_count = 0

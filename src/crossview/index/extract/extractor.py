@@ -147,6 +147,8 @@ class LateExtractor(Extractor):
     """Runs when a scan's pictures are done, on the files that the index then holds."""
 
     opens_files: ClassVar[bool] = True  # if it does, it is given no file whose drive is away
+    # If so, its table is not made or looked for before a scan, which then needs nothing of it.
+    makes_own_table: ClassVar[bool] = False
 
     @classmethod
     def is_asked_for(cls, settings: IndexSettings | None) -> bool:

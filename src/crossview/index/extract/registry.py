@@ -56,5 +56,6 @@ def late_extractors(store: Store, encoder: Encoder) -> list[LateExtractor]:
 
 def table_schemas(store: Store, encoder: Encoder) -> dict[str, pa.Schema]:
     """Return, by name, the tables that an index with this model needs."""
-    extractors = [*frame_extractors(store, encoder), *late_extractors(store, encoder)]
+    late = [each for each in late_extractors(store, encoder) if not each.makes_own_table]
+    extractors = [*frame_extractors(store, encoder), *late]
     return FIXED_TABLES | {extractor.table: extractor.schema for extractor in extractors}

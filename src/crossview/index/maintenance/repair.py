@@ -51,6 +51,11 @@ def _remove_damage(store: Store, encoder: Encoder) -> None:
 def _salvage_tables(store: Store, encoder: Encoder) -> set[str]:
     """Keep what can still be read of each table, and return the names of those that lost rows."""
     schemas = table_schemas(store, encoder)
+    tables_in_use = set(schemas)
+    for extractor in LATE_EXTRACTORS:
+        if extractor.makes_own_table:
+            tables_in_use.update(extractor.stored_tables(store))
+
     with_lost_rows = set()
     for name in dict.fromkeys([*store.table_names(), *schemas]):
         table = store.table(name)
@@ -61,7 +66,7 @@ def _salvage_tables(store: Store, encoder: Encoder) -> set[str]:
             table.remove()
         if name in schemas and not store.has(name):
             table.create(schemas[name])
-        if name not in schemas and name in with_lost_rows:
+        if name not in tables_in_use and name in with_lost_rows:
             table.remove()  # it is an earlier model's, and `use` can fill it again
     return with_lost_rows
 

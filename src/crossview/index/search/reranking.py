@@ -72,7 +72,7 @@ class SecondStage:
     ) -> CloserLook | None:
         """Return the closer look, if a search with these arguments of `Index.search` takes one.
 
-        Its model is downloaded only for a search that asks for it in so many words.
+        Only a search that asks for it in so many words waits for a download, or for previews.
         """
         is_filled_in = snapshot.settings.closer
         is_wanted = closer
@@ -87,7 +87,8 @@ class SecondStage:
                 raise
             say(f"{error} This search takes no closer look; `crossview index` fetches the model.")
             return None
-        return CloserLook(large, StoredPreviews(self._store, large), is_filled_in)
+        previews = StoredPreviews(self._store, large)
+        return CloserLook(large, previews, is_filled_in, may_encode=bool(closer))
 
     def _large_encoder(self, download: bool) -> LargeEncoder:
         with self._large_lock:

@@ -11,6 +11,7 @@ Throughout this folder, x is the text of a pair, and y is its other view. Start 
     task_recipe.py       tuning a head for XVNLI, xGQA or MaRVL
     settings.py          the settings and presets of both
     pairs.py             the training examples, whose tokens `masking.py` masks
+    fusion_training.py   setting up what trains the fusion model
     losses.py            L_match and L_mlm
     fusion_model.py      Fuse(x, y)
     networks.py          the heads on the fusion model
@@ -19,9 +20,10 @@ Throughout this folder, x is the text of a pair, and y is its other view. Start 
     config.py            what a model folder says about these networks
     inputs.py            how search and `eval` give a text to a trained fusion model
 
-The rest is not in the paper. It lets a laptop teach a language to a pretrained model.
+The rest is not in the paper. It lets a laptop teach a pretrained model.
 
     frozen_towers.py     that model's encoders, read from the cache
+    aligned.py           a reranker that corrects that model's cosine
     glosses.py           learning a word list from parallel text
     language.py          keeping English where it was, and judging the result
 """

@@ -26,6 +26,7 @@ from crossview.methods.cclm.networks import mlp_head
 from crossview.nn import Encoder, Tokens
 from crossview.nn.realignment import (
     COSINE_SCALE,
+    NO_MATCH,
     SCORE_IN_COSINES,
     CorrectingReranker,
     phrase_cosines,
@@ -33,7 +34,6 @@ from crossview.nn.realignment import (
 
 _WORD_FEATURES = 7
 _REGION_FEATURES = 3
-_NO_MATCH = -1.0  # the least that a cosine can be
 
 
 class AlignedMatcher(CorrectingReranker):
@@ -92,7 +92,7 @@ def _fit_to_picture(cosines: Tensor, regions: Tokens) -> Tensor:
     """
     with_whole = cosines[:, :, 0]
     is_region = regions.valid[:, None, 1:]  # (B, 1, R - 1)
-    with_best = cosines[:, :, 1:].masked_fill(~is_region, _NO_MATCH).amax(dim=2)
+    with_best = cosines[:, :, 1:].masked_fill(~is_region, NO_MATCH).amax(dim=2)
     with_mean = cosines[:, :, 1:].sum(dim=2) / is_region.sum(dim=2)  # padding is zeros
     features = torch.stack([with_whole, with_best - with_whole, with_mean - with_whole], dim=2)
     return COSINE_SCALE * features

@@ -60,7 +60,7 @@ from crossview.training.data import TrainingData
 from crossview.training.extraction import read_in_time, read_rows_in_time
 from crossview.training.judging import Judgement
 from crossview.training.recipe import Batch, Outcome, Recipe
-from crossview.training.reranker_judging import judge_reranker
+from crossview.training.reranker_judging import judge_reranker, judge_whole_model
 from crossview.training.search_lists import SearchLists, reranker_rate_factor
 from crossview.training.streams import ListStream, Stream
 
@@ -407,7 +407,11 @@ class CrossView(Recipe):
             return judgement.outcome(parts, self.start)
 
         assert isinstance(self.towers, TrainedTowers)
-        parts, judgement = self._with_reranker(self.towers.parts())
+        parts, second_stage = self._with_reranker(self.towers.parts())
+        judgement = judge_whole_model(self.job, self.start, parts, self.held_out)
+        if self.held_out:
+            summary = f"{second_stage.summary} {judgement.summary}"
+            judgement = replace(judgement, summary=summary, sections=second_stage.sections)
         logit_scale = -math.log(self._temperature(is_parallel=False).item())  # ln(1/τ)
         return replace(judgement.outcome(parts, self.start), logit_scale=logit_scale)
 

@@ -26,6 +26,7 @@ from crossview.methods.jsfusion.grid import HierarchicalDecoder, JointSemanticTe
 from crossview.nn import Tokens
 from crossview.nn.realignment import (
     COSINE_SCALE,
+    NO_MATCH,
     SCORE_IN_COSINES,
     CorrectingReranker,
     phrase_cosines,
@@ -96,7 +97,8 @@ class AlignedJsFusion(CorrectingReranker):
         weights = words.values.norm(dim=2)[:, None]  # (B, 1, M); a word that tells more is longer
         by_word = frames.values @ words.values.transpose(1, 2)  # (B, N, M)
         by_sentence = by_word[:, :, :1]  # (B, N, 1)
-        best_of_clip = by_sentence.masked_fill(~frames.valid[:, :, None], -1).amax(1, keepdim=True)
+        is_padding = ~frames.valid[:, :, None]
+        best_of_clip = by_sentence.masked_fill(is_padding, NO_MATCH).amax(dim=1, keepdim=True)
 
         by_phrase = phrase_cosines(by_word.transpose(1, 2)).transpose(1, 2)
         likeness_to_clip = frames.values @ self.summary(frames)[:, :, None]  # (B, N, 1)

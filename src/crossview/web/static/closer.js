@@ -1,18 +1,18 @@
 // The switch for the closer look. It is off unless the index was made with --closer, and the route
 // holds only a choice that differs from that.
 
+import { get } from "./api.js";
 import { byId } from "./dom.js";
 import { currentRoute, go, onRoute } from "./route.js";
 
 const toggle = byId("closer");
 
-let isOnByDefault = false;
-let download = null; // what turning it on would fetch, such as "3.6 GB"
+let isFilledIn = false;
+let mayUseModel = false; // it is downloaded, or the user has agreed to that
 
 /** Follow what the server says of the library. */
-export function updateCloserSwitch({ closer, closer_download }) {
-  isOnByDefault = closer;
-  download = closer_download;
+export function updateCloserSwitch(library) {
+  isFilledIn = library.closer;
   showChoice(currentRoute());
 }
 
@@ -26,20 +26,28 @@ export function takesCloserLook({ q, like }) {
   return Boolean(q?.trim()) && !like;
 }
 
+/** Ask before the larger model is downloaded. If the user declines, turn the switch off. */
+export async function confirmCloserLook(signal) {
+  if (mayUseModel) return true;
+  const { closer_download: size } = await get("/library", {}, signal);
+  mayUseModel = !size || confirm(`A closer look needs a larger model. Download it now (${size})?`);
+  if (!mayUseModel) go({ ...currentRoute(), closer: null }, { replace: true });
+  return mayUseModel;
+}
+
+function isOnByDefault(route) {
+  return isFilledIn && route.rerank !== "false";
+}
+
 function showChoice(route) {
-  toggle.checked = route.closer ? route.closer === "true" : isOnByDefault;
+  toggle.checked = route.closer ? route.closer === "true" : isOnByDefault(route);
 }
 
 function applyChoice(event) {
   event.stopPropagation(); // it is no filter of the form
-  if (toggle.checked && download) {
-    const question = `A closer look needs a larger model. Download it now (${download})?`;
-    toggle.checked = confirm(question);
-    if (!toggle.checked) return;
-    download = null;
-  }
-  const closer = toggle.checked === isOnByDefault ? null : toggle.checked;
-  go({ ...currentRoute(), closer });
+  const route = currentRoute();
+  const closer = toggle.checked === isOnByDefault(route) ? null : toggle.checked;
+  go({ ...route, closer });
 }
 
 toggle.addEventListener("change", applyChoice);

@@ -2,7 +2,7 @@
 // good and weak matches, and the library into months.
 
 import { get } from "./api.js";
-import { takesCloserLook, waitsForCloserLook } from "./closer.js";
+import { confirmCloserLook, takesCloserLook, waitsForCloserLook } from "./closer.js";
 import { button, byId, counted, element, fill, toast } from "./dom.js";
 import { currentQuery, currentRoute, go } from "./route.js";
 import { addToStack, createTile, focusTile } from "./tile.js";
@@ -108,6 +108,7 @@ class ResultList {
       if (looksCloserLater) {
         clearTimeout(slowTimer);
         await this.#lookCloser();
+        if (this !== currentList) return;
       }
       fill(footer, await this.#summary());
       observeFooter();
@@ -128,7 +129,7 @@ class ResultList {
     fill(footer);
     closerState.hidden = false;
     try {
-      await this.reorder();
+      if (await confirmCloserLook(this.#aborter.signal)) await this.reorder();
     } catch (error) {
       if (this !== currentList) throw error;
       toast(error.message); // the first results are still good
