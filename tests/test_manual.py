@@ -23,7 +23,12 @@ import crossview
 from crossview.cli import app
 from crossview.data.world import write_world
 from crossview.data.world_tasks import write_parallel_text, write_task
-from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, find_folder
+from crossview.models.sources import (
+    DEFAULT_CLOSER_MODEL,
+    DEFAULT_MODEL,
+    DESCRIPTOR_MODEL,
+    find_folder,
+)
 from crossview.storage import cache_folder, digest, write_json
 
 ROOT = Path(__file__).parents[1]
@@ -177,6 +182,7 @@ def home(example_files, tiny_model, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     pretend_downloaded(DEFAULT_MODEL, tiny_model)
+    pretend_downloaded(DEFAULT_CLOSER_MODEL, tiny_model)
     pretend_downloaded(DESCRIPTOR_MODEL, descriptor_model)
 
     network_guard.is_on = True

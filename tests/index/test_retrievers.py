@@ -19,6 +19,7 @@ class ReversingReranker:
     """Turns the first stage's best four upside down."""
 
     depth = 4
+    gives_corrections = False
     weight = None
 
     def scores(self, text, vector, candidates):

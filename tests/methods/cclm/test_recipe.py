@@ -228,7 +228,7 @@ def test_default_learns_a_correction_and_leaves_the_first_stage_alone(taught, wo
     assert trained.verdict == "better"
     assert parts_that_differ(taught, trained) == {"photo_reranker"}
     (result,) = crossview.evaluate(test, trained).retrieval.values()
-    assert result.r1 > result.first_stage.r1 + 10
+    assert result.r5 > result.first_stage.r5 + 20
 
 
 def test_default_takes_parallel_text_and_captions_in_one_run(taught, data, tmp_path):

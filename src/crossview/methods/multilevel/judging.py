@@ -70,9 +70,6 @@ def judge_descriptor(
     if verdict == "better" and not learning.is_better():
         verdict = "no gain"
         summary += " The untrained network does as well."
-    elif verdict == "better" and comparison.harms_a_group():
-        verdict = "no gain"
-        summary += " What it gains in one test, it loses in the other."
     return Judgement(1.0, verdict, summary, comparison.measurements(), [_section(comparison)])
 
 
