@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -301,7 +302,9 @@ class Contrastive(Recipe):
         # Rows with different words are measured among themselves. Among the library, merely telling
         # their album from the rest would pass for a gain.
         if self.library and _share_of_commonest_wording(rows) > _ONE_NAME_SHARE:
-            held_out = replace(held_out, distractors=self.library.held_out)
+            assert isinstance(self.pictures, Items)
+            pictures = np.concatenate([self.pictures.of(row).vectors for row in rows])
+            held_out = replace(held_out, distractors=self.library.distractors(pictures))
         return held_out.within_budget(self.job)
 
     def _make_anchors(self, training: list[Row]) -> dict[str, Anchor]:

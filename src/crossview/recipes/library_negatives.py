@@ -21,11 +21,17 @@ class LibraryNegatives:
     """A sample (n, D) of the library's vectors, of which training sees only one half."""
 
     def __init__(self, vectors: np.ndarray) -> None:
-        self.held_out = vectors[1::2]
+        self._held_out = vectors[1::2]
         self._training = torch.from_numpy(vectors[::2].copy())
 
     def __len__(self) -> int:
         return len(self._training)
+
+    def distractors(self, pictures: np.ndarray) -> np.ndarray:
+        """Return the held-out half, less the look-alikes of some pictures (B, D) of one thing."""
+        most_alike_first = np.argsort(-self._held_out @ pictures.mean(axis=0))
+        look_alike_count = round(LOOK_ALIKE_SHARE * len(self._held_out))
+        return self._held_out[most_alike_first[look_alike_count:]]
 
     def loss(self, pictures: Tensor, texts: Tensor, scale: Tensor) -> Tensor:
         """Return the cross-entropy of each text (B, D) finding its picture (B, D) among them."""
