@@ -73,7 +73,10 @@ def clips(data: Path, work: Path, queries: int) -> None:
 
 
 def times(data: Path, work: Path, queries: int) -> None:
-    """Time searches from Python and from a shell. No query is asked twice, and none is cached."""
+    """Time searches from Python and from a shell. No query is asked twice.
+
+    The cached features of pictures are erased before each search, so that it is a first one.
+    """
     rows = by_language(read_rows(data / "flickr/test.jsonl"))["en"]
     index = index_of(work / "photos", crossview.load_model(), rows)
     texts = iter(row.text for row in rows)

@@ -12,6 +12,7 @@ Shapes: n candidates, D the width of the first stage's vectors, E that of the la
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -62,11 +63,14 @@ class CloserLook:
         """Return the corrections (n,) of candidates that come best first. NaN is for the unread."""
         assert vector is not None
         corrections = np.full(len(candidates), np.nan)
-        large_vectors = self._large_vectors(candidates)
-        if len(large_vectors) < 2:  # a lone candidate has nobody to change places with
-            return corrections
+        if not self._is_filled_in and len(_contenders(candidates)) < 2:
+            return corrections  # a lone candidate has nobody to change places with
 
-        large_query = self._large.query_vector(text)  # (E,)
+        # Reading from the index keeps only one core busy, so the text is encoded meanwhile.
+        with ThreadPoolExecutor(1) as background:
+            encoding = background.submit(self._large.query_vector, text)
+            large_vectors = self._large_vectors(candidates)
+        large_query = encoding.result()  # (E,)
         base_query = self._large.untaught_vector(text)  # (D,)
         if base_query is None:
             base_query = vector
@@ -85,7 +89,7 @@ class CloserLook:
             vectors = {position: vectors[position] for position in contenders & vectors.keys()}
 
         missing = sorted(contenders - vectors.keys())
-        if self._may_encode and missing and len(vectors) + len(missing) > 1:
+        if self._may_encode and missing:
             jpegs = self._previews.jpegs([candidates[position] for position in missing])
             vectors.update(zip(missing, self._large.encode_previews(jpegs)))
         return vectors
