@@ -18,6 +18,7 @@ from crossview.data.rows import Row
 from crossview.models.cache import erase_media_features
 from crossview.models.closer_look import MAX_ENCODED, STORED_DEPTH
 
+NAME_LANGUAGES = ("en", "ko", "zh", "ru")
 TIMED_QUERIES = 10
 
 
@@ -72,6 +73,16 @@ def clips(data: Path, work: Path, queries: int) -> None:
     print_gains("clips, as asked", index, rows, MAX_ENCODED)
 
 
+def names(data: Path, work: Path, queries: int) -> None:
+    """Measure on a sample of the names of 500 things."""
+    all_rows = read_rows(data / "things/words.jsonl")
+    rows = []
+    for lang in NAME_LANGUAGES:
+        rows += random.Random(lang).sample(by_language(all_rows)[lang], queries)
+    index = index_of(work / "things", crossview.load_model(remember=True), all_rows)
+    print_gains("names, as asked", index, rows, MAX_ENCODED)
+
+
 def times(data: Path, work: Path, queries: int) -> None:
     """Time searches from Python and from a shell. No query is asked twice.
 
@@ -108,10 +119,10 @@ def times(data: Path, work: Path, queries: int) -> None:
 
 def main() -> None:
     """Make the measurements that the command line asks for."""
-    runs = {run.__name__: run for run in (photos, clips, times)}
+    runs = {run.__name__: run for run in (photos, clips, names, times)}
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=runs, nargs="+", default=runs)
-    parser.add_argument("--queries", type=int, default=200, help="of each language but English")
+    parser.add_argument("--queries", type=int, default=200, help="of each language that is sampled")
     parser.add_argument("--keep", type=Path, help="a folder to keep the indexes in")
     options = parser.parse_args()
 
