@@ -170,7 +170,7 @@ def measure_retrieval(
     """
     item_rows, item_of_row = distinct_items(rows, contents)
     captions = [clean_text(row.text or "") for row in rows]
-    items_by_caption = _answers_by_query(captions, item_of_row)
+    items_by_caption = group_answers(captions, item_of_row)
 
     results = {}
     for lang in dict.fromkeys(row.lang for row in rows):
@@ -249,7 +249,7 @@ def _translations_of_one_language(
 
     sentences = [clean_text(pair.text) for pair in pairs]
     queries, query_of_pair = _distinct_texts(sentences)
-    answers_by_sentence = _answers_by_query(sentences, answer_of_pair)
+    answers_by_sentence = group_answers(sentences, answer_of_pair)
     is_right = _right_answers(queries, answers_by_sentence, len(answer_vectors))  # (Q, C)
 
     # The encoder gets a sentence as it was written, since it may hold its features by that.
@@ -353,7 +353,7 @@ def distinct_items(
     return list(row_by_key.values()), np.array([number_by_key[key] for key in keys])
 
 
-def _answers_by_query(queries: Sequence[str], answers: np.ndarray) -> dict[str, list[int]]:
+def group_answers(queries: Sequence[str], answers: np.ndarray) -> dict[str, list[int]]:
     """Return the numbers of each query's right answers, given each row's query and answer."""
     answers_by_query = defaultdict(list)
     for query, answer in zip(queries, answers.tolist()):

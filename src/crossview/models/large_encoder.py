@@ -36,6 +36,7 @@ class LargeEncoder:
         self._pictures.require_runtimes()
         self.query_vector = functools.lru_cache(_REMEMBERED_QUERIES)(self._encode_query)
         self._untaught = _untaught_encoder(first_stage)
+        self.untaught_vector = functools.lru_cache(_REMEMBERED_QUERIES)(self._encode_untaught)
 
     @property
     def fingerprint(self) -> str:
@@ -63,7 +64,7 @@ class LargeEncoder:
         vectors[list(pictures)] = self._pictures.encode_images(list(pictures.values()))
         return vectors
 
-    def untaught_vector(self, text: str) -> np.ndarray | None:
+    def _encode_untaught(self, text: str) -> np.ndarray | None:
         """Return a text's vector by the first stage's base, or None if that reads texts alike."""
         if self._untaught is None:
             return None

@@ -23,7 +23,7 @@ from torch import Tensor
 
 from crossview.configs import NetworkConfig
 from crossview.data.rows import Row
-from crossview.evaluation.measures import distinct_items
+from crossview.evaluation.measures import distinct_items, group_answers
 from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.search.ranking import Ranking
 from crossview.index.snapshot.gallery import Gallery, Item
@@ -134,7 +134,7 @@ class SearchLists:
         texts = stacked([self._inputs.vectors[each.text] for each in lists])  # (B, D)
         first_scores = stacked([each.first_scores for each in lists])  # (B, K)
         is_right = stacked([each.is_right for each in lists])  # (B, K)
-        frame_rows = stacked([each.frame_rows for each in lists]).cpu()  # (B, K)
+        frame_rows = torch.from_numpy(np.stack([each.frame_rows for each in lists]))  # (B, K)
         pictures = self._summaries[frame_rows].to(device)  # (B, K, D)
         popularity = self._popularity[frame_rows].to(device)  # (B, K)
         scores = first_scores + self.reranker.realignment(texts, pictures, popularity)
@@ -176,16 +176,16 @@ class SearchLists:
 
     def _search(self, rows: Sequence[Row], item_of_row: np.ndarray) -> None:
         """Make each row's list. One that lacks the right file has nothing to teach a reranker."""
-        right_items = defaultdict(list)
-        for row, item in zip(rows, item_of_row):
-            right_items[clean_text(row.text or "")].append(item)
+        captions = [clean_text(row.text or "") for row in rows]
+        right_items = group_answers(captions, item_of_row)
 
         every_item = np.ones(len(self._item_rows), bool)
-        for row, item in zip(Bar(rows, "Searching", unit="caption", delay=3), item_of_row):
+        rows_with_bar = Bar(rows, "Searching", unit="caption", delay=3)
+        for row, caption, item in zip(rows_with_bar, captions, item_of_row):
             text = row.text or ""
             ranking = Ranking(self._gallery, self._inputs.vectors[text])
             best_items = ranking.top(every_item, self.config.candidates)
-            is_right = np.isin(best_items, right_items[clean_text(text)])
+            is_right = np.isin(best_items, right_items[caption])
             if not is_right.any():
                 continue
             frame_rows = ranking.best_rows[best_items]

@@ -159,7 +159,7 @@ def _usable_rerankers(encoder: Encoder) -> dict[str, Reranker]:
         part = encoder.model.reranker(kind)
         if part is None or part.config.weight == 0:
             continue
-        if "regions" in part.config.reads and not TokenExtractor.is_used_with(encoder.model):
+        if kind == "photo" and not TokenExtractor.is_used_with(encoder.model):
             continue
         rerankers[kind] = NetworkReranker(encoder, part)
     return rerankers
