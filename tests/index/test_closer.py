@@ -247,7 +247,7 @@ def test_the_commands_take_the_same_look(run, index, album, tiny_model):
 def test_a_terminal_gets_the_first_results_before_the_closer_look(run, index, album, monkeypatch):
     monkeypatch.setattr("crossview.cli.searching.results_reach_a_terminal", lambda: True)
     index.add(album)
-    first, second = run("search", TEXT, "--closer").out.split("-- after a closer look --")
+    first, second = run("search", TEXT, "--closer").out.split("\n\n-- after a closer look --\n")
 
     def names(printed):
         return [line.rpartition("/")[2] for line in printed.splitlines() if ".jpg" in line]

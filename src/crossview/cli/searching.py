@@ -249,7 +249,8 @@ def _note_why_empty(text: str) -> None:
 
 def _show_hits(hits: list[Hit], as_json: bool, heading: str | None) -> None:
     if heading:
-        show(f"\n{heading}")
+        show("")
+        show(heading)
     if as_json:
         for hit in hits:
             show_json(hit)
