@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 Span = tuple[float, float]  # a start and an end, in seconds
+Precision = Literal["second", "day", "month", "year"]  # how exactly a date is known
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,20 @@ class Hit:
     time: float | None
     confident: bool  # false for a hit that is only the least bad one
     marked: bool | None  # whether the user marked it right or wrong for these words
-    words: str | None  # the line, name or keyword that matched
-    found_by: str  # "seen", "spoken", "written", "name" or "footage"
+    words: str | None  # the line, caption, name or keyword that matched
+    found_by: str  # "seen", "spoken", "written", "caption", "name" or "footage"
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the other moments that match, best first
     copies: tuple[Path, ...]  # the identical files that are online, or offline if this one is
-    taken_at: datetime
+    taken_at: datetime | None  # in local time; None if the file does not say
     width: int
     height: int
     duration: float | None  # in seconds
     content_id: str  # names the file's bytes, so identical files share it
+    taken_precision: Precision | None = None  # of a day, month or year, `taken_at` is the start
+    modified_at: datetime | None = None  # only for a file with no `taken_at`
+    title: str | None = None
+    caption: str | None = None
+    place: str | None = None
+    people: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()

@@ -21,6 +21,7 @@ from crossview.index.search.relay import ask_server
 from crossview.storage import absolute, index_location
 
 _OTHER_MOMENTS_SHOWN = 3
+_MAX_REMARK_CHARACTERS = 160
 _END_TOLERANCE_S = 0.05  # an end is rounded up, unless it lies only this far past a whole second
 
 QueryWords = Annotated[
@@ -301,7 +302,7 @@ def _remarks_on(hit: Hit) -> list[str]:
     if not hit.online:
         remarks.append("offline")
     if hit.words:
-        remarks.append(f"{hit.found_by}: “{hit.words}”")
+        remarks.append(f"{hit.found_by}: “{_abridged(hit.words)}”")
     if hit.found_by == "footage":
         remarks.append("same footage")
     if hit.moments:
@@ -309,7 +310,26 @@ def _remarks_on(hit: Hit) -> list[str]:
         remarks.append(f"also {', '.join(other_spans)}")
     if hit.copies:
         remarks.append(f"{len(hit.copies) + 1} copies")
+    return remarks + _remarks_from_tags(hit)
+
+
+def _remarks_from_tags(hit: Hit) -> list[str]:
+    """Return what the owner wrote about a file, unless it is shown already as the reason."""
+    remarks = []
+    caption = hit.title or hit.caption
+    if caption and hit.found_by != "caption":
+        remarks.append(f"“{_abridged(caption)}”")
+    for names in (", ".join(hit.people), hit.place):
+        if names and names != hit.words:
+            remarks.append(_abridged(names))
     return remarks
+
+
+def _abridged(text: str) -> str:
+    one_line = " ".join(text.split())
+    if len(one_line) <= _MAX_REMARK_CHARACTERS:
+        return one_line
+    return one_line[:_MAX_REMARK_CHARACTERS] + "…"
 
 
 def _format_span(moment: Hit | Moment) -> str:

@@ -15,9 +15,9 @@ from crossview.errors import Failure, UsageError
 from crossview.evaluation.items import Items
 from crossview.index.index import Index
 from crossview.index.ingest.forgotten_paths import ForgottenPaths
-from crossview.index.ingest.live_photos import without_live_videos
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
+from crossview.media.companions import without_companions
 from crossview.media.walk import Walk
 from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text
@@ -70,7 +70,7 @@ def classify(
         fast=library.encoder.fast,
     )
     items = Items(encoder, library.store)
-    _add_with_live_photos_as_one(items, files)
+    _add_each_shot_once(items, files)
     return Classification(_best_labels(items, choices, encoder), unlisted + items.failed)
 
 
@@ -100,13 +100,13 @@ def _forgotten_below(folder: Path, library: Index) -> set[str]:
     return {rule.path.relative_to(folder).as_posix() for rule in rules}
 
 
-def _add_with_live_photos_as_one(items: Items, files: list[Path]) -> None:
-    """Add the files as an index would: a Live Photo by its still, or by its video if that fails."""
-    items.add(without_live_videos(files))
+def _add_each_shot_once(items: Items, files: list[Path]) -> None:
+    """Add the files as an index would: a shot by its still, or by its companion if that fails."""
+    items.add(without_companions(files))
     unreadable = {failure.path for failure in items.failed}
     if unreadable:
         other_files = [file for file in files if file not in unreadable]
-        items.add(without_live_videos(other_files))
+        items.add(without_companions(other_files))
 
 
 def _best_labels(items: Items, choices: Sequence[Label], encoder: Encoder) -> list[Prediction]:

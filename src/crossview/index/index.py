@@ -22,9 +22,9 @@ from crossview.index.search.searcher import Searcher
 from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
+from crossview.index.store.descriptions import read_facts
 from crossview.index.store.roots import has_file
-from crossview.index.store.schemas import facts_from_row
-from crossview.index.store.store import Store, one_of
+from crossview.index.store.store import Store
 from crossview.index.writer import IndexWriter
 from crossview.media.audio import audio_icon
 from crossview.media.facts import Facts
@@ -204,11 +204,11 @@ class Index:
 
     @checked
     def facts(self, hit: Hit) -> Facts:
-        """Return what the file says of itself: size, date, position, camera, keywords and so on."""
-        rows = self.store.read("contents", None, one_of("content", [hit.content_id])).to_pylist()
-        if not rows:
+        """Return all that the file and its sidecars say of it, such as its position and camera."""
+        facts = read_facts(self.store, hit.content_id)
+        if facts is None:
             raise NotFoundError(f"{hit.path} is no longer in the index.")
-        return facts_from_row(rows[0])
+        return facts
 
     @checked
     def thumbnails(self, hits: Sequence[Hit]) -> list[bytes]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from crossview.media.facts import Facts, video_facts
+from crossview.media.facts import Facts
 from crossview.media.previews import thumbnail
 from crossview.media.recordings import Recording
 from crossview.media.videos import is_cover_art
@@ -29,7 +29,7 @@ def sound_facts(path: Path) -> Facts | None:
         duration_s = recording.stated_duration_s
         if not duration_s:
             duration_s = _decoded_duration_s(recording)
-        return Facts("audio", 0, 0, duration_s=duration_s, **video_facts(recording.tags))
+        return Facts("audio", 0, 0, duration_s=duration_s, start_timecode=recording.timecode)
 
 
 def browser_type(path: Path) -> str | None:

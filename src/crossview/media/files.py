@@ -5,7 +5,6 @@ import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import xxhash
@@ -13,7 +12,8 @@ import xxhash
 from crossview.errors import UnreadableError
 from crossview.media import raw
 from crossview.media.audio import sound_facts
-from crossview.media.facts import Facts, fallback_date
+from crossview.media.facts import Facts
+from crossview.media.metadata.describe import described
 from crossview.media.photos import is_picture, read_photo
 from crossview.media.sampling import View
 from crossview.media.videos import Video
@@ -199,13 +199,13 @@ def read_views(
     if is_picture(path):
         photo = read_photo(path, short_side)
         yield View(photo.picture)
-        yield _with_date(photo.facts, path)
+        yield described(photo.facts, path)
         return
 
     if with_audio:
         audio_facts = sound_facts(path)
         if audio_facts:
-            yield _with_date(audio_facts, path)
+            yield described(audio_facts, path)
             return
 
     try:
@@ -215,12 +215,4 @@ def read_views(
         if media_kind(path) == "photo":
             read_photo(path, short_side)  # raises the cause that fits its name
         raise
-    yield _with_date(video.facts, path)
-
-
-def _with_date(facts: Facts, path: Path) -> Facts:
-    """Give facts that lack a date the one in the file's name, or its modification time."""
-    if facts.taken_at:
-        return facts
-    date_fields = fallback_date(path.name, path.stat().st_mtime)
-    return replace(facts, **date_fields)
+    yield described(video.facts, path)

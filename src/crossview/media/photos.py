@@ -18,7 +18,7 @@ from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
-from crossview.media.facts import Facts, is_sideways, photo_facts, upright_size
+from crossview.media.facts import Facts, is_sideways, upright_size
 from crossview.media.hdr import tone_mapped
 from crossview.media.raw import may_be_raw, read_raw
 from crossview.media.reducing import reduce_loaded
@@ -125,6 +125,11 @@ def take_turns_through(turn: Callable[[], AbstractContextManager[object]]) -> No
     _large_photo_turn = turn
 
 
+def open_picture(file: BinaryIO) -> Image.Image:
+    """Open a picture without decoding it. Its tags are in its `info`, as Pillow keeps them."""
+    return Image.open(file, formats=_FORMATS)
+
+
 def _open_bytes(path: Path, data: bytes | None) -> BinaryIO:
     if data is None:
         return path.open("rb")
@@ -153,7 +158,7 @@ def _read_if_raw(file: BinaryIO, path: Path, short_side: int) -> Photo | None:
 
 def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
     """Read a file in one of Pillow's formats."""
-    with Image.open(file, formats=_FORMATS) as image:
+    with open_picture(file) as image:
         stored_size = image.size
         image.draft(None, (short_side, short_side))  # JPEG can skip most of its work
         if _is_baseline_jpeg(image):
@@ -166,7 +171,7 @@ def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
             picture = as_shown(image, short_side)
             orientation = _orientation(image)  # only now, as a TIFF loses it when it is loaded
             width, height = upright_size(stored_size, orientation)
-            facts = Facts("photo", width, height, **photo_facts(image))
+            facts = Facts("photo", width, height)
             if trimmed:
                 picture = _trim_added_edges(picture, facts, orientation)
             image.close()  # frees its pixels before the next photo's turn
@@ -288,7 +293,7 @@ def is_picture(path: Path) -> bool:
 
 def _pillow_recognises(file: BinaryIO) -> bool:
     try:
-        with Image.open(file, formats=_FORMATS):
+        with open_picture(file):
             return True
     except UnidentifiedImageError:
         return False

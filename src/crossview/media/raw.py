@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from PIL import Image
 from PIL.ExifTags import Base
 
-from crossview.media.facts import Facts, FactsByName, clock_date, photo_facts, upright_size
+from crossview.media.facts import Facts, upright_size
 
 EXTENSIONS = "dng cr2 cr3 crw nef nrw arw srf sr2 raf orf rw2 rwl pef srw 3fr iiq erf kdc mrw"
 
@@ -40,7 +40,6 @@ def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Im
         picture = _embedded_preview(raw)
         if sizes.width * sizes.height > max_pixels:
             raise Image.DecompressionBombError
-        tags = _read_tags(raw, data, picture)
         if picture is None or min(picture.size) < min(short_side, _MIN_PREVIEW_SIDE_PIXELS):
             picture = _develop(raw)
 
@@ -48,7 +47,7 @@ def read_raw(file: BinaryIO, short_side: int, max_pixels: int) -> tuple[Image.Im
     picture.draft(None, (short_side, short_side))
     picture.getexif()[Base.Orientation] = orientation
     width, height = upright_size((sizes.width, sizes.height), orientation)
-    return picture, Facts("photo", width, height, **tags)
+    return picture, Facts("photo", width, height)
 
 
 def _embedded_preview(raw: Any) -> Image.Image | None:
@@ -61,23 +60,6 @@ def _embedded_preview(raw: Any) -> Image.Image | None:
         return Image.fromarray(data)
     except (rawpy.LibRawError, OSError):
         return None
-
-
-def _read_tags(raw: Any, data: bytes, preview: Image.Image | None) -> FactsByName:
-    """Merge the facts of LibRaw, the preview and the file's own tags. The later ones prevail."""
-    # Most RAW formats are TIFF underneath, so the whole file can be read as a block of EXIF.
-    header = Image.new("1", (1, 1))
-    header.info["exif"] = data
-
-    facts = clock_date(raw.other.timestamp)
-    for tagged in (preview, header):
-        if tagged is None:
-            continue
-        for name, value in photo_facts(tagged).items():
-            # An offset belongs to its date, so it is taken even if it is zero or unknown.
-            if value or name == "utc_offset_s":
-                facts[name] = value
-    return facts
 
 
 def _develop(raw: Any) -> Image.Image:

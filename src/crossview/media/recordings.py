@@ -83,6 +83,11 @@ class Recording:
             raise UnreadableError(self.path, cause) from None
 
     @property
+    def timecode(self) -> str | None:
+        """The timecode at which the file says that it starts, such as "01:00:00:00"."""
+        return self.tags.get("timecode") or self.tags.get("TIMECODE")
+
+    @property
     def has_sound(self) -> bool:
         """Whether the file has a sound track that can be decoded."""
         return bool(self._sound_streams())

@@ -11,7 +11,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
 from crossview.errors import UnreadableError
-from crossview.media.facts import Facts, video_facts
+from crossview.media.facts import Facts
 from crossview.media.hdr import is_hdr, tone_mapped
 from crossview.media.recordings import MediaStream, Recording
 from crossview.media.sampling import TimedFrame, View, longest_gap_s, sample_views
@@ -53,7 +53,7 @@ class Video(Recording):
             stream.height,
             duration_s=self.stated_duration_s,
             frame_rate=frame_rate_text,
-            **video_facts(self.tags),
+            start_timecode=self.timecode,
         )
 
     def sample(

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from crossview.hits import Hit, Moment
+from crossview.hits import Hit, Moment, Precision
 from crossview.index.arguments import MAX_QUERY_CHARACTERS
 from crossview.index.copies.duplicates import Duplicates
 from crossview.index.maintenance.status import RootStatus
@@ -86,7 +86,14 @@ class Result(Schema):
     online: bool
     moments: list[Moment]
     copies: list[Printable]
-    taken_at: datetime
+    taken_at: datetime | None = Field(description="In local time; null if the file does not say.")
+    taken_precision: Precision | None
+    modified_at: datetime | None = Field(description="Only for a file with no taken_at.")
+    title: str | None
+    caption: str | None
+    place: str | None
+    people: list[str]
+    keywords: list[str]
     width: int
     height: int
     duration: float | None

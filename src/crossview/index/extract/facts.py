@@ -1,4 +1,4 @@
-"""Keeps what a file says of itself: its size, date, position, camera and keywords."""
+"""Keeps what a file says of itself: its size, and what its tags hold."""
 
 from collections import Counter
 

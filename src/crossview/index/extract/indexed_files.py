@@ -1,16 +1,15 @@
 """The files of an index, as an extractor sees them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 
 
-@dataclass(frozen=True)
-class IndexedFile:
+class IndexedFile(NamedTuple):
     """A file that the index holds. Identical copies are several of these with one `content`."""
 
     content: str
@@ -30,14 +29,18 @@ def indexed_files(
     """Return the present files of these kinds among the entries, whether online or not."""
     quoted_kinds = ", ".join(f"'{kind}'" for kind in kinds)
     rows = store.read("contents", ["content", "kind", "duration_s"], f"kind IN ({quoted_kinds})")
-    facts_by_content = {row["content"]: row for row in rows.to_pylist()}
+    # Whole columns are converted at once, as every scan does this for every file.
+    row_numbers = dict(zip(rows["content"].to_numpy().tolist(), range(len(rows))))
+    stored_kinds = rows["kind"].to_numpy().tolist()
+    durations_s = rows["duration_s"].fill_null(0).to_numpy().tolist()
     roots_by_id = {root.id: root for root in roots}
 
     files = []
     for entry in entries:
-        facts = facts_by_content.get(entry.content)
-        if facts and entry.state == "present" and entry.root in roots_by_id:
-            duration_s = facts["duration_s"] or 0.0
+        if entry.content in row_numbers and entry.state == "present" and entry.root in roots_by_id:
+            number = row_numbers[entry.content]
             root = roots_by_id[entry.root]
-            files.append(IndexedFile(facts["content"], facts["kind"], duration_s, root, entry))
+            files.append(
+                IndexedFile(entry.content, stored_kinds[number], durations_s[number], root, entry)
+            )
     return files

@@ -7,8 +7,10 @@ from crossview.index.extract.closer_vectors import CloserVectorExtractor
 from crossview.index.extract.extractor import Extractor, FrameExtractor, LateExtractor
 from crossview.index.extract.facts import FactsExtractor
 from crossview.index.extract.previews import PreviewExtractor
+from crossview.index.extract.sidecars import SidecarExtractor
 from crossview.index.extract.speech import SpeechExtractor
 from crossview.index.extract.subtitles import SubtitleExtractor
+from crossview.index.extract.tags import TagExtractor
 from crossview.index.extract.tokens import TokenExtractor
 from crossview.index.extract.vectors import VectorExtractor
 from crossview.index.store.schemas import FIXED_TABLES
@@ -26,6 +28,8 @@ FRAME_EXTRACTORS: list[type[FrameExtractor]] = [
 
 # These run one after the other when the pictures are done.
 LATE_EXTRACTORS: list[type[LateExtractor]] = [
+    TagExtractor,
+    SidecarExtractor,
     SubtitleExtractor,
     SpeechExtractor,
     ClipDescriptorExtractor,

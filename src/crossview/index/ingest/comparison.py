@@ -1,6 +1,6 @@
 """A scan's first step: walking the folders, and comparing each file with its entry in the index.
 
-No file is opened here, except to tell whether a short video belongs to a Live Photo.
+No file is opened here, except to tell whether it is one shot with a still beside it.
 """
 
 from collections.abc import Sequence
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from crossview.errors import Failure
 from crossview.index.extract.extractor import Watcher
+from crossview.index.extract.tags import with_outdated_tags
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.identity import Identity, is_large_video
-from crossview.index.ingest.live_photos import live_photo_videos
+from crossview.index.ingest.pairing import Pairing
 from crossview.index.ingest.report import AddReport
 from crossview.index.ingest.targets import Target
 from crossview.index.store.roots import Root, folder_identity, is_within
@@ -26,7 +27,8 @@ class Changes:
 
     changed: list[FileEntry] = field(default_factory=list)  # they have to be identified
     missing: set[FileEntry] = field(default_factory=set)  # deleted, moved away or now excluded
-    live_videos: list[FileEntry] = field(default_factory=list)  # newly paired with their stills
+    # The companions that are newly paired, each with the still that stands for it.
+    paired: dict[FileEntry, FileEntry] = field(default_factory=dict)
     # The ids of changed entries that lie outside the targets. They are large videos that are only
     # identified again to be compared with a new one, so they do not count in the report.
     outside_targets: set[str] = field(default_factory=set)
@@ -60,7 +62,7 @@ class FolderComparison:
             else:
                 self._report.offline.append(Path(target.root.path))
         self._add_videos_in_doubt()
-        self._pair_live_videos()
+        self._pair_companions()
         return self._changes
 
     def _compare(self, target: Target) -> None:
@@ -126,15 +128,17 @@ class FolderComparison:
         changes.changed += in_doubt & self._unchanged_large_videos
         changes.changed += outside
 
-    def _pair_live_videos(self) -> None:
-        """Take the videos of Live Photos out of the changed files: their stills stand for them."""
+    def _pair_companions(self) -> None:
+        """Take the companions out of the changed files: their stills stand for them."""
         changes = self._changes
-        videos = live_photo_videos(self._catalog, changes.changed)
-        changes.changed = [entry for entry in changes.changed if entry not in videos]
-        for video in videos:
-            paired = video._replace(content=None, checksum=None, state="paired")
-            if paired != self._catalog.stored_entry(video):
-                changes.live_videos.append(paired)
+        unexamined = with_outdated_tags(self._catalog.store)
+        pairing = Pairing(self._catalog, changes.changed, changes.missing, unexamined)
+        companions = pairing.companions()
+        changes.changed = [entry for entry in changes.changed if entry not in companions]
+        for companion, still in companions.items():
+            paired = companion._replace(content=None, checksum=None, state="paired")
+            if paired != self._catalog.stored_entry(companion):
+                changes.paired[paired] = still
 
 
 def count_known_file(report: AddReport, catalog: Catalog, entry: FileEntry) -> None:

@@ -69,6 +69,7 @@ class Intake:
         # The newest files come first, as they are the first to be looked for.
         changed = sorted(changed, key=lambda entry: (-entry.mtime_ns, entry.relative))
         next_save = time.monotonic() + FIRST_SAVE_S
+        self._files_done = 0
         self._writer.begin()
         self._identity.begin(changed)
         watcher(0, len(changed))

@@ -20,7 +20,7 @@ class EntryRecorder:
         self._catalog = catalog
         self._changes = changes
         self._report = report
-        self._to_write = list(changes.live_videos)
+        self._to_write = list(changes.paired)
         self._to_drop: list[FileEntry] = []
         self._kept_out: list[Path] = []
 

@@ -9,7 +9,7 @@ from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.extract.registry import late_extractors
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.ingest.comparison import FolderComparison
+from crossview.index.ingest.comparison import Changes, FolderComparison
 from crossview.index.ingest.frame_writer import FrameWriter
 from crossview.index.ingest.identity import Identity
 from crossview.index.ingest.intake import Intake
@@ -64,10 +64,24 @@ class Scan:
         intake = Intake(catalog, self._encoder, identity, writer, recorder, self._report)
         try:
             intake.run(changes.changed, self._watcher, self._cluster)
+            self._take_in_orphans(changes, intake)
             recorder.record_missing()
         finally:  # whatever stops the scan, what was done is kept
             intake.save()
         recorder.report_forgotten()
+
+    def _take_in_orphans(self, changes: Changes, intake: Intake) -> None:
+        """Index the new companions by themselves whose stills turned out to be unreadable."""
+        unreadable = {failure.path for failure in self._report.failed}
+        if not unreadable:
+            return
+        orphans = []
+        for companion, still in changes.paired.items():
+            if self._catalog.path_of(still) in unreadable:
+                orphans.append(companion._replace(state="present"))
+        if orphans:
+            intake.save()
+            intake.run(orphans, self._watcher, self._cluster)
 
     def _remove_vacated(self, roots: list[Root]) -> None:
         """Remove the roots that are gone, now that all their files have turned up elsewhere."""
@@ -93,13 +107,14 @@ class Scan:
         self, files: list[IndexedFile], targets: Sequence[Target]
     ) -> list[IndexedFile]:
         """Keep the files that lie below a target, in a root that is online."""
-        named = {(target.root.id, target.below) for target in targets}
+        online_targets = [target for target in targets if self._catalog.is_online(target.root)]
+        named = {(target.root.id, target.below) for target in online_targets}
+        whole_roots = {root_id for root_id, below in named if not below}
 
         def is_below_a_target(file: IndexedFile) -> bool:
             return any((file.root.id, path) in named for path in enclosing(file.entry.relative))
 
-        below_targets = filter(is_below_a_target, files)
-        return [file for file in below_targets if self._catalog.is_online(file.root)]
+        return [file for file in files if file.root.id in whole_roots or is_below_a_target(file)]
 
 
 def _at_hand(files: list[IndexedFile]) -> list[IndexedFile]:

@@ -25,7 +25,7 @@ from crossview.index.ingest.forgotten_paths import (
     folder_id,
     sampled_id_or_none,
 )
-from crossview.index.ingest.live_photos import paired_video
+from crossview.index.ingest.pairing import paired_with
 from crossview.index.ingest.targets import path_in_root
 from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import Root, enclosing
@@ -157,10 +157,9 @@ class _ForgetPlan:
             entries = self._catalog.below(holder, below)
             self.entries_to_drop.update(entries)
             self._rules.add(Path(holder.path, below), ids | _stored_ids(entries), holder)
-            # Without its still, the video of a Live Photo would be indexed by itself.
-            video = paired_video(self._catalog, holder, below)
-            if video is not None:
-                self._rules.add(self._catalog.path_of(video), self._ids_of([video]), holder)
+            # Without its still, a RAW file or the video of a Live Photo would be indexed by itself.
+            for companion in paired_with(self._catalog, holder, below):
+                self._rules.add(self._catalog.path_of(companion), self._ids_of([companion]), holder)
 
     def _ids_to_follow(
         self, path: Path, entries: list[FileEntry], moved_in: list[FileEntry]
@@ -175,7 +174,7 @@ class _ForgetPlan:
 
     def _ids_of(self, entries: Collection[FileEntry]) -> set[str]:
         """Return the ids that the entries have, and those that their files have now."""
-        # The index has no id for a Live Photo's video, and an old one for an edited file.
+        # The index has no id for a paired file, and an old one for an edited file.
         files_to_read = []
         for entry in entries:
             file = self._catalog.path_of(entry)

@@ -23,7 +23,8 @@ from PIL import Image
 from crossview.index.marks.marks import MarkedFile, Marks
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store, one_of
-from crossview.media.files import family_of
+from crossview.media.companions import is_raw, stills_of
+from crossview.media.files import family_of, has_content
 from crossview.media.previews import perceptual_hash, same_picture
 from crossview.storage import absolute, digest, read_derived, write_json
 
@@ -157,6 +158,10 @@ class _HeirFinder:
             return []
         unedited_paths = _paths_of(self._snapshot, file.content_id)
         content_at_path = content_at(self._snapshot, file.media)
+        if content_at_path is None and not unedited_paths:
+            stills = self._stills_in_place_of(file)
+            if stills:
+                return stills
 
         edited_here = []
         if content_at_path is not None and content_at_path != file.content_id:
@@ -179,6 +184,13 @@ class _HeirFinder:
             path = file.media if file.media in unedited_paths else unedited_paths[0]
             unedited.append(MarkedFile(file.content_id, path))
         return edited_here + unedited + edited_elsewhere
+
+    def _stills_in_place_of(self, file: MarkedFile) -> list[MarkedFile]:
+        """Return the JPEG that has come to stand for a marked RAW file, if there is one."""
+        if not is_raw(file.media.name) or not has_content(file.media, file.content_id):
+            return []
+        contents = {still: content_at(self._snapshot, still) for still in stills_of(file.media)}
+        return [MarkedFile(content, still) for still, content in contents.items() if content]
 
     def _edited_elsewhere(self, file: MarkedFile, known: list[MarkedFile]) -> list[MarkedFile]:
         """Return the heirs at other paths than the mark's, apart from those that are known."""

@@ -1,4 +1,4 @@
-"""The retriever of names: those of files and folders, and the keywords in files.
+"""The retriever of names: those of files and folders, and the captions and other texts in tags.
 
 All of an item's names count together as one line. Shapes: I items, M items with any match.
 """
@@ -50,13 +50,13 @@ class NameMatches:
         self.bonus = np.zeros(names.item_count)  # (I,)
         self.bonus[self.items] = NAME_BONUS * coverage * rarity**2
 
-    def matching_names(self, item: int) -> str:
+    def matching_names(self, item: int) -> list[str]:
         """Return those of an item's names that hold a term, to show as the reason for its hit."""
         numbers = self._names.of_item(item)
         with_a_term = np.concatenate([np.zeros(0, int), *self._names_by_term])
         numbers = numbers[np.isin(numbers, with_a_term)]
         texts = [self._names.texts[number].as_py().strip("/") for number in numbers]
-        return ", ".join(dict.fromkeys(texts))
+        return list(dict.fromkeys(texts))
 
     def _is_exact(self, query: WordQuery) -> np.ndarray:
         """Tell which matched items have the quoted phrases, or else a name that is the query."""
@@ -114,7 +114,11 @@ class NameRetriever:
             return []
         score = self._scores[number] + tie_break(self._frames, item)
         moment = self._moment_for(item, score)
-        return [replace(moment, words=self._matches.matching_names(item), found_by="name")]
+        names = self._matches.matching_names(item)
+        captions = self._frames.snapshot.descriptions.captions(item)
+        is_by_caption = any(caption.strip("/") in names for caption in captions)
+        reason = "caption" if is_by_caption else "name"
+        return [replace(moment, words=", ".join(names), found_by=reason)]
 
     def _moment_for(self, item: int, score: float) -> Moment:
         """A name has no time, so it lends its score to the frame that fits the query best."""

@@ -61,7 +61,11 @@ def _hit_from_json(fields: dict[str, Any]) -> Hit:
     fields["path"] = Path(fields["path"])
     fields["copies"] = tuple(Path(copy) for copy in fields["copies"])
     fields["moments"] = tuple(Moment(**moment) for moment in fields["moments"])
-    fields["taken_at"] = datetime.fromisoformat(fields["taken_at"])
+    fields["people"] = tuple(fields["people"])
+    fields["keywords"] = tuple(fields["keywords"])
+    for name in ("taken_at", "modified_at"):
+        if fields[name] is not None:
+            fields[name] = datetime.fromisoformat(fields[name])
     return Hit(**fields)
 
 

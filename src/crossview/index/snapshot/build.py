@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, prefixed, section
+from crossview.index.snapshot.descriptions import description_arrays, searchable_texts
 from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
 from crossview.index.snapshot.vector_file import (
@@ -21,6 +22,7 @@ from crossview.index.snapshot.vector_file import (
     vectors_of,
     write_vectors,
 )
+from crossview.index.store.descriptions import read_descriptions
 from crossview.index.store.schemas import KINDS, SPEECH
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store, one_of, vectors_table
@@ -33,7 +35,7 @@ APPROXIMATE_FROM = 40_000  # vectors; below that, comparing them all is as quick
 _FEW_CONTENTS = 2000  # up to so many are asked for by their ids, and more by reading every row
 _MEAN_SAMPLE = 10_000
 _SPAN_COLUMNS = ["time_s", "start_s", "end_s"]
-_NUMERIC_FACTS = ["taken_at", "width", "height", "duration_s"]
+_NUMERIC_FACTS = ["width", "height", "duration_s"]
 _STAMP_COLUMNS = ["size", "mtime_ns", "ctime_ns", "inode"]
 _FOLDER_AND_STEM = r"(?s)^(?:(?P<folder>.*)/)?(?P<stem>[^/]*?)(?:\.[^./]*)?$"
 
@@ -51,6 +53,7 @@ def build_arrays(
 
     entries = _with_positions(entries, "content", contents, "item").sort_by("item")
     frames = _frames_of_items(stored_frames, facts)
+    descriptions = _with_positions(read_descriptions(store), "content", contents, "item")
     all_vectors = StoredVectors(vector_file, width, np.arange(len(stored_frames)))
     frame_vectors = StoredVectors(vector_file, width, frames["slot"].to_numpy())
     return {
@@ -64,7 +67,8 @@ def build_arrays(
         **prefixed("frames", dict(zip(stored_frames.column_names, stored_frames.columns))),
         **prefixed("entries", _entry_arrays(entries, len(contents))),
         **prefixed("cues", _cue_arrays(store, contents)),
-        **prefixed("names", _name_arrays(store, settings, contents, entries)),
+        **prefixed("names", _name_arrays(settings, entries, descriptions)),
+        **prefixed("descriptions", description_arrays(descriptions, contents)),
     }
 
 
@@ -200,19 +204,18 @@ def _cue_arrays(store: Store, contents: pa.Array) -> Arrays:
     }
 
 
-def _name_arrays(
-    store: Store, settings: IndexSettings, contents: pa.Array, entries: pa.Table
-) -> Arrays:
-    """Gather each item's folder, file name and keywords.
+def _name_arrays(settings: IndexSettings, entries: pa.Table, descriptions: pa.Table) -> Arrays:
+    """Gather each item's folder and file name, and the words in its tags.
 
     A folder is one name however many files it holds, or a large one would make its name common.
     """
     folders, stems = _folders_and_stems(settings, entries)
-    keywords, keyword_items = _keywords(store, contents)
+    tag_texts, row_numbers = searchable_texts(descriptions)
+    tagged_items = descriptions["item"].to_numpy()[row_numbers]
     entry_items = entries["item"].to_numpy()
-    bearers = np.concatenate([entry_items, entry_items, keyword_items])
+    bearers = np.concatenate([entry_items, entry_items, tagged_items])
 
-    names = pa.concat_arrays([folders, stems, keywords]).dictionary_encode()
+    names = pa.concat_arrays([folders, stems, tag_texts]).dictionary_encode()
     name_numbers = names.indices.to_numpy()
     by_name = np.argsort(name_numbers, kind="stable")
     index = InvertedIndex.of(folded(names.dictionary))
@@ -234,15 +237,6 @@ def _folders_and_stems(settings: IndexSettings, entries: pa.Table) -> tuple[pa.A
     tops = pa.array(root_names, pa.large_string()).take(root_numbers)
     folders = pc.binary_join_element_wise(tops, parts.field("folder"), large_string("/"))
     return folders, parts.field("stem")
-
-
-def _keywords(store: Store, contents: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Return all keywords, and the item of each."""
-    tagged = store.read("contents", ["content", "keywords"], "array_length(keywords) > 0")
-    tagged = _with_positions(tagged, "content", contents, "item")
-    keyword_lists = tagged["keywords"].combine_chunks()
-    items = tagged["item"].take(keyword_lists.value_parent_indices()).to_numpy()
-    return keyword_lists.flatten().cast(pa.large_string()), items
 
 
 def _with_positions(rows: pa.Table, column: str, values: pa.Array, new_column: str) -> pa.Table:

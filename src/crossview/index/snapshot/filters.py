@@ -51,10 +51,11 @@ class Filters:
             allowed = np.ones(len(snapshot.contents), bool)
         if self.kind:
             allowed &= snapshot.of_kind(self.kind)
+        # A file of which only the year is known passes wherever it may have been taken.
         if self.after:
-            allowed &= snapshot.taken_at >= np.datetime64(self.after)
+            allowed &= snapshot.descriptions.last_instants >= np.datetime64(self.after)
         if self.before:
-            allowed &= snapshot.taken_at < np.datetime64(self.before)
+            allowed &= snapshot.descriptions.dates < np.datetime64(self.before)
         return allowed
 
     def holds(self, path: Path) -> bool:

@@ -50,11 +50,11 @@ class HitMaker:
             online=is_online,
             moments=others,
             copies=tuple(copies),
-            taken_at=snapshot.taken_at[item].item(),
             width=int(snapshot.widths[item]),
             height=int(snapshot.heights[item]),
             duration=unless_photo(float(snapshot.durations[item])),
             content_id=snapshot.contents[item],
+            **snapshot.descriptions.hit_fields(item),
         )
 
     def whole(self, item: int, time_s: float | None = None) -> Hit | None:

@@ -14,6 +14,7 @@ import numpy as np
 from crossview.errors import NotFoundError
 from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, section
+from crossview.index.snapshot.descriptions import Descriptions
 from crossview.index.snapshot.gallery import Gallery
 from crossview.index.snapshot.inverted_index import matching
 from crossview.index.snapshot.texts import Cues, Names
@@ -28,7 +29,7 @@ _PRIOR_VECTORS = 50  # the mean of so many vectors counts for half
 class Snapshot:
     """The distinct files of an index, numbered from zero. Each such file is an *item*.
 
-    Item i has the content id `contents[i]`, the date `taken_at[i]`, the paths `entries_of(i)`, the
+    Item i has the content id `contents[i]`, the width `widths[i]`, the paths `entries_of(i)`, the
     frames `gallery.item(i)`, and so on.
     """
 
@@ -37,7 +38,7 @@ class Snapshot:
         self.roots = _roots_of(arrays, settings)
         self.contents = _ContentIds(arrays["contents"])
         self.items = _ItemsByContent(arrays["contents"])
-        self.taken_at = arrays["taken_at"]
+        self.descriptions = Descriptions(section("descriptions", arrays))
         self.durations = arrays["duration_s"]
         self.widths = arrays["width"]
         self.heights = arrays["height"]
@@ -80,13 +81,13 @@ class Snapshot:
 
     @cached_property
     def names(self) -> Names:
-        """The names of files and folders, and the keywords."""
+        """The names of files and folders, and the words in tags."""
         return Names.from_arrays(section("names", self._arrays), len(self.contents))
 
     @cached_property
     def newest_first(self) -> np.ndarray:
         """The items in order of their dates: (I,)."""
-        return np.argsort(self.taken_at, kind="stable")[::-1]
+        return np.argsort(self.descriptions.dates, kind="stable")[::-1]
 
     @cached_property
     def typical_vector(self) -> np.ndarray:

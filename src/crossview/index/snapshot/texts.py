@@ -54,7 +54,7 @@ class Cues:
 
 @dataclass(frozen=True)
 class Names:
-    """The distinct names of files and folders, and the keywords in files.
+    """The distinct names of files and folders, and the texts in tags, such as keywords.
 
     Name n is borne by the items from bearers[bounds[n]] up to bearers[bounds[n + 1]].
     """

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 
 from crossview.media.facts import Facts
+from crossview.media.metadata import TAGS_VERSION
 from crossview.storage import digest
 
 KINDS = ("photo", "video", "audio")
@@ -21,7 +22,7 @@ class FileEntry(NamedTuple):
     ctime_ns: int  # gives away an edit that kept the size and put the modification time back
     inode: int
     content: str | None = None  # the content id
-    # A file is "paired" if it is the video of a Live Photo.
+    # A file is "paired" if a still stands for it, as for the video of a Live Photo.
     state: Literal["present", "gone", "failed", "paired"] = "present"
     error: str | None = None  # why it failed
     # For a file whose content id covers only some bytes: the checksum of all, once they were read.
@@ -88,26 +89,70 @@ FILE_ENTRIES = pa.schema(
     }
 )
 
-# A row for each distinct file: its `Facts`.
-CONTENTS = pa.schema(
+# The facts that come from tags, and that a sidecar can therefore change.
+DESCRIPTION = pa.schema(
     {
-        "content": pa.string(),
-        "kind": pa.string(),
-        "width": pa.int32(),
-        "height": pa.int32(),
-        "taken_at": pa.timestamp("us"),
+        "taken_at": pa.timestamp("us"),  # or when it was modified, if the source is "mtime"
+        "taken_precision": pa.string(),
         "utc_offset_s": pa.int32(),
         "taken_source": pa.string(),
         "latitude": pa.float64(),
         "longitude": pa.float64(),
         "camera": pa.string(),
+        "title": pa.string(),
+        "caption": pa.string(),
+        "place": pa.string(),
+        "people": pa.list_(pa.string()),
         "keywords": pa.list_(pa.string()),
-        "duration_s": pa.float64(),
-        "frame_rate": pa.string(),
-        "start_timecode": pa.string(),
-        "first_frame_s": pa.float64(),
     }
 )
+
+# A row for each distinct file: its `Facts`, as the file itself gives them.
+CONTENTS = pa.schema(
+    [
+        ("content", pa.string()),
+        ("kind", pa.string()),
+        ("width", pa.int32()),
+        ("height", pa.int32()),
+        *DESCRIPTION,
+        ("duration_s", pa.float64()),
+        ("frame_rate", pa.string()),
+        ("start_timecode", pa.string()),
+        ("first_frame_s", pa.float64()),
+        ("tags_version", pa.int32()),  # the `TAGS_VERSION` at which its tags were read
+    ]
+)
+
+# A row for each path that has sidecars: its description, with theirs and the file's tags joined.
+SIDECARS = pa.schema(
+    [
+        ("content", pa.string()),
+        ("root", pa.string()),
+        ("relative", pa.binary()),
+        ("stamp", pa.string()),  # changes with the file, its path and its sidecars
+        ("saved_ns", pa.int64()),  # the modification time of the newest sidecar
+        ("faults", pa.list_(pa.list_(pa.string()))),  # each a sidecar's name and a cause
+        *DESCRIPTION,
+    ]
+)
+
+
+def description_to_row(facts: Facts) -> dict[str, Any]:
+    """Return the columns of `DESCRIPTION` for a file's facts."""
+    return {
+        "taken_at": facts.taken_at or facts.modified_at,
+        "taken_precision": facts.taken_precision,
+        "utc_offset_s": facts.utc_offset_s,
+        "taken_source": facts.taken_source,
+        "latitude": facts.latitude,
+        "longitude": facts.longitude,
+        "camera": facts.camera,
+        "title": facts.title,
+        "caption": facts.caption,
+        "place": facts.place,
+        "people": facts.people,
+        "keywords": facts.keywords,
+    }
 
 
 def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
@@ -117,33 +162,39 @@ def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
         "kind": facts.kind,
         "width": facts.width,
         "height": facts.height,
-        "taken_at": facts.taken_at,
-        "utc_offset_s": facts.utc_offset_s,
-        "taken_source": facts.taken_source,
-        "latitude": facts.latitude,
-        "longitude": facts.longitude,
-        "camera": facts.camera,
-        "keywords": facts.keywords,
+        **description_to_row(facts),
         "duration_s": facts.duration_s,
         "frame_rate": facts.frame_rate,
         "start_timecode": facts.start_timecode,
         "first_frame_s": facts.first_frame_s,
+        "tags_version": TAGS_VERSION,
     }
 
 
 def facts_from_row(row: dict[str, Any]) -> Facts:
-    """Return the facts that a row of `CONTENTS` holds."""
+    """Return the facts that a row of `CONTENTS` holds. Format 1 left the newer columns null."""
+    if row["taken_source"] == "mtime":
+        date_fields = {"modified_at": row["taken_at"]}
+    else:
+        date_fields = {
+            "taken_at": row["taken_at"],
+            "taken_precision": row["taken_precision"] or "second",
+            "utc_offset_s": row["utc_offset_s"],
+        }
     return Facts(
         kind=row["kind"],
         width=row["width"],
         height=row["height"],
-        taken_at=row["taken_at"],
-        utc_offset_s=row["utc_offset_s"],
+        **date_fields,
         taken_source=row["taken_source"],
         latitude=row["latitude"],
         longitude=row["longitude"],
         camera=row["camera"],
-        keywords=tuple(row["keywords"]),
+        title=row["title"],
+        caption=row["caption"],
+        place=row["place"],
+        people=tuple(row["people"] or ()),
+        keywords=tuple(row["keywords"] or ()),
         duration_s=row["duration_s"],
         frame_rate=row["frame_rate"],
         start_timecode=row["start_timecode"],

@@ -82,11 +82,11 @@ class Store:
         return stored, self.versions(fingerprint)
 
     def versions(self, fingerprint: str) -> list[object]:
-        """Return the states of the tables that are written last.
+        """Return the states of the tables that are written last, or are changed afterwards.
 
         This does without LanceDB, which takes a second to import.
         """
-        written_last = ("places", "words", vectors_table(fingerprint))
+        written_last = ("places", "contents", "sidecars", "words", vectors_table(fingerprint))
         return [self.table(name).state() for name in written_last]
 
     def has_commits(self) -> bool:
@@ -221,14 +221,18 @@ class Store:
         with self.table(table).changing() as writer:
             writer.add(pa.Table.from_pylist(rows, writer.schema))
 
+    def put(self, table: str, key_column: str, rows: list[dict[str, Any]]) -> None:
+        """Store these rows in one commit, each in place of any earlier one with its key."""
+        if not rows:
+            return
+        with self.table(table).changing() as writer:
+            merge = writer.merge_insert(key_column)
+            merge = merge.when_matched_update_all().when_not_matched_insert_all()
+            merge.execute(pa.Table.from_pylist(rows, writer.schema))
+
     def put_entries(self, entries: Collection[FileEntry]) -> None:
         """Store these entries in one commit, each in place of any earlier one for its path."""
-        if not entries:
-            return
-        rows = pa.Table.from_pylist([entry.to_row() for entry in entries], FILE_ENTRIES)
-        with self.table("places").changing() as writer:
-            merge = writer.merge_insert("id")
-            merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
+        self.put("places", "id", [entry.to_row() for entry in entries])
 
     def delete(self, table: str, column: str, ids: Collection[str]) -> None:
         """Delete the rows that have one of these ids in a column. Many take several commits."""

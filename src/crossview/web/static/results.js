@@ -2,6 +2,7 @@
 // good and weak matches, and the library into months.
 
 import { get } from "./api.js";
+import { monthOf } from "./dates.js";
 import { confirmCloserLook, takesCloserLook, waitsForCloserLook } from "./closer.js";
 import { button, byId, counted, element, fill, toast } from "./dom.js";
 import { currentQuery, currentRoute, go } from "./route.js";
@@ -25,7 +26,6 @@ const ARROW_KEYS = {
 const container = byId("results");
 const footer = byId("results-state"); // says how many results there are, or why there are none
 const closerState = byId("closer-state");
-const monthFormat = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long" });
 const footerObserver = new IntersectionObserver(loadMoreIfNearEnd, {
   rootMargin: `${LOAD_AHEAD_PX}px`,
 });
@@ -199,7 +199,7 @@ class ResultList {
 
   /** The good matches of a search have the heading "", which is not drawn. */
   #headingFor(hit) {
-    if (!this.#isSearch) return monthFormat.format(new Date(hit.taken_at));
+    if (!this.#isSearch) return monthOf(hit);
     if (this.#lastHeading) return this.#lastHeading; // all after a weak match stay with it
     if (hit.confident) return "";
     return this.#lastGrid ? "Weaker matches" : "Nothing matches well. These come closest";

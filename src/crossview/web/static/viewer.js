@@ -2,6 +2,7 @@
 
 import { drawAlignment } from "./alignment.js";
 import { buildUrl, get, post, request } from "./api.js";
+import { describeDate } from "./dates.js";
 import {
   button,
   byId,
@@ -28,7 +29,6 @@ const dialog = byId("viewer");
 const stage = byId("stage");
 const strip = byId("strip");
 const captionForm = byId("caption");
-const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "long", timeStyle: "short" });
 
 // { list, hits, onMark, onClose }, from opening the viewer until closing it.
 // `hits` is a copy, so that the arrows keep their order when a mark reorders the list.
@@ -198,11 +198,16 @@ function drawMarkQuestion(hit, moment) {
 
 function showFacts(hit, details = {}) {
   const facts = {
-    Taken: dateFormat.format(new Date(hit.taken_at)),
+    Title: hit.title,
+    Caption: hit.caption,
+    Taken: describeDate(hit.taken_at, hit.taken_precision),
+    Modified: describeDate(hit.modified_at, "second"),
+    People: hit.people.join(", "),
     Size: describeSize(hit),
     Camera: details.camera,
-    Place: describePlace(details),
-    Keywords: details.keywords?.join(", "),
+    Place: hit.place,
+    Position: describePosition(details),
+    Keywords: hit.keywords.join(", "),
     File: hit.path,
     Copies: hit.copies.join(", "),
   };
@@ -220,7 +225,7 @@ function describeSize(hit) {
   return measures.join(", ");
 }
 
-function describePlace({ latitude, longitude }) {
+function describePosition({ latitude, longitude }) {
   if (latitude == null) return null;
   return `${latitude.toFixed(4)}, ${longitude.toFixed(4)}`;
 }

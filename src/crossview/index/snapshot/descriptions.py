@@ -1,0 +1,89 @@
+"""What a snapshot holds of each item's tags: its date, and the words that are shown with its hit.
+
+Shapes: I items.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossview.index.snapshot.arrays import Arrays
+
+_TEXTS = ["title", "caption", "place"]
+_LISTS = ["people", "keywords"]
+
+# A precision is stored as its position here. The first stands for a mere modification time.
+_PRECISIONS = [None, "second", "day", "month", "year"]
+_NUMPY_UNITS = {"day": "D", "month": "M", "year": "Y"}
+
+
+def description_arrays(descriptions: pa.Table, contents: pa.Array) -> Arrays:
+    """Return the arrays for these contents, from the rows of `read_descriptions`."""
+    rows = descriptions.take(pc.index_in(contents, descriptions["content"]))  # the first of each
+    precision_names = rows["taken_precision"].fill_null("second")  # format 1 knew no other
+    precisions = pc.index_in(precision_names, pa.array(_PRECISIONS)).to_numpy().astype(np.uint8)
+    is_undated = pc.equal(rows["taken_source"], "mtime").fill_null(False)
+    precisions[is_undated.to_numpy()] = 0
+
+    dates = rows["taken_at"].to_numpy()
+    last_instants = dates.copy()
+    for precision, unit in _NUMPY_UNITS.items():
+        is_period = precisions == _PRECISIONS.index(precision)
+        following = dates[is_period].astype(f"datetime64[{unit}]") + 1
+        last_instants[is_period] = following - np.timedelta64(1, "us")
+
+    words = {name: rows[name] for name in [*_TEXTS, *_LISTS]}
+    return {"dates": dates, "last_instants": last_instants, "precisions": precisions, **words}
+
+
+def searchable_texts(descriptions: pa.Table) -> tuple[pa.Array, np.ndarray]:
+    """Return every title, caption, part of a place, person and keyword, and the row of each."""
+    texts = []
+    row_numbers = []
+    for name in ["title", "caption"]:
+        column = descriptions[name].combine_chunks()
+        texts.append(column.drop_null())
+        row_numbers.append(pc.indices_nonzero(column.is_valid()))
+
+    place_parts = pc.split_pattern(descriptions["place"], ", ")
+    for lists in [place_parts, *(descriptions[name] for name in _LISTS)]:
+        lists = lists.combine_chunks()
+        texts.append(lists.flatten())
+        row_numbers.append(lists.value_parent_indices())
+    all_numbers = np.concatenate([numbers.to_numpy().astype(np.int64) for numbers in row_numbers])
+    return pa.concat_arrays([each.cast(pa.large_string()) for each in texts]), all_numbers
+
+
+class Descriptions:
+    """The dates and the words of all items.
+
+    An item's date is when it was taken, or else when it was modified. It lasts from `dates[i]` to
+    `last_instants[i]`, which differ if only the day, the month or the year is known.
+    """
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.dates: np.ndarray = arrays["dates"]  # (I,)
+        self.last_instants: np.ndarray = arrays["last_instants"]  # (I,)
+        self._arrays = arrays
+
+    def hit_fields(self, item: int) -> dict[str, Any]:
+        """Return those fields of an item's `Hit` that come from its tags."""
+        precision = _PRECISIONS[self._arrays["precisions"][item]]
+        date = self.dates[item].item()
+        fields = {
+            "taken_at": date if precision else None,
+            "taken_precision": precision,
+            "modified_at": None if precision else date,
+        }
+        for name in _TEXTS:
+            fields[name] = self._arrays[name][item].as_py()
+        for name in _LISTS:
+            fields[name] = tuple(self._arrays[name][item].as_py() or ())
+        return fields
+
+    def captions(self, item: int) -> list[str]:
+        """Return an item's title and its caption, as far as it has them."""
+        texts = [self._arrays[name][item].as_py() for name in ("title", "caption")]
+        return [text for text in texts if text]
