@@ -149,7 +149,7 @@ def test_date_place_camera_and_keywords(tmp_path):
     xmp = f"<dc:subject><rdf:Bag>{keywords}</rdf:Bag></dc:subject>"
     path = save_photo(tmp_path / "a.jpg", 1, exif=exif, xmp=xmp.encode())
 
-    facts = read_photo(path, 64).facts
+    *_, facts = read_views(path, 64)
     assert facts.taken_at == datetime(2021, 3, 4, 5, 6, 7)
     assert facts.utc_offset_s == 9 * 3600
     assert facts.taken_source == "exif"
@@ -173,7 +173,7 @@ def test_an_untagged_photo_is_dated_by_its_name_or_its_file(tmp_path, name, sour
     if source == "name":
         assert facts.taken_at.date() == date(2020, 1, 31)
     else:
-        assert facts.taken_at.date() != date(2020, 1, 31)
+        assert facts.taken_at is None
 
 
 @pytest.mark.parametrize(
