@@ -2,15 +2,18 @@
 
 import contextlib
 import errno
+import functools
 import hashlib
 import json
 import os
 import reprlib
 import shutil
+import time
+import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 
@@ -20,12 +23,62 @@ from crossview.errors import UsageError
 OWN_FOLDER_MARK = ".crossview"
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+# Windows refuses to replace a file that anyone has open, and to open one that is being replaced.
+# A search or a virus scanner lets go of it soon.
+_REPLACE_PATIENCE_S = 5.0
+_READ_PATIENCE_S = 0.5
+_RETRY_PAUSE_S = 0.01
 
 
 def absolute(path: PathLike) -> Path:
-    """Return the real path of what a user gave: absolute, with `~` and links resolved."""
+    """Return the real path of what a user gave: absolute, with `~` and links resolved.
+
+    It is spelled as on the disk, so that one file has one path.
+    """
     _check_path(path)
-    return Path(os.path.realpath(os.path.expanduser(path)))
+    return spelled_as_on_disk(os.path.realpath(os.path.expanduser(path)))
+
+
+def spelled_as_on_disk(path: PathLike) -> Path:
+    """Return an absolute path with each name as its folder lists it. Links are not resolved.
+
+    macOS, Windows and many shares open a file whatever the case of its name, and macOS also however
+    its accents are encoded. A name that does not exist stays as it is.
+    """
+    spelled, *names = Path(path).parts
+    for name in names:
+        spelled = os.path.join(spelled, _listed_name(spelled, name))
+    return Path(spelled)
+
+
+def _listed_name(folder: str, name: str) -> str:
+    # Listing a folder is slow, and needless if the file answers to no other spelling.
+    encodings = [unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
+    other_spellings = {name.swapcase(), *encodings} - {name}
+    if not any(os.path.lexists(os.path.join(folder, other)) for other in other_spellings):
+        return name
+    try:
+        os.lstat(os.path.join(folder, name))
+        listing = _names_by_folded_name(folder, os.stat(folder).st_mtime_ns)
+    except OSError:
+        return name
+    alike = listing.get(_folded(name), [name])
+    return name if name in alike else alike[0]
+
+
+@functools.lru_cache(maxsize=32)
+def _names_by_folded_name(folder: str, mtime_ns: int) -> dict[str, list[str]]:
+    """List a folder. The time serves only as a part of the cache's key."""
+    listing: dict[str, list[str]] = {}
+    for name in os.listdir(folder):
+        listing.setdefault(_folded(name), []).append(name)
+    return listing
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
 
 
 def listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -108,9 +161,31 @@ def check_own_folder(folder: Path) -> None:
         raise UsageError(f"The path {folder} is not valid UTF-8; choose another place.")
 
 
+def _patiently(action: Callable[[], Result], patience_s: float) -> Result:
+    """Call `action`, and try again for a while if it is refused permission."""
+    deadline = time.monotonic() + patience_s
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(_RETRY_PAUSE_S)
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return the bytes of a file that somebody may be replacing right now."""
+    return _patiently(path.read_bytes, _READ_PATIENCE_S)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Put a file in the place of another, which somebody may be reading right now."""
+    _patiently(lambda: source.replace(target), _REPLACE_PATIENCE_S)
+
+
 def read_json(path: Path) -> Any:
     """Return the value in a JSON file."""
-    return json.loads(path.read_bytes())
+    return json.loads(read_bytes(path))
 
 
 def read_derived(path: Path) -> Any:
@@ -181,7 +256,7 @@ def replacing(path: Path) -> Iterator[Path]:
         sync(draft)
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(target, draft)
-        draft.replace(target)
+        move_over(draft, target)
         sync_folder(target.parent)
     finally:
         draft.unlink(missing_ok=True)

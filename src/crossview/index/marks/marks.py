@@ -34,6 +34,7 @@ from crossview.index.marks.marks_file import (
 from crossview.index.snapshot.gallery import LONGEST_MOMENT_S, TOUCHING_S
 from crossview.media.files import content_id_or_none
 from crossview.models.text import clean_text
+from crossview.storage import read_bytes
 
 MARKS_SUFFIX = ".marks.jsonl"
 _MAX_PROBLEMS_IN_A_WARNING = 3
@@ -269,7 +270,7 @@ class Marks:
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         cached_stamp, parsed = self._cached
         if stamp != cached_stamp:
-            parsed = self._parse(MarksText.decode(self.file.read_bytes()))
+            parsed = self._parse(MarksText.decode(read_bytes(self.file)))
             self._cached = (stamp, parsed)
         return parsed
 

@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from crossview.data.tables import column_name, lines_of
 from crossview.errors import CrossviewError
-from crossview.storage import absolute, make_folder, replacing, sync, sync_folder
+from crossview.storage import absolute, make_folder, move_over, replacing, sync, sync_folder
 
 BYTE_ORDER_MARK = "\ufeff"
 
@@ -169,12 +169,15 @@ def _write_keeping_hard_links(file: Path, data: bytes) -> None:
     shared.unlink(missing_ok=True)
     os.link(file, shared)
     try:
+        # A file that may not be written to has to fail before its link is broken. It cannot stay
+        # open meanwhile, as Windows would then not replace it.
+        shared.open("rb+").close()
+        _replace(file, data)
         with shared.open("rb+") as in_place:
-            _replace(file, data)
             in_place.write(data)
             in_place.truncate()
         sync(shared)
-        shared.replace(file)
+        move_over(shared, file)
         sync_folder(file.parent)
     finally:
         shared.unlink(missing_ok=True)

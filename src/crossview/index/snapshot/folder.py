@@ -23,7 +23,7 @@ from crossview.index.snapshot.vector_file import StoredVectors
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.index.store.table import StoreError
-from crossview.storage import digest, read_derived, sync_folder, write_json
+from crossview.storage import digest, read_derived, sync, sync_folder, write_json
 
 _LAYOUT = 4  # raise it when the arrays change: the old snapshot is then simply not used
 _RECORD_FILE = "snapshot.json"
@@ -31,6 +31,7 @@ _RECORD_FILE = "snapshot.json"
 # took. Otherwise a running scan would keep readers making one after another.
 _SLOW_TO_MAKE_S = 1.0
 _MAX_LAG_FACTOR = 20
+_WRITE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,18 @@ class SnapshotFolder:
         self._open(may_lag=False)
 
     def erase(self) -> None:
-        """Delete the snapshot's files, so that a power cut does not bring them back."""
+        """Delete the snapshot's files, so that a power cut does not bring them back.
+
+        Windows cannot delete a file that a reader has open, but lets us write to it. So such a file
+        is filled with zeros, and is deleted when a later snapshot is made.
+        """
         with FileLock(self._lock_file):
             shutil.rmtree(self._folder, ignore_errors=True)
+            for file in self._folder.glob("*"):
+                with contextlib.suppress(FileNotFoundError):  # its deletion was only pending
+                    _fill_with_zeros(file)
+            if self._folder.is_dir():
+                sync_folder(self._folder)
             sync_folder(self._store.folder)
 
     def damaged_files(self) -> list[Path]:
@@ -241,6 +251,15 @@ def _open_files(settings: IndexSettings, record: _SnapshotRecord, folder: Path) 
     arrays = open_arrays(folder / record.arrays_file)
     vectors = StoredVectors(folder / record.vectors_file, arrays["vector_width"], arrays["slots"])
     return Snapshot(settings, arrays, vectors)
+
+
+def _fill_with_zeros(file: Path) -> None:
+    """Overwrite a file in place. It keeps its size, as one that is mapped cannot be cut short."""
+    size = file.stat().st_size
+    with file.open("r+b") as stream:
+        for start in range(0, size, _WRITE_BYTES):
+            stream.write(bytes(min(_WRITE_BYTES, size - start)))
+    sync(file)
 
 
 def _delete_other_files(folder: Path, record: _SnapshotRecord) -> None:
