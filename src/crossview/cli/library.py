@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from crossview.index.copies.duplicates import Duplicates
     from crossview.index.maintenance.status import RootStatus, Status
 
+_EXTENSIONS_AFTER_A_SCAN = 5  # `status` lists them all
 _GROUP_TITLES = {
     "identical": "Identical files",
     "photo": "One photo",
@@ -97,11 +98,33 @@ def note_scan_report(report: "AddReport", quiet_if_unchanged: bool = False) -> N
     changed_count = report.added + report.moved + report.removed
     if quiet_if_unchanged and changed_count == 0:
         return
+    if report.passed_over:
+        note(f"Passed over: {_by_extension(report.passed_over, _EXTENSIONS_AFTER_A_SCAN)}.")
+    if report.in_cloud or report.folders_in_cloud:
+        note(f"Only in the cloud, and not downloaded: {_cloud_counts(report)}.")
     note(
         f"{report.added:,} added, {report.moved:,} moved, {report.removed:,} removed, "
         f"{report.unchanged:,} unchanged, {len(report.failed):,} unreadable; "
         f"{report.encoded:,} encoded."
     )
+
+
+def _by_extension(counts: dict[str, int], limit: int | None = None) -> str:
+    """Return text such as "12 .mp3, 1 .xcf", with advice if some of the files are audio."""
+    from crossview.media.files import is_audio
+
+    suffixes = list(counts)[:limit]
+    text = ", ".join(f"{counts[suffix]:,} {suffix}" for suffix in suffixes)
+    if len(suffixes) < len(counts):
+        text += ", and more that crossview status lists"
+    if any(is_audio(f"file{suffix}") for suffix in suffixes):
+        text += " (audio needs --speech)"
+    return text
+
+
+def _cloud_counts(report: "AddReport | Status") -> str:
+    counts = {"file": report.in_cloud, "folder": report.folders_in_cloud}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def _show_report_as_json(report: "AddReport | Status") -> None:
@@ -132,9 +155,22 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
         rows.append(("Closer look", "filled in by each scan, and used by every search"))
     for root in report.roots:
         rows += _rows_for_root(root)
+    rows += _rows_for_skipped(report)
     for path, cause in report.failed:
         rows.append(("Unreadable", f"{path}: {cause}"))
     show_table(rows)
+
+
+def _rows_for_skipped(report: "Status") -> list[tuple[str, str]]:
+    rows = []
+    if report.passed_over:
+        rows.append(("Passed over", _by_extension(report.passed_over)))
+    if report.preview_folders:
+        folders = counted(report.preview_folders, "folder")
+        rows.append(("Passed over", f"{folders} of other programs' previews and caches"))
+    if report.in_cloud or report.folders_in_cloud:
+        rows.append(("Cloud only", _cloud_counts(report)))
+    return rows
 
 
 def _rows_for_root(root: "RootStatus") -> list[tuple[str, str]]:

@@ -18,7 +18,8 @@ from crossview.index.ingest.forgotten_paths import ForgottenPaths
 from crossview.index.search.ranking import score_matrix
 from crossview.index.snapshot.gallery import Gallery
 from crossview.media.companions import without_companions
-from crossview.media.walk import Walk
+from crossview.media.placeholders import ONLY_IN_CLOUD
+from crossview.media.walk import Skip, Walk
 from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text
 from crossview.storage import PathLike, absolute, listed
@@ -84,11 +85,20 @@ def _find_files(
         path = absolute(given)
         walk = Walk(path, _forgotten_below(path, library).__contains__)
         files_at_path = [path / file.relative for file in sorted(walk)]
-        if not files_at_path:
+        in_cloud = _unlisted_in_cloud(walk, files_at_path)
+        if not files_at_path and not in_cloud:
             raise UsageError(f"There is no photo or video at {path}.")
         files += files_at_path
+        unlisted += [Failure(skipped, ONLY_IN_CLOUD) for skipped in in_cloud]
         unlisted += [Failure(path / relative, cause) for relative, cause in walk.blocked.items()]
     return files, unlisted
+
+
+def _unlisted_in_cloud(walk: Walk, files: list[Path]) -> list[Path]:
+    """Return the folders and files that are only in the cloud, and that the walk did not yield."""
+    reasons = (Skip.CLOUD_FILE, Skip.CLOUD_FOLDER)
+    in_cloud = {walk.top / path for path, reason in walk.skipped.items() if reason in reasons}
+    return sorted(in_cloud.difference(files))
 
 
 def _forgotten_below(folder: Path, library: Index) -> set[str]:

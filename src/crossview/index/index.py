@@ -23,7 +23,7 @@ from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.descriptions import read_facts
-from crossview.index.store.roots import has_file
+from crossview.index.store.roots import can_read_file
 from crossview.index.store.store import Store
 from crossview.index.writer import IndexWriter
 from crossview.media.audio import audio_icon
@@ -192,7 +192,7 @@ class Index:
         if content_id not in snapshot.items:
             return None
         for entry in snapshot.entries_of(snapshot.items[content_id]):
-            if has_file(snapshot.roots[entry.root].path, entry):
+            if can_read_file(snapshot.roots[entry.root].path, entry):
                 return snapshot.path(entry)
         return None
 

@@ -18,6 +18,7 @@ from crossview.media import raw
 from crossview.media.metadata.boxes import boxes_at, contents_of
 from crossview.media.metadata.photo_tags import photo_tags
 from crossview.media.metadata.tags import first_of
+from crossview.media.placeholders import is_in_cloud
 
 _STILL_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif", ".jxl")
 _RAW_SUFFIXES = tuple(f".{extension}" for extension in raw.EXTENSIONS.split())
@@ -67,6 +68,8 @@ def shot_names(path: str) -> set[str]:
 
 def belongs_to(companion: Path, still: Path) -> bool:
     """Tell whether a file is of the same shot as the still whose name it shares."""
+    if is_in_cloud(companion) or is_in_cloud(still):
+        return False
     with contextlib.suppress(OSError, UnreadableError):
         if is_raw(companion.name):
             return _were_shot_together(companion, still)

@@ -15,6 +15,7 @@ from crossview.media.audio import sound_facts
 from crossview.media.facts import Facts
 from crossview.media.metadata.describe import described
 from crossview.media.photos import is_picture, read_photo
+from crossview.media.placeholders import ONLY_IN_CLOUD, is_in_cloud
 from crossview.media.sampling import View
 from crossview.media.videos import Video
 
@@ -169,7 +170,9 @@ def _remembered_exact_id(path: Path, stamp: tuple[int, ...]) -> str:
 
 @contextlib.contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    """Turn the system's errors into an `UnreadableError` for this file."""
+    """Turn the system's errors into an `UnreadableError`. Refuse a file that is in the cloud."""
+    if is_in_cloud(path):
+        raise UnreadableError(path, ONLY_IN_CLOUD)
     try:
         yield
     except OSError as error:

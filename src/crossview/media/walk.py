@@ -6,10 +6,15 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from crossview.media.files import is_audio, media_kind
+from crossview.media.packages import is_preview_folder
+from crossview.media.placeholders import is_placeholder, name_behind_stub
+from crossview.media.stamps import change_time_ns, inode_of
+from crossview.media.unread_formats import is_other_media, suffix_of
 from crossview.storage import OWN_FOLDER_MARK
 
 # Hidden names, and what NAS boxes and desktops keep their thumbnails, snapshots and trash in.
@@ -46,9 +51,13 @@ class FoundFile(NamedTuple):
     inode: int
 
 
-def _found_file(relative: str, status: os.stat_result) -> FoundFile:
-    inode = status.st_ino % 2**63  # so that it fits a signed 64-bit column
-    return FoundFile(relative, status.st_size, status.st_mtime_ns, status.st_ctime_ns, inode)
+class Skip(StrEnum):
+    """Why a scan does not read a path that has to do with media. The values are stored."""
+
+    FORMAT = "format"  # audio counts as such a format where speech is not transcribed
+    CLOUD_FILE = "cloud file"
+    CLOUD_FOLDER = "cloud folder"
+    PREVIEWS = "previews"  # a folder of a program's previews or caches
 
 
 class _Unvisited(NamedTuple):
@@ -63,35 +72,44 @@ class _Unvisited(NamedTuple):
 class Walk:
     """A walk through a folder tree. Iterate over it to get the media files.
 
-    Afterwards, `blocked` and `mounts` tell what it met on the way. All paths but `top` are relative
-    to `top`.
+    Afterwards, `blocked`, `mounts` and `skipped` tell what it met on the way. All paths but `top`
+    are relative to `top`. A cloud's placeholder is yielded like any file, but by then it is in
+    `skipped` too.
     """
 
     top: Path
     is_excluded: Callable[[str], bool] | None = None
     below: str = ""  # walk only this folder or file
-    with_audio: bool = False
+    with_audio: bool | Callable[[str], bool] = False  # for all paths, or for each one
     blocked: dict[str, str] = field(default_factory=dict)  # what could not be looked into, and why
     mounts: list[str] = field(default_factory=list)  # folders that are mounted or linked in
+    skipped: dict[str, Skip] = field(default_factory=dict)  # it has nothing hidden or excluded
 
     def __iter__(self) -> Iterator[FoundFile]:
         return itertools.chain.from_iterable(self.by_folder())
 
+    def finds_media(self) -> bool:
+        """Tell whether there is any media file, or a sign of some in a cloud or in a package."""
+        return any(self) or any(reason != Skip.FORMAT for reason in self.skipped.values())
+
     def by_folder(self) -> Iterator[list[FoundFile]]:
         """Yield the files folder by folder. A large folder comes in several batches."""
-        start = os.path.join(self.top, self.below).rstrip(os.sep) or os.sep
+        # The top keeps its separator, if it has one: on Windows, E: is that drive's current folder.
+        start = os.fspath(self.top / self.below)
         stack = [_Unvisited(self.below, start, parent_device=None)]
-        seen_folders: set[tuple[int, int]] = set()  # links can lead to a folder more than once
+        seen_folders: set[object] = set()  # links can lead to a folder more than once
         while stack:
             current = stack.pop()
             try:
                 status = os.stat(current.path)
-                identity = (status.st_dev, status.st_ino)
-                if stat.S_ISREG(status.st_mode) and self._is_wanted(current.path):
-                    yield [_found_file(current.relative, status)]
-                elif stat.S_ISDIR(status.st_mode) and identity not in seen_folders:
-                    seen_folders.add(identity)
-                    yield from self._visit_folder(current, status.st_dev, stack)
+                if stat.S_ISREG(status.st_mode):
+                    if self._admit_file(os.path.basename(current.path), current.relative):
+                        yield [self._found_file(current.relative, current.path, status)]
+                elif stat.S_ISDIR(status.st_mode) and self._admit_folder(current, status):
+                    identity = _identity_of(current.path, status)
+                    if identity not in seen_folders:
+                        seen_folders.add(identity)
+                        yield from self._visit_folder(current, status.st_dev, stack)
             except OSError as error:
                 self._note_blocked(current, error)
 
@@ -110,15 +128,16 @@ class Walk:
         prefix = f"{folder.relative}/" if folder.relative else ""
         with os.scandir(folder.path) as listing:
             for entry in listing:
-                relative = prefix + entry.name
-                if self._is_left_out(entry.name, relative):
-                    continue
-                if not entry.is_file(follow_symlinks=False):
+                name = entry.name
+                relative = prefix + name
+                if self._is_left_out(name, relative):
+                    self._note_if_stub(name, prefix)
+                elif not entry.is_file(follow_symlinks=False):
                     if not self._is_link_back(entry):
                         for_later.append(_Unvisited(relative, entry.path, device))
-                elif self._is_wanted(entry.name):
+                elif self._admit_file(name, relative):
                     try:
-                        files.append(_found_file(relative, os.stat(entry.path)))
+                        files.append(self._found_file(relative, entry.path, os.stat(entry.path)))
                     except OSError:
                         for_later.append(_Unvisited(relative, entry.path, device))
                     if len(files) == _BATCH_FILES:
@@ -126,6 +145,42 @@ class Walk:
                         files = []
         yield files
         stack.extend(sorted(for_later, reverse=True))  # so that they come off it in order
+
+    def _admit_file(self, name: str, relative: str) -> bool:
+        """Tell whether a file is wanted. If it is not, but looks like media, note it as skipped."""
+        if media_kind(name) is not None:
+            return True
+        if not is_other_media(suffix_of(name)):
+            return False
+        if is_audio(name) and self._wants_audio_at(relative):
+            return True
+        self.skipped[relative] = Skip.FORMAT
+        return False
+
+    def _admit_folder(self, folder: _Unvisited, status: os.stat_result) -> bool:
+        """Tell whether a folder is to be listed. If it is not, note it as skipped."""
+        was_named = folder.parent_device is None
+        if not was_named and is_preview_folder(folder.path):
+            self.skipped[folder.relative] = Skip.PREVIEWS
+            return False
+        if is_placeholder(status):
+            self.skipped[folder.relative] = Skip.CLOUD_FOLDER
+            return False
+        return True
+
+    def _found_file(self, relative: str, path: str, status: os.stat_result) -> FoundFile:
+        if is_placeholder(status):
+            self.skipped[relative] = Skip.CLOUD_FILE
+        ctime_ns = change_time_ns(path, status)
+        return FoundFile(relative, status.st_size, status.st_mtime_ns, ctime_ns, inode_of(status))
+
+    def _note_if_stub(self, stub_name: str, prefix: str) -> None:
+        name = name_behind_stub(stub_name)
+        if name is None:
+            return
+        relative = prefix + name
+        if not self._is_left_out(name, relative) and self._admit_file(name, relative):
+            self.skipped[relative] = Skip.CLOUD_FILE
 
     def _note_blocked(self, failed: _Unvisited, error: OSError) -> None:
         if os.path.islink(failed.path):
@@ -138,10 +193,10 @@ class Walk:
             return True
         return self.is_excluded is not None and self.is_excluded(relative)
 
-    def _is_wanted(self, name: str) -> bool:
-        if media_kind(name) is not None:
-            return True
-        return self.with_audio and is_audio(name)
+    def _wants_audio_at(self, relative: str) -> bool:
+        if callable(self.with_audio):
+            return self.with_audio(relative)
+        return self.with_audio
 
     def _is_link_back(self, entry: os.DirEntry[str]) -> bool:
         """Tell whether this is a link to a folder within the tree or above it.
@@ -152,3 +207,10 @@ class Walk:
             return False
         target = Path(os.path.realpath(entry.path))
         return target.is_relative_to(self.top) or self.top.is_relative_to(target)
+
+
+def _identity_of(folder: str, status: os.stat_result) -> object:
+    """Return something that is the same for all paths that lead to this folder, and no others."""
+    if inode_of(status):
+        return status.st_dev, status.st_ino
+    return os.path.realpath(folder)

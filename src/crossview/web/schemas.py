@@ -215,6 +215,12 @@ class Library(Schema):
     roots: list[LibraryFolder]
     failed: list[UnreadableFile] = Field(description="The first thousand.")
     failed_count: int
+    passed_over: dict[str, int] = Field(
+        description="The files that look like media but are not read, counted by extension."
+    )
+    in_cloud: int = Field(description="Media files that are only in the cloud.")
+    folders_in_cloud: int
+    preview_folders: int = Field(description="Of other programs. They are not entered.")
 
 
 class RunningScan(Schema):

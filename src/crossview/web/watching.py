@@ -15,6 +15,7 @@ import watchfiles
 from crossview.errors import CrossviewError
 from crossview.index.index import Index
 from crossview.media.files import is_audio, media_kind
+from crossview.media.packages import is_preview_folder
 from crossview.media.subtitles import SUFFIXES
 from crossview.media.walk import is_passed_over
 
@@ -134,6 +135,9 @@ class FolderWatcher:
         if not path.is_relative_to(root) or path.is_relative_to(self._index.folder):
             return False
         if any(is_passed_over(name) for name in path.relative_to(root).parts):
+            return False
+        folders_in_root = [folder for folder in path.parents if root in folder.parents]
+        if any(is_preview_folder(str(folder)) for folder in folders_in_root):
             return False
         is_media = media_kind(path) is not None or is_audio(path)
         is_subtitles = path.suffix.lower() in SUFFIXES

@@ -18,6 +18,9 @@ from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 from crossview.media.files import is_sampled, whole_checksum
+from crossview.media.placeholders import is_placeholder
+from crossview.media.stamps import change_time_ns
+from crossview.storage import absolute
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class IdenticalFiles:
     def _files_at_hand(self, item: int) -> list[_FileAtHand]:
         """Return the item's files that pass the filters, the likely original first.
 
-        Those that are away or were plainly edited are left out, and so are links to the others.
+        Those that are away, only in the cloud or plainly edited are left out. So are links to the
+        others, and other spellings of their names.
         """
         by_target: dict[Path, _FileAtHand] = {}
         for entry in sorted(self._snapshot.entries_of(item), key=FileEntry.seniority):
@@ -83,14 +87,14 @@ class IdenticalFiles:
             try:
                 status = path.stat()
                 was_edited = (status.st_size, status.st_mtime_ns) != (entry.size, entry.mtime_ns)
-                if was_edited or not self._filters.holds(path):
+                if was_edited or is_placeholder(status) or not self._filters.holds(path):
                     continue
-                target = path.resolve()
+                target = absolute(path)
                 if target in by_target and path.is_symlink():
                     continue
             except OSError:
                 continue
-            is_untouched = status.st_ctime_ns == entry.ctime_ns
+            is_untouched = change_time_ns(path, status) == entry.ctime_ns
             by_target[target] = _FileAtHand(path, entry, is_untouched)
         return list(by_target.values())
 

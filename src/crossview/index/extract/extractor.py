@@ -26,6 +26,7 @@ from crossview.index.store.schemas import KINDS
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 from crossview.media.facts import Facts
+from crossview.media.placeholders import is_in_cloud
 from crossview.models.encoder import Encoder
 from crossview.models.parts import Model
 from crossview.progress import Bar
@@ -229,7 +230,7 @@ class FileExtractor(LateExtractor):
             watcher(0, 0)  # there is no progress to tell yet, but it may want to stop the scan
             work = self.work_left(file)
             # A drive inside the folder may be away, or a folder shut.
-            if work > 0 and os.path.isfile(file.path):
+            if work > 0 and os.path.isfile(file.path) and not is_in_cloud(file.path):
                 yield file, work
 
     def _batches(self, file: IndexedFile) -> Iterator[list[Row]]:

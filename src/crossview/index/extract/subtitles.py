@@ -15,6 +15,7 @@ from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.store.roots import joined
 from crossview.index.store.schemas import SPEECH, TRACKS
 from crossview.index.store.store import Store
+from crossview.media.placeholders import ONLY_IN_CLOUD, is_in_cloud
 from crossview.media.subtitles import SUFFIXES, read_cues, subtitle_files
 from crossview.models.encoder import Encoder
 from crossview.storage import digest, printable
@@ -109,7 +110,11 @@ class SubtitleExtractor(CueExtractor):
         folder = file.entry.relative.rpartition("/")[0]
         names = self._list_folder(video.parent)[video.name]
         kept_names = [name for name in names if not file.root.is_unwanted(joined(folder, name))]
-        return [video.with_name(name) for name in kept_names]
+        subtitles = [video.with_name(name) for name in kept_names]
+        for path in subtitles:
+            if is_in_cloud(path):  # the cues that were read before stay as they are
+                raise OSError(None, ONLY_IN_CLOUD, path)
+        return subtitles
 
     def _stored_stamp(self, file: IndexedFile) -> str | None:
         progress_row = self.progress.get((file.content, file.entry.id))

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from crossview.index.ingest.catalog import Catalog
-from crossview.index.store.roots import Root, folder_identity, has_file
+from crossview.index.store.roots import Root, folder_identity, has_file, has_inode, has_most_files
 
 
 class AbsentRoots:
@@ -41,8 +41,11 @@ class AbsentRoots:
         for root in self._by_identity.get(identity, ()):
             if self._catalog.is_online(root):  # it has been found meanwhile
                 continue
+            entries = self._catalog.present(root)
+            if not has_inode(folder) and not has_most_files(folder, entries):
+                continue  # every folder of its drive has this identity
             # An inode is used again after a deletion, so the identity alone proves nothing.
-            if any(has_file(folder, entry) for entry in self._catalog.present(root)):
+            if any(has_file(folder, entry) for entry in entries):
                 return root
         return None
 

@@ -15,6 +15,7 @@ from crossview.index.store.roots import Root, roots_by_path
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
+from crossview.storage import spelled_as_on_disk
 
 
 class Catalog:
@@ -26,6 +27,9 @@ class Catalog:
     def __init__(self, store: Store, settings: IndexSettings) -> None:
         self.store = store
         self.settings = settings
+        # A root's folder still answers to its old name if only the case of that has changed.
+        for root in settings.roots:
+            root.path = str(spelled_as_on_disk(root.path))
         self.roots = roots_by_path(settings.roots)
         # By the root's id, and then by the path in that root.
         self.entries: dict[str, dict[str, FileEntry]] = {root.id: {} for root in settings.roots}

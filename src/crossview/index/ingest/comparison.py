@@ -11,11 +11,13 @@ from crossview.errors import Failure
 from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.tags import with_outdated_tags
 from crossview.index.ingest.catalog import Catalog
+from crossview.index.ingest.cloud import CloudFiles
 from crossview.index.ingest.identity import Identity, is_large_video
 from crossview.index.ingest.pairing import Pairing
 from crossview.index.ingest.report import AddReport
+from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.ingest.targets import Target
-from crossview.index.store.roots import Root, folder_identity, is_within
+from crossview.index.store.roots import Root, enclosing, folder_identity, is_within
 from crossview.index.store.schemas import FileEntry
 from crossview.media.walk import Walk
 from crossview.progress import Bar
@@ -25,6 +27,7 @@ from crossview.progress import Bar
 class Changes:
     """How the folders differ from what the index remembers."""
 
+    cloud: CloudFiles
     changed: list[FileEntry] = field(default_factory=list)  # they have to be identified
     missing: set[FileEntry] = field(default_factory=set)  # deleted, moved away or now excluded
     # The companions that are newly paired, each with the still that stands for it.
@@ -35,7 +38,7 @@ class Changes:
 
 
 class FolderComparison:
-    """Finds the `Changes`, and counts in the report what is unchanged or offline."""
+    """Finds the `Changes`, and counts in the report what is unchanged, offline or skipped."""
 
     def __init__(
         self,
@@ -51,7 +54,8 @@ class FolderComparison:
         self._complete = complete
         self._report = report
         self._watcher = watcher
-        self._changes = Changes()
+        self._changes = Changes(CloudFiles(catalog))
+        self._skipped = SkippedPaths(catalog.store.folder, catalog.settings.roots)
         self._unchanged_large_videos: set[FileEntry] = set()  # they may yet prove to share an id
 
     def run(self, targets: Sequence[Target]) -> Changes:
@@ -61,6 +65,7 @@ class FolderComparison:
                 self._compare(target)
             else:
                 self._report.offline.append(Path(target.root.path))
+        self._record_skipped()
         self._add_videos_in_doubt()
         self._pair_companions()
         return self._changes
@@ -78,7 +83,10 @@ class FolderComparison:
         self._report.offline += [Path(root.path, mount) for mount in away_mounts]
         for relative, cause in walk.blocked.items():
             self._report.failed.append(Failure(Path(root.path, relative), cause))
-        self._note_missing(root, unseen, hidden_folders=[*away_mounts, *walk.blocked])
+        hidden_folders = [*away_mounts, *walk.blocked]
+        self._changes.cloud.add_paths(root.id, walk.skipped)
+        self._note_missing(root, unseen, hidden_folders)
+        self._skipped.add_walk(root, walk, hidden_folders)
 
         mounts_elsewhere = [mount for mount in root.mounts if not is_within(mount, target.below)]
         root.mounts = sorted({*mounts_elsewhere, *away_mounts, *walk.mounts})
@@ -96,7 +104,9 @@ class FolderComparison:
                     seen.add(file.relative)
                     old = known.get(file.relative)
                     stamp = (file.size, file.mtime_ns, file.ctime_ns)
-                    if old is None or not self._is_up_to_date(old, stamp):
+                    if file.relative in walk.skipped:
+                        self._note_placeholder(FileEntry(root.id, *file), old)
+                    elif old is None or not self._is_up_to_date(old, stamp):
                         self._changes.changed.append(FileEntry(root.id, *file))
                     elif is_large_video(old):
                         self._unchanged_large_videos.add(old)
@@ -104,15 +114,33 @@ class FolderComparison:
                         count_known_file(self._report, self._catalog, old)
         return seen
 
+    def _note_placeholder(self, placeholder: FileEntry, old: FileEntry | None) -> None:
+        """Its entry stays as it is, even if the file has changed in the cloud."""
+        if old is None or old.state == "gone":
+            self._changes.cloud.add_unindexed(placeholder)
+        elif old.state == "present":
+            count_known_file(self._report, self._catalog, old)
+
+    def _record_skipped(self) -> None:
+        self._skipped.save()
+        counts = self._skipped.counts_of_walks()
+        self._report.passed_over = counts.passed_over
+        self._report.in_cloud = counts.in_cloud
+        self._report.folders_in_cloud = counts.folders_in_cloud
+
     def _is_up_to_date(self, entry: FileEntry, stamp: tuple[int, int, int]) -> bool:
         is_untouched = (entry.size, entry.mtime_ns, entry.ctime_ns) == stamp
         return is_untouched and entry.state == "present" and entry.content in self._complete
 
     def _note_missing(self, root: Root, unseen: set[str], hidden_folders: list[str]) -> None:
-        """A file in a folder that could not be looked into is not missing."""
+        """A file in a folder that could not be looked into is not missing, nor one in a cloud."""
         for relative in unseen:
-            if not any(is_within(relative, folder) for folder in hidden_folders):
-                self._changes.missing.add(self._catalog.entries[root.id][relative])
+            entry = self._catalog.entries[root.id][relative]
+            if self._changes.cloud.holds(entry) and _is_wanted(root, relative):
+                if entry.state == "present":
+                    count_known_file(self._report, self._catalog, entry)
+            elif not any(is_within(relative, folder) for folder in hidden_folders):
+                self._changes.missing.add(entry)
 
     def _add_videos_in_doubt(self) -> None:
         """Treat as changed the large videos that have to be compared with others, byte for byte."""
@@ -148,6 +176,11 @@ def count_known_file(report: AddReport, catalog: Catalog, entry: FileEntry) -> N
             report.moved += 1
             return
     report.unchanged += 1
+
+
+def _is_wanted(root: Root, relative: str) -> bool:
+    """Tell whether neither this path nor a folder above it is excluded."""
+    return not any(root.is_unwanted(path) for path in enclosing(relative))
 
 
 def _away_mounts_holding(root: Root, relatives: set[str]) -> list[str]:

@@ -13,6 +13,7 @@ from crossview.index.ingest.forgotten_paths import all_rules
 from crossview.index.store.schemas import FileEntry
 from crossview.media.files import family_of, has_content
 from crossview.media.walk import Walk
+from crossview.storage import spelled_as_on_disk
 
 
 class ForgottenFiles:
@@ -58,6 +59,8 @@ class ForgottenFiles:
 
 
 def _files_by_size(path: Path) -> dict[int, list[Path]]:
+    if str(spelled_as_on_disk(path)) != str(path):
+        return {}  # it was renamed, although it still answers to this spelling
     by_size = defaultdict(list)
     for file in Walk(path, with_audio=True):
         by_size[file.size].append(path / file.relative)

@@ -23,7 +23,7 @@ from typing import NamedTuple
 from crossview.errors import UnreadableError
 from crossview.index.ingest.targets import has_media, path_in_root
 from crossview.index.store.path_map import PathMap
-from crossview.index.store.roots import Root, folder_identity
+from crossview.index.store.roots import Root, folder_identity, has_inode
 from crossview.index.store.settings import IndexSettings
 from crossview.media.files import family_of, has_content, is_audio, media_kind, sampled_id
 from crossview.media.walk import Walk
@@ -66,8 +66,10 @@ def all_rules(settings: IndexSettings) -> Iterator[Rule]:
             yield Rule(Path(root.path, relative), root.forgotten, relative)
 
 
-def folder_id(folder: Path) -> str:
-    """Return the id by which a forgotten folder is known after it was renamed."""
+def folder_id(folder: Path) -> str | None:
+    """Return the id by which a forgotten folder is known after it was renamed, if it has one."""
+    if not has_inode(folder):
+        return None
     return _FOLDER_ID_PREFIX + digest(folder_identity(folder))
 
 

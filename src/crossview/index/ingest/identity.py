@@ -20,7 +20,6 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from crossview.checksums import stamp_of
 from crossview.errors import UnreadableError
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.forgotten import ForgottenFiles
@@ -35,6 +34,8 @@ from crossview.media.files import (
     is_sampled,
     whole_checksum,
 )
+from crossview.media.placeholders import is_in_cloud
+from crossview.media.stamps import change_time_ns, inode_of
 
 CHANGED_WHILE_READ = "it changed while being read"
 
@@ -65,7 +66,8 @@ class KnownVideos:
 
     def is_at_hand(self, entry: FileEntry) -> bool:
         """Tell whether the file is still there, with the bytes that it had when it was scanned."""
-        return entry.state == "present" and is_as_found(self.path_of(entry), entry)
+        path = self.path_of(entry)
+        return entry.state == "present" and is_as_found(path, entry) and not is_in_cloud(path)
 
 
 class _SameSizeVideos:
@@ -266,12 +268,13 @@ class Identity:
 
         A file that was written to in place has not left, even if its time was put back.
         """
+        path = self._catalog.path_of(entry)
         try:
-            status = self._catalog.path_of(entry).stat()
+            status = path.stat()
         except OSError:
             return True
-        inode = status.st_ino % 2**63  # as a walk stores it
-        is_same_file = inode == entry.inode or status.st_ctime_ns == entry.ctime_ns
+        has_same_inode = inode_of(status) == entry.inode
+        is_same_file = has_same_inode or change_time_ns(path, status) == entry.ctime_ns
         has_same_time = status.st_mtime_ns == entry.mtime_ns
         return not (is_same_file and has_same_time)
 
@@ -342,9 +345,11 @@ def is_large_video(entry: FileEntry) -> bool:
 def is_as_found(path: Path, entry: FileEntry) -> bool:
     """Tell whether nothing has written to the file since the walk that found it."""
     try:
-        return stamp_of(path) == (entry.size, entry.mtime_ns, entry.ctime_ns)
+        status = path.stat()
     except OSError:
         return False
+    stamp = (status.st_size, status.st_mtime_ns, change_time_ns(path, status))
+    return stamp == (entry.size, entry.mtime_ns, entry.ctime_ns)
 
 
 def _stamp(entry: FileEntry) -> object:

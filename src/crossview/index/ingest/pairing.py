@@ -17,6 +17,7 @@ from crossview.media.companions import (
     shot_name,
     shot_names,
 )
+from crossview.media.placeholders import is_in_cloud
 
 _Key = tuple[str, str]  # a root's id, and a path in it or a shot's name
 
@@ -87,7 +88,11 @@ class Pairing:
             is_as_before = (candidate.root, candidate.relative) not in self._changed
             if is_as_before and candidate.content not in self._unexamined:
                 return False
-        return belongs_to(self._catalog.path_of(candidate), self._catalog.path_of(still))
+        still_path = self._catalog.path_of(still)
+        if is_in_cloud(still_path):  # it cannot be looked at, so the last answer stands
+            stored = self._catalog.stored_entry(candidate)
+            return stored is not None and stored.state == "paired"
+        return belongs_to(self._catalog.path_of(candidate), still_path)
 
 
 def paired_with(catalog: Catalog, root: Root, still: str) -> list[FileEntry]:

@@ -106,7 +106,8 @@ class EntryRecorder:
         if os.path.lexists(self._catalog.path_of(old)):
             return False
         # A copy on a drive that is merely away is not where the file came from.
-        is_same_file = (old.inode, old.mtime_ns) == (new.inode, new.mtime_ns)
+        has_inode = new.inode != 0  # some file systems give none
+        is_same_file = has_inode and (old.inode, old.mtime_ns) == (new.inode, new.mtime_ns)
         return old.state == "gone" or is_same_file
 
     @cached_property

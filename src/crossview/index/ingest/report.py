@@ -19,3 +19,7 @@ class AddReport:
     offline: list[Path] = field(default_factory=list)
     # Forgotten paths that were met below these folders for the first time, and were kept out.
     forgotten: list[Path] = field(default_factory=list)
+    # The files that look like media but are not read, counted by their extension, such as ".xcf".
+    passed_over: dict[str, int] = field(default_factory=dict)
+    in_cloud: int = 0  # media files that are only in the cloud; indexed ones are `unchanged` too
+    folders_in_cloud: int = 0  # of which not even the list of files is on the disk

@@ -9,6 +9,7 @@ from crossview.index.extract.extractor import Watcher
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.extract.registry import late_extractors
 from crossview.index.ingest.catalog import Catalog
+from crossview.index.ingest.cloud import CloudFiles
 from crossview.index.ingest.comparison import Changes, FolderComparison
 from crossview.index.ingest.frame_writer import FrameWriter
 from crossview.index.ingest.identity import Identity
@@ -41,16 +42,16 @@ class Scan:
         """Take in what is new or changed below the targets, and notice what is gone."""
         roots = self._catalog.settings.roots
         roots_with_files = [root for root in roots if self._catalog.entries[root.id]]
-        self._update_files(targets)
+        changes = self._update_files(targets)
         self._remove_vacated(roots_with_files)
-        self._run_late_extractors(targets)
+        self._run_late_extractors(targets, changes.cloud)
         return self._report
 
     def run_on_all_roots(self) -> AddReport:
         """Scan every folder of the index."""
         return self.run([Target(root, "") for root in self._catalog.settings.roots])
 
-    def _update_files(self, targets: Sequence[Target]) -> None:
+    def _update_files(self, targets: Sequence[Target]) -> Changes:
         catalog = self._catalog
         writer = FrameWriter(catalog.store, self._encoder)
         identity = Identity(catalog)
@@ -65,10 +66,13 @@ class Scan:
         try:
             intake.run(changes.changed, self._watcher, self._cluster)
             self._take_in_orphans(changes, intake)
+            for moved in changes.cloud.moved_files(writer.complete):
+                recorder.record_indexed(moved)
             recorder.record_missing()
         finally:  # whatever stops the scan, what was done is kept
             intake.save()
         recorder.report_forgotten()
+        return changes
 
     def _take_in_orphans(self, changes: Changes, intake: Intake) -> None:
         """Index the new companions by themselves whose stills turned out to be unreadable."""
@@ -89,7 +93,7 @@ class Scan:
             if not self._catalog.entries[root.id] and not Path(root.path).exists():
                 self._catalog.remove_root(root)
 
-    def _run_late_extractors(self, targets: Sequence[Target]) -> None:
+    def _run_late_extractors(self, targets: Sequence[Target], cloud: CloudFiles) -> None:
         store = self._catalog.store
         files_of_kinds = functools.cache(self._catalog.indexed_files)
         for extractor in late_extractors(store, self._encoder):
@@ -99,6 +103,8 @@ class Scan:
             files = all_files
             if extractor.opens_files:
                 files = self._within_reach(all_files, targets)
+                if cloud:
+                    files = [file for file in files if not cloud.holds(file.entry)]
             self._report.failed += extractor.update(files, self._watcher)
             list_files_at_hand = functools.partial(_at_hand, files)
             self._report.failed += extractor.stored_failures(store, list_files_at_hand)

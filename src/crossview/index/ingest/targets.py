@@ -10,7 +10,7 @@ from crossview.errors import UsageError
 from crossview.index.store.roots import Root, enclosing, roots_by_path
 from crossview.media.files import is_audio, media_kind
 from crossview.media.walk import Walk
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, spelled_as_on_disk
 
 
 class Target(NamedTuple):
@@ -27,7 +27,7 @@ def path_in_root(root: Root, path: Path) -> str:
 
 def has_media(path: Path) -> bool:
     """Tell whether the path is a photo, video or audio file, or a folder with one below it."""
-    return any(Walk(path, with_audio=True))
+    return Walk(path, with_audio=True).finds_media()
 
 
 def spellings_of_all(paths: Iterable[PathLike], roots: list[Root]) -> list[list[Path]]:
@@ -43,7 +43,7 @@ def spellings_of_all(paths: Iterable[PathLike], roots: list[Root]) -> list[list[
 
 def _spellings_of(path: PathLike, root_folders: set[str]) -> list[Path]:
     resolved = absolute(path)
-    typed = Path(os.path.abspath(os.path.expanduser(path)))
+    typed = spelled_as_on_disk(os.path.abspath(os.path.expanduser(path)))
     if typed == resolved:
         return [resolved]
 

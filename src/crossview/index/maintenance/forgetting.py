@@ -26,13 +26,14 @@ from crossview.index.ingest.forgotten_paths import (
     sampled_id_or_none,
 )
 from crossview.index.ingest.pairing import paired_with
+from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.ingest.targets import path_in_root
 from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import Root, enclosing
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
 from crossview.media.converted import delete, erase_conversions
-from crossview.media.files import exact_id
+from crossview.media.files import exact_id, has_content
 from crossview.media.walk import Walk
 from crossview.models.cache import erase_media_features
 from crossview.storage import read_derived, sync, sync_folder, write_json
@@ -166,8 +167,9 @@ class _ForgetPlan:
     ) -> set[str]:
         """Return the ids by which the path's files, and its folder, are known if they move."""
         ids = self._ids_of([*entries, *moved_in])
-        if os.path.isdir(path):
-            ids.add(folder_id(path))
+        id_of_folder = folder_id(path) if os.path.isdir(path) else None
+        if id_of_folder:
+            ids.add(id_of_folder)
         if self._rules.above(path) or os.path.isfile(path):
             ids |= self._ids_of_unindexed_files(path, entries)
         return ids
@@ -195,7 +197,10 @@ class _ForgetPlan:
         for file in Walk(path, with_audio=True):
             stamp = (file.inode, file.size, file.mtime_ns)
             for entry in self._entries_by_stamp.get(stamp, ()):
-                if not os.path.exists(self._catalog.path_of(entry)):
+                if os.path.exists(self._catalog.path_of(entry)):
+                    continue
+                # Without an inode, any file of this size and time would be taken for it.
+                if file.inode or has_content(path / file.relative, entry.content or ""):
                     moved.append(entry)
         return moved
 
@@ -245,6 +250,7 @@ def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> 
     store = catalog.store
     SnapshotFolder(store).erase()  # first too, as a large one would go on serving after a kill
     catalog.drop(planned | _covered_entries(catalog))
+    SkippedPaths(store.folder, catalog.settings.roots).save()
     for extractor in LATE_EXTRACTORS:
         extractor.drop_stale_rows(store, catalog.indexed_files(extractor.kinds), paths)
 

@@ -13,7 +13,7 @@ from crossview.index.ingest.scan import Scan
 from crossview.index.maintenance.forgetting import finish_forgetting
 from crossview.index.maintenance.health import REPAIR_NOTE, repeated_entry_ids
 from crossview.index.snapshot.folder import SnapshotFolder
-from crossview.index.store.roots import has_file
+from crossview.index.store.roots import can_read_file
 from crossview.index.store.store import Store, vectors_table
 from crossview.index.store.table import DamagedError
 from crossview.models.encoder import Encoder
@@ -109,5 +109,5 @@ def _contents_out_of_reach(store: Store) -> set[str | None]:
     folders = {root.id: Path(root.path) for root in store.existing_settings().roots}
     entries = [entry for entry in store.entries() if entry.state == "present"]
     entries = [entry for entry in entries if entry.root in folders]
-    at_hand = {entry.content for entry in entries if has_file(folders[entry.root], entry)}
+    at_hand = {entry.content for entry in entries if can_read_file(folders[entry.root], entry)}
     return {entry.content for entry in entries} - at_hand

@@ -9,6 +9,7 @@ from pathlib import Path
 from crossview.errors import Failure
 from crossview.index.extract.indexed_files import indexed_files
 from crossview.index.extract.registry import LATE_EXTRACTORS
+from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.store.roots import Root
 from crossview.index.store.schemas import FileEntry
 from crossview.index.store.store import Store
@@ -42,6 +43,11 @@ class Status:
     previous_model: str | None = None
     parts: list[str] = field(default_factory=list)
     closer: bool = False  # whether scans fill in the closer look, and every search takes it
+    # The files that look like media but are not read, counted by their extension, such as ".xcf".
+    passed_over: dict[str, int] = field(default_factory=dict)
+    in_cloud: int = 0  # media files that are only in the cloud, whether or not they were indexed
+    folders_in_cloud: int = 0  # of which not even the list of files is on the disk
+    preview_folders: int = 0  # of photo and video programs; they are not entered
 
 
 def read_status(store: Store) -> Status:
@@ -55,6 +61,7 @@ def read_status(store: Store) -> Status:
         entries_by_root[entry.root].append(entry)
 
     kind_counts = _count_kinds(store, settings.roots, entries)
+    skipped = SkippedPaths(store.folder, settings.roots).counts()
     return Status(
         index=store.folder,
         model=settings.model_name,
@@ -68,6 +75,10 @@ def read_status(store: Store) -> Status:
         previous_model=settings.previous[1] if settings.previous else None,
         parts=list(settings.parts),
         closer=settings.closer,
+        passed_over=skipped.passed_over,
+        in_cloud=skipped.in_cloud,
+        folders_in_cloud=skipped.folders_in_cloud,
+        preview_folders=skipped.preview_folders,
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from crossview.errors import UsageError
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.schemas import KINDS
-from crossview.storage import PathLike, absolute
+from crossview.storage import PathLike, absolute, spelled_as_on_disk
 
 DateLike = str | date | int | np.datetime64  # a number is a year
 
@@ -93,7 +93,8 @@ def _spellings(path: PathLike | None) -> tuple[str, ...]:
         return ()
     resolved = absolute(path)
     as_typed = os.path.abspath(os.path.expanduser(path))
-    return _with_separator(resolved), _with_separator(as_typed)
+    spellings = (resolved, spelled_as_on_disk(as_typed), as_typed)
+    return tuple(_with_separator(spelling) for spelling in spellings)
 
 
 def _with_separator(path: PathLike) -> str:

@@ -7,6 +7,7 @@ from crossview.index.snapshot.filters import Filters
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.roots import has_file, is_within
 from crossview.index.store.schemas import FileEntry
+from crossview.media.placeholders import is_in_cloud
 
 
 class HitMaker:
@@ -76,7 +77,9 @@ class HitMaker:
         for entry in sorted(entries, key=FileEntry.seniority):
             path = self._snapshot.path(entry)
             root = self._snapshot.roots[entry.root]
-            if has_file(root.path, entry):
+            if is_in_cloud(path):  # as an offline file, it is opened by no step of a search
+                online_by_path.setdefault(path, False)
+            elif has_file(root.path, entry):
                 online_by_path[path] = True
             elif self._is_offline(entry):
                 online_by_path.setdefault(path, False)

@@ -13,6 +13,9 @@ from pathlib import Path
 from crossview.index.store.path_map import PathMap
 from crossview.index.store.schemas import FileEntry
 from crossview.media.files import is_audio
+from crossview.media.packages import is_preview_folder
+from crossview.media.placeholders import is_in_cloud
+from crossview.media.stamps import inode_of
 from crossview.media.walk import Walk, is_passed_over
 
 _SAMPLED_FILES = 32  # about so many are looked for, to tell whether a folder is a known root
@@ -51,6 +54,11 @@ def folder_identity(path: Path) -> list[int]:
     return [volume, path.stat().st_ino]
 
 
+def has_inode(folder: Path) -> bool:
+    """Tell whether `folder_identity` can tell this folder from the others on its drive."""
+    return inode_of(folder.stat()) != 0
+
+
 @dataclass
 class Root:
     """A folder that the user added, and the user's choices for it.
@@ -80,9 +88,8 @@ class Root:
 
     def walk(self, below: str = "") -> Walk:
         """Return a walk over the media files that count, in the root or below one of its paths."""
-        is_excluded = self.is_excluded if self._has_rules() else None
-        with_audio = any(self.speech.values())
-        return Walk(Path(self.path), is_excluded, below, with_audio=with_audio)
+        is_left_out = self._is_left_out if self._has_rules() else None
+        return Walk(Path(self.path), is_left_out, below, with_audio=self.transcribes)
 
     def transcribes(self, relative: str) -> bool:
         """Tell whether speech is transcribed at this path, and so whether audio files count.
@@ -96,11 +103,9 @@ class Root:
 
     def is_excluded(self, relative: str) -> bool:
         """Tell whether a rule leaves out this very path. `reaches` also looks at its folders."""
-        if self.only is not None and relative not in self.only:
-            return True
         if self.speech and is_audio(relative) and not self.transcribes(relative):
             return True
-        return self.is_unwanted(relative)
+        return self._is_left_out(relative)
 
     def is_unwanted(self, relative: str) -> bool:
         """Tell whether the user had this path forgotten, or excluded it by a pattern.
@@ -121,7 +126,7 @@ class Root:
         if any(is_passed_over(name) for name in names):
             return False
         steps = ["/".join(names[: depth + 1]) for depth in range(len(names))]
-        return not any(self.is_excluded(step) for step in steps)
+        return not any(self.is_excluded(step) or self._holds_previews(step) for step in steps)
 
     def is_same_folder(self, path: Path, entries: Sequence[FileEntry]) -> bool:
         """Tell whether the folder at this path is the root. `entries` are its present files.
@@ -131,15 +136,14 @@ class Root:
         """
         if not path.is_dir():
             return False
-        step = max(1, len(entries) // _SAMPLED_FILES)
-        sample = entries[::step]
-        present_count = sum(has_file(path, entry) for entry in sample)
         if folder_identity(path) != self.identity:
-            return 2 * present_count >= len(sample)
-        if present_count > 0:
+            return has_most_files(path, entries)
+        if any(has_file(path, entry) for entry in _sample_of(entries)):
             return True
-        # Memory cards all have one identity, so on them at least one file has to be there still.
-        if _may_be_card(path) and entries:
+        # Memory cards all have one identity, and so have the folders of a drive without inodes.
+        # There, at least one file has to be left.
+        is_identity_shared = _may_be_card(path) or not has_inode(path)
+        if is_identity_shared and entries:
             return any(has_file(path, entry) for entry in entries)
         return True
 
@@ -157,16 +161,26 @@ class Root:
         return [mount for mount in self.mounts if not _holds_media(Path(self.path), mount)]
 
     def _has_rules(self) -> bool:
-        """Tell whether `is_excluded` can hold for any path. If not, a walk need not ask it."""
+        """Tell whether `_is_left_out` can hold for any path. If not, a walk need not ask it."""
         has_globs = any(self.exclude.values())
-        return bool(self.forgotten or self.only is not None or self.speech or has_globs)
+        return bool(self.forgotten or self.only is not None or has_globs)
+
+    def _is_left_out(self, relative: str) -> bool:
+        """Tell whether the user has not added this path, or does not want it."""
+        if self.only is not None and relative not in self.only:
+            return True
+        return self.is_unwanted(relative)
+
+    def _holds_previews(self, relative: str) -> bool:
+        path = os.path.join(self.path, relative)
+        return is_preview_folder(path) and not os.path.isfile(path)
 
     def _matches_any_glob(self, relative: str) -> bool:
         folders_above = enclosing(relative)[1:]
         for folder in folders_above:
             for glob in self.exclude.get(folder, ()):
                 within_folder = relative.removeprefix(folder).lstrip("/")
-                if _matches(glob, within_folder, f"{self.path}/{relative}"):
+                if _matches(glob, within_folder, os.path.join(self.path, relative)):
                     return True
         return False
 
@@ -204,6 +218,8 @@ def why_offline(folder: Path) -> str:
 
 def why_file_is_offline(file: Path, roots: Iterable[Root]) -> str:
     """Say what `why_offline` does, of the drive or the root that an offline file belongs to."""
+    if is_in_cloud(file):
+        return f"{file} is only in the cloud. Download it with your file manager."
     folders = [file.parent]
     for root in roots_by_path(roots).at_or_above(file):
         mounts = [Path(root.path, mount) for mount in root.away_mounts()]
@@ -226,8 +242,25 @@ def has_file(folder: str | Path, entry: FileEntry) -> bool:
         return False
 
 
+def can_read_file(folder: str | Path, entry: FileEntry) -> bool:
+    """Tell whether `has_file` holds, and reading the file would download nothing."""
+    return has_file(folder, entry) and not is_in_cloud(Path(folder, entry.relative))
+
+
+def has_most_files(folder: Path, entries: Sequence[FileEntry]) -> bool:
+    """Tell whether `has_file` holds for at least half of the entries, going by a sample."""
+    sample = _sample_of(entries)
+    present_count = sum(has_file(folder, entry) for entry in sample)
+    return 2 * present_count >= len(sample)
+
+
+def _sample_of(entries: Sequence[FileEntry]) -> Sequence[FileEntry]:
+    step = max(1, len(entries) // _SAMPLED_FILES)
+    return entries[::step]
+
+
 def _holds_media(folder: Path, below: str = "") -> bool:
-    return any(Walk(folder, below=below, with_audio=True))
+    return Walk(folder, below=below, with_audio=True).finds_media()
 
 
 def _may_be_card(path: Path) -> bool:

@@ -41,6 +41,10 @@ def library(services: AppServices) -> Library:
         roots=[LibraryFolder.of(root) for root in status.roots],
         failed=[UnreadableFile(path=str(path), cause=cause) for path, cause in listed_failures],
         failed_count=len(status.failed),
+        passed_over=status.passed_over,
+        in_cloud=status.in_cloud,
+        folders_in_cloud=status.folders_in_cloud,
+        preview_folders=status.preview_folders,
     )
 
 

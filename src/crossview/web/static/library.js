@@ -1,4 +1,4 @@
-// The Library view: the folders, and the files that could not be read.
+// The Library view: the folders, and the files that were passed over or could not be read.
 
 import { get, post } from "./api.js";
 import { updateCloserSwitch } from "./closer.js";
@@ -20,7 +20,7 @@ export async function refreshLibrary() {
     updateFilters(library);
     byId("library-summary").textContent = summarize(library);
     fill(byId("roots"), library.roots.map(drawFolder));
-    fill(byId("failures"), drawFailures(library));
+    fill(byId("failures"), [...drawSkipped(library), ...drawFailures(library)]);
   } catch (error) {
     errorLine.textContent = error.message;
   }
@@ -62,6 +62,18 @@ function drawForgottenPaths({ forgotten, forgotten_count }) {
   const summary = element("summary", {}, `${counted(forgotten_count, "forgotten path")} left out`);
   const lines = forgotten.map((path) => element("div", {}, path));
   return element("details", { class: "muted" }, summary, lines);
+}
+
+function drawSkipped({ passed_over, in_cloud, folders_in_cloud, preview_folders }) {
+  const lines = Object.entries(passed_over).map(([suffix, n]) => counted(n, `${suffix} file`));
+  if (in_cloud > 0) lines.push(`${counted(in_cloud, "file")} only in the cloud`);
+  if (folders_in_cloud > 0) lines.push(`${counted(folders_in_cloud, "folder")} only in the cloud`);
+  if (preview_folders > 0) {
+    lines.push(`${counted(preview_folders, "folder")} of other programs' previews and caches`);
+  }
+  if (lines.length === 0) return [];
+  const title = element("h2", {}, "Passed over");
+  return [title, element("p", { id: "passed-over", class: "muted" }, lines.join(" · "))];
 }
 
 function drawFailures({ failed, failed_count }) {
