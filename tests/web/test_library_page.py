@@ -13,12 +13,14 @@ def test_adding_a_parent_names_what_stays_out(page, index, photos, serve):
     index.add([photos / "trip"])
     forgotten = photos / "trip/c.png"
     index.forget(forgotten)
+    (photos / "drawing.xcf").touch()
     page.goto(str(serve().base_url))
     page.get_by_role("link", name="Library").click()
     page.get_by_label("Folder to add").fill(str(photos))
     page.get_by_role("button", name="Add folder").click()
     expect(page.locator("#activity")).to_contain_text(f"Left out, as forgotten: {forgotten}.")
     expect(page.locator("#roots")).to_contain_text("1 forgotten path left out")
+    expect(page.locator("#passed-over")).to_have_text("1 .xcf file")
 
 
 def test_an_emptied_folder_is_called_empty_and_can_be_forgotten(page, index, tmp_path, serve):
