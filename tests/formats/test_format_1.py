@@ -45,7 +45,8 @@ def test_the_index_and_its_marks_open_whole(stored, with_snapshot):
     index = crossview.Index(stored / "index")
 
     hits = index.search("a red ring")
-    moments = [(hit.path.name, hit.start, hit.taken_at.isoformat()) for hit in hits]
+    dates = [hit.taken_at or hit.modified_at for hit in hits]  # 0.1.0 had one field for both
+    moments = [(hit.path.name, hit.start, date.isoformat()) for hit, date in zip(hits, dates)]
     assert moments == [(name, start, taken_at) for name, _, start, taken_at in ANSWERS["hits"]]
     for thumbnail in index.thumbnails(hits):
         assert thumbnail.startswith(JPEG_START)

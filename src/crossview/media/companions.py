@@ -31,6 +31,7 @@ _PIXEL_ENDING = re.compile(r"\.raw-\d\d(?:\.[a-z]+)+$")
 _LIVE_TAG = b"com.apple.quicktime.content.identifier"  # no other video of an iPhone has it
 _MOTION_PHOTO_PREFIX = "MVIMG_"  # Takeout saves the video inside such a photo once more, beside it
 _MAX_VIDEO_BYTES = 20 << 20
+_CAMERA_SOURCES = ("exif", "camera", "digitized")  # the dates that no owner has typed
 _SAME_SHOT = timedelta(seconds=2)
 
 
@@ -81,7 +82,7 @@ def _were_shot_together(raw_file: Path, still: Path) -> bool:
     times = []
     for path in (raw_file, still):
         dates = photo_tags(path).dates
-        shot = first_of(date for date in dates if date.source in ("exif", "camera"))
+        shot = first_of(date for date in dates if date.source in _CAMERA_SOURCES)
         if shot is None:
             return False
         times.append(shot.start)

@@ -36,6 +36,7 @@ _XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 # All hold the camera's local time as EXIF writes it, while their QuickTime header may or may not.
 _CAMERA_BOXES = (b"NCDT", b"CNTH", b"CNDA", b"PANA", b"MVTG", b"TAGS", b"PENT", b"OLYM")
 _EXIF_TIME = re.compile(rb"(?:19|20)\d\d:\d\d:\d\d \d\d:\d\d:\d\d")
+_AVI_HEADER_BYTES = 1 << 17
 _SONY_TIME = re.compile(rb'<CreationDate value="([^"]{19,25})"')
 
 _AVCHD_MARK = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"
@@ -54,9 +55,12 @@ def video_tags(path: Path) -> Tags:
     """Return what a video or an audio file says. Raise UnreadableError if it cannot be opened."""
     with Recording(path) as recording, recording.naming_errors():
         sources = [_container_tags(recording), Tags(dates=_avchd_dates(recording))]
-        if "mp4" in recording.container.format.name:
-            with path.open("rb") as file:
+        format_names = recording.container.format.name.split(",")
+        with path.open("rb") as file:
+            if "mp4" in format_names:
                 sources = [*_xmp_in_boxes(file), *sources, *_other_boxes(file)]
+            elif "avi" in format_names:
+                sources.append(_avi_header_tags(file))
     return joined(sources)
 
 
@@ -113,6 +117,12 @@ def _position(location: str) -> Position | None:
     if match is None:
         return None
     return position_at(float(match["latitude"]), float(match["longitude"]))
+
+
+def _avi_header_tags(file: BinaryIO) -> Tags:
+    """FFmpeg misses the date if it is written as in EXIF, or stands in the maker's own chunk."""
+    header, _, _ = file.read(_AVI_HEADER_BYTES).partition(b"movi")  # which begins the frames
+    return Tags(dates=_camera_dates(_EXIF_TIME.findall(header)))
 
 
 # The stream of an AVCHD camcorder
