@@ -81,7 +81,9 @@ def time_first_scans(scratch: Path, photos: list[Path], model: Path, count: int)
     plain_s = seconds(crossview.Index(scratch / "plain", model).add, [library])
     write_sidecars(library)
     tagged_s = seconds(crossview.Index(scratch / "tagged", model).add, [library])
-    print(f"first scan of {count:,}, without the model: {plain_s:.1f} s, {tagged_s:.1f} s with them")
+    print(
+        f"first scan of {count:,}, without the model: {plain_s:.1f} s, {tagged_s:.1f} s with them"
+    )
     print(f"  with the real model: about {model_s:.0f} s, so {(tagged_s - plain_s) / model_s:+.1%}")
 
 
