@@ -14,7 +14,7 @@ def test_the_viewer_shows_tags_and_no_more_of_a_date_than_is_known(page, library
     save_photo(media / "undated.jpg", 21)
     library.add()
 
-    address = serve().base_url
+    address = str(serve().base_url)
     page.goto(f"{address}/?before=1980-01-01")
     expect(page.get_by_role("heading", name="1974", exact=True)).to_be_visible()
     page.get_by_role("button", name="print.jpg").click()

@@ -22,7 +22,7 @@ _BOILERPLATE_PATTERNS = [
     r"default",
     r"dcim[\\/].*",
     r"exif_jpeg_\w+",
-    r"(?:created|processed) with .*",
+    r"(?:created with|processed with|file written by) .*",
     r"dav|cof|mde|sdr|ozn?or|[rf]?hdr(?:pl)?|btf?|ptr|bty",  # Huawei's shooting modes
     r"\W*",
 ]
