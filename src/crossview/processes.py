@@ -20,6 +20,9 @@ def start_module(name: str, *arguments: str, **options: Any) -> "subprocess.Pope
     }
     options.setdefault("stdin", subprocess.PIPE)
     options.setdefault("stdout", subprocess.PIPE)
+    if sys.platform == "win32" and options.pop("start_new_session", False):
+        # Windows ignores that option. There it takes a new group to keep Ctrl-C from a child.
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
     # -P keeps the working folder off the child's import path.
     command = [sys.executable, "-P", "-m", name, *arguments]
     return subprocess.Popen(command, env=environment, **options)

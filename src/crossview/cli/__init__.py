@@ -47,7 +47,9 @@ def main(arguments: list[str] | None = None) -> None:
     show_progress()
     _print_in_utf8()
     try:
-        app(arguments, prog_name="crossview")
+        # On Windows, Typer would expand globs and variables in every argument, even in a quoted
+        # query or an exclusion.
+        app(arguments, prog_name="crossview", windows_expand_args=False)
     except UsageError as error:
         _fail(str(error), _EXIT_WRONG_USAGE)
     except CrossviewError as error:
@@ -60,7 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
         if stop.code != _EXIT_INTERRUPTED:
             raise
         _fail(
-            "Stopped. What was done is kept; "
+            "Stopped. What was finished is kept; "
             "to go on, run the command again (train needs --resume)."
         )
     finally:
