@@ -21,6 +21,7 @@ from crossview.index.snapshot.gallery import Gallery
 from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder
 from crossview.models.networks import Example, Network
+from crossview.models.runtime.choice import torch_choice
 from crossview.models.text import clean_text
 from crossview.progress import Bar, say
 
@@ -39,8 +40,7 @@ class Head:
         self.task = task
         self.labels = part.config.labels
         self.inputs = RowInputs(encoder, part.config, store)
-        runtime = "reference" if encoder.runtime_choice == "reference" else "torch"
-        self._network = Network(part, runtime)
+        self._network = Network(part, torch_choice(encoder.runtime_choice))
 
     def add(self, rows: Sequence[Row]) -> list[Row]:
         """Read the rows' files and texts, and return the rows whose files could be read."""

@@ -17,6 +17,7 @@ from crossview.evaluation.row_inputs import RowInputs
 from crossview.index.store.store import Store
 from crossview.models.encoder import Encoder, unit
 from crossview.models.networks import Network
+from crossview.models.runtime.choice import torch_choice
 from crossview.progress import Bar
 
 Features = dict[Row, np.ndarray]  # a vector (D,) for each row that could be read
@@ -104,7 +105,7 @@ def _clip_descriptors(rows: Sequence[Row], encoder: Encoder) -> tuple[Features, 
     part = encoder.model.network("clip_descriptor")
     inputs = RowInputs(encoder, part.config)
     inputs.add(row.media for row in rows)
-    network = Network(part, "torch")
+    network = Network(part, torch_choice(encoder.runtime_choice))
     descriptors = {}
     # One row at a time, so that the network reads its windows while they are still in memory.
     for row in Bar(rows, "Describing", unit="video"):

@@ -15,7 +15,11 @@ from crossview.media.spectra import FRAMES_A_SECOND, RATE
 from crossview.media.subtitles import Cue
 from crossview.media.voices import SpeechWindow
 from crossview.models.sources import find_folder, speech_model
-from crossview.models.transformers_models import WHISPER_STEPS_A_SECOND, pretrained, whisper_states
+from crossview.models.transformers_models import (
+    WHISPER_STEPS_A_SECOND,
+    on_chosen_device,
+    whisper_states,
+)
 
 if TYPE_CHECKING:  # the extra is imported only after `Transcriber` has checked for it
     from torch import Tensor
@@ -54,7 +58,7 @@ class Transcriber:
 
         name = speech_model()
         # Only the plain attention returns its weights, which tell when each token was said.
-        self._model = pretrained(
+        self._whisper = on_chosen_device(
             name, "whisper", "WhisperForConditionalGeneration", attn_implementation="eager"
         )
         self._tokenizer = tokenizers.Tokenizer.from_file(str(find_folder(name) / "tokenizer.json"))
@@ -78,7 +82,7 @@ class Transcriber:
         """Transcribe a window, in halves if its tokens do not fit, as in some scripts."""
         if len(window.times_s) == 0:
             return []
-        tokens = _decode(self._model, window)
+        tokens = self._whisper.run(lambda model: _decode(model, window))
         if len(tokens) < MAX_TOKENS or halvings == 0 or _LOOP.search(self._text(tokens)):
             return tokens
         first, second = _halves(window)

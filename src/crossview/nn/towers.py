@@ -70,8 +70,10 @@ def grid_regions(patches: Tensor, side: int) -> Tensor:
     """Tell which of a square grid's patches (B, N, W) lie in each of side² regions: (side², N)."""
     count = int(patches.shape[1])
     # For each patch, a picture of the grid in which only that patch is lit.
-    one_hot = torch.eye(count, device=patches.device).reshape(count, math.isqrt(count), -1)
-    return F.adaptive_avg_pool2d(one_hot, side).flatten(1).T > 0
+    # This is done on the CPU, as Apple's GPU cannot pool a side of 14 into 3 regions.
+    one_hot = torch.eye(count, device="cpu").reshape(count, math.isqrt(count), -1)
+    regions = F.adaptive_avg_pool2d(one_hot, side).flatten(1).T > 0
+    return regions.to(patches.device)
 
 
 def with_regions(summary: Tensor, patches: Tensor, side: int | None) -> Tensor:

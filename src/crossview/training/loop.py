@@ -17,6 +17,7 @@ from accelerate import Accelerator
 from torch import nn
 
 from crossview.errors import CrossviewError, UsageError
+from crossview.models.runtime.devices import turn_on
 from crossview.progress import Bar
 from crossview.training.budget import Budget
 from crossview.training.checkpoints import RunPosition, load_checkpoint, save_checkpoint
@@ -38,6 +39,7 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
         raise UsageError("There are too few rows to make a batch.")
     settings = recipe.settings
     module = recipe.module.to(accelerator.device).train()
+    device_type = accelerator.device.type
     optimizer = adamw(recipe)
     position = load_checkpoint(out / CHECKPOINT_FILE, module, optimizer, accelerator)
 
@@ -59,10 +61,12 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
         while position.progress < 1:
             stream_name, batch = next(batches)
             learning_rate = scheduled_rate(settings, position.progress, total_steps)
-            metrics = _take_step(recipe, batch, optimizer, learning_rate, position, accelerator)
+            with turn_on(device_type):  # the loader's thread may run a frozen tower there
+                metrics = _take_step(recipe, batch, optimizer, learning_rate, position, accelerator)
+                progress_by_time = clock.progress()
             position.step += 1
             progress_by_steps = position.step / total_steps
-            position.progress = max(progress_by_steps, clock.progress(), position.progress)
+            position.progress = max(progress_by_steps, progress_by_time, position.progress)
 
             bar.set_postfix_str(f"loss {metrics['loss']:.3f}", refresh=False)
             bar.update(round(min(position.progress, 1) * total_steps) - bar.n)
@@ -71,7 +75,8 @@ def fit(recipe: Recipe, streams: Sequence[Stream], accelerator: Accelerator, out
             log.write(position.step, stream_name, metrics)
             is_checkpoint_due = time.monotonic() - saved_at >= settings.checkpoint_seconds
             if is_checkpoint_due or position.progress >= 1:
-                save_checkpoint(out / CHECKPOINT_FILE, module, optimizer, position)
+                with turn_on(device_type):
+                    save_checkpoint(out / CHECKPOINT_FILE, module, optimizer, position)
                 saved_at = time.monotonic()
     module.eval()
 

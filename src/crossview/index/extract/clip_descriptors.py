@@ -20,6 +20,7 @@ from crossview.models.encoder import Encoder, unit
 from crossview.models.inputs import WindowInputs, inputs_for
 from crossview.models.networks import Network
 from crossview.models.parts import Model
+from crossview.models.runtime.choice import torch_choice
 
 _PART = "clip_descriptor"
 
@@ -39,7 +40,7 @@ class ClipDescriptorExtractor(FileExtractor):
         inputs = inputs_for(encoder, self._part.config)
         assert isinstance(inputs, WindowInputs)
         self._inputs = inputs
-        self._network = Network(self._part, "torch")
+        self._network = Network(self._part, torch_choice(encoder.runtime_choice))
 
     @classmethod
     def is_used_with(cls, model: Model) -> bool:

@@ -4,6 +4,7 @@ import ctypes.util
 import os
 import platform
 import sys
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from crossview.configs import FeatureLayer
 from crossview.errors import UsageError, has_extra, install_advice, require_extra
 from crossview.models.parts import ImagePart, NetworkPart, TextPart, Tower
+from crossview.models.runtime.devices import OnDevice, best_device
 
 RUNTIMES = ("auto", "openvino", "torch", "reference")
 
@@ -24,10 +26,33 @@ class Runtime(Protocol):
     `torch_runtime.graph_of` defines what the inputs and the output are.
     """
 
-    name: str
-    batch_size: int  # enough rows to keep it busy
+    @property
+    def name(self) -> str:
+        """Where it runs, and at what precision."""
+
+    @property
+    def batch_size(self) -> int:
+        """Enough rows to keep it busy."""
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray: ...
+
+
+class _GpuRuntime:
+    """The runtime that `open_on` gives for a GPU, or after that has failed, the one for the CPU."""
+
+    def __init__(self, device: str, open_on: Callable[[str], Runtime]) -> None:
+        self._runtime = OnDevice(device, open_on)
+
+    @property
+    def name(self) -> str:
+        return self._runtime.network.name
+
+    @property
+    def batch_size(self) -> int:
+        return self._runtime.network.batch_size
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self._runtime.run(lambda runtime: runtime(*inputs))
 
 
 def runtime_choice(choice: str | None) -> str:
@@ -40,6 +65,16 @@ def runtime_choice(choice: str | None) -> str:
     return choice
 
 
+def torch_choice(choice: str | None = None) -> str:
+    """Return the runtime for a network that only torch can run, such as Whisper or a task head.
+
+    It stays on the CPU if the caller or CROSSVIEW_RUNTIME asks for a runtime that does.
+    """
+    if runtime_choice(choice) in ("openvino", "reference"):
+        return "reference"
+    return "torch"
+
+
 def open_runtime(
     part: Tower | NetworkPart,
     choice: str,
@@ -50,25 +85,33 @@ def open_runtime(
 
     On OpenVINO, the first use prepares its graph, and beside it that of the tower `needed_next`.
     """
-    device = _torch_device(part, choice)
-    if device:
-        from crossview.models.runtime.torch_runtime import TorchRuntime
 
-        return TorchRuntime(part, feature_layer, device)
+    def open_on(device: str) -> Runtime:
+        if _is_for_torch(choice, device):
+            return _open_torch(part, feature_layer, device)
 
-    from crossview.models.runtime.openvino_runtime import open_prepared
+        from crossview.models.runtime.openvino_runtime import open_prepared
 
-    return open_prepared(part, feature_layer, needed_next)
+        return open_prepared(part, feature_layer, needed_next)
+
+    device = _device_for(part, choice)
+    if device == "cpu":
+        return open_on(device)
+    return _GpuRuntime(device, open_on)
 
 
 def runtime_name(part: Tower, choice: str, feature_layer: FeatureLayer) -> str:
     """Return the name of the runtime that `open_runtime` would give, and prepare nothing."""
-    if _torch_device(part, choice):
-        return open_runtime(part, choice, feature_layer).name
 
-    from crossview.models.runtime.openvino_runtime import prepared_name
+    def name_on(device: str) -> str:
+        if _is_for_torch(choice, device):
+            return _open_torch(part, feature_layer, device).name
 
-    return prepared_name(part, feature_layer)
+        from crossview.models.runtime.openvino_runtime import prepared_name
+
+        return prepared_name(part, feature_layer)
+
+    return OnDevice(_device_for(part, choice), name_on).network
 
 
 def require_runtime(part: Tower, feature_layer: FeatureLayer) -> None:
@@ -91,29 +134,28 @@ def gpu_hint() -> str | None:
     )
 
 
-def _torch_device(part: Tower | NetworkPart, choice: str) -> str | None:
-    """Return the torch device that the part should run on, or None for OpenVINO."""
-    if (
-        choice in _TORCH_RUNTIMES
-    ):  # task heads and clip networks ask for it, whatever the user chose
+def _device_for(part: Tower | NetworkPart, choice: str) -> str:
+    """Return torch's name for the device that the part should run on."""
+    if choice in _TORCH_RUNTIMES:  # `torch_choice` gives one, whatever the user has installed
         require_extra("torch", "Running this part of the model")
-    if choice == "reference":
-        return "cpu"
     if choice == "torch":
-        return _best_device()
+        return best_device()
     # Only pictures go to a GPU unasked: the CPU answers a query sooner than torch is imported.
     is_for_gpu = choice == "auto" and isinstance(part, ImagePart)
     if is_for_gpu and _may_have_gpu() and has_extra("torch"):
-        device = _best_device()
-        if device != "cpu":
-            return device
-    return None
+        return best_device()
+    return "cpu"
 
 
-def _best_device() -> str:
-    from crossview.models.runtime.torch_runtime import best_device
+def _is_for_torch(choice: str, device: str) -> bool:
+    """Tell whether torch runs a part. On the CPU it does so only if asked, as it is slower."""
+    return device != "cpu" or choice in _TORCH_RUNTIMES
 
-    return best_device()
+
+def _open_torch(part: Tower | NetworkPart, feature_layer: FeatureLayer, device: str) -> Runtime:
+    from crossview.models.runtime.torch_runtime import TorchRuntime
+
+    return TorchRuntime(part, feature_layer, device)
 
 
 def _may_have_gpu() -> bool:

@@ -20,15 +20,6 @@ _CUDA_BATCH_ROWS = 128
 _BATCH_ROWS = 32
 
 
-def best_device() -> str:
-    """Return torch's name for the GPU, or "cpu" if it can use none."""
-    if torch.cuda.is_available():
-        return "cuda"
-    if torch.backends.mps.is_available():
-        return "mps"
-    return "cpu"
-
-
 class TowerGraph(nn.Module):
     """The layers of a tower up to a feature layer. At depth 0 that is all but its projection.
 
