@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 
 import pytest
@@ -19,6 +21,37 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the synthetic voice runs on ONNX Runtime
 
+# These take long for their few tests. If one of them came last, the other cores would be idle.
+SLOW_FILES = {
+    "tests/faults/test_concurrency.py",
+    "tests/faults/test_damage.py",
+    "tests/faults/test_interruptions.py",
+    "tests/faults/test_kills.py",
+    "tests/faults/test_power_cuts.py",
+    "tests/faults/test_sequences.py",
+    "tests/formats/test_format_1.py",
+    "tests/index/test_cluster.py",
+    "tests/index/test_large.py",
+    "tests/index/test_speech.py",
+    "tests/methods/cclm/test_recipe.py",
+    "tests/methods/multilevel/test_recipe.py",
+    "tests/test_real_model.py",
+    "tests/training/test_loop.py",
+    "tests/web/test_page.py",
+}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Put the slow files first, and then those with the most tests. Workers take whole files."""
+    test_counts = Counter(item.path for item in items)
+
+    def turn_of(item):
+        file = item.nodeid.partition("::")[0]
+        return file not in SLOW_FILES, -test_counts[item.path], file
+
+    items.sort(key=turn_of)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory, pytestconfig):
@@ -30,7 +63,19 @@ def cache(tmp_path_factory, pytestconfig):
     (folder / "graphs").symlink_to(pytestconfig.cache.mkdir("graphs"))
     os.environ["CROSSVIEW_CACHE"] = str(folder)
     os.environ["CROSSVIEW_INDEX"] = str(tmp_path_factory.mktemp("unused") / "index")
+    # `--speech` fetches Whisper at once. A test that transcribes names a real one.
+    os.environ["CROSSVIEW_SPEECH_MODEL"] = str(tmp_path_factory.mktemp("no-whisper"))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_downloads(cache, request):
+    """Make the cache forget which hub models earlier tests have opened. The models stay.
+
+    `doctor` hashes every model that it has a receipt for, which takes seconds for the real one.
+    """
+    if "real_model" not in request.fixturenames:
+        shutil.rmtree(cache / "downloads", ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
