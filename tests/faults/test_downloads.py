@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -225,6 +226,28 @@ def test_a_download_that_is_cut_short_is_finished_by_the_next_command(hub, comma
     code, _ = finished(command("index"))
     assert code == 0
     assert hub.requests == 0
+
+
+def test_ctrl_c_tells_that_a_partial_download_is_lost(hub, command, photos):
+    hub.stalls = True
+    indexing = command("index", photos, "--model", "ours/tiny")
+    assert hub.stalled.wait(60)
+    indexing.send_signal(signal.SIGINT)
+    hub.stalls = False
+    hub.released.set()
+    errors = indexing.communicate()[1]
+    assert "partly downloaded is not kept" in errors
+    assert "Traceback" not in errors
+
+
+def test_whisper_is_fetched_before_any_picture_is_encoded(
+    hub, tiny_model, command, photos, monkeypatch
+):
+    monkeypatch.setenv("CROSSVIEW_SPEECH_MODEL", "nobody/whisper")
+    code, line = finished(command("index", photos, "--model", tiny_model, "--speech"))
+    assert code == 1
+    assert line.startswith("Cannot download nobody/whisper")
+    assert not crossview.Index().store.exists()
 
 
 def wait_for_preparation(process):

@@ -29,7 +29,7 @@ from crossview.models.large_encoder import LargeEncoder
 from crossview.models.parts import Model
 from crossview.models.runtime.choice import gpu_hint
 from crossview.models.runtime.merge_schedules import FAST_TRADE, can_merge
-from crossview.models.sources import find_model
+from crossview.models.sources import find_folder, find_model, speech_model
 from crossview.progress import say
 from crossview.storage import PathLike
 
@@ -63,6 +63,8 @@ class IndexWriter:
         if speech:
             require_extra("speech", "--speech")
         check_paths(named, roots, speech)
+        if speech:  # Whisper is downloaded now, and not hours later when the pictures are done
+            find_folder(speech_model())
         if closer:  # so that a choice is not remembered which cannot be carried out
             LargeEncoder(self._reader.encoder)
 

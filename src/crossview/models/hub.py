@@ -204,6 +204,9 @@ def _local_snapshot(name: str) -> Path | None:
 def _download(name: str, check: Check) -> Path:
     try:
         folder = _fetch(name, offline=False)
+    except KeyboardInterrupt:  # the client deletes a file that it has not finished
+        say("A file that is only partly downloaded is not kept, and will start from its beginning.")
+        raise
     except Exception as error:  # the client passes on the errors of its transports too
         raise DownloadError(f"Cannot download {name}: {_why_not_downloaded(error)}.") from None
     _refuse_damage(folder)

@@ -18,7 +18,7 @@ DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 DESCRIPTOR_MODEL = "microsoft/resnet-50"  # verifies that footage is the same
 DEFAULT_SPEECH_MODEL = "openai/whisper-small"
 DEFAULT_CLOSER_MODEL = "google/siglip2-large-patch16-256"
-_DOWNLOAD_GIGABYTES = {DEFAULT_MODEL: 1.5, DEFAULT_CLOSER_MODEL: 3.6}
+_DOWNLOAD_GIGABYTES = {DEFAULT_MODEL: 1.5, DEFAULT_SPEECH_MODEL: 1, DEFAULT_CLOSER_MODEL: 3.6}
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
 
@@ -96,7 +96,7 @@ def find_folder(name: str) -> Path:
         return absolute(name)
     if not _HUB_NAME.fullmatch(name):
         raise CrossviewError(f"There is no folder {name}, nor is that a hub name.")
-    return sound_snapshot(name)
+    return sound_snapshot(name, size=download_size(name))
 
 
 def damage_with_advice(folder: Path, cause: str) -> str:
