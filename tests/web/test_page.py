@@ -3,7 +3,6 @@
 import base64
 import shutil
 
-import opentimelineio as otio
 import pytest
 from playwright.sync_api import expect
 from samples import read_lines
@@ -93,6 +92,7 @@ def test_search_in_korean_and_play_from_the_moment(page, library, serve):
     page.get_by_role("button", name="Choose for export").click()
     page.keyboard.press("Escape")
     timeline_file = download_by_button(page, "OpenTimelineIO")
+    otio = pytest.importorskip("opentimelineio", reason="it has no wheels for Python 3.14")
     timeline = otio.adapters.read_from_string(timeline_file.path().read_text())
     assert [clip.name for clip in timeline.find_clips()] == [ODD_NAME]
 
