@@ -5,6 +5,7 @@ import pytest
 
 
 def test_it_reports_on_a_new_machine_without_fetching_anything(command, tmp_path, monkeypatch):
+    monkeypatch.delenv("CROSSVIEW_SPEECH_MODEL")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     process = command("doctor")
