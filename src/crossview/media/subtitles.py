@@ -1,44 +1,41 @@
 """Reading subtitles, from a video's own tracks and from the files beside it."""
 
 import html
-import json
+import io
 import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 
 from crossview.errors import UnreadableError
 from crossview.media.files import is_audio, media_kind
 from crossview.media.recordings import Recording
+from crossview.media.subtitle_encodings import DAMAGE, decode_subtitles
+from crossview.media.subtitle_formats import (
+    Cue,
+    Track,
+    is_sami,
+    is_srt_or_webvtt,
+    parse_sami,
+    parse_srt_or_webvtt,
+    unrolled,
+)
 from crossview.media.walk import is_passed_over
 
-SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".smi", ".sami")
 MAX_SUBTITLE_BYTES = 50_000_000
 
 _MIN_CUE_S = 0.1
 
 # Why cues were lost. Each follows "3 of its cues".
-_GARBLED = "are not UTF-8, which it should be saved as"
+_GARBLED = "are not UTF-8, nor in another encoding that can be told; save it as UTF-8"
 _BADLY_TIMED = "have a time that cannot be read"
 
-_ARROW = "-->"  # between the two times of a cue, in SRT and WebVTT
-_TIME = r"(?:(\d+):)?(\d\d?):(\d\d?)(?:[.,:](\d+))?"  # hours, minutes, seconds and their decimals
-_TIMING = re.compile(rf"\s*{_TIME}\s*{_ARROW}\s*{_TIME}")
-# Pronunciation above the text, tags as in HTML, and the style codes of ASS.
-_MARKUP = re.compile(r"<rt>.*?</rt>|</?[a-zA-Z\d][^<>]*>|\{\\[^}]*\}")
+_OVERLONG_ENTITY = re.compile(r"&#\d{100,}")  # html.unescape raises on thousands of digits
 _DRAWING = re.compile(rb"\{[^}]*\\p[1-9]")  # in ASS, the text that follows is a shape's coordinates
-
-
-class Cue(NamedTuple):
-    """Words, and the span in which they are shown or said."""
-
-    start_s: float
-    end_s: float
-    text: str
 
 
 def read_cues(path: Path) -> tuple[list[Cue], str | None]:
@@ -54,19 +51,17 @@ def read_cues(path: Path) -> tuple[list[Cue], str | None]:
             data = file.read(MAX_SUBTITLE_BYTES + 1)
     if len(data) > MAX_SUBTITLE_BYTES:
         return [], f"it is larger than {MAX_SUBTITLE_BYTES // 10**6} MB"
-    text = data.decode(json.detect_encoding(data), "replace")
 
     lost_cues = Counter[str]()  # by the reason
     try:
-        if _is_srt_or_webvtt(text):
-            raw_cues = _parse_srt_or_webvtt(text, lost_cues)
-        else:
-            raw_cues = _read_text_tracks(path, lost_cues)
-    except UnreadableError as error:
         if is_subtitle_file:
-            return [], "it is not SRT, WebVTT or ASS"
+            tracks = _parse_file(path, decode_subtitles(data), lost_cues)
+        else:
+            with Recording(path) as recording, recording.naming_errors():
+                tracks = _read_text_tracks(recording.container, recording.origin_s, lost_cues)
+    except UnreadableError as error:
         return [], error.cause
-    cues = _tidy_cues(raw_cues, lost_cues)
+    cues = _tidy_cues(tracks, lost_cues)
 
     if lost_cues:
         losses = [f"{count} of its cues {reason}" for reason, count in lost_cues.items()]
@@ -80,86 +75,73 @@ def _is_subtitle_file(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def _is_srt_or_webvtt(text: str) -> bool:
-    is_ass = "[Events]" in text
-    return _ARROW in text and not is_ass
+def _parse_file(path: Path, text: str, lost_cues: Counter[str]) -> list[Track]:
+    """Return the tracks of a subtitle file, whose format is told by its text."""
+    if is_sami(text):
+        tracks, badly_timed = parse_sami(text)
+    elif is_srt_or_webvtt(text):
+        track, badly_timed = parse_srt_or_webvtt(text)
+        tracks = [track]
+    else:
+        return _parse_with_ffmpeg(path, text, lost_cues)
+    if badly_timed:
+        lost_cues[_BADLY_TIMED] = badly_timed
+    return tracks
 
 
-def _tidy_cues(raw_cues: list[Cue], lost_cues: Counter[str]) -> list[Cue]:
+def _parse_with_ffmpeg(path: Path, text: str, lost_cues: Counter[str]) -> list[Track]:
+    """Read ASS, or a rarer format under one of our extensions. FFmpeg needs it in UTF-8."""
+    file = io.BytesIO(text.encode())
+    # A playlist dressed up as subtitles must not make FFmpeg open other files or the network.
+    options = {"protocol_whitelist": "none"}
+    try:
+        with av.open(file, "r", container_options=options) as container:
+            return _read_text_tracks(container, 0, lost_cues)
+    except (av.FFmpegError, OSError, ValueError):
+        raise UnreadableError(path, "it is not SRT, WebVTT, ASS or SAMI") from None
+
+
+def _tidy_cues(tracks: list[Track], lost_cues: Counter[str]) -> list[Cue]:
     """Put each text on one line, and drop the cues that are garbled, empty or repeated."""
     cues = []
-    for cue in raw_cues:
-        if "\N{REPLACEMENT CHARACTER}" in cue.text:
-            lost_cues[_GARBLED] += 1
-            continue
-        words = html.unescape(cue.text).split()
-        if words:
+    for track in tracks:
+        tidy_track = [cue._replace(text=_tidy_lines(cue.text)) for cue in track]
+        shown = [cue for cue in dict.fromkeys(tidy_track) if cue.text]
+        for cue in unrolled(shown):
+            if DAMAGE in cue.text:
+                lost_cues[_GARBLED] += 1
+                continue
             end_s = max(cue.end_s, cue.start_s + _MIN_CUE_S)
-            cues.append(Cue(cue.start_s, end_s, " ".join(words)))
+            cues.append(Cue(cue.start_s, end_s, cue.text.replace("\n", " ")))
     return list(dict.fromkeys(cues))
 
 
-def _parse_srt_or_webvtt(text: str, lost_cues: Counter[str]) -> list[Cue]:
-    """Parse these two formats by hand.
+def _tidy_lines(text: str) -> str:
+    """Return a text without entities, blank lines or runs of spaces."""
+    plain = html.unescape(_OVERLONG_ENTITY.sub("", text))
+    lines = [" ".join(line.split()) for line in plain.splitlines()]
+    return "\n".join(line for line in lines if line)
 
-    FFmpeg's readers of them give up, without a word, at the first block that they do not expect.
-    """
-    lines = [line.strip() for line in text.splitlines()]
-    cues = []
-    for line_number, line in enumerate(lines):
-        if _ARROW not in line:
+
+def _read_text_tracks(
+    container: av.container.InputContainer, origin_s: float, lost_cues: Counter[str]
+) -> list[Track]:
+    """Return the text tracks that FFmpeg finds. `origin_s` is the timestamp of a player's zero."""
+    streams = container.streams.subtitles
+    text_streams = [stream for stream in streams if stream.codec_context and stream.codec.text_sub]
+    if not text_streams:
+        return []
+
+    tracks: dict[int, Track] = {stream.index: [] for stream in text_streams}
+    for packet in container.demux(*text_streams):
+        try:
+            cue = _decode_cue(packet, origin_s)
+        except av.InvalidDataError:
+            lost_cues[_GARBLED] += 1
             continue
-        timing = _TIMING.match(line)
-        if timing is None:
-            lost_cues[_BADLY_TIMED] += 1
-            continue
-        time_fields = timing.groups(default="0")
-        start_s = _seconds(*time_fields[:4])
-        end_s = _seconds(*time_fields[4:])
-        marked_up_text = " ".join(_text_lines(lines, line_number + 1))
-        cues.append(Cue(start_s, end_s, _MARKUP.sub("", marked_up_text)))
-    return sorted(cues)
-
-
-def _seconds(hours: str, minutes: str, seconds: str, decimals: str) -> float:
-    return 3600 * float(hours) + 60 * float(minutes) + float(f"{seconds}.{decimals}")
-
-
-def _text_lines(lines: list[str], first: int) -> list[str]:
-    """Return the lines of a cue's text: from `first` up to a blank line or the next cue."""
-    text_lines: list[str] = []
-    for line_number in range(first, len(lines)):
-        line = lines[line_number]
-        if not line:
-            break
-        if _ARROW in line:
-            # No blank line parts the two cues, so we may have taken the next one's number for text.
-            if text_lines and text_lines[-1].isdigit():
-                text_lines.pop()
-            break
-        text_lines.append(line)
-    return text_lines
-
-
-def _read_text_tracks(path: Path, lost_cues: Counter[str]) -> list[Cue]:
-    """Return the cues that FFmpeg finds in a video or an ASS file, one track after the other."""
-    tracks_and_cues = []
-    with Recording(path) as recording, recording.naming_errors():
-        origin_s = 0 if _is_subtitle_file(path) else recording.origin_s
-        streams = recording.container.streams.subtitles
-        text_tracks = [track for track in streams if track.codec_context and track.codec.text_sub]
-        if not text_tracks:
-            return []
-
-        for packet in recording.container.demux(*text_tracks):
-            try:
-                cue = _decode_cue(packet, origin_s)
-            except av.InvalidDataError:
-                lost_cues[_GARBLED] += 1
-                continue
-            if cue is not None:
-                tracks_and_cues.append((packet.stream.index, cue))
-    return [cue for _, cue in sorted(tracks_and_cues)]
+        if cue is not None:
+            tracks[packet.stream.index].append(cue)
+    return [sorted(track) for track in tracks.values()]
 
 
 def _decode_cue(packet: av.Packet, origin_s: float) -> Cue | None:
@@ -170,7 +152,7 @@ def _decode_cue(packet: av.Packet, origin_s: float) -> Cue | None:
     end_pts = packet.pts + (packet.duration or 0)
     start_s = float(packet.pts * packet.time_base) - origin_s
     end_s = float(end_pts * packet.time_base) - origin_s
-    text = b" ".join(lines).decode(errors="replace")
+    text = b"\n".join(lines).decode(errors="replace")
     return Cue(max(0.0, start_s), end_s, text)
 
 

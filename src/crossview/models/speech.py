@@ -12,7 +12,7 @@ import numpy as np
 
 from crossview.errors import require_extra
 from crossview.media.spectra import FRAMES_A_SECOND, RATE
-from crossview.media.subtitles import Cue
+from crossview.media.subtitle_formats import Cue
 from crossview.media.voices import SpeechWindow
 from crossview.models.sources import find_folder, speech_model
 from crossview.models.transformers_models import (

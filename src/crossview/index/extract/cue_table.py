@@ -3,12 +3,13 @@
 A *cue* is one line of subtitles or of a transcript, with its span. A *source* is where a file's
 cues come from: its subtitle tracks, the subtitle files beside one of its paths, or its speech.
 A source's cues are always written together with a *progress row*, which has no text, and tells how
-far that source has been read.
+far that source has been read. In the row of a cue, `stamp` names the subtitle file that it is from.
 """
 
+import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from crossview.index.extract.extractor import FileExtractor, Row
 from crossview.index.store.schemas import WORDS
 from crossview.index.store.store import Store, one_of
 from crossview.index.terms import folded
-from crossview.media.subtitles import Cue
+from crossview.media.subtitle_formats import Cue
 
 SourceKey = tuple[str, str]  # a content id, and the source
 
@@ -47,10 +48,12 @@ class CueExtractor(FileExtractor):
         read_until_s: float = math.inf,
         stamp: str = "",
         faults: Sequence[list[str]] = (),
+        file_names: Sequence[str | None] = (),
     ) -> list[Row]:
         """Return the rows for a source's next cues, with its new progress row.
 
         `stamp` changes whenever the source does. Each fault is a file's name and a cause.
+        `file_names` has the subtitle file of each cue, if the cues are from such files.
         """
         content, source = key
         owner = {"content": content, "source": source}
@@ -62,9 +65,9 @@ class CueExtractor(FileExtractor):
         }
         rows = [self.progress[key]]
         all_terms = folded([cue.text for cue in cues]).to_pylist()
-        for cue, terms in zip(cues, all_terms):
+        for cue, terms, file_name in itertools.zip_longest(cues, all_terms, file_names):
             span = {"start_s": cue.start_s, "end_s": cue.end_s}
-            rows.append(owner | span | {"text": cue.text, "terms": terms})
+            rows.append(owner | span | {"text": cue.text, "terms": terms, "stamp": file_name})
         return rows
 
     @classmethod
@@ -86,7 +89,7 @@ class CueExtractor(FileExtractor):
 
         for source, contents in incomplete.items():
             with store.table(cls.name).changing() as writer:
-                writer.delete(f"{one_of('source', [source])} AND {one_of('content', contents)}")
+                writer.delete(rows_of(source, contents))
 
     def _cue_count_after(self, key: SourceKey, added: int) -> int | None:
         if key not in self.progress:
@@ -95,6 +98,11 @@ class CueExtractor(FileExtractor):
         if earlier_count is None:  # format 1 did not count cues
             return None
         return earlier_count + added
+
+
+def rows_of(source: str, contents: Collection[str]) -> str:
+    """Return the condition that selects one source's rows for these content ids."""
+    return f"{one_of('source', [source])} AND {one_of('content', contents)}"
 
 
 def read_progress(store: Store) -> dict[SourceKey, Row]:

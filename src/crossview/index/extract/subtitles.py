@@ -9,16 +9,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from crossview.errors import Failure, UnreadableError
-from crossview.index.extract.cue_table import CueExtractor, read_progress
+from crossview.index.extract.cue_table import CueExtractor, read_progress, rows_of
 from crossview.index.extract.extractor import FileLister, Row
 from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.store.roots import joined
 from crossview.index.store.schemas import SPEECH, TRACKS
-from crossview.index.store.store import Store
-from crossview.media.placeholders import ONLY_IN_CLOUD, is_in_cloud
+from crossview.index.store.store import Store, one_of
+from crossview.media.placeholders import ONLY_IN_CLOUD, is_placeholder
+from crossview.media.subtitle_formats import Cue
 from crossview.media.subtitles import SUFFIXES, read_cues, subtitle_files
 from crossview.models.encoder import Encoder
 from crossview.storage import digest, printable
+
+# It is part of every stamp. Raise it when `read_cues` gives other cues, so that scans read again.
+_READER_VERSION = "2"
 
 
 class SubtitleExtractor(CueExtractor):
@@ -32,9 +36,9 @@ class SubtitleExtractor(CueExtractor):
         self._list_folder = functools.cache(subtitle_files)
 
     def work_left(self, file: IndexedFile) -> float:
-        if (file.content, TRACKS) not in self.progress:
-            return 1
         try:
+            if self._must_read_tracks(file):
+                return 1
             stamp = _stamp_of(self._subtitles_beside(file))
         except OSError:
             return 1  # `extract` meets the same error, and reports it
@@ -80,45 +84,92 @@ class SubtitleExtractor(CueExtractor):
         return failures
 
     def _changed_sources(self, file: IndexedFile) -> Iterator[list[Row]]:
-        if (file.content, TRACKS) not in self.progress:
-            yield self._read(file, TRACKS, [file.path], stamp="")
+        if self._must_read_tracks(file):
+            yield self._read_tracks(file)
 
         subtitles = self._subtitles_beside(file)
         stamp = _stamp_of(subtitles)
         if stamp == self._stored_stamp(file):
             return
-        key = (file.content, file.entry.id)
-        if key in self.progress:
-            del self.progress[key]
-            self.store.delete(self.table, "source", [file.entry.id])
-        if stamp is not None:
-            yield self._read(file, file.entry.id, subtitles, stamp)
+        if stamp is None:
+            self._drop_source(file, file.entry.id)
+        else:
+            yield self._read_files(file, subtitles, stamp)
 
-    def _read(self, file: IndexedFile, source: str, paths: list[Path], stamp: str) -> list[Row]:
+    def _must_read_tracks(self, file: IndexedFile) -> bool:
+        """Tell whether a video's tracks are unread, or gave cues to an earlier reader."""
+        progress_row = self.progress.get((file.content, TRACKS))
+        if progress_row is None:
+            return True
+        if progress_row["stamp"] == _READER_VERSION:
+            return False
+        if file.content not in self._contents_with_track_cues:
+            return False
+        return not is_placeholder(file.path.stat())
+
+    @functools.cached_property
+    def _contents_with_track_cues(self) -> set[str]:
+        condition = f"{one_of('source', [TRACKS])} AND text IS NOT NULL"
+        return set(self.store.read(self.table, ["content"], condition)["content"].to_pylist())
+
+    def _read_tracks(self, file: IndexedFile) -> list[Row]:
+        cues, fault = _cues_within(file, file.path)
+        faults = [[printable(file.path.name), fault]] if fault else []
+        self._drop_source(file, TRACKS)
+        key = (file.content, TRACKS)
+        return self.rows_for_cues(key, cues, stamp=_READER_VERSION, faults=faults)
+
+    def _read_files(self, file: IndexedFile, paths: list[Path], stamp: str) -> list[Row]:
+        """Read the files beside a video. One that is only in the cloud keeps its stored cues."""
         cues = []
+        file_names = []
         faults = []
         for path in paths:
-            readable_cues, fault = read_cues(path)
-            # Subtitles may outlast a video that was trimmed.
-            cues += [cue for cue in readable_cues if cue.start_s < file.duration_s]
+            name = printable(path.name)
+            if is_placeholder(path.stat()):
+                file_cues = self._stored_cues(file, name)
+                fault = None if file_cues else ONLY_IN_CLOUD
+            else:
+                file_cues, fault = _cues_within(file, path)
+            cues += file_cues
+            file_names += [name] * len(file_cues)
             if fault:
-                faults.append([printable(path.name), fault])
-        return self.rows_for_cues((file.content, source), cues, stamp=stamp, faults=faults)
+                faults.append([name, fault])
+        self._drop_source(file, file.entry.id)
+        key = (file.content, file.entry.id)
+        return self.rows_for_cues(key, cues, stamp=stamp, faults=faults, file_names=file_names)
+
+    def _stored_cues(self, file: IndexedFile, file_name: str) -> list[Cue]:
+        """Return the cues that one subtitle file gave when it was last read."""
+        condition = f"{rows_of(file.entry.id, [file.content])} AND text IS NOT NULL"
+        rows = self.store.read(self.table, ["start_s", "end_s", "text", "stamp"], condition)
+        cues = []
+        for row in rows.to_pylist():
+            if row["stamp"] in (file_name, None):  # format 1 did not name a cue's file
+                cues.append(Cue(row["start_s"], row["end_s"], row["text"]))
+        return list(dict.fromkeys(cues))
+
+    def _drop_source(self, file: IndexedFile, source: str) -> None:
+        if self.progress.pop((file.content, source), None) is not None:
+            with self.store.table(self.table).changing() as writer:
+                writer.delete(rows_of(source, [file.content]))
 
     def _subtitles_beside(self, file: IndexedFile) -> list[Path]:
         video = file.path
         folder = file.entry.relative.rpartition("/")[0]
         names = self._list_folder(video.parent)[video.name]
         kept_names = [name for name in names if not file.root.is_unwanted(joined(folder, name))]
-        subtitles = [video.with_name(name) for name in kept_names]
-        for path in subtitles:
-            if is_in_cloud(path):  # the cues that were read before stay as they are
-                raise OSError(None, ONLY_IN_CLOUD, path)
-        return subtitles
+        return [video.with_name(name) for name in kept_names]
 
     def _stored_stamp(self, file: IndexedFile) -> str | None:
         progress_row = self.progress.get((file.content, file.entry.id))
         return progress_row["stamp"] if progress_row else None
+
+
+def _cues_within(video: IndexedFile, path: Path) -> tuple[list[Cue], str | None]:
+    """Return what `read_cues` does, but not the cues that outlast a video which was trimmed."""
+    cues, fault = read_cues(path)
+    return [cue for cue in cues if cue.start_s < video.duration_s], fault
 
 
 def _is_a_path(source: str) -> bool:
@@ -128,9 +179,13 @@ def _is_a_path(source: str) -> bool:
 
 def _stamp_of(subtitles: list[Path]) -> str | None:
     """Return something that changes when one of these files does, or None if there are none."""
-    stamps = []
+    stamps: list[tuple[object, ...]] = []
     for path in subtitles:
-        if path.is_file():
-            status = path.stat()
-            stamps.append((path.name, status.st_size, status.st_ctime_ns))
-    return digest(stamps) if stamps else None
+        if not path.is_file():
+            continue
+        status = path.stat()
+        # Each time alone misses edits: a program can restore the first, and on Windows the second
+        # is when the file was created.
+        times_ns = (status.st_mtime_ns, status.st_ctime_ns)
+        stamps.append((path.name, status.st_size, times_ns, is_placeholder(status)))
+    return digest(_READER_VERSION, stamps) if stamps else None

@@ -223,7 +223,7 @@ WORDS = pa.schema(
         "end_s": pa.float64(),
         "text": pa.large_string(),
         "terms": pa.large_string(),
-        "stamp": pa.string(),
+        "stamp": pa.string(),  # in the row of a cue, the name of its subtitle file
         "faults": pa.list_(pa.list_(pa.string())),  # each a file's name and a cause
         # How many cues the source has so far. By this, repair tells whether some were lost.
         "cue_count": pa.int64(),
