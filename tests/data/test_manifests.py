@@ -60,7 +60,7 @@ def test_untidy_manifests_read_like_the_clean_one(photos, content):
         (CLEAN.replace('running"', "running"), "line 2: check its quotation marks"),
         (CLEAN.replace("c.png", "x.png"), "line 3: there is no file"),
         (CLEAN.replace("바다", ""), "line 3: the caption or label is empty"),
-        ("file,caption\na.jpg,x", "column named media"),
+        ("jpg,alt\na.jpg,x", "column named media"),
         ("media,text\n", "no rows"),
         ('{"media": "a.jpg"}\n{"media"', "line 2: not valid JSON"),
         ("media;start\na.jpg;1,250", "line 2: '1,250' is not a clear time"),

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, IndexFolder, ModelName, Rerank, Task
+from crossview.cli.options import AsJson, ColumnNames, IndexFolder, ModelName, Rerank, Task
 from crossview.cli.output import note_failures, show_json, show_table
 
 
@@ -37,6 +37,7 @@ def evaluate(
     data: Annotated[list[Path], Argument(help="Manifests, folders, or a benchmark's own files.")],
     model: ModelName = None,
     task: Task = None,
+    columns: ColumnNames = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="The labels' names, a column a language.")
     ] = None,
@@ -67,6 +68,8 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a model, for each language: recall on captions, accuracy on labels."""
+    from crossview.data.columns import parse_columns
+
     second_stage: bool | int = rerank
     if rerank and candidates:
         second_stage = candidates
@@ -82,6 +85,7 @@ def evaluate(
         closer=closer,
         translations=translations or (),
         train=train or (),
+        columns=parse_columns(columns or ""),
     )
     note_failures(result.failed)
     if as_json:

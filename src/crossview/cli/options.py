@@ -42,3 +42,11 @@ Rerank = Annotated[
     bool,
     Option("--rerank/--no-rerank", help="Use the model's second stage, if it has one."),
 ]
+ColumnNames = Annotated[
+    str | None,
+    Option(
+        "--columns",
+        metavar="COLUMN=NAME,...",
+        help="The manifest's names for the columns, as in media=jpg,text=alt.",
+    ),
+]

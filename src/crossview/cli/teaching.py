@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crossview
-from crossview.cli.options import AsJson, IndexFolder, Task
+from crossview.cli.options import AsJson, ColumnNames, IndexFolder, Task
 from crossview.cli.output import note, note_failures, show, show_json, show_table
 
 
@@ -25,6 +25,7 @@ def train(
     ] = None,
     preset: Annotated[str, Option(metavar="NAME", help="default, paper or tiny.")] = "default",
     task: Task = None,
+    columns: ColumnNames = None,
     val: Annotated[
         Path | None, Option(metavar="DATA", help="Measure on this, and hold nothing out.")
     ] = None,
@@ -39,6 +40,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Teach a model your pictures and words, and measure what it gained."""
+    from crossview.data.columns import parse_columns
     from crossview.training.settings import parse_assignments
 
     settings = parse_assignments(assignments or [])
@@ -50,6 +52,7 @@ def train(
         preset=preset,
         task=task,
         val=val,
+        columns=parse_columns(columns or ""),
         minutes=minutes,
         config=config,
         settings=settings,

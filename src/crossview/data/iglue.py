@@ -85,6 +85,7 @@ _BENCHMARKS = (
     _Benchmark("img_path", "xflickrco", _convert_xflickrco, ("flickr30k-images", "val2014")),
     _Benchmark("image_url", "wit", _convert_wit),
 )
+IGLUE_KEY_COLUMNS = tuple(benchmark.key_column for benchmark in _BENCHMARKS)
 
 
 def convert_iglue(records: Iterable[Record], path: Path) -> Iterator[Record]:

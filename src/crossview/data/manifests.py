@@ -9,25 +9,23 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.data.action_lists import convert_kinetics, read_split_file
-from crossview.data.iglue import convert_iglue, read_multi30k
+from crossview.data.columns import (
+    Columns,
+)
 from crossview.data.labels import tidy_label
-from crossview.data.layouts import read_json_layout
-from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
-from crossview.data.tables import Cells, Record, RowBudget, first_line, read_table, read_text
+from crossview.data.records import read_records
+from crossview.data.rows import UNKNOWN_LANGUAGE, Row, group_name, language_code, split_name
+from crossview.data.tables import Cells, RowBudget, read_text
 from crossview.data.tasks import TASKS
-from crossview.data.video_benchmarks import CLIP_COLUMNS, convert_clip_cells, read_lsmdc
 from crossview.errors import UsageError
 from crossview.media.walk import Walk
 from crossview.progress import say
 from crossview.storage import PathLike, absolute
 
-# A table's header has to name one of these.
-_KEY_COLUMNS = ("media", "translation", "youtube_id", *CLIP_COLUMNS)
 _CACHED_PATHS = 4096
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -44,7 +42,10 @@ _AMBIGUOUS_TIME = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def read_rows(
-    data: PathLike, sidecars: bool = True, locate: Callable[[str], Path | None] | None = None
+    data: PathLike,
+    sidecars: bool = True,
+    locate: Callable[[str], Path | None] | None = None,
+    columns: Columns | None = None,
 ) -> list[Row]:
     """Return the rows of a manifest or a folder, and check that their media exists.
 
@@ -53,9 +54,10 @@ def read_rows(
     Args:
         data: The manifest or the folder.
         sidecars: Whether to read captions from the .txt files beside a folder's media. If not, a
-            folder gives all its media.
+            folder gives all its media, and a manifest's `caption` and the like are not looked for.
         locate: Tells where the file with a content id is now. A row with an id may outlive its
             file, and is then left out.
+        columns: The manifest's names for crossview's columns, as `tidy_columns` returns them.
     """
     path = absolute(data)
     if not path.exists():
@@ -65,7 +67,7 @@ def read_rows(
         if not rows:
             raise UsageError(f"{path} has no photos or videos.")
     else:
-        rows = parse_manifest(path)
+        rows = parse_manifest(path, columns, wants_words=sidecars)
         if not rows:
             raise UsageError(f"{path} has no rows.")
     if locate:
@@ -106,10 +108,9 @@ def _missing_file_error(row: Row, missing_rows: int) -> UsageError:
     return UsageError(f"{message}.")
 
 
-# From a file to its records
-
-
-def parse_manifest(path: Path) -> list[Row]:
+def parse_manifest(
+    path: Path, columns: Columns | None = None, wants_words: bool = True
+) -> list[Row]:
     """Return a manifest's rows as they are written, whether their files exist or not.
 
     A manifest may list only media. But once one row has a caption or a label, all need one.
@@ -124,7 +125,7 @@ def parse_manifest(path: Path) -> list[Row]:
     budget = RowBudget(path)
     has_words = False
     first_wordless_row = None
-    for where, cells in read_records(path):
+    for where, cells in read_records(path, columns, wants_words):
         source = f"{path}, {where}"
         row = row_from_cells(cells, path, source, needs_words=False, find_media=find_media)
         if "text" in cells or "label" in cells:
@@ -147,37 +148,6 @@ def _texts_held_by(row: Row) -> list[str | None]:
 
 def _no_words_error(source: str) -> UsageError:
     return UsageError(f"{source}: the caption or label is empty.")
-
-
-def read_records(path: Path) -> Iterator[Record]:
-    """Return a file's records under crossview's names for the columns, whatever its layout."""
-    records = _read_special_layout(path)
-    if records is None:
-        records = _read_plain_table(path)
-    records = convert_iglue(records, path)
-    return convert_kinetics(records, path)
-
-
-def _read_special_layout(path: Path) -> Iterator[Record] | None:
-    """Read a file that is not a table with named columns. Return None for one that may be."""
-    suffix = path.suffix.lower()
-    is_misnamed_list = suffix == ".jsonl" and first_line(path).startswith("[")
-    if suffix == ".json" or is_misnamed_list:
-        return read_json_layout(path)
-    for read in (read_lsmdc, read_multi30k, read_split_file):
-        records = read(path)
-        if records is not None:
-            return records
-    return None
-
-
-def _read_plain_table(path: Path) -> Iterator[Record]:
-    table = read_table(path, _KEY_COLUMNS)
-    if table is None:
-        raise UsageError(
-            f"{path} is neither JSON Lines nor a table with a column named media or translation."
-        )
-    return ((f"line {number}", convert_clip_cells(cells, path)) for number, cells in table)
 
 
 # From a record to a row
@@ -219,7 +189,7 @@ def row_from_cells(
         text=reader.text("text"),
         label=reader.label(),
         lang=reader.language(),
-        group=reader.text("group"),
+        group=reader.group(),
         start=start,
         end=end,
         relevant=relevant,
@@ -254,6 +224,8 @@ class _CellReader:
         cause = "the row names no media"
         if "translation" in self._cells:
             cause += "; parallel text is for `crossview train cross-view`"
+        else:
+            cause += "; if its column has another name, give --columns media=NAME"
         raise self._error(cause)
 
     def other_media(self, find_media: Callable[[str], Path]) -> Path | None:
@@ -301,12 +273,15 @@ class _CellReader:
             raise self._error("the span ends before it starts")
         return start, end
 
+    def group(self) -> str | None:
+        """Return the group, in the form in which groups are compared."""
+        written = self.text("group")
+        return group_name(written) if written else None
+
     def split(self) -> str | None:
-        """Return the name of the split, in lower case."""
+        """Return the name of the split, which is train, val or test for any usual one."""
         written = self.text("split")
-        if not written:
-            return None
-        return written.lower().replace("testing", "test")
+        return split_name(written) if written else None
 
     def task(self) -> str | None:
         """Return the task, if it is one that crossview knows."""

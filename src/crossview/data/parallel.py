@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.data.manifests import parse_manifest, read_records
-from crossview.data.rows import UNKNOWN_LANGUAGE, Row, language_code
+from crossview.data.columns import Columns
+from crossview.data.manifests import parse_manifest
+from crossview.data.records import read_records
+from crossview.data.rows import UNKNOWN_LANGUAGE, Row, group_name, language_code, split_name
 from crossview.data.splits import VALIDATION_SPLITS, fewest_held_out_groups
 from crossview.data.tables import Cells, RowBudget
 from crossview.errors import UsageError
@@ -45,23 +47,23 @@ class SentencePair:
         return self.text, self.translation
 
 
-def read_pairs(path: Path) -> list[SentencePair] | None:
+def read_pairs(path: Path, columns: Columns | None = None) -> list[SentencePair] | None:
     """Return the pairs in a file of parallel text, or None if the path holds other data."""
-    if not path.is_file() or not _is_parallel_text(path):
+    if not path.is_file() or not _is_parallel_text(path, columns):
         return None
     pairs = []
     budget = RowBudget(path)
-    for where, cells in read_records(path):
+    for where, cells in read_records(path, columns):
         pair = _pair_from_cells(cells, source=f"{path}, {where}")
         budget.charge([pair.source, pair.text, pair.translation, pair.group, pair.split])
         pairs.append(pair)
     return pairs
 
 
-def _is_parallel_text(path: Path) -> bool:
+def _is_parallel_text(path: Path, columns: Columns | None) -> bool:
     """Tell whether some record has a translation, and none names any media."""
     has_translations = False
-    for _, cells in read_records(path):
+    for _, cells in read_records(path, columns):
         if "media" in cells:
             return False
         if "translation" in cells or "translation_lang" in cells:
@@ -79,8 +81,8 @@ def _pair_from_cells(cells: Cells, source: str) -> SentencePair:
     written_translation_lang = cells.get("translation_lang") or usual_translation_lang
     translation_lang = language_code(str(written_translation_lang))
 
-    group = _lower_case_cell(cells, "group")
-    split = _lower_case_cell(cells, "split")
+    group = group_name(str(cells["group"])).lower() if "group" in cells else None
+    split = split_name(str(cells["split"])) if "split" in cells else None
     if lang == "en":  # the sides change places, so that English is the translation
         return SentencePair(source, translation, translation_lang, text, lang, group, split)
     return SentencePair(source, text, lang, translation, translation_lang, group, split)
@@ -91,12 +93,6 @@ def _sentence(cells: Cells, column: str, source: str) -> str:
     if not isinstance(value, (str, int, float)):
         raise UsageError(f"{source}: the row has no {column}.")
     return unicodedata.normalize("NFC", str(value))
-
-
-def _lower_case_cell(cells: Cells, column: str) -> str | None:
-    if column not in cells:
-        return None
-    return unicodedata.normalize("NFC", str(cells[column])).lower()
 
 
 def hold_out_pairs(
@@ -183,14 +179,20 @@ def _alternate_languages(pairs: Sequence[SentencePair]) -> list[SentencePair]:
     return [pairs[number] for number in order]
 
 
-def translate_rows(rows: Sequence[Row], file: Path) -> list[Row]:
+def translate_rows(rows: Sequence[Row], file: Path, columns: Columns | None = None) -> list[Row]:
     """Return the rows with their texts in English.
 
-    The file is parallel text, or a copy of the rows' own manifest in English.
+    The file is parallel text, or a copy of the rows' own manifest in English. `columns` is the
+    mapping of that manifest, and so applies only to a copy.
     """
-    pairs = read_pairs(file)
+    try:
+        pairs = read_pairs(file)
+    except UsageError:
+        if not columns:
+            raise
+        pairs = None  # the header of a copy may be recognised only with the mapping
     if pairs is None:
-        return _translate_by_copy(rows, file)
+        return _translate_by_copy(rows, file, columns)
     return _translate_by_pairs(rows, pairs, file)
 
 
@@ -207,8 +209,8 @@ def _translate_by_pairs(
     return english_rows
 
 
-def _translate_by_copy(rows: Sequence[Row], file: Path) -> list[Row]:
-    copies = parse_manifest(file)
+def _translate_by_copy(rows: Sequence[Row], file: Path, columns: Columns | None) -> list[Row]:
+    copies = parse_manifest(file, columns)
     if len(copies) != len(rows):
         raise UsageError(
             f"{file} has {len(copies):,} rows, and the file that it translates has {len(rows):,}."

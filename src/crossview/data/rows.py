@@ -21,6 +21,15 @@ _LANGUAGE_NAMES = {
 }
 _CODE_BY_NAME = {name: code for code, names in _LANGUAGE_NAMES.items() for name in names}
 
+_SPLIT_NAMES = {
+    "train": ("training",),
+    "val": ("valid", "validate", "validation", "validating", "dev", "devel", "development"),
+    "test": ("testing", "tests"),
+}
+_SPLIT_BY_NAME = {name: split for split, names in _SPLIT_NAMES.items() for name in (split, *names)}
+_SPLIT_ENDING = re.compile(r"[ _-]?(set|split|data)$")
+_WHOLE_NUMBER_WITH_DECIMALS = re.compile(r"(-?[0-9]+)[.,]00?")
+
 
 @dataclass(frozen=True, slots=True)  # slots, because a manifest may have a million rows
 class Row:
@@ -75,6 +84,25 @@ class Row:
         """Return the words that are searched for, and the name of the file to be found."""
         question = self.text or self.label or ""
         return question, self.media.name
+
+
+def group_name(written: str) -> str:
+    """Return the form in which groups are compared: 1.0 gives 1.
+
+    pandas and spreadsheets write whole numbers so. 007 and 7, or 1.10 and 1.1, stay apart, since
+    they may be different ids or chapters. So do 1,000 and 1.
+    """
+    whole_number = _WHOLE_NUMBER_WITH_DECIMALS.fullmatch(written)
+    if whole_number:
+        return whole_number[1]
+    return unicodedata.normalize("NFC", written)
+
+
+@functools.lru_cache
+def split_name(written: str) -> str:
+    """Return train, val or test for any usual name of these, and another name in lower case."""
+    plain = unicodedata.normalize("NFKC", written).lower()
+    return _SPLIT_BY_NAME.get(_SPLIT_ENDING.sub("", plain), plain)
 
 
 @functools.lru_cache  # every row of a manifest asks, about the same few languages

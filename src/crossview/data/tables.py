@@ -10,6 +10,7 @@ import itertools
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -163,16 +164,19 @@ def lines_of(text: str) -> io.StringIO:
 # Tables of either kind
 
 
-def read_table(path: Path, key_columns: Collection[str]) -> Iterator[NumberedCells] | None:
+def read_table(
+    path: Path, key_columns: Collection[str], other_columns: Collection[str] = ()
+) -> Iterator[NumberedCells] | None:
     """Return the rows of a JSON Lines, CSV or TSV file, without empty cells and empty rows.
 
     The header of a CSV or TSV file is recognised by naming one of `key_columns`. For a file that
-    has neither such a header nor JSON objects, the result is None.
+    has neither such a header nor JSON objects, the result is None. `other_columns` are names
+    that a header is likely to have too, which tell it from a title.
     """
     _check_limits(path)
     if first_line(path).startswith("{"):
         return _tidy_rows(_json_rows(path))
-    header = _find_header(path, key_columns)
+    header = _find_header(path, key_columns, other_columns)
     if header is not None:
         return _tidy_rows(_csv_rows(path, header))
     if _has_json_object_near_top(path):
@@ -199,6 +203,8 @@ def tidy_cells(written: Cells) -> Cells:
 
 def column_name(name: str) -> str:
     """Return the usual form of a column's name: " Translation Lang" gives translation_lang."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name)
     return "_".join(name.lower().split())
 
 
@@ -249,7 +255,9 @@ class _Header:
         return all(column_name(value) == name for value, name in zip(values, self.columns))
 
 
-def _find_header(path: Path, key_columns: Collection[str]) -> _Header | None:
+def _find_header(
+    path: Path, key_columns: Collection[str], other_columns: Collection[str]
+) -> _Header | None:
     first_lines = itertools.islice(read_lines(path), _HEADER_WITHIN_LINES)
     candidates = []
     for number, line in enumerate(first_lines, 1):
@@ -260,7 +268,7 @@ def _find_header(path: Path, key_columns: Collection[str]) -> _Header | None:
         return None
 
     # A title may hold one of the names too, so the line with the most known names wins.
-    known_columns = {*key_columns, "text", "lang"}
+    known_columns = {*key_columns, *other_columns, "text", "lang"}
     header = max(candidates, key=lambda line: len(known_columns.intersection(line.columns)))
     for name in header.columns:
         if name and header.columns.count(name) > 1:

@@ -80,7 +80,8 @@ def _with_clip_as_media(cells: Cells, path: Path) -> Cells:
     for column in CLIP_COLUMNS:
         if cells.get(column):
             clip_id = str(cells[column]).replace("msr", "video")  # msr7 is the file video7
-            converted = cells | {"media": find_clip(path, clip_id), "text": cells.get("sentence")}
+            text = cells.get("sentence", cells.get("text"))
+            converted = cells | {"media": find_clip(path, clip_id), "text": text}
             converted.setdefault("lang", "en")
             return converted
     return cells

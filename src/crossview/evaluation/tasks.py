@@ -7,8 +7,10 @@ or by the rows' captions (retrieval, both ways) and labels (classification).
 from collections.abc import Sequence
 from pathlib import Path
 
+from crossview.data.columns import Columns, tidy_columns
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import translate_rows
+from crossview.data.records import check_columns
 from crossview.data.rows import Row
 from crossview.data.tasks import (
     BENCHMARK_RETRIEVAL,
@@ -50,6 +52,7 @@ def evaluate(
     closer: bool = False,
     translations: Paths = (),
     train: Paths = (),
+    columns: Columns | None = None,
 ) -> Evaluation:
     """Measure a model on manifests or folders; with no task, on all that the data allows.
 
@@ -61,6 +64,7 @@ def evaluate(
     closer: take the closer look after that, as a search does in an index that is not filled in.
     translations: a file for each of `data`, whose English texts are used in place of its own.
     train: what nearest-neighbour and linear-probe learn from, unless `data` has a split column.
+    columns: the manifests' names for crossview's columns, as in {"media": "jpg", "text": "alt"}.
     """
     if report is not None:
         require_extra("train", "A report")
@@ -72,7 +76,9 @@ def evaluate(
     if rerank < 0:
         raise UsageError("The number of candidates cannot be below zero.")
 
-    manifests = _read_manifests(listed(data), listed(translations), index)
+    columns = tidy_columns(columns)
+    check_columns([absolute(path) for path in [*listed(data), *listed(train)]], columns)
+    manifests = _read_manifests(listed(data), listed(translations), index, columns)
     rows = _test_rows(manifests)
     _refuse_mixed_tasks(rows)
     if train and task not in PROBES:
@@ -83,7 +89,7 @@ def evaluate(
     if task in HEAD_TASKS or task in VIDEO_TASKS:
         result = evaluator.measure_head(task, rows_for(task, rows))
     elif task in PROBES:
-        training, tests = _rows_for_probe(manifests, train, index)
+        training, tests = _rows_for_probe(manifests, train, index, columns)
         result = evaluator.measure_probe(task, training, tests)
     else:
         captioned, labelled = _captioned_and_labelled(task, rows, listed(data)[0])
@@ -103,7 +109,10 @@ def evaluate(
 
 
 def _read_manifests(
-    data: Sequence[PathLike], translations: Sequence[PathLike], index: PathLike | None
+    data: Sequence[PathLike],
+    translations: Sequence[PathLike],
+    index: PathLike | None,
+    columns: Columns,
 ) -> list[list[Row]]:
     """Return the rows of each manifest or folder, without those that are marked as wrong."""
     locate = Index(index).locate  # finds a file that has moved since it was marked
@@ -111,10 +120,11 @@ def _read_manifests(
         raise UsageError(
             f"Give a file of translations for each of the {len(data)} of data, in the same order."
         )
-    manifests = [read_rows(path, locate=locate) for path in data]
+    manifests = [read_rows(path, locate=locate, columns=columns) for path in data]
     if translations:
         manifests = [
-            translate_rows(rows, absolute(file)) for rows, file in zip(manifests, translations)
+            translate_rows(rows, absolute(file), columns)
+            for rows, file in zip(manifests, translations)
         ]
 
     relevant_manifests = []
@@ -144,13 +154,13 @@ def _refuse_mixed_tasks(rows: list[Row]) -> None:
 
 
 def _rows_for_probe(
-    manifests: list[list[Row]], train: Paths, index: PathLike | None
+    manifests: list[list[Row]], train: Paths, index: PathLike | None, columns: Columns
 ) -> tuple[list[Row], list[Row]]:
     """Return the rows that a probe learns from, and those that it is tested on."""
     training = []
     tests = _test_rows(manifests)
     if train:
-        for rows in _read_manifests(listed(train), [], index):
+        for rows in _read_manifests(listed(train), [], index, columns):
             training += [row for row in rows if row.split != "test"]
     else:
         for rows in manifests:

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crossview.data.columns import Columns, tidy_columns
+from crossview.data.records import check_columns
 from crossview.data.tasks import task_named
 from crossview.errors import UsageError, require_extra
 from crossview.method_registry import METHOD_RECIPES, load_from_method
@@ -31,6 +33,7 @@ def train(
     preset: str = "default",
     task: str | None = None,
     val: PathLike | None = None,
+    columns: Columns | None = None,
     minutes: float | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -39,13 +42,16 @@ def train(
     """Train a recipe into the folder `out`. Under torchrun, only the main process gets a result.
 
     `recipe` is a name, "module:Class" or a subclass of `Recipe`. `start` is the model to begin
-    from. The preset is overridden by the file `config`, and that by `settings`.
+    from. The preset is overridden by the file `config`, and that by `settings`. `columns` has
+    the manifests' names for crossview's columns, as in {"media": "jpg", "text": "alt"}.
     """
     budget = _budget(minutes)
     data_paths = [_existing(path) for path in listed(data)]
     if not data_paths:
         raise UsageError("Name the data to train on.")
     val_path = _existing(val) if val else None
+    columns = tidy_columns(columns)
+    check_columns([*data_paths, val_path] if val_path else data_paths, columns)
     require_extra("train", "Training")
     from crossview.training.run import run_recipe  # it imports torch
 
@@ -70,6 +76,7 @@ def train(
         absolute(out),
         resume,
         task,
+        columns,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from crossview.data.columns import Columns
 from crossview.data.manifests import read_rows
 from crossview.data.parallel import SentencePair, read_pairs
 from crossview.data.rows import Row
@@ -64,7 +65,7 @@ class TrainingData:
         """
         data = cls(rows=[], shards=[], needs_text=needs_text, wrong_rows=[], pairs=[])
         for path in job.data:
-            data._add(path, takes_pairs)
+            data._add(path, takes_pairs, job.columns)
         if data.shards and not takes_shards:
             raise UsageError(
                 f"This recipe cannot read shards such as {data.shards[0]}; give it a manifest."
@@ -75,34 +76,34 @@ class TrainingData:
         data.rows = [row for row in rows if row.relevant]
         data.wrong_rows = [row for row in rows if not row.relevant and row.text]
         if job.val:
-            data._validate_on(job.val, takes_pairs)
+            data._validate_on(job.val, takes_pairs, job.columns)
         data._check_is_trainable()
 
         order = evenly_by_language(data.rows, seed)
         data.rows = [data.rows[number] for number in order]
         return data
 
-    def _add(self, path: Path, takes_pairs: bool) -> None:
+    def _add(self, path: Path, takes_pairs: bool, columns: Columns) -> None:
         """Add what a path holds, which is shards, sentence pairs or rows."""
         shards = find_shards(path)
         if shards:
             self.shards += shards
             return
-        pairs = read_pairs(path) if takes_pairs else None
+        pairs = read_pairs(path, columns) if takes_pairs else None
         if pairs:
             self.pairs += pairs
             return
         locate = functools.cache(index_for(path).locate)
-        self.rows += read_rows(path, self.needs_text, locate)
+        self.rows += read_rows(path, self.needs_text, locate, columns)
 
-    def _validate_on(self, path: Path, takes_pairs: bool) -> None:
+    def _validate_on(self, path: Path, takes_pairs: bool, columns: Columns) -> None:
         """Add the data of --val, which overrules what a split column marked for validation."""
-        validation_pairs = read_pairs(path) if takes_pairs else None
+        validation_pairs = read_pairs(path, columns) if takes_pairs else None
         if validation_pairs:
             self.pairs = [replace(pair, split=None) for pair in self.pairs]
             self.pairs += [replace(pair, split="val") for pair in validation_pairs]
             return
-        validation_rows = read_rows(path, sidecars=self.needs_text)
+        validation_rows = read_rows(path, sidecars=self.needs_text, columns=columns)
         self.rows = [replace(row, split=None) for row in self.rows]
         self.rows += [replace(row, split="val") for row in validation_rows if row.relevant]
 

@@ -32,6 +32,7 @@ class Job:
     # The other processes, and a resumed run, get the same answer, which has to be JSON.
     decide: Callable[[str, Callable[[], Any]], Any]
     task: str | None = None  # --task
+    columns: Mapping[str, str] = field(default_factory=dict)  # --columns, for `read_rows`
 
 
 @dataclass(frozen=True)

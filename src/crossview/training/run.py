@@ -68,6 +68,7 @@ def run_recipe(
     out: Path,
     resume: bool,
     task: str | None,
+    columns: dict[str, str],
 ) -> Trained | None:
     """Train a recipe into the folder `out`. Return None in all processes but the main one."""
     accelerator = _make_accelerator(settings)
@@ -75,7 +76,7 @@ def run_recipe(
     if not is_main:
         show_progress(False)
 
-    request = _describe_request(recipe_class, settings, data, val, start, task)
+    request = _describe_request(recipe_class, settings, data, val, start, task, columns)
     decisions = _from_main_process(accelerator, lambda: earlier_decisions(out, request, resume))
     if _from_main_process(accelerator, lambda: is_finished(out)):
         say(f"{out} is finished already.")
@@ -92,7 +93,7 @@ def run_recipe(
         if is_main:
             stack.enter_context(claimed(out))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        job = Job(data, val, start, budget, scratch, decide, task)
+        job = Job(data, val, start, budget, scratch, decide, task, columns)
 
         torch.manual_seed(settings.seed)  # every process builds the same first weights
         recipe = recipe_class(job, settings)
@@ -144,6 +145,7 @@ def _describe_request(
     val: Path | None,
     start: Model | None,
     task: str | None,
+    columns: dict[str, str],
 ) -> dict[str, Any]:
     """Return what the user asked for, as JSON. A run is resumed only for the same request."""
     data_hashes = [data_hash(path) for path in data]
@@ -154,6 +156,7 @@ def _describe_request(
     return {
         "recipe": recipe_class.__qualname__,
         "task": task,
+        "--columns": columns or None,
         "settings": settings.model_dump(mode="json"),
         "data": data_hashes,
         "val": val_hash,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from crossview.data.columns import Columns
 from crossview.data.parallel import SentencePair, read_pairs
 from crossview.data.texts import LoneText, read_lone_texts
 from crossview.errors import UsageError
@@ -72,7 +73,7 @@ class Corpus:
         return texts
 
 
-def read_corpus(paths: Sequence[Path], held_out_count: int) -> Corpus:
+def read_corpus(paths: Sequence[Path], held_out_count: int, columns: Columns) -> Corpus:
     """Read files of parallel text and of texts without pictures.
 
     Of each language, up to `held_out_count` names and as many sentences are held out.
@@ -82,9 +83,9 @@ def read_corpus(paths: Sequence[Path], held_out_count: int) -> Corpus:
     for path in paths:
         if not path.is_file():
             raise UsageError(f"A dictionary is compiled from files of text, and {path} is none.")
-        pairs_in_file = read_pairs(path)
+        pairs_in_file = read_pairs(path, columns)
         if pairs_in_file is None:
-            texts += read_lone_texts(path)
+            texts += read_lone_texts(path, columns)
         else:
             pairs += pairs_in_file
 

@@ -79,7 +79,7 @@ class DictionaryRecipe(Recipe):
         if self.start.lexicon:
             raise UsageError(f"{self.start.name} has a lexicon; compile the dictionary before it.")
         self.encoder = Encoder(self.start.without_dictionary(), remember=True)
-        self.corpus = read_corpus(self.job.data, settings.held_out_texts)
+        self.corpus = read_corpus(self.job.data, settings.held_out_texts, self.job.columns)
         captions = self.corpus.picture_captions()
         captions += self.corpus.english_captions[: settings.english_captions]
         if len(captions) < 2:
