@@ -71,7 +71,7 @@ def test_a_wrong_or_missing_mapping_is_explained(photos, run, header, option, me
 
 
 def test_groups_are_merged_only_where_a_whole_number_got_decimals(photos):
-    written = ["1", "1.0", "1,00", "1.1", "1.10", "007", "7", "1,000", "v1.0"]
+    written = ["１", "1.0", "1,00", "1.1", "1.10", "007", "7", "1,000", "v1.0"]
     lines = [f"a.jpg;a dog;{group}" for group in written]
     rows = read_rows(write(photos / "m.csv", "\n".join(["media;text;group", *lines])))
     assert [row.group for row in rows] == ["1", "1", "1", *written[3:]]

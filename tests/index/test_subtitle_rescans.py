@@ -1,7 +1,6 @@
 """When a scan reads subtitles again, and when it keeps what it has."""
 
 import os
-from pathlib import Path
 
 import av
 import pytest
@@ -27,16 +26,16 @@ def stored_texts(index):
 
 def change_status(monkeypatch, file, **fields):
     """Make `stat` give other fields for one file, as another system would."""
-    real_stat = Path.stat
+    real_stat = os.stat
 
     class Status:
         def __getattr__(self, name):
-            return fields[name] if name in fields else getattr(os.stat(file), name)
+            return fields[name] if name in fields else getattr(real_stat(file), name)
 
     def stat(path, **options):
-        return Status() if path == file else real_stat(path, **options)
+        return Status() if str(path) == str(file) else real_stat(path, **options)
 
-    monkeypatch.setattr(Path, "stat", stat)
+    monkeypatch.setattr(os, "stat", stat)
 
 
 @pytest.fixture
@@ -103,10 +102,13 @@ def test_a_placeholder_is_not_opened_and_keeps_its_cues(unsure, film, monkeypatc
     with monkeypatch.context() as cloud:
         change_status(cloud, evicted, st_flags=0x40000000)
         change_status(cloud, never_read, st_file_attributes=0x400000)
-        (failure,) = unsure.add().failed
-    assert failure.path == never_read
-    assert "only in the cloud" in failure.cause
+        causes = dict(unsure.add().failed)
+    assert causes == dict.fromkeys([evicted, never_read], "it is only in the cloud")
     assert stored_texts(unsure) == ["okapi", "얼룩말"]
 
     assert unsure.add().failed == []
+    assert stored_texts(unsure) == ["girafe", "okapi", "기린"]
+
+    evicted.rename(evicted.with_name(f".{evicted.name}.icloud"))  # as older Macs evict a file
+    unsure.add()
     assert stored_texts(unsure) == ["girafe", "okapi", "기린"]

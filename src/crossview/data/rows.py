@@ -28,7 +28,8 @@ _SPLIT_NAMES = {
 }
 _SPLIT_BY_NAME = {name: split for split, names in _SPLIT_NAMES.items() for name in (split, *names)}
 _SPLIT_ENDING = re.compile(r"[ _-]?(set|split|data)$")
-_WHOLE_NUMBER_WITH_DECIMALS = re.compile(r"(-?[0-9]+)[.,]00?")
+_FROM_FULL_WIDTH = str.maketrans("０１２３４５６７８９．", "0123456789.")
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]00?)?")
 
 
 @dataclass(frozen=True, slots=True)  # slots, because a manifest may have a million rows
@@ -92,7 +93,7 @@ def group_name(written: str) -> str:
     pandas and spreadsheets write whole numbers so. 007 and 7, or 1.10 and 1.1, stay apart, since
     they may be different ids or chapters. So do 1,000 and 1.
     """
-    whole_number = _WHOLE_NUMBER_WITH_DECIMALS.fullmatch(written)
+    whole_number = _WHOLE_NUMBER.fullmatch(written.translate(_FROM_FULL_WIDTH))
     if whole_number:
         return whole_number[1]
     return unicodedata.normalize("NFC", written)

@@ -12,6 +12,7 @@ import av
 
 from crossview.errors import UnreadableError
 from crossview.media.files import is_audio, media_kind
+from crossview.media.placeholders import name_behind_stub
 from crossview.media.recordings import Recording
 from crossview.media.subtitle_encodings import DAMAGE, decode_subtitles
 from crossview.media.subtitle_formats import (
@@ -117,9 +118,10 @@ def _tidy_cues(tracks: list[Track], lost_cues: Counter[str]) -> list[Cue]:
 
 
 def _tidy_lines(text: str) -> str:
-    """Return a text without entities, blank lines or runs of spaces."""
+    """Return a text with composed letters, and without entities, blank lines or runs of spaces."""
     plain = html.unescape(_OVERLONG_ENTITY.sub("", text))
-    lines = [" ".join(line.split()) for line in plain.splitlines()]
+    composed = unicodedata.normalize("NFC", plain)
+    lines = [" ".join(line.split()) for line in composed.splitlines()]
     return "\n".join(line for line in lines if line)
 
 
@@ -159,9 +161,11 @@ def _decode_cue(packet: av.Packet, origin_s: float) -> Cue | None:
 def subtitle_files(folder: Path) -> dict[str, list[str]]:
     """Return the names of a folder's subtitle files, by the video or sound that they go with.
 
-    film.srt, film.ko.vtt and film.mp4.srt all go with film.mp4.
+    film.srt, film.ko.vtt and film.mp4.srt all go with film.mp4. Files that are only in the cloud
+    are listed too.
     """
-    names = sorted(name for name in os.listdir(folder) if not is_passed_over(name))
+    listed_names = {name_behind_stub(name) or name for name in os.listdir(folder)}
+    names = sorted(name for name in listed_names if not is_passed_over(name))
 
     recordings_by_spelling = defaultdict(list)  # each is there with and without its extension
     for name in names:

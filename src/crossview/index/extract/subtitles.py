@@ -15,7 +15,7 @@ from crossview.index.extract.indexed_files import IndexedFile
 from crossview.index.store.roots import joined
 from crossview.index.store.schemas import SPEECH, TRACKS
 from crossview.index.store.store import Store, one_of
-from crossview.media.placeholders import ONLY_IN_CLOUD, is_placeholder
+from crossview.media.placeholders import ONLY_IN_CLOUD, is_in_cloud
 from crossview.media.subtitle_formats import Cue
 from crossview.media.subtitles import SUFFIXES, read_cues, subtitle_files
 from crossview.models.encoder import Encoder
@@ -105,7 +105,7 @@ class SubtitleExtractor(CueExtractor):
             return False
         if file.content not in self._contents_with_track_cues:
             return False
-        return not is_placeholder(file.path.stat())
+        return not is_in_cloud(file.path)
 
     @functools.cached_property
     def _contents_with_track_cues(self) -> set[str]:
@@ -126,9 +126,9 @@ class SubtitleExtractor(CueExtractor):
         faults = []
         for path in paths:
             name = printable(path.name)
-            if is_placeholder(path.stat()):
+            if is_in_cloud(path):
                 file_cues = self._stored_cues(file, name)
-                fault = None if file_cues else ONLY_IN_CLOUD
+                fault: str | None = ONLY_IN_CLOUD
             else:
                 file_cues, fault = _cues_within(file, path)
             cues += file_cues
@@ -181,11 +181,14 @@ def _stamp_of(subtitles: list[Path]) -> str | None:
     """Return something that changes when one of these files does, or None if there are none."""
     stamps: list[tuple[object, ...]] = []
     for path in subtitles:
+        if is_in_cloud(path):
+            stamps.append((path.name, ONLY_IN_CLOUD))
+            continue
         if not path.is_file():
             continue
         status = path.stat()
         # Each time alone misses edits: a program can restore the first, and on Windows the second
         # is when the file was created.
         times_ns = (status.st_mtime_ns, status.st_ctime_ns)
-        stamps.append((path.name, status.st_size, times_ns, is_placeholder(status)))
+        stamps.append((path.name, status.st_size, times_ns))
     return digest(_READER_VERSION, stamps) if stamps else None
