@@ -13,6 +13,7 @@ from samples import names, save_photo
 
 import crossview
 from crossview import storage
+from crossview.index.marks import marks_file
 from crossview.media import stamps, walk
 
 COMPOSED = "Café"
@@ -141,6 +142,30 @@ def test_a_reader_and_a_writer_wait_for_each_other(index, photos, monkeypatch):
     assert len(index.browse()) == 4
     assert len(crossview.Index().marks.files()) == 1
     assert refused_reads.keys() == contested
+
+
+def test_a_marks_file_with_hard_links_is_not_open_while_it_is_replaced(tmp_path, monkeypatch):
+    file = tmp_path / "marks.jsonl"
+    file.touch()
+    os.link(file, tmp_path / "other name.jsonl")
+    streams = []
+    real_open = Path.open
+    real_replace = Path.replace
+
+    def open_and_remember(path, *arguments, **options):
+        streams.append(real_open(path, *arguments, **options))
+        return streams[-1]
+
+    def replace_unless_open(source, target):
+        assert all(stream.closed for stream in streams)
+        return real_replace(source, target)
+
+    monkeypatch.setattr(Path, "open", open_and_remember)
+    monkeypatch.setattr(Path, "replace", replace_unless_open)
+    monkeypatch.setattr(marks_file, "sys", SimpleNamespace(platform="win32"))
+    with marks_file.editing(file) as marks:
+        marks.append("{}")
+    assert (tmp_path / "other name.jsonl").read_text() == "{}\n"
 
 
 def test_a_refusal_that_lasts_is_reported(tmp_path, monkeypatch):

@@ -241,7 +241,8 @@ def _encode_again(
     if unencoded and not force:
         raise CrossviewError(
             f"The old model stays, as {sum(unencoded.values()):,} files in {', '.join(unencoded)} "
-            "could not be read; connect the drives and run this again, "
+            "could not be read; connect the drives, download what is only in the cloud, "
+            "and run this again, "
             "or add --force to search without those files until then."
         )
     return replace(adoption, encoded=report.encoded, failed=report.failed)
