@@ -126,6 +126,35 @@ def save_sound(path, samples, still=None):
     return path
 
 
+def save_beeps(path, starts_s, codec="mp2", with_video=False):
+    """Save a second of sound at each of these timestamps, and return the path.
+
+    Each second is silent but for a beep from 0.6 to 0.8 s into it.
+    """
+    times_s = np.arange(SOUND_RATE) / SOUND_RATE
+    second = 0.5 * np.sin(2 * np.pi * 440 * times_s) * (abs(times_s - 0.7) < 0.1)
+    with av.open(str(path), "w") as container:
+        sound = container.add_stream(codec, rate=SOUND_RATE, layout="mono")
+        if with_video:
+            video = container.add_stream("mpeg2video", rate=5, width=96, height=64)
+            frames = [
+                av.VideoFrame.from_image(picture(1)) for _ in range(5 * int(starts_s[-1] + 1))
+            ]
+            container.mux([packet for frame in [*frames, None] for packet in video.encode(frame)])
+        samples = np.float32([np.tile(second, len(starts_s))])
+        frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout="mono")
+        frame.sample_rate = SOUND_RATE
+        frame.pts = 0
+        last_pts = -np.inf
+        for packet in [*sound.encode(frame), *sound.encode()]:
+            number = int(np.clip(packet.pts * packet.time_base, 0, len(starts_s) - 1))
+            pts = packet.pts + round((starts_s[number] - number) / packet.time_base)
+            last_pts = max(pts, last_pts + SOUND_RATE // 1000)  # a muxer refuses a step back
+            packet.pts = packet.dts = last_pts
+            container.mux(packet)
+    return path
+
+
 def write_sound_track(container, stream, samples):
     """Encode mono samples at 16 kHz as the whole of a container's sound stream."""
     frame = av.AudioFrame.from_ndarray(np.float32([samples]), format="fltp", layout="mono")

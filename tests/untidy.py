@@ -9,6 +9,7 @@ import zlib
 import av
 import numpy as np
 import tifffile
+from PIL import Image
 from samples import SOUND_RATE, picture, write_sound_track
 
 NOT_UTF8_NAME = os.fsdecode(b"caf\xe9 \xff.jpg")
@@ -127,6 +128,13 @@ def save_hdr_video(path, image, transfer):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def hdr_picture(image, transfer):
+    """Return the picture's values in BT.2020 with white at 203 nits, in PQ or in HLG."""
+    nits = _bt2020_nits(image)
+    signal = _pq_signal(nits) if transfer == PQ else _hlg_signal(nits)
+    return Image.fromarray((255 * signal).round().astype(np.uint8))
 
 
 def _bt2020_nits(image):

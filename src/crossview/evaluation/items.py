@@ -22,6 +22,7 @@ from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.snapshot.gallery import Item
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.store import Store
+from crossview.media import DECODER_VERSION
 from crossview.media.files import content_id, is_large_video_file
 from crossview.media.sampling import SAMPLER
 from crossview.models.cache import FeatureCache
@@ -161,7 +162,7 @@ class Items:
             stage = self._encoder.model.image.fingerprint
         else:
             stage = "features"
-        return f"{content}/{SAMPLER}/{stage}/{array_name}"
+        return f"{content}/{DECODER_VERSION}/{SAMPLER}/{stage}/{array_name}"
 
     # Computing vectors
 

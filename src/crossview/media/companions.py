@@ -22,7 +22,7 @@ from crossview.media.placeholders import is_in_cloud
 
 _STILL_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif", ".jxl")
 _RAW_SUFFIXES = tuple(f".{extension}" for extension in raw.EXTENSIONS.split())
-_VIDEO_SUFFIXES = (".mov", ".mp4")
+_VIDEO_SUFFIXES = (".mov", ".mp4", ".mp")
 
 # What iCloud's downloaders, the Photos library and other exporters add to a Live Photo's video.
 _VIDEO_ENDING = re.compile(r"(?:_hevc|_3|\.heic|\.jpe?g)$")
@@ -30,6 +30,7 @@ _VIDEO_ENDING = re.compile(r"(?:_hevc|_3|\.heic|\.jpe?g)$")
 _PIXEL_ENDING = re.compile(r"\.raw-\d\d(?:\.[a-z]+)+$")
 _LIVE_TAG = b"com.apple.quicktime.content.identifier"  # no other video of an iPhone has it
 _MOTION_PHOTO_PREFIX = "MVIMG_"  # Takeout saves the video inside such a photo once more, beside it
+_PIXEL_VIDEO_SUFFIX = ".mp"  # and that of x.MP.jpg as x.MP
 _MAX_VIDEO_BYTES = 20 << 20
 _CAMERA_SOURCES = ("exif", "camera", "digitized")  # the dates that no owner has typed
 _SAME_SHOT = timedelta(seconds=2)
@@ -64,6 +65,8 @@ def shot_names(path: str) -> set[str]:
     The ending of a video's name may be its still's too, as in trip_3.mov beside trip_3.jpg.
     """
     stem, _ = os.path.splitext(path)
+    if path.lower().endswith(_PIXEL_VIDEO_SUFFIX):
+        return {shot_name(f"{path}.jpg")}
     return {shot_name(path), shot_name(f"{stem}.jpg")}
 
 
@@ -92,7 +95,7 @@ def _were_shot_together(raw_file: Path, still: Path) -> bool:
 def _is_live_video(video: Path) -> bool:
     if video.stat().st_size > _MAX_VIDEO_BYTES:
         return False
-    if video.name.startswith(_MOTION_PHOTO_PREFIX):
+    if video.name.startswith(_MOTION_PHOTO_PREFIX) or video.suffix.lower() == _PIXEL_VIDEO_SUFFIX:
         return True
     with video.open("rb") as file:
         return any(_LIVE_TAG in contents_of(file, box) for box in boxes_at(file, b"moov"))

@@ -19,10 +19,14 @@ from crossview.media.placeholders import ONLY_IN_CLOUD, is_in_cloud
 from crossview.media.sampling import View
 from crossview.media.videos import Video
 
-_PHOTO_EXTENSIONS = "jpg jpeg jpe jfif mpo png apng webp heic heif hif avif tif tiff gif bmp"
+_PHOTO_EXTENSIONS = (
+    "jpg jpeg jpe jfif jif jps mpo insp png apng webp heic heics heif hif avif avifs jxl tif tiff "
+    "gif bmp dib psd psb jp2 j2k jpf jpx tga qoi ppm pgm pbm pnm"
+)
 _VIDEO_EXTENSIONS = (
     "mp4 m4v mov qt mkv webm avi wmv asf flv f4v mpg mpeg mpe m1v m2v m2p vob mod tod ts mts m2ts "
-    "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv"
+    "m2t 3gp 3g2 ogv ogm mxf dv divx rm rmvb wtv y4m nut ivf mjpeg mjpg h264 h265 hevc insv lrv "
+    "360 mp 3gpp mj2 m2s trp vro dvr-ms amv"
 )
 _AUDIO_EXTENSIONS = "mp3 m4a m4b aac wav flac ogg oga opus wma aif aiff amr mka caf"
 

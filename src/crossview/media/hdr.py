@@ -12,6 +12,7 @@ from PIL import Image, ImageFilter
 PQ = 16
 HLG = 18
 BT2020 = 9
+DISPLAY_P3 = 12
 
 _WHITE_NITS = 203
 _HLG_PEAK_NITS = 1000
@@ -27,6 +28,14 @@ _BT2020_TO_BT709 = np.array(
         [-0.0182, -0.1006, 1.1187],
     ]
 )
+_DISPLAY_P3_TO_BT709 = np.array(
+    [
+        [1.2249, -0.2249, 0.0],
+        [-0.0421, 1.0421, 0.0],
+        [-0.0196, -0.0786, 1.0983],
+    ]
+)
+_TO_BT709_BY_PRIMARIES = {BT2020: _BT2020_TO_BT709, DISPLAY_P3: _DISPLAY_P3_TO_BT709}
 
 # The constants of the transfer functions, named as in BT.2100.
 _PQ_M1 = 0.1593017578125
@@ -49,19 +58,19 @@ def tone_mapped(picture: Image.Image, transfer: int, primaries: int) -> Image.Im
     """Return an RGB picture in sRGB. One that is not HDR is handed back as it is."""
     if not is_hdr(transfer):
         return picture
-    return picture.filter(_colour_table(transfer, primaries == BT2020))
+    return picture.filter(_colour_table(transfer, primaries))
 
 
 @functools.cache
-def _colour_table(transfer: int, is_wide_gamut: bool) -> ImageFilter.Color3DLUT:
+def _colour_table(transfer: int, primaries: int) -> ImageFilter.Color3DLUT:
     """Return the table that takes each HDR colour to its sRGB colour."""
     signal = _all_table_colours()  # (N, 3)
     nits = _pq_nits(signal) if transfer == PQ else _hlg_nits(signal)
     light = nits / _WHITE_NITS
-    if is_wide_gamut:
-        light = light @ _BT2020_TO_BT709.T
+    if primaries in _TO_BT709_BY_PRIMARIES:
+        light = light @ _TO_BT709_BY_PRIMARIES[primaries].T
     light = _squeeze_highlights(light.clip(1e-9))
-    srgb = _srgb_signal(light)
+    srgb = srgb_signal(light)
     return ImageFilter.Color3DLUT(_TABLE_SIDE, srgb.astype(np.float32))
 
 
@@ -97,7 +106,8 @@ def _squeeze_highlights(light: np.ndarray) -> np.ndarray:
     return np.minimum(light, _KNEE) + headroom * excess / (1 + excess)
 
 
-def _srgb_signal(light: np.ndarray) -> np.ndarray:
+def srgb_signal(light: np.ndarray) -> np.ndarray:
+    """Return the sRGB values, from 0 to 1, of linear light in which white is 1."""
     dark = 12.92 * light
     bright = 1.055 * light ** (1 / 2.4) - 0.055
     return np.where(light < 0.0031308, dark, bright)

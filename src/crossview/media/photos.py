@@ -1,7 +1,8 @@
-"""Reading photos as a viewer shows them: upright, in sRGB, and with transparency on white."""
+"""Reading photos as a viewer shows them: upright, in sRGB, and with no transparency left."""
 
 import contextlib
 import functools
+import hashlib
 import io
 import math
 import threading
@@ -18,10 +19,13 @@ from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from crossview.errors import UnreadableError
+from crossview.media import jpegxl, photoshop
+from crossview.media.colour_codes import colour_code_of, note_colour_code
 from crossview.media.facts import Facts, is_sideways, upright_size
-from crossview.media.hdr import tone_mapped
+from crossview.media.hdr import is_hdr, tone_mapped
 from crossview.media.raw import may_be_raw, read_raw
 from crossview.media.reducing import reduce_loaded
+from crossview.media.visibility import DARK_GROUND, ground_for, is_animation, telling_frame
 
 MAX_PIXELS = 300_000_000  # above the 200 megapixels of phones
 
@@ -32,7 +36,14 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 # Named, because Pillow otherwise hands a PostScript file with a photo's extension to Ghostscript.
 _FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP"]
+_FORMATS += [jpegxl.FORMAT, photoshop.FORMAT, "JPEG2000", "QOI", "PPM"]
+# These have no signature, so that some videos would pass for them.
+_FORMATS_BY_SUFFIX = {".tga": ["TGA"], ".dib": ["DIB"]}
 _JPEG_FORMATS = ("JPEG", "MPO")
+_JPEG_START = b"\xff\xd8"
+_JPEG_END = b"\xff\xd9"
+_JPEG_FILLERS = (bytes(254), bytes(range(254, 0, -1)))  # neither holds a marker
+_JPEG_CHECK_SIDE_PIXELS = 3000
 _TIFF_SUFFIXES = (".tif", ".tiff")
 _BROWSER_TYPES = {
     "JPEG": "image/jpeg",
@@ -45,7 +56,14 @@ _BROWSER_TYPES = {
 
 # Most decoders hold all of a picture, and some several times over. These take up to about 1.5 GB.
 _MAX_HELD_PIXELS = 210_000_000
-_MAX_HELD_PIXELS_BY_FORMAT = {"PNG": MAX_PIXELS, "WEBP": 70_000_000, "AVIF": 110_000_000}
+_MAX_HELD_PIXELS_BY_FORMAT = {
+    "PNG": MAX_PIXELS,
+    "WEBP": 70_000_000,
+    "AVIF": 110_000_000,
+    "JPEG2000": 70_000_000,
+    jpegxl.FORMAT: 110_000_000,
+    photoshop.FORMAT: 110_000_000,
+}
 # No reduced picture has more than this, however long and narrow it is.
 _HUGE_PIXELS = 52_000_000
 # Above this, photos are decoded one at a time, so that many decoders need no more memory than one.
@@ -86,7 +104,7 @@ class Photo:
 def read_photo(
     path: Path, short_side: int, data: bytes | None = None, *, trimmed: bool = False
 ) -> Photo:
-    """Decode a photo, or the first frame of an animation. Raise UnreadableError if that fails.
+    """Decode a photo, or one frame of an animation. Raise UnreadableError if that fails.
 
     Args:
         short_side: The photo is reduced by a whole factor, as far as leaves its shorter side this
@@ -100,7 +118,13 @@ def read_photo(
             photo = _read_if_raw(file, path, short_side)
             if photo is not None:
                 return photo
-            return _read_picture(file, short_side, trimmed)
+            try:
+                return _read_picture(file, short_side, trimmed)
+            except OSError:
+                completed = _jpeg_with_end_marker(file)
+                if completed is None:
+                    raise
+            return _read_picture(completed, short_side, trimmed)
     except UnidentifiedImageError:
         if data or path.stat().st_size:
             cause = "it is not a picture in a known format"
@@ -127,13 +151,18 @@ def take_turns_through(turn: Callable[[], AbstractContextManager[object]]) -> No
 
 def open_picture(file: BinaryIO) -> Image.Image:
     """Open a picture without decoding it. Its tags are in its `info`, as Pillow keeps them."""
-    return Image.open(file, formats=_FORMATS)
+    suffix = Path(str(getattr(file, "name", ""))).suffix.lower()
+    image = Image.open(file, formats=_FORMATS + _FORMATS_BY_SUFFIX.get(suffix, []))
+    note_colour_code(image, file)
+    return image
 
 
 def _open_bytes(path: Path, data: bytes | None) -> BinaryIO:
     if data is None:
         return path.open("rb")
-    return io.BytesIO(data)
+    file = io.BytesIO(data)
+    file.name = path.name
+    return file
 
 
 def _message_of(error: Exception) -> str:
@@ -168,14 +197,50 @@ def _read_picture(file: BinaryIO, short_side: int, trimmed: bool) -> Photo:
             _check_held_pixels(image, held_pixels)
 
         with _turn_if_large(held_pixels):
-            picture = as_shown(image, short_side)
-            orientation = _orientation(image)  # only now, as a TIFF loses it when it is loaded
+            _, frame = representative_frame(image)
+            picture = as_shown(frame, short_side)
+            orientation = _orientation(frame)  # only now, as a TIFF loses it when it is loaded
             width, height = upright_size(stored_size, orientation)
             facts = Facts("photo", width, height)
             if trimmed:
                 picture = _trim_added_edges(picture, facts, orientation)
             image.close()  # frees its pixels before the next photo's turn
         return Photo(picture, facts)
+
+
+def representative_frame(image: Image.Image) -> tuple[int, Image.Image]:
+    """Return the number and the picture of the frame that stands for a file. Most have only one."""
+    if is_animation(image):
+        return telling_frame(image, as_shown)
+    return 0, image
+
+
+def _jpeg_with_end_marker(file: BinaryIO) -> BinaryIO | None:
+    """Return the completed file if it is a JPEG that lacks only its end marker, and else None.
+
+    Given that marker, the decoder accepts any JPEG that is cut short, and leaves the rest grey.
+    But only a whole one looks the same whatever is put between its data and the marker.
+    """
+    file.seek(0)
+    if file.read(len(_JPEG_START)) != _JPEG_START:
+        return None
+    file.seek(0)
+    data = file.read().removesuffix(_JPEG_END[:1])
+    try:
+        checksums = {_pixel_checksum(data + filler + _JPEG_END) for filler in _JPEG_FILLERS}
+    except OSError:
+        return None
+    if len(checksums) > 1:
+        return None
+    return io.BytesIO(data + _JPEG_END)
+
+
+def _pixel_checksum(jpeg: bytes) -> bytes:
+    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as image:
+        stored_pixels = math.prod(image.size)
+        image.draft(None, (_JPEG_CHECK_SIDE_PIXELS, _JPEG_CHECK_SIDE_PIXELS))
+        with _turn_if_large(stored_pixels):
+            return hashlib.sha256(image.tobytes()).digest()
 
 
 def _is_baseline_jpeg(image: Image.Image) -> bool:
@@ -218,23 +283,37 @@ def as_shown(image: Image.Image, short_side: int) -> Image.Image:
     """Return an RGB copy that looks as it does in a viewer, reduced as far as short_side allows."""
     image.load()  # first: TIFF turns itself while loading, and then drops its orientation tag
     orientation = _orientation(image)
-    icc_profile = image.info.get("icc_profile")
-    nclx_profile = image.info.get("nclx_profile") or {}  # HEIF's way to name its colours
-    transfer = nclx_profile.get("transfer_characteristics", 0)
-    primaries = nclx_profile.get("color_primaries", 0)
-
-    picture = reduce_loaded(image, _reduction_factor(image, short_side))
-    picture, alpha = _split_off_alpha(picture)
-    picture = _in_srgb(picture, icc_profile)
-    picture = tone_mapped(picture, transfer, primaries)
+    picture, alpha = _reduced_colours_and_alpha(image, short_side)
     if alpha is not None:
-        white = Image.new("RGB", picture.size, "white")
-        picture = Image.composite(picture, white, alpha)
+        ground = Image.new("RGB", picture.size, ground_for(picture, alpha))
+        picture = Image.composite(picture, ground, alpha)
 
     picture.info = {}
     if orientation in _TRANSPOSITIONS:
         picture = picture.transpose(_TRANSPOSITIONS[orientation])
     return picture
+
+
+def is_shown_on_dark(image: Image.Image, short_side: int) -> bool:
+    """Tell whether `as_shown` puts a dark ground behind the picture. An opaque one is not read."""
+    if not image.has_transparency_data:
+        return False
+    with _turn_if_large(math.prod(image.size)):
+        image.load()
+        colours, alpha = _reduced_colours_and_alpha(image, short_side)
+    return alpha is not None and ground_for(colours, alpha) == DARK_GROUND
+
+
+def _reduced_colours_and_alpha(
+    image: Image.Image, short_side: int
+) -> tuple[Image.Image, Image.Image | None]:
+    """Return a loaded picture's colours in sRGB, and its alpha channel if it has one."""
+    reduced = reduce_loaded(image, _reduction_factor(image, short_side))
+    colours, alpha = _split_off_alpha(reduced)
+    code = colour_code_of(image)
+    if is_hdr(code.transfer):  # its ICC profile is only a makeshift for programs without HDR
+        return tone_mapped(colours.convert("RGB"), code.transfer, code.primaries), alpha
+    return _in_srgb(colours, image.info.get("icc_profile")), alpha
 
 
 def _reduction_factor(image: Image.Image, short_side: int) -> int:
@@ -246,6 +325,8 @@ def _reduction_factor(image: Image.Image, short_side: int) -> int:
 
 def _orientation(image: Image.Image) -> int:
     """Return the EXIF orientation, in which 1 is upright."""
+    if image.format == jpegxl.FORMAT:
+        return 1  # its decoder has turned it already
     try:
         return int(image.getexif().get(Base.Orientation, 1))
     except (ValueError, TypeError, SyntaxError, OSError):
@@ -303,8 +384,8 @@ def _pillow_recognises(file: BinaryIO) -> bool:
 
 def browser_type(path: Path) -> str | None:
     """Return the photo's media type if every browser shows it as it is, and otherwise None."""
-    with contextlib.suppress(Exception), Image.open(path, formats=_FORMATS) as image:
-        if image.mode != "CMYK":
+    with contextlib.suppress(Exception), path.open("rb") as file, open_picture(file) as image:
+        if image.mode != "CMYK" and not is_hdr(colour_code_of(image).transfer):
             return _BROWSER_TYPES.get(image.format or "")
     return None
 

@@ -8,9 +8,12 @@ from PIL.ExifTags import Base
 
 from crossview.media.facts import Facts, upright_size
 
-EXTENSIONS = "dng cr2 cr3 crw nef nrw arw srf sr2 raf orf rw2 rwl pef srw 3fr iiq erf kdc mrw"
+EXTENSIONS = (
+    "dng cr2 cr3 crw nef nrw arw arq srf sr2 raf orf ori rw2 rwl pef srw 3fr fff iiq erf kdc dcr "
+    "mrw mef mos x3f gpr"
+)
 
-_SIGNATURES = (b"II", b"MM", b"FUJIFILM", b"\0MRM")
+_SIGNATURES = (b"II", b"MM", b"FUJIFILM", b"\0MRM", b"FOVb")
 _EXIF_ORIENTATION_BY_LIBRAW_FLIP = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
 _MIN_PREVIEW_SIDE_PIXELS = 480  # a smaller preview is only an icon
 

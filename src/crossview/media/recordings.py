@@ -16,11 +16,16 @@ import numpy as np
 from crossview.errors import UnreadableError
 
 SOUND_RATE = 48_000  # samples a second
+# In a broadcast stream, a larger step from one frame to the next is a splice and not a pause.
+MAX_STEP_FORWARD_S = 10
+MAX_STEP_BACK_S = 1
 
 MediaStream = av.VideoStream | av.AudioStream
 
 _ENDLESS_SAMPLES = 2**62  # stands for a span that has no end
 _MAX_LENGTH_ERROR_S = 2  # a broadcast that misstates its length by more has been spliced
+_MAX_SOUND_DRIFT_S = 0.2  # some formats time their sound only this roughly
+_MAX_UNKNOWN_LENGTH_S = 3600  # bounds a gap in a file that states no length
 
 # A playlist dressed up as a video must not make FFmpeg open other files or the network.
 _OPEN_OPTIONS: dict[str, Any] = {"container_options": {"protocol_whitelist": "none"}}
@@ -97,28 +102,38 @@ class Recording:
     ) -> Iterator[np.ndarray]:
         """Yield a span of the first sound track, in pieces of shape (channels, samples).
 
-        If the track begins after `start_s`, silence fills the gap. `end_s` may be infinite.
+        Silence fills what the track lacks, at its start or in a gap, and sound that overlaps
+        earlier sound is left out. So every sample keeps its time. `end_s` may be infinite.
         """
         wanted_samples = round(min((end_s - start_s) * rate, _ENDLESS_SAMPLES))
+        channels = av.AudioLayout(layout).nb_channels
         resampler = _Resampler(layout, rate)
-        position = None  # of the next piece, in samples from start_s; negative while before it
-        for frame in self._decode_from(self._sound_streams()[0], start_s):
-            if position is None:
-                delay_s = self._time_of(frame) - start_s
-                position = min(round(delay_s * rate), wanted_samples)
-                if position > 0:
-                    channels = av.AudioLayout(layout).nb_channels
-                    yield np.zeros((channels, position), np.float32)
+        position = 0  # of the next piece, in samples from start_s; negative while before it
+        given_samples = 0
+        for frame, step_s in self._sound_frames(start_s):
+            position += round(step_s * rate)
+            while given_samples < min(position, wanted_samples):
+                count = min(position, wanted_samples, given_samples + rate) - given_samples
+                yield np.zeros((channels, count), np.float32)
+                given_samples += count
 
             for piece in resampler.resample(frame):
-                first = max(0, -position)
+                first = given_samples - position
                 stop = max(0, wanted_samples - position)
                 samples = piece.to_ndarray()[:, first:stop]
                 if samples.size:
                     yield samples
+                    given_samples += samples.shape[1]
                 position += piece.samples
             if position >= wanted_samples:
                 return
+
+    def has_uneven_sound(self) -> bool:
+        """Tell whether the first sound track has a gap or an overlap. All of it may be decoded."""
+        if not self.has_sound:
+            return False
+        after_the_first = itertools.islice(self._sound_frames(0), 1, None)
+        return any(step_s for _, step_s in after_the_first)
 
     def mono(self, start_s: float, end_s: float, rate: int) -> np.ndarray:
         """Return a span of the sound as one array (samples,). It is empty if there is no sound."""
@@ -131,6 +146,38 @@ class Recording:
     def _sound_streams(self) -> list[av.AudioStream]:
         streams = self.container.streams.audio
         return [stream for stream in streams if stream.codec_context is not None]
+
+    def _sound_frames(self, from_s: float) -> Iterator[tuple[av.AudioFrame, float]]:
+        """Yield each frame of sound with the step to it from the end of the one before.
+
+        The step is above 0 after a gap, below 0 at an overlap, and otherwise exactly 0. The first
+        frame's step is counted from `from_s`.
+        """
+        frames = self._decode_from(self._sound_streams()[0], from_s)
+        expected_s = None  # the timestamp at which the next frame would follow on
+        for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
+            assert frame is not None
+            time_s = self._time_of(frame)
+            step_s = 0.0
+            if expected_s is None:
+                step_s = time_s - from_s
+                expected_s = time_s
+            elif abs(time_s - expected_s) > _MAX_SOUND_DRIFT_S and _agree(frame, following):
+                if not self._is_splice(time_s - expected_s):
+                    step_s = time_s - expected_s
+                expected_s = time_s
+            yield frame, step_s
+            expected_s += frame.samples / frame.sample_rate
+
+    def _is_splice(self, step_s: float) -> bool:
+        """Tell whether such a step in the sound's timestamps is a new clock, and not lost time."""
+        length_s = self._indexed_length_s or self.stated_duration_s or _MAX_UNKNOWN_LENGTH_S
+        if not -MAX_STEP_BACK_S < step_s < length_s:
+            return True
+        if not self._is_broadcast or step_s < MAX_STEP_FORWARD_S:
+            return False
+        # If the pictures had jumped too, the indexed length would differ from the stated one.
+        return self._is_spliced or not self._indexed_length_s
 
     def _time_of(self, frame: av.VideoFrame | av.AudioFrame) -> float:
         return (frame.time or 0) - self.origin_s
@@ -178,6 +225,16 @@ class Recording:
         """Yield the stream's packets. In a file that was cut short, they simply end early."""
         with contextlib.suppress(av.InvalidDataError, av.EOFError):
             yield from self.container.demux(stream)
+
+
+def _agree(frame: av.AudioFrame, following: av.AudioFrame | None) -> bool:
+    """Tell whether the next frame bears out this one's timestamp. One alone may be damaged."""
+    if frame.time is None or following is None:
+        return False
+    if following.time is None:
+        return True
+    end_s = frame.time + frame.samples / frame.sample_rate
+    return abs(following.time - end_s) <= _MAX_SOUND_DRIFT_S
 
 
 class _Resampler:

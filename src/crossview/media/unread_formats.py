@@ -9,16 +9,14 @@ import functools
 from crossview.media.files import is_audio
 
 _PICTURES = (
-    "ai afphoto apx bpg cdr cin clip cpt dcm dds dib djv djvu dpx emf eps exr fits flif fpx hdp "
-    "hdr heics heifs avifs icns ico iff insp j2c j2k jif jng jp2 jpf jps jpx jxl jxr kra lfp livp "
-    "mng ora pam pbm pcd pct pcx pdf pdn pfm pgm pic pict pnm ppm procreate psb psd psp pspimage "
-    "pxd qoi ras sgi svg svgz tga thm wbmp wdp wmf xbm xcf xpm"
+    "ai afphoto apx bpg cdr cin clip cpt dcm dds djv djvu dpx emf eps exr fits flif fpx hdp hdr "
+    "heifs icns ico iff j2c jng jxr kra lfp livp mng ora pam pcd pct pcx pdf pdn pfm pic pict "
+    "procreate psp pspimage pxd ras sgi svg svgz thm wbmp wdp wmf xbm xcf xpm"
 )
-_RAW_FILES = "ari bay cap cs1 dcs drf eip fff gpr iiq k25 mdc ori pxn raw rwz sti x3f"
+_RAW_FILES = "ari bay cap cs1 dcs drf eip k25 mdc pxn raw rwz sti"
 _VIDEOS = (
-    "264 265 266 360 3gpp 3gp2 amv av1 bik braw cine crm dav dif dvr-ms evo flc fli gifv gxf "
-    "h263 h266 ismv lrf m4s mj2 mk3d mlv moov movie mp mp4v mpv mqv nev nsv osv r3d swf tp trp vro "
-    "vvc wm xvid yuv"
+    "264 265 266 3gp2 av1 bik braw cine crm dav dif evo flc fli gifv gxf h263 h266 ismv lrf m4s "
+    "mk3d mlv moov movie mp4v mpv mqv nev nsv osv r3d swf tp vvc wm xvid yuv"
 )
 _SOUNDS = "3ga aax ac3 aifc ape au awb dff dsf dts eac3 gsm m4p m4r mp2 mpc ra spx w64 weba wv"
 # DVDs and Blu-rays have subtitles that are pictures. The others are text.

@@ -1,6 +1,7 @@
 """Reading a video as upright pictures, at the times at which a player shows them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +14,20 @@ from PIL import Image
 from crossview.errors import UnreadableError
 from crossview.media.facts import Facts
 from crossview.media.hdr import is_hdr, tone_mapped
-from crossview.media.recordings import MediaStream, Recording
+from crossview.media.recordings import MAX_STEP_BACK_S, MAX_STEP_FORWARD_S, MediaStream, Recording
 from crossview.media.sampling import TimedFrame, View, longest_gap_s, sample_views
 from crossview.media.skimming import skimmed
+from crossview.media.video_frames import (
+    assumed_colour_matrix,
+    deinterlaced,
+    has_mirrored_track,
+    is_interlaced,
+    is_mirrored,
+)
 
 _ASSUMED_FRAME_RATE = 25  # for a file that states none
-# In a broadcast stream, a larger step from one frame to the next is a splice and not a pause.
-_MAX_STEP_FORWARD_S = 10
-_MAX_STEP_BACK_S = 1
+_INTERLACED_FIELD_ORDERS = (2, 3, 4, 5)  # in FFmpeg's numbering
+_TYPICAL_BROADCAST_FRAMES = 8
 _WORTH_SEEKING_S = 10
 _MAX_BROWSER_ORIGIN_S = 0.25  # with a first timestamp further from 0, a browser's times differ
 _SMALL_PIXELS = 640 * 480  # up to here, handing a frame to other threads costs more than it saves
@@ -95,12 +102,15 @@ class Video(Recording):
         """
         # A frame ends when the next one starts, so each is held back until then.
         held_frame = None
+        earlier_frame = None  # the one before it, which deinterlacing looks at
         held_start_s = 0.0
         for frame, start_s in self._timed_frames(from_s):
             if held_frame is None:
                 self._note_first_frame(frame, start_s)
             else:
-                yield self._shown(held_frame, held_start_s, start_s, short_side)
+                picture = self._deferred_picture(held_frame, earlier_frame, frame, short_side)
+                yield TimedFrame(held_start_s, start_s, picture)
+            earlier_frame = held_frame if is_interlaced(frame) else None
             held_frame = frame
             held_start_s = start_s
 
@@ -108,19 +118,31 @@ class Video(Recording):
             raise UnreadableError(self.path, "none of its frames can be decoded")
         end_s = held_start_s + self._duration_of(held_frame)
         self._note_end(end_s)
-        yield self._shown(held_frame, held_start_s, end_s, short_side)
+        picture = self._deferred_picture(held_frame, earlier_frame, None, short_side)
+        yield TimedFrame(held_start_s, end_s, picture)
+
+    def typical_frames(self) -> Iterator[av.VideoFrame]:
+        """Yield the first frame as it is decoded, and of a broadcast, whose form changes, more."""
+        self._stream.thread_type = "SLICE"  # a thread for each frame would decode many ahead
+        count = _TYPICAL_BROADCAST_FRAMES if self._is_broadcast else 1
+        for number in range(count):
+            time_s = (self.stated_duration_s or 0) * number / count
+            yield from itertools.islice(self._decode_from(self._stream, time_s), 1)
 
     @property
     def browser_type(self) -> str | None:
         """The media type, if every browser plays the file as it is and with our times."""
         if self._stream.codec_context.pix_fmt not in ("yuv420p", "yuvj420p"):
             return None
+        if self._stream.codec_context.field_order in _INTERLACED_FIELD_ORDERS:
+            return None  # browsers show it combed
         if abs(self.origin_s) > _MAX_BROWSER_ORIGIN_S:
             return None
 
         format_names = self.container.format.name.split(",")
         if "mp4" in format_names and self._uses_codecs({"h264", "av1"}, {"aac", "mp3"}):
-            return "video/mp4"
+            with self.naming_errors():
+                return None if has_mirrored_track(self.path) else "video/mp4"
         # FFmpeg gives Matroska and WebM the same names, so the suffix has to tell them apart.
         is_webm = "webm" in format_names and self.path.suffix.lower() == ".webm"
         if not is_webm or not self.container.duration:
@@ -177,7 +199,7 @@ class Video(Recording):
             else:
                 time_s = frame.time - origin_s
 
-            is_jump = not -_MAX_STEP_BACK_S < time_s - previous_s < _MAX_STEP_FORWARD_S
+            is_jump = not -MAX_STEP_BACK_S < time_s - previous_s < MAX_STEP_FORWARD_S
             if may_be_spliced and is_jump and number > 0:
                 # Move the origin, so that this frame comes right after the previous one.
                 origin_s = origin_s + time_s - previous_s - frame_s
@@ -219,10 +241,16 @@ class Video(Recording):
             self._on_progress()
             yield packet
 
-    def _shown(
-        self, frame: av.VideoFrame, start_s: float, end_s: float, short_side: int
-    ) -> TimedFrame:
-        return TimedFrame(start_s, end_s, functools.partial(self._picture_of, frame, short_side))
+    def _deferred_picture(
+        self,
+        frame: av.VideoFrame,
+        before: av.VideoFrame | None,
+        after: av.VideoFrame | None,
+        short_side: int,
+    ) -> Callable[[], Image.Image]:
+        if is_interlaced(frame):
+            return lambda: self._picture_of(deinterlaced(frame, before, after), short_side)
+        return functools.partial(self._picture_of, frame, short_side)
 
     def _picture_of(self, frame: av.VideoFrame, short_side: int) -> Image.Image:
         """Return the frame reduced, in sRGB and upright."""
@@ -234,10 +262,18 @@ class Video(Recording):
         interpolation = _EXACT_AREA if is_hdr(frame.color_trc) else Interpolation.AREA
         threads = 0 if self._is_large else 1  # with 0, FFmpeg chooses
         scaled = self._scaler.reformat(
-            frame, width, height, "rgb24", interpolation=interpolation, threads=threads
+            frame,
+            width,
+            height,
+            "rgb24",
+            src_colorspace=assumed_colour_matrix(frame),
+            interpolation=interpolation,
+            threads=threads,
         )
         picture = Image.fromarray(scaled.to_ndarray())
         picture = tone_mapped(picture, frame.color_trc, frame.color_primaries)
+        if is_mirrored(frame):
+            picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
         return picture.rotate(frame.rotation, expand=True)
 
     def _size_in_square_pixels(self, frame: av.VideoFrame) -> tuple[int, int]:

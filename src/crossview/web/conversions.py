@@ -12,6 +12,7 @@ from pathlib import Path
 from crossview.errors import CrossviewError, NotFoundError
 from crossview.export.clips import write_clip, write_sound
 from crossview.hits import Hit
+from crossview.media import DECODER_VERSION
 from crossview.media.converted import (
     drafting,
     find_conversion,
@@ -80,7 +81,7 @@ class Conversions:
             picture.thumbnail((PHOTO_LONG_SIDE_PX, PHOTO_LONG_SIDE_PX))
             picture.save(draft, "JPEG", quality=_JPEG_QUALITY)
 
-        return self._find_or_convert(f"{content_id}.jpg", write_jpeg, client)
+        return self._find_or_convert(f"{content_id}-v{DECODER_VERSION}.jpg", write_jpeg, client)
 
     def video(
         self, hit: Hit, source: Path, to_keep: bool, client: Client = _CLIENT_THAT_STAYS
@@ -100,7 +101,7 @@ class Conversions:
                 return
             write_clip(source, draft, start_s, end_s, short_side, fast, hit.duration, on_progress)
 
-        name = f"{hit.content_id}-{start_s:.3f}-{end_s:.3f}-{short_side}.mp4"
+        name = f"{hit.content_id}-{start_s:.3f}-{end_s:.3f}-{short_side}-v{DECODER_VERSION}.mp4"
         return self._find_or_convert(name, write_mp4, client)
 
     def _find_or_convert(self, name: str, write: WriteDraft, client: Client) -> Path:

@@ -131,6 +131,9 @@ class FrameExtractor(Extractor):
     def begin(self, finished: set[str]) -> None:
         """Look up what is stored already. `finished` holds the contents that have their vectors."""
 
+    def disregard(self, contents: set[str]) -> None:
+        """After `begin`, treat these contents as having no rows. Theirs are about to be deleted."""
+
     def has_frame(self, frame: Frame) -> bool:
         """Tell whether it can do without this frame. A frame that nobody needs is not encoded."""
         return True

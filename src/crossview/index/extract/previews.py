@@ -35,6 +35,9 @@ class PreviewExtractor(FrameExtractor):
         self._finished = finished
         self._stored = unfinished_frames(self.store, self.table, finished)
 
+    def disregard(self, contents: set[str]) -> None:
+        self._stored = {frame for frame in self._stored if frame[0] not in contents}
+
     def has_frame(self, frame: Frame) -> bool:
         return frame.content in self._finished or (frame.content, frame.time_s) in self._stored
 

@@ -50,7 +50,8 @@ class TagExtractor(LateExtractor):
                     # A file that cannot be opened keeps what is known of it, until a later scan.
                     with contextlib.suppress(UnreadableError):
                         facts = described(facts_from_row(stored_row), file.path)
-                        rows.append(facts_to_row(file.content, facts))
+                        row = stored_row | facts_to_row(file.content, facts)
+                        rows.append(row | {"decoder_version": stored_row["decoder_version"]})
                     bar.update()
                 self.store.put(self.table, "content", rows)
                 self.store.upkeep()

@@ -43,6 +43,9 @@ class TokenExtractor(FrameExtractor):
     def begin(self, finished: set[str]) -> None:
         self._stored = self.store.contents_in(self.table)
 
+    def disregard(self, contents: set[str]) -> None:
+        self._stored -= contents
+
     def rows_for_frame(self, frame: Frame, kind: str, is_last: bool) -> list[Row]:
         if frame.content in self._stored:
             return []

@@ -36,6 +36,9 @@ class VectorExtractor(FrameExtractor):
         self._finished = finished
         self._stored = unfinished_frames(self.store, self.table, finished, f"sampler = '{SAMPLER}'")
 
+    def disregard(self, contents: set[str]) -> None:
+        self._stored = {frame for frame in self._stored if frame[0] not in contents}
+
     def has_frame(self, frame: Frame) -> bool:
         """A finished file is decoded again only for another extractor, so its frames are needed."""
         return (frame.content, frame.time_s) in self._stored

@@ -1,12 +1,17 @@
 """Shows a scan's frames to the frame extractors, and writes their rows in a safe order."""
 
+from collections.abc import Collection
+
 from crossview.configs import FinalTokens
 from crossview.index.extract.extractor import Row
 from crossview.index.extract.registry import frame_extractors
+from crossview.index.ingest.review import mark_reviewed
 from crossview.index.pipeline.frames import Frame
 from crossview.index.store.store import Store, one_of
 from crossview.media.facts import Facts
 from crossview.models.encoder import Encoder
+
+_TABLES_NOT_FROM_PICTURES = ("contents", "sidecars", "words")
 
 
 class FrameWriter:
@@ -15,10 +20,13 @@ class FrameWriter:
     So whenever the scan is killed, a file that counts as finished has all its rows.
     """
 
-    def __init__(self, store: Store, encoder: Encoder) -> None:
+    def __init__(self, store: Store, encoder: Encoder, misread: Collection[str] = ()) -> None:
+        """The `misread` contents get new rows. They keep their old ones until those are due."""
         self._store = store
         self._extractors = frame_extractors(store, encoder)
-        self._finished_before = store.finished_contents(encoder.fingerprint)
+        self._finished_before = store.finished_contents(encoder.fingerprint) - set(misread)
+        self._misread = set(misread)
+        self._to_replace: set[str] = set()  # those of them that have new rows by now
         self._unwritten: dict[str, list[Row]] = {}
         for extractor in self._extractors:
             self._unwritten[extractor.table] = []
@@ -41,6 +49,7 @@ class FrameWriter:
         """Call it before the first frame, so that nothing stored already is written twice."""
         for extractor in self._extractors:
             extractor.begin(self._finished_before)
+            extractor.disregard(self._misread)
 
     def needs(self, frame: Frame) -> bool:
         """Tell whether a frame has to be encoded. An interrupted scan may have stored it."""
@@ -77,11 +86,23 @@ class FrameWriter:
 
     def flush(self) -> None:
         """Write the gathered rows, a table at a time, in the order of the extractors."""
+        self._drop_replaced_rows()
         for table, rows in self._unwritten.items():
             self._store.append(table, rows)
             rows.clear()
 
+    def _drop_replaced_rows(self) -> None:
+        """Make room for the new rows. From here on, such a file is like any unfinished one."""
+        if not self._to_replace:
+            return
+        self._store.drop_contents(self._to_replace, keep=_TABLES_NOT_FROM_PICTURES)
+        mark_reviewed(self._store, self._to_replace, is_replaced=True)
+        self._misread -= self._to_replace
+        self._to_replace = set()
+
     def _extract(self, frame: Frame, kind: str, is_last: bool) -> None:
+        if frame.content in self._misread:
+            self._to_replace.add(frame.content)
         for extractor in self._extractors:
             if kind in extractor.kinds:
                 self._unwritten[extractor.table] += extractor.rows_for_frame(frame, kind, is_last)

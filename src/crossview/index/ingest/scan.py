@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from crossview.index.extract.extractor import Watcher
-from crossview.index.extract.indexed_files import IndexedFile
+from crossview.index.extract.indexed_files import IndexedFile, indexed_files
 from crossview.index.extract.registry import late_extractors
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.ingest.cloud import CloudFiles
@@ -16,9 +16,11 @@ from crossview.index.ingest.identity import Identity
 from crossview.index.ingest.intake import Intake
 from crossview.index.ingest.recorder import EntryRecorder
 from crossview.index.ingest.report import AddReport
+from crossview.index.ingest.review import review, unreviewed_contents
 from crossview.index.ingest.targets import Target
 from crossview.index.pipeline.cluster import Cluster
 from crossview.index.store.roots import Root, enclosing
+from crossview.index.store.schemas import KINDS
 from crossview.models.encoder import Encoder
 
 
@@ -44,6 +46,7 @@ class Scan:
         roots_with_files = [root for root in roots if self._catalog.entries[root.id]]
         changes = self._update_files(targets)
         self._remove_vacated(roots_with_files)
+        self._encode_misread_files(targets, changes.cloud)
         self._run_late_extractors(targets, changes.cloud)
         return self._report
 
@@ -92,6 +95,33 @@ class Scan:
         for root in roots:
             if not self._catalog.entries[root.id] and not Path(root.path).exists():
                 self._catalog.remove_root(root)
+
+    def _encode_misread_files(self, targets: Sequence[Target], cloud: CloudFiles) -> None:
+        """Encode again what an earlier release decoded wrongly. New files have come first."""
+        catalog = self._catalog
+        files = self._within_reach(self._unreviewed_files(), targets)
+        misread = review(catalog.store, files, self._encoder.decode_side, self._watcher)
+        if not misread:
+            return
+        entries = [file.entry._replace(content=None, checksum=None) for file in misread]
+        counted_already = Changes(cloud, outside_targets={entry.id for entry in entries})
+        writer = FrameWriter(catalog.store, self._encoder, {file.content for file in misread})
+        recorder = EntryRecorder(catalog, counted_already, self._report)
+        intake = Intake(catalog, self._encoder, Identity(catalog), writer, recorder, self._report)
+        try:
+            intake.run(entries, self._watcher, self._cluster)
+        finally:
+            intake.save()
+
+    def _unreviewed_files(self) -> list[IndexedFile]:
+        catalog = self._catalog
+        contents = unreviewed_contents(catalog.store)
+        if not contents:
+            return []
+        entries = [entry for entry in catalog.all_entries() if entry.content in contents]
+        if not any(entry.state == "present" for entry in entries):
+            return []
+        return indexed_files(catalog.store, catalog.settings.roots, entries, KINDS)
 
     def _run_late_extractors(self, targets: Sequence[Target], cloud: CloudFiles) -> None:
         store = self._catalog.store

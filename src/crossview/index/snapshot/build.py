@@ -47,7 +47,8 @@ def build_arrays(
     # Entries are written last and read first, so whatever they refer to is there.
     entries = _present_entries(store, settings)
     width = store.vector_width(settings.fingerprint)
-    stored_frames = _append_new_frames(store, settings.fingerprint, vector_file, earlier)
+    replaced = _replaced_versions(store)  # before the vectors, which are written after it
+    stored_frames = _append_new_frames(store, settings.fingerprint, vector_file, earlier, replaced)
     facts = _facts_of_items(store, entries, stored_frames)
     contents = facts["content"].combine_chunks()
 
@@ -59,6 +60,7 @@ def build_arrays(
     return {
         "roots": [(root.id, root.path) for root in settings.roots],
         "vector_width": width,
+        "replaced": replaced,
         "contents": contents.to_numpy(zero_copy_only=False).astype("S"),
         "mean": _mean_of(frame_vectors),
         **_frame_arrays(frames, len(contents)),
@@ -79,13 +81,36 @@ def _present_entries(store: Store, settings: IndexSettings) -> pa.Table:
     return _with_positions(entries, "root", root_ids, "root_number")
 
 
+def _replaced_versions(store: Store) -> dict[str, int]:
+    """Return the contents that were encoded again, each with the decoder's version at that time."""
+    rows = store.read("contents", ["content", "replaced_at_version"])
+    rows = rows.drop_null()
+    return dict(zip(rows["content"].to_pylist(), rows["replaced_at_version"].to_pylist()))
+
+
+def _still_valid_frames(earlier: Arrays, replaced: dict[str, int]) -> pa.Table:
+    """Return the earlier slots. Those of a file that was encoded again since belong to nothing."""
+    frames = pa.table(section("frames", earlier))
+    newly_replaced = replaced.items() - earlier.get("replaced", {}).items()
+    if not newly_replaced:
+        return frames
+    contents = frames["content"]
+    outdated = pa.array([content for content, _ in newly_replaced], contents.type)
+    owners = pc.if_else(pc.is_in(contents, outdated), "", contents)
+    return frames.set_column(frames.column_names.index("content"), "content", owners)
+
+
 def _append_new_frames(
-    store: Store, fingerprint: str, vector_file: Path, earlier: Arrays | None
+    store: Store,
+    fingerprint: str,
+    vector_file: Path,
+    earlier: Arrays | None,
+    replaced: dict[str, int],
 ) -> pa.Table:
     """Append the vectors of newly finished files, and return the content and span of each slot."""
     table = vectors_table(fingerprint)
     if earlier:
-        known = pa.table(section("frames", earlier))
+        known = _still_valid_frames(earlier, replaced)
     else:
         known = store.read(table, ["content", *_SPAN_COLUMNS], "false")  # only the columns
     finished = store.read(table, ["content"], "last")["content"]

@@ -22,12 +22,12 @@ def migrate(settings_file: SettingsFile, tables: dict[str, Table]) -> None:
         with contextlib.suppress(DamagedError):
             table.check()
             if name in FIXED_TABLES:
-                _add_new_columns(table, FIXED_TABLES[name])
+                add_new_columns(table, FIXED_TABLES[name])
             table.commit_as_found()
     settings_file.save(settings)
 
 
-def _add_new_columns(table: Table, schema: pa.Schema) -> None:
+def add_new_columns(table: Table, schema: pa.Schema) -> None:
     """Add the schema's columns that the table lacks. They hold nulls, which takes no data file."""
     stored_columns = table.schema().names
     new_columns = [column for column in schema if column.name not in stored_columns]

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from crossview.media import DECODER_VERSION
 from crossview.media.facts import Facts
 from crossview.media.metadata import TAGS_VERSION
 from crossview.storage import digest
@@ -120,6 +121,8 @@ CONTENTS = pa.schema(
         ("start_timecode", pa.string()),
         ("first_frame_s", pa.float64()),
         ("tags_version", pa.int32()),  # the `TAGS_VERSION` at which its tags were read
+        ("decoder_version", pa.int32()),  # the `DECODER_VERSION` that its other rows agree with
+        ("replaced_at_version", pa.int32()),  # the one at which its vectors were last replaced
     ]
 )
 
@@ -168,6 +171,7 @@ def facts_to_row(content: str, facts: Facts) -> dict[str, Any]:
         "start_timecode": facts.start_timecode,
         "first_frame_s": facts.first_frame_s,
         "tags_version": TAGS_VERSION,
+        "decoder_version": DECODER_VERSION,
     }
 
 

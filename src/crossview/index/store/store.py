@@ -14,7 +14,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from crossview.errors import CrossviewError
-from crossview.index.store.migration import migrate
+from crossview.index.store.migration import add_new_columns, migrate
 from crossview.index.store.requirements import check_cpu, claim_folder
 from crossview.index.store.schemas import (
     FILE_ENTRIES,
@@ -211,6 +211,8 @@ class Store:
         for name, schema in schemas.items():
             if self.has(name) or name in required:
                 self.table(name).check()
+                if name in FIXED_TABLES:
+                    add_new_columns(self.table(name), schema)
             else:
                 self.table(name).create(schema)
 
@@ -246,14 +248,15 @@ class Store:
         """Delete these entries. The rows of their contents stay."""
         self.delete("places", "id", {entry.id for entry in entries})
 
-    def drop_contents(self, contents: Collection[str]) -> None:
-        """Delete these contents' rows from every table, whichever extractor wrote them.
+    def drop_contents(self, contents: Collection[str], keep: Collection[str] = ()) -> None:
+        """Delete these contents' rows from every table but those named in `keep`.
 
         Vectors go first, so that a kill never leaves a file that counts as finished without facts.
         """
         vectors_first = sorted(self._content_tables(), key=lambda name: not _holds_vectors(name))
         for table in vectors_first:
-            self.delete(table, "content", contents)
+            if table not in keep:
+                self.delete(table, "content", contents)
 
     def upkeep(self, force: bool = False) -> None:
         """Compact the tables that are due.

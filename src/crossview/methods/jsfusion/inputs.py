@@ -13,6 +13,7 @@ import numpy as np
 from crossview.configs import NetworkConfig
 from crossview.data.questions import BLANK, BLANK_MARK
 from crossview.errors import UnreadableError, UsageError
+from crossview.media import DECODER_VERSION
 from crossview.media.files import content_id
 from crossview.media.spectra import BANDS
 from crossview.methods.jsfusion.config import BLANK_ID, JsFusionConfig
@@ -154,5 +155,5 @@ class JsFusionInputs(Inputs):
         # Without audio, the cache's name has False in the extractor's position.
         sound_extractor = config.sound_extractor if config.audio else False
         cache = FeatureCache(digest("sequence", config.frame_extractor, sound_extractor))
-        key = digest(content_id(path), start_s, end_s)
+        key = digest(content_id(path), DECODER_VERSION, start_s, end_s)
         return cache.fetch([key], lambda _: read_sequence(config, path, start_s, end_s)[None])[0]

@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crossview.hits import Span
+from crossview.media import DECODER_VERSION
 from crossview.media.files import content_id
 from crossview.media.videos import Video
 from crossview.methods.multilevel.config import MultiLevelConfig
@@ -129,7 +130,7 @@ class MultiLevelInputs(WindowInputs):
             return read()
         config = self.config
         form = (name, config.backbone, config.frames, config.depths, encoder.fingerprint)
-        key = digest(content_id(path), span, form)
+        key = digest(content_id(path), DECODER_VERSION, span, form)
         return encoder.cache(encoder.model.image).fetch([key], lambda _: read()[None])[0]
 
     def _centre_crops(self, pictures: Sequence[Image.Image]) -> np.ndarray:
