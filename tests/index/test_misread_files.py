@@ -89,6 +89,8 @@ def test_a_file_that_is_away_keeps_its_rows_until_it_is_back(index, tmp_path, mo
     folder = make_library(tmp_path / "library")
     index_as_before(index, folder, monkeypatch)
     previews = rows_of(index, "previews")
+    index.marks.put(index.browse(under=folder / "mirrored.mp4")[0], "kept")
+    marks = index.marks.all()
 
     with monkeypatch.context() as in_the_cloud:
         in_the_cloud.setattr(review, "is_placeholder", lambda status: True)
@@ -97,6 +99,7 @@ def test_a_file_that_is_away_keeps_its_rows_until_it_is_back(index, tmp_path, mo
 
     (folder / "fade.gif").rename(folder / "moved.gif")
     assert index.add([folder]).encoded == 2
+    assert index.marks.all() == marks
 
 
 def test_only_a_transcript_over_a_gap_is_made_again(index, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from crossview.index.arguments import MAX_QUERY_CHARACTERS
 from crossview.index.copies.duplicates import Duplicates
 from crossview.index.maintenance.status import RootStatus
 from crossview.index.store.roots import why_offline
+from crossview.media import DECODER_VERSION
 from crossview.storage import printable
 
 MAX_SECONDS = 10**7
@@ -113,7 +114,7 @@ class Result(Schema):
             id=hit.content_id,
             name=hit.path.name,
             uri=hit.path.as_uri(),
-            thumbnail=f"/api/media/{hit.content_id}/thumbnail?time={time_s!r}",
+            thumbnail=f"/api/media/{hit.content_id}/thumbnail?time={time_s!r}&v={DECODER_VERSION}",
             stack=stack_leader.content_id,
         )
 

@@ -44,7 +44,7 @@ class TagExtractor(LateExtractor):
 
         with Bar(desc="Reading tags", total=len(to_read), unit="file") as bar:
             for number, batch in enumerate(batches(to_read, _FILES_PER_WRITE)):
-                rows = []
+                rows: list[Row] = []
                 for file, stored_row in with_stored_facts(self.store, batch):
                     watcher(number * _FILES_PER_WRITE + len(rows), len(to_read))
                     # A file that cannot be opened keeps what is known of it, until a later scan.

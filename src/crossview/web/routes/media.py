@@ -27,8 +27,8 @@ from crossview.web.services import AppServices, Services
 PIECE_S = 30
 MAX_CLIP_S = 600
 
-# An id names one content, so what is made from it never changes.
-_CACHE_FOREVER = {"Cache-Control": "private, max-age=31536000, immutable"}
+# An id names one content, so its thumbnail changes only if a scan corrects how it was decoded.
+_CACHE_FOR_A_DAY = {"Cache-Control": "private, max-age=86400, immutable"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
 
 router = APIRouter(prefix="/media/{id}", tags=["media"])
@@ -58,7 +58,7 @@ def thumbnail(
     """Return a small JPEG, also when the file's drive is away."""
     hit = services.index.get(id, time)
     (jpeg,) = services.index.thumbnails([hit])
-    return Response(jpeg, media_type="image/jpeg", headers=_CACHE_FOREVER)
+    return Response(jpeg, media_type="image/jpeg", headers=_CACHE_FOR_A_DAY)
 
 
 @router.get("/file", response_class=FileResponse)
