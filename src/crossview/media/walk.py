@@ -4,13 +4,17 @@ import itertools
 import os
 import re
 import stat
+from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+import xxhash
+
 from crossview.media.files import is_audio, media_kind
+from crossview.media.metadata.sidecars import is_sidecar
 from crossview.media.packages import is_preview_folder
 from crossview.media.placeholders import is_placeholder, name_behind_stub
 from crossview.media.stamps import change_time_ns, inode_of
@@ -84,6 +88,8 @@ class Walk:
     blocked: dict[str, str] = field(default_factory=dict)  # what could not be looked into, and why
     mounts: list[str] = field(default_factory=list)  # folders that are mounted or linked in
     skipped: dict[str, Skip] = field(default_factory=dict)  # it has nothing hidden or excluded
+    # A checksum of the sidecars' paths, sizes and times, by which a rescan knows them unchanged.
+    sidecars: xxhash.xxh3_128 = field(default_factory=xxhash.xxh3_128)
 
     def __iter__(self) -> Iterator[FoundFile]:
         return itertools.chain.from_iterable(self.by_folder())
@@ -103,7 +109,9 @@ class Walk:
             try:
                 status = os.stat(current.path)
                 if stat.S_ISREG(status.st_mode):
-                    if self._admit_file(os.path.basename(current.path), current.relative):
+                    if is_sidecar(current.path):  # it is a link, or it would not have come here
+                        self._note_sidecars([current.path])
+                    elif self._admit_file(os.path.basename(current.path), current.relative):
                         yield [self._found_file(current.relative, current.path, status)]
                 elif stat.S_ISDIR(status.st_mode) and self._admit_folder(current, status):
                     identity = _identity_of(current.path, status)
@@ -124,6 +132,7 @@ class Walk:
             return  # crossview wrote this folder
 
         files = []
+        sidecars = []
         for_later = []  # folders, links, and files that fail, whose error `by_folder` will note
         prefix = f"{folder.relative}/" if folder.relative else ""
         with os.scandir(folder.path) as listing:
@@ -135,6 +144,8 @@ class Walk:
                 elif not entry.is_file(follow_symlinks=False):
                     if not self._is_link_back(entry):
                         for_later.append(_Unvisited(relative, entry.path, device))
+                elif is_sidecar(name):
+                    sidecars.append(entry.path)
                 elif self._admit_file(name, relative):
                     try:
                         files.append(self._found_file(relative, entry.path, os.stat(entry.path)))
@@ -143,6 +154,7 @@ class Walk:
                     if len(files) == _BATCH_FILES:
                         yield files
                         files = []
+        self._note_sidecars(sidecars)
         yield files
         stack.extend(sorted(for_later, reverse=True))  # so that they come off it in order
 
@@ -173,6 +185,17 @@ class Walk:
             self.skipped[relative] = Skip.CLOUD_FILE
         ctime_ns = change_time_ns(path, status)
         return FoundFile(relative, status.st_size, status.st_mtime_ns, ctime_ns, inode_of(status))
+
+    def _note_sidecars(self, paths: list[str]) -> None:
+        numbers = array("q")
+        for path in paths:
+            try:
+                status = os.stat(path)
+            except OSError:  # whoever reads it will say why
+                continue
+            numbers.extend((status.st_size, status.st_mtime_ns, change_time_ns(path, status)))
+        self.sidecars.update(os.fsencode("\0".join(paths)))
+        self.sidecars.update(numbers.tobytes())
 
     def _note_if_stub(self, stub_name: str, prefix: str) -> None:
         name = name_behind_stub(stub_name)

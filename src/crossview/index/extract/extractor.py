@@ -159,6 +159,13 @@ class LateExtractor(Extractor):
         """Tell whether the user wants these rows in an index. A new one has no settings yet."""
         return True
 
+    def is_up_to_date(self, sidecars_checksum: str | None) -> bool:
+        """Tell whether it surely has nothing to do, which spares a rescan the listing of all files.
+
+        The checksum covers the sidecars that the scan has walked past. With None it missed some.
+        """
+        return False
+
     @abstractmethod
     def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
         """Extract what these files lack, and return those that could not be read."""

@@ -37,10 +37,11 @@ def indexed_files(
 
     files = []
     for entry in entries:
-        if entry.content in row_numbers and entry.state == "present" and entry.root in roots_by_id:
-            number = row_numbers[entry.content]
+        content = entry.content or ""
+        if content in row_numbers and entry.state == "present" and entry.root in roots_by_id:
+            number = row_numbers[content]
             root = roots_by_id[entry.root]
             files.append(
-                IndexedFile(entry.content, stored_kinds[number], durations_s[number], root, entry)
+                IndexedFile(content, stored_kinds[number], durations_s[number], root, entry)
             )
     return files

@@ -4,7 +4,8 @@ Sidecars belong to a path, and not to the content at it. So each path that has s
 the file's own tags and those of its sidecars joined. It takes the place of the content's facts.
 
 A rescan has to be quick, so each row has a *stamp*: a hash of all that it was made from, by the
-files' names, sizes and times. A row whose stamp comes out the same again needs no reading.
+files' names, sizes and times. A row whose stamp comes out the same again needs no reading. And if
+neither the index nor any sidecar has changed since the last scan, no stamp is even computed.
 """
 
 import os
@@ -29,11 +30,13 @@ from crossview.media.metadata.describe import described
 from crossview.media.metadata.photo_tags import photo_tags
 from crossview.media.metadata.sidecars import FolderSidecars, is_sidecar, sidecar_tags
 from crossview.media.placeholders import is_placeholder
-from crossview.models.encoder import batches
+from crossview.media.stamps import change_time_ns
+from crossview.models.encoder import Encoder, batches
 from crossview.progress import Bar
-from crossview.storage import printable
+from crossview.storage import digest, printable, read_derived, write_json
 
 _FILES_PER_WRITE = 2000
+_NOTE = "sidecars-read.json"  # holds a hash of the state in which the last scan left nothing to do
 
 _FolderKey = tuple[str, str]  # a root's id, and a folder in it
 _PathKey = tuple[str, bytes]  # a root's id, and a file's path in it as it is stored
@@ -53,9 +56,24 @@ class SidecarExtractor(LateExtractor):
     name = "sidecars"
     makes_own_table = True  # an index that has met no sidecar does without it
 
+    def __init__(self, store: Store, encoder: Encoder) -> None:
+        super().__init__(store, encoder)
+        self._sidecars_checksum: str | None = None
+        self._has_missed_files = False
+
     @property
     def schema(self) -> pa.Schema:
         return SIDECARS
+
+    def is_up_to_date(self, sidecars_checksum: str | None) -> bool:
+        self._sidecars_checksum = sidecars_checksum
+        if sidecars_checksum is None:
+            return False
+        return read_derived(self.store.folder / _NOTE) == self._state()
+
+    def _state(self) -> str:
+        tables = [self.store.table(name).state() for name in ("places", "contents", self.table)]
+        return digest(self._sidecars_checksum, tables, TAGS_VERSION)
 
     def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
         stored_stamps = _stored_stamps(self.store)
@@ -69,7 +87,10 @@ class SidecarExtractor(LateExtractor):
                 to_read.append((file, sources))
 
         self.store.delete(self.table, "stamp", outdated_stamps)
-        return self._read(to_read, watcher) if to_read else []
+        failures = self._read(to_read, watcher) if to_read else []
+        if self._sidecars_checksum and not failures and not self._has_missed_files:
+            write_json(self.store.folder / _NOTE, self._state())
+        return failures
 
     @classmethod
     def drop_stale_rows(
@@ -118,6 +139,7 @@ class SidecarExtractor(LateExtractor):
             try:
                 folder = _Folder(files_in_folder[0].root, relative, paired_raw_files.get(key, []))
             except OSError:  # a drive inside the root is away, or the folder is shut
+                self._has_missed_files = True
                 continue
             if folder.is_empty and not has_rows:
                 continue
@@ -125,7 +147,7 @@ class SidecarExtractor(LateExtractor):
                 try:
                     yield file, folder.sources_of(file)
                 except OSError:
-                    continue
+                    self._has_missed_files = True
 
     def _read(self, pending: list[tuple[IndexedFile, _Sources]], watcher: Watcher) -> list[Failure]:
         self.store.create_tables({self.table: self.schema})
@@ -171,7 +193,8 @@ class _Folder:
             status = os.stat(self._prefix + name)
             if is_placeholder(status):
                 raise OSError("it is only in the cloud")
-            parts.append(f"{name}/{status.st_size}/{status.st_mtime_ns}/{status.st_ctime_ns}")
+            changed_ns = change_time_ns(self._prefix + name, status)
+            parts.append(f"{name}/{status.st_size}/{status.st_mtime_ns}/{changed_ns}")
             saved_ns = max(saved_ns, status.st_mtime_ns)
         stamp = xxhash.xxh3_128_hexdigest(os.fsencode("\0".join(parts)))
         return _Sources(names, stamp, saved_ns)

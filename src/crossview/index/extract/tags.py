@@ -33,10 +33,11 @@ class TagExtractor(LateExtractor):
     def schema(self) -> pa.Schema:
         return CONTENTS
 
+    def is_up_to_date(self, sidecars_checksum: str | None) -> bool:
+        return not with_outdated_tags(self.store)
+
     def update(self, files: Sequence[IndexedFile], watcher: Watcher) -> list[Failure]:
         outdated = with_outdated_tags(self.store)
-        if not outdated:
-            return []
         # Of identical copies the likely original comes last, and so is the one that is read.
         copies = [file for file in files if file.content in outdated]
         copies.sort(key=lambda file: file.entry.seniority(), reverse=True)

@@ -21,6 +21,7 @@ from crossview.index.store.roots import Root, enclosing, folder_identity, is_wit
 from crossview.index.store.schemas import FileEntry
 from crossview.media.walk import Walk
 from crossview.progress import Bar
+from crossview.storage import digest
 
 
 @dataclass
@@ -35,6 +36,8 @@ class Changes:
     # The ids of changed entries that lie outside the targets. They are large videos that are only
     # identified again to be compared with a new one, so they do not count in the report.
     outside_targets: set[str] = field(default_factory=set)
+    # For each folder that was walked whole, a checksum of the sidecars in it.
+    sidecar_checksums: list[str] = field(default_factory=list)
 
 
 class FolderComparison:
@@ -87,6 +90,9 @@ class FolderComparison:
         self._changes.cloud.add_paths(root.id, walk.skipped)
         self._note_missing(root, unseen, hidden_folders)
         self._skipped.add_walk(root, walk, hidden_folders)
+        if root.only is None and Path(root.path, target.below).is_dir():
+            checksum = digest(root.id, target.below, walk.sidecars.hexdigest())
+            self._changes.sidecar_checksums.append(checksum)
 
         mounts_elsewhere = [mount for mount in root.mounts if not is_within(mount, target.below)]
         root.mounts = sorted({*mounts_elsewhere, *away_mounts, *walk.mounts})

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from crossview.index.extract.extractor import Watcher
+from crossview.index.extract.extractor import LateExtractor, Watcher
 from crossview.index.extract.indexed_files import IndexedFile, indexed_files
 from crossview.index.extract.registry import late_extractors
 from crossview.index.ingest.catalog import Catalog
@@ -22,6 +22,7 @@ from crossview.index.pipeline.cluster import Cluster
 from crossview.index.store.roots import Root, enclosing
 from crossview.index.store.schemas import KINDS
 from crossview.models.encoder import Encoder
+from crossview.storage import digest
 
 
 class Scan:
@@ -47,7 +48,7 @@ class Scan:
         changes = self._update_files(targets)
         self._remove_vacated(roots_with_files)
         self._encode_misread_files(targets, changes.cloud)
-        self._run_late_extractors(targets, changes.cloud)
+        self._run_late_extractors(targets, changes)
         return self._report
 
     def run_on_all_roots(self) -> AddReport:
@@ -123,21 +124,37 @@ class Scan:
             return []
         return indexed_files(catalog.store, catalog.settings.roots, entries, KINDS)
 
-    def _run_late_extractors(self, targets: Sequence[Target], cloud: CloudFiles) -> None:
+    def _run_late_extractors(self, targets: Sequence[Target], changes: Changes) -> None:
         store = self._catalog.store
         files_of_kinds = functools.cache(self._catalog.indexed_files)
-        for extractor in late_extractors(store, self._encoder):
-            all_files = files_of_kinds(extractor.kinds)
-            extractor.drop_stale_rows(store, all_files)
 
-            files = all_files
-            if extractor.opens_files:
-                files = self._within_reach(all_files, targets)
-                if cloud:
-                    files = [file for file in files if not cloud.holds(file.entry)]
-            self._report.failed += extractor.update(files, self._watcher)
-            list_files_at_hand = functools.partial(_at_hand, files)
-            self._report.failed += extractor.stored_failures(store, list_files_at_hand)
+        def files_for(extractor: LateExtractor) -> list[IndexedFile]:
+            files = files_of_kinds(extractor.kinds)
+            if not extractor.opens_files:
+                return files
+            files = self._within_reach(files, targets)
+            if changes.cloud:
+                files = [file for file in files if not changes.cloud.holds(file.entry)]
+            return files
+
+        def files_at_hand(extractor: LateExtractor) -> list[IndexedFile]:
+            """Leave out those on an absent drive inside their root, or in a shut folder."""
+            return [file for file in files_for(extractor) if os.path.isfile(file.path)]
+
+        sidecars_checksum = self._sidecars_checksum(targets, changes)
+        for extractor in late_extractors(store, self._encoder):
+            if not extractor.is_up_to_date(sidecars_checksum):
+                extractor.drop_stale_rows(store, files_of_kinds(extractor.kinds))
+                self._report.failed += extractor.update(files_for(extractor), self._watcher)
+            list_files = functools.partial(files_at_hand, extractor)
+            self._report.failed += extractor.stored_failures(store, list_files)
+
+    def _sidecars_checksum(self, targets: Sequence[Target], changes: Changes) -> str | None:
+        """Return a checksum of all sidecars within reach, if the walks have seen them all."""
+        online_count = sum(self._catalog.is_online(target.root) for target in targets)
+        if len(changes.sidecar_checksums) != online_count:
+            return None
+        return digest(changes.sidecar_checksums)
 
     def _within_reach(
         self, files: list[IndexedFile], targets: Sequence[Target]
@@ -151,11 +168,6 @@ class Scan:
             return any((file.root.id, path) in named for path in enclosing(file.entry.relative))
 
         return [file for file in files if file.root.id in whole_roots or is_below_a_target(file)]
-
-
-def _at_hand(files: list[IndexedFile]) -> list[IndexedFile]:
-    """Leave out the files that are on an absent drive inside their root, or in a shut folder."""
-    return [file for file in files if os.path.isfile(file.path)]
 
 
 def _ignore_progress(done: int, total: int) -> None:

@@ -170,7 +170,7 @@ def _libraw_tags(file: BinaryIO) -> Tags:
         raw.open_buffer(file)
 
         def preview_tags() -> Tags:
-            return _picture_tags(io.BytesIO(raw.extract_thumb().data))
+            return _picture_tags(io.BytesIO(bytes(raw.extract_thumb().data)))
 
         def clock_tags() -> Tags:
             return Tags(dates=parse_dates(raw.other.timestamp.isoformat(), "camera"))
