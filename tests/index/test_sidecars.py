@@ -140,3 +140,12 @@ def test_an_index_of_an_earlier_release_is_filled_in_without_encoding(unsure, tm
     assert unsure.add().encoded == 0
     assert confident_names(unsure, "warranty") == ["a.jpg"]
     assert crossview.diagnose(unsure.folder).problems == []
+
+
+def test_a_keyword_that_is_the_query_passes_the_best_picture(taught, world, tmp_path):
+    index = crossview.Index(model=taught)
+    tagged = save_photo(tmp_path / "photos/tagged.jpg", 1, xmp=keywords_xmp("A red ring"))
+    index.add([world / "test", tagged.parent])
+    first, second = index.search("a red ring", 2)
+    assert first.path == tagged
+    assert second.confident

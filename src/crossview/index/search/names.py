@@ -42,7 +42,11 @@ class NameMatches:
         for items, weight in zip(items_by_term, term_weights):
             self.weights[self.items.searchsorted(items)] += weight
 
-        self.is_exact = self._is_exact(query)  # (M,)
+        equal_names = self._equal_names(query)
+        self.is_exact = np.isin(self.items, names.items_bearing(equal_names))  # (M,)
+        if self.has_phrases:
+            self.is_exact = self.has_every_phrase[self.items]
+        self.is_tagged_so = np.isin(self.items, names.items_tagged(equal_names))  # (M,)
         self.is_matched = np.zeros(names.item_count, bool)  # (I,)
         self.is_matched[self.items] = True
         rarity = np.minimum(self.weights / RARE_WEIGHT, 1)
@@ -58,14 +62,12 @@ class NameMatches:
         texts = [self._names.texts[number].as_py().strip("/") for number in numbers]
         return list(dict.fromkeys(texts))
 
-    def _is_exact(self, query: WordQuery) -> np.ndarray:
-        """Tell which matched items have the quoted phrases, or else a name that is the query."""
-        if self.has_phrases:
-            return self.has_every_phrase[self.items]
+    def _equal_names(self, query: WordQuery) -> np.ndarray:
+        """Return the names that have the query's words in order, and no others."""
         # An equal name holds every term, so only those with the rarest need be looked at.
         numbers = min(self._names_by_term, key=len, default=np.zeros(0, int))
         if len(numbers) == 0:  # which is usual, and spares a search the milliseconds of folding
-            return np.zeros(len(self.items), bool)
+            return numbers
         # A folder's name is its whole path, any step of which may be what was typed.
         steps_by_name = pc.split_pattern(lines_at(self._names.texts, numbers), "/")
         is_equal_step = query.equals(folded(steps_by_name.flatten()))
@@ -73,7 +75,7 @@ class NameMatches:
 
         is_equal = query.equals(lines_at(self._names.index.lines, numbers))
         is_equal[name_of_step[is_equal_step]] = True
-        return np.isin(self.items, self._names.items_bearing(numbers[is_equal]))
+        return numbers[is_equal]
 
     def _with_every_phrase(self, phrases: list[str]) -> np.ndarray:
         has_every_phrase = np.ones(self._names.item_count, bool)
@@ -104,6 +106,10 @@ class NameRetriever:
         self._scores = scale.scores(
             matches.weights[is_found], matches.query_weight, name_count, matches.is_exact[is_found]
         )
+        # What the owner has called by these very words comes before what only looks like them.
+        is_tagged_so = matches.is_tagged_so[is_found]
+        if is_tagged_so.any():
+            self._scores[is_tagged_so] = scale.ceiling
 
     def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         return best_matches(self._frames, self._items, self._scores, allowed, count, score_to_beat)

@@ -93,7 +93,7 @@ class WordScale:
         sureness = (beyond_chance / (SURE_WEIGHT - CHANCE_WEIGHT)).clip(0, 1)
         sureness *= ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)
 
-        margins = sureness * (self._ceiling - self._query.confident_words_from)
+        margins = sureness * (self.ceiling - self._query.confident_words_from)
         margins -= COSINE_PER_GAP * (1 - coverage)
         margins -= COSINE_PER_WEIGHT * np.maximum(RARE_WEIGHT - weights, 0)
         exact_margins = np.maximum(margins, PHRASE_COVERAGE_WEIGHT * coverage)
@@ -105,7 +105,8 @@ class WordScale:
         return np.where(is_confident, confident_scores, self._query.confident_from + margins)
 
     @cached_property
-    def _ceiling(self) -> float:
+    def ceiling(self) -> float:
+        """The score of a sure match, which passes the best picture."""
         return max(self._best_visual_score(), self._query.confident_words_from) + ABOVE_BEST
 
 

@@ -239,6 +239,7 @@ def _name_arrays(settings: IndexSettings, entries: pa.Table, descriptions: pa.Ta
     tagged_items = descriptions["item"].to_numpy()[row_numbers]
     entry_items = entries["item"].to_numpy()
     bearers = np.concatenate([entry_items, entry_items, tagged_items])
+    is_tag = np.arange(len(bearers)) >= 2 * len(entry_items)
 
     names = pa.concat_arrays([folders, stems, tag_texts]).dictionary_encode()
     name_numbers = names.indices.to_numpy()
@@ -248,6 +249,7 @@ def _name_arrays(settings: IndexSettings, entries: pa.Table, descriptions: pa.Ta
         "text": names.dictionary,
         "bounds": _bounds(name_numbers[by_name], len(names.dictionary)),
         "bearers": bearers[by_name],
+        "is_tag": is_tag[by_name],
         **prefixed("index", vars(index)),
     }
 

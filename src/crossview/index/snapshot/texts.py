@@ -62,6 +62,7 @@ class Names:
     texts: pa.Array  # (N,)
     bounds: np.ndarray  # (N + 1,)
     bearers: np.ndarray
+    is_tag: np.ndarray  # for each bearer, whether it has the name in its tags and not in its path
     index: InvertedIndex
     item_count: int
 
@@ -72,6 +73,7 @@ class Names:
             texts=arrays["text"],
             bounds=arrays["bounds"],
             bearers=arrays["bearers"],
+            is_tag=arrays["is_tag"],
             index=InvertedIndex(**section("index", arrays)),
             item_count=item_count,
         )
@@ -79,6 +81,11 @@ class Names:
     def items_bearing(self, names: np.ndarray) -> np.ndarray:
         """Return, in ascending order, the items that bear any of these names."""
         return distinct(self.bearers[ranges(self.bounds, names)], self.item_count)
+
+    def items_tagged(self, names: np.ndarray) -> np.ndarray:
+        """Do what `items_bearing` does, for the items that have such a name in their tags."""
+        positions = ranges(self.bounds, names)
+        return distinct(self.bearers[positions[self.is_tag[positions]]], self.item_count)
 
     def of_item(self, item: int) -> np.ndarray:
         """Return the names that an item bears."""

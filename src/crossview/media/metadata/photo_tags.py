@@ -28,8 +28,6 @@ _BIG_TIFF_HEADERS = (b"II+\0", b"MM\0+")
 _PNG_SIGNATURE_BYTES = 8
 _PNG_CHECKSUM_BYTES = 4
 _PNG_TAG_CHUNKS = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
-_PHOTOSHOP_EXIF = 1058  # the numbers of the resources in a Photoshop document
-_PHOTOSHOP_XMP = 1060
 _CANON_UUID = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
 
 
@@ -59,8 +57,9 @@ def _read_all(*readers: TagReader) -> Tags:
 def _picture_tags(file: BinaryIO) -> Tags:
     def open_and_read() -> Tags:
         with open_picture(file) as image:
-            with contextlib.suppress(Exception):
-                _gather_info(image, file)
+            if image.format == "PNG":
+                with contextlib.suppress(Exception):
+                    image.info |= _png_info(file)
             return _image_tags(image)
 
     return _read_all(open_and_read)
@@ -71,7 +70,7 @@ def _image_tags(image: Image.Image) -> Tags:
     return _read_all(
         lambda: xmp_tags(_as_bytes(image.info["xmp"])),
         lambda: iptc_tags(IptcImagePlugin.getiptcinfo(image) or {}),  # type: ignore[arg-type]
-        # PNG's own `getexif` would decode the picture, to find what `_gather_info` has found.
+        # PNG's own `getexif` would decode the picture, to find what `_png_info` has found.
         lambda: exif_tags(Image.Image.getexif(image)),
         lambda: _png_texts(image),
     )
@@ -79,17 +78,6 @@ def _image_tags(image: Image.Image) -> Tags:
 
 def _as_bytes(packet: str | bytes) -> bytes:
     return packet.encode() if isinstance(packet, str) else packet
-
-
-def _gather_info(image: Image.Image, file: BinaryIO) -> None:
-    """Put into `image.info` the tags that Pillow keeps elsewhere, or reads only with the pixels."""
-    if image.format == "PNG":
-        image.info |= _png_info(file)
-    for number, _, data in getattr(image, "resources", ()):
-        if number == _PHOTOSHOP_EXIF:
-            image.info["exif"] = data
-        elif number == _PHOTOSHOP_XMP:
-            image.info["xmp"] = data
 
 
 def _png_info(file: BinaryIO) -> dict[str | tuple[int, int], object]:
