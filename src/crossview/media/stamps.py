@@ -1,15 +1,19 @@
 """A file's inode and its time of last change, which not every system gives in `os.stat`."""
 
+import contextlib
 import ctypes
 import functools
+import marshal
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from crossview.media.placeholders import is_placeholder
 from crossview.storage import PathLike
 
 _IS_WINDOWS = sys.platform == "win32"
+_MARSHAL_VERSION = 2  # later ones write equal numbers differently, by who else refers to them
 _INODE_MASK = 2**63 - 1  # so that an inode fits a signed 64-bit column
 
 _FILE_READ_ATTRIBUTES = 0x80  # asking for no more than this never collides with another program
@@ -40,6 +44,28 @@ def change_time_ns(path: PathLike, status: os.stat_result) -> int:
     if ticks <= _TICKS_UNTIL_1970:
         return status.st_ctime_ns
     return (ticks - _TICKS_UNTIL_1970) * _NS_PER_TICK
+
+
+def stamps_in(folder: str, names: Sequence[str]) -> bytes:
+    """Return the sizes and times of many files in one folder, packed to be hashed."""
+    numbers: list[int] = []
+    if _IS_WINDOWS:
+        for path in (os.path.join(folder, name) for name in names):
+            with contextlib.suppress(OSError):  # whoever reads the file will say why
+                status = os.stat(path)
+                numbers += (status.st_size, status.st_mtime_ns, change_time_ns(path, status))
+        return marshal.dumps(numbers, _MARSHAL_VERSION)
+
+    # Through the folder's descriptor, the system need not follow the whole path for each file.
+    descriptor = os.open(folder, os.O_RDONLY)
+    for name in names:
+        try:
+            status = os.stat(name, dir_fd=descriptor)
+        except OSError:
+            continue
+        numbers += (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    os.close(descriptor)
+    return marshal.dumps(numbers, _MARSHAL_VERSION)
 
 
 class _FileBasicInfo(ctypes.Structure):

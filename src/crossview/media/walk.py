@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import stat
-from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -14,10 +13,10 @@ from typing import NamedTuple
 import xxhash
 
 from crossview.media.files import is_audio, media_kind
-from crossview.media.metadata.sidecars import is_sidecar
+from crossview.media.metadata.sidecars import SUFFIXES as SIDECAR_SUFFIXES
 from crossview.media.packages import is_preview_folder
 from crossview.media.placeholders import is_placeholder, name_behind_stub
-from crossview.media.stamps import change_time_ns, inode_of
+from crossview.media.stamps import change_time_ns, inode_of, stamps_in
 from crossview.media.unread_formats import is_other_media, suffix_of
 from crossview.storage import OWN_FOLDER_MARK
 
@@ -109,9 +108,7 @@ class Walk:
             try:
                 status = os.stat(current.path)
                 if stat.S_ISREG(status.st_mode):
-                    if is_sidecar(current.path):  # it is a link, or it would not have come here
-                        self._note_sidecars([current.path])
-                    elif self._admit_file(os.path.basename(current.path), current.relative):
+                    if self._admit_file(os.path.basename(current.path), current.relative):
                         yield [self._found_file(current.relative, current.path, status)]
                 elif stat.S_ISDIR(status.st_mode) and self._admit_folder(current, status):
                     identity = _identity_of(current.path, status)
@@ -138,14 +135,15 @@ class Walk:
         with os.scandir(folder.path) as listing:
             for entry in listing:
                 name = entry.name
+                if name.lower().endswith(SIDECAR_SUFFIXES) and not entry.is_dir():
+                    sidecars.append(name)
+                    continue
                 relative = prefix + name
                 if self._is_left_out(name, relative):
                     self._note_if_stub(name, prefix)
                 elif not entry.is_file(follow_symlinks=False):
                     if not self._is_link_back(entry):
                         for_later.append(_Unvisited(relative, entry.path, device))
-                elif is_sidecar(name):
-                    sidecars.append(entry.path)
                 elif self._admit_file(name, relative):
                     try:
                         files.append(self._found_file(relative, entry.path, os.stat(entry.path)))
@@ -154,7 +152,7 @@ class Walk:
                     if len(files) == _BATCH_FILES:
                         yield files
                         files = []
-        self._note_sidecars(sidecars)
+        self._note_sidecars(folder, sidecars)
         yield files
         stack.extend(sorted(for_later, reverse=True))  # so that they come off it in order
 
@@ -186,16 +184,13 @@ class Walk:
         ctime_ns = change_time_ns(path, status)
         return FoundFile(relative, status.st_size, status.st_mtime_ns, ctime_ns, inode_of(status))
 
-    def _note_sidecars(self, paths: list[str]) -> None:
-        numbers = array("q")
-        for path in paths:
-            try:
-                status = os.stat(path)
-            except OSError:  # whoever reads it will say why
-                continue
-            numbers.extend((status.st_size, status.st_mtime_ns, change_time_ns(path, status)))
-        self.sidecars.update(os.fsencode("\0".join(paths)))
-        self.sidecars.update(numbers.tobytes())
+    def _note_sidecars(self, folder: _Unvisited, names: list[str]) -> None:
+        if self.is_excluded is not None:
+            prefix = f"{folder.relative}/" if folder.relative else ""
+            names = [name for name in names if not self.is_excluded(prefix + name)]
+        if names:
+            self.sidecars.update(os.fsencode("\0".join([folder.relative, *names])))
+            self.sidecars.update(stamps_in(folder.path, names))
 
     def _note_if_stub(self, stub_name: str, prefix: str) -> None:
         name = name_behind_stub(stub_name)
