@@ -1,0 +1,199 @@
+"""Finding the dates in a query, and telling by the words around each whether it is the photo's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from crossview.errors import UsageError
+from crossview.understanding.date_phrases import DatePhrase, DateReader
+from crossview.understanding.periods import Period
+from crossview.understanding.sentence import Sentence
+
+# An earlier year with no more words is more often that of a car or a film than that of a photo.
+_FIRST_DIGITAL_YEAR = 2000
+_OPEN_ENDED = ("before", "after", "since", "until")
+_FRENCH_SIGNS = "' à au avec de depuis du la le les ma matin mes mon photos prise prises soir un une"
+
+
+class DateMention(NamedTuple):
+    """A date with the words that tie it to the description, from one position up to another."""
+
+    start: int
+    end: int
+    period: Period
+    is_clear: bool  # if not, it may be part of the description
+
+
+def find_dates(sentence: Sentence, reader: DateReader, place_edges: set[int]) -> list[DateMention]:
+    """Return the dates in a sentence. `place_edges` are the positions where places begin or end."""
+    finder = _DateFinder(sentence, reader, place_edges)
+    mentions = []
+    position = 0
+    while position < len(sentence):
+        mention = None if sentence.is_inside_word(position) else finder.mention_at(position)
+        if mention:
+            mentions.append(mention)
+        position = mention.end if mention else position + 1
+    return mentions
+
+
+class _DateFinder:
+    def __init__(self, sentence: Sentence, reader: DateReader, place_edges: set[int]) -> None:
+        self._sentence = sentence
+        self._reader = reader
+        self._place_edges = place_edges
+
+    def mention_at(self, position: int) -> DateMention | None:
+        phrase = self._reader.date_at(position)
+        mention = self._range_from(position, phrase)
+        if mention is None and phrase is not None:
+            mention = self._open_ended(phrase) or self._single(phrase)
+        if mention is None or self._sentence.is_inside_word(mention.end):
+            return None  # as in "2019년식" or "2019_001"
+        return mention
+
+    def _lead_in(self, start: int) -> int:
+        """Return where a date begins with its article, and with a word such as "early"."""
+        sentence = self._sentence
+        if sentence.key(start - 1) == "-":  # as in "mid-July"
+            start -= 1
+        start = sentence.skip_back(start, "article")
+        return sentence.skip_back(start, "part_of")
+
+    def _lead_out(self, end: int) -> int:
+        """Return where a date ends with the particles and the "'s" that follow it."""
+        sentence = self._sentence
+        if sentence.typed(end, end + 2).lower() in ("'s", "’s"):
+            return end + 2
+        for roles in (["part_of_after"], ["in_after", "from_after"], ["from_after"]):
+            following = sentence.skip(end, *roles)
+            if not sentence.is_inside_word(following) or sentence.starting(following, "in_after"):
+                end = following
+        return end
+
+    def _range_from(self, position: int, first: DatePhrase | None) -> DateMention | None:
+        """Read "2018-2020", "from June to August 2019" or "between 2015 and 2018"."""
+        sentence = self._sentence
+        if first is None:
+            return None
+        start = self._lead_in(position)
+        second_start = sentence.skip(first.end, "range", "and")
+        is_joined_by_and = sentence.starting(first.end, "range") is None
+        second = self._reader.date_at(sentence.skip(second_start, "article"))
+        if second_start == first.end or second is None:
+            return None
+
+        first = self._reader.date_at(position, second.year) or first
+        second = self._reader.date_at(second.start, first.year) or second
+        after = first.period.after
+        before = second.period.before
+        if after is None or before is None:
+            return None
+        if after >= before:
+            if is_joined_by_and or first.form != "whole":
+                return None
+            typed = sentence.typed(position, second.end)
+            raise UsageError(f"“{typed}” ends before it starts; correct it, or search literally.")
+
+        opening = sentence.skip_back(start, "between", "from", "since", "in")
+        closing = sentence.skip(second.end, "until_after", "between_after")
+        is_introduced = opening < start or closing > second.end
+        is_clear = is_introduced or first.form == "whole" or self._stands_alone(first, second.end)
+        return DateMention(opening, self._lead_out(closing), Period(after, before), is_clear)
+
+    def _open_ended(self, phrase: DatePhrase) -> DateMention | None:
+        """Read "before 2018", "seit Juli 2019" or "2020년 이후"."""
+        sentence = self._sentence
+        period = phrase.period
+        if period.after is None or period.before is None:
+            return None
+        start = self._lead_in(phrase.start)
+        limits = {
+            "before": Period(before=period.after),
+            "after": Period(after=period.before),
+            "since": Period(after=period.after),
+            "until": Period(before=period.before),
+        }
+        for relation in _OPEN_ENDED:
+            opening = sentence.skip_back(start, relation)
+            closing = sentence.skip(phrase.end, f"{relation}_after")
+            if sentence.is_inside_word(self._lead_out(closing)):  # "전" also begins other words
+                closing = phrase.end
+            if opening < start or closing > phrase.end:
+                opening = sentence.skip_back(opening, "from")  # as in "photos from before 2018"
+                is_clear = not sentence.ending(opening, "made", "not")
+                return DateMention(opening, self._lead_out(closing), limits[relation], is_clear)
+        return None
+
+    def _single(self, phrase: DatePhrase) -> DateMention:
+        sentence = self._sentence
+        start = self._lead_in(phrase.start)
+        opening = sentence.skip_back(start, "in", "from")
+        is_clear = self._is_clear(phrase, opening, start)
+        if sentence.is_about_a_thing(opening, phrase.end):
+            is_clear = False
+        return DateMention(opening, self._lead_out(phrase.end), phrase.period, is_clear)
+
+    def _is_clear(self, phrase: DatePhrase, opening: int, start: int) -> bool:
+        """`opening` is where its preposition begins, and `start` where its article does."""
+        sentence = self._sentence
+        if phrase.form == "whole":
+            return self._is_clear_whole_date(phrase)
+
+        # "Photos from 1965", "1965년에" and "in May" say when. A noun after the date would not.
+        is_of_files = sentence.ending(opening, "files", "videos", "taken") is not None
+        is_of_files |= self._are_files_next(self._lead_out(phrase.end))
+        has_particle = sentence.starting(phrase.end, "in_after") is not None
+        has_preposition = sentence.ending(start, "in") is not None
+        has_preposition |= sentence.starting(start, "part_of") is not None
+        is_complete = self._is_complete(phrase.end) or opening == 0
+        if is_of_files or has_particle or (has_preposition and is_complete):
+            return True
+        if phrase.form == "yearless":
+            return sentence.is_run_on(phrase.end - 1) and sentence.key(phrase.end - 1) in "월月"
+        if phrase.form == "decade":
+            return False
+        if sentence.key(opening) == "of":  # "the class of 2019"
+            return False
+        return self._stands_alone(phrase, phrase.end)
+
+    def _is_clear_whole_date(self, phrase: DatePhrase) -> bool:
+        sentence = self._sentence
+        first_word = sentence.key(phrase.start)
+        if first_word == "hier":  # "yesterday" in French, but "here" in German
+            keys = {token.key for token in sentence.tokens}
+            return len(sentence) == 1 or not keys.isdisjoint(_FRENCH_SIGNS.split())
+        if sentence.key(phrase.end) == "of":  # "the last week of school"
+            return phrase.year is not None
+        if first_word == "this" and sentence.key(phrase.end - 1) == "may":  # "this may be"
+            return self._is_complete(phrase.end)
+        return True
+
+    def _stands_alone(self, phrase: DatePhrase, end: int) -> bool:
+        """Tell whether a bare year is a date, as in "dog 2019", and not as in "a 2019 Tesla"."""
+        sentence = self._sentence
+        is_whole_query = phrase.start == 0 and end == len(sentence)
+        is_beside_place = not self._place_edges.isdisjoint({phrase.start, self._lead_out(end)})
+        if is_whole_query or is_beside_place:
+            return True
+        if phrase.year is None or phrase.year < _FIRST_DIGITAL_YEAR:
+            return False
+        has_year_mark = sentence.is_run_on(end - 1)
+        if has_year_mark:
+            return True
+        return self._is_complete(end) and not sentence.ending(phrase.start, "determiner")
+
+    def _is_complete(self, end: int) -> bool:
+        return self._sentence.is_break(end) or end in self._place_edges
+
+    def _are_files_next(self, position: int) -> bool:
+        return self._sentence.starting(position, "files", "videos", "taken") is not None
+
+
+def overlap(periods: list[Period]) -> Period | None:
+    """Return the time that lies in all of these periods, as in "after 2015 and before 2018"."""
+    if not periods:
+        return None
+    afters = [period.after for period in periods if period.after]
+    befores = [period.before for period in periods if period.before]
+    recurring = next((period for period in periods if period.months), Period())
+    return replace(recurring, after=max(afters, default=None), before=min(befores, default=None))
