@@ -17,7 +17,7 @@ from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, M
 from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
 from crossview.errors import UsageError
 from crossview.hits import Hit, Moment
-from crossview.index.search.relay import ask_server
+from crossview.index.search.relay import ask_server, understanding_note
 from crossview.storage import absolute, index_location
 
 _OTHER_MOMENTS_SHOWN = 3
@@ -28,9 +28,13 @@ QueryWords = Annotated[
     list[str] | None,
     Argument(metavar="[TEXT]", help="A description, in any language."),
 ]
-ExampleFile = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Find what looks like this photo or clip."),
+ExampleFiles = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Find what looks like this photo or clip. It can be repeated."),
+]
+Unwanted = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="Leave out what shows this. It can be repeated."),
 ]
 ExampleSpan = Annotated[
     str | None,
@@ -41,9 +45,14 @@ FolderToScan = Annotated[
     Option("--in", metavar="PATH", help="Update this folder, and search only there."),
 ]
 SearchUnder = Annotated[
-    Path | None,
-    Option(metavar="PATH", help="Search only there, without scanning."),
+    list[Path] | None,
+    Option(metavar="PATH", help="Search only there, without scanning. It can be repeated."),
 ]
+TakenAt = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Taken in or near this town, region or country."),
+]
+AsTyped = Annotated[bool, Option("--literal", help="Read no date or place in the text.")]
 TakenAfter = Annotated[
     str | None,
     Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31."),
@@ -75,13 +84,16 @@ class _Look(NamedTuple):
 
 def search(
     words: QueryWords = None,
-    like: ExampleFile = None,
+    without: Unwanted = None,
+    like: ExampleFiles = None,
     span: ExampleSpan = None,
     scan_folder: FolderToScan = None,
     under: SearchUnder = None,
     kind: KindFilter = None,
     after: TakenAfter = None,
     before: TakenBefore = None,
+    place: TakenAt = None,
+    literal: AsTyped = False,
     k: ResultCount = 10,
     export: ExportFile = None,
     rerank: Rerank = True,
@@ -94,19 +106,22 @@ def search(
     """Print the photos and the moments of videos that match best."""
     text = " ".join(words or [])
     index_folder = index_location(index_folder)
+    folders = under or ([scan_folder] if scan_folder else [])
     filters: dict[str, Any] = {
         "kind": kind,
-        "under": _whole_path(under or scan_folder),
+        "under": [_whole_path(folder) for folder in folders] or None,
         "after": after,
         "before": before,
+        "place": place,
     }
+    arguments = {"text": text, "k": k, "without": without or [], "literal": literal, **filters}
+    arguments["rerank"] = rerank
 
     looks = _looks_to_print(closer, as_json)
 
     server_can_answer = not any([like, span, scan_folder, export, exclude, model])
     if server_can_answer and not _would_download(closer):
-        request = {"text": text, "k": k, "rerank": rerank, **filters}
-        looks = _show_served_hits(looks, index_folder, request, as_json)
+        looks = _show_served_hits(looks, index_folder, arguments, as_json)
         if not looks:
             return
 
@@ -115,10 +130,10 @@ def search(
 
     # Every mistake is refused now, and not after an hour of indexing.
     span_s = _parse_span(span)
-    _check_query(text, like, k, span_s, filters)
-    _check_options(scan_folder, under, export, exclude)
     if closer and like:
         raise UsageError("--closer is for a description alone, without --like.")
+    _check_request(text, like or [], span_s, without or [], filters, k)
+    _check_options(scan_folder, under or [], export, exclude)
 
     library = crossview.Index(index_folder, model)
     if scan_folder:
@@ -129,22 +144,21 @@ def search(
             "add --in FOLDER, or run crossview index FOLDER."
         )
 
+    understood = understanding_note(library.understand, text, literal)
+    if understood:
+        note(understood)
     for look in looks:
-        hits = library.search(
-            text, k, like=like, span=span_s, rerank=rerank, closer=look.closer, **filters
-        )
+        hits = library.search(like=like, span=span_s, closer=look.closer, **arguments)
         if not hits:
-            _note_why_empty(text)
+            _note_why_empty(text, is_narrowed=bool(understood or after or before or place))
             break
         _show_hits(hits, as_json, look.heading)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
 
 
-def _whole_path(path: Path | None) -> str | None:
+def _whole_path(path: Path) -> str:
     """Return the path so that a server, which has another working folder, reads it as we do."""
-    if path is None:
-        return None
     return os.path.abspath(os.path.expanduser(path))
 
 
@@ -169,7 +183,7 @@ def _show_served_hits(
 ) -> list[_Look]:
     """Print what a running server finds, and return the looks that it has not answered."""
     for number, look in enumerate(looks):
-        hits = ask_server(index_folder, closer=look.closer, **request)
+        hits = ask_server(index_folder, is_first=number == 0, closer=look.closer, **request)
         if not hits:
             return looks[number:]
         _show_hits(hits, as_json, look.heading)
@@ -191,25 +205,25 @@ def _parse_span(span: str | None) -> tuple[float, float] | None:
     return parse_span(span)
 
 
-def _check_query(
+def _check_request(
     text: str,
-    like: Path | None,
-    k: int,
+    like: list[Path],
     span_s: tuple[float, float] | None,
+    without: list[str],
     filters: dict[str, Any],
+    k: int | None,
 ) -> None:
-    from crossview.index.search.query import check_query
+    from crossview.index.search.request import Request
     from crossview.index.snapshot.filters import Filters
 
-    check_query(text, like, k, span_s)
-    Filters.parse(**filters)
+    Request(text, like, span_s, without, Filters.parse(**filters), k)
 
 
 def _check_options(
-    scan_folder: Path | None, under: Path | None, export: Path | None, exclude: list[str] | None
+    scan_folder: Path | None, under: list[Path], export: Path | None, exclude: list[str] | None
 ) -> None:
-    if scan_folder and under:
-        is_inside = absolute(under).is_relative_to(absolute(scan_folder))
+    if scan_folder:
+        is_inside = all(absolute(path).is_relative_to(absolute(scan_folder)) for path in under)
         if not is_inside:
             raise UsageError("--under has to lie inside the folder given with --in.")
     if export:
@@ -239,11 +253,13 @@ def _update_folder(library: "crossview.Index", folder: Path, exclude: list[str] 
     note_scan_report(report, quiet_if_unchanged=True)
 
 
-def _note_why_empty(text: str) -> None:
+def _note_why_empty(text: str, is_narrowed: bool) -> None:
     from crossview.index.terms import phrases_of
 
     if phrases_of(text):
         note("No file has that phrase.")
+    elif is_narrowed:
+        note("No file was taken then or there.")
     else:
         note("There is no photo or video to search there.")
 

@@ -34,6 +34,7 @@ _TYPES_IN_WORDS = {
     "str": "a string",
     "PathLike": "a path",
     "Image": "a PIL image",
+    "ndarray": "a NumPy vector",
     "Callable": "a function",
     "Encoder": "an Encoder",
     "NoneType": "None",
@@ -47,7 +48,7 @@ def check_query_text(text: str | None, may_be_empty: bool = False) -> None:
     if len(text) > MAX_QUERY_CHARACTERS:
         raise UsageError(f"The query is longer than {MAX_QUERY_CHARACTERS:,} characters.")
     if not may_be_empty and not clean_text(text):
-        raise UsageError("The query is empty; give some words, or a picture to search by.")
+        raise UsageError("The query is empty; give some words, a picture or a filter.")
 
 
 def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

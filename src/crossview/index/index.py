@@ -6,7 +6,7 @@ from pathlib import Path
 from crossview.errors import NotFoundError, UsageError
 from crossview.export.timelines import timeline_format, write_timeline
 from crossview.hits import Hit, Moment, Span
-from crossview.index.arguments import checked
+from crossview.index.arguments import check_query_text, checked
 from crossview.index.copies.duplicates import Duplicates, find_duplicates
 from crossview.index.copies.stacks import stack_leaders
 from crossview.index.extract.extractor import Watcher
@@ -17,7 +17,7 @@ from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.edited_files import content_at
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
-from crossview.index.search.query import Like, check_query
+from crossview.index.search.request import Like, Request, listed_examples
 from crossview.index.search.searcher import Searcher
 from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker
@@ -31,6 +31,7 @@ from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, index_location, listed
+from crossview.understanding.parser import Understanding
 
 
 class Index:
@@ -120,32 +121,51 @@ class Index:
     def search(
         self,
         text: str | None = None,
-        k: int = 20,
+        k: int | None = 20,
         *,
-        like: Like | None = None,
+        like: Like | Sequence[Like] | None = None,
         span: Span | None = None,
+        without: str | Sequence[str] = (),
         kind: str | None = None,
-        under: PathLike | None = None,
+        under: PathLike | Iterable[PathLike] | None = None,
         after: DateLike | None = None,
         before: DateLike | None = None,
+        place: str | None = None,
+        literal: bool = False,
         rerank: bool = True,
         closer: bool | None = None,
     ) -> list[Hit]:
-        """Return the best k files for a description, a picture, or both.
+        """Return the best k files for a description, pictures, or both. None gives all confident.
 
-        like: a picture or a clip. Videos that hold that very footage come first.
+        like: one or more pictures, clips or vectors. If it is one picture or clip, the videos that
+            hold that very footage come first.
         span: the seconds of that clip to search by.
-        kind, under, after, before: the filters. `after` is inclusive, and `before` is not.
+        without: descriptions of what the files should not show.
+        kind, under, after, before, place: the filters. `after` is inclusive, and `before` is not.
+            With nothing but filters, the files come by date, the newest first.
+        literal: read no date or place in the text.
         rerank: let the model's reranker, if it has one, have the last word on a description.
         closer: let a larger model score the best few for a description again. None does so if the
             index was made with `closer=True`, unless `rerank` is off.
         """
-        check_query(text, like, k, span)
-        filters = Filters.parse(kind, under, after, before)
-        k = int(k)  # a small NumPy integer would overflow
-        if span is not None:
-            span = (float(span[0]), float(span[1]))
-        return self._searcher.search(text, like, span, filters, k, rerank, closer)
+        request = Request(
+            text=text or "",
+            examples=listed_examples(like),
+            span=None if span is None else (float(span[0]), float(span[1])),
+            without=[without] if isinstance(without, str) else list(without),
+            filters=Filters.parse(kind, under, after, before, place),
+            k=None if k is None else int(k),  # a small NumPy integer would overflow
+            literal=literal,
+            rerank=rerank,
+            closer=closer,
+        )
+        return self._searcher.search(request)
+
+    @checked
+    def understand(self, text: str) -> Understanding:
+        """Return how `search` reads a query: its `text`, `place`, `after` and `before`."""
+        check_query_text(text)
+        return self._searcher.understand(text)
 
     @checked
     def browse(
@@ -154,12 +174,13 @@ class Index:
         offset: int = 0,
         *,
         kind: str | None = None,
-        under: PathLike | None = None,
+        under: PathLike | Iterable[PathLike] | None = None,
         after: DateLike | None = None,
         before: DateLike | None = None,
+        place: str | None = None,
     ) -> list[Hit]:
         """Return the library by date, the newest first."""
-        filters = Filters.parse(kind, under, after, before)
+        filters = Filters.parse(kind, under, after, before, place)
         if k < 0 or offset < 0:
             raise UsageError("Neither k nor offset can be negative.")
         return self._searcher.browse(filters, int(k), int(offset))
@@ -169,7 +190,7 @@ class Index:
         self, *, kind: str | None = None, under: PathLike | None = None
     ) -> list[Duplicates]:
         """Return groups of identical files, of copies of one photo, and of shared footage."""
-        filters = Filters.parse(kind, under, None, None)
+        filters = Filters.parse(kind, under)
         return find_duplicates(self._snapshot(), self.store, filters)
 
     @checked
@@ -221,15 +242,16 @@ class Index:
         ]
 
     @checked
-    def curve(self, hit: Hit, text: str | None = None, like: Like | None = None) -> list[Moment]:
+    def curve(
+        self, hit: Hit, text: str | None = None, like: Like | Sequence[Like] | None = None
+    ) -> list[Moment]:
         """Return how well each sampled frame of a video matches, in order of time."""
-        check_query(text, like)
-        return self._searcher.curve(hit, text, like)
+        return self._searcher.curve(hit, Request(text or "", listed_examples(like)))
 
     @checked
     def alignment(self, hit: Hit, text: str) -> Alignment | None:
         """Return a `sequence-fusion` reranker's attention between a moment's frames and words."""
-        check_query(text, None)
+        check_query_text(text)
         return self._searcher.alignment(hit, text)
 
     @checked

@@ -179,8 +179,8 @@ class DateReader:
         unit_start = count.end if after_word > start else sentence.skip(count.end, "recent")
         unit = sentence.starting(unit_start, "unit")
         has_word = after_word > start or unit_start > count.end
-        if unit is None or not has_word:
-            return None
+        if unit is None or not has_word or sentence.key(after_word) in ("a", "an"):
+            return None  # "runs past a day centre"
         period = periods.recent_units(unit.value, count.value, self._today)
         return DatePhrase(start, unit.end, period)
 

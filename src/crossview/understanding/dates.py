@@ -11,7 +11,7 @@ from crossview.understanding.sentence import Sentence
 # An earlier year with no more words is more often that of a car or a film than that of a photo.
 _FIRST_DIGITAL_YEAR = 2000
 _OPEN_ENDED = ("before", "after", "since", "until")
-_FRENCH_SIGNS = "' à au avec de depuis du la le les ma matin mes mon photos prise prises soir un une"
+_FRENCH_SIGNS = "' à au avec de depuis du la le les ma matin mes mon photos prises soir un une"
 
 
 class DateMention(NamedTuple):

@@ -126,7 +126,7 @@ def _description(sentence: Sentence, removed: set[int]) -> tuple[str, str | None
     for position in kept:
         is_joined = sentence.touches_previous(position) and position - 1 not in removed
         pieces += ["" if is_joined else " ", sentence.typed(position, position + 1)]
-    return "".join(pieces).strip(" ,、,"), None
+    return "".join(pieces).strip(" ,、"), None
 
 
 def _orphaned_positions(sentence: Sentence, removed: set[int]) -> set[int]:

@@ -74,7 +74,7 @@ def season_of_year(year: int, first_month: int) -> Period:
 
 
 def latest_months(first_month: int, count: int, today: date, must_be_over: bool) -> Period:
-    """Return the last time that these months came round. They may still last, unless told not to."""
+    """Return the last time that these months came round. They may still be going on."""
     year = today.year
     while True:
         period = months(year, first_month, count)

@@ -11,6 +11,7 @@ from crossview.understanding.sentence import Sentence
 
 _LONGEST_NAME_CHARACTERS = 11  # as in ニューサウスウェールズ, where each is a token
 _LONGEST_NAME_WORDS = 6
+_COLOURS = ("orange", "rosa", "lila", "beige", "bordeaux", "magenta")  # "ein Kind in Orange"
 _KATAKANA = ("\u30a1", "\u30fc")
 
 
@@ -80,7 +81,7 @@ def _longest_name_at(sentence: Sentence, start: int, look_up: PlaceLookup) -> Pl
 
 
 def _splits_a_word(sentence: Sentence, position: int) -> bool:
-    """Tell whether a position lies within a word. A run of katakana is one: パリ is not in パリパリ."""
+    """Tell whether a position lies within a word. A run of katakana is one word."""
     if sentence.is_inside_word(position):
         return True
     first, last = _KATAKANA
@@ -172,6 +173,8 @@ class _PlaceJudge:
 
         if name.place.is_ordinary_word:
             is_marked = self._is_capitalised(name.start) or name.place.is_country
+            if sentence.key(name.start) in _COLOURS and not is_of_files:
+                return False
             if says_where and (is_marked or is_of_files or sentence.is_run_on(name.start)):
                 return is_complete or sentence.is_run_on(name.start)
             return is_marked and (is_dated or is_of_files) and (is_complete or is_of_files)

@@ -153,7 +153,7 @@ class Sentence:
         return all(key[:1].isalnum() or key[:1] in "_-/#" for key in (left, right))
 
     def is_break(self, position: int) -> bool:
-        """Tell whether a part of the sentence ends here, so that no noun follows what came before."""
+        """Tell whether a part of the sentence ends here, so that no noun follows."""
         return not self.is_word(position) or self.starting(position, *_FUNCTION_ROLES) is not None
 
     def is_about_a_thing(self, start: int, end: int) -> bool:

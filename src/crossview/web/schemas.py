@@ -14,6 +14,7 @@ from crossview.index.maintenance.status import RootStatus
 from crossview.index.store.roots import why_offline
 from crossview.media import DECODER_VERSION
 from crossview.storage import printable
+from crossview.understanding.parser import Understanding
 
 MAX_SECONDS = 10**7
 MAX_LISTED_FORGOTTEN = 100
@@ -119,11 +120,33 @@ class Result(Schema):
         )
 
 
+class Understood(Schema):
+    """How a query was read: the description, and the place and dates that narrow the search."""
+
+    text: Printable
+    place: str | None
+    after: datetime | None
+    before: datetime | None
+    summary: Printable = Field(description="All of it in one line: dog · Busan · 2019.")
+
+    @classmethod
+    def of(cls, understanding: Understanding) -> "Understood":
+        """Describe what `Index.understand` returned."""
+        return cls(
+            text=understanding.text,
+            place=understanding.place,
+            after=understanding.after,
+            before=understanding.before,
+            summary=str(understanding),
+        )
+
+
 class Results(Schema):
     """One page of hits. `next_offset` is null on the last page."""
 
     hits: list[Result]
     next_offset: int | None
+    understood: Understood | None = Field(None, description="If q has a date or a place.")
 
 
 class Details(Schema):

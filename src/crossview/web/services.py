@@ -6,14 +6,14 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from PIL import Image
 
 from crossview.index.copies.duplicates import Duplicates
 from crossview.index.index import Index
-from crossview.index.search.relay import answering
+from crossview.index.search.relay import answering, understanding_note
 from crossview.web.conversions import Conversions
 from crossview.web.indexer import Indexer
 from crossview.web.trainer import Trainer
@@ -93,9 +93,14 @@ class Services:
             self.indexer,
             FolderWatcher(self.index, self.indexer.refresh),
             contextlib.closing(self.trainer),
-            answering(self.index.folder, self.index.search, self.index.marks.problems),
+            answering(self.index.folder, self.index.search, self._notes_on),
         ):
             yield
+
+    def _notes_on(self, request: dict[str, Any]) -> list[str]:
+        """Return what `crossview search` would print before its hits."""
+        understood = understanding_note(self.index.understand, request["text"], request["literal"])
+        return self.index.marks.problems() + ([understood] if understood else [])
 
 
 async def _services_of(request: Request) -> Services:

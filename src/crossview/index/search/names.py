@@ -6,7 +6,6 @@ All of an item's names count together as one line. Shapes: I items, M items with
 from dataclasses import replace
 
 import numpy as np
-import pyarrow.compute as pc
 
 from crossview.hits import Moment
 from crossview.index.search.frame_scores import FrameScores
@@ -19,9 +18,8 @@ from crossview.index.search.word_scores import (
     coverage_of,
     tie_break,
 )
-from crossview.index.snapshot.inverted_index import distinct, lines_at, matching
+from crossview.index.snapshot.inverted_index import distinct, matching
 from crossview.index.snapshot.texts import Names
-from crossview.index.terms import folded
 
 NAME_BONUS = 0.03  # is added to what is seen, for a name that holds all of the query
 
@@ -42,7 +40,7 @@ class NameMatches:
         for items, weight in zip(items_by_term, term_weights):
             self.weights[self.items.searchsorted(items)] += weight
 
-        equal_names = self._equal_names(query)
+        equal_names = query.equal_names(names, self._names_by_term)
         self.is_exact = np.isin(self.items, names.items_bearing(equal_names))  # (M,)
         if self.has_phrases:
             self.is_exact = self.has_every_phrase[self.items]
@@ -61,21 +59,6 @@ class NameMatches:
         numbers = numbers[np.isin(numbers, with_a_term)]
         texts = [self._names.texts[number].as_py().strip("/") for number in numbers]
         return list(dict.fromkeys(texts))
-
-    def _equal_names(self, query: WordQuery) -> np.ndarray:
-        """Return the names that have the query's words in order, and no others."""
-        # An equal name holds every term, so only those with the rarest need be looked at.
-        numbers = min(self._names_by_term, key=len, default=np.zeros(0, int))
-        if len(numbers) == 0:  # which is usual, and spares a search the milliseconds of folding
-            return numbers
-        # A folder's name is its whole path, any step of which may be what was typed.
-        steps_by_name = pc.split_pattern(lines_at(self._names.texts, numbers), "/")
-        is_equal_step = query.equals(folded(steps_by_name.flatten()))
-        name_of_step = np.from_dlpack(steps_by_name.value_parent_indices())
-
-        is_equal = query.equals(lines_at(self._names.index.lines, numbers))
-        is_equal[name_of_step[is_equal_step]] = True
-        return numbers[is_equal]
 
     def _with_every_phrase(self, phrases: list[str]) -> np.ndarray:
         has_every_phrase = np.ones(self._names.item_count, bool)

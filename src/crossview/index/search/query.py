@@ -1,7 +1,7 @@
 """From what the user asks to a `Query`: a vector, and the score from which a hit is confident."""
 
 import functools
-import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from PIL import Image
 from crossview.checksums import stamp_of
 from crossview.errors import UsageError
 from crossview.hits import Hit, Moment, Span
-from crossview.index.arguments import check_query_text
 from crossview.index.search.confidence import Line, description_line, sentence_found_from
 from crossview.index.search.priors import Priors
 from crossview.index.search.ranking import PICTURE_SCALE, TEXT_SCALE, Peak, Ranking, Scale
+from crossview.index.search.request import Like
 from crossview.index.snapshot.gallery import Item
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.media.files import is_video
@@ -24,14 +24,12 @@ from crossview.media.videos import Video
 from crossview.models.blank import blank_vector
 from crossview.models.encoder import Encoder, unit
 from crossview.models.text import clean_text
-from crossview.storage import PathLike, absolute
+from crossview.storage import absolute
 
 # Cosines between pictures spread about three times as wide as those between words and pictures.
 PICTURE_WEIGHT = 0.3
 CONFIDENT_PICTURE_COSINE = 0.75
 MAX_EXAMPLE_FRAMES = 32
-
-Like = PathLike | Image.Image | Hit
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Example:
 class Query:
     """What the retrievers search for."""
 
-    text: str  # as it was typed
+    text: str  # the description, without the dates and places that were read in it
     vector: np.ndarray  # (D,)
     scale: Scale
     confident_from: float
@@ -89,33 +87,17 @@ class Query:
         return self.moment(peak.start_s, peak.end_s, time_s, score, ranking.verdicts[peak.row])
 
 
-def check_query(text: str | None, like: Like | None, k: int = 1, span: Span | None = None) -> None:
-    """Refuse what cannot be searched for, before any work is done."""
-    if k < 1:
-        raise UsageError("Ask for at least one result.")
-    check_query_text(text, may_be_empty=like is not None)
-    if isinstance(like, str | os.PathLike) and not absolute(like).is_file():
-        raise UsageError(f"There is no file {like}.")
-    if span is None:
-        return
-    if not _is_video(like):
-        raise UsageError("A span needs a video to search by.")
-    if not 0 <= span[0] < span[1]:
-        raise UsageError("The span has to end after it starts.")
-
-
 def encode_query(
     encoder: Encoder,
     snapshot: Snapshot,
-    text: str | None,
-    like: Like | None,
+    text: str,
+    likes: Sequence[Like] = (),
     span: Span | None = None,
 ) -> Query:
-    """Encode a description, a picture or a clip, or a description together with one of those."""
-    text = text or ""
+    """Encode a description, some pictures or clips, or a description together with those."""
     words = clean_text(text)
     line = description_line(encoder, words)
-    if like is None:
+    if not likes:
         return Query(
             text,
             _text_vector(encoder, words),
@@ -126,10 +108,12 @@ def encode_query(
             line=line,
         )
 
-    example = _example(encoder, snapshot, like, span)
-    picture_vector = unit(example.frames.vectors.mean(axis=0))
+    examples = [_example(encoder, snapshot, like, span) for like in likes]
+    example_vectors = [unit(example.frames.vectors.mean(axis=0)) for example in examples]
+    picture_vector = unit(np.mean(example_vectors, axis=0))
     if not words:
-        comparable = example if example.has_pixels else None
+        is_one_piece_of_footage = len(examples) == 1 and examples[0].has_pixels
+        comparable = examples[0] if is_one_piece_of_footage else None
         least = CONFIDENT_PICTURE_COSINE
         return Query(text, picture_vector, PICTURE_SCALE, least, least, comparable)
 
@@ -144,17 +128,11 @@ def _text_vector(encoder: Encoder, words: str) -> np.ndarray:
     return encoder.encode_text([words])[0]
 
 
-def _is_video(like: Like | None) -> bool:
-    if like is None or isinstance(like, Image.Image):
-        return False
-    if isinstance(like, Hit):
-        return like.kind == "video"
-    return is_video(absolute(like))
-
-
 def _example(encoder: Encoder, snapshot: Snapshot, like: Like, span: Span | None) -> Example:
     if isinstance(like, Hit):
         return _example_from_hit(encoder, snapshot, like, span)
+    if isinstance(like, np.ndarray):
+        return _example_from_vectors(like, len(snapshot.mean))
     if isinstance(like, Image.Image):
         return _still(encoder, as_shown(like, encoder.decode_side))
     path = absolute(like)
@@ -172,6 +150,18 @@ def _example_from_hit(encoder: Encoder, snapshot: Snapshot, hit: Hit, span: Span
     time_s = (span[0] + span[1]) / 2 if span else hit.time
     rows = [snapshot.gallery.row_at(item, time_s)]
     return Example(Item(snapshot.gallery.vectors[rows], snapshot.gallery.spans[rows]))
+
+
+def _example_from_vectors(vectors: np.ndarray, width: int) -> Example:
+    is_of_numbers = np.issubdtype(vectors.dtype, np.number)
+    if vectors.ndim not in (1, 2) or vectors.shape[-1] != width or not is_of_numbers:
+        raise UsageError(
+            f"A vector to search by needs {width} numbers, but this has the shape {vectors.shape}."
+        )
+    rows = np.atleast_2d(vectors).astype(np.float32)  # (N, D)
+    if not np.isfinite(rows).all() or not len(rows) or not rows.any(axis=1).all():
+        raise UsageError("A vector to search by has to be finite, and not all zeros.")
+    return Example(Item(unit(rows), np.zeros((len(rows), 3))))
 
 
 def _still(encoder: Encoder, picture: Image.Image) -> Example:

@@ -27,17 +27,28 @@ _ANSWER_TIMEOUT_S = 30
 _SHUTDOWN_POLL_S = 0.1
 
 
-def ask_server(index: Path, **request: Any) -> list[Hit] | None:
+def understanding_note(understand: Callable[[str], Any], text: str, literal: bool) -> str | None:
+    """Return the line that says how a query was read, if a date or a place was found in it."""
+    if literal or not any(character.isalnum() for character in text):
+        return None
+    understanding = understand(text)
+    return f"Searching for: {understanding}" if understanding.narrows else None
+
+
+def ask_server(index: Path, is_first: bool = True, **request: Any) -> list[Hit] | None:
     """Have the index's server run `Index.search` with these arguments, and print its warnings.
 
-    Return None if no server answers, or if the search fails there.
+    Return None if no server answers, or if the search fails there or finds nothing. A search that
+    is repeated for a closer look is not the first, and prints no warning again.
     """
     try:
         address = _address(index)
         if not address.exists():
             return None
         answer = _exchange(address, request)
-        for warning in answer["warnings"]:
+        if not answer["hits"]:
+            return None
+        for warning in answer["warnings"] if is_first else ():
             say(warning)
         return [_hit_from_json(fields) for fields in answer["hits"]]
     except (OSError, ValueError, TypeError):
@@ -71,11 +82,13 @@ def _hit_from_json(fields: dict[str, Any]) -> Hit:
 
 @contextlib.contextmanager
 def answering(
-    index: Path, search: Callable[..., list[Hit]], warnings: Callable[[], list[str]]
+    index: Path,
+    search: Callable[..., list[Hit]],
+    warnings: Callable[[dict[str, Any]], list[str]],
 ) -> Iterator[None]:
     """Answer `ask_server` for this index while the block runs, where the system allows it.
 
-    `search` takes a request's arguments, and `warnings` returns what the asker should print.
+    `search` takes a request's arguments, and `warnings` returns what its asker should print.
     """
 
     class SearchHandler(socketserver.StreamRequestHandler):
@@ -85,7 +98,7 @@ def answering(
                 self.wfile.write(b"\n")
                 request = json.loads(self.rfile.readline())
                 hits = search(**request)
-                answer = {"hits": [asdict(hit) for hit in hits], "warnings": warnings()}
+                answer = {"hits": [asdict(hit) for hit in hits], "warnings": warnings(request)}
                 self.wfile.write(json.dumps(answer, default=str).encode() + b"\n")
 
     server = _listen(index, SearchHandler)

@@ -1,13 +1,13 @@
-"""A search from start to end: encode the query, ask the retrievers, merge, and rerank."""
+"""A search from start to end: read the query, encode it, ask the retrievers, merge, and rerank."""
 
 import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from crossview.errors import DownloadError, UsageError
-from crossview.hits import Hit, Moment, Span
+from crossview.errors import DownloadError
+from crossview.hits import Hit, Moment
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
 from crossview.index.search.cues import CueRetriever
@@ -16,10 +16,13 @@ from crossview.index.search.footage import FootageRetriever, with_footage_first
 from crossview.index.search.frame_scores import FrameScores
 from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
-from crossview.index.search.query import Example, Like, Query, encode_query
+from crossview.index.search.query import Example, Query, encode_query
 from crossview.index.search.ranking import Peak
+from crossview.index.search.request import Request
 from crossview.index.search.reranking import SecondStage, looked_at_closer
 from crossview.index.search.retriever import Retriever
+from crossview.index.search.scope import lifts, passing_items, understand_in
+from crossview.index.search.unwanted import steered_away
 from crossview.index.search.visual import VisualRetriever
 from crossview.index.search.word_scores import WordQuery, WordScale
 from crossview.index.snapshot.filters import Filters
@@ -27,7 +30,11 @@ from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.models.alignment import Alignment, alignment_of
 from crossview.models.encoder import Encoder
+from crossview.models.text import clean_text
 from crossview.progress import say
+from crossview.understanding.parser import Understanding, understand
+
+_FIRST_K_OF_ALL = 100
 
 
 class Searcher:
@@ -39,68 +46,57 @@ class Searcher:
         self._last_second_stage: SecondStage | None = None
         self._second_stage_lock = threading.Lock()
 
-    def search(
-        self,
-        text: str | None,
-        like: Like | None,
-        span: Span | None,
-        filters: Filters,
-        k: int,
-        rerank: bool,
-        closer: bool | None,
-    ) -> list[Hit]:
-        """Return the best k files."""
-        if closer and like is not None:
-            raise UsageError("A closer look is for a description alone, without a picture.")
+    def search(self, request: Request) -> list[Hit]:
+        """Return the best files for a request."""
         snapshot, encoder = self._reader.current()
-        allowed = filters.allowed(snapshot)
+        understanding = _understanding_of(request, snapshot)
+        allowed = request.filters.allowed(snapshot)
+        if understanding.narrows:
+            allowed &= passing_items(snapshot, understanding)
+        hit_maker = HitMaker(snapshot, request.filters)
+        unwanted = [encode_query(encoder, snapshot, text) for text in request.without]
+        for query in unwanted:
+            allowed &= ~self._surely_matching(snapshot, query)
+
+        if not clean_text(understanding.text) and not request.examples:
+            return _newest_hits(snapshot, allowed, hit_maker, request.k)
+        query = encode_query(encoder, snapshot, understanding.text, request.examples, request.span)
         if not allowed.any():
             return []
-        frames = self._frame_scores(snapshot, encode_query(encoder, snapshot, text, like, span))
-        query = frames.query
-        hit_maker = HitMaker(snapshot, filters)
+        if unwanted:
+            query = steered_away(query, unwanted, snapshot)
+        # Marks are made for the query as it was typed.
+        frames = self._frame_scores(snapshot, query, request.text)
+        item_lifts = lifts(snapshot, understanding)
 
-        second_stage = self._second_stage(encoder)
-        # `rerank` applies only to a description, and does not turn a clip's descriptors off.
-        is_description = like is None
-        hits_to_rerank = 0
-        if (rerank and is_description) or query.example:
-            hits_to_rerank = second_stage.hits_needed(query)
-        closer_look = None
-        if is_description:
-            closer_look = second_stage.closer_look(snapshot, closer, rerank)
+        def best_hits(k: int) -> list[Hit]:
+            return self._best_hits(request, encoder, frames, allowed, item_lifts, hit_maker, k)
 
-        count = max(k, hits_to_rerank)
-        if closer_look:
-            count = max(count, closer_look.depth + 1)  # those that it reads stay above the next
-        retrievers = self._retrievers(frames, allowed, count)
-        hits = merged_hits(retrievers, allowed, hit_maker, count)
-        if hits_to_rerank:
-            hits = second_stage.rerank(hits, snapshot, query)
-        if closer_look:
-            hits = looked_at_closer(hits, snapshot, query, closer_look)
-        if query.example:
-            verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
-            hits = with_footage_first(verified, hits)
-        return hits[:k]
+        if request.k is None:
+            return _all_confident(best_hits)
+        return best_hits(request.k)
+
+    def understand(self, text: str) -> Understanding:
+        """Return how a search would read a query."""
+        if not self._reader.store.exists():
+            return understand(text)
+        return understand_in(self._reader.snapshot(), text)
 
     def browse(self, filters: Filters, k: int, offset: int) -> list[Hit]:
         """Return k files by date, the newest first."""
         snapshot, _ = self._reader.current()
-        is_allowed = filters.allowed(snapshot)[snapshot.newest_first]
-        items = snapshot.newest_first[is_allowed][offset:]
         hit_maker = HitMaker(snapshot, filters)
-        hits = filter(None, map(hit_maker.whole, items))  # a deleted file gives None
-        return list(itertools.islice(hits, min(k, len(items))))
+        return _newest_hits(snapshot, filters.allowed(snapshot), hit_maker, k, offset)
 
-    def curve(self, hit: Hit, text: str | None, like: Like | None) -> list[Moment]:
+    def curve(self, hit: Hit, request: Request) -> list[Moment]:
         """Return each sampled frame of a file as a moment that scores its own cosine."""
         snapshot, encoder = self._reader.current()
-        query = encode_query(encoder, snapshot, text, like)
+        description = _understanding_of(request, snapshot).text or request.text
+        query = encode_query(encoder, snapshot, description, request.examples)
         item = snapshot.item_of(hit.content_id)
         if snapshot.kind(item) == "audio":
             return []
-        frames = self._frame_scores(snapshot, query)
+        frames = self._frame_scores(snapshot, query, request.text)
         ranking, position = frames.of_whole_item(item)
         rows = ranking.gallery.rows_of(position)
         moments = []
@@ -118,15 +114,56 @@ class Searcher:
         (candidate,) = self._second_stage(encoder).candidates([hit], snapshot)
         return alignment_of(encoder, text, candidate)
 
+    def _best_hits(
+        self,
+        request: Request,
+        encoder: Encoder,
+        frames: FrameScores,
+        allowed: np.ndarray,
+        item_lifts: np.ndarray | None,
+        hit_maker: HitMaker,
+        k: int,
+    ) -> list[Hit]:
+        """Ask the retrievers, merge what they find, and let the second stage correct the best."""
+        snapshot = frames.snapshot
+        query = frames.query
+        second_stage = self._second_stage(encoder)
+        # `rerank` applies only to a description, and does not turn a clip's descriptors off.
+        is_description = not request.examples
+        hits_to_rerank = 0
+        if (request.rerank and is_description) or query.example:
+            hits_to_rerank = second_stage.hits_needed(query)
+        closer_look = None
+        if is_description:
+            closer_look = second_stage.closer_look(snapshot, request.closer, request.rerank)
+
+        count = max(k, hits_to_rerank)
+        if closer_look:
+            count = max(count, closer_look.depth + 1)  # those that it reads stay above the next
+        retrievers = self._retrievers(frames, allowed, count, item_lifts)
+        hits = merged_hits(retrievers, allowed, hit_maker, count)
+        if hits_to_rerank:
+            hits = second_stage.rerank(hits, snapshot, query)
+        if closer_look:
+            hits = looked_at_closer(hits, snapshot, query, closer_look)
+        if query.example:
+            verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
+            hits = with_footage_first(verified, hits)
+        return hits[:k]
+
+    def _surely_matching(self, snapshot: Snapshot, query: Query) -> np.ndarray:
+        """Return whether each item is a confident match for something that is unwanted: (I,)."""
+        return np.zeros(len(snapshot.contents), bool)
+
     def _retrievers(
-        self, frames: FrameScores, allowed: np.ndarray, count: int
+        self, frames: FrameScores, allowed: np.ndarray, count: int, item_lifts: np.ndarray | None
     ) -> Sequence[Retriever]:
         """List the retrievers. Where two find the same moment with one score, the first wins."""
         snapshot = frames.snapshot
         query = frames.query
         words = WordQuery.parse(query.text, snapshot)
         name_matches = NameMatches(snapshot.names, words)
-        visual = VisualRetriever(frames, name_matches)
+        visual = VisualRetriever(frames, name_matches, item_lifts)
         scale = WordScale(query, lambda: visual.best_score(allowed, count))
         return [
             visual,
@@ -134,8 +171,8 @@ class Searcher:
             CueRetriever(frames, words, scale),
         ]
 
-    def _frame_scores(self, snapshot: Snapshot, query: Query) -> FrameScores:
-        feedback = Feedback(snapshot, self._marks.about(query.text))
+    def _frame_scores(self, snapshot: Snapshot, query: Query, typed: str) -> FrameScores:
+        feedback = Feedback(snapshot, self._marks.about(typed))
         return FrameScores(snapshot, query, feedback)
 
     def _second_stage(self, encoder: Encoder) -> SecondStage:
@@ -146,6 +183,32 @@ class Searcher:
                 second_stage = SecondStage(encoder, self._reader.store)
                 self._last_second_stage = second_stage
             return second_stage
+
+
+def _understanding_of(request: Request, snapshot: Snapshot) -> Understanding:
+    if request.literal:
+        return Understanding(request.text)
+    return understand_in(snapshot, request.text)
+
+
+def _newest_hits(
+    snapshot: Snapshot, allowed: np.ndarray, hit_maker: HitMaker, k: int | None, offset: int = 0
+) -> list[Hit]:
+    """Return k of the allowed items (I,) by date, or with None all of them."""
+    items = snapshot.newest_first[allowed[snapshot.newest_first]][offset:]
+    hits = filter(None, map(hit_maker.whole, items))  # a deleted file gives None
+    count = len(items) if k is None else min(k, len(items))
+    return list(itertools.islice(hits, count))
+
+
+def _all_confident(best_hits: Callable[[int], list[Hit]]) -> list[Hit]:
+    """Ask for more and more hits, until the last one is no longer confident."""
+    k = _FIRST_K_OF_ALL
+    while True:
+        hits = best_hits(k)
+        if len(hits) < k or not hits[-1].confident:
+            return [hit for hit in hits if hit.confident]
+        k *= 4
 
 
 def _same_footage(

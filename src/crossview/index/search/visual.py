@@ -15,19 +15,25 @@ class VisualRetriever:
     so with one, only the files that have it in their names are looked at.
     """
 
-    def __init__(self, frames: FrameScores, names: NameMatches) -> None:
+    def __init__(
+        self, frames: FrameScores, names: NameMatches, lifts: np.ndarray | None = None
+    ) -> None:
+        """`lifts` (I,) is added to the items that fit a doubtful date or place in the query."""
         self._frames = frames
         self._names = names
+        self._bonus = names.bonus if lifts is None else names.bonus + lifts  # (I,)
+        self._lifted_groups = [names.is_matched] if len(names.items) else []
+        if lifts is not None:
+            self._lifted_groups.append(lifts > 0)
         self._has_frames = ~frames.snapshot.of_kind("audio")  # (I,)
         self._is_eligible = self._has_frames & names.has_every_phrase  # (I,)
 
     def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         allowed = allowed & self._is_eligible
-        groups = [allowed]
-        if len(self._names.items):  # their bonus may lift them from below the shortlist
-            groups.append(allowed & self._names.is_matched)
+        # A bonus may lift an item from below the shortlist, so such items get one of their own.
+        groups = [allowed, *(allowed & group for group in self._lifted_groups)]
         scored = self._frames.contenders(groups, count)
-        bonus = self._names.bonus[scored.items]
+        bonus = self._bonus[scored.items]
         positions = scored.ranking.top(allowed[scored.items], count, bonus)
         return scored.items[positions].tolist()
 
@@ -39,7 +45,7 @@ class VisualRetriever:
         peak_limit = 1 if self._names.has_phrases else MAX_MOMENTS
         peaks = ranking.peaks(position, peak_limit)
         rows = np.array([peak.row for peak in peaks])
-        scores = ranking.score_at(rows) + self._names.bonus[item]
+        scores = ranking.score_at(rows) + self._bonus[item]
 
         # A lesser peak near the best frame borrows from its score, and must not end up above it.
         is_unmarked = ranking.verdicts[rows] == 0

@@ -11,13 +11,22 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from crossview.index.search.frame_scores import FrameScores
 from crossview.index.search.query import Query
 from crossview.index.snapshot.approximate import largest
-from crossview.index.snapshot.inverted_index import InvertedIndex, matching
+from crossview.index.snapshot.inverted_index import InvertedIndex, lines_at, matching
 from crossview.index.snapshot.snapshot import Snapshot
-from crossview.index.terms import Term, folded_query, is_more_than_quotes, phrases_of, terms_of
+from crossview.index.snapshot.texts import Names
+from crossview.index.terms import (
+    Term,
+    folded,
+    folded_query,
+    is_more_than_quotes,
+    phrases_of,
+    terms_of,
+)
 
 USUAL_LINES = 1000  # a term's `usual_count` is of so many lines
 MIN_COVERAGE = 0.6
@@ -61,6 +70,24 @@ class WordQuery:
         if self.terms:  # folded text has no character that a pattern would misread
             is_equal[matching(folded_lines, f"^{self.folded_text}$")] = True
         return is_equal
+
+    def equal_names(self, names: Names, names_by_term: list[np.ndarray]) -> np.ndarray:
+        """Return the names that have the query's words in order, and no others.
+
+        `names_by_term` is what `look_up` found.
+        """
+        # An equal name holds every term, so only those with the rarest need be looked at.
+        numbers = min(names_by_term, key=len, default=np.zeros(0, int))
+        if len(numbers) == 0:  # which is usual, and spares a search the milliseconds of folding
+            return numbers
+        # A folder's name is its whole path, any step of which may be what was typed.
+        steps_by_name = pc.split_pattern(lines_at(names.texts, numbers), "/")
+        is_equal_step = self.equals(folded(steps_by_name.flatten()))
+        name_of_step = np.from_dlpack(steps_by_name.value_parent_indices())
+
+        is_equal = self.equals(lines_at(names.index.lines, numbers))
+        is_equal[name_of_step[is_equal_step]] = True
+        return numbers[is_equal]
 
     def look_up(self, index: InvertedIndex) -> tuple[list[np.ndarray], np.ndarray]:
         """Return the lines that hold each term, and the terms' weights (T,)."""

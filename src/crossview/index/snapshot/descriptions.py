@@ -3,6 +3,7 @@
 Shapes: I items.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.snapshot.arrays import Arrays
+from crossview.understanding.periods import Period
 
 _TEXTS = ["title", "caption", "place"]
 _LISTS = ["people", "keywords"]
@@ -34,8 +36,17 @@ def description_arrays(descriptions: pa.Table, contents: pa.Array) -> Arrays:
         following = dates[is_period].astype(f"datetime64[{unit}]") + 1
         last_instants[is_period] = following - np.timedelta64(1, "us")
 
-    words = {name: rows[name] for name in [*_TEXTS, *_LISTS]}
-    return {"dates": dates, "last_instants": last_instants, "precisions": precisions, **words}
+    month_starts = dates.astype("datetime64[M]")
+    days_into_month = dates.astype("datetime64[D]") - month_starts
+    return {
+        "dates": dates,
+        "last_instants": last_instants,
+        "precisions": precisions,
+        "months": (month_starts.astype(np.int64) % 12 + 1).astype(np.uint8),
+        "days": (days_into_month.astype(np.int64) + 1).astype(np.uint8),
+        "all_people": pc.unique(pc.list_flatten(descriptions["people"])),
+        **{name: rows[name] for name in [*_TEXTS, *_LISTS]},
+    }
 
 
 def searchable_texts(descriptions: pa.Table) -> tuple[pa.Array, np.ndarray]:
@@ -67,6 +78,32 @@ class Descriptions:
         self.dates: np.ndarray = arrays["dates"]  # (I,)
         self.last_instants: np.ndarray = arrays["last_instants"]  # (I,)
         self._arrays = arrays
+
+    def during(self, period: Period) -> np.ndarray:
+        """Return whether each item may have been taken in a period: (I,)."""
+        passes = np.ones(len(self.dates), bool)
+        if period.after:
+            passes &= self.last_instants >= np.datetime64(period.after)
+        if period.before:
+            passes &= self.dates < np.datetime64(period.before)
+        # Of all the years, a month is asked for only among the files that know theirs.
+        precisions = self._arrays["precisions"]
+        if period.months:
+            passes &= np.isin(self._arrays["months"], period.months)
+            passes &= precisions != _PRECISIONS.index("year")
+        if period.day:
+            passes &= self._arrays["days"] == period.day
+            passes &= precisions != _PRECISIONS.index("month")
+        return passes
+
+    def has_person(self, name: str) -> bool:
+        """Tell whether this is the name of somebody in the tags, or a part of it."""
+        return name.casefold() in self._personal_names
+
+    @cached_property
+    def _personal_names(self) -> set[str]:
+        full_names = [name.casefold() for name in self._arrays["all_people"].to_pylist()]
+        return {*full_names, *(part for name in full_names for part in name.split())}
 
     def hit_fields(self, item: int) -> dict[str, Any]:
         """Return those fields of an item's `Hit` that come from its tags."""

@@ -1,8 +1,9 @@
-"""Narrowing a search by kind, folder and date. Shapes: I items."""
+"""Narrowing a search by kind, folder, date and place. Shapes: I items."""
 
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -12,7 +13,8 @@ import numpy as np
 from crossview.errors import UsageError
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.store.schemas import KINDS
-from crossview.storage import PathLike, absolute, spelled_as_on_disk
+from crossview.storage import PathLike, absolute, listed, spelled_as_on_disk
+from crossview.understanding.periods import Period
 
 DateLike = str | date | int | np.datetime64  # a number is a year
 
@@ -22,57 +24,73 @@ _YEAR_MONTH_DAY = r"(\d{4})(?:[-/.] ?(\d\d?)(?:[-/.] ?(\d\d?))?)?\.?"
 
 @dataclass(frozen=True)
 class Filters:
-    """What a file has to be for a search to find it. None, or no spellings, lets all files pass."""
+    """What a file has to be for a search to find it. What is not set lets all files pass."""
 
-    kind: str | None
-    under: tuple[str, ...]  # spellings of one path, each ending in a separator
-    after: datetime | None  # this instant passes
-    before: datetime | None  # this one does not
+    kind: str | None = None
+    # The paths, of which any will do. Each has several spellings, which end in a separator.
+    under: tuple[tuple[str, ...], ...] = ()
+    after: datetime | None = None  # this instant passes
+    before: datetime | None = None  # this one does not
+    place: str | None = None
 
     @classmethod
     def parse(
         cls,
-        kind: str | None,
-        under: PathLike | None,
-        after: DateLike | None,
-        before: DateLike | None,
+        kind: str | None = None,
+        under: PathLike | Iterable[PathLike] | None = None,
+        after: DateLike | None = None,
+        before: DateLike | None = None,
+        place: str | None = None,
     ) -> "Filters":
         """Return the filters that a user gave, or raise `UsageError` for one that is wrong."""
-        filters = cls(_parse_kind(kind), _spellings(under), _parse_date(after), _parse_date(before))
+        paths = [] if under is None else listed(under)
+        if under is not None and not paths:  # which must not quietly mean the whole library
+            raise UsageError("The list of paths to search under is empty.")
+        if place is not None and not place.strip():
+            raise UsageError("The place is empty; give its name.")
+        filters = cls(
+            _parse_kind(kind),
+            tuple(_spellings(path) for path in paths),
+            _parse_date(after),
+            _parse_date(before),
+            place,
+        )
         if filters.after and filters.before and filters.after >= filters.before:
             raise UsageError(f"No date is both from {after} on and before {before}.")
         return filters
 
+    @property
+    def narrows(self) -> bool:
+        """Whether any filter is set."""
+        return self != Filters()
+
     def allowed(self, snapshot: Snapshot) -> np.ndarray:
         """Return whether each of the snapshot's items passes: (I,)."""
+        allowed = snapshot.descriptions.during(Period(self.after, self.before))
         if self.under:
-            allowed = self._items_under(snapshot)
-        else:
-            allowed = np.ones(len(snapshot.contents), bool)
+            allowed &= np.any([_items_under(snapshot, path) for path in self.under], axis=0)
         if self.kind:
             allowed &= snapshot.of_kind(self.kind)
-        # A file of which only the year is known passes wherever it may have been taken.
-        if self.after:
-            allowed &= snapshot.descriptions.last_instants >= np.datetime64(self.after)
-        if self.before:
-            allowed &= snapshot.descriptions.dates < np.datetime64(self.before)
+        if self.place:
+            allowed &= snapshot.places.items_at(self.place)
         return allowed
 
     def holds(self, path: Path) -> bool:
         """Tell whether a path passes `under`. An item that passes may have copies that do not."""
         if not self.under:
             return True
-        return _with_separator(path).startswith(self.under)
+        return any(_with_separator(path).startswith(spellings) for spellings in self.under)
 
-    def _items_under(self, snapshot: Snapshot) -> np.ndarray:
-        """Return whether each item has a path that passes `under`: (I,)."""
-        is_under = np.zeros(len(snapshot.contents), bool)
-        for spelling in set(self.under):
-            is_under |= snapshot.under(Path(spelling))
-        path = Path(self.under[0])
-        if not is_under.any() and not os.path.exists(path):
-            raise UsageError(f"{path} does not exist, and the index has nothing there.")
-        return is_under
+
+def _items_under(snapshot: Snapshot, spellings: tuple[str, ...]) -> np.ndarray:
+    """Return whether each item has a path at or below this one: (I,)."""
+    is_under = np.zeros(len(snapshot.contents), bool)
+    for spelling in set(spellings):
+        is_under |= snapshot.under(Path(spelling))
+    path = Path(spellings[0])
+    if not is_under.any() and not os.path.exists(path):
+        raise UsageError(f"{path} does not exist, and the index has nothing there.")
+    return is_under
 
 
 def _parse_kind(given: str | None) -> str | None:
@@ -84,13 +102,11 @@ def _parse_kind(given: str | None) -> str | None:
     return kind
 
 
-def _spellings(path: PathLike | None) -> tuple[str, ...]:
+def _spellings(path: PathLike) -> tuple[str, ...]:
     """Return a path with its links resolved, and as it was typed.
 
     A file below a link inside a root is known by the link's name.
     """
-    if path is None:
-        return ()
     resolved = absolute(path)
     as_typed = os.path.abspath(os.path.expanduser(path))
     spellings = (resolved, spelled_as_on_disk(as_typed), as_typed)

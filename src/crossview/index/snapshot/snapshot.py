@@ -17,6 +17,7 @@ from crossview.index.snapshot.arrays import Arrays, section
 from crossview.index.snapshot.descriptions import Descriptions
 from crossview.index.snapshot.gallery import Gallery
 from crossview.index.snapshot.inverted_index import matching
+from crossview.index.snapshot.places import LibraryPlaces
 from crossview.index.snapshot.texts import Cues, Names
 from crossview.index.snapshot.vector_file import StoredVectors
 from crossview.index.store.roots import Root
@@ -83,6 +84,11 @@ class Snapshot:
     def names(self) -> Names:
         """The names of files and folders, and the words in tags."""
         return Names.from_arrays(section("names", self._arrays), len(self.contents))
+
+    @cached_property
+    def places(self) -> LibraryPlaces:
+        """The places at which the files were taken."""
+        return LibraryPlaces(self._arrays["descriptions.place"])
 
     @cached_property
     def newest_first(self) -> np.ndarray:

@@ -12,10 +12,11 @@ from pydantic import BaseModel, Field
 from crossview.errors import NotFoundError, UnreadableError, UsageError
 from crossview.hits import Hit, Moment
 from crossview.index.index import Index
-from crossview.index.search.query import Like
+from crossview.index.search.request import MAX_EXAMPLES, MAX_UNWANTED, Like
 from crossview.index.snapshot.filters import Filters
 from crossview.media.photos import read_photo
 from crossview.models.alignment import Alignment
+from crossview.models.text import clean_text
 from crossview.web.guard import MAX_UPLOAD_BYTES
 from crossview.web.routes.media import hit_for_span
 from crossview.web.schemas import (
@@ -26,6 +27,7 @@ from crossview.web.schemas import (
     Results,
     Seconds,
     Selection,
+    Understood,
 )
 from crossview.web.services import AppServices, Services
 
@@ -49,23 +51,26 @@ class QueryParameters(BaseModel):
     """What to look for: words, a picture, or both."""
 
     q: QueryText = Field("", description="A description, in any language.")
-    like: ContentId | None = Field(
-        None, description="An indexed file, or an uploaded picture, to search by."
+    like: list[ContentId] = Field(
+        [],
+        max_length=MAX_EXAMPLES,
+        description="An indexed file, or an uploaded picture, to search by. It can be repeated.",
     )
     like_time: Seconds | None = Field(None, description="Which frame of that video.")
     like_end: Seconds | None = Field(
         None, description="With this, the footage from like_time to here."
     )
 
-    def example(self, services: Services) -> Like | None:
-        """Return the uploaded picture or the indexed file that `like` names."""
-        if self.like is None:
-            return None
-        upload = services.uploads.get(self.like)
+    def examples(self, services: Services) -> list[Like]:
+        """Return the uploaded pictures and the indexed files that `like` names."""
+        return [self._example(services, content_id) for content_id in self.like]
+
+    def _example(self, services: Services, content_id: str) -> Like:
+        upload = services.uploads.get(content_id)
         if upload is not None:
             return upload
         try:
-            return services.index.get(self.like, self.like_time)
+            return services.index.get(content_id, self.like_time)
         except NotFoundError:
             raise NotFoundError(
                 "The picture to search by is no longer here; drop it on the page again."
@@ -82,7 +87,12 @@ class SearchParameters(QueryParameters):
     """A query with its filters, and which page of the results to return."""
 
     kind: Literal["photo", "video", "audio"] | None = None
-    under: PathText | None = Field(None, description="A folder.")
+    without: list[QueryText] = Field(
+        [], max_length=MAX_UNWANTED, description="What to leave out. It can be repeated."
+    )
+    under: list[PathText] = Field([], max_length=100, description="A folder. It can be repeated.")
+    place: str | None = Field(None, max_length=200, description="A town, region or country.")
+    literal: bool = Field(False, description="Read no date or place in q.")
     after: str | None = Field(
         None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on."
     )
@@ -99,7 +109,8 @@ class SearchParameters(QueryParameters):
 
     def filters(self) -> dict[str, Any]:
         """Return the filters as keyword arguments of `Index.search` and `Index.browse`."""
-        return self.model_dump(include={"kind", "under", "after", "before"})
+        filters = self.model_dump(include={"kind", "after", "before", "place"})
+        return filters | {"under": self.under or None}
 
 
 @router.get("/search")
@@ -111,7 +122,7 @@ def search(services: AppServices, parameters: Annotated[SearchParameters, Query(
     if not services.index.store.exists():  # the page is open before the first folder is added
         Filters.parse(**parameters.filters())  # a wrong filter is refused all the same
         return Results(hits=[], next_offset=None)
-    if parameters.q.strip() or parameters.like:
+    if parameters.q.strip() or parameters.like or parameters.without:
         return _page_of_matches(services, parameters)
     return _page_by_date(services.index, parameters)
 
@@ -122,7 +133,9 @@ def _page_of_matches(services: Services, parameters: SearchParameters) -> Result
     hits = services.index.search(
         parameters.q,
         min(page_end, MAX_RESULTS),
-        like=parameters.example(services),
+        like=parameters.examples(services),
+        without=parameters.without,
+        literal=parameters.literal,
         span=parameters.example_span(),
         rerank=parameters.rerank,
         closer=parameters.closer,
@@ -131,7 +144,21 @@ def _page_of_matches(services: Services, parameters: SearchParameters) -> Result
     results = _results_from(services.index, hits, parameters.offset, parameters.inline)
     has_more = len(hits) == page_end and page_end < MAX_RESULTS
     next_offset = page_end if has_more else None
-    return Results(hits=results, next_offset=next_offset)
+    understood = _understood(services.index, parameters)
+    return Results(hits=results, next_offset=next_offset, understood=understood)
+
+
+def _understood(index: Index, parameters: SearchParameters) -> Understood | None:
+    if parameters.literal or not clean_text(parameters.q):
+        return None
+    understanding = index.understand(parameters.q)
+    return Understood.of(understanding) if understanding.narrows else None
+
+
+@router.get("/understand")
+def understand(services: AppServices, q: QueryText) -> Understood:
+    """Return how a search reads a query: its description, place and dates."""
+    return Understood.of(services.index.understand(q))
 
 
 def _page_by_date(index: Index, parameters: SearchParameters) -> Results:
@@ -162,7 +189,7 @@ def curve(
 ) -> list[Moment]:
     """Return how well each sampled frame of a video matches."""
     video = services.index.get(id)
-    return services.index.curve(video, query.q, query.example(services))
+    return services.index.curve(video, query.q, query.examples(services))
 
 
 @router.get("/media/{id}/alignment")

@@ -26,6 +26,7 @@ const ARROW_KEYS = {
 const container = byId("results");
 const footer = byId("results-state"); // says how many results there are, or why there are none
 const closerState = byId("closer-state");
+const understoodLine = byId("understood");
 const footerObserver = new IntersectionObserver(loadMoreIfNearEnd, {
   rootMargin: `${LOAD_AHEAD_PX}px`,
 });
@@ -36,6 +37,7 @@ let currentList = null;
 export function showResults() {
   currentList?.abandon();
   closerState.hidden = true;
+  understoodLine.hidden = true;
   currentList = new ResultList();
   return currentList.loadMore();
 }
@@ -103,6 +105,7 @@ class ResultList {
       const changes = looksCloserLater ? { closer: false } : {};
       const page = await this.#fetchPage(this.nextOffset, HITS_PER_PAGE, changes);
       if (isFirstPage) fill(container);
+      if (isFirstPage) this.#showUnderstood(page.understood);
       this.#addTiles(page.hits);
       this.nextOffset = page.next_offset;
       if (looksCloserLater) {
@@ -121,6 +124,15 @@ class ResultList {
       clearTimeout(slowTimer);
       if (this === currentList) container.ariaBusy = false;
     }
+  }
+
+  /** Say which date or place was read in the query, and offer to search for it as typed. */
+  #showUnderstood(understood) {
+    if (!understood) return;
+    const searchLiterally = () => go({ ...this.#route, literal: true });
+    const summary = element("bdi", {}, understood.summary);
+    fill(understoodLine, "Searching for: ", summary, " ", button("As typed", searchLiterally));
+    understoodLine.hidden = false;
   }
 
   /** Leave the first results in sight until the closer look has ordered them. */

@@ -20,7 +20,8 @@ let isRefiningQuery = false; // searches made while typing on share one step of 
 /** Search for what the box holds now, with these changes to the route. */
 function search(changes = {}, options = {}) {
   clearTimeout(pauseTimer);
-  go({ ...currentRoute(), view: null, q: searchBox.value.trim(), ...changes }, options);
+  const q = searchBox.value.trim();
+  go({ ...currentRoute(), view: null, literal: null, q, ...changes }, options);
 }
 
 // Searching by words
