@@ -22,7 +22,7 @@ from crossview.index.search.request import Request
 from crossview.index.search.reranking import SecondStage, looked_at_closer
 from crossview.index.search.retriever import Retriever
 from crossview.index.search.scope import lifts, passing_items, understand_in
-from crossview.index.search.unwanted import steered_away
+from crossview.index.search.unwanted import steered_away, surely_matching
 from crossview.index.search.visual import VisualRetriever
 from crossview.index.search.word_scores import WordQuery, WordScale
 from crossview.index.snapshot.filters import Filters
@@ -56,7 +56,7 @@ class Searcher:
         hit_maker = HitMaker(snapshot, request.filters)
         unwanted = [encode_query(encoder, snapshot, text) for text in request.without]
         for query in unwanted:
-            allowed &= ~self._surely_matching(snapshot, query)
+            allowed &= ~surely_matching(self._frame_scores(snapshot, query, query.text))
 
         if not clean_text(understanding.text) and not request.examples:
             return _newest_hits(snapshot, allowed, hit_maker, request.k)
@@ -150,10 +150,6 @@ class Searcher:
             verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
             hits = with_footage_first(verified, hits)
         return hits[:k]
-
-    def _surely_matching(self, snapshot: Snapshot, query: Query) -> np.ndarray:
-        """Return whether each item is a confident match for something that is unwanted: (I,)."""
-        return np.zeros(len(snapshot.contents), bool)
 
     def _retrievers(
         self, frames: FrameScores, allowed: np.ndarray, count: int, item_lifts: np.ndarray | None
