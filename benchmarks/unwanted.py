@@ -10,7 +10,7 @@ from collections import defaultdict
 from common import arguments, index_of, scratch_folder
 
 import crossview
-from crossview.data.manifests import read_manifest
+from crossview.data.manifests import read_rows
 
 BEST = 20
 PAIRS = [
@@ -42,7 +42,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--part", default="test", choices=["train", "test"])
     options = parser.parse_args()
-    rows = read_manifest(options.data / f"flickr/{options.part}.jsonl")
+    rows = read_rows(options.data / f"flickr/{options.part}.jsonl")
     captions: dict[str, str] = defaultdict(str)
     for row in rows:
         if row.lang == "en":
