@@ -9,6 +9,7 @@ from pathlib import Path
 
 from crossview.data.columns import Columns, tidy_columns
 from crossview.data.manifests import read_rows
+from crossview.data.memory_rows import Data, takes_rows
 from crossview.data.parallel import translate_rows
 from crossview.data.records import check_columns
 from crossview.data.rows import Row
@@ -36,11 +37,10 @@ from crossview.media.files import media_kind
 from crossview.models.encoder import Encoder
 from crossview.storage import PathLike, absolute, listed
 
-Paths = PathLike | Sequence[PathLike]
 
-
+@takes_rows("data", "translations", "train")
 def evaluate(
-    data: Paths,
+    data: Data,
     model: PathLike | Encoder | None = None,
     task: str | None = None,
     reference: bool = False,
@@ -50,12 +50,13 @@ def evaluate(
     *,
     rerank: bool | int = True,
     closer: bool = False,
-    translations: Paths = (),
-    train: Paths = (),
+    translations: Data = (),
+    train: Data = (),
     columns: Columns | None = None,
 ) -> Evaluation:
     """Measure a model on manifests or folders; with no task, on all that the data allows.
 
+    data: their paths, or rows in memory, such as a list of dictionaries or a data frame.
     reference: compute everything in float32 with torch, and take nothing from the index.
     labels: a table of the labels' names, with a column for each language.
     index: lends its model and its vectors, and is not changed.
@@ -154,7 +155,7 @@ def _refuse_mixed_tasks(rows: list[Row]) -> None:
 
 
 def _rows_for_probe(
-    manifests: list[list[Row]], train: Paths, index: PathLike | None, columns: Columns
+    manifests: list[list[Row]], train: Data, index: PathLike | None, columns: Columns
 ) -> tuple[list[Row], list[Row]]:
     """Return the rows that a probe learns from, and those that it is tested on."""
     training = []

@@ -3,11 +3,12 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crossview.data.columns import Columns, tidy_columns
+from crossview.data.memory_rows import Data, takes_rows
 from crossview.data.records import check_columns
 from crossview.data.tasks import task_named
 from crossview.errors import UsageError, require_extra
@@ -24,15 +25,16 @@ if TYPE_CHECKING:
 RECIPE_NAMES = ("contrastive", *METHOD_RECIPES)
 
 
+@takes_rows("data", "val")
 def train(
     recipe: "str | type[Recipe]",
-    data: PathLike | Iterable[PathLike],
+    data: Data,
     out: PathLike,
     *,
     start: PathLike | None = None,
     preset: str = "default",
     task: str | None = None,
-    val: PathLike | None = None,
+    val: Data | None = None,
     columns: Columns | None = None,
     minutes: float | None = None,
     config: PathLike | None = None,
@@ -44,6 +46,7 @@ def train(
     `recipe` is a name, "module:Class" or a subclass of `Recipe`. `start` is the model to begin
     from. The preset is overridden by the file `config`, and that by `settings`. `columns` has
     the manifests' names for crossview's columns, as in {"media": "jpg", "text": "alt"}.
+    `data` and `val` may be rows in memory, such as a list of dictionaries or a data frame.
     """
     budget = _budget(minutes)
     data_paths = [_existing(path) for path in listed(data)]
@@ -88,7 +91,7 @@ def _budget(minutes: float | None) -> Budget:
     return Budget(60 * minutes)
 
 
-def _existing(path: PathLike) -> Path:
+def _existing(path: Any) -> Path:
     path = absolute(path)
     if not path.exists():
         raise UsageError(f"There is no file or folder {path}.")
