@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from crossview.evaluation.predict import predict as predict
     from crossview.evaluation.tasks import evaluate as evaluate
     from crossview.hits import Hit as Hit
+    from crossview.hits import HitList as HitList
     from crossview.hits import Moment as Moment
     from crossview.index.index import Index as Index
     from crossview.index.ingest.report import AddReport as AddReport
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from crossview.training.recipe import Recipe as Recipe
     from crossview.training.run import Trained as Trained
 
+    __version__: str
+
 # The module of each public name. It is imported when the name is first used, so that a search does
 # not pay for the imports of anything else.
 _MODULES_BY_NAME = {
@@ -34,6 +37,7 @@ _MODULES_BY_NAME = {
     "CrossviewError": "errors",
     "Encoder": "models.encoder",
     "Hit": "hits",
+    "HitList": "hits",
     "Index": "index.index",
     "Moment": "hits",
     "Recipe": "training.recipe",
@@ -51,6 +55,10 @@ __all__ = list(_MODULES_BY_NAME)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        from importlib.metadata import version  # it is slow to import
+
+        return version("crossview")
     if name not in _MODULES_BY_NAME:
         raise AttributeError(f"module 'crossview' has no attribute {name!r}")
     module = importlib.import_module(f"crossview.{_MODULES_BY_NAME[name]}")

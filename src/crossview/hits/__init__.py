@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Span = tuple[float, float]  # a start and an end, in seconds
 Precision = Literal["second", "day", "month", "year"]  # how exactly a date is known
@@ -55,3 +55,20 @@ class Hit:
     place: str | None = None
     people: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
+
+    def _repr_html_(self) -> str:
+        """Have a notebook show the picture."""
+        return HitList([self])._repr_html_()
+
+
+class HitList(list[Hit]):
+    """A list like any other, which a notebook shows as pictures. So it does a slice of it."""
+
+    def __getitem__(self, position: Any) -> Any:
+        selected = super().__getitem__(position)
+        return HitList(selected) if isinstance(position, slice) else selected
+
+    def _repr_html_(self) -> str:
+        from crossview.hits.notebook import as_html  # which imports this module
+
+        return as_html(self)

@@ -1,16 +1,20 @@
 """The public face of an index. It checks the arguments, and hands the work on."""
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from crossview.errors import NotFoundError, UsageError
 from crossview.export.timelines import timeline_format, write_timeline
-from crossview.hits import Hit, Moment, Span
+from crossview.hits import Hit, HitList, Moment, Span
+from crossview.hits.notebook import offer_thumbnails
 from crossview.index.arguments import check_query_text, checked
 from crossview.index.copies.duplicates import Duplicates, find_duplicates
 from crossview.index.copies.stacks import stack_leaders
 from crossview.index.extract.extractor import Watcher
-from crossview.index.extract.previews import read_thumbnails
+from crossview.index.hit_contents import thumbnails_in, thumbnails_of, vectors_of
 from crossview.index.ingest.report import AddReport
 from crossview.index.maintenance.model_change import Adoption
 from crossview.index.maintenance.status import Status, read_status
@@ -26,7 +30,6 @@ from crossview.index.store.descriptions import read_facts
 from crossview.index.store.roots import can_read_file
 from crossview.index.store.store import Store
 from crossview.index.writer import IndexWriter
-from crossview.media.audio import audio_icon
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment
 from crossview.models.encoder import Encoder
@@ -52,6 +55,7 @@ class Index:
         self._reader = IndexReader(self.store, model)
         self._writer = IndexWriter(self._reader, self.marks)
         self._searcher = Searcher(self._reader, self.marks)
+        offer_thumbnails(self.folder, functools.partial(thumbnails_in, self.folder))
 
     @property
     def encoder(self) -> Encoder:
@@ -159,7 +163,7 @@ class Index:
             rerank=rerank,
             closer=closer,
         )
-        return self._searcher.search(request)
+        return HitList(self._searcher.search(request))
 
     @checked
     def understand(self, text: str) -> Understanding:
@@ -183,7 +187,7 @@ class Index:
         filters = Filters.parse(kind, under, after, before, place)
         if k < 0 or offset < 0:
             raise UsageError("Neither k nor offset can be negative.")
-        return self._searcher.browse(filters, int(k), int(offset))
+        return HitList(self._searcher.browse(filters, int(k), int(offset)))
 
     @checked
     def duplicates(
@@ -234,12 +238,12 @@ class Index:
     @checked
     def thumbnails(self, hits: Sequence[Hit]) -> list[bytes]:
         """Return a small JPEG of each photo or matching frame, also while its drive is away."""
-        frames = [(hit.content_id, hit.time or 0.0) for hit in hits]
-        stored = read_thumbnails(self.store, frames)
-        return [
-            audio_icon() if hit.kind == "audio" else stored.get(frame, b"")
-            for hit, frame in zip(hits, frames)
-        ]
+        return thumbnails_of(self.store, hits)
+
+    @checked
+    def vectors(self, hits: Sequence[Hit]) -> np.ndarray:
+        """Return the vector of each photo or matching frame, as float32 rows of length one."""
+        return vectors_of(self._snapshot(), hits)
 
     @checked
     def curve(

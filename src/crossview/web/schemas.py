@@ -105,6 +105,7 @@ class Result(Schema):
             "The id of the first near-identical shot in the list; its own if it is the first."
         )
     )
+    vector: list[float] | None = Field(None, description="If asked for. Audio has none.")
 
     @classmethod
     def of(cls, hit: Hit, stack_leader: Hit) -> "Result":

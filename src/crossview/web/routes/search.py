@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,7 +32,7 @@ from crossview.web.schemas import (
 )
 from crossview.web.services import AppServices, Services
 
-MAX_RESULTS = 1000  # of a search; browsing has no end
+MAX_RESULTS = 1000  # of a search without `all`; browsing has no end
 
 _UPLOAD_SHORT_SIDE_PX = 512
 _ID_CHARACTERS = 32  # an upload's id has the form of a content id, so that `like` takes both
@@ -103,9 +104,18 @@ class SearchParameters(QueryParameters):
     )
     offset: int = Field(0, ge=0, le=10**8)
     limit: int = Field(60, ge=1, le=200)
+    all: bool = Field(
+        False,
+        description="Return every confident hit and no other, in one page, whatever limit is.",
+    )
+    with_vectors: bool = Field(False, description="Give each hit its vector.")
     inline: bool = Field(
         False, description="Give the thumbnails as data: addresses, which saves a request for each."
     )
+
+    def has_query(self) -> bool:
+        """Tell whether there is more to search by than filters."""
+        return bool(self.q.strip() or self.like or self.without)
 
     def filters(self) -> dict[str, Any]:
         """Return the filters as keyword arguments of `Index.search` and `Index.browse`."""
@@ -122,17 +132,18 @@ def search(services: AppServices, parameters: Annotated[SearchParameters, Query(
     if not services.index.store.exists():  # the page is open before the first folder is added
         Filters.parse(**parameters.filters())  # a wrong filter is refused all the same
         return Results(hits=[], next_offset=None)
-    if parameters.q.strip() or parameters.like or parameters.without:
+    if parameters.has_query():
         return _page_of_matches(services, parameters)
     return _page_by_date(services.index, parameters)
 
 
 def _page_of_matches(services: Services, parameters: SearchParameters) -> Results:
     page_end = parameters.offset + parameters.limit
+    k = None if parameters.all else min(page_end, MAX_RESULTS)
     # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
     hits = services.index.search(
         parameters.q,
-        min(page_end, MAX_RESULTS),
+        k,
         like=parameters.examples(services),
         without=parameters.without,
         literal=parameters.literal,
@@ -141,8 +152,8 @@ def _page_of_matches(services: Services, parameters: SearchParameters) -> Result
         closer=parameters.closer,
         **parameters.filters(),
     )
-    results = _results_from(services.index, hits, parameters.offset, parameters.inline)
-    has_more = len(hits) == page_end and page_end < MAX_RESULTS
+    results = _results_from(services.index, hits, parameters.offset, parameters)
+    has_more = len(hits) == k and page_end < MAX_RESULTS
     next_offset = page_end if has_more else None
     understood = _understood(services.index, parameters)
     return Results(hits=results, next_offset=next_offset, understood=understood)
@@ -163,24 +174,38 @@ def understand(services: AppServices, q: QueryText) -> Understood:
 
 def _page_by_date(index: Index, parameters: SearchParameters) -> Results:
     page_end = parameters.offset + parameters.limit
-    hits = index.browse(parameters.limit, parameters.offset, **parameters.filters())
-    results = _results_from(index, hits, first=0, inline=parameters.inline)
-    has_more = len(hits) == parameters.limit
+    k = sys.maxsize if parameters.all else parameters.limit
+    hits = index.browse(k, parameters.offset, **parameters.filters())
+    results = _results_from(index, hits, first=0, parameters=parameters)
+    has_more = len(hits) == k
     next_offset = page_end if has_more else None
     return Results(hits=results, next_offset=next_offset)
 
 
-def _results_from(index: Index, hits: list[Hit], first: int, inline: bool) -> list[Result]:
+def _results_from(
+    index: Index, hits: list[Hit], first: int, parameters: SearchParameters
+) -> list[Result]:
     """Describe the hits from position `first` on. The earlier ones can only lead stacks."""
     page_hits = hits[first:]
-    leader_positions = index.stacks(hits)[first:]
+    # Stacking compares each hit with every other, so only the first ones are stacked.
+    unstacked = range(MAX_RESULTS, len(hits))
+    leader_positions = [*index.stacks(hits[:MAX_RESULTS]), *unstacked][first:]
     results = []
     for hit, leader_position in zip(page_hits, leader_positions):
         results.append(Result.of(hit, stack_leader=hits[leader_position]))
-    if inline:
+    if parameters.with_vectors:
+        _add_vectors(index, page_hits, results)
+    if parameters.inline:
         for result, jpeg in zip(results, index.thumbnails(page_hits)):
             result.thumbnail = "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
     return results
+
+
+def _add_vectors(index: Index, hits: list[Hit], results: list[Result]) -> None:
+    positions = [position for position, hit in enumerate(hits) if hit.kind != "audio"]
+    vectors = index.vectors([hits[position] for position in positions])
+    for position, vector in zip(positions, vectors):
+        results[position].vector = vector.tolist()
 
 
 @router.get("/media/{id}/curve")
