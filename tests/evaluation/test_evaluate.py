@@ -68,3 +68,16 @@ def test_a_probe_refuses_a_model_that_has_no_features_of_pictures(tiny_model, ph
     manifest = write_rows(photos / "rows.jsonl", rows)
     with pytest.raises(crossview.UsageError, match="an image part or a clip descriptor"):
         crossview.evaluate(manifest, text_only, task, train=manifest)
+
+
+def test_classify_gives_every_labels_score(tiny_model, photos, run):
+    labels = ["red", "green", "blue"]
+    predictions = crossview.classify(photos, labels, tiny_model).predictions
+    for prediction in predictions:
+        assert list(prediction.scores) == labels
+        assert sum(prediction.scores.values()) == pytest.approx(1)
+        assert prediction.scores[prediction.label] == prediction.score
+        assert max(prediction.scores.values()) == prediction.score
+
+    outcome = run("classify", photos, "--labels=red,green,blue", "--model", tiny_model, "--json")
+    assert outcome.lines[0]["scores"] == pytest.approx(dict(predictions[0].scores), abs=1e-3)

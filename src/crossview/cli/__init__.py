@@ -9,12 +9,13 @@ own function. A command's docstring is its help, and its page in the manual.
 import io
 import os
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+import crossview
 from crossview.cli import doctor, library, measuring, searching, serving, teaching
-from crossview.cli.output import note
+from crossview.cli.output import note, show
 from crossview.errors import CrossviewError, UsageError, explained
 from crossview.progress import show_progress
 
@@ -40,6 +41,25 @@ app.command()(teaching.train)
 app.command()(teaching.use)
 app.command()(teaching.export)
 app.command()(doctor.doctor)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        show(f"crossview {crossview.__version__}")
+        raise typer.Exit
+
+
+ShowVersion = Annotated[
+    bool,
+    typer.Option("--version", is_eager=True, callback=_show_version, help="Print the version."),
+]
+
+
+@app.callback()
+def _before_any_command(context: typer.Context, version: ShowVersion = False) -> None:
+    # Typer ends quietly if a pipe is closed, as by `head`. Python would complain of it at its exit.
+    if sys.stdout is not None:
+        context.call_on_close(sys.stdout.flush)
 
 
 def main(arguments: list[str] | None = None) -> None:

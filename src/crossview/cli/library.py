@@ -8,7 +8,6 @@ from typer import Argument, Option
 import crossview
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName
 from crossview.cli.output import (
-    clock,
     counted,
     note,
     note_failures,
@@ -17,6 +16,7 @@ from crossview.cli.output import (
     show_table,
 )
 from crossview.errors import UsageError
+from crossview.hits.wording import clock
 
 if TYPE_CHECKING:
     from crossview import AddReport

@@ -8,7 +8,7 @@ import dataclasses
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,8 @@ def _to_json(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value) if field.repr]
         return {name: getattr(value, name) for name in names}
+    if isinstance(value, Mapping):
+        return dict(value)
     if isinstance(value, datetime):
         return value.isoformat()
     return str(value)
@@ -80,15 +82,6 @@ def _format_cell(cell: object) -> str:
 
 def _pad(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))
-
-
-def clock(seconds: float) -> str:
-    """Return a time as a player shows it: 1:05, or 1:02:03."""
-    whole_minutes, second = divmod(int(seconds), 60)
-    if whole_minutes < 60:
-        return f"{whole_minutes}:{second:02}"
-    hour, minute = divmod(whole_minutes, 60)
-    return f"{hour}:{minute:02}:{second:02}"
 
 
 def counted(count: int, noun: str) -> str:

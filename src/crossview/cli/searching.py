@@ -4,25 +4,26 @@ It has to answer quickly, so it first asks a running `crossview serve`, which ha
 Only if none answers does it import what a search of its own needs.
 """
 
-import math
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
 import crossview
+from crossview.cli.hit_printers import HitPrinter, JsonPrinter, LinePrinter, PathPrinter
 from crossview.cli.library import note_scan_report
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName, Rerank
-from crossview.cli.output import clock, note, results_reach_a_terminal, show, show_json
+from crossview.cli.output import note, results_reach_a_terminal, show
+from crossview.cli.thumbnails import picture_terminal
 from crossview.errors import UsageError
-from crossview.hits import Hit, Moment
+from crossview.hits import Hit
 from crossview.index.search.relay import ask_server, understanding_note
 from crossview.storage import absolute, index_location
 
-_OTHER_MOMENTS_SHOWN = 3
-_MAX_REMARK_CHARACTERS = 160
-_END_TOLERANCE_S = 0.05  # an end is rounded up, unless it lies only this far past a whole second
+_DEFAULT_COUNT = 10
+_NO_GOOD_MATCH = "Nothing matches well."
 
 QueryWords = Annotated[
     list[str] | None,
@@ -61,7 +62,31 @@ TakenBefore = Annotated[
     str | None,
     Option(metavar="DATE", help="Taken before that year, month or day."),
 ]
-ResultCount = Annotated[int, Option("-k", metavar="N", help="How many results.")]
+ResultCount = Annotated[
+    int | None,
+    Option("-k", metavar="N", help=f"How many results. Default: {_DEFAULT_COUNT}."),
+]
+AllGood = Annotated[
+    bool,
+    Option("--all", help="Every good match, and no weaker one. With -k, at most that many."),
+]
+AsPaths = Annotated[
+    bool,
+    Option("--paths", help="Print only paths, one on each line. Without -k, only good matches."),
+]
+AsNulPaths = Annotated[
+    bool,
+    Option("-0", help="Like --paths, but end each path with a NUL, for xargs -0."),
+]
+Thumbnails = Annotated[
+    bool | None,
+    Option(
+        "--thumbnails/--no-thumbnails",
+        envvar="CROSSVIEW_THUMBNAILS",
+        show_envvar=False,
+        help="Show pictures in a terminal. Default: if it is known to show them.",
+    ),
+]
 CloserChoice = Annotated[
     bool | None,
     Option(
@@ -82,6 +107,25 @@ class _Look(NamedTuple):
     heading: str | None = None
 
 
+@dataclass(frozen=True)
+class _Output:
+    """Which of the hits are printed, and how."""
+
+    printer: HitPrinter
+    keeps_weak_hits: bool
+
+    def show(self, hits: list[Hit], heading: str | None) -> list[Hit]:
+        """Print the hits that are wanted, and return them."""
+        if heading:
+            show("")
+            show(heading)
+        wanted = [hit for hit in hits if hit.confident or self.keeps_weak_hits]
+        if not wanted:
+            note(_NO_GOOD_MATCH)
+        self.printer.print(wanted)
+        return wanted
+
+
 def search(
     words: QueryWords = None,
     without: Unwanted = None,
@@ -94,7 +138,11 @@ def search(
     before: TakenBefore = None,
     place: TakenAt = None,
     literal: AsTyped = False,
-    k: ResultCount = 10,
+    k: ResultCount = None,
+    all_good: AllGood = False,
+    as_paths: AsPaths = False,
+    as_nul_paths: AsNulPaths = False,
+    thumbnails: Thumbnails = None,
     export: ExportFile = None,
     rerank: Rerank = True,
     closer: CloserChoice = None,
@@ -106,6 +154,10 @@ def search(
     """Print the photos and the moments of videos that match best."""
     text = " ".join(words or [])
     index_folder = index_location(index_folder)
+    terminator = _path_terminator(as_paths, as_nul_paths)
+    output = _choose_output(index_folder, k, all_good, terminator, as_json, thumbnails)
+    if k is None and not all_good:
+        k = _DEFAULT_COUNT
     folders = under or ([scan_folder] if scan_folder else [])
     filters: dict[str, Any] = {
         "kind": kind,
@@ -117,11 +169,11 @@ def search(
     arguments = {"text": text, "k": k, "without": without or [], "literal": literal, **filters}
     arguments["rerank"] = rerank
 
-    looks = _looks_to_print(closer, as_json)
+    looks = _looks_to_print(closer, output.printer)
 
     server_can_answer = not any([like, span, scan_folder, export, exclude, model])
     if server_can_answer and not _would_download(closer):
-        looks = _show_served_hits(looks, index_folder, arguments, as_json)
+        looks = _show_served_hits(looks, index_folder, arguments, output)
         if not looks:
             return
 
@@ -150,11 +202,41 @@ def search(
     for look in looks:
         hits = library.search(like=like, span=span_s, closer=look.closer, **arguments)
         if not hits:
-            _note_why_empty(text, is_narrowed=bool(understood or after or before or place))
+            is_narrowed = bool(understood or after or before or place)
+            has_query = bool(text or like)
+            _note_why_empty(text, is_narrowed, may_have_weak_hits=k is None and has_query)
             break
-        _show_hits(hits, as_json, look.heading)
+        hits = output.show(hits, look.heading)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
+
+
+def _path_terminator(as_paths: bool, as_nul_paths: bool) -> bytes | None:
+    """Return what follows each path, if nothing but paths is to be printed."""
+    if as_nul_paths:
+        return b"\0"
+    return b"\n" if as_paths else None
+
+
+def _choose_output(
+    index_folder: Path,
+    k: int | None,
+    all_good: bool,
+    terminator: bytes | None,
+    as_json: bool,
+    thumbnails: bool | None,
+) -> _Output:
+    if as_json and terminator:
+        raise UsageError("--json cannot be combined with --paths or -0.")
+    if as_json:
+        return _Output(JsonPrinter(), keeps_weak_hits=not all_good)
+    if terminator is None:
+        printer = LinePrinter(index_folder, picture_terminal(thumbnails))
+        return _Output(printer, keeps_weak_hits=not all_good)
+    # A program that acts on the files gets a weak match only if the user has said how many.
+    if k is None and not all_good:
+        return _Output(PathPrinter(terminator, _DEFAULT_COUNT), keeps_weak_hits=False)
+    return _Output(PathPrinter(terminator, default_count=None), keeps_weak_hits=not all_good)
 
 
 def _whole_path(path: Path) -> str:
@@ -162,9 +244,9 @@ def _whole_path(path: Path) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _looks_to_print(closer: bool | None, as_json: bool) -> list[_Look]:
+def _looks_to_print(closer: bool | None, printer: HitPrinter) -> list[_Look]:
     """A person sees the first results while the closer look works. A program gets only the last."""
-    if closer and results_reach_a_terminal() and not as_json:
+    if closer and results_reach_a_terminal() and isinstance(printer, LinePrinter):
         return [_Look(closer=False), _Look(closer=True, heading="-- after a closer look --")]
     return [_Look(closer)]
 
@@ -179,14 +261,14 @@ def _would_download(closer: bool | None) -> bool:
 
 
 def _show_served_hits(
-    looks: list[_Look], index_folder: Path, request: dict[str, Any], as_json: bool
+    looks: list[_Look], index_folder: Path, request: dict[str, Any], output: _Output
 ) -> list[_Look]:
     """Print what a running server finds, and return the looks that it has not answered."""
     for number, look in enumerate(looks):
         hits = ask_server(index_folder, is_first=number == 0, closer=look.closer, **request)
         if not hits:
             return looks[number:]
-        _show_hits(hits, as_json, look.heading)
+        output.show(hits, look.heading)
     return []
 
 
@@ -253,103 +335,14 @@ def _update_folder(library: "crossview.Index", folder: Path, exclude: list[str] 
     note_scan_report(report, quiet_if_unchanged=True)
 
 
-def _note_why_empty(text: str, is_narrowed: bool) -> None:
+def _note_why_empty(text: str, is_narrowed: bool, may_have_weak_hits: bool) -> None:
     from crossview.index.terms import phrases_of
 
     if phrases_of(text):
         note("No file has that phrase.")
+    elif may_have_weak_hits:
+        note(_NO_GOOD_MATCH)
     elif is_narrowed:
         note("No file was taken then or there.")
     else:
         note("There is no photo or video to search there.")
-
-
-def _show_hits(hits: list[Hit], as_json: bool, heading: str | None) -> None:
-    if heading:
-        show("")
-        show(heading)
-    if as_json:
-        for hit in hits:
-            show_json(hit)
-        return
-    has_dividers = results_reach_a_terminal()
-    if not has_dividers:  # a program expects one result on each line
-        _note_weak_hits(hits)
-    span_width = max((len(_format_span(hit)) for hit in hits), default=0)
-    previous = None
-    for hit in hits:
-        if has_dividers:
-            _show_divider_between(previous, hit)
-        show(_format_hit(hit, span_width))
-        previous = hit
-
-
-def _show_divider_between(previous: Hit | None, hit: Hit) -> None:
-    """Print a divider if the weak matches begin at this hit."""
-    if hit.confident:
-        return
-    if previous is None:
-        show("-- nothing matches well; these are the closest --")
-    elif previous.confident:
-        show("-- weaker matches --")
-
-
-def _note_weak_hits(hits: list[Hit]) -> None:
-    confident_count = sum(hit.confident for hit in hits)
-    if confident_count == len(hits):
-        return
-    if confident_count == 0:
-        note("Nothing matches well; these are the closest.")
-    else:
-        note(f"Good matches: {confident_count} of {len(hits)}. The rest are weaker matches.")
-
-
-def _format_hit(hit: Hit, span_width: int) -> str:
-    span = _format_span(hit).ljust(span_width)
-    line = f"{hit.score:6.3f}  {span}  {hit.path}"
-    remarks = _remarks_on(hit)
-    if remarks:
-        line += f"  ({'; '.join(remarks)})"
-    return line
-
-
-def _remarks_on(hit: Hit) -> list[str]:
-    remarks = []
-    if not hit.online:
-        remarks.append("offline")
-    if hit.words:
-        remarks.append(f"{hit.found_by}: “{_abridged(hit.words)}”")
-    if hit.found_by == "footage":
-        remarks.append("same footage")
-    if hit.moments:
-        other_spans = [_format_span(moment) for moment in hit.moments[:_OTHER_MOMENTS_SHOWN]]
-        remarks.append(f"also {', '.join(other_spans)}")
-    if hit.copies:
-        remarks.append(f"{len(hit.copies) + 1} copies")
-    return remarks + _remarks_from_tags(hit)
-
-
-def _remarks_from_tags(hit: Hit) -> list[str]:
-    """Return what the owner wrote about a file, unless it is shown already as the reason."""
-    remarks = []
-    caption = hit.title or hit.caption
-    if caption and hit.found_by != "caption":
-        remarks.append(f"“{_abridged(caption)}”")
-    for names in (", ".join(hit.people), hit.place):
-        if names and names != hit.words:
-            remarks.append(_abridged(names))
-    return remarks
-
-
-def _abridged(text: str) -> str:
-    one_line = " ".join(text.split())
-    if len(one_line) <= _MAX_REMARK_CHARACTERS:
-        return one_line
-    return one_line[:_MAX_REMARK_CHARACTERS] + "…"
-
-
-def _format_span(moment: Hit | Moment) -> str:
-    if moment.start is None or moment.end is None:
-        return "photo"
-    end_s = math.ceil(moment.end - _END_TOLERANCE_S)
-    return f"{clock(moment.start)}-{clock(end_s)}"

@@ -3,8 +3,8 @@
 Shapes: F files, L labels, D width of a vector.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +27,37 @@ from crossview.storage import PathLike, absolute, listed
 EncodeText = Callable[[list[str]], np.ndarray]  # gives a vector for each text
 
 
+class LabelScores(Mapping[str, float]):
+    """One file's score for each label, in the order in which the labels were given.
+
+    It is a view of an array: a dictionary for each of many files would take gigabytes.
+    """
+
+    def __init__(self, number_by_label: dict[str, int], shares: np.ndarray) -> None:
+        self._number_by_label = number_by_label
+        self._shares = shares  # (L,)
+
+    def __getitem__(self, label: str) -> float:
+        return float(self._shares[self._number_by_label[label]])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._number_by_label)
+
+    def __len__(self) -> int:
+        return len(self._number_by_label)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
 @dataclass(frozen=True)
 class Prediction:
-    """The label that fits one file best."""
+    """The label that fits one file best, and how well each of the labels does."""
 
     path: Path
     label: str
     score: float  # the label's share among those given, from 0 to 1
+    scores: Mapping[str, float] = field(hash=False)  # every label's share; they add up to 1
 
 
 @dataclass(frozen=True)
@@ -125,22 +149,21 @@ def _best_labels(items: Items, choices: Sequence[Label], encoder: Encoder) -> li
     gallery = Gallery.of([items[content] for content in items.contents.values()])
     prompts = [choice.all_prompts() for choice in choices]
     scores = score_matrix(gallery, label_vectors(encoder.encode_text, prompts)).T  # (F, L)
-    best_choices = scores.argmax(axis=1)
-    shares = _softmax_of_best(scores, encoder.model.logit_scale)
-    return [
-        Prediction(path, choices[best].label, float(share))
-        for path, best, share in zip(items.contents, best_choices, shares)
-    ]
+    shares = _softmax(scores, encoder.model.logit_scale)
+    number_by_label = {choice.label: number for number, choice in enumerate(choices)}
+    predictions = []
+    for path, best, file_shares in zip(items.contents, scores.argmax(axis=1), shares):
+        label = choices[best].label
+        label_scores = LabelScores(number_by_label, file_shares)
+        predictions.append(Prediction(path, label, label_scores[label], label_scores))
+    return predictions
 
 
-def _softmax_of_best(scores: np.ndarray, logit_scale: float) -> np.ndarray:
-    """Return the probability of each file's best label, at the model's temperature: (F, L) → (F,).
-
-    The logits are shifted so that the best is 0, which makes the numerator of its softmax 1.
-    """
-    below_best = scores - scores.max(axis=1, keepdims=True)
-    logits = np.exp(logit_scale) * below_best
-    return 1 / np.exp(logits).sum(axis=1)
+def _softmax(scores: np.ndarray, logit_scale: float) -> np.ndarray:
+    """Return the probability of each label for each file, at the model's temperature: (F, L)."""
+    below_best = scores - scores.max(axis=1, keepdims=True)  # so that no power overflows
+    powers = np.exp(np.exp(logit_scale) * below_best)
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def label_choices(rows: Sequence[Row], names: PathLike | None) -> list[Label]:

@@ -93,7 +93,7 @@ class Services:
             self.indexer,
             FolderWatcher(self.index, self.indexer.refresh),
             contextlib.closing(self.trainer),
-            answering(self.index.folder, self.index.search, self._notes_on),
+            answering(self.index.folder, self.index.search, self._notes_on, self.index.thumbnails),
         ):
             yield
 

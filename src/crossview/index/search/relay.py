@@ -6,6 +6,7 @@ The server greets with an empty line. Then the request and the answer are a line
 Nothing slow to import belongs here.
 """
 
+import base64
 import contextlib
 import json
 import socket
@@ -55,6 +56,18 @@ def ask_server(index: Path, is_first: bool = True, **request: Any) -> list[Hit] 
         return None
 
 
+def ask_for_thumbnails(index: Path, hits: list[Hit]) -> list[bytes] | None:
+    """Have the index's server run `Index.thumbnails`. Return None if no server answers."""
+    try:
+        address = _address(index)
+        if not address.exists():
+            return None
+        answer = _exchange(address, {"thumbnails_of": [asdict(hit) for hit in hits]})
+        return [base64.b64decode(jpeg) for jpeg in answer]
+    except (OSError, ValueError, TypeError):
+        return None
+
+
 def _exchange(address: Path, request: dict[str, Any]) -> Any:
     """Send a request, and return the answer."""
     with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rwb") as stream:
@@ -64,7 +77,7 @@ def _exchange(address: Path, request: dict[str, Any]) -> Any:
         stream.readline()
 
         connection.settimeout(_ANSWER_TIMEOUT_S)
-        connection.sendall(json.dumps(request).encode() + b"\n")
+        connection.sendall(json.dumps(request, default=str).encode() + b"\n")
         return json.loads(stream.readline())
 
 
@@ -85,20 +98,27 @@ def answering(
     index: Path,
     search: Callable[..., list[Hit]],
     warnings: Callable[[dict[str, Any]], list[str]],
+    thumbnails: Callable[[list[Hit]], list[bytes]],
 ) -> Iterator[None]:
     """Answer `ask_server` for this index while the block runs, where the system allows it.
 
     `search` takes a request's arguments, and `warnings` returns what its asker should print.
+    `thumbnails` answers `ask_for_thumbnails`.
     """
+
+    def answer_to(request: dict[str, Any]) -> Any:
+        if "thumbnails_of" in request:
+            hits = [_hit_from_json(fields) for fields in request["thumbnails_of"]]
+            return [base64.b64encode(jpeg).decode() for jpeg in thumbnails(hits)]
+        hits = search(**request)
+        return {"hits": [asdict(hit) for hit in hits], "warnings": warnings(request)}
 
     class SearchHandler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
             # After an error the asker gets no answer, and then searches by itself.
             with contextlib.suppress(CrossviewError, OSError, ValueError, TypeError):
                 self.wfile.write(b"\n")
-                request = json.loads(self.rfile.readline())
-                hits = search(**request)
-                answer = {"hits": [asdict(hit) for hit in hits], "warnings": warnings(request)}
+                answer = answer_to(json.loads(self.rfile.readline()))
                 self.wfile.write(json.dumps(answer, default=str).encode() + b"\n")
 
     server = _listen(index, SearchHandler)
