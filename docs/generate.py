@@ -26,7 +26,8 @@ stored in the index, and holds for later scans too.
 | 1 | The work could not be finished. |
 | 2 | The command was used wrongly. |
 
-`crossview --install-completion` sets up completion for bash, zsh, fish or PowerShell.
+`crossview --install-completion` sets up completion for bash, zsh, fish or PowerShell, and
+`crossview --version` prints the version.
 """
 
 HTTP_INTRODUCTION = """<!-- Written by generate.py. -->
@@ -44,6 +45,18 @@ curl localhost:8437/api/folders --json '{"path": "~/Pictures"}'
 A search returns `{"hits": [...], "next_offset": 5}`; give that number as `offset` for the next
 page. Each hit has an `id`, which names the file's content and goes where a route says `{id}`. A
 server that other machines can reach needs a [token](web.md#who-can-reach-it).
+
+## Every hit, and vectors
+
+| To get | Send |
+|---|---|
+| every confident hit in one response, where pages end after 1,000 hits | `all=true` |
+| each hit's `vector` | `with_vectors=true` |
+| hits by vectors of the index's model | `POST /api/search` with `{"like_vectors": [[0.01, …]]}` and any other parameters |
+
+```sh
+curl localhost:8437/api/search --json '{"q": "a dog", "all": true, "with_vectors": true}'
+```
 
 ## Errors
 

@@ -75,7 +75,7 @@ def commands(page, launchers=PLAIN_LAUNCHERS):
     """Return the arguments of each crossview command in the page's shell blocks."""
     argument_lists = []
     for block in code_blocks(page, "sh"):
-        for shell_command in re.split("\n|&&", block):
+        for shell_command in re.split(r"\n|&&| \| ", block):
             match = re.match(rf"{launchers}crossview (.*)", shell_command.strip())
             if match:
                 argument_lists.append(shlex.split(match[1], comments=True))
