@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, prefixed, section
 from crossview.index.snapshot.descriptions import description_arrays, searchable_texts
+from crossview.index.snapshot.geocoding import place_arrays
 from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
 from crossview.index.snapshot.vector_file import (
@@ -55,6 +56,8 @@ def build_arrays(
     entries = _with_positions(entries, "content", contents, "item").sort_by("item")
     frames = _frames_of_items(stored_frames, facts)
     descriptions = _with_positions(read_descriptions(store), "content", contents, "item")
+    folders, stems = _folders_and_stems(settings, entries)
+    folder_rows = pa.table({"text": folders, "item": entries["item"]})
     all_vectors = StoredVectors(vector_file, width, np.arange(len(stored_frames)))
     frame_vectors = StoredVectors(vector_file, width, frames["slot"].to_numpy())
     return {
@@ -69,7 +72,8 @@ def build_arrays(
         **prefixed("frames", dict(zip(stored_frames.column_names, stored_frames.columns))),
         **prefixed("entries", _entry_arrays(entries, len(contents))),
         **prefixed("cues", _cue_arrays(store, contents)),
-        **prefixed("names", _name_arrays(settings, entries, descriptions)),
+        **prefixed("names", _name_arrays(folders, stems, entries, descriptions)),
+        **prefixed("places", place_arrays(descriptions, folder_rows, len(contents))),
         **prefixed("descriptions", description_arrays(descriptions, contents)),
     }
 
@@ -229,12 +233,13 @@ def _cue_arrays(store: Store, contents: pa.Array) -> Arrays:
     }
 
 
-def _name_arrays(settings: IndexSettings, entries: pa.Table, descriptions: pa.Table) -> Arrays:
+def _name_arrays(
+    folders: pa.Array, stems: pa.Array, entries: pa.Table, descriptions: pa.Table
+) -> Arrays:
     """Gather each item's folder and file name, and the words in its tags.
 
     A folder is one name however many files it holds, or a large one would make its name common.
     """
-    folders, stems = _folders_and_stems(settings, entries)
     tag_texts, row_numbers = searchable_texts(descriptions)
     tagged_items = descriptions["item"].to_numpy()[row_numbers]
     entry_items = entries["item"].to_numpy()

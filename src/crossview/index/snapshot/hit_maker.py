@@ -33,6 +33,8 @@ class HitMaker:
         copies = [other for other in other_paths if online_by_path[other] == is_online]
 
         kind = snapshot.kind(item)
+        tag_fields = snapshot.descriptions.hit_fields(item)
+        tag_fields["place"] = tag_fields["place"] or snapshot.places.address(item)
 
         def unless_photo(seconds: float) -> float | None:
             return None if kind == "photo" else seconds
@@ -55,7 +57,7 @@ class HitMaker:
             height=int(snapshot.heights[item]),
             duration=unless_photo(float(snapshot.durations[item])),
             content_id=snapshot.contents[item],
-            **snapshot.descriptions.hit_fields(item),
+            **tag_fields,
         )
 
     def whole(self, item: int, time_s: float | None = None) -> Hit | None:

@@ -1,11 +1,18 @@
-"""The places at which a library has files. Shapes: I items."""
+"""The places at which a library has files, as a search reads them. `geocoding.py` makes the arrays.
+
+A *spot* is a rounded position, which many items may share. Shapes: I items, S spots.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
+import xxhash
 
 from crossview.errors import UsageError
+from crossview.geography.gazetteer import is_place_name
+from crossview.geography.spelling import name_key
+from crossview.index.snapshot.arrays import Arrays
+from crossview.index.snapshot.inverted_index import ranges
 
 
 @dataclass(frozen=True)
@@ -17,22 +24,69 @@ class NamedPlace:
     is_country: bool
 
 
+def key_hash(key: str) -> int:
+    """Return the number under which a snapshot holds a name's key."""
+    return xxhash.xxh3_64_intdigest(key.encode())
+
+
 class LibraryPlaces:
-    """Looks places up by the names in the files' tags."""
+    """Looks places up by any of their names. Where several share a name, all of them count."""
 
-    is_southern = False  # whether most files were taken south of the equator
-
-    def __init__(self, tagged_places: pa.Array) -> None:
-        self._parts = [(place or "").casefold().split(", ") for place in tagged_places.to_pylist()]
+    def __init__(self, arrays: Arrays) -> None:
+        self.is_southern: bool = arrays["is_southern"]  # most positions are south of the equator
+        self._arrays = arrays
 
     def named(self, name: str) -> NamedPlace | None:
-        """Return the place of this name, or None if the library has no file there."""
-        if not any(name.casefold() in parts for parts in self._parts):
+        """Return the largest place of this name, or None if the library has no file at any."""
+        rows = self._rows_of(name)
+        if not rows:
             return None
-        return NamedPlace(name, is_ordinary_word=False, is_country=False)
+        place = self._arrays["name_places"][rows.start]
+        return NamedPlace(
+            label=self._arrays["labels"][place].as_py(),
+            is_ordinary_word=bool(self._arrays["is_ordinary_word"][rows.start]),
+            is_country=bool(self._arrays["is_country"][place]),
+        )
 
     def items_at(self, name: str) -> np.ndarray:
-        """Return whether each item is at a place (I,). Raise UsageError for an unknown name."""
-        if self.named(name) is None:
-            raise UsageError(f"There is no place {name!r}.")
-        return np.array([name.casefold() in parts for parts in self._parts], bool)
+        """Return whether each item is at a place (I,). Raise UsageError for an unknown name.
+
+        The name may be an address, such as "Paris, France". Then an item is at each of its parts.
+        """
+        parts = [part for part in name.replace("，", ",").split(",") if name_key(part)]
+        if len(parts) < 2 or self._rows_of(name):
+            return self._items_named(name)
+        return np.all([self._items_named(part) for part in parts], axis=0)
+
+    def address(self, item: int) -> str | None:
+        """Return the town, the region and the country of an item's position, if it has one."""
+        arrays = self._arrays
+        places = arrays["addresses"][arrays["item_spots"][item]]
+        labels = [arrays["labels"][place].as_py() for place in places if place >= 0]
+        return ", ".join(dict.fromkeys(labels)) or None
+
+    def _rows_of(self, name: str) -> range:
+        """Return a name's rows, one for each place that has it, the largest first."""
+        hashes = self._arrays["name_hashes"]
+        wanted = np.uint64(key_hash(name_key(name)))
+        return range(hashes.searchsorted(wanted), hashes.searchsorted(wanted, "right"))
+
+    def _items_named(self, name: str) -> np.ndarray:
+        arrays = self._arrays
+        rows = self._rows_of(name)
+        if not rows:
+            _require_real_place(name)
+        places = arrays["name_places"][rows.start : rows.stop]
+        is_spot_there = np.zeros(len(arrays["addresses"]), bool)  # (S,)
+        is_spot_there[arrays["spots"][ranges(arrays["spot_bounds"], places)]] = True
+        is_there = is_spot_there.take(arrays["item_spots"])
+        is_there[arrays["items"][ranges(arrays["item_bounds"], places)]] = True
+        return is_there
+
+
+def _require_real_place(name: str) -> None:
+    if not is_place_name(name_key(name)):
+        raise UsageError(
+            f"No place is known as {name.strip()!r}; "
+            "check the spelling, or give a town, region or country nearby."
+        )

@@ -88,7 +88,7 @@ class Snapshot:
     @cached_property
     def places(self) -> LibraryPlaces:
         """The places at which the files were taken."""
-        return LibraryPlaces(self._arrays["descriptions.place"])
+        return LibraryPlaces(section("places", self._arrays))
 
     @cached_property
     def newest_first(self) -> np.ndarray:

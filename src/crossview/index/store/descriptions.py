@@ -3,9 +3,12 @@
 Identical copies may each have a sidecar. The one that was saved last is the one that is shown.
 """
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crossview.geography.gazetteer import gazetteer
 from crossview.index.store.schemas import CONTENTS, DESCRIPTION, facts_from_row
 from crossview.index.store.store import Store, one_of
 from crossview.media.facts import Facts
@@ -36,4 +39,7 @@ def read_facts(store: Store, content: str) -> Facts | None:
     descriptions = read_descriptions(store, where).to_pylist()
     if not rows or not descriptions:
         return None
-    return facts_from_row(rows[0] | descriptions[0])
+    facts = facts_from_row(rows[0] | descriptions[0])
+    if facts.place or facts.latitude is None or facts.longitude is None:
+        return facts
+    return replace(facts, place=gazetteer().address_at(facts.latitude, facts.longitude))

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from crossview.geography.gazetteer import gazetteer
 from crossview.hits import Precision
 from crossview.media.facts import PRECISIONS
 
@@ -118,7 +120,7 @@ def dates_from_epoch(seconds: float, source: str) -> list[Date]:
     return [date] if date.is_plausible else []
 
 
-def choose_date(dates: Sequence[Date]) -> Date | None:
+def choose_date(dates: Sequence[Date], position: tuple[float, float] | None = None) -> Date | None:
     """Return the date on which the file was most likely taken, in local time.
 
     The order is:
@@ -132,6 +134,8 @@ def choose_date(dates: Sequence[Date]) -> Date | None:
 
     In steps 3 and 4, a date that a person may have written wins if it is clearly earlier, because a
     scan or a copy is younger than its picture. A modification time is never chosen.
+
+    A date in UTC is put in the time zone of the position, a latitude and a longitude, if given.
     """
     typed = _first(dates, "xmp", "iptc")
     shot = earlier_or_first(_first(dates, "exif", "xmp", "iptc", "quicktime", "camera"), typed)
@@ -142,8 +146,22 @@ def choose_date(dates: Sequence[Date]) -> Date | None:
     ranked.append(_first(dates, "takeout", "upload"))
     for date in ranked:
         if date is not None:
-            return _most_exact_form(date, dates).in_zone()
+            return _in_local_time(_most_exact_form(date, dates), position)
     return None
+
+
+def _in_local_time(date: Date, position: tuple[float, float] | None) -> Date:
+    if not date.is_utc or position is None:
+        return date.in_zone()
+    zone_name = gazetteer().time_zone_at(*position)
+    if zone_name is None:
+        return date.in_zone()
+    try:
+        zone = ZoneInfo(zone_name)
+    except ZoneInfoNotFoundError:  # Windows has no zones without the package tzdata
+        return date.in_zone()
+    offset = date.start.replace(tzinfo=UTC).astimezone(zone).utcoffset() or timedelta()
+    return date.in_zone(int(offset.total_seconds()))
 
 
 def earlier_or_first(first: Date | None, other: Date | None) -> Date | None:

@@ -43,7 +43,7 @@ def described(facts: Facts, path: Path, sidecars: Sequence[Tags] = ()) -> Facts:
     )
 
     named = dates_in_name(path.name) or _date_of_earlier_name(facts)
-    date = choose_date([*tags.dates, *named])
+    date = choose_date([*tags.dates, *named], tags.position)
     if date is None:
         return _undated(facts, path, first_of(tags.edited))
     return replace(

@@ -1,0 +1,226 @@
+"""Working out the places of a library's items, for its snapshot.
+
+An item is at a place by its position, by the place in its tags, or by a name in its folder, its
+keywords or its captions. Places are numbered as in the gazetteer until the arrays are made, which
+hold only those with files. A *spot* is a rounded position.
+
+Shapes: I items, S spots, L places of the library, K names, M pairs.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crossview.geography.gazetteer import NOWHERE, STEPS_PER_DEGREE, gazetteer, place_names
+from crossview.geography.spelling import name_key
+from crossview.geography.written import NameFinder, is_everyday_phrase, places_in_addresses
+from crossview.index.snapshot.arrays import Arrays
+from crossview.index.snapshot.inverted_index import ranges
+from crossview.index.snapshot.places import key_hash
+
+_STEPS_AROUND = 360 * STEPS_PER_DEGREE + 1
+_NAMES = pa.schema({"key": pa.string(), "place": pa.int32(), "is_ordinary_word": pa.bool_()})
+
+
+class _Links(NamedTuple):
+    """Pairs of a place and a spot or an item that is there. Both arrays are (M,)."""
+
+    places: np.ndarray
+    members: np.ndarray
+
+
+_NO_LINKS = _Links(np.zeros(0, int), np.zeros(0, int))
+
+
+@dataclass
+class _Spots:
+    """The distinct positions. The last spot stands for having none."""
+
+    of_items: np.ndarray  # (I,)
+    addresses: np.ndarray  # (S, 3): the town, the region and the country
+    links: _Links
+
+
+def place_arrays(descriptions: pa.Table, folders: pa.Table, item_count: int) -> Arrays:
+    """Return the arrays that `LibraryPlaces` reads.
+
+    Args:
+        descriptions: The rows of `read_descriptions`, each with its `item`.
+        folders: The `text` of each entry's folder, and its `item`.
+    """
+    latitudes, longitudes = _positions(descriptions, item_count)
+    has_position = np.isfinite(latitudes + longitudes)
+    spots = _locate(latitudes, longitudes, has_position)
+    tag_links, tag_parts = _links_by_tags(descriptions, spots)
+    places = np.flatnonzero(np.bincount(_joined([spots.links, tag_links]).places))  # (L,)
+
+    # The gazetteer is not even read for a library that has no places.
+    labels = pa.array([], pa.string())
+    is_country = np.zeros(0, bool)
+    names = _NAMES.empty_table()
+    item_links = tag_links
+    if len(places):
+        world = gazetteer()
+        listed = places[places < len(world.labels)]
+        labels = pa.concat_arrays([world.labels.take(listed), pa.array(tag_parts, pa.string())])
+        is_country = np.isin(places, world.countries[listed])
+        listed_names = _names_of(listed)
+        text_links = _links_by_texts(descriptions, folders, ~has_position, listed_names)
+        item_links = _joined([tag_links, text_links])
+        names = pa.concat_tables([listed_names, _names_of_tag_parts(tag_parts)])
+
+    numbers = np.full(places.max(initial=0) + 2, NOWHERE, np.int32)  # the last is that of NOWHERE
+    numbers[places] = np.arange(len(places))
+    return {
+        "is_southern": bool(np.sum(latitudes < 0) > np.sum(latitudes > 0)),
+        "labels": labels,
+        "is_country": is_country,
+        "item_spots": spots.of_items,
+        "addresses": numbers[spots.addresses],
+        **_member_arrays("spot", spots.links, places),
+        **_member_arrays("item", item_links, places),
+        **_name_arrays(names, numbers),
+    }
+
+
+# By position
+
+
+def _positions(descriptions: pa.Table, item_count: int) -> np.ndarray:
+    """Return the latitudes and longitudes (2, I) in each item's first row, or else NaN."""
+    items = descriptions["item"].to_numpy()
+    first_rows = np.full(item_count, len(items))
+    np.minimum.at(first_rows, items, np.arange(len(items)))
+    degrees = [descriptions[name].to_numpy() for name in ("latitude", "longitude")]
+    return np.stack(degrees)[:, first_rows]
+
+
+def _locate(latitudes: np.ndarray, longitudes: np.ndarray, has_position: np.ndarray) -> _Spots:
+    rows = np.rint(latitudes[has_position] * STEPS_PER_DEGREE).astype(np.int64)
+    columns = np.rint(longitudes[has_position] * STEPS_PER_DEGREE).astype(np.int64)
+    cells = rows * _STEPS_AROUND + columns + _STEPS_AROUND // 2
+    cells, spot_numbers = np.unique(cells, return_inverse=True)
+    of_items = np.full(len(has_position), len(cells), np.int32)
+    of_items[has_position] = spot_numbers
+    addresses = np.full((len(cells) + 1, 3), NOWHERE)
+    if not len(cells):
+        return _Spots(of_items, addresses, _NO_LINKS)
+
+    spot_latitudes = cells // _STEPS_AROUND / STEPS_PER_DEGREE
+    spot_longitudes = (cells % _STEPS_AROUND - _STEPS_AROUND // 2) / STEPS_PER_DEGREE
+    world = gazetteer()
+    located = world.locate(spot_latitudes, spot_longitudes)
+    addresses[:-1] = np.stack([located.town, located.region, located.country], axis=1)
+
+    nearby_spots, towns = world.surrounding_towns(spot_latitudes, spot_longitudes, located)
+    links = [_Links(towns, nearby_spots)]
+    is_in_district = (located.town != NOWHERE) & (located.town != located.nearest)
+    districts = np.where(is_in_district, located.nearest, NOWHERE)
+    islands = np.where(located.town != NOWHERE, world.islands[located.nearest], NOWHERE)
+    for places in (districts, islands, located.town, located.region, located.country):
+        spots = np.flatnonzero(places != NOWHERE)
+        links.append(_Links(places[spots], spots))
+    return _Spots(of_items, addresses, _joined(links))
+
+
+# By what is written
+
+
+def _links_by_tags(descriptions: pa.Table, spots: _Spots) -> tuple[_Links, list[str]]:
+    """Link the items to the places in their tags, and return the tags' distinct parts too.
+
+    Each part is also a place by itself, numbered after those of the gazetteer. So "Grandma's farm"
+    can be asked for, and a tag is always found by its own words.
+    """
+    rows = descriptions.select(["place", "item"]).drop_null()
+    if not len(rows):
+        return _NO_LINKS, []
+    items = rows["item"].to_numpy()
+    countries = spots.addresses[spots.of_items[items], 2]
+    numbers_by_address: dict[tuple[str, int], int] = {}
+    address_numbers = [
+        numbers_by_address.setdefault(address, len(numbers_by_address))
+        for address in zip(rows["place"].to_pylist(), countries.tolist())
+    ]
+    addresses = list(numbers_by_address)
+    places_by_address = places_in_addresses(addresses)
+
+    first_number = len(gazetteer().labels)
+    places_by_part: dict[str, int] = {}
+    for (text, _), places in zip(addresses, places_by_address):
+        for part in filter(name_key, text.split(",")):
+            places.add(places_by_part.setdefault(part.strip(), first_number + len(places_by_part)))
+    return _spread(places_by_address, np.array(address_numbers), items), list(places_by_part)
+
+
+def _links_by_texts(
+    descriptions: pa.Table, folders: pa.Table, lacks_position: np.ndarray, names: pa.Table
+) -> _Links:
+    """Link the items that have no position to those of the library's places that they mention."""
+    rows = descriptions.filter(lacks_position[descriptions["item"].to_numpy()])
+    keywords = rows["keywords"].combine_chunks()
+    keyword_items = rows["item"].take(keywords.value_parent_indices())
+    pieces = [
+        folders.filter(lacks_position[folders["item"].to_numpy()]),
+        pa.table({"text": rows["title"], "item": rows["item"]}),
+        pa.table({"text": rows["caption"], "item": rows["item"]}),
+        pa.table({"text": keywords.flatten(), "item": keyword_items}),
+    ]
+    texts = pa.concat_tables([piece.cast(folders.schema) for piece in pieces]).drop_null()
+    if not len(texts):
+        return _NO_LINKS
+    people = pc.unique(pc.list_flatten(descriptions["people"])).to_pylist()
+    distinct_texts = texts["text"].combine_chunks().dictionary_encode()
+    places_by_text = NameFinder(names, people).places_in(distinct_texts.dictionary)
+    return _spread(places_by_text, distinct_texts.indices.to_numpy(), texts["item"].to_numpy())
+
+
+def _spread(places_by_text: list[set[int]], text_numbers: np.ndarray, items: np.ndarray) -> _Links:
+    """Link each of these items to all the places of the text that it has."""
+    counts = np.array([len(places) for places in places_by_text])
+    bounds = np.concatenate([[0], np.cumsum(counts)])
+    all_places = np.array([place for places in places_by_text for place in places], int)
+    return _Links(all_places[ranges(bounds, text_numbers)], items.repeat(counts[text_numbers]))
+
+
+# The arrays
+
+
+def _names_of(places: np.ndarray) -> pa.Table:
+    """Return the gazetteer's names of these places, those of the largest first."""
+    names = place_names()
+    all_places = names["place"].to_numpy()
+    rows = np.flatnonzero(np.isin(all_places, places))
+    populations = gazetteer().populations[all_places[rows]]
+    return names.take(rows[np.argsort(-populations, kind="stable")])
+
+
+def _names_of_tag_parts(parts: list[str]) -> pa.Table:
+    keys = [name_key(part) for part in parts]
+    places = len(gazetteer().labels) + np.arange(len(parts))
+    return pa.table([keys, places, [is_everyday_phrase(key) for key in keys]], schema=_NAMES)
+
+
+def _name_arrays(names: pa.Table, numbers: np.ndarray) -> Arrays:
+    hashes = np.array([key_hash(key) for key in names["key"].to_pylist()], np.uint64)
+    order = np.argsort(hashes, kind="stable")
+    return {
+        "name_hashes": hashes[order],  # (K,)
+        "name_places": numbers[names["place"].to_numpy()[order]],
+        "is_ordinary_word": names["is_ordinary_word"].to_numpy()[order],
+    }
+
+
+def _member_arrays(kind: str, links: _Links, places: np.ndarray) -> Arrays:
+    """Sort the spots or the items by place, and say where those of each place begin."""
+    packed = np.sort(links.places.astype(np.int64) << 32 | links.members)  # quicker than argsort
+    bounds = np.append(packed.searchsorted(places << 32), len(packed))  # (L + 1,)
+    return {f"{kind}s": packed.astype(np.int32), f"{kind}_bounds": bounds}
+
+
+def _joined(links: list[_Links]) -> _Links:
+    places = np.concatenate([piece.places for piece in links])
+    return _Links(places, np.concatenate([piece.members for piece in links]))
