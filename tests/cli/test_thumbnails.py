@@ -96,10 +96,9 @@ def test_each_terminal_gets_what_it_can_show(index, photos, run, monkeypatch):
 
     shown = shown_by_search(TERM="xterm-kitty")
     first, _ = kitty_pictures(shown)
-    assert difference(first, Image.open(io.BytesIO(jpegs[0]))) == 0
-    assert shown.count(KITTY_PLACEHOLDER) == 2 * 5 * 15  # hits, rows and columns
-    picture_id = int(re.search(rb",i=(\d+)", shown)[1])
-    assert b"\x1b[38;2;%d;%d;%dm" % tuple(picture_id.to_bytes(3)) in shown
+    thumbnail = Image.open(io.BytesIO(jpegs[0]))
+    assert difference(first.convert("RGB").resize(thumbnail.size), thumbnail) < 2
+    assert KITTY_PLACEHOLDER not in shown  # which an older kitty would show as empty boxes
 
     assert b"\x1b" not in shown_by_search()
     assert b"\x1b" not in shown_by_search(KONSOLE_VERSION="211203")

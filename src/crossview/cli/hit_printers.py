@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,25 +41,24 @@ class LinePrinter:
             _note_weak_hits(hits)
         thumbnails = self._thumbnails(hits[:MAX_THUMBNAILS])
         previous = None
-        for number, (hit, line) in enumerate(zip(hits, _lines_of(hits))):
+        for hit, line in zip(hits, _lines_of(hits)):
             if has_dividers:
                 _show_divider_between(previous, hit)
             show(line)
-            if self.terminal and number < len(thumbnails):
-                self.terminal.draw(thumbnails[number])
+            if self.terminal:
+                self.terminal.draw(next(thumbnails, b""))
             previous = hit
 
-    def _thumbnails(self, hits: list[Hit]) -> list[bytes]:
-        if self.terminal is None:
-            return []
+    def _thumbnails(self, hits: list[Hit]) -> Iterator[bytes]:
+        """Read them only when the first is due, so that the best hit does not wait for LanceDB."""
         served = ask_for_thumbnails(self.index_folder, hits)
         if served is not None:
-            return served
+            yield from served
+            return
         try:
-            return crossview.Index(self.index_folder).thumbnails(hits)
+            yield from crossview.Index(self.index_folder).thumbnails(hits)
         except CrossviewError as error:  # the hits are worth printing without them
             note(str(error))
-            return []
 
 
 def _lines_of(hits: list[Hit]) -> list[str]:

@@ -340,6 +340,8 @@ def _note_why_empty(text: str, is_narrowed: bool, may_have_weak_hits: bool) -> N
 
     if phrases_of(text):
         note("No file has that phrase.")
+    elif may_have_weak_hits and is_narrowed:
+        note("Nothing that was taken then or there matches well.")
     elif may_have_weak_hits:
         note(_NO_GOOD_MATCH)
     elif is_narrowed:

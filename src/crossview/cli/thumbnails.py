@@ -7,6 +7,7 @@ The terminal is not asked which it knows, since waiting for an answer would swal
 import base64
 import io
 import os
+import re
 import sys
 import time
 import zlib
@@ -30,6 +31,7 @@ _PROTOCOL_BY_NAME: dict[str, Protocol] = {
     "konsole": "iterm",
 }
 _FIRST_KONSOLE_WITH_PICTURES = "220400"
+_FIRST_KITTY_WITH_PLACEHOLDERS = (0, 28)
 
 _TMUX_QUESTION = "#{allow-passthrough}|#{client_termname} #{client_termtype}"
 _TMUX_TIMEOUT_S = 1
@@ -41,7 +43,7 @@ _SAVE_CURSOR = "\x1b7"
 _RESTORE_CURSOR = "\x1b8"
 _DEFAULT_COLOUR = "\x1b[39m"
 
-_KITTY_BOX_PX = (480, 160)  # it takes no JPEG, and a PNG of the whole thumbnail is large
+_KITTY_ROW_PX = 32
 _KITTY_CHUNK_CHARACTERS = 4096
 _KITTY_PLACEHOLDER = "\U0010eeee"
 _KITTY_NUMBERS = "\u0305\u030d\u030e\u0310\u0312"  # the accents that stand for 0 to 4
@@ -57,7 +59,7 @@ class PictureTerminal:
 
     def draw(self, jpeg: bytes) -> None:
         """Draw a thumbnail on the next lines. One that is missing or damaged is left out."""
-        from PIL import Image
+        from PIL import Image, ImageOps
 
         try:
             picture = Image.open(io.BytesIO(jpeg))
@@ -69,10 +71,17 @@ class PictureTerminal:
         if self.protocol == "iterm":
             self._draw_inline(jpeg, columns)
             return
-        picture.thumbnail(_KITTY_BOX_PX)
+
+        # kitty takes no JPEG, and stretches a picture to fill its cells.
+        size_px = (columns * _KITTY_ROW_PX // _COLUMNS_IN_A_SQUARE_ROW, _ROWS * _KITTY_ROW_PX)
         png = io.BytesIO()
-        picture.save(png, "PNG", compress_level=1)
-        self._draw_on_placeholders(png.getvalue(), columns)
+        ImageOps.pad(picture.convert("RGBA"), size_px).save(png, "PNG", compress_level=1)
+        if self.in_tmux:
+            self._draw_on_placeholders(png.getvalue(), columns)
+            return
+        print(_INDENT, end="")
+        self._send_png(png.getvalue(), f"c={columns},r={_ROWS}")
+        print()
 
     def _draw_inline(self, jpeg: bytes, columns: int) -> None:
         options = f"inline=1;size={len(jpeg)};width={columns};height={_ROWS};preserveAspectRatio=1"
@@ -88,18 +97,10 @@ class PictureTerminal:
         print("\n" * _ROWS, end="", flush=True)
 
     def _draw_on_placeholders(self, png: bytes, columns: int) -> None:
-        """Send the picture, and then print characters that stand for it, which scroll as text."""
+        """Send the picture, and print characters that stand for it, which tmux moves as text."""
         # An id that is used again replaces its picture, so it is made from the picture itself.
         picture_id = zlib.crc32(png) % _KITTY_MAX_ID + 1
-        # Transmit a PNG for placeholders, and send no reply, which would reach the shell as keys.
-        options = f"a=T,f=100,U=1,q=2,i={picture_id},c={columns},r={_ROWS}"
-        unsent = base64.b64encode(png).decode()
-        while unsent:
-            chunk = unsent[:_KITTY_CHUNK_CHARACTERS]
-            unsent = unsent[_KITTY_CHUNK_CHARACTERS:]
-            has_more = int(bool(unsent))
-            self._send(f"{_ESCAPE}_G{options},m={has_more};{chunk}{_END_OF_CODE}")
-            options = "q=2"
+        self._send_png(png, f"U=1,i={picture_id},c={columns},r={_ROWS}")
 
         # The text's colour names the picture. A row's first cell gives its row and column.
         red, green, blue = picture_id.to_bytes(3)
@@ -108,6 +109,17 @@ class PictureTerminal:
         for row in range(_ROWS):
             first_cell = _KITTY_PLACEHOLDER + _KITTY_NUMBERS[row] + _KITTY_NUMBERS[0]
             print(_INDENT + colour + first_cell + other_cells + _DEFAULT_COLOUR)
+
+    def _send_png(self, png: bytes, placement: str) -> None:
+        """Send kitty a picture in chunks. q=2 stops its reply, which would reach the shell."""
+        options = f"a=T,f=100,q=2,{placement}"
+        unsent = base64.b64encode(png).decode()
+        while unsent:
+            chunk = unsent[:_KITTY_CHUNK_CHARACTERS]
+            unsent = unsent[_KITTY_CHUNK_CHARACTERS:]
+            has_more = int(bool(unsent))
+            self._send(f"{_ESCAPE}_G{options},m={has_more};{chunk}{_END_OF_CODE}")
+            options = "q=2"
 
     def _send(self, code: str) -> None:
         """Write a code for the terminal itself, wrapped so that tmux hands it on."""
@@ -130,6 +142,8 @@ def picture_terminal(wanted: bool | None) -> PictureTerminal | None:
             if wanted:
                 note("tmux holds pictures back; run: tmux set -g allow-passthrough on")
             return None
+        if _is_kitty_without_placeholders(name):  # it would show a block of empty boxes
+            return None
     else:
         name = _terminal_name()
 
@@ -137,6 +151,13 @@ def picture_terminal(wanted: bool | None) -> PictureTerminal | None:
         if known_name in name.lower():
             return PictureTerminal(protocol, in_tmux)
     return PictureTerminal("iterm", in_tmux) if wanted else None
+
+
+def _is_kitty_without_placeholders(name: str) -> bool:
+    version = re.search(r"kitty\((\d+)\.(\d+)", name)
+    if version is None:
+        return False
+    return (int(version[1]), int(version[2])) < _FIRST_KITTY_WITH_PLACEHOLDERS
 
 
 def _terminal_name() -> str:
