@@ -1,5 +1,6 @@
 """These fixtures give each test an index of its own, small models, and ways to run commands."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from samples import read_lines, save_photo, tiny_checkpoint, write_rows
@@ -65,6 +67,9 @@ def cache(tmp_path_factory, pytestconfig):
     os.environ["CROSSVIEW_INDEX"] = str(tmp_path_factory.mktemp("unused") / "index")
     # `--speech` fetches Whisper at once. A test that transcribes names a real one.
     os.environ["CROSSVIEW_SPEECH_MODEL"] = str(tmp_path_factory.mktemp("no-whisper"))
+    # The rapidocr wheel holds copies of the hub's models that read text.
+    rapidocr = Path(importlib.util.find_spec("rapidocr").origin).parent
+    os.environ["CROSSVIEW_TEXT_MODEL"] = str(rapidocr / "models")
     return folder
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from crossview.errors import EXTRAS, CrossviewError, DownloadError, has_extra
+from crossview.errors import EXTRAS, CrossviewError, DownloadError, has_extra, require_extra
 from crossview.index.maintenance.health import problems_of
 from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.marks import Marks
@@ -17,6 +17,7 @@ from crossview.media.converted import conversion_problems
 from crossview.models.encoder import Encoder
 from crossview.models.health import cache_problems, model_problems
 from crossview.models.hub import downloaded
+from crossview.models.ocr.files import has_graph, hub_names
 from crossview.models.runtime.openvino_runtime import cpu_description
 from crossview.models.sources import DEFAULT_MODEL, DESCRIPTOR_MODEL, find_model, speech_model
 from crossview.storage import PathLike, cache_root, index_location
@@ -73,6 +74,14 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
     model = _check_model(model_location, settings)
     problems += model.problems
 
+    downloads = _downloads([model_location, model.base_name, DESCRIPTOR_MODEL, speech_model()])
+    if status.read_text:
+        try:
+            downloads += [_usage(name, downloaded(name, has_graph)) for name in hub_names()]
+            require_extra("text", "Reading the text in pictures")
+        except CrossviewError as error:
+            problems.append(str(error))
+
     return Diagnosis(
         version=version("crossview"),
         system=f"Python {platform.python_version()} on {platform.platform()}",
@@ -80,7 +89,7 @@ def diagnose(index: PathLike | None = None) -> Diagnosis:
         extras=[extra for extra in EXTRAS if has_extra(extra)],
         model=settings.model_name if settings else model_location,
         runtimes=model.runtimes,
-        downloads=_downloads([model_location, model.base_name, DESCRIPTOR_MODEL, speech_model()]),
+        downloads=downloads,
         caches=[_usage(folder.name, folder) for folder in sorted(cache_root().glob("*/"))],
         index=status,
         index_bytes=_folder_bytes(store.folder),

@@ -21,6 +21,7 @@ REMEDIES = {
 EXTRAS = {
     "torch": ("torch", "transformers"),
     "speech": ("torch", "transformers"),
+    "text": ("cv2", "yaml"),
     "train": ("torch", "transformers", "accelerate", "matplotlib", "tensorboard"),
     "cluster": ("ray",),
 }

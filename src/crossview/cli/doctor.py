@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 import crossview
-from crossview.cli.library import note_scan_report
+from crossview.cli.library import describe_text, note_scan_report
 from crossview.cli.options import AsJson, IndexFolder
 from crossview.cli.output import note, show_json, show_table
 
@@ -74,6 +74,8 @@ def _index_rows(diagnosis: "Diagnosis") -> list[TableRow]:
         ("Index", f"{status.index}: {room}"),
         ("  files", f"{files:,}, and {len(status.failed):,} unreadable"),
     ]
+    if status.read_text or status.with_text:
+        rows.append(("  text", describe_text(status)))
     for root in status.roots:
         if not root.online:
             rows.append(("  offline", str(root.path)))

@@ -41,6 +41,13 @@ SpeechChoice = Annotated[
         help="Transcribe what is said, and take in audio files. Remembered.",
     ),
 ]
+ReadTextChoice = Annotated[
+    bool | None,
+    Option(
+        "--read-text/--no-read-text",
+        help="Read the text in photos and videos, such as receipts and slides. Remembered.",
+    ),
+]
 FastChoice = Annotated[
     bool | None,
     Option(
@@ -73,6 +80,7 @@ def index(
     paths: PathsToAdd = None,
     exclude: Exclusions = None,
     speech: SpeechChoice = None,
+    read_text: ReadTextChoice = None,
     fast: FastChoice = None,
     closer: CloserChoice = None,
     ray: RayAddress = None,
@@ -82,7 +90,9 @@ def index(
 ) -> None:
     """Add folders to the index, or bring them up to date."""
     library = crossview.Index(index_folder, model)
-    report = library.add(paths or [], exclude, speech=speech, fast=fast, ray=ray, closer=closer)
+    report = library.add(
+        paths or [], exclude, speech=speech, fast=fast, ray=ray, closer=closer, read_text=read_text
+    )
     note_scan_report(report)
     if as_json:
         _show_report_as_json(report)
@@ -153,12 +163,24 @@ def status(index_folder: IndexFolder = None, as_json: AsJson = False) -> None:
     ]
     if report.closer:
         rows.append(("Closer look", "filled in by each scan, and used by every search"))
+    if report.read_text or report.with_text:
+        rows.append(("Text", describe_text(report)))
     for root in report.roots:
         rows += _rows_for_root(root)
     rows += _rows_for_skipped(report)
     for path, cause in report.failed:
         rows.append(("Unreadable", f"{path}: {cause}"))
     show_table(rows)
+
+
+def describe_text(report: "Status") -> str:
+    """Say how far the text in an index's pictures has been read."""
+    description = f"read in {counted(report.with_text, 'file')}"
+    if not report.read_text:
+        return f"{description}; new files are not read"
+    if report.text_unread:
+        return f"{description}; crossview index has {report.text_unread:,} more to look at"
+    return description
 
 
 def _rows_for_skipped(report: "Status") -> list[tuple[str, str]]:

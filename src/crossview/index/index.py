@@ -74,6 +74,7 @@ class Index:
         fast: bool | None = None,
         ray: str | None = None,
         closer: bool | None = None,
+        read_text: bool | None = None,
     ) -> AddReport:
         """Bring folders or files up to date or, with none, all that were added before.
 
@@ -83,12 +84,15 @@ class Index:
         fast: trade accuracy for speed. A change encodes the whole index again.
         ray: the address of a cluster that does the decoding and encoding.
         closer: afterwards, take a closer look at the whole library, for every later search to use.
+        read_text: read the text in photos and videos, now and in later scans of any folder.
 
-        For exclude, speech, fast and closer, None keeps the earlier choice.
+        For exclude, speech, fast, closer and read_text, None keeps the earlier choice.
         """
         if isinstance(exclude, str):
             exclude = [exclude]
-        return self._writer.add(listed(paths), exclude, speech, fast, closer, ray, watcher)
+        return self._writer.add(
+            listed(paths), exclude, speech, fast, closer, read_text, ray, watcher
+        )
 
     @checked
     def refresh(

@@ -143,13 +143,18 @@ def _share_of_piece(run: str, start: int) -> float:
     return 1.0 if is_only_piece else _OVERLAPPING_PIECE_SHARE
 
 
-def phrases_of(query: str) -> list[str]:
-    """Return a regular expression over folded text for each quoted phrase that has a word."""
+def quotations_of(query: str) -> list[str]:
+    """Return as folded text each quoted phrase that has a word."""
     quotations = _QUOTED.findall(printable(query))
     if not quotations:
         return []
     phrases = folded(quotations).to_pylist()
-    return [_phrase_pattern(phrase) for phrase in phrases if phrase.strip()]
+    return [phrase for phrase in phrases if phrase.strip()]
+
+
+def phrases_of(query: str) -> list[str]:
+    """Return a regular expression over folded text for each quoted phrase that has a word."""
+    return [_phrase_pattern(phrase) for phrase in quotations_of(query)]
 
 
 def _phrase_pattern(phrase: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from crossview.errors import CrossviewError, UsageError, require_extra
 from crossview.index.extract.extractor import Watcher
+from crossview.index.extract.picture_text import open_reader
 from crossview.index.extract.registry import table_schemas
 from crossview.index.ingest.admission import Admission, choose_speech
 from crossview.index.ingest.catalog import Catalog
@@ -52,6 +53,7 @@ class IndexWriter:
         speech: bool | None,
         fast: bool | None,
         closer: bool | None,
+        read_text: bool | None,
         ray_address: str | None,
         watcher: Watcher | None,
     ) -> AddReport:
@@ -62,15 +64,21 @@ class IndexWriter:
             raise UsageError("Name the folder that the exclusions are for.")
         if speech:
             require_extra("speech", "--speech")
+        if read_text:
+            require_extra("text", "--read-text")
         check_paths(named, roots, speech)
         if speech:  # Whisper is downloaded now, and not hours later when the pictures are done
             find_folder(speech_model())
+        if read_text:  # likewise, and a model that cannot be loaded is found out now
+            open_reader()
         if closer:  # so that a choice is not remembered which cannot be carried out
             LargeEncoder(self._reader.encoder)
 
         def choose_targets(catalog: Catalog) -> list[Target]:
             if closer is not None:
                 catalog.settings.closer = closer
+            if read_text is not None:
+                catalog.settings.read_text = read_text
             if named:
                 admission = Admission(catalog)
                 return [admission.admit(path, exclude, speech) for path in named]

@@ -26,6 +26,8 @@ _HUB_FILES = [
     "*token*.json",
     *TOKENIZER_FILES,
     DICTIONARY_FILE,
+    "inference.onnx",  # these two are PaddleOCR's
+    "inference.yml",
 ]
 _NO_CONNECTION = "the hub cannot be reached, or the connection broke; run this again"
 _BLOB_NAME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")

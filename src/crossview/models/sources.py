@@ -35,7 +35,7 @@ def closer_model() -> str:
 
 def is_at_hand(name: str) -> bool:
     """Tell whether a model can be opened without a download."""
-    return not _is_hub_name(name) or downloaded(name, read_checkpoint) is not None
+    return not is_hub_name(name) or downloaded(name, read_checkpoint) is not None
 
 
 def download_size(name: str) -> str | None:
@@ -80,7 +80,7 @@ def _locate(name: PathLike, download: bool) -> tuple[Path, str]:
     folder = absolute(name)
     if folder.is_dir():
         return folder, str(folder)
-    if isinstance(name, str) and _is_hub_name(name):
+    if isinstance(name, str) and is_hub_name(name):
         snapshot = _hub_checkpoint(name, download)
         return snapshot, pinned_name(name, snapshot)
     if _is_copy_in_index(folder):
@@ -123,7 +123,7 @@ def _hub_checkpoint(name: str, download: bool) -> Path:
     return folder
 
 
-def _is_hub_name(name: str) -> bool:
+def is_hub_name(name: str) -> bool:
     """Tell whether a name that is no folder should be looked for on the hub."""
     if not _HUB_NAME.fullmatch(name):
         return False

@@ -21,6 +21,7 @@ class QueuedScan(NamedTuple):
 
     folder: Path
     is_new: bool  # named by the user, and not merely due for another look
+    read_text: bool | None = None  # the argument of `Index.add`
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,10 @@ class Indexer:
             self._changed.notify_all()
         self._thread.join(timeout=_STOP_TIMEOUT_S)
 
-    def add(self, folder: Path) -> None:
+    def add(self, folder: Path, read_text: bool | None = None) -> None:
         """Queue a folder that the user has named."""
         self.kept_out = []
-        self._enqueue(QueuedScan(folder, is_new=True))
+        self._enqueue(QueuedScan(folder, is_new=True, read_text=read_text))
 
     def refresh(self, root: Path) -> None:
         """Queue another look at a folder that is in the index already."""
@@ -156,7 +157,7 @@ class Indexer:
             self.progress = ScanProgress(scan.folder, done, total, seconds_left)
 
         if scan.is_new:
-            report = self._index.add([scan.folder], watcher=on_progress)
+            report = self._index.add([scan.folder], watcher=on_progress, read_text=scan.read_text)
         else:
             report = self._index.refresh([scan.folder], on_progress)
         self.kept_out = [*self.kept_out, *report.forgotten]

@@ -190,6 +190,17 @@ class Folder(Schema):
     path: PathText
 
 
+class FolderToAdd(Folder):
+    """A folder to index."""
+
+    read_text: bool | None = Field(
+        None,
+        strict=True,
+        description="Whether this scan and all later ones read the text in pictures. "
+        "Null keeps the earlier choice.",
+    )
+
+
 class LibraryFolder(Schema):
     """A folder that was added to the index."""
 
@@ -233,6 +244,8 @@ class Library(Schema):
     model: Printable | None
     previous_model: Printable | None
     parts: list[str] = Field(description="Those of the model.")
+    read_text: bool = Field(description="Whether scans read the text in pictures.")
+    with_text: int = Field(description="The photos and videos in which text was read.")
     closer: bool = Field(description="Whether a search takes a closer look unless told not to.")
     closer_download: str | None = Field(
         description="The size of what the first closer look would download. Null if nothing."

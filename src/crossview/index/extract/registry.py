@@ -6,6 +6,7 @@ from crossview.index.extract.clip_descriptors import ClipDescriptorExtractor
 from crossview.index.extract.closer_vectors import CloserVectorExtractor
 from crossview.index.extract.extractor import Extractor, FrameExtractor, LateExtractor
 from crossview.index.extract.facts import FactsExtractor
+from crossview.index.extract.picture_text import PictureTextExtractor
 from crossview.index.extract.previews import PreviewExtractor
 from crossview.index.extract.sidecars import SidecarExtractor
 from crossview.index.extract.speech import SpeechExtractor
@@ -31,6 +32,7 @@ LATE_EXTRACTORS: list[type[LateExtractor]] = [
     TagExtractor,
     SidecarExtractor,
     SubtitleExtractor,
+    PictureTextExtractor,
     SpeechExtractor,
     ClipDescriptorExtractor,
     CloserVectorExtractor,

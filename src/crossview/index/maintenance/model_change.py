@@ -266,7 +266,12 @@ def _taking_over_from(old: IndexSettings, new: IndexSettings) -> IndexSettings:
     if new.model != old.model:
         previous = [old.model, old.model_name]
     return replace(
-        new, roots=old.roots, forgotten=old.forgotten, closer=old.closer, previous=previous
+        new,
+        roots=old.roots,
+        forgotten=old.forgotten,
+        closer=old.closer,
+        read_text=old.read_text,
+        previous=previous,
     )
 
 

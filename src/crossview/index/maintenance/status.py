@@ -8,10 +8,12 @@ from pathlib import Path
 
 from crossview.errors import Failure
 from crossview.index.extract.indexed_files import indexed_files
+from crossview.index.extract.picture_text import PictureTextExtractor
 from crossview.index.extract.registry import LATE_EXTRACTORS
 from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.store.roots import Root
-from crossview.index.store.schemas import FileEntry
+from crossview.index.store.schemas import PICTURE_TEXT_TABLE, FileEntry
+from crossview.index.store.settings import IndexSettings
 from crossview.index.store.store import Store
 
 
@@ -43,6 +45,9 @@ class Status:
     previous_model: str | None = None
     parts: list[str] = field(default_factory=list)
     closer: bool = False  # whether scans fill in the closer look, and every search takes it
+    read_text: bool = False  # whether scans read the text in pictures
+    with_text: int = 0  # the photos and videos in which some was read
+    text_unread: int = 0  # those that a scan has yet to look at for it
     # The files that look like media but are not read, counted by their extension, such as ".xcf".
     passed_over: dict[str, int] = field(default_factory=dict)
     in_cloud: int = 0  # media files that are only in the cloud, whether or not they were indexed
@@ -62,6 +67,7 @@ def read_status(store: Store) -> Status:
 
     kind_counts = _count_kinds(store, settings.roots, entries)
     skipped = SkippedPaths(store.folder, settings.roots).counts()
+    with_text, text_unread = _count_text(store, settings, entries)
     return Status(
         index=store.folder,
         model=settings.model_name,
@@ -75,6 +81,9 @@ def read_status(store: Store) -> Status:
         previous_model=settings.previous[1] if settings.previous else None,
         parts=list(settings.parts),
         closer=settings.closer,
+        read_text=settings.read_text,
+        with_text=with_text,
+        text_unread=text_unread,
         passed_over=skipped.passed_over,
         in_cloud=skipped.in_cloud,
         folders_in_cloud=skipped.folders_in_cloud,
@@ -88,6 +97,22 @@ def _count_kinds(store: Store, roots: list[Root], entries: list[FileEntry]) -> C
     root_ids = {root.id for root in roots}
     present = (entry for entry in entries if entry.state == "present" and entry.root in root_ids)
     return Counter(kind_of.get(entry.content, "") for entry in present)
+
+
+def _count_text(store: Store, settings: IndexSettings, entries: list[FileEntry]) -> tuple[int, int]:
+    """Count the files in which text was read, and those that are still to be looked at."""
+    with_text: set[str] = set()
+    done: set[str] = set()
+    if store.has(PICTURE_TEXT_TABLE):
+        with_text = store.contents_in(PICTURE_TEXT_TABLE, "text IS NOT NULL")
+        done = store.contents_in(PICTURE_TEXT_TABLE, "last")
+    elif not settings.read_text:
+        return 0, 0
+    files = indexed_files(store, settings.roots, entries, PictureTextExtractor.kinds)
+    with_text_count = sum(file.content in with_text for file in files)
+    if not settings.read_text:
+        return with_text_count, 0
+    return with_text_count, sum(file.content not in done for file in files)
 
 
 def _root_status(root: Root, entries: list[FileEntry]) -> RootStatus:

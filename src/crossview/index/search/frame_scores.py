@@ -99,6 +99,11 @@ class FrameScores:
         rows = ranges(self.snapshot.gallery.bounds, np.array([item]))
         return self._score_rows(rows).ranking_of(item)
 
+    @property
+    def has_confident_picture(self) -> bool:
+        """Whether anything in the library is a good match by its looks."""
+        return self._best_cosine() >= self.query.confident_from
+
     def _best_cosine(self) -> float:
         """Look at the whole library, so that a filter never changes whether a hit is confident."""
         has_frames = ~self.snapshot.of_kind("audio")

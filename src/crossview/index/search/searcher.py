@@ -16,6 +16,7 @@ from crossview.index.search.footage import FootageRetriever, with_footage_first
 from crossview.index.search.frame_scores import FrameScores
 from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
+from crossview.index.search.picture_text import PictureTextRetriever
 from crossview.index.search.query import Example, Query, encode_query
 from crossview.index.search.ranking import Peak
 from crossview.index.search.request import Request
@@ -161,11 +162,14 @@ class Searcher:
         name_matches = NameMatches(snapshot.names, words)
         visual = VisualRetriever(frames, name_matches, item_lifts)
         scale = WordScale(query, lambda: visual.best_score(allowed, count))
-        return [
+        retrievers: list[Retriever] = [
             visual,
             NameRetriever(frames, name_matches, scale),
             CueRetriever(frames, words, scale),
         ]
+        if len(snapshot.picture_texts) and words.terms:
+            retrievers.append(PictureTextRetriever(frames, words, scale))
+        return retrievers
 
     def _frame_scores(self, snapshot: Snapshot, query: Query, typed: str) -> FrameScores:
         feedback = Feedback(snapshot, self._marks.about(typed))

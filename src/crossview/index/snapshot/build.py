@@ -17,6 +17,7 @@ from crossview.index.snapshot.descriptions import description_arrays, searchable
 from crossview.index.snapshot.geocoding import place_arrays
 from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
+from crossview.index.snapshot.picture_texts import picture_text_arrays
 from crossview.index.snapshot.vector_file import (
     StoredVectors,
     are_unit_vectors,
@@ -74,6 +75,7 @@ def build_arrays(
         **prefixed("cues", _cue_arrays(store, contents)),
         **prefixed("names", _name_arrays(folders, stems, entries, descriptions)),
         **prefixed("places", place_arrays(descriptions, folder_rows, len(contents))),
+        **prefixed("picture_texts", picture_text_arrays(store, contents)),
         **prefixed("descriptions", description_arrays(descriptions, contents)),
     }
 

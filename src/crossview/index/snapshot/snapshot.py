@@ -17,6 +17,7 @@ from crossview.index.snapshot.arrays import Arrays, section
 from crossview.index.snapshot.descriptions import Descriptions
 from crossview.index.snapshot.gallery import Gallery
 from crossview.index.snapshot.inverted_index import matching
+from crossview.index.snapshot.picture_texts import PictureTexts
 from crossview.index.snapshot.places import LibraryPlaces
 from crossview.index.snapshot.texts import Cues, Names
 from crossview.index.snapshot.vector_file import StoredVectors
@@ -79,6 +80,11 @@ class Snapshot:
     def cues(self) -> Cues:
         """The lines of subtitles and speech."""
         return Cues.from_arrays(section("cues", self._arrays))
+
+    @cached_property
+    def picture_texts(self) -> PictureTexts:
+        """The text that was read in photos and videos."""
+        return PictureTexts.from_arrays(section("picture_texts", self._arrays))
 
     @cached_property
     def names(self) -> Names:

@@ -236,6 +236,20 @@ WORDS = pa.schema(
 TRACKS = "00"  # the source of the subtitles inside a video
 SPEECH = "01"  # the source of transcribed speech
 
+# A row for each photo and each slide of a video that holds text, after --read-text. A file has been
+# read once its row that is marked `last` is there, which may hold nothing else.
+PICTURE_TEXT_TABLE = "text"
+PICTURE_TEXT = pa.schema(
+    {
+        "content": pa.string(),
+        "last": pa.bool_(),
+        "start_s": pa.float64(),
+        "end_s": pa.float64(),
+        "text": pa.large_string(),  # with a line for each line of the picture
+        "terms": pa.large_string(),
+    }
+)
+
 # The tables of every index, whatever its model. The migration adds the columns that format 1 lacks.
 FIXED_TABLES = {"places": FILE_ENTRIES, "contents": CONTENTS, "previews": PREVIEWS, "words": WORDS}
 

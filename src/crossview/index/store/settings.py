@@ -26,6 +26,7 @@ class IndexSettings:
     previous: list[str] | None = None  # the model and model_name before the last `use`
     fast: bool = False
     closer: bool = False  # whether the closer look is filled in, and used by every search
+    read_text: bool = False  # whether scans read the text in pictures
     # Forgotten paths that lie in no root, each with the ids by which it is known if it moves.
     forgotten: dict[str, list[str]] = field(default_factory=dict)
 
@@ -111,6 +112,7 @@ def _settings_to_json(settings: IndexSettings) -> dict[str, Any]:
         "previous": settings.previous,
         "fast": settings.fast,
         "closer": settings.closer,
+        "read_text": settings.read_text,
         "forgotten": list(settings.forgotten),
         "forgotten_ids": settings.forgotten,
     }
@@ -126,6 +128,7 @@ def _settings_from_json(stored: dict[str, Any]) -> IndexSettings:
         previous=stored["previous"],
         fast=stored["fast"],
         closer=stored.get("closer", False),
+        read_text=stored.get("read_text", False),
         forgotten={path: forgotten_ids.get(path, []) for path in stored["forgotten"]},
     )
 

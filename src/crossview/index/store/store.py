@@ -19,6 +19,7 @@ from crossview.index.store.requirements import check_cpu, claim_folder
 from crossview.index.store.schemas import (
     FILE_ENTRIES,
     FIXED_TABLES,
+    PICTURE_TEXT_TABLE,
     FileEntry,
     entries_from_rows,
 )
@@ -87,7 +88,7 @@ class Store:
         This does without LanceDB, which takes a second to import.
         """
         written_last = ("places", "contents", "sidecars", "words", vectors_table(fingerprint))
-        return [self.table(name).state() for name in written_last]
+        return [self.table(name).state() for name in (*written_last, PICTURE_TEXT_TABLE)]
 
     def has_commits(self) -> bool:
         """Tell whether the index is new or migrated. Format 1 has no commit records."""

@@ -15,6 +15,7 @@ from crossview.web.schemas import (
     Activity,
     DuplicateGroup,
     Folder,
+    FolderToAdd,
     Library,
     LibraryFolder,
     UnreadableFile,
@@ -36,6 +37,8 @@ def library(services: AppServices) -> Library:
         model=status.model,
         previous_model=status.previous_model,
         parts=status.parts,
+        read_text=status.read_text,
+        with_text=status.with_text,
         closer=status.closer,
         closer_download=_closer_download(),
         roots=[LibraryFolder.of(root) for root in status.roots],
@@ -84,12 +87,12 @@ def duplicates(services: AppServices) -> list[DuplicateGroup]:
 
 
 @router.post("/folders", status_code=202)
-def add_folder(services: AppServices, folder: Folder) -> Activity:
+def add_folder(services: AppServices, folder: FolderToAdd) -> Activity:
     """Index a folder of the machine that the server runs on, in the background."""
     path = parse_path(folder.path)
     if not os.path.isdir(path):
         raise UsageError(f"There is no folder {path}.")
-    services.indexer.add(path)
+    services.indexer.add(path, folder.read_text)
     return activity(services)
 
 

@@ -236,7 +236,7 @@ function explainEmptyList({ photos, videos, audio, roots }, queryText) {
   if (QUOTED_PHRASE.test(queryText)) {
     return explanation(
       "No file has that phrase",
-      "Words in quotes have to occur in a subtitle, in speech or in a name.",
+      "Words in quotes have to occur in a subtitle, in speech, in a picture's text or in a name.",
     );
   }
   return explanation(

@@ -23,7 +23,13 @@ import { drawStrip } from "./strip.js";
 // "More like this moment" searches by so many seconds, which begin a little before the playhead.
 const EXAMPLE_LENGTH_S = 4;
 const EXAMPLE_LEAD_S = 1;
-const WORD_SOURCES = { spoken: "Said", written: "Subtitle", caption: "Caption", name: "Name" };
+const WORD_SOURCES = {
+  spoken: "Said",
+  written: "Subtitle",
+  text: "Text",
+  caption: "Caption",
+  name: "Name",
+};
 
 const dialog = byId("viewer");
 const stage = byId("stage");
