@@ -65,6 +65,7 @@ def test_only_good_matches_that_are_online_reach_a_pipe(search, unsure, photos, 
     assert len(counted.stdout.splitlines()) == 2
     assert "these are the closest" in counted.stderr
 
+    assert search("", "--under", photos, "--all", "-0").returncode == 2
     assert search("harbour", "--paths", "--json").returncode == 2
     assert search("harbour", "--all", "-k", 0).returncode == 2
 

@@ -153,6 +153,8 @@ def search(
 ) -> None:
     """Print the photos and the moments of videos that match best."""
     text = " ".join(words or [])
+    if words and not like:
+        _refuse_empty_text(text)
     index_folder = index_location(index_folder)
     terminator = _path_terminator(as_paths, as_nul_paths)
     output = _choose_output(index_folder, k, all_good, terminator, as_json, thumbnails)
@@ -209,6 +211,15 @@ def search(
         hits = output.show(hits, look.heading)
     if export:
         export.write_bytes(library.timeline(hits, export.name))
+
+
+def _refuse_empty_text(text: str) -> None:
+    """An unset variable in a script must not turn its search into a list of every file."""
+    if any(character.isalnum() for character in text):
+        return
+    from crossview.index.arguments import check_query_text
+
+    check_query_text(text)
 
 
 def _path_terminator(as_paths: bool, as_nul_paths: bool) -> bytes | None:

@@ -147,7 +147,7 @@ class Results(Schema):
 
     hits: list[Result]
     next_offset: int | None
-    understood: Understood | None = Field(None, description="If q has a date or a place.")
+    understood: Understood | None = Field(default=None, description="If q has a date or a place.")
 
 
 class Details(Schema):
