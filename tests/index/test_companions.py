@@ -40,8 +40,10 @@ def test_each_shot_counts_once_in_the_index_and_in_classify(index, folder, tiny_
     # The camera has used this name twice.
     save_raw(folder / "DSC_9.DNG", 8)
     save_photo(folder / "DSC_9.JPG", 9, exif=exif("2024:01:01 10:00:00"))
+    filmed = {"com.apple.quicktime.creationdate": "2019-08-13T16:20:05+0200"}
+    save_video(folder / "DSC_9.MOV", [(picture(10), 1)], tags=LIVE | filmed)
 
-    expected = sorted([*stills.values(), "DSC_9.DNG", "DSC_9.JPG"])
+    expected = sorted([*stills.values(), "DSC_9.DNG", "DSC_9.JPG", "DSC_9.MOV"])
     assert index.add([folder]).encoded == len(expected)
     assert names(index.browse()) == expected
     classification = crossview.classify(folder, ["red", "blue"], model=tiny_model)

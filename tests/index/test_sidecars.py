@@ -65,6 +65,10 @@ def test_editing_a_sidecar_updates_the_facts_and_encodes_nothing(unsure, photos)
     unsure.add()
     assert confident_names(unsure, "harvest") == ["a.jpg"]
     away.rename(photos)
+    stub = sidecar.rename(photos / ".a.xmp.icloud")
+    unsure.add()
+    assert confident_names(unsure, "harvest") == ["a.jpg"]
+    stub.rename(sidecar)
     sidecar.unlink()
     unsure.add()
     assert confident_names(unsure, "harvest") == []
@@ -98,11 +102,15 @@ def test_a_bad_sidecar_costs_only_its_own_facts(unsure, photos, tmp_path):
     (photos / "trip/c.png.json").write_bytes(b'{"description": "of another program"}')
     with (photos / "trip/d.xmp").open("wb") as file:
         file.truncate(17 << 20)
+    os.mkfifo(photos / "trip/d.webp.xmp")
+    (photos / "a.jpg.xmp").symlink_to("nowhere")
 
     failures = unsure.add([photos]).failed
     causes = {failure.path.name: failure.cause.partition(" (")[0] for failure in failures}
     assert causes == {
         "a.xmp": "it has a DOCTYPE, which XMP does not allow",
+        "a.jpg.xmp": "No such file or directory",
+        "d.webp.xmp": "it is not a file",
         "b.xmp": "its XML is damaged",
         "b.JPG.json": "its JSON is damaged",
         "c.xmp": "its XML is nested too deeply",

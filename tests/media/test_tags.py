@@ -96,6 +96,8 @@ def test_the_date_in_a_name(tmp_path, name, expected):
         ({"shot": "1974:00:00 00:00:00"}, "", "1974"),
         ({"shot": "1974:08:     :  :  "}, "", "1974-08"),
         ({"shot": "0000:00:00 00:00:00"}, "", None),
+        ({"shot": "1970:01:01 00:00:12"}, "", None),  # a clock that was never set
+        ({"shot": "1970:01:01 12:00:00"}, "", "1970-01-01T12:00:00"),
         # A scan is younger than its picture, whichever tag the scanner wrote.
         ({}, 'xmp:CreateDate="2021-01-17T20:02" photoshop:DateCreated="1987"', "1987"),
         ({"DateTimeDigitized": "2020:04:11 09:15:00"}, 'photoshop:DateCreated="1992"', "1992"),
@@ -121,6 +123,12 @@ def test_the_date_of_a_photo(tmp_path, tags, attributes, expected):
         ("a", "2019:06:12 18:30:00", takeout("2019-06-13T01:30"), "2019-06-12T18:30:00"),
         ("a", "2002:01:01 00:03:00", takeout("2008-08-16T12:00"), "2008-08-16T21:00:00"),
         ("IMG_20190612_183000", None, takeout("2019-06-13T01:30"), "2019-06-12T18:30:00"),
+        (
+            "20190504_101010",
+            "2000:01:01 00:03:00",
+            takeout("2019-05-04T08:10"),
+            "2019-05-04T10:10:10",
+        ),
         ("IMG-20190612-WA0001", None, takeout(), "2019-06-12"),  # it knows only the upload
         ("a", "2005:01:01 00:12:00", xmp("", 'exif:DateTimeOriginal="2009-05"'), "2009-05"),
         (
@@ -155,6 +163,7 @@ def test_the_date_of_a_photo_with_a_sidecar(tmp_path, name, shot, sidecar, expec
         ("PXL_20230311_021452123.mp4", {}, "2023-03-11T11:15:00"),
         ("1994-07-02 wedding tape.mp4", {}, "1994-07-02"),
         ("a.mp4", {"date": "2023-03-10T18:15:00-0800"}, "2023-03-10T18:15:00"),
+        ("a.mp4", {"date": "2023"}, "2023-03-11T11:15:00"),
         ("a.mkv", {"DATE_RECORDED": "1999"}, "1999"),
     ],
 )
@@ -229,6 +238,8 @@ WINDOWS_REGIONS = """<MP:RegionInfo><rdf:Description><MPRI:Regions><rdf:Bag>
 KEYWORD_TREE = """<mwg-kw:Keywords><mwg-kw:Hierarchy><rdf:li mwg-kw:Keyword="Sport">
 <mwg-kw:Children><rdf:li mwg-kw:Keyword="Judo"/></mwg-kw:Children>
 </rdf:li></mwg-kw:Hierarchy></mwg-kw:Keywords>"""
+DARKTABLE_KEYWORDS = listed("dc:subject", "darktable", "format", "jpg", "Judo")
+DARKTABLE_KEYWORDS += listed("lr:hierarchicalSubject", "darktable|format|jpg")
 LOCATION = listed("iptcExt:LocationShown", "<iptcExt:City>Bled</iptcExt:City>")
 PLACED_DOCUMENT = listed("xmpMM:Pantry", listed("dc:title", "Another document"))
 
@@ -241,6 +252,8 @@ PLACED_DOCUMENT = listed("xmpMM:Pantry", listed("dc:title", "Another document"))
         (PLACED_DOCUMENT, "", "title", None),
         (listed("dc:description", "Fog", "Fog", "Nebel"), "", "caption", "Fog\nNebel"),
         (listed("dc:description", "OLYMPUS DIGITAL CAMERA"), "", "caption", None),
+        (listed("dc:title", "Dad's digital camera"), "", "title", "Dad's digital camera"),
+        (DARKTABLE_KEYWORDS, "", "keywords", ("Judo",)),
         (REGIONS, "", "people", ("Ana", "Bo")),
         (WINDOWS_REGIONS, "", "people", ("Ana",)),
         (listed("iptcExt:PersonInImage", "보리"), "", "people", ("보리",)),
@@ -344,6 +357,20 @@ def test_a_videos_title_and_caption(tmp_path, name, tags):
     assert facts.caption == "Calm"
 
 
+@pytest.mark.parametrize(
+    "user_data",
+    [
+        box(b"dscp", bytes(6), "Très calme\0".encode()),
+        box(
+            b"meta", bytes(4), box(b"\xa9des", box(b"data", bytes(8), "Très calme".encode())), b"x"
+        ),
+    ],
+)
+def test_a_videos_caption_as_exiftool_writes_it(tmp_path, user_data):
+    path = with_user_data(clip(tmp_path / "a.mp4"), user_data)
+    assert described(VIDEO, path).caption == "Très calme"
+
+
 def test_a_videos_keywords_in_the_boxes_of_three_programs(tmp_path):
     path = clip(tmp_path / "a.mp4")
     with_user_data(path, box(b"XMP_", keywords_xmp("one")), xtra(b"WM/Category", "셋", "four"))
@@ -393,6 +420,12 @@ def test_a_sidecar_is_found_under_each_of_its_names(media, sidecar):
 @pytest.mark.parametrize("media", ["x(1).jpg", "x-sunset.jpg", "x.png", "x1.jpg"])
 def test_another_photos_sidecar_is_not_taken(media):
     assert FolderSidecars(["x.jpg.json", "x.jpg.xmp"]).of(media) == []
+
+
+def test_a_sidecar_without_an_extension_is_the_raw_files():
+    sidecars = FolderSidecars(["x.xmp"], raw_names=["x.NEF"])
+    assert sidecars.of("x.NEF") == ["x.xmp"]
+    assert sidecars.of("x.jpg") == []
 
 
 def mutations(data, count):

@@ -18,6 +18,7 @@ from crossview.media import raw
 from crossview.media.metadata.boxes import boxes_at, contents_of
 from crossview.media.metadata.photo_tags import photo_tags
 from crossview.media.metadata.tags import first_of
+from crossview.media.metadata.video_tags import video_tags
 from crossview.media.placeholders import is_in_cloud
 
 _STILL_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif", ".jxl")
@@ -33,6 +34,7 @@ _MOTION_PHOTO_PREFIX = "MVIMG_"  # Takeout saves the video inside such a photo o
 _PIXEL_VIDEO_SUFFIX = ".mp"  # and that of x.MP.jpg as x.MP
 _MAX_VIDEO_BYTES = 20 << 20
 _CAMERA_SOURCES = ("exif", "camera", "digitized")  # the dates that no owner has typed
+_SAME_LIVE_PHOTO = timedelta(days=2)
 _SAME_SHOT = timedelta(seconds=2)
 
 
@@ -77,7 +79,7 @@ def belongs_to(companion: Path, still: Path) -> bool:
     with contextlib.suppress(OSError, UnreadableError):
         if is_raw(companion.name):
             return _were_shot_together(companion, still)
-        return _is_live_video(companion)
+        return _is_live_video(companion) and not _are_days_apart(companion, still)
     return False
 
 
@@ -99,6 +101,15 @@ def _is_live_video(video: Path) -> bool:
         return True
     with video.open("rb") as file:
         return any(_LIVE_TAG in contents_of(file, box) for box in boxes_at(file, b"moov"))
+
+
+def _are_days_apart(video: Path, still: Path) -> bool:
+    """Exporters strip or shift a video's date, so only one that is far off tells against a pair."""
+    filmed = first_of(video_tags(video).dates)
+    shot = first_of(date for date in photo_tags(still).dates if date.source == "exif")
+    if filmed is None or shot is None or filmed.source != "quicktime":
+        return False
+    return abs(filmed.start - shot.start) > _SAME_LIVE_PHOTO
 
 
 def without_companions(files: Iterable[Path]) -> list[Path]:

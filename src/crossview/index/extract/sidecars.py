@@ -29,7 +29,7 @@ from crossview.media.metadata import TAGS_VERSION
 from crossview.media.metadata.describe import described
 from crossview.media.metadata.photo_tags import photo_tags
 from crossview.media.metadata.sidecars import FolderSidecars, is_sidecar, sidecar_tags
-from crossview.media.placeholders import is_placeholder
+from crossview.media.placeholders import is_placeholder, name_behind_stub
 from crossview.media.stamps import change_time_ns
 from crossview.models.encoder import Encoder, batches
 from crossview.progress import Bar
@@ -173,14 +173,17 @@ class _Folder:
 
     def __init__(self, root: Root, relative: str, paired_raw_files: list[str]) -> None:
         self._prefix = os.path.join(root.path, relative, "")
-        names = [name for name in os.listdir(self._prefix) if is_sidecar(name)]
+        listed = os.listdir(self._prefix)
+        evicted = filter(None, map(name_behind_stub, listed))  # by iCloud; they are not at hand
+        names = [name for name in [*listed, *evicted] if _may_be_source(name)]
         if root.forgotten or root.exclude:
             names = [name for name in names if not root.is_unwanted(joined(relative, name))]
-        self._sidecars = FolderSidecars(names)
+        sidecar_names = list(filter(is_sidecar, names))
+        self._sidecars = FolderSidecars(sidecar_names, filter(is_raw, names))
         self._raw_files_by_shot = defaultdict(list)
         for name in sorted(paired_raw_files):
             self._raw_files_by_shot[shot_name(name)].append(name)
-        self.is_empty = not names and not paired_raw_files
+        self.is_empty = not sidecar_names and not paired_raw_files
 
     def sources_of(self, file: IndexedFile) -> _Sources | None:
         """Return None if it has none. Raise OSError if one of them is not at hand."""
@@ -190,10 +193,14 @@ class _Folder:
         parts = [str(TAGS_VERSION), file.root.id, file.entry.relative, file.content]
         saved_ns = 0
         for name in names:
-            status = os.stat(self._prefix + name)
+            path = self._prefix + name
+            try:
+                status = os.stat(path)
+            except OSError:
+                status = os.lstat(path)  # reading a link that leads nowhere will name the fault
             if is_placeholder(status):
                 raise OSError("it is only in the cloud")
-            changed_ns = change_time_ns(self._prefix + name, status)
+            changed_ns = change_time_ns(path, status)
             parts.append(f"{name}/{status.st_size}/{status.st_mtime_ns}/{changed_ns}")
             saved_ns = max(saved_ns, status.st_mtime_ns)
         stamp = xxhash.xxh3_128_hexdigest(os.fsencode("\0".join(parts)))

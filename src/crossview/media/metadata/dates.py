@@ -48,7 +48,10 @@ class Date:
         """Whether it can be meant, and is not what a clock shows that was never set."""
         if not _FIRST_PHOTO_YEAR <= self.start.year <= _LAST_YEAR:
             return False
-        return self.precision != "second" or self.start.date() not in _UNSET_CLOCK_DAYS
+        if self.precision != "second" or self.start.date() not in _UNSET_CLOCK_DAYS:
+            return True
+        # An owner who knows only that a print is from 1970 types its first day, and some hour.
+        return self.source in ("sidecar", "exif", "xmp", "iptc") and self.start.hour > 0
 
     def in_zone(self, utc_offset_s: int | None = None) -> "Date":
         """Return a date in UTC as a local one. Without an offset, the user's zone is the guess."""
@@ -164,7 +167,9 @@ def _corrected_in_takeout(dates: Sequence[Date]) -> Date | None:
     takeout = _first(dates, "takeout")
     if takeout is None:
         return None
-    others = [date for date in dates if date.source not in ("takeout", "upload")]
+    # Google reads the tags, and the name only if those have no date.
+    in_tags = [date for date in dates if date.source not in ("takeout", "upload", "name")]
+    others = in_tags or [date for date in dates if date.source == "name"]
     if any(_can_be_the_same(takeout, other) for other in others):
         return None
     return takeout
@@ -187,13 +192,19 @@ def _most_exact_form(chosen: Date, dates: Sequence[Date]) -> Date:
         agreeing = [date for date in local_times if _can_be_the_same(chosen, date)]
         exact = _first(agreeing, "exif", "xmp", "iptc", "quicktime", "camera", "digitized", "name")
     elif chosen.precision != "second":
-        agreeing = [date for date in local_times if _lies_within(date, chosen)]
+        agreeing = [date for date in dates if _lies_within(date, chosen)]
         exact = _first(agreeing, "exif", "quicktime", "camera")
-    else:
-        exact = None
+        if chosen.source == "quicktime":  # such as the year that a video's editor adds
+            exact = exact or _first(agreeing, "container")
+    else:  # a sidecar's copy of the camera's time often lacks its offset
+        same = [date for date in local_times if date.start == chosen.start]
+        with_offset = [date for date in [chosen, *same] if date.utc_offset_s is not None]
+        exact = with_offset[0] if with_offset else None
     return exact or chosen
 
 
 def _lies_within(moment: Date, period: Date) -> bool:
+    if moment.precision != "second":
+        return False
     length = {"year": len("2024"), "month": len("2024-01"), "day": len("2024-01-31")}
     return moment.start.isoformat().startswith(period.start.isoformat()[: length[period.precision]])

@@ -1,7 +1,6 @@
 """Reading EXIF, which cameras write, and IPTC, in which older programs saved captions."""
 
 import contextlib
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +24,6 @@ ExifTags = Mapping[int, Any]
 IptcRecords = Mapping[tuple[int, int], Any]  # a value is bytes, or a list of them if it is repeated
 
 _CHARSET_BYTES = 8  # a UserComment begins with the name of its character set
-_CAMERA_SETTINGS = re.compile(r"[=:].*[;=]|[{}]", re.DOTALL)  # what phones put in a UserComment
 
 _IPTC_TITLE = (2, 5)
 _IPTC_KEYWORDS = (2, 25)
@@ -84,7 +82,13 @@ def _user_comment(tags: ExifTags, byte_order: str | None) -> str:
         comment = encoded.decode("utf-16-le" if byte_order == "<" else "utf-16-be", "replace")
     else:
         comment = clean_text(encoded)
-    return "" if _CAMERA_SETTINGS.search(comment) else comment
+    return "" if _lists_settings(comment) else comment
+
+
+def _lists_settings(comment: str) -> bool:
+    """Tell whether it is what phones put there, such as "filter: 0; module: photo;"."""
+    separator_count = comment.count(";") + comment.count("=")
+    return "{" in comment or (separator_count >= 2 and (":" in comment or "=" in comment))
 
 
 def _dates(tags: ExifTags, time_tag: int, offset_tag: int, source: str) -> list[Date]:

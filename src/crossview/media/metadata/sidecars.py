@@ -5,6 +5,7 @@ Takeout writes a JSON *record*, whose name follows the rules in `FolderSidecars`
 """
 
 import re
+import stat
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -49,6 +50,8 @@ def is_sidecar(name: str) -> bool:
 def sidecar_tags(path: Path) -> Tags:
     """Return what a sidecar says. Raise UnreadableError if it is damaged or too large."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):  # opening a pipe would wait for ever
+            raise ValueError("it is not a file")
         with path.open("rb") as file:
             data = file.read(MAX_SIDECAR_BYTES + 1)
         if len(data) > MAX_SIDECAR_BYTES:
@@ -70,7 +73,10 @@ class FolderSidecars:
     An edited copy, and the video of a Live Photo, have no record and share that of their photo.
     """
 
-    def __init__(self, sidecar_names: Iterable[str]) -> None:
+    def __init__(self, sidecar_names: Iterable[str], raw_names: Iterable[str] = ()) -> None:
+        """Where the folder has a RAW file x.nef, x.xmp is that file's, and no other's."""
+        self._raw_names = set(map(_comparable, raw_names))
+        self._raw_stems = {name.rpartition(".")[0] for name in self._raw_names}
         self._xmp_files: dict[str, str] = {}  # by their name without ".xmp"
         self._records: dict[_RecordKey, str] = {}
         self._records_by_stem: dict[_RecordKey, str] | None = None  # few files need these
@@ -85,7 +91,9 @@ class FolderSidecars:
         """Return the names of a file's sidecars. Where they disagree, the first one prevails."""
         name = _comparable(media_name)
         stem, _, extension = name.rpartition(".")
-        candidates = [self._xmp_files.get(name), self._xmp_files.get(stem)]
+        candidates = [self._xmp_files.get(name)]
+        if name in self._raw_names or stem not in self._raw_stems:
+            candidates.append(self._xmp_files.get(stem))
         if self._records:
             candidates.append(self._record_of(stem, extension, is_video))
         return [candidate for candidate in candidates if candidate]

@@ -15,14 +15,14 @@ Value = TypeVar("Value")
 
 # What cameras and programs put in the place of a caption.
 _BOILERPLATE_PATTERNS = [
-    r".*digital (?:still )?camera\W*",
+    r"(?-i:[A-Z ]*DIGITAL (?:STILL )?CAMERA)|digital (?:still )?camera",
     r"sony dsc",
     r"samsung(?: csc)?",
-    r"<.*>",  # a model's name, as in <KENOX S630 / Samsung S630>
+    r"<[\w ]+(?:/[\w ]+)*>",  # a model's name, as in <KENOX S630 / Samsung S630>
     r"default",
     r"dcim[\\/].*",
     r"exif_jpeg_\w+",
-    r"(?:created with|processed with|file written by) .*",
+    r"(?:created with (?:the )?gimp|processed with vsco|file written by adobe).*",
     r"dav|cof|mde|sdr|ozn?or|[rf]?hdr(?:pl)?|btf?|ptr|bty",  # Huawei's shooting modes
     r"\W*",
 ]

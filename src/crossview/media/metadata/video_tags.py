@@ -36,6 +36,10 @@ _XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 # All hold the camera's local time as EXIF writes it, while their QuickTime header may or may not.
 _CAMERA_BOXES = (b"NCDT", b"CNTH", b"CNDA", b"PANA", b"MVTG", b"TAGS", b"PENT", b"OLYM")
 _EXIF_TIME = re.compile(rb"(?:19|20)\d\d:\d\d:\d\d \d\d:\d\d:\d\d")
+_3GPP_HEADER_BYTES = 6  # a version, flags and a language come before the text
+# ExifTool writes a description in a box that FFmpeg passes over, with a "data" box inside it.
+_LISTED_DESCRIPTION = re.compile(rb"\xa9des(?P<size>.{4})data.{8}(?P<rest>.*)", re.DOTALL)
+_DATA_HEADER_BYTES = 16
 _AVI_HEADER_BYTES = 1 << 17
 _SONY_TIME = re.compile(rb'<CreationDate value="([^"]{19,25})"')
 
@@ -171,6 +175,15 @@ def _other_boxes(file: BinaryIO) -> Iterator[Tags]:
     for box in _user_data(file):
         if box.type == b"Xtra":
             yield _windows_tags(contents_of(file, box))
+        elif box.type == b"titl":
+            yield Tags(title=written_text(contents_of(file, box)[_3GPP_HEADER_BYTES:]))
+        elif box.type == b"dscp":
+            yield Tags(caption=written_text(contents_of(file, box)[_3GPP_HEADER_BYTES:]))
+        elif box.type == b"meta":
+            match = _LISTED_DESCRIPTION.search(contents_of(file, box))
+            if match:
+                text_bytes = int.from_bytes(match["size"]) - _DATA_HEADER_BYTES
+                yield Tags(caption=written_text(match["rest"][:text_bytes]))
         elif box.type in _CAMERA_BOXES:
             times = _EXIF_TIME.findall(contents_of(file, box))
             yield Tags(dates=_camera_dates(times))

@@ -144,17 +144,21 @@ def _place(properties: Properties) -> str | None:
 
 
 def _keywords(properties: Properties) -> tuple[str, ...]:
-    keywords = list(properties["dc:subject"])
+    keywords = []
+    programs_own = set()
     for path, separator in _NESTED_KEYWORDS.items():
         for nested in properties[path]:
-            if not nested.startswith(_PROGRAMS_OWN_KEYWORDS):
+            if nested.startswith(_PROGRAMS_OWN_KEYWORDS):  # they are among the flat ones too
+                programs_own.update(nested.split(separator))
+            else:
                 keywords += nested.split(separator)
     for path, values in properties.items():
         if path.startswith("mwg-kw:Keywords/") and path.endswith("/mwg-kw:Keyword"):
             keywords += values  # this is a tree, so they lie at any depth
     for listed in properties["pdf:Keywords"]:
         keywords += re.split("[,;]", listed)
-    return distinct_names(keywords)
+    flat = [keyword for keyword in properties["dc:subject"] if keyword not in programs_own]
+    return distinct_names([*flat, *keywords])
 
 
 class _Flattener:
