@@ -8,7 +8,7 @@ from samples import picture, save_photo, save_video
 import crossview
 
 # These files only spare work, so losing one is no damage.
-SHORTCUT_FILES = ("latest_version_hint.json", "marks-followed.json")
+SHORTCUT_FILES = ("latest_version_hint.json", "marks-followed.json", "sidecars-read.json")
 # The rows of these tables can be made again without the model.
 TABLES_WITHOUT_ENCODING = ("places.lance", "words.lance")
 

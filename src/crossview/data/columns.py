@@ -32,6 +32,7 @@ USUAL_NAMES = {
 
 _BENCHMARK_COLUMNS = {"youtube_id", *CLIP_COLUMNS, *IGLUE_KEY_COLUMNS}
 _SAMPLED_RECORDS = 100  # JSON has no header, so the names are taken from the first records
+_SAMPLED_CHARACTERS = 1_000_000
 _EXAMPLE = "media=NAME,text=NAME"
 
 
@@ -109,10 +110,22 @@ def with_usual_columns(
 
     Unless `wants_words`, only the media is looked for, since other columns may be half empty.
     """
-    first_records = list(itertools.islice(records, _SAMPLED_RECORDS))
+    first_records = _first_records(records)
     names = names_in(iter(first_records))
     columns = _usual_columns(names, path, wants_words)
     return _renamed(itertools.chain(first_records, records), columns)
+
+
+def _first_records(records: Iterator[Record]) -> list[Record]:
+    """Take the first records. Of very long ones it takes few, as they are held in memory."""
+    taken = []
+    character_count = 0
+    for record in itertools.islice(records, _SAMPLED_RECORDS):
+        taken.append(record)
+        character_count += len(str(record))
+        if character_count > _SAMPLED_CHARACTERS:
+            break
+    return taken
 
 
 def _usual_columns(names: list[str], path: Path, wants_words: bool) -> Columns:

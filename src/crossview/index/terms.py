@@ -5,6 +5,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,9 +53,19 @@ def _without_case_or_accents(lines: pa.Array) -> pa.Array:
     lines = pc.utf8_normalize(lines, "NFKD")  # an accent becomes a character of its own
     lines = pc.utf8_lower(lines)
     lines = pc.replace_substring_regex(lines, _ACCENTS, "")
-    lines = pc.utf8_normalize(lines, "NFC")
+    lines = _composed(lines)
     lines = pc.replace_substring(lines, "ς", "σ")
     return pc.replace_substring(lines, "ß", "ss")
+
+
+def _composed(lines: pa.Array) -> pa.Array:
+    """Join the letters of Korean syllables again. The NFC of Arrow 25 leaves them apart."""
+    may_be_apart = pc.invert(pc.string_is_ascii(lines))
+    texts = lines.filter(may_be_apart).to_pylist()
+    if not texts:
+        return lines
+    composed = _large_strings([unicodedata.normalize("NFC", text) for text in texts])
+    return pc.replace_with_mask(lines, may_be_apart, composed)
 
 
 def with_spaces_around(texts: pa.Array) -> pa.Array:
