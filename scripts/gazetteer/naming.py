@@ -19,6 +19,7 @@ from crossview.geography.spelling import name_key
 LANGUAGES = "en de fr es ko ja zh ar cs da el fi he hi hr hu id it nl no pl pt ro ru sv th tr uk vi"
 ADDITIONS = tomllib.loads(Path(__file__).with_name("additions.toml").read_text(encoding="utf-8"))
 FAMOUS_POPULATION = 400_000
+SHORTEST_LATIN_ALIAS = 5  # a shorter one is a word in some language
 LONGEST_ALIAS = 40
 LARGER_FACTOR = 10
 KNOWN_POPULATION = 30_000
@@ -127,14 +128,25 @@ def _is_junk(alias: str) -> bool:
     return alias[:1].islower() or (alias.isupper() and alias.isascii())
 
 
+def _is_misleading(key: str, place: Place, vocabulary: Vocabulary) -> bool:
+    """Tell whether a name is mostly typed as a word. Indonesian has "AS" for the US."""
+    if key in name_key(place.label).split():
+        return False
+    if key.isascii() and len(key) <= 2:
+        return True
+    return place.kind == "country" and key in vocabulary.english
+
+
 def name_rows(places: list[Place], vocabulary: Vocabulary) -> pa.Table:
     """Return a row for each name of each place, sorted by key."""
     rows_by_key = defaultdict(set)
     for row, place in enumerate(places):
         rows_by_key[name_key(place.label)].add(row)
         for name in {place.label, *place.names}:
+            is_chosen = name in ADDITIONS["names"].get(place.code, [])
             for key in _keys_of(name, place.kind):
-                rows_by_key[key].add(row)
+                if is_chosen or not _is_misleading(key, place, vocabulary):
+                    rows_by_key[key].add(row)
     largest_by_key = {
         key: max((places[row] for row in rows), key=lambda place: place.population)
         for key, rows in rows_by_key.items()
@@ -147,7 +159,8 @@ def name_rows(places: list[Place], vocabulary: Vocabulary) -> pa.Table:
             for key in _keys_of(alias, place.kind):
                 is_borrowed = _is_borrowed(key, place, largest_by_key.get(key))
                 is_nickname = all(word in vocabulary.english for word in key.split())
-                if not is_borrowed and not is_nickname:
+                is_short = key.isascii() and len(key) < SHORTEST_LATIN_ALIAS
+                if not (is_borrowed or is_nickname or is_short):
                     rows_by_key[key].add(row)
 
     columns = defaultdict(list)

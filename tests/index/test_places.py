@@ -37,6 +37,7 @@ def library(tiny_model, tmp_path_factory):
     }
     packets["Busan and back/tagged"] = packets.pop("munich")  # a position outweighs a folder
     packets["roma"] = xmp(attributes='photoshop:City="Roma" photoshop:Country="Italia"')
+    packets["tbilisi"] = xmp(attributes='photoshop:City="Tbilisi" photoshop:Country="Georgia"')
     packets["farm"] = xmp(attributes='photoshop:City="Ellerhof Farm"')
     packets["2019 부산여행/folder"] = xmp()
     packets["2019 Nice/whole"] = xmp()
@@ -70,6 +71,7 @@ def library(tiny_model, tmp_path_factory):
         ("St. Petersburg|Saint-Petersburg|Sankt Petersburg", "petersburg"),
         ("Mallorca|Majorca", "mallorca"),
         ("Rome|Roma|로마|Lazio|Italy", "caption roma"),
+        ("Tiflis|조지아", "tbilisi"),
         ("ellerhof farm", "farm"),
         ("Nice|Nizza", "nice whole"),
         ("Lisbon|Scotland|Hokkaido|Paris, Japan", ""),
@@ -106,6 +108,7 @@ def test_a_query_names_only_the_places_with_files(library):
     assert library.understand("dog in Nice").place == "Nice"
     assert library.understand("dog in Lisbon").place is None
     assert library.understand("something nice").place is None
+    assert library.understand("dressed as 2019").place is None  # Indonesian for the US
     assert library.understand("창문 파리").place is None
 
 

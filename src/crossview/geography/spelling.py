@@ -18,7 +18,7 @@ _PLAIN_LETTERS = str.maketrans(
 )
 # \W would also match the vowel signs of India and Southeast Asia.
 _BETWEEN_WORDS = re.compile(r"(?:[^\w\u0900-\u109f\u1780-\u17ff]|_)+")
-_SPACE_IN_RUN = re.compile(f"(?<=[{RUN_ON}]) (?=[{RUN_ON}])")
+_SPACE_IN_RUN = f"(?<=[{RUN_ON}]) (?=[{RUN_ON}])"  # slow to compile, so that waits for its use
 _ABBREVIATIONS = {"st": "saint", "sankt": "saint", "ste": "sainte", "mt": "mount", "ft": "fort"}
 
 
@@ -32,4 +32,4 @@ def name_key(name: str) -> str:
         plain = plain.translate(_PLAIN_LETTERS)
     words = _BETWEEN_WORDS.sub(" ", plain).split()
     key = " ".join([_ABBREVIATIONS.get(word, word) for word in words])
-    return key if key.isascii() else _SPACE_IN_RUN.sub("", key)
+    return key if key.isascii() else re.sub(_SPACE_IN_RUN, "", key)

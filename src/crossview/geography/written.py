@@ -1,7 +1,7 @@
 """Recognising places in what was written about files: in addresses, folders and captions."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -52,38 +52,64 @@ def places_in_addresses(addresses: Sequence[tuple[str, int]]) -> list[set[int]]:
 def _resolve(
     keys: list[str], country: int, bearers: dict[str, list[int]], ordinary_keys: set[str]
 ) -> set[int]:
-    """Read an address from its end. Each part is the largest place within those that follow it."""
+    """Read an address from its end. Each part is the likeliest place within those that follow."""
     world = gazetteer()
+    parts = [_candidates(key, bearers[key]) for key in keys]
+    if country == NOWHERE:
+        is_only_words = all(key in ordinary_keys for key, part in zip(keys, parts) if part)
+        country = _likeliest_country(parts, is_only_words)
     places = {country} - {NOWHERE}
-    for key in reversed(keys):
-        candidates = bearers[key]
-        if places:
-            candidates = [place for place in candidates if world.countries[place] in places]
-        elif key in ordinary_keys:  # "Home" and "Garden" are towns too
-            candidates = [
-                place
-                for place in candidates
-                if world.populations[place] >= _WELL_KNOWN_POPULATION
-                or world.countries[place] == place
-            ]
-        if candidates:
-            places |= _likeliest(candidates, places)
+    for part in reversed(parts):
+        candidates = [place for place in part if world.countries[place] == country]
+        if not candidates:
+            continue
+        best = _likeliest_within(candidates, places)
+        has_region = any(world.regions[place] == place for place in places)
+        if has_region and world.regions[best] not in places:  # a namesake elsewhere in the country
+            continue
+        places |= world.with_parents(best)
+        if part is parts[0]:  # "New York, USA" may be the city, as tags do not repeat a name
+            places.update(place for place in candidates if world.regions[place] == best)
     return places
 
 
-def _likeliest(candidates: list[int], known: set[int]) -> set[int]:
-    """Choose among the places of one name, and return the choice with all that it lies in."""
+def _candidates(key: str, places: list[int]) -> list[int]:
+    """Two letters are a country or a state's code: "New Orleans, LA" is not in Los Angeles."""
+    if key.isascii() and len(key) <= 2:
+        return [place for place in places if gazetteer().countries[place] == place]
+    return places
+
+
+def _likeliest_country(parts: list[list[int]], is_only_words: bool) -> int:
+    """Return the country that fits the most parts, so "Tbilisi, Georgia" is not in America."""
     world = gazetteer()
+    part_counts = Counter(country for part in parts for country in set(world.countries[part]))
+    candidates = [place for part in parts for place in part]
+    if not candidates:
+        return NOWHERE
 
     def rank(place: int) -> tuple[int, bool, int]:
-        parents = world.with_parents(place) - {place}
-        return len(parents & known), place not in known, world.populations[place]
+        country = world.countries[place]
+        return part_counts[country], place == country, world.populations[place]
 
     best = max(candidates, key=rank)
-    has_region = any(world.regions[place] == place for place in known)
-    if has_region and world.regions[best] not in known:  # a namesake elsewhere in the country
-        return set()
-    return world.with_parents(best)
+    part_count, is_country, population = rank(best)
+    is_obscure = part_count == 1 and not is_country and population < _WELL_KNOWN_POPULATION
+    if is_obscure and is_only_words:  # "Home" and "Garden" are towns too
+        return NOWHERE
+    return int(world.countries[best])
+
+
+def _likeliest_within(candidates: list[int], known: set[int]) -> int:
+    """Choose among the places of one name the largest of those that lie in the known ones."""
+    world = gazetteer()
+
+    def rank(place: int) -> tuple[bool, bool, int]:
+        is_country = world.countries[place] == place
+        is_in_region = world.regions[place] in known and place not in known
+        return is_in_region, is_country, world.populations[place]
+
+    return max(candidates, key=rank)
 
 
 # Folders, keywords and captions

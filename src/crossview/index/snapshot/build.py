@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from crossview.index.snapshot.approximate import ApproximateIndex
 from crossview.index.snapshot.arrays import Arrays, prefixed, section
 from crossview.index.snapshot.descriptions import description_arrays, searchable_texts
-from crossview.index.snapshot.geocoding import place_arrays
 from crossview.index.snapshot.inverted_index import InvertedIndex
 from crossview.index.snapshot.neighbours import cells_for
 from crossview.index.snapshot.picture_texts import picture_text_arrays
@@ -46,6 +45,8 @@ def build_arrays(
     store: Store, settings: IndexSettings, vector_file: Path, earlier: Arrays | None
 ) -> Arrays:
     """Return a snapshot's arrays, and append the new vectors to their file."""
+    from crossview.index.snapshot.geocoding import place_arrays  # a search need not import it
+
     # Entries are written last and read first, so whatever they refer to is there.
     entries = _present_entries(store, settings)
     width = store.vector_width(settings.fingerprint)

@@ -69,6 +69,9 @@ def place_arrays(descriptions: pa.Table, folders: pa.Table, item_count: int) -> 
         is_country = np.isin(places, world.countries[listed])
         listed_names = _names_of(listed)
         text_links = _links_by_texts(descriptions, folders, ~has_position, listed_names)
+        # A town may have files in its surroundings while its own region has none.
+        has_files = np.isin(text_links.places, places)
+        text_links = _Links(text_links.places[has_files], text_links.members[has_files])
         item_links = _joined([tag_links, text_links])
         names = pa.concat_tables([listed_names, _names_of_tag_parts(tag_parts)])
 
