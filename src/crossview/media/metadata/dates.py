@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from crossview.geography.gazetteer import gazetteer
 from crossview.hits import Precision
 from crossview.media.facts import PRECISIONS
 
@@ -156,6 +155,9 @@ def choose_date(dates: Sequence[Date], position: tuple[float, float] | None = No
 def _in_local_time(date: Date, position: tuple[float, float] | None) -> Date:
     if not date.is_utc or position is None:
         return date.in_zone()
+    # Imported here, or every process that decodes would load Arrow.
+    from crossview.geography.gazetteer import gazetteer
+
     zone_name = gazetteer().time_zone_at(*position)
     if zone_name is None:
         return date.in_zone()
