@@ -19,6 +19,8 @@ from crossview.index.index import Index
 from crossview.web.app import create_app
 
 _TOKEN_BYTES = 24
+# A search may repeat `without` and `under`. Past this, the connection is dropped with no sentence.
+_MAX_ADDRESS_BYTES = 8_000_000
 _SHUTDOWN_TIMEOUT_S = 3
 
 
@@ -60,6 +62,7 @@ def run_server(
         log_level="warning",
         access_log=False,  # it would hold the user's queries, and the token
         timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT_S,
+        h11_max_incomplete_event_size=_MAX_ADDRESS_BYTES,
     )
     with listener, contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
