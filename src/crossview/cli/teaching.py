@@ -1,4 +1,4 @@
-"""The commands that train, adopt and export models."""
+"""The commands that teach names, and that train, adopt and export models."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +7,55 @@ from typer import Argument, Option
 
 import crossview
 from crossview.cli.options import AsJson, ColumnNames, IndexFolder, Task
-from crossview.cli.output import note, note_failures, show, show_json, show_table
+from crossview.cli.output import counted, note, note_failures, show, show_json, show_table
+from crossview.errors import UsageError
+
+
+def name(
+    name: Annotated[
+        str | None, Argument(help="What you call it. With no name, all are listed.")
+    ] = None,
+    files: Annotated[
+        list[Path] | None, Argument(help="Indexed photos or videos that show it. Three do well.")
+    ] = None,
+    wrong: Annotated[
+        list[Path] | None,
+        Option("--not", metavar="FILE", help="A file that only looks like it. Repeatable."),
+    ] = None,
+    remove: Annotated[
+        bool, Option("--remove", help="Take the name back, with all its marks.")
+    ] = False,
+    index_folder: IndexFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach the name of a pet, a toy, a house or a dish by a few examples."""
+    if name is None and (wrong or remove):
+        raise UsageError("Give the name first.")
+    if remove and (files or wrong):
+        raise UsageError("--remove takes back a whole name; for one file, give it to --not.")
+    index = crossview.Index(index_folder)
+    if name is None:
+        _show_names(index, as_json)
+    elif remove:
+        index.unname(name)
+        note(f"Took back the name {name}.")
+    else:
+        taught = index.name(name, files or [], wrong or [])
+        note(f"{taught.name} is known by {counted(taught.examples, 'example')}.")
+        if as_json:
+            show_json(taught)
+
+
+def _show_names(index: "crossview.Index", as_json: bool) -> None:
+    names = index.names()
+    if not names:
+        note("No name has been taught; give one with crossview name NAME FILE…")
+    elif as_json:
+        for taught in names:
+            show_json(taught)
+    else:
+        rows = [(taught.name, taught.examples, taught.wrong, taught.missing) for taught in names]
+        show_table([("name", "examples", "wrong", "not indexed"), *rows])
 
 
 def train(

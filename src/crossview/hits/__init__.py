@@ -39,7 +39,7 @@ class Hit:
     confident: bool  # false for a hit that is only the least bad one
     marked: bool | None  # whether the user marked it right or wrong for these words
     words: str | None  # the line, caption, name or keyword that matched
-    found_by: str  # "seen", "spoken", "written", "text", "caption", "name" or "footage"
+    found_by: str  # "seen", "spoken", "written", "text", "caption", "name", "example" or "footage"
     online: bool  # false when the file's drive is away
     moments: tuple[Moment, ...]  # the other moments that match, best first
     copies: tuple[Path, ...]  # the identical files that are online, or offline if this one is

@@ -20,6 +20,7 @@ from crossview.index.maintenance.model_change import Adoption
 from crossview.index.maintenance.status import Status, read_status
 from crossview.index.marks.edited_files import content_at
 from crossview.index.marks.marks import Marks
+from crossview.index.marks.naming import NameExample, TaughtName, teach_name
 from crossview.index.reader import IndexReader
 from crossview.index.search.request import Like, Request, listed_examples
 from crossview.index.search.searcher import Searcher
@@ -123,6 +124,39 @@ class Index:
         """Undo the last `use`."""
         return self._writer.go_back()
 
+    # Names
+
+    @checked
+    def name(
+        self,
+        name: str,
+        files: NameExample | Sequence[NameExample] = (),
+        wrong: NameExample | Sequence[NameExample] = (),
+    ) -> TaughtName:
+        """Teach the name of a pet or a thing by some indexed files or hits, or add examples to it.
+
+        wrong: files that look like it, but are not it.
+        """
+        self._reader.check_exists()
+        snapshot = self._reader.snapshot()
+        teach_name(self.marks, snapshot, name, files, wrong)
+        return TaughtName.of(self._searcher.names.of(snapshot).marks_of(name), snapshot)
+
+    def names(self) -> list[TaughtName]:
+        """Return the names that `name` or three right marks have taught."""
+        snapshot, encoder = self._reader.current()
+        marks_by_name = self._searcher.names.of(snapshot).marks_of_all(encoder)
+        return [TaughtName.of(marks, snapshot) for marks in marks_by_name]
+
+    @checked
+    def unname(self, name: str) -> None:
+        """Take a name back, with all its marks."""
+        self._reader.check_exists()
+        marks = self._searcher.names.of(self._reader.snapshot()).marks_of(name)
+        if not marks:
+            raise NotFoundError(f"No name {name!r} has been taught.")
+        self.marks.remove_words({mark.text for mark in marks})
+
     # Finding files
 
     @checked
@@ -151,7 +185,7 @@ class Index:
         without: descriptions of what the files should not show.
         kind, under, after, before, place: the filters. `after` is inclusive, and `before` is not.
             With nothing but filters, the files come by date, the newest first.
-        literal: read no date or place in the text.
+        literal: read no date, place or name in the text.
         rerank: let the model's reranker, if it has one, have the last word on a description.
         closer: let a larger model score the best few for a description again. None does so if the
             index was made with `closer=True`, unless `rerank` is off.

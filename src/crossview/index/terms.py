@@ -42,7 +42,7 @@ def folded(texts: Sequence[str] | pa.Array) -> pa.Array:
     if isinstance(texts, pa.Array):
         lines = texts.cast(pa.large_string())
     else:
-        lines = _large_strings(texts)
+        lines = large_strings(texts)
     lines = _without_case_or_accents(lines)
     lines = pc.replace_substring_regex(lines, _SEPARATE_RUN, r" \0 ")
     lines = pc.replace_substring_regex(lines, _BETWEEN_WORDS, " ")
@@ -64,7 +64,7 @@ def _composed(lines: pa.Array) -> pa.Array:
     texts = lines.filter(may_be_apart).to_pylist()
     if not texts:
         return lines
-    composed = _large_strings([unicodedata.normalize("NFC", text) for text in texts])
+    composed = large_strings([unicodedata.normalize("NFC", text) for text in texts])
     return pc.replace_with_mask(lines, may_be_apart, composed)
 
 
@@ -77,10 +77,10 @@ def with_spaces_around(texts: pa.Array) -> pa.Array:
 
 def large_string(text: str) -> pa.Scalar:
     """Return a text as a scalar of Arrow's type `large_string`, which folded text has."""
-    return _large_strings([text])[0]
+    return large_strings([text])[0]
 
 
-def _large_strings(texts: Sequence[str]) -> pa.Array:
+def large_strings(texts: Sequence[str]) -> pa.Array:
     """Return what `pa.array` would.
 
     That imports pandas where it is installed, which would be a third of a search from a shell.
@@ -124,9 +124,16 @@ def terms_of(query: str) -> list[Term]:
     return distinct_terms[:MAX_TERMS]
 
 
+def usual_count_of(word: str) -> float:
+    """Guess in how many of a thousand lines a folded word occurs, or a piece of a run."""
+    if re.match(_RUN_ON_CHARACTER, word):
+        return _USUAL_PIECE_COUNTS.get(len(word), _USUAL_LONG_WORD_COUNT)
+    return _USUAL_WORD_COUNTS.get(len(word), _USUAL_LONG_WORD_COUNT)
+
+
 def _term_of_word(word: str) -> Term:
     """Return a term that matches a whole word, and the longer the word the more of its endings."""
-    usual_count = _USUAL_WORD_COUNTS.get(len(word), _USUAL_LONG_WORD_COUNT)
+    usual_count = usual_count_of(word)
     if len(word) <= 2:
         return Term(f" {word} ", usual_count, prefix=f" {word} ")
     if len(word) <= 5:
@@ -142,7 +149,7 @@ def _terms_of_run(run: str) -> list[Term]:
     terms = []
     for start in range(piece_count):
         piece = run[start : start + 2]
-        terms.append(Term(piece, _USUAL_PIECE_COUNTS[len(piece)], _share_of_piece(run, start)))
+        terms.append(Term(piece, usual_count_of(piece), _share_of_piece(run, start)))
     return terms
 
 

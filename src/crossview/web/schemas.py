@@ -333,6 +333,23 @@ class SavedMark(Schema):
     indexed: bool
 
 
+class NewName(Schema):
+    """A name, with photos or moments that show it, and others that only look like it."""
+
+    name: QueryText
+    files: list[FileSpan] = Field([], max_length=1000)
+    wrong: list[FileSpan] = Field([], max_length=1000)
+
+
+class SavedName(Schema):
+    """A taught name. `missing` counts the marks whose files are not in the index."""
+
+    name: Printable
+    examples: int
+    wrong: int
+    missing: int
+
+
 class Training(Schema):
     """Where training on the marks stands."""
 

@@ -13,7 +13,7 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +39,7 @@ from crossview.storage import read_bytes
 MARKS_SUFFIX = ".marks.jsonl"
 _MAX_PROBLEMS_IN_A_WARNING = 3
 _TIME_DECIMALS = 3
+_TRUE_WORDS = ("true", "yes", "1")
 
 
 class MarksWarning(UserWarning):
@@ -58,6 +59,17 @@ class Mark:
     relevant: bool
     start: float | None = None
     end: float | None = None
+    is_name: bool = False  # the words are a name, which is learnt from this example
+
+    @classmethod
+    def of_hit(cls, hit: Hit, text: str, relevant: bool, is_name: bool = False) -> "Mark":
+        """Return a mark on a hit's photo, or on its best moment."""
+        mark = cls(hit.path, hit.content_id, text.strip(), bool(relevant), is_name=is_name)
+        if hit.start is None:
+            return mark
+        start_s = round(float(hit.start), _TIME_DECIMALS)
+        end_s = round(float(hit.end or 0), _TIME_DECIMALS)
+        return replace(mark, start=start_s, end=end_s)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -140,6 +152,23 @@ class Marks:
         # Marks of spans come last, so that they win over a mark of the whole video.
         return sorted(marks, key=lambda mark: not mark.is_about_whole_file)
 
+    def in_force(self) -> list[Mark]:
+        """Return the marks that no later line overrules, oldest first. This gives no warning."""
+        latest: dict[object, Mark] = {}
+        for line in self._read().lines:
+            mark = self._with_content_id(line.mark)
+            statement = (mark.content_id or mark.media, line.words, mark.span)
+            latest.pop(statement, None)
+            latest[statement] = mark
+        return list(latest.values())
+
+    def stamp(self) -> object:
+        """Return a value that changes whenever the marks do."""
+        if not self._read().lines:
+            return None
+        stamp, _ = self._cached
+        return stamp
+
     def problems(self) -> list[str]:
         """Return a sentence for each line that cannot be read."""
         return list(self._read().problems)
@@ -172,17 +201,33 @@ class Marks:
         An earlier mark of it with the same words is changed, and keeps its other columns.
         """
         check_query_text(text)
-        new = _mark_of(hit, text, relevant)
-        new_line = _line_of(new)
-        _parse_line(new_line, self.file, "The new mark")  # refuses a span that cannot be read back
+        self.put_all([Mark.of_hit(hit, text, relevant)])
+
+    def put_all(self, marks: Sequence[Mark]) -> None:
+        """Do what `put` does for several marks, which are written together or not at all."""
+        for new in marks:
+            _parse_line(_line_of(new), self.file, "The new mark")  # refuses a faulty span
+        distinct_marks = {(new.content_id, clean_text(new.text), new.span): new for new in marks}
         with editing(self.file) as file:
-            alike = self._lines_with_file_and_words_of(new, file)
-            earlier = [line for line in alike if line.mark.has_span_of(new)]
-            _drop_lines(file, earlier)
-            for line in earlier:  # they move to the end, where the newest marks are
-                file.append(_with_verdict_of(new, line))
-            if not earlier:
+            lines = self._parse(file).lines
+            replaced = []
+            new_lines = []
+            for new in distinct_marks.values():
+                alike = self._with_file_and_words_of(new, lines)
+                earlier = [line for line in alike if line.mark.has_span_of(new)]
+                replaced += earlier  # they move to the end, where the newest marks are
+                new_lines += [_with_verdict_of(new, line) for line in earlier]
+                if not earlier:
+                    new_lines.append(_line_of(new))
+            _drop_lines(file, replaced)
+            for new_line in new_lines:
                 file.append(new_line)
+
+    def remove_words(self, texts: Collection[str]) -> None:
+        """Take back every mark that has one of these texts."""
+        words = {clean_text(text) for text in texts}
+        with editing(self.file) as file:
+            _drop_lines(file, [line for line in self._parse(file).lines if line.words in words])
 
     @checked
     def remove(
@@ -195,7 +240,7 @@ class Marks:
         """
         unwanted = Mark(Path(), content, text, relevant=True, start=start, end=end)
         with editing(self.file) as file:
-            alike = self._lines_with_file_and_words_of(unwanted, file)
+            alike = self._with_file_and_words_of(unwanted, self._parse(file).lines)
             to_drop = [line for line in alike if line.mark.has_span_of(unwanted)]
             if not to_drop:
                 to_drop = [line for line in alike if _shows_as_mark_of(unwanted, line)]
@@ -221,11 +266,11 @@ class Marks:
                     if is_unedited or not has_such_a_mark:
                         file.append(_pointed_at(heir, line))
 
-    def _lines_with_file_and_words_of(self, mark: Mark, file: MarksText) -> list[_MarkLine]:
+    def _with_file_and_words_of(self, mark: Mark, lines: list[_MarkLine]) -> list[_MarkLine]:
         """Return the lines about the same content and the same words, whatever their span."""
         words = clean_text(mark.text)
         alike = []
-        for line in self._parse(file).lines:
+        for line in lines:
             if line.words != words:
                 continue
             if self._with_content_id(line.mark).content_id == mark.content_id:
@@ -335,27 +380,23 @@ def _parse_json(line: str, manifest: Path, source: str) -> Mark | None:
         relevant=row.relevant,
         start=row.start,
         end=row.end,
+        is_name=str(cells.get("is_name")).lower() in _TRUE_WORDS,
     )
-
-
-def _mark_of(hit: Hit, text: str, relevant: bool) -> Mark:
-    mark = Mark(hit.path, hit.content_id, text.strip(), bool(relevant))
-    if hit.start is None:
-        return mark
-    start_s = round(float(hit.start), _TIME_DECIMALS)
-    end_s = round(float(hit.end or 0), _TIME_DECIMALS)
-    return replace(mark, start=start_s, end=end_s)
 
 
 def _line_of(mark: Mark) -> str:
     """Return the line that `put` writes for a new mark."""
     cells = vars(mark) | {"media": str(mark.media)}
+    if not mark.is_name:
+        del cells["is_name"]
     return to_json({column: value for column, value in cells.items() if value is not None})
 
 
 def _with_verdict_of(new: Mark, line: _MarkLine) -> str:
     """Return an earlier line, changed to say what the new mark says."""
     cells = {"content_id": new.content_id, "relevant": new.relevant}
+    if new.is_name:
+        cells["is_name"] = True
     if not os.path.exists(line.mark.media):
         cells["media"] = str(new.media)
     return with_cells(line.written, cells)

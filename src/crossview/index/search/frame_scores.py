@@ -116,7 +116,7 @@ class FrameScores:
         items, gallery = self.snapshot.gallery.with_frames
         verdicts = np.zeros(len(gallery.vectors), np.int8)
         verdicts[self.feedback.rows] = self.feedback.verdicts
-        return ScoredFrames(items, self._rank(gallery, verdicts))
+        return ScoredFrames(items, self._rank(gallery, verdicts, np.arange(len(verdicts))))
 
     def _score_rows(self, rows: np.ndarray) -> ScoredFrames:
         rows = np.union1d(rows, self.feedback.rows)  # a marked frame counts wherever it would rank
@@ -125,10 +125,11 @@ class FrameScores:
             verdicts = np.zeros(len(rows), np.int8)
             verdicts[rows.searchsorted(self.feedback.rows)] = self.feedback.verdicts
             items, gallery = self.snapshot.gallery.part(rows)
-            self._scored[key] = ScoredFrames(items, self._rank(gallery, verdicts))
+            self._scored[key] = ScoredFrames(items, self._rank(gallery, verdicts, rows))
         return self._scored[key]
 
-    def _rank(self, gallery: Gallery, verdicts: np.ndarray) -> Ranking:
+    def _rank(self, gallery: Gallery, verdicts: np.ndarray, rows: np.ndarray) -> Ranking:
+        """Rank some frames. `rows` are their numbers in the whole library, for a subclass."""
         return Ranking(gallery, self._vector, self.query.scale, verdicts, self.query.priors)
 
     def _shortlist(self, group: np.ndarray, count: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from crossview.hits import Moment
 from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.word_forms import telling_folded_words
 from crossview.index.search.word_scores import (
     MIN_COVERAGE,
     RARE_WEIGHT,
@@ -37,8 +38,15 @@ class NameMatches:
         items_by_term = [names.items_bearing(numbers) for numbers in self._names_by_term]
         self.items = self._matched_items(items_by_term)  # (M,), ascending
         self.weights = np.zeros(len(self.items))  # (M,)
-        for items, weight in zip(items_by_term, term_weights):
-            self.weights[self.items.searchsorted(items)] += weight
+        telling_weights = np.zeros(len(self.items))  # (M,), without function words such as "with"
+        is_telling = [
+            bool(telling_folded_words(term.prefix or term.pattern)) for term in query.terms
+        ]
+        for items, weight, tells in zip(items_by_term, term_weights, is_telling):
+            positions = self.items.searchsorted(items)
+            self.weights[positions] += weight
+            telling_weights[positions] += weight * tells
+        self.coverage = coverage_of(telling_weights, term_weights[is_telling].sum())  # (M,)
 
         equal_names = query.equal_names(names, self._names_by_term)
         self.is_exact = np.isin(self.items, names.items_bearing(equal_names))  # (M,)
@@ -47,10 +55,9 @@ class NameMatches:
         self.is_tagged_so = np.isin(self.items, names.items_tagged(equal_names))  # (M,)
         self.is_matched = np.zeros(names.item_count, bool)  # (I,)
         self.is_matched[self.items] = True
-        rarity = np.minimum(self.weights / RARE_WEIGHT, 1)
-        coverage = coverage_of(self.weights, self.query_weight)
+        rarity = np.minimum(telling_weights / RARE_WEIGHT, 1)
         self.bonus = np.zeros(names.item_count)  # (I,)
-        self.bonus[self.items] = NAME_BONUS * coverage * rarity**2
+        self.bonus[self.items] = NAME_BONUS * self.coverage * rarity**2
 
     def matching_names(self, item: int) -> list[str]:
         """Return those of an item's names that hold a term, to show as the reason for its hit."""
@@ -77,13 +84,21 @@ class NameMatches:
 class NameRetriever:
     """Finds the files whose names hold most of the query, or all of its quoted phrases."""
 
-    def __init__(self, frames: FrameScores, matches: NameMatches, scale: WordScale) -> None:
+    def __init__(
+        self,
+        frames: FrameScores,
+        matches: NameMatches,
+        scale: WordScale,
+        min_coverage: float = MIN_COVERAGE,
+    ) -> None:
         self._frames = frames
         self._matches = matches
         if matches.has_phrases:
             is_found = matches.has_every_phrase[matches.items]
         else:
             is_found = coverage_of(matches.weights, matches.query_weight) >= MIN_COVERAGE
+            is_found &= matches.coverage >= min_coverage
+            is_found |= matches.is_exact
         self._items = matches.items[is_found]
         name_count = len(frames.snapshot.names.texts)
         self._scores = scale.scores(
@@ -102,19 +117,19 @@ class NameRetriever:
         if number == len(self._items) or self._items[number] != item:
             return []
         score = self._scores[number] + tie_break(self._frames, item)
-        moment = self._moment_for(item, score)
+        moment = moment_of_best_frame(self._frames, item, score)
         names = self._matches.matching_names(item)
         captions = self._frames.snapshot.descriptions.captions(item)
         is_by_caption = any(caption.strip("/") in names for caption in captions)
         reason = "caption" if is_by_caption else "name"
         return [replace(moment, words=", ".join(names), found_by=reason)]
 
-    def _moment_for(self, item: int, score: float) -> Moment:
-        """A name has no time, so it lends its score to the frame that fits the query best."""
-        frames = self._frames
-        if frames.snapshot.kind(item) == "audio":
-            time_s, verdict = frames.feedback.frame_at(item, 0.0)
-            return frames.query.moment(0.0, frames.snapshot.durations[item], time_s, score, verdict)
-        ranking, position = frames.of_item(item)
-        (peak,) = ranking.peaks(position, 1)
-        return frames.query.moment_at(ranking, peak, score)
+
+def moment_of_best_frame(frames: FrameScores, item: int, score: float) -> Moment:
+    """Return the moment for words that have no time: that of the best-fitting frame."""
+    if frames.snapshot.kind(item) == "audio":
+        time_s, verdict = frames.feedback.frame_at(item, 0.0)
+        return frames.query.moment(0.0, frames.snapshot.durations[item], time_s, score, verdict)
+    ranking, position = frames.of_item(item)
+    (peak,) = ranking.peaks(position, 1)
+    return frames.query.moment_at(ranking, peak, score)

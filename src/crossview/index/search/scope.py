@@ -5,6 +5,7 @@ Shapes: I items.
 
 import numpy as np
 
+from crossview.index.search.known_names import KnownNames
 from crossview.index.search.word_scores import WordQuery
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.terms import folded_query, terms_of
@@ -17,11 +18,12 @@ DOUBTFUL_LIFT = 0.015
 ORDINARY_WORD_LIFT = 0.004
 
 
-def understand_in(snapshot: Snapshot, text: str) -> Understanding:
-    """Read a query with the places and the people that this library has."""
+def understand_in(names: KnownNames, text: str) -> Understanding:
+    """Read a query with the places and the names that this library has."""
+    snapshot = names.snapshot
 
     def is_personal_name(name: str) -> bool:
-        return snapshot.descriptions.has_person(name)
+        return snapshot.descriptions.has_person(name) or names.is_declared(name)
 
     places = snapshot.places
     understanding = understand(text, places.named, is_personal_name, is_southern=places.is_southern)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,12 @@ from crossview.errors import DownloadError
 from crossview.hits import Hit, Moment
 from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
+from crossview.index.search.captions import WHOLE_COVERAGE, CaptionMatches, CaptionRetriever
 from crossview.index.search.cues import CueRetriever
 from crossview.index.search.feedback import Feedback
 from crossview.index.search.footage import FootageRetriever, with_footage_first
 from crossview.index.search.frame_scores import FrameScores
+from crossview.index.search.known_names import KnownNames, NameMemory
 from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
 from crossview.index.search.picture_text import PictureTextRetriever
@@ -23,9 +26,10 @@ from crossview.index.search.request import Request
 from crossview.index.search.reranking import SecondStage, looked_at_closer
 from crossview.index.search.retriever import Retriever
 from crossview.index.search.scope import lifts, passing_items, understand_in
+from crossview.index.search.subjects import SubjectRetriever, Subjects, SubjectScores
 from crossview.index.search.unwanted import steered_away, surely_matching
 from crossview.index.search.visual import VisualRetriever
-from crossview.index.search.word_scores import WordQuery, WordScale
+from crossview.index.search.word_scores import MIN_COVERAGE, WordQuery, WordScale
 from crossview.index.snapshot.filters import Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
@@ -44,30 +48,48 @@ class Searcher:
     def __init__(self, reader: IndexReader, marks: Marks) -> None:
         self._reader = reader
         self._marks = marks
+        self.names = NameMemory(marks)
         self._last_second_stage: SecondStage | None = None
         self._second_stage_lock = threading.Lock()
 
     def search(self, request: Request) -> list[Hit]:
         """Return the best files for a request."""
         snapshot, encoder = self._reader.current()
-        understanding = _understanding_of(request, snapshot)
+        names = self.names.of(snapshot)
+        understanding = _understanding_of(request, names)
         allowed = request.filters.allowed(snapshot)
         if understanding.narrows:
             allowed &= passing_items(snapshot, understanding)
         hit_maker = HitMaker(snapshot, request.filters)
-        unwanted = [encode_query(encoder, snapshot, text) for text in request.without]
-        for query in unwanted:
-            allowed &= ~surely_matching(self._frame_scores(snapshot, query, query.text))
+        unwanted = []
+        for text in request.without:
+            is_named = None if request.literal else self._surely_named(text, names, encoder)
+            if is_named is not None:
+                allowed &= ~is_named
+                continue
+            query = encode_query(encoder, snapshot, text)
+            unwanted.append(query)
+            allowed &= ~surely_matching(self._frame_scores(snapshot, query, text))
 
-        if not clean_text(understanding.text) and not request.examples:
+        description = understanding.text
+        subjects = None if request.literal else Subjects.of(description, names, encoder)
+        if subjects:
+            allowed &= subjects.passing_items()
+            description = subjects.read.words
+        if not clean_text(description) and not request.examples:
             return _newest_hits(snapshot, allowed, hit_maker, request.k)
-        query = encode_query(encoder, snapshot, understanding.text, request.examples, request.span)
+        if subjects and subjects.read.wanted:
+            query = subjects.query(request.examples, request.span)
+            request = replace(request, rerank=False, closer=False)  # no model knows the names
+        else:
+            subjects = None
+            query = encode_query(encoder, snapshot, description, request.examples, request.span)
         if not allowed.any():
             return []
         if unwanted:
             query = steered_away(query, unwanted, snapshot)
         # Marks are made for the query as it was typed.
-        frames = self._frame_scores(snapshot, query, request.text)
+        frames = self._frame_scores(snapshot, query, request.text, subjects)
         item_lifts = lifts(snapshot, understanding)
 
         def best_hits(k: int) -> list[Hit]:
@@ -81,7 +103,7 @@ class Searcher:
         """Return how a search would read a query."""
         if not self._reader.store.exists():
             return understand(text)
-        return understand_in(self._reader.snapshot(), text)
+        return understand_in(self.names.of(self._reader.snapshot()), text)
 
     def browse(self, filters: Filters, k: int, offset: int) -> list[Hit]:
         """Return k files by date, the newest first."""
@@ -92,12 +114,18 @@ class Searcher:
     def curve(self, hit: Hit, request: Request) -> list[Moment]:
         """Return each sampled frame of a file as a moment that scores its own cosine."""
         snapshot, encoder = self._reader.current()
-        description = _understanding_of(request, snapshot).text or request.text
-        query = encode_query(encoder, snapshot, description, request.examples)
+        names = self.names.of(snapshot)
+        description = _understanding_of(request, names).text or request.text
+        subjects = Subjects.of(description, names, encoder)
+        if subjects and subjects.read.wanted:
+            query = subjects.query(request.examples)
+        else:
+            subjects = None
+            query = encode_query(encoder, snapshot, description, request.examples)
         item = snapshot.item_of(hit.content_id)
         if snapshot.kind(item) == "audio":
             return []
-        frames = self._frame_scores(snapshot, query, request.text)
+        frames = self._frame_scores(snapshot, query, request.text, subjects)
         ranking, position = frames.of_whole_item(item)
         rows = ranking.gallery.rows_of(position)
         moments = []
@@ -141,7 +169,7 @@ class Searcher:
         count = max(k, hits_to_rerank)
         if closer_look:
             count = max(count, closer_look.depth + 1)  # those that it reads stay above the next
-        retrievers = self._retrievers(frames, allowed, count, item_lifts)
+        retrievers = self._retrievers(encoder, frames, allowed, count, item_lifts)
         hits = merged_hits(retrievers, allowed, hit_maker, count)
         if hits_to_rerank:
             hits = second_stage.rerank(hits, snapshot, query)
@@ -152,27 +180,57 @@ class Searcher:
             hits = with_footage_first(verified, hits)
         return hits[:k]
 
+    def _surely_named(self, text: str, names: KnownNames, encoder: Encoder) -> np.ndarray | None:
+        """Return whether each item surely fits a text that has a name (I,), or None without one."""
+        subjects = Subjects.of(text, names, encoder)
+        if subjects is None or not subjects.read.wanted:
+            return None
+        is_named = subjects.surely_shown()
+        if subjects.read.rest:
+            rest = replace(subjects.query(), text=subjects.read.rest)
+            is_named &= surely_matching(self._frame_scores(names.snapshot, rest, text))
+        return is_named
+
     def _retrievers(
-        self, frames: FrameScores, allowed: np.ndarray, count: int, item_lifts: np.ndarray | None
+        self,
+        encoder: Encoder,
+        frames: FrameScores,
+        allowed: np.ndarray,
+        count: int,
+        item_lifts: np.ndarray | None,
     ) -> Sequence[Retriever]:
         """List the retrievers. Where two find the same moment with one score, the first wins."""
         snapshot = frames.snapshot
         query = frames.query
         words = WordQuery.parse(query.text, snapshot)
         name_matches = NameMatches(snapshot.names, words)
-        visual = VisualRetriever(frames, name_matches, item_lifts)
+        # With a name in the query, words that hold only the name or only the rest are no match.
+        has_subjects = isinstance(frames, SubjectScores)
+        typed = self.names.of(snapshot).typed_captions
+        captions = CaptionMatches(snapshot, typed, query.text, encoder.dictionary, has_subjects)
+        visual = VisualRetriever(frames, name_matches, item_lifts, captions.bonus)
         scale = WordScale(query, lambda: visual.best_score(allowed, count))
+        seen: Retriever = visual
+        min_coverage = MIN_COVERAGE
+        if isinstance(frames, SubjectScores):
+            seen = SubjectRetriever(frames, visual)
+            min_coverage = WHOLE_COVERAGE
         retrievers: list[Retriever] = [
-            visual,
-            NameRetriever(frames, name_matches, scale),
+            seen,
+            NameRetriever(frames, name_matches, scale, min_coverage),
+            CaptionRetriever(frames, captions, scale),
             CueRetriever(frames, words, scale),
         ]
         if len(snapshot.picture_texts) and words.terms:
             retrievers.append(PictureTextRetriever(frames, words, scale))
         return retrievers
 
-    def _frame_scores(self, snapshot: Snapshot, query: Query, typed: str) -> FrameScores:
+    def _frame_scores(
+        self, snapshot: Snapshot, query: Query, typed: str, subjects: Subjects | None = None
+    ) -> FrameScores:
         feedback = Feedback(snapshot, self._marks.about(typed))
+        if subjects:
+            return SubjectScores(subjects, query, feedback)
         return FrameScores(snapshot, query, feedback)
 
     def _second_stage(self, encoder: Encoder) -> SecondStage:
@@ -185,10 +243,10 @@ class Searcher:
             return second_stage
 
 
-def _understanding_of(request: Request, snapshot: Snapshot) -> Understanding:
+def _understanding_of(request: Request, names: KnownNames) -> Understanding:
     if request.literal:
         return Understanding(request.text)
-    return understand_in(snapshot, request.text)
+    return understand_in(names, request.text)
 
 
 def _newest_hits(

@@ -16,14 +16,26 @@ class VisualRetriever:
     """
 
     def __init__(
-        self, frames: FrameScores, names: NameMatches, lifts: np.ndarray | None = None
+        self,
+        frames: FrameScores,
+        names: NameMatches,
+        lifts: np.ndarray | None = None,
+        caption_bonus: np.ndarray | None = None,
     ) -> None:
-        """`lifts` (I,) is added to the items that fit a doubtful date or place in the query."""
+        """Both `lifts` (I,) and `caption_bonus` (I,) are added to scores.
+
+        The first is for the items that fit a doubtful date or place in the query. The second takes
+        the place of a name's bonus where it is larger, as a caption in tags is a name too.
+        """
         self._frames = frames
         self._names = names
-        self._bonus = names.bonus if lifts is None else names.bonus + lifts  # (I,)
+        self._bonus = names.bonus  # (I,)
         self._lifted_groups = [names.is_matched] if len(names.items) else []
+        if caption_bonus is not None:
+            self._bonus = np.maximum(self._bonus, caption_bonus)
+            self._lifted_groups = [names.is_matched | (caption_bonus > 0)]
         if lifts is not None:
+            self._bonus = self._bonus + lifts
             self._lifted_groups.append(lifts > 0)
         self._has_frames = ~frames.snapshot.of_kind("audio")  # (I,)
         self._is_eligible = self._has_frames & names.has_every_phrase  # (I,)

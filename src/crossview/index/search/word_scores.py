@@ -1,4 +1,4 @@
-"""What the two retrievers of words share: weighing a query's terms, and scoring a match.
+"""What the retrievers of words share: weighing a query's terms, and scoring a match.
 
 A *line* is a cue or a name. A term's *weight* is its information, the logarithm of how rare it is.
 A line's *coverage* is the share of the query's weight that it holds. Shapes: T terms, M matches.
@@ -113,9 +113,14 @@ class WordScale:
 
         An exact match (M,) holds the quoted phrases or equals the query, and is always confident.
         """
+        return self.covering(weights, coverage_of(weights, query_weight), line_count, is_exact)
+
+    def covering(
+        self, weights: np.ndarray, coverage: np.ndarray, line_count: int, is_exact: np.ndarray
+    ) -> np.ndarray:
+        """Do what `scores` does, for matches whose coverage (M,) is known."""
         if len(weights) == 0:
             return np.zeros(0)
-        coverage = coverage_of(weights, query_weight)
         beyond_chance = weights - np.log(line_count + USUAL_LINES) - CHANCE_WEIGHT
         sureness = (beyond_chance / (SURE_WEIGHT - CHANCE_WEIGHT)).clip(0, 1)
         sureness *= ((coverage - MIN_COVERAGE) / (1 - MIN_COVERAGE)).clip(0, 1)

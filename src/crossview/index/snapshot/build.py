@@ -23,6 +23,7 @@ from crossview.index.snapshot.vector_file import (
     vectors_of,
     write_vectors,
 )
+from crossview.index.snapshot.whitening import whitening_of
 from crossview.index.store.descriptions import read_descriptions
 from crossview.index.store.schemas import KINDS, SPEECH
 from crossview.index.store.settings import IndexSettings
@@ -67,7 +68,7 @@ def build_arrays(
         "vector_width": width,
         "replaced": replaced,
         "contents": contents.to_numpy(zero_copy_only=False).astype("S"),
-        "mean": _mean_of(frame_vectors),
+        **_statistics_of(frame_vectors, len(contents)),
         **_frame_arrays(frames, len(contents)),
         **_fact_arrays(store, facts),
         **_approximate_arrays(all_vectors, frames, earlier),
@@ -163,10 +164,11 @@ def _frames_of_items(stored_frames: pa.Table, facts: pa.Table) -> pa.Table:
     return frames.filter(is_visible).sort_by([("item", "ascending"), ("time_s", "ascending")])
 
 
-def _mean_of(vectors: StoredVectors) -> np.ndarray:
+def _statistics_of(vectors: StoredVectors, item_count: int) -> Arrays:
     step = 1 + len(vectors) // _MEAN_SAMPLE
     sample = vectors[::step]
-    return sample.sum(axis=0) / np.float32(max(len(sample), 1))
+    mean = sample.sum(axis=0) / np.float32(max(len(sample), 1))
+    return {"mean": mean, "whitening": whitening_of(sample, item_count)}
 
 
 def _frame_arrays(frames: pa.Table, item_count: int) -> Arrays:
@@ -248,6 +250,9 @@ def _name_arrays(
     entry_items = entries["item"].to_numpy()
     bearers = np.concatenate([entry_items, entry_items, tagged_items])
     is_tag = np.arange(len(bearers)) >= 2 * len(entry_items)
+    # Titles and captions come first among the texts of tags.
+    caption_count = sum(pc.count(descriptions[name]).as_py() for name in ("title", "caption"))
+    is_caption = is_tag & (np.arange(len(bearers)) < 2 * len(entry_items) + caption_count)
 
     names = pa.concat_arrays([folders, stems, tag_texts]).dictionary_encode()
     name_numbers = names.indices.to_numpy()
@@ -258,6 +263,8 @@ def _name_arrays(
         "bounds": _bounds(name_numbers[by_name], len(names.dictionary)),
         "bearers": bearers[by_name],
         "is_tag": is_tag[by_name],
+        "is_caption": is_caption[by_name],
+        "caption_count": caption_count,
         **prefixed("index", vars(index)),
     }
 

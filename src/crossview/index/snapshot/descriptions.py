@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossview.index.snapshot.arrays import Arrays
+from crossview.index.terms import large_strings
 from crossview.understanding.periods import Period
 
 _TEXTS = ["title", "caption", "place"]
@@ -99,6 +100,20 @@ class Descriptions:
     def has_person(self, name: str) -> bool:
         """Tell whether this is the name of somebody in the tags, or a part of it."""
         return name.casefold() in self._personal_names
+
+    @property
+    def people(self) -> list[str]:
+        """The distinct names of the people in the tags."""
+        return self._arrays["all_people"].to_pylist()
+
+    def items_tagged(self, names: list[str]) -> np.ndarray:
+        """Return, in ascending order, the items that have one of these as a person or a keyword."""
+        groups = []
+        for column in _LISTS:
+            lists = self._arrays[column]
+            is_wanted = pc.is_in(lists.flatten(), large_strings(names).cast(lists.type.value_type))
+            groups.append(np.from_dlpack(lists.value_parent_indices().filter(is_wanted)))
+        return np.unique(np.concatenate(groups))
 
     @cached_property
     def _personal_names(self) -> set[str]:

@@ -32,10 +32,11 @@ class InvertedIndex:
         """Index lines that are folded already."""
         words_by_line = pc.split_pattern(pc.utf8_trim(lines, " "), " ")
         all_words = with_spaces_around(pc.list_flatten(words_by_line))
-        line_numbers = pc.list_parent_indices(words_by_line).to_numpy()
+        # Not `to_numpy`, which imports pandas: a search indexes the words of the marks.
+        line_numbers = np.from_dlpack(pc.list_parent_indices(words_by_line))
 
         words = pc.unique(all_words).sort()
-        word_numbers = pc.index_in(all_words, words).to_numpy()
+        word_numbers = np.from_dlpack(pc.index_in(all_words, words))
         by_word = np.argsort(word_numbers, kind="stable")
         bounds = np.searchsorted(word_numbers[by_word], np.arange(len(words) + 1))
         return cls(lines, words, bounds, line_numbers[by_word])
@@ -46,6 +47,11 @@ class InvertedIndex:
         word_numbers = start + matching(self.words[start:stop], term.pattern)
         line_numbers = self.occurrences[ranges(self.bounds, word_numbers)]
         return distinct(line_numbers, len(self.lines))
+
+    def words_beginning(self, beginning: str) -> list[str]:
+        """Return the words that begin with these letters, without their spaces."""
+        start, stop = self._words_to_try(Term("", 0, prefix=f" {beginning}"))
+        return [word.strip() for word in self.words[start:stop].to_pylist()]
 
     def _words_to_try(self, term: Term) -> tuple[int, int]:
         """Return the start and stop of the words among which a term can match."""

@@ -46,6 +46,7 @@ class Snapshot:
         self.heights = arrays["height"]
         self.photo_hashes = arrays["photo_hashes"]
         self.mean: np.ndarray = arrays["mean"]  # of all vectors
+        self.whitening: np.ndarray = arrays["whitening"]  # of vectors less that mean
 
         self._arrays = arrays
         self._vectors = vectors

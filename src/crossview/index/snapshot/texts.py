@@ -63,6 +63,8 @@ class Names:
     bounds: np.ndarray  # (N + 1,)
     bearers: np.ndarray
     is_tag: np.ndarray  # for each bearer, whether it has the name in its tags and not in its path
+    is_caption: np.ndarray  # for each bearer, whether that tag is its title or its caption
+    caption_count: int
     index: InvertedIndex
     item_count: int
 
@@ -74,6 +76,8 @@ class Names:
             bounds=arrays["bounds"],
             bearers=arrays["bearers"],
             is_tag=arrays["is_tag"],
+            is_caption=arrays["is_caption"],
+            caption_count=arrays["caption_count"],
             index=InvertedIndex(**section("index", arrays)),
             item_count=item_count,
         )
@@ -86,6 +90,11 @@ class Names:
         """Do what `items_bearing` does, for the items that have such a name in their tags."""
         positions = ranges(self.bounds, names)
         return distinct(self.bearers[positions[self.is_tag[positions]]], self.item_count)
+
+    def items_captioned(self, names: np.ndarray) -> np.ndarray:
+        """Do what `items_bearing` does, for the items whose title or caption is such a name."""
+        positions = ranges(self.bounds, names)
+        return distinct(self.bearers[positions[self.is_caption[positions]]], self.item_count)
 
     def of_item(self, item: int) -> np.ndarray:
         """Return the names that an item bears."""

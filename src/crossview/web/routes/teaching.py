@@ -1,4 +1,4 @@
-"""The routes that keep the user's marks, train on them, and change the model."""
+"""The routes that keep the user's marks and names, train on them, and change the model."""
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
@@ -7,7 +7,7 @@ from crossview.errors import NotFoundError, UsageError
 from crossview.index.index import Index
 from crossview.storage import printable
 from crossview.web.routes.media import hit_for_span
-from crossview.web.schemas import NewMark, SavedMark, Training
+from crossview.web.schemas import NewMark, NewName, QueryText, SavedMark, SavedName, Training
 from crossview.web.services import AppServices
 
 # The report is one file with its own styles and pictures, and the page shows it in a frame.
@@ -49,6 +49,29 @@ def mark(services: AppServices, mark: NewMark) -> None:
     else:
         hit = hit_for_span(services.index, mark)
         services.index.marks.put(hit, mark.text, mark.relevant)
+
+
+@router.get("/names")
+def names(services: AppServices) -> list[SavedName]:
+    """List the names that were taught by examples."""
+    if not services.index.store.exists():
+        return []
+    return [SavedName.model_validate(taught) for taught in services.index.names()]
+
+
+@router.post("/names")
+def teach_name(services: AppServices, new: NewName) -> SavedName:
+    """Teach the name of a pet or a thing by a few photos or moments, or add examples to it."""
+    index = services.index
+    files = [hit_for_span(index, span) for span in new.files]
+    wrong = [hit_for_span(index, span) for span in new.wrong]
+    return SavedName.model_validate(index.name(new.name, files, wrong))
+
+
+@router.delete("/names", status_code=204)
+def remove_name(services: AppServices, name: QueryText) -> None:
+    """Take a name back, with all its marks."""
+    services.index.unname(name)
 
 
 @router.get("/training")

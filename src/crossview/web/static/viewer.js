@@ -29,6 +29,7 @@ const WORD_SOURCES = {
   text: "Text",
   caption: "Caption",
   name: "Name",
+  example: "Looks like",
 };
 
 const dialog = byId("viewer");
