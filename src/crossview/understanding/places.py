@@ -183,7 +183,9 @@ class _PlaceJudge:
             return is_complete or not self._is_capitalised(name.end)
         if is_of_files or is_dated:
             return True
-        if sentence.starting(name.end, "from_after"):  # "東京の夜景", "부산의 바다"
+        if sentence.starting(name.end, "from_after", "scenery"):  # "東京の猫", "Busan beach"
+            return True
+        if sentence.ending(opening, "scenery") and is_complete:  # "the streets of Paris"
             return True
         if sentence.ending(name.start, "to"):
             return is_complete
