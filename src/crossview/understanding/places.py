@@ -172,11 +172,13 @@ class _PlaceJudge:
         is_complete = sentence.is_break(name.end) or end in self._date_edges | self._place_starts
 
         if name.place.is_ordinary_word:
+            if sentence.is_run_on(name.start):  # "경기에서" is mostly "in the match"
+                return is_dated or (says_where and is_of_files)
+            if sentence.key(name.end) == "'" or sentence.key(name.start) in _COLOURS:
+                return says_where and is_of_files
             is_marked = self._is_capitalised(name.start) or name.place.is_country
-            if sentence.key(name.start) in _COLOURS and not is_of_files:
-                return False
-            if says_where and (is_marked or is_of_files or sentence.is_run_on(name.start)):
-                return is_complete or sentence.is_run_on(name.start)
+            if says_where and (is_marked or is_of_files):
+                return is_complete
             return is_marked and (is_dated or is_of_files) and (is_complete or is_of_files)
 
         if says_where:  # but not "in a Chicago Bulls jersey", or "in Boston Celtics gear"
