@@ -18,6 +18,7 @@ FIRST_YEAR = 1900
 _MAX_COUNT = 99  # as in "3 years ago"; a larger number is a year itself
 _CHINESE_DIGITS = dict(zip("〇零一二两兩三四五六七八九", [0, 0, 1, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9]))
 _CHINESE_TEN = "十"
+_FIRST_YEAR_OF_ERA = "元"
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]) ?(\d\d?)(?:\2 ?(\d\d?))?(?![\d/]|[-.]\d)")
 _YEAR_LAST = re.compile(r"(?:(\d\d?)([-/.]))?(\d\d?)([-/.])(\d{4})(?!\d)")
 _UNITS = ("year", "month", "week", "day")
@@ -238,9 +239,9 @@ class DateReader:
 
     def _read_part(self, parts: _Parts, position: int) -> bool:
         sentence = self._sentence
-        year_in_words = self._year_in_words(position)
-        if year_in_words:
-            return self._add(parts, "year", year_in_words)
+        year = self._year_in_words(position) or self._short_year(position)
+        if year:
+            return self._add(parts, "year", year)
         for name in ("season", "weekday", "month"):
             word = sentence.starting(position, name)
             if word:
@@ -290,6 +291,27 @@ class DateReader:
             return None
         year = phrase.period.after.year
         return _Number(year, phrase.end) if phrase.period == periods.years(year) else None
+
+    def _short_year(self, position: int) -> _Number | None:
+        """Read the year of a Japanese era, as in 令和2年, or one of two digits, as in 19년 7월."""
+        sentence = self._sentence
+        era = sentence.starting(position, "era")
+        number = self._number_at(era.end if era else position)
+        if era and sentence.key(era.end) == _FIRST_YEAR_OF_ERA:
+            number = _Number(1, era.end + 1)
+        mark = sentence.starting(number.end, "year_mark") if number else None
+        if number is None or mark is None or number.value > _MAX_COUNT:
+            return None
+        if era:
+            return _Number(int(era.value) + number.value, mark.end)
+
+        # By itself, "19년" is a length of time.
+        month = self._number_at(mark.end)
+        has_month = month is not None and sentence.starting(month.end, "month_mark") is not None
+        if not has_month and not sentence.starting(mark.end, "season"):
+            return None
+        year = 2000 + number.value
+        return _Number(year if self._is_year(year) else year - 100, mark.end)
 
     def _with_year(self, start: int, parts: _Parts) -> DatePhrase | None:
         values = parts.values

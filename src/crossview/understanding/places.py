@@ -11,6 +11,7 @@ from crossview.understanding.sentence import Sentence
 
 _LONGEST_NAME_CHARACTERS = 11  # as in ニューサウスウェールズ, where each is a token
 _LONGEST_NAME_WORDS = 6
+_MAX_OTHER_KEYWORDS = 3
 _COLOURS = ("orange", "rosa", "lila", "beige", "bordeaux", "magenta")  # "ein Kind in Orange"
 _KATAKANA = ("\u30a1", "\u30fc")
 
@@ -185,14 +186,31 @@ class _PlaceJudge:
             return is_complete or not self._is_capitalised(name.end)
         if is_of_files or is_dated:
             return True
-        if sentence.starting(name.end, "from_after", "scenery"):  # "東京の猫", "Busan beach"
+        if sentence.starting(end, "scenery"):  # "Busan beach", "日本の桜"
             return True
+        if sentence.starting(
+            name.end, "from_after"
+        ):  # "東京の猫", while "日本の車" may be anywhere
+            return not name.place.is_country
         if sentence.ending(opening, "scenery") and is_complete:  # "the streets of Paris"
             return True
         if sentence.ending(name.start, "to"):
             return is_complete
         has_other_lead_in = opening < name.start or sentence.ending(name.start, "determiner")
-        return is_complete and not has_other_lead_in  # "dog Busan", but not "a map of France"
+        if has_other_lead_in or not is_complete:  # "a map of France"
+            return False
+        return self._is_keyword(name)
+
+    def _is_keyword(self, name: PlaceName) -> bool:
+        """Tell whether a name stands by itself in a short query, as in "dog Busan".
+
+        In a sentence it is more likely a word of some language whose words are not known here.
+        """
+        sentence = self._sentence
+        other_words = len(sentence.text.split()) - len(sentence.typed(name.start, name.end).split())
+        first_letter = sentence.typed(name.start, name.end)[0]
+        is_foreign_word = first_letter.islower() and not sentence.key(name.start).isascii()
+        return other_words <= _MAX_OTHER_KEYWORDS and not is_foreign_word
 
     def _is_capitalised(self, position: int) -> bool:
         return self._sentence.typed(position, position + 1)[:1].isupper()

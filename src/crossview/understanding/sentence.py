@@ -17,13 +17,17 @@ from typing import NamedTuple
 
 _RUN_ON = "\u3005\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _QUOTATION = r'["“„「«][^"“”„「」«»]+["”“」»]'  # it is one token, so nothing in it is read
-_TOKEN = re.compile(rf"{_QUOTATION}|[0-9]+|[{_RUN_ON}]|[^\W\d{_RUN_ON}]+|\S")
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0e4e"  # Python's \w lacks vowel signs
+_WORD = rf"(?:[^\W\d{_RUN_ON}]|[{_MARKS}])+"
+_TOKEN = re.compile(rf"{_QUOTATION}|[0-9]+|[{_RUN_ON}]|{_WORD}|\S")
 _RUN_ON_CHARACTER = re.compile(f"[{_RUN_ON}]")
 _HANGUL = re.compile("[\uac00-\ud7a3]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_PHRASE_TOKENS = 6
-_FUNCTION_ROLES = ("in", "from", "to", "and", "linking", "taken", "article", "determiner")
-_FUNCTION_ROLES += ("before", "after", "since", "until", "between")
+_FUNCTION_ROLES = (
+    *("in", "from", "to", "and", "linking", "taken", "article", "determiner"),
+    *("before", "after", "since", "until", "between"),
+)
 
 
 class Token(NamedTuple):
