@@ -52,7 +52,7 @@ server that other machines can reach needs a [token](web.md#who-can-reach-it).
 |---|---|
 | every confident hit in one response, where pages end after 1,000 hits | `all=true` |
 | each hit's `vector` | `with_vectors=true` |
-| hits by vectors of the index's model | `POST /api/search` with `{"like_vectors": [[0.01, …]]}` and any other parameters |
+| hits by vectors of the index's model | `POST /api/search` with `{"like_vectors": [[0.01, …]]}` |
 
 ```sh
 curl localhost:8437/api/search --json '{"q": "a dog", "all": true, "with_vectors": true}'

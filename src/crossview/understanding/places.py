@@ -199,7 +199,8 @@ class _PlaceJudge:
         has_other_lead_in = opening < name.start or sentence.ending(name.start, "determiner")
         if has_other_lead_in or not is_complete:  # "a map of France"
             return False
-        return self._is_keyword(name)
+        begins_a_phrase = name.start == 0 and sentence.starting(name.end, "in", "linking")
+        return bool(begins_a_phrase) or self._is_keyword(name)  # "Paris in the rain"
 
     def _is_keyword(self, name: PlaceName) -> bool:
         """Tell whether a name stands by itself in a short query, as in "dog Busan".
