@@ -4,9 +4,11 @@ The networks are PaddleOCR's real ones, in the copies that the rapidocr wheel ho
 """
 
 import shutil
+import time
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image, ImageDraw, ImageFont
 from samples import names, save_photo, save_video
 
@@ -17,6 +19,7 @@ from crossview.index.terms import folded_query
 from crossview.models.ocr import files
 from crossview.models.ocr.networks import Reading, in_typing_order
 from crossview.models.ocr.reader import TextReader, read_lines
+from crossview.web.app import create_app
 
 
 @pytest.fixture
@@ -122,6 +125,37 @@ def test_a_slide_is_read_once_and_a_stopped_scan_goes_on(unsure, tmp_path, readi
     (hit,) = unsure.search('"quarterly results"')
     starts_s = sorted(moment.start for moment in [hit, *hit.moments])
     assert starts_s == pytest.approx([0, 16], abs=1)
+
+
+def test_lost_text_is_noticed_and_read_again(unsure, tmp_path, run):
+    page("Platform nine").save(tmp_path / "a.png")
+    unsure.add(tmp_path / "a.png", read_text=True)
+    for file in unsure.folder.glob("text.lance/data/*"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert run("doctor").code == 1
+    assert unsure.repair().encoded == 0
+    assert names(unsure.search('"platform nine"')) == ["a.png"]
+
+
+def test_the_server_reads_text_when_asked(unsure, tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    page("Platform nine").save(folder / "a.png")
+    with TestClient(create_app(unsure), base_url="http://localhost:8437") as client:
+        client.post("/api/folders", json={"path": str(folder), "read_text": True})
+        deadline = time.monotonic() + 60
+        while is_scanning(client.get("/api/activity").json()):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        library = client.get("/api/library").json()
+        (hit,) = client.get("/api/search", params={"q": '"platform nine"'}).json()["hits"]
+    assert library["read_text"]
+    assert library["with_text"] == 1
+    assert hit["found_by"] == "text"
+
+
+def is_scanning(activity):
+    return bool(activity["waiting"] or activity["scanning"])
 
 
 def test_a_word_in_a_picture_stays_below_what_it_names(taught, world, tmp_path):

@@ -8,11 +8,17 @@ from crossview.models.encoder import Encoder
 from crossview.models.hub import repository_of
 from crossview.models.sources import DEFAULT_MODEL
 
-_PROMPT = "a photo with text"
-# Cosines with the prompt under the default model. Of everyday photos, three in ten pass the first,
-# and one in a hundred the second.
-_POSSIBLE_COSINE = 0.053
-_LIKELY_COSINE = 0.075
+# For each prompt, the cosine from which text is likely under the default model. Each is passed by
+# about one everyday photo in a hundred. A page is no "photo", so the first prompt is not enough.
+_LIKELY_COSINES = {
+    "a photo with text": 0.073,
+    "a document": 0.054,
+    "a receipt": 0.053,
+    "a screenshot": 0.062,
+    "a label": 0.069,
+    "handwriting": 0.061,
+}
+_POSSIBLE_COSINE = 0.053  # with the first prompt; three everyday photos in ten pass it
 
 
 class TextChance(IntEnum):
@@ -31,16 +37,20 @@ class TextGate:
     """
 
     def __init__(self, encoder: Encoder) -> None:
-        self._prompt_vector = None
+        self._prompt_vectors = None
         if _has_default_towers(encoder):
-            self._prompt_vector = encoder.encode_text([_PROMPT])[0]
+            self._prompt_vectors = encoder.encode_text(list(_LIKELY_COSINES))
 
     def chances(self, vectors: np.ndarray) -> np.ndarray:
         """Return a `TextChance` (B,) for each of B vectors (B, D)."""
-        if self._prompt_vector is None:
+        if self._prompt_vectors is None:
             return np.full(len(vectors), TextChance.POSSIBLE)
-        cosines = vectors.astype(np.float32) @ self._prompt_vector
-        return np.digitize(cosines, [_POSSIBLE_COSINE, _LIKELY_COSINE])
+        cosines = vectors.astype(np.float32) @ self._prompt_vectors.T  # (B, prompts)
+        is_likely = (cosines >= list(_LIKELY_COSINES.values())).any(axis=1)
+        chances = np.full(len(vectors), TextChance.UNLIKELY)
+        chances[cosines[:, 0] >= _POSSIBLE_COSINE] = TextChance.POSSIBLE
+        chances[is_likely] = TextChance.LIKELY
+        return chances
 
 
 def _has_default_towers(encoder: Encoder) -> bool:
