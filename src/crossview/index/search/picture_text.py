@@ -13,7 +13,6 @@ Shapes: P pages, M pages that match.
 """
 
 import re
-import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +31,7 @@ from crossview.index.search.word_scores import (
 from crossview.index.search.written_things import without_written_things
 from crossview.index.snapshot.inverted_index import lines_at, matching
 from crossview.index.snapshot.picture_texts import PictureTexts
-from crossview.index.terms import folded, folded_query, is_more_than_quotes, quotations_of, terms_of
+from crossview.index.terms import folded, is_more_than_quotes, quotations_of, terms_of
 from crossview.models.dictionary.words import HANGUL, UNSPACED
 
 TEXT_LIFT = 0.06  # is added to what is seen, for a page that holds all the words
@@ -45,8 +44,7 @@ MIN_RUN_ON_LETTERS = 6
 MIN_MISREAD_LETTERS = 8
 MAX_MISREAD_LETTERS = 80
 _LETTERS_PER_SYLLABLE = 2  # a Chinese, Japanese or Korean character tells as much
-_JAMO = "\u1100-\u11ff"  # the parts of Korean syllables, into which folding takes them apart
-_SYLLABLE = re.compile(f"[{UNSPACED}{HANGUL}{_JAMO}]")
+_SYLLABLE = re.compile(f"[{UNSPACED}{HANGUL}]")
 _MAX_SCORED_LOOKS = 100  # in a large library, only so many matches have their looks counted
 _MAX_SHOWN_LINES = 3
 
@@ -186,7 +184,7 @@ class PictureTextRetriever:
         unspaced_lines = [line.replace(" ", "") for line in folded(lines).to_pylist()]
         telling_text, _ = without_written_things(self._words.folded_text)
         wanted = "".join(self._quotations) or telling_text.strip() or self._words.folded_text
-        pieces = _pieces_of(folded_query(wanted).replace(" ", ""))
+        pieces = _pieces_of(wanted.replace(" ", ""))
 
         def merit(span: slice) -> float:
             """Each further line has to bring more than one piece."""
@@ -238,7 +236,6 @@ def _nearly_holding(pages: PictureTexts, phrase: str) -> np.ndarray:
 
 
 def _length_in_letters(phrase: str) -> int:
-    phrase = unicodedata.normalize("NFC", phrase)
     syllable_count = len(_SYLLABLE.findall(phrase))
     return len(phrase.replace(" ", "")) + (_LETTERS_PER_SYLLABLE - 1) * syllable_count
 

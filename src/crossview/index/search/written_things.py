@@ -4,7 +4,6 @@ The words are folded: in lower case, and without accents.
 """
 
 import re
-import unicodedata
 
 # They say what the picture is, and not what stands in it. Each may end in a plural's "s".
 _WRITTEN_THINGS = """
@@ -46,7 +45,6 @@ _THING = re.compile(
 
 def without_written_things(folded_text: str) -> tuple[str, bool]:
     """Return the words that would stand in the picture, and whether a written thing was named."""
-    composed = unicodedata.normalize("NFC", folded_text)  # as the lists above are
-    rest, thing_count = _THING.subn(" ", composed)
+    rest, thing_count = _THING.subn(" ", folded_text)
     words = [word for word in rest.split() if word not in _LINKING_WORDS]
     return " ".join(words), thing_count > 0
