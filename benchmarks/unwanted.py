@@ -6,6 +6,7 @@ unsaid, so the counts are lower than the truth, before and after alike.
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 from common import arguments, index_of, scratch_folder
 
@@ -41,6 +42,7 @@ def count_showing(thing: str, hits: list[crossview.Hit], captions: dict[str, str
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--part", default="test", choices=["train", "test"])
+    parser.add_argument("--index", type=Path, help="one that has the photos, to spare encoding")
     options = parser.parse_args()
     rows = read_rows(options.data / f"flickr/{options.part}.jsonl")
     captions: dict[str, str] = defaultdict(str)
@@ -49,7 +51,10 @@ def main() -> None:
             captions[row.media.name] += f" {row.text}"
 
     with scratch_folder() as scratch:
-        index = index_of(scratch / "index", crossview.load_model(), rows)
+        if options.index:
+            index = crossview.Index(options.index)
+        else:
+            index = index_of(scratch / "index", crossview.load_model(), rows)
         for wanted, unwanted in PAIRS:
             before = index.search(wanted, BEST)
             after = index.search(wanted, BEST, without=unwanted)
