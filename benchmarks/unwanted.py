@@ -20,6 +20,7 @@ PAIRS = [
     ("beach", "people"),
     ("snow", "dog"),
     ("ball", "dog"),
+    ("water", "people"),
 ]
 # How the words for each thing begin.
 WORD_STARTS = {

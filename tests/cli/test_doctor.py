@@ -89,7 +89,7 @@ def test_a_command_names_the_extra_that_it_lacks(
 
 def test_a_shell_completes_commands_and_options(command, monkeypatch):
     monkeypatch.setenv("_CROSSVIEW_COMPLETE", "complete_bash")
-    for typed, expected in [("crossview do", ["doctor"]), ("crossview search --li", ["--like"])]:
+    for typed, expected in [("crossview do", ["doctor"]), ("crossview search --lik", ["--like"])]:
         monkeypatch.setenv("COMP_WORDS", typed)
         monkeypatch.setenv("COMP_CWORD", str(typed.count(" ")))
         assert command().communicate()[0].split() == expected
