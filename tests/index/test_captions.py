@@ -8,7 +8,7 @@ from tagging import listed, xmp
 
 CAPTIONS = [
     "Grandma is running with their kite past the old lighthouse",
-    "Zwei Hunde schlafen im Garten",
+    "Zwei Hunde schlafen am Leuchtturm",
     "학교 앞의 고양이",
     "공원에서 눈을 먹는 아이",
     "我们的狗在海边",
@@ -20,6 +20,7 @@ FOUND = [
     ("runs", 0),
     ("photos of kites", 0),
     ("Hund", 1),
+    ("Leuchttürme", 1),
     ("학교에서", 2),
     ("고양이가", 2),
     ("공원", 3),

@@ -53,7 +53,7 @@ TakenAt = Annotated[
     str | None,
     Option(metavar="NAME", help="Taken in or near this town, region or country."),
 ]
-AsTyped = Annotated[bool, Option("--literal", help="Read no date or place in the text.")]
+AsTyped = Annotated[bool, Option("--literal", help="Read no date, place or name in the text.")]
 TakenAfter = Annotated[
     str | None,
     Option(metavar="DATE", help="Taken on or after 2024, 2024-07 or 2024-07-31."),

@@ -45,7 +45,8 @@ def _key_of(text: str) -> str:
     return _ACCENTS.sub("", unicodedata.normalize("NFD", text))
 
 
-def _keys_of(phrase: str) -> tuple[str, ...]:
+def keys_of(phrase: str) -> tuple[str, ...]:
+    """Return a phrase's tokens, in lower case and without accents."""
     return tuple(_key_of(token) for token in _TOKEN.findall(phrase))
 
 
@@ -57,11 +58,11 @@ def _roles_by_phrase() -> dict[tuple[str, ...], list[str]]:
     for role, by_language in tomllib.loads((folder / "words.toml").read_text("utf-8")).items():
         for listed in by_language.values():
             for phrase in listed.split(", "):
-                roles[_keys_of(phrase)].append(role)
+                roles[keys_of(phrase)].append(role)
     for by_role in json.loads((folder / "calendar.json").read_text("utf-8")).values():
         for role, phrases in by_role.items():
             for phrase in phrases:
-                roles[_keys_of(phrase)].append(role)
+                roles[keys_of(phrase)].append(role)
     return dict(roles)
 
 

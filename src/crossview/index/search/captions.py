@@ -37,6 +37,9 @@ from crossview.models.dictionary.dictionary import Dictionary
 
 COSINE_PER_CAPTION_GAP = 0.03  # is taken off for the share of the query that a caption lacks
 WHOLE_COVERAGE = 0.999
+# Of the coverage, in a picture's bonus. With less, a word or two that any caption shares with a
+# sentence would put its picture before the right one, which has no caption.
+BONUS_POWER = 3
 
 _MAX_WORDS_OF_A_VERDICT = 4  # as in "a photo of dogs"; a longer mark has several telling words
 
@@ -104,7 +107,7 @@ class CaptionMatches:
         if len(items):
             rarities = np.minimum(weights / RARE_WEIGHT, 1)
             self.bonus = np.zeros(len(snapshot.contents))
-            np.maximum.at(self.bonus, items, NAME_BONUS * coverages * rarities**2)
+            np.maximum.at(self.bonus, items, NAME_BONUS * coverages**BONUS_POWER * rarities**2)
 
     def mark(self, match: int) -> Mark | None:
         """Return the mark that a match is, or None if it is in the tags."""

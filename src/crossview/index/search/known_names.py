@@ -59,7 +59,7 @@ class _Memory:
         by_words = defaultdict(list)
         for mark in self.marks:
             by_words[mark.text.casefold()].append(mark)
-        by_key = defaultdict(list)
+        by_key: dict[NameKey, list[Mark]] = defaultdict(list)
         for words, marks in by_words.items():
             if _is_declared(marks) or len(words.split()) <= MAX_MARKED_NAME_WORDS:
                 by_key[key_of(words)] += marks
@@ -156,7 +156,7 @@ class KnownNames:
         sightings = frames_like(snapshot, marks).overruled(tagged_rows, GIVEN_STRENGTH)
 
         # Marks of spans come last, so that they win over a mark of the whole video.
-        strengths = {}
+        strengths: dict[int, float] = {}
         for mark in sorted(marks, key=lambda mark: not mark.is_about_whole_file):
             strength = GIVEN_STRENGTH if mark.relevant else 0.0
             strengths |= dict.fromkeys(marked_rows(snapshot, mark).tolist(), strength)

@@ -2,7 +2,7 @@
 
 Frames are compared by the cosine of their whitened vectors. A frame's *likeness* is a weighted mean
 of its cosines to the examples, and its *strength* is its likeness over that from which it is sure.
-The constants were chosen on dishes and on frames of clips. benchmarks/names.py measures them.
+benchmarks/names.py measures it.
 
 Shapes: R frames, E examples, D width, 2D the width of a point.
 """
@@ -25,12 +25,13 @@ EXAMPLE_RIDGE = 1.0  # with less, a wrong example takes away much of what the ri
 NEIGHBOURS_ADDED = 4  # the surest other files count as examples too
 NEIGHBOUR_WEIGHT = 0.5  # at most, beside a real example
 
-# A frame is sure from this share of the usual likeness, which is halfway between that of the
-# examples to each other and that of the nearest other files.
-SURE_SHARE = 0.7
+# A frame is sure from a share of the usual likeness, less some slack. The usual one is halfway
+# between that of the examples to each other and that of the nearest other files.
+SURE_SHARE = 0.9
+SURE_SLACK = 0.04
 NEAREST_FILES = 2
-LONE_EXAMPLE_LIKENESS = 0.4  # stands in for that of the examples, if there is only one
-MAX_SURE_LIKENESS = 0.45  # or three shots of one burst would find nothing but that burst
+LONE_EXAMPLE_LIKENESS = 0.5  # stands in for that of the examples, if there is only one
+MAX_USUAL_LIKENESS = 0.7  # or some shots of one burst would find nothing but that burst
 # In a large library, some frames reach this by chance. A small one gets a share of it.
 CHANCE_LIKENESS = 0.2
 HALF_CHANCE_FILES = 1000
@@ -108,14 +109,14 @@ def frames_like(snapshot: Snapshot, marks: Sequence[Mark]) -> Sightings:
 
     neighbours = nearest[likenesses[nearest] >= sure_from]
     prototype = _with_neighbours(prototype, len(right), points[neighbours], likenesses[neighbours])
-    sightings = Sightings(rows, (points @ prototype / sure_from).clip(0, GIVEN_STRENGTH))
+    sightings = Sightings(rows, (points @ prototype / sure_from).clip(min=0))
 
     count = _FIRST_SHORTLIST
     while _may_miss_sure_frames(snapshot, sightings) and count < _MAX_SHORTLIST:
         count *= _SHORTLIST_GROWTH
         rows = np.union1d(rows, _shortlist(snapshot, prototype, vectors, count))
         strengths = _likenesses_of(snapshot, rows, prototype) / sure_from
-        sightings = Sightings(rows, strengths.clip(0, GIVEN_STRENGTH))
+        sightings = Sightings(rows, strengths.clip(min=0))
     return sightings
 
 
@@ -156,12 +157,12 @@ def _likeness_among_examples(cosines: np.ndarray, weights: np.ndarray, right_cou
 
 
 def _sure_likeness(snapshot: Snapshot, among_examples: float, of_nearest: np.ndarray) -> float:
-    usual = among_examples
+    usual = min(among_examples, MAX_USUAL_LIKENESS)
     if len(of_nearest):
-        usual = (among_examples + of_nearest.mean()) / 2
+        usual = (usual + min(of_nearest.mean(), MAX_USUAL_LIKENESS)) / 2
     file_count = len(snapshot.contents)
     by_chance = CHANCE_LIKENESS * file_count / (file_count + HALF_CHANCE_FILES)
-    return float(np.clip(SURE_SHARE * usual, by_chance, MAX_SURE_LIKENESS))
+    return float(max(SURE_SHARE * usual - SURE_SLACK, by_chance))
 
 
 def _best_of_other_files(

@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crossview.index.search.word_forms import KOREAN_ENDINGS, UNSPACED_FUNCTION_WORDS, telling_words
-from crossview.understanding.sentence import Sentence
+from crossview.models.text import clean_text
+from crossview.understanding.sentence import Sentence, keys_of
 
 _LONGEST_NAME_TOKENS = 100
 _WITHOUT_BEFORE = ("without", "except", "not", "ohne", "sans", "sin")
@@ -55,7 +56,7 @@ class NamesRead:
 
 def key_of(name: str) -> NameKey:
     """Return the form in which names are compared."""
-    return tuple(token.key for token in Sentence(name).tokens if token.key[:1].isalnum())
+    return tuple(key for key in keys_of(clean_text(name)) if key[:1].isalnum())
 
 
 def read_names(text: str, is_name: Callable[[Candidate], bool]) -> NamesRead | None:

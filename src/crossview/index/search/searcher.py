@@ -213,7 +213,7 @@ class Searcher:
         seen: Retriever = visual
         min_coverage = MIN_COVERAGE
         if isinstance(frames, SubjectScores):
-            seen = SubjectRetriever(frames, visual)
+            seen = SubjectRetriever(frames, item_lifts)
             min_coverage = WHOLE_COVERAGE
         retrievers: list[Retriever] = [
             seen,

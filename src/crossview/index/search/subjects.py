@@ -14,15 +14,18 @@ from functools import cached_property
 import numpy as np
 
 from crossview.hits import Moment, Span
+from crossview.index.search.captions import CaptionMatches
 from crossview.index.search.confidence import sentence_found_from
 from crossview.index.search.feedback import Feedback
 from crossview.index.search.frame_scores import FrameScores, ScoredFrames
 from crossview.index.search.known_names import KnownNames
 from crossview.index.search.mentions import NameKey, NamesRead
+from crossview.index.search.names import NameMatches
 from crossview.index.search.query import Query, encode_query
 from crossview.index.search.ranking import Ranking, Scale
 from crossview.index.search.request import Like
-from crossview.index.search.retriever import Retriever
+from crossview.index.search.visual import VisualRetriever
+from crossview.index.search.word_scores import WordQuery
 from crossview.index.snapshot.approximate import largest
 from crossview.index.snapshot.gallery import Gallery
 from crossview.models.encoder import Encoder
@@ -83,12 +86,13 @@ class Subjects:
             nothing = np.zeros_like(self.snapshot.mean)
             return Query(self.read.words, nothing, _NAMES_ALONE, line, line)
         query = encode_query(self._encoder, self.snapshot, self.read.rest, examples, span)
-        # The rest describes only a part of the picture, so it scores less than a whole description.
-        # Nor does its line follow the library's best picture, which may be of that part alone.
-        confident_from = query.confident_from - (query.line.slack if query.line else 0)
-        return replace(
-            query, text=self.read.words, confident_from=confident_from, line=None, example=None
-        )
+        # Its line does not follow the library's best picture, which may show the rest alone.
+        return replace(query, text=self.read.words, line=None, example=None)
+
+    def caption_bonus(self) -> np.ndarray | None:
+        """Return what each item gains for a caption that has words of the rest: (I,)."""
+        typed = self._names.typed_captions
+        return CaptionMatches(self.snapshot, typed, self.read.rest, self._encoder.dictionary).bonus
 
     def margins_at(self, rows: np.ndarray) -> np.ndarray:
         """Return the margin of each of these frames."""
@@ -165,11 +169,14 @@ class SubjectScores(FrameScores):
 
 
 class SubjectRetriever:
-    """Gives the moments that another retriever finds in `SubjectScores` their reason."""
+    """Takes the place of the retriever of what is seen, and gives the names as its reason."""
 
-    def __init__(self, frames: SubjectScores, visual: Retriever) -> None:
+    def __init__(self, frames: SubjectScores, lifts: np.ndarray | None) -> None:
         self._frames = frames
-        self._visual = visual
+        # Only the rest earns a bonus. One for the name would lift all of a person's photos alike.
+        rest = frames.subjects.read.rest
+        names = NameMatches(frames.snapshot.names, WordQuery.parse(rest, frames.snapshot))
+        self._visual = VisualRetriever(frames, names, lifts, frames.subjects.caption_bonus())
 
     def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
         return self._visual.best_items(allowed, count, score_to_beat)
@@ -187,7 +194,7 @@ class SubjectRetriever:
         (margin,) = subjects.margins_at(np.array([row]))
         if margin >= 0:
             return replace(moment, words=subjects.label, found_by=subjects.found_by)
-        # A word in its file's name may have lifted it to the line.
+        # A word in its caption may have lifted it to the line.
         moment = replace(moment, confident=bool(moment.marked))
         if subjects.found_by == "example":
             return replace(moment, found_by="example")

@@ -59,6 +59,7 @@ _STEMMERS_BY_SCRIPT = {
 }
 _MIN_STEM_LETTERS = 3
 _MIN_DOUBTFUL_STEM_LETTERS = 4  # or "car" would find the Spanish "cara"
+_SURE_STEM_LETTERS = 7  # words hardly share so many by chance
 _OVERLAPPING_PIECE_SHARE = 0.6
 
 
@@ -154,6 +155,8 @@ def _forms_of(word: str, index: InvertedIndex, dictionary: Dictionary | None) ->
 def _may_be_foreign_forms(word: str, other: str, stem: str, dictionary: Dictionary | None) -> bool:
     """Tell "Hund" and "Hunde" from "corn" and "corner", which German's rules join as well."""
     if not word.isascii() or (dictionary and dictionary.language(word)):
+        return True
+    if len(stem) >= _SURE_STEM_LETTERS:
         return True
     if len(stem) < _MIN_DOUBTFUL_STEM_LETTERS:
         return False

@@ -10,8 +10,8 @@ import numpy as np
 
 # Directions with less variance than the ridge are hardly scaled. A few pictures say little about a
 # covariance, so the ridge of a small library is large, and next to nothing is whitened.
-LEAST_RIDGE = 0.0005
-RIDGE_OF_ONE_FILE = 3.0  # it is divided by the number of files
+LEAST_RIDGE = 0.0003
+RIDGE_OF_ONE_FILE = 1.0  # it is divided by the number of files
 
 
 def whitening_of(sample: np.ndarray, file_count: int) -> np.ndarray:

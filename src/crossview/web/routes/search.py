@@ -93,7 +93,7 @@ class SearchParameters(QueryParameters):
     )
     under: list[PathText] = Field([], max_length=100, description="A folder. It can be repeated.")
     place: str | None = Field(None, max_length=200, description="A town, region or country.")
-    literal: bool = Field(False, description="Read no date or place in q.")
+    literal: bool = Field(False, description="Read no date, place or name in q.")
     after: str | None = Field(
         None, max_length=40, description="From 2024, 2024-07 or 2024-07-31 on."
     )
