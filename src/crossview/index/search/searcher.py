@@ -1,9 +1,9 @@
 """A search from start to end: read the query, encode it, ask the retrievers, merge, and rerank."""
 
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,21 +13,20 @@ from crossview.index.marks.marks import Marks
 from crossview.index.reader import IndexReader
 from crossview.index.search.captions import WHOLE_COVERAGE, CaptionMatches, CaptionRetriever
 from crossview.index.search.cues import CueRetriever
-from crossview.index.search.feedback import Feedback
 from crossview.index.search.footage import FootageRetriever, with_footage_first
 from crossview.index.search.frame_scores import FrameScores
-from crossview.index.search.known_names import KnownNames, NameMemory
+from crossview.index.search.known_names import NameMemory
 from crossview.index.search.merge import merged_hits
 from crossview.index.search.names import NameMatches, NameRetriever
 from crossview.index.search.picture_text import PictureTextRetriever
-from crossview.index.search.query import Example, Query, encode_query
+from crossview.index.search.plan import SearchPlan
+from crossview.index.search.query import Example
 from crossview.index.search.ranking import Peak
 from crossview.index.search.request import Request
 from crossview.index.search.reranking import SecondStage, looked_at_closer
 from crossview.index.search.retriever import Retriever
-from crossview.index.search.scope import lifts, passing_items, understand_in
-from crossview.index.search.subjects import SubjectRetriever, Subjects, SubjectScores
-from crossview.index.search.unwanted import steered_away, surely_matching
+from crossview.index.search.scope import understand_in
+from crossview.index.search.subjects import SubjectRetriever, SubjectScores
 from crossview.index.search.visual import VisualRetriever
 from crossview.index.search.word_scores import MIN_COVERAGE, WordQuery, WordScale
 from crossview.index.snapshot.filters import Filters
@@ -35,7 +34,6 @@ from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.models.alignment import Alignment, alignment_of
 from crossview.models.encoder import Encoder
-from crossview.models.text import clean_text
 from crossview.progress import say
 from crossview.understanding.parser import Understanding, understand
 
@@ -54,50 +52,15 @@ class Searcher:
 
     def search(self, request: Request) -> list[Hit]:
         """Return the best files for a request."""
-        snapshot, encoder = self._reader.current()
-        names = self.names.of(snapshot)
-        understanding = _understanding_of(request, names)
-        allowed = request.filters.allowed(snapshot)
-        if understanding.narrows:
-            allowed &= passing_items(snapshot, understanding)
-        hit_maker = HitMaker(snapshot, request.filters)
-        unwanted = []
-        for text in request.without:
-            is_named = None if request.literal else self._surely_named(text, names, encoder)
-            if is_named is not None:
-                allowed &= ~is_named
-                continue
-            query = encode_query(encoder, snapshot, text)
-            unwanted.append(query)
-            allowed &= ~surely_matching(self._frame_scores(snapshot, query, text))
-
-        description = understanding.text
-        subjects = None if request.literal else Subjects.of(description, names, encoder)
-        if subjects:
-            allowed &= subjects.passing_items()
-            description = subjects.read.words
-        if not clean_text(description) and not request.examples:
-            return _newest_hits(snapshot, allowed, hit_maker, request.k)
-        if subjects and subjects.read.wanted:
-            query = subjects.query(request.examples, request.span)
-            request = replace(request, rerank=False, closer=False)  # no model knows the names
-        else:
-            subjects = None
-            query = encode_query(encoder, snapshot, description, request.examples, request.span)
-        if not allowed.any():
+        plan = self._plan(request)
+        if plan.only_filters:
+            return _newest_hits(plan.snapshot, plan.allowed, plan.hit_maker, request.k)
+        frames = plan.frame_scores()
+        if not plan.allowed.any():
             return []
-        if unwanted:
-            query = steered_away(query, unwanted, snapshot)
-        # Marks are made for the query as it was typed.
-        frames = self._frame_scores(snapshot, query, request.text, subjects)
-        item_lifts = lifts(snapshot, understanding)
-
-        def best_hits(k: int) -> list[Hit]:
-            return self._best_hits(request, encoder, frames, allowed, item_lifts, hit_maker, k)
-
         if request.k is None:
-            return _all_confident(best_hits)
-        return best_hits(request.k)
+            return _all_confident(functools.partial(self._best_hits, plan, frames))
+        return self._best_hits(plan, frames, request.k)
 
     def understand(self, text: str) -> Understanding:
         """Return how a search would read a query."""
@@ -113,19 +76,11 @@ class Searcher:
 
     def curve(self, hit: Hit, request: Request) -> list[Moment]:
         """Return each sampled frame of a file as a moment that scores its own cosine."""
-        snapshot, encoder = self._reader.current()
-        names = self.names.of(snapshot)
-        description = _understanding_of(request, names).text or request.text
-        subjects = Subjects.of(description, names, encoder)
-        if subjects and subjects.read.wanted:
-            query = subjects.query(request.examples)
-        else:
-            subjects = None
-            query = encode_query(encoder, snapshot, description, request.examples)
-        item = snapshot.item_of(hit.content_id)
-        if snapshot.kind(item) == "audio":
+        plan = self._plan(request)
+        item = plan.snapshot.item_of(hit.content_id)
+        if plan.snapshot.kind(item) == "audio":
             return []
-        frames = self._frame_scores(snapshot, query, request.text, subjects)
+        frames = plan.frame_scores()
         ranking, position = frames.of_whole_item(item)
         rows = ranking.gallery.rows_of(position)
         moments = []
@@ -143,22 +98,18 @@ class Searcher:
         (candidate,) = self._second_stage(encoder).candidates([hit], snapshot)
         return alignment_of(encoder, text, candidate)
 
-    def _best_hits(
-        self,
-        request: Request,
-        encoder: Encoder,
-        frames: FrameScores,
-        allowed: np.ndarray,
-        item_lifts: np.ndarray | None,
-        hit_maker: HitMaker,
-        k: int,
-    ) -> list[Hit]:
+    def _plan(self, request: Request) -> SearchPlan:
+        snapshot, encoder = self._reader.current()
+        return SearchPlan(request, self.names.of(snapshot), encoder, self._marks)
+
+    def _best_hits(self, plan: SearchPlan, frames: FrameScores, k: int) -> list[Hit]:
         """Ask the retrievers, merge what they find, and let the second stage correct the best."""
-        snapshot = frames.snapshot
+        request = plan.request
+        snapshot = plan.snapshot
         query = frames.query
-        second_stage = self._second_stage(encoder)
+        second_stage = self._second_stage(plan.encoder)
         # `rerank` applies only to a description, and does not turn a clip's descriptors off.
-        is_description = not request.examples
+        is_description = not request.examples and not plan.has_names
         hits_to_rerank = 0
         if (request.rerank and is_description) or query.example:
             hits_to_rerank = second_stage.hits_needed(query)
@@ -169,51 +120,34 @@ class Searcher:
         count = max(k, hits_to_rerank)
         if closer_look:
             count = max(count, closer_look.depth + 1)  # those that it reads stay above the next
-        retrievers = self._retrievers(encoder, frames, allowed, count, item_lifts)
-        hits = merged_hits(retrievers, allowed, hit_maker, count)
+        retrievers = self._retrievers(plan, frames, count)
+        hits = merged_hits(retrievers, plan.allowed, plan.hit_maker, count)
         if hits_to_rerank:
             hits = second_stage.rerank(hits, snapshot, query)
         if closer_look:
             hits = looked_at_closer(hits, snapshot, query, closer_look)
         if query.example:
-            verified = _same_footage(snapshot, query.example, allowed, hit_maker, k)
+            verified = _same_footage(snapshot, query.example, plan.allowed, plan.hit_maker, k)
             hits = with_footage_first(verified, hits)
         return hits[:k]
 
-    def _surely_named(self, text: str, names: KnownNames, encoder: Encoder) -> np.ndarray | None:
-        """Return whether each item surely fits a text that has a name (I,), or None without one."""
-        subjects = Subjects.of(text, names, encoder)
-        if subjects is None or not subjects.read.wanted:
-            return None
-        is_named = subjects.surely_shown()
-        if subjects.read.rest:
-            rest = replace(subjects.query(), text=subjects.read.rest)
-            is_named &= surely_matching(self._frame_scores(names.snapshot, rest, text))
-        return is_named
-
-    def _retrievers(
-        self,
-        encoder: Encoder,
-        frames: FrameScores,
-        allowed: np.ndarray,
-        count: int,
-        item_lifts: np.ndarray | None,
-    ) -> Sequence[Retriever]:
+    def _retrievers(self, plan: SearchPlan, frames: FrameScores, count: int) -> Sequence[Retriever]:
         """List the retrievers. Where two find the same moment with one score, the first wins."""
         snapshot = frames.snapshot
         query = frames.query
         words = WordQuery.parse(query.text, snapshot)
         name_matches = NameMatches(snapshot.names, words)
         # With a name in the query, words that hold only the name or only the rest are no match.
-        has_subjects = isinstance(frames, SubjectScores)
         typed = self.names.of(snapshot).typed_captions
-        captions = CaptionMatches(snapshot, typed, query.text, encoder.dictionary, has_subjects)
-        visual = VisualRetriever(frames, name_matches, item_lifts, captions.bonus)
-        scale = WordScale(query, lambda: visual.best_score(allowed, count))
+        captions = CaptionMatches(
+            snapshot, typed, query.text, plan.encoder.dictionary, plan.has_names
+        )
+        visual = VisualRetriever(frames, name_matches, plan.lifts, captions.bonus)
+        scale = WordScale(query, lambda: visual.best_score(plan.allowed, count))
         seen: Retriever = visual
         min_coverage = MIN_COVERAGE
         if isinstance(frames, SubjectScores):
-            seen = SubjectRetriever(frames, item_lifts)
+            seen = SubjectRetriever(frames, plan.lifts)
             min_coverage = WHOLE_COVERAGE
         retrievers: list[Retriever] = [
             seen,
@@ -225,14 +159,6 @@ class Searcher:
             retrievers.append(PictureTextRetriever(frames, words, scale))
         return retrievers
 
-    def _frame_scores(
-        self, snapshot: Snapshot, query: Query, typed: str, subjects: Subjects | None = None
-    ) -> FrameScores:
-        feedback = Feedback(snapshot, self._marks.about(typed))
-        if subjects:
-            return SubjectScores(subjects, query, feedback)
-        return FrameScores(snapshot, query, feedback)
-
     def _second_stage(self, encoder: Encoder) -> SecondStage:
         """Keep it between searches, as its networks take a while to load."""
         with self._second_stage_lock:
@@ -241,12 +167,6 @@ class Searcher:
                 second_stage = SecondStage(encoder, self._reader.store)
                 self._last_second_stage = second_stage
             return second_stage
-
-
-def _understanding_of(request: Request, names: KnownNames) -> Understanding:
-    if request.literal:
-        return Understanding(request.text)
-    return understand_in(names, request.text)
 
 
 def _newest_hits(

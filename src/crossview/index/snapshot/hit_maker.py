@@ -1,5 +1,6 @@
 """How an item of a snapshot becomes a hit."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from crossview.hits import Hit, Moment
@@ -16,13 +17,21 @@ class HitMaker:
     It remembers which drives are connected, so make a new one for each search.
     """
 
-    def __init__(self, snapshot: Snapshot, filters: Filters | None = None) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        filters: Filters | None = None,
+        is_left_out: Callable[[int], bool] = lambda item: False,
+    ) -> None:
         self._snapshot = snapshot
         self._filters = filters
+        self._is_left_out = is_left_out
         self._offline_folders_by_root: dict[str, list[str]] = {}
 
     def hit(self, item: int, best: Moment, others: tuple[Moment, ...] = ()) -> Hit | None:
-        """Return the hit for an item's moments, or None if its file was deleted since the scan."""
+        """Return the hit for an item's moments, or None if it is left out or was deleted."""
+        if self._is_left_out(item):
+            return None
         snapshot = self._snapshot
         online_by_path = self._locate(snapshot.entries_of(item))
         path = self._path_to_show(online_by_path)
