@@ -61,6 +61,12 @@ def test_it_says_what_it_understood(library, run):
         ("2019년 부산에서 찍은 사진", ["busan_old.jpg"]),
         ("a dog in July before 2026", ["busan_new.jpg", "busan_old.jpg"]),
         ("a dog in Paris or Busan in 2019", ["busan_old.jpg", "paris.jpg"]),
+        ("pictures and videos from 2019", ["busan_old.jpg", "paris.jpg"]),
+        ("photos from 2019, not taken in Paris", ["busan_old.jpg"]),
+        ("2019년 빼고 2026년 이전 사진", ["busan_new.jpg"]),
+        ("photos from Paris, Rome and Busan in 2019", ["busan_old.jpg", "paris.jpg"]),
+        ("photos from 2018 and 2021", ["busan_new.jpg"]),
+        ("sports in 2004", ["print.jpg"]),  # its title says so
         ("a dog in 2003", []),
         ("a dog in Paris in 2021", []),
     ],
@@ -87,6 +93,13 @@ def test_a_place_without_files_and_a_files_own_title_are_descriptions(library):
 def test_filters_alone_list_the_newest_first(library):
     hits = library.search(place="Busan", before=2026)
     assert [hit.path.name for hit in hits] == ["busan_new.jpg", "busan_old.jpg"]
+
+
+def test_a_date_or_a_place_can_be_left_out_and_an_empty_text_lists_nothing(library):
+    assert names(library.search(without="Busan", before=2026)) == ["paris.jpg"]
+    assert names(library.search(without="2019", before=2026)) == ["busan_new.jpg"]
+    with pytest.raises(crossview.UsageError, match="empty"):
+        library.search("", before=2026)
 
 
 def test_several_folders_and_several_examples(library):

@@ -168,8 +168,8 @@ def search(
         "before": before,
         "place": place,
     }
-    arguments = {"text": text, "k": k, "without": without or [], "literal": literal, **filters}
-    arguments["rerank"] = rerank
+    arguments = {"text": text or None, "k": k, "without": without or [], **filters}
+    arguments |= {"literal": literal, "rerank": rerank}
 
     looks = _looks_to_print(closer, output.printer)
 

@@ -190,6 +190,8 @@ class Index:
         closer: let a larger model score the best few for a description again. None does so if the
             index was made with `closer=True`, unless `rerank` is off.
         """
+        if text is not None and like is None:
+            check_query_text(text)  # an unset variable must not list the whole library
         request = Request(
             text=text or "",
             examples=listed_examples(like),

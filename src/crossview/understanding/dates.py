@@ -1,16 +1,16 @@
 """Finding the dates in a query, and telling by the words around each whether it is the photo's."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from crossview.errors import UsageError
 from crossview.understanding.date_phrases import DatePhrase, DateReader
-from crossview.understanding.periods import Period
+from crossview.understanding.periods import Period, union
 from crossview.understanding.sentence import Sentence
 
 # An earlier year with no more words is more often that of a car or a film than that of a photo.
 _FIRST_DIGITAL_YEAR = 2000
 _OPEN_ENDED = ("before", "after", "since", "until")
+_TITLE_WORDS = ("Today", "Yesterday")  # with a capital, as in "USA Today"
 _FRENCH_SIGNS = "' à au avec de depuis du la le les ma matin mes mon photos prises soir un une"
 
 
@@ -21,6 +21,7 @@ class DateMention(NamedTuple):
     end: int
     period: Period
     is_clear: bool  # if not, it may be part of the description
+    is_negated: bool = False  # as in "not in 2019"
 
 
 def find_dates(sentence: Sentence, reader: DateReader, place_edges: set[int]) -> list[DateMention]:
@@ -47,9 +48,13 @@ class _DateFinder:
         mention = self._range_from(position, phrase)
         if mention is None and phrase is not None:
             mention = self._open_ended(phrase) or self._single(phrase)
-        if mention is None or self._sentence.is_inside_word(mention.end):
-            return None  # as in "2019년식" or "2019_001"
-        return mention
+        if mention is None:
+            return None
+        negated_span = self._sentence.with_negation(mention.start, mention.end)
+        if negated_span:
+            return DateMention(*negated_span, mention.period, is_clear=True, is_negated=True)
+        is_part_of_a_word = self._sentence.is_inside_word(mention.end)  # "2019년식", "2019_001"
+        return None if is_part_of_a_word else mention
 
     def _lead_in(self, start: int) -> int:
         """Return where a date begins with its article, and with a word such as "early"."""
@@ -84,21 +89,25 @@ class _DateFinder:
 
         first = self._reader.date_at(position, second.year) or first
         second = self._reader.date_at(second.start, first.year) or second
-        after = first.period.after
-        before = second.period.before
-        if after is None or before is None:
-            return None
-        if after >= before:
-            if is_joined_by_and or first.form != "whole":
-                return None
-            typed = sentence.typed(position, second.end)
-            raise UsageError(f"“{typed}” ends before it starts; correct it, or search literally.")
-
         opening = sentence.skip_back(start, "between", "from", "since", "in")
         closing = sentence.skip(second.end, "until_after", "between_after")
         is_introduced = opening < start or closing > second.end
         is_clear = is_introduced or first.form == "whole" or self._stands_alone(first, second.end)
-        return DateMention(opening, self._lead_out(closing), Period(after, before), is_clear)
+        end = self._lead_out(closing)
+        is_between = sentence.ending(start, "between") or closing > second.end
+        if is_joined_by_and and not is_between:  # "2017 and 2026" are those two years
+            return DateMention(opening, end, union([first.period, second.period]), is_clear)
+
+        after = first.period.after
+        before = second.period.before
+        if after is None or before is None:
+            return None
+        if after < before:
+            return DateMention(opening, end, Period(after, before), is_clear)
+        if first.form != "whole":
+            return None
+        typed = sentence.typed(position, second.end)
+        raise UsageError(f"“{typed}” ends before it starts; correct it, or search literally.")
 
     def _open_ended(self, phrase: DatePhrase) -> DateMention | None:
         """Read "before 2018", "seit Juli 2019" or "2020년 이후"."""
@@ -129,7 +138,11 @@ class _DateFinder:
         start = self._lead_in(phrase.start)
         opening = sentence.skip_back(start, "in", "from")
         is_clear = self._is_clear(phrase, opening, start)
-        if sentence.is_about_a_thing(opening, phrase.end):
+        # In "before Christmas 2019" or "between 2000 and 3000", the date is only a part of a limit.
+        is_in_a_limit = sentence.ending(opening, "between") or (
+            opening == phrase.start and sentence.ending(opening - 1, *_OPEN_ENDED)
+        )
+        if is_in_a_limit or sentence.is_about_a_thing(opening, phrase.end):
             is_clear = False
         return DateMention(opening, self._lead_out(phrase.end), phrase.period, is_clear)
 
@@ -140,7 +153,7 @@ class _DateFinder:
             return self._is_clear_whole_date(phrase)
 
         # "Photos from 1965", "1965년에" and "in May" say when. A noun after the date would not.
-        is_of_files = sentence.ending(opening, "files", "videos", "taken") is not None
+        is_of_files = sentence.ending(opening, "files", "photos", "videos", "taken") is not None
         is_of_files |= self._are_files_next(self._lead_out(phrase.end))
         has_particle = sentence.starting(phrase.end, "in_after") is not None
         has_preposition = sentence.ending(start, "in") is not None
@@ -162,6 +175,8 @@ class _DateFinder:
         if first_word == "hier":  # "yesterday" in French, but "here" in German
             keys = {token.key for token in sentence.tokens}
             return len(sentence) == 1 or not keys.isdisjoint(_FRENCH_SIGNS.split())
+        if phrase.start > 0 and sentence.typed(phrase.start, phrase.end) in _TITLE_WORDS:
+            return False
         if sentence.key(phrase.end) == "of":  # "the last week of school"
             return phrase.year is not None
         if first_word == "this" and sentence.key(phrase.end - 1) == "may":  # "this may be"
@@ -186,14 +201,4 @@ class _DateFinder:
         return self._sentence.is_break(end) or end in self._place_edges
 
     def _are_files_next(self, position: int) -> bool:
-        return self._sentence.starting(position, "files", "videos", "taken") is not None
-
-
-def overlap(periods: list[Period]) -> Period | None:
-    """Return the time that lies in all of these periods, as in "after 2015 and before 2018"."""
-    if not periods:
-        return None
-    afters = [period.after for period in periods if period.after]
-    befores = [period.before for period in periods if period.before]
-    recurring = next((period for period in periods if period.months), Period())
-    return replace(recurring, after=max(afters, default=None), before=min(befores, default=None))
+        return self._sentence.starting(position, "files", "photos", "videos", "taken") is not None

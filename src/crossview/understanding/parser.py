@@ -8,10 +8,11 @@ lifts the files that fit it.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import pairwise
 
 from crossview.understanding.date_phrases import DateReader
-from crossview.understanding.dates import find_dates, overlap
-from crossview.understanding.periods import Period
+from crossview.understanding.dates import find_dates
+from crossview.understanding.periods import Period, combined
 from crossview.understanding.places import (
     PlaceLookup,
     PlaceMention,
@@ -22,7 +23,17 @@ from crossview.understanding.sentence import Sentence
 
 MAX_CHARACTERS = 500  # a longer query is a pasted text, and is searched for as it is
 
-_FILLER_ROLES = ("files", "videos", "taken", "article", "determiner", "from", "from_after", "and")
+_FILLER_ROLES = (
+    "files",
+    "photos",
+    "videos",
+    "taken",
+    "article",
+    "determiner",
+    "from",
+    "from_after",
+    "and",
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,8 @@ class Understanding:
     period: Period | None = None
     places: tuple[PlaceMention, ...] = field(default=(), repr=False)
     kind: str | None = None  # "video", for a query such as "videos from 2019"
+    excluded_periods: tuple[Period, ...] = ()  # as in "not in 2019"
+    excluded_places: tuple[PlaceMention, ...] = field(default=(), repr=False)
     doubtful_periods: tuple[Period, ...] = ()
     doubtful_places: tuple[PlaceMention, ...] = field(default=(), repr=False)
 
@@ -57,11 +70,14 @@ class Understanding:
     @property
     def narrows(self) -> bool:
         """Whether a date or a place was read clearly, so that it filters the files."""
-        return bool(self.period or self.places)
+        return bool(self.period or self.places or self.excluded_periods or self.excluded_places)
 
     def __str__(self) -> str:
         kind = f"{self.kind}s" if self.kind else None
-        return " · ".join(str(part) for part in (self.text, kind, self.place, self.period) if part)
+        parts = [self.text, kind, self.place, self.period]
+        parts += [f"not {mention.place.label}" for mention in self.excluded_places]
+        parts += [f"not {period}" for period in self.excluded_periods]
+        return " · ".join(str(part) for part in parts if part)
 
 
 def understand(
@@ -95,12 +111,23 @@ def understand(
     description, kind = _description(sentence, _positions([*clear_dates, *clear_places]))
     return Understanding(
         text=description if clear_dates or clear_places else text,
-        period=overlap([mention.period for mention in clear_dates]),
-        places=tuple(clear_places),
+        period=combined([mention.period for mention in clear_dates if not mention.is_negated]),
+        places=_apart_as_alternatives([each for each in clear_places if not each.is_negated]),
+        excluded_periods=tuple(mention.period for mention in clear_dates if mention.is_negated),
+        excluded_places=tuple(mention for mention in clear_places if mention.is_negated),
         kind=kind if clear_dates or clear_places else None,
         doubtful_periods=tuple(mention.period for mention in dates if not mention.is_clear),
         doubtful_places=tuple(mention for mention in places if not mention.is_clear),
     )
+
+
+def _apart_as_alternatives(mentions: list[PlaceMention]) -> tuple[PlaceMention, ...]:
+    """No photo is taken in two places, so "dogs in Paris and cats in Rome" means either."""
+    places = mentions[:1]
+    for previous, mention in pairwise(mentions):
+        is_apart = mention.start != previous.end
+        places.append(mention._replace(is_alternative=mention.is_alternative or is_apart))
+    return tuple(places)
 
 
 def _edges(spans: Sequence[tuple]) -> set[int]:
@@ -118,9 +145,7 @@ def _description(sentence: Sentence, removed: set[int]) -> tuple[str, str | None
     removed = removed | _orphaned_positions(sentence, removed)
     kept = [position for position in range(len(sentence)) if position not in removed]
     if _are_only_fillers(sentence, kept):
-        asks_for_videos = any(sentence.starting(position, "videos") for position in kept)
-        asks_for_photos = any(sentence.key(position).startswith("photo") for position in kept)
-        return "", "video" if asks_for_videos and not asks_for_photos else None
+        return "", "video" if sentence.asks_only_for_videos(kept) else None
 
     pieces = []
     for position in kept:

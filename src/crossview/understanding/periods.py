@@ -1,7 +1,8 @@
 """Stretches of the calendar, and the arithmetic that makes them from what a query says."""
 
 import calendar
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
 _MONTHS_PER_SEASON = 3
@@ -17,9 +18,12 @@ class Period:
     before: datetime | None = None  # this one does not
     months: tuple[int, ...] = ()  # in any year, from 1 for January
     day: int | None = None  # of those months
+    any_of: tuple["Period", ...] = ()  # as in "2017 and 2026"
 
     def __str__(self) -> str:
         """Describe it briefly: "2019", "2019-07", "before 2018" or "every July"."""
+        if self.any_of:
+            return " or ".join(map(str, self.any_of))
         month_names = ", ".join(calendar.month_name[month] for month in self.months)
         if self.after is None and self.before is None:
             return f"every {month_names} {self.day or ''}".strip()
@@ -43,6 +47,46 @@ class Period:
         if any(limit.month != 1 for limit in limits):
             return "%Y-%m"
         return "%Y"
+
+
+def union(alternatives: Sequence[Period]) -> Period:
+    """Return the time that lies in any of these periods."""
+    parts = [part for period in alternatives for part in period.any_of or [period]]
+    if len(parts) == 1:
+        return parts[0]
+    afters = [part.after for part in parts if part.after]
+    befores = [part.before for part in parts if part.before]
+    return Period(
+        after=min(afters) if len(afters) == len(parts) else None,
+        before=max(befores) if len(befores) == len(parts) else None,
+        any_of=tuple(parts),
+    )
+
+
+def combined(periods: Sequence[Period]) -> Period | None:
+    """Return the time that several dates in one query mean together.
+
+    Dates of one sort are alternatives: "2018 and 2020", "in May or in June". Dates of different
+    sorts narrow each other: "in July, after 2015 and before 2018".
+    """
+    if not periods:
+        return None
+    closed = [period for period in periods if period.after and period.before]
+    recurring = [period for period in periods if not period.after and not period.before]
+    limits = [period for period in periods if period not in closed + recurring]
+    if closed:
+        limits.append(union(closed))
+    afters = [period.after for period in limits if period.after]
+    befores = [period.before for period in limits if period.before]
+    after = max(afters, default=None)
+    before = min(befores, default=None)
+    if after and before and after >= before:  # "before 2010 or after 2020"
+        return union(periods)
+
+    pattern = union(closed or recurring or [Period()])
+    if closed and recurring:
+        pattern = replace(pattern, months=sum((period.months for period in recurring), ()))
+    return replace(pattern, after=after, before=before)
 
 
 def years(first: int, count: int = 1) -> Period:

@@ -52,6 +52,7 @@ class PlaceMention(NamedTuple):
     place: KnownPlace
     is_clear: bool  # if not, it may be part of the description
     is_alternative: bool = False  # it follows another place after "or", and does not narrow it
+    is_negated: bool = False  # as in "not in Paris"
 
 
 def find_place_names(sentence: Sentence, look_up: PlaceLookup) -> list[PlaceName]:
@@ -94,7 +95,7 @@ def _lead_out(sentence: Sentence, end: int) -> int:
     """Return where a place ends with the particle that follows it."""
     following = sentence.skip(end, "in_after", "from_after")
     if following == end and sentence.is_inside_word(end):  # "부산여행" and "부산이나 서울"
-        return sentence.skip(end, "files", "and")
+        return sentence.skip(end, "files", "photos", "and")
     return end if sentence.is_inside_word(following) else following
 
 
@@ -115,7 +116,17 @@ def judge_places(
         mention = judge.continuing(previous, name) or judge.by_itself(name, is_personal_name)
         if mention:
             mentions.append(mention)
-    return mentions
+    return _with_lists_as_alternatives(mentions)
+
+
+def _with_lists_as_alternatives(mentions: list[PlaceMention]) -> list[PlaceMention]:
+    """A comma makes an address of "Paris, France", but a list of "Paris, Rome and Berlin"."""
+    listed = list(mentions)
+    for number in reversed(range(1, len(listed) - 1)):
+        following = listed[number + 1]
+        if following.is_alternative and following.start == listed[number].end:
+            listed[number] = listed[number]._replace(is_alternative=True)
+    return listed
 
 
 class _PlaceJudge:
@@ -137,7 +148,8 @@ class _PlaceJudge:
         is_alternative = after_and > previous.end or has_joined_and
         typed = sentence.typed(name.start, name.end)
         end = _lead_out(sentence, name.end)
-        return PlaceMention(previous.end, end, typed, name.place, True, is_alternative)
+        is_negated = previous.is_negated
+        return PlaceMention(previous.end, end, typed, name.place, True, is_alternative, is_negated)
 
     def by_itself(
         self, name: PlaceName, is_personal_name: Callable[[str], bool]
@@ -154,6 +166,9 @@ class _PlaceJudge:
             return None  # "a turkey", "in the bath"
         if sentence.ending(opening, "not") or (is_personal_name(typed) and not says_where):
             return None
+        negated_span = sentence.with_negation(opening, end)
+        if negated_span and (says_where or not name.place.is_ordinary_word):
+            return PlaceMention(*negated_span, typed, name.place, True, is_negated=True)
         is_clear = self._is_clear(name, opening, says_where)
         if sentence.is_about_a_thing(opening, name.end):
             is_clear = False
@@ -166,9 +181,9 @@ class _PlaceJudge:
     def _is_clear(self, name: PlaceName, opening: int, says_where: bool) -> bool:
         sentence = self._sentence
         end = _lead_out(sentence, name.end)
-        is_of_files = sentence.ending(opening, "files", "videos", "taken") is not None
-        is_of_files |= sentence.starting(end, "files", "videos", "taken") is not None
-        is_of_files |= end > name.end and sentence.ending(end, "files") is not None
+        is_of_files = sentence.ending(opening, "files", "photos", "videos", "taken") is not None
+        is_of_files |= sentence.starting(end, "files", "photos", "videos", "taken") is not None
+        is_of_files |= end > name.end and sentence.ending(end, "files", "photos") is not None
         is_dated = not self._date_edges.isdisjoint({opening, end})
         is_complete = sentence.is_break(name.end) or end in self._date_edges | self._place_starts
 
@@ -180,11 +195,14 @@ class _PlaceJudge:
             is_marked = self._is_capitalised(name.start) or name.place.is_country
             if says_where and (is_marked or is_of_files):
                 return is_complete
-            return is_marked and (is_dated or is_of_files) and (is_complete or is_of_files)
+            if is_of_files:
+                return is_marked
+            return is_dated and is_complete and self._is_capitalised(name.start)
 
         if says_where:  # but not "in a Chicago Bulls jersey", or "in Boston Celtics gear"
             return is_complete or not self._is_capitalised(name.end)
-        if is_of_files or is_dated:
+        is_origin = name.place.is_country and sentence.ending(name.start, "from") is not None
+        if is_of_files or (is_dated and not is_origin):  # but not "Tour de France 2019"
             return True
         if sentence.starting(end, "scenery"):  # "Busan beach", "日本の桜"
             return True

@@ -11,7 +11,7 @@ import re
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import resources
 from typing import NamedTuple
 
@@ -167,3 +167,19 @@ class Sentence:
             return True
         following = self.starting(end, "made_after")
         return following is not None and not self.is_inside_word(following.end)
+
+    def with_negation(self, start: int, end: int) -> tuple[int, int] | None:
+        """Return a span together with its "not", as in "not taken in Paris", if it has one."""
+        before = self.ending(self.skip_back(start, "taken"), "negation")
+        after = self.starting(end, "negation_after")
+        if before is None and after is None:
+            return None
+        if after:
+            end = self.skip(after.end, "from_after")
+        return before.start if before else start, end
+
+    def asks_only_for_videos(self, positions: Collection[int]) -> bool:
+        """Tell whether these words name videos, and not photos too."""
+        names_videos = any(self.starting(position, "videos") for position in positions)
+        names_photos = any(self.starting(position, "photos") for position in positions)
+        return names_videos and not names_photos

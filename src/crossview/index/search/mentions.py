@@ -82,7 +82,7 @@ def read_names(text: str, is_name: Callable[[Candidate], bool]) -> NamesRead | N
     asks_for_videos = False
     if not telling_words(rest):
         kept = set(range(len(sentence))) - removed
-        asks_for_videos = any(sentence.starting(position, "videos") for position in kept)
+        asks_for_videos = sentence.asks_only_for_videos(kept)
         rest = ""
     return NamesRead(
         wanted=tuple(dict.fromkeys(mention.key for mention in wanted)),
@@ -156,8 +156,11 @@ def _is_part_of_a_run(sentence: Sentence, start: int, end: int) -> bool:
 
 def _with_negation(sentence: Sentence, mention: Mention, earlier: list[Mention]) -> Mention | None:
     """Return a mention together with its "without", or None if it has none."""
-    if sentence.key(mention.start - 1) in _WITHOUT_BEFORE:
-        return mention._replace(start=mention.start - 1)
+    start = sentence.skip_back(mention.start, "from")  # "not of Bori"
+    if sentence.key(start - 1) in _WITHOUT_BEFORE:
+        return mention._replace(start=start - 1)
+    if sentence.typed(start - 2, start).casefold() == "with no":
+        return mention._replace(start=start - 2)
     if earlier and sentence.skip(earlier[-1].end, "and") == mention.start:  # "without A or B"
         return mention._replace(start=earlier[-1].end)
     if _WITHOUT_AFTER.search(sentence.typed(mention.start, mention.end)):

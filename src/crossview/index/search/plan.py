@@ -12,10 +12,11 @@ from crossview.index.search.frame_scores import FrameScores
 from crossview.index.search.known_names import KnownNames
 from crossview.index.search.query import Query, encode_query
 from crossview.index.search.request import Request
-from crossview.index.search.scope import lifts, passing_items, understand_in
+from crossview.index.search.scope import items_saying, lifts, passing_items, understand_in
 from crossview.index.search.subjects import Subjects, SubjectScores
 from crossview.index.search.unwanted import UnwantedThing, steered_away
 from crossview.index.snapshot.hit_maker import HitMaker
+from crossview.index.terms import phrases_of
 from crossview.models.encoder import Encoder
 from crossview.models.text import clean_text
 from crossview.understanding.parser import Understanding
@@ -31,12 +32,13 @@ class SearchPlan:
         self._names = names
         self._marks = marks
 
-        understanding = Understanding(request.text)
-        if not request.literal:
-            understanding = understand_in(names, request.text)
+        understanding = self._understanding_of(request.text)
         self.allowed = request.filters.allowed(self.snapshot)  # (I,)
         if understanding.narrows:
-            self.allowed &= passing_items(self.snapshot, understanding)
+            passes = passing_items(self.snapshot, understanding)
+            if understanding.text:
+                passes[items_saying(self.snapshot, request.text)] = True
+            self.allowed &= passes
         self.lifts = lifts(self.snapshot, understanding)  # (I,) or None
 
         self._description = understanding.text
@@ -46,6 +48,8 @@ class SearchPlan:
             self.allowed &= subjects.passing_items()
             self._description = subjects.read.words
             self._subjects = subjects if subjects.read.wanted else None
+        if self._subjects and phrases_of(request.text):  # or the phrase alone would be a match
+            self.allowed &= self._subjects.surely_shown()
 
         self._avoided: list[Query] = []
         self._exclusions: list[Callable[[int], bool]] = []
@@ -85,21 +89,32 @@ class SearchPlan:
             return None
         return Subjects.of(text, self._names, self.encoder)
 
-    def _leave_out(self, text: str) -> None:
-        """Plan to leave out a thing, a name such as Bori, or both, as in "Bori in the snow"."""
-        subjects = self._subjects_in(text)
-        if subjects is None or not subjects.read.wanted:
-            query = encode_query(self.encoder, self.snapshot, text)
-            self._avoided.append(query)
-            self._exclusions.append(self._unwanted_thing(query, text).is_in)
-            return
+    def _leave_out(self, typed: str) -> None:
+        """Plan to leave out the files that fit all of a text: its date, place, name and thing."""
+        understanding = self._understanding_of(typed)
+        text = understanding.text
+        fits = passing_items(self.snapshot, understanding)  # (I,)
+        thing = None
+        subjects = self._subjects_in(text) if text else None
+        if subjects and subjects.read.wanted:
+            fits &= subjects.surely_shown()
+            if subjects.read.rest:
+                thing = replace(subjects.query(), text=subjects.read.rest)
+        elif text:
+            thing = encode_query(self.encoder, self.snapshot, text)
+            if not understanding.narrows:  # otherwise the thing is still wanted elsewhere
+                self._avoided.append(thing)
 
-        is_named = subjects.surely_shown()  # (I,)
-        if not subjects.read.rest:
-            self.allowed &= ~is_named
+        if thing is None:
+            self.allowed &= ~fits
             return
-        rest = self._unwanted_thing(replace(subjects.query(), text=subjects.read.rest), text)
-        self._exclusions.append(lambda item: bool(is_named[item]) and rest.is_in(item))
+        unwanted = self._unwanted_thing(thing, typed)
+        self._exclusions.append(lambda item: bool(fits[item]) and unwanted.is_in(item))
+
+    def _understanding_of(self, text: str) -> Understanding:
+        if self.request.literal:
+            return Understanding(text)
+        return understand_in(self._names, text)
 
     def _unwanted_thing(self, query: Query, typed: str) -> UnwantedThing:
         return UnwantedThing(FrameScores(self.snapshot, query, self._feedback_on(typed)))

@@ -28,9 +28,11 @@ _ANSWER_TIMEOUT_S = 30
 _SHUTDOWN_POLL_S = 0.1
 
 
-def understanding_note(understand: Callable[[str], Any], text: str, literal: bool) -> str | None:
+def understanding_note(
+    understand: Callable[[str], Any], text: str | None, literal: bool
+) -> str | None:
     """Return the line that says how a query was read, if a date or a place was found in it."""
-    if literal or not any(character.isalnum() for character in text):
+    if literal or text is None or not any(character.isalnum() for character in text):
         return None
     understanding = understand(text)
     return f"Searching for: {understanding}" if understanding.narrows else None

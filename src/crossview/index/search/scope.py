@@ -3,10 +3,13 @@
 Shapes: I items.
 """
 
+import functools
+
 import numpy as np
 
 from crossview.index.search.known_names import KnownNames
 from crossview.index.search.word_scores import WordQuery
+from crossview.index.snapshot.inverted_index import lines_at, matching
 from crossview.index.snapshot.snapshot import Snapshot
 from crossview.index.terms import folded_query, terms_of
 from crossview.understanding.parser import Understanding, understand
@@ -16,6 +19,8 @@ from crossview.understanding.places import PlaceMention
 # as that word, so it only settles ties.
 DOUBTFUL_LIFT = 0.015
 ORDINARY_WORD_LIFT = 0.004
+
+_SMALL_WORD_LETTERS = 2  # such as "in", which a caption need not repeat
 
 
 def understand_in(names: KnownNames, text: str) -> Understanding:
@@ -51,9 +56,37 @@ def passing_items(snapshot: Snapshot, understanding: Understanding) -> np.ndarra
             passes &= _items_at(snapshot, mention)
     if understanding.period:
         passes &= snapshot.descriptions.during(understanding.period)
+    for period in understanding.excluded_periods:
+        passes &= ~snapshot.descriptions.during(period)
+    for mention in understanding.excluded_places:
+        passes &= ~_items_at(snapshot, mention)
     if understanding.kind:
         passes &= snapshot.of_kind(understanding.kind)
     return passes
+
+
+def items_saying(snapshot: Snapshot, text: str) -> np.ndarray:
+    """Return the items whose tags, or the text in whose pictures, hold all of a query.
+
+    The caption "her wedding in 1965" and the page "Annual report 2019" say their date themselves,
+    whenever they were scanned.
+    """
+    words = [word for word in folded_query(text).split() if not _is_small_word(word)]
+    if not words:
+        return np.zeros(0, int)
+    names = snapshot.names
+    tagged = [names.items_tagged(names.index.with_term(term)) for term in terms_of(" ".join(words))]
+
+    pages = snapshot.picture_texts
+    page_numbers = np.arange(len(pages))
+    for word in words:  # folded text has no character that a pattern would misread
+        if len(page_numbers):
+            page_numbers = page_numbers[matching(lines_at(pages.unspaced, page_numbers), word)]
+    return np.union1d(functools.reduce(np.intersect1d, tagged), pages.items[page_numbers])
+
+
+def _is_small_word(word: str) -> bool:
+    return word.isascii() and word.isalpha() and len(word) <= _SMALL_WORD_LETTERS
 
 
 def lifts(snapshot: Snapshot, understanding: Understanding) -> np.ndarray | None:

@@ -83,6 +83,8 @@ class Descriptions:
     def during(self, period: Period) -> np.ndarray:
         """Return whether each item may have been taken in a period: (I,)."""
         passes = np.ones(len(self.dates), bool)
+        if period.any_of:
+            passes &= np.any([self.during(part) for part in period.any_of], axis=0)
         if period.after:
             passes &= self.last_instants >= np.datetime64(period.after)
         if period.before:

@@ -142,7 +142,7 @@ def _page_of_matches(services: Services, parameters: SearchParameters) -> Result
     k = None if parameters.all else min(page_end, MAX_RESULTS)
     # The earlier pages are ranked again, since a shot may fold into a stack on one of them.
     hits = services.index.search(
-        parameters.q,
+        parameters.q.strip() or None,
         k,
         like=parameters.examples(services),
         without=parameters.without,
