@@ -1,21 +1,16 @@
 """The retriever of subtitles and speech. Shapes: C cues, I items, M cues that match."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow.compute as pc
 
-from crossview.hits import Moment
 from crossview.index.search.frame_scores import FrameScores
-from crossview.index.search.retriever import MAX_MOMENTS
+from crossview.index.search.timed_texts import TimedTextRetriever
 from crossview.index.search.word_scores import (
     MIN_COVERAGE,
     RARE_WEIGHT,
     WordQuery,
     WordScale,
-    best_matches,
     coverage_of,
-    tie_break,
 )
 from crossview.index.snapshot.inverted_index import lines_at, matching
 from crossview.index.terms import large_string
@@ -24,7 +19,7 @@ MIN_SPOKEN_COVERAGE = 0.4  # a transcript has wrong words
 PAIR_DISCOUNT = 0.97  # two cues that hold the query together count a little less than one would
 
 
-class CueRetriever:
+class CueRetriever(TimedTextRetriever):
     """Finds the cues that hold most of the query, alone or together with the next cue."""
 
     def __init__(self, frames: FrameScores, query: WordQuery, scale: WordScale) -> None:
@@ -39,36 +34,16 @@ class CueRetriever:
         else:
             is_match = coverage_of(weights, query_weight) >= self._needed_coverage(weights)
 
-        self._matches = np.flatnonzero(is_match)  # (M,)
-        self._owners = self._cues.items[self._matches]  # (M,), ascending
-        is_exact = np.ones(len(self._matches), bool)
+        matches = np.flatnonzero(is_match)  # (M,)
+        is_exact = np.ones(len(matches), bool)
         if not query.phrases:
-            is_exact = query.equals(lines_at(self._cues.index.lines, self._matches))
-        self._scores = scale.scores(  # (M,)
-            weights[self._matches], query_weight, len(self._cues), is_exact
-        )
+            is_exact = query.equals(lines_at(self._cues.index.lines, matches))
+        scores = scale.scores(weights[matches], query_weight, len(self._cues), is_exact)  # (M,)
+        super().__init__(frames, self._cues, matches, scores)
 
-    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
-        items, first_matches = np.unique(self._owners, return_index=True)
-        best_scores = np.maximum.reduceat(self._scores, first_matches)
-        return best_matches(self._frames, items, best_scores, allowed, count, score_to_beat)
-
-    def moments(self, item: int) -> list[Moment]:
-        first, stop = self._owners.searchsorted([item, item + 1])
-        if first == stop:
-            return []
-        scores = self._scores[first:stop] + tie_break(self._frames, item)
-        cues = self._matches[first:stop]
-        best_first = np.argsort(-scores, kind="stable")[:MAX_MOMENTS]
-        return [self._moment(item, cues[number], scores[number]) for number in best_first]
-
-    def _moment(self, item: int, cue: int, score: float) -> Moment:
-        start_s = self._cues.starts_s[cue]
-        end_s = self._cues.ends_s[cue]
-        time_s, verdict = self._frames.feedback.frame_at(item, (start_s + end_s) / 2)
-        moment = self._frames.query.moment(start_s, end_s, time_s, score, verdict)
-        reason = "spoken" if self._cues.is_spoken[cue] else "written"
-        return replace(moment, words=self._cues.texts[cue].as_py(), found_by=reason)
+    def _explain(self, text_number: int) -> tuple[str, str]:
+        found_by = "spoken" if self._cues.is_spoken[text_number] else "written"
+        return self._cues.texts[text_number].as_py(), found_by
 
     def _held_weights(self, cues_by_term: list[np.ndarray], term_weights: np.ndarray) -> np.ndarray:
         """Return how much of the query each cue holds, with the next cue's help if it needs it."""

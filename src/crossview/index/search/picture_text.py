@@ -17,16 +17,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossview.hits import Moment
 from crossview.index.search.frame_scores import FrameScores
-from crossview.index.search.retriever import MAX_MOMENTS
+from crossview.index.search.timed_texts import TimedTextRetriever
 from crossview.index.search.word_scores import (
     MIN_COVERAGE,
     WordQuery,
     WordScale,
-    best_matches,
     coverage_of,
-    tie_break,
 )
 from crossview.index.search.written_things import without_written_things
 from crossview.index.snapshot.inverted_index import lines_at, matching
@@ -49,7 +46,7 @@ _MAX_SCORED_LOOKS = 100  # in a large library, only so many matches have their l
 _MAX_SHOWN_LINES = 3
 
 
-class PictureTextRetriever:
+class PictureTextRetriever(TimedTextRetriever):
     """Finds the photos and slides in which the query's words were read."""
 
     def __init__(self, frames: FrameScores, words: WordQuery, scale: WordScale) -> None:
@@ -62,30 +59,11 @@ class PictureTextRetriever:
             scores = self._score_quotations()
         else:
             scores = self._score_description()
-        self._matches = np.flatnonzero(np.isfinite(scores))  # (M,)
-        self._owners = self._pages.items[self._matches]  # (M,), ascending
-        self._scores = scores[self._matches]  # (M,)
+        matches = np.flatnonzero(np.isfinite(scores))  # (M,)
+        super().__init__(frames, self._pages, matches, scores[matches])
 
-    def best_items(self, allowed: np.ndarray, count: int, score_to_beat: float) -> list[int]:
-        items, first_matches = np.unique(self._owners, return_index=True)
-        best_scores = np.maximum.reduceat(self._scores, first_matches)
-        return best_matches(self._frames, items, best_scores, allowed, count, score_to_beat)
-
-    def moments(self, item: int) -> list[Moment]:
-        first, stop = self._owners.searchsorted([item, item + 1])
-        if first == stop:
-            return []
-        scores = self._scores[first:stop] + tie_break(self._frames, item)
-        pages = self._matches[first:stop]
-        best_first = np.argsort(-scores, kind="stable")[:MAX_MOMENTS]
-        return [self._moment(item, pages[number], scores[number]) for number in best_first]
-
-    def _moment(self, item: int, page: int, score: float) -> Moment:
-        start_s = self._pages.starts_s[page]
-        end_s = self._pages.ends_s[page]
-        time_s, verdict = self._frames.feedback.frame_at(item, (start_s + end_s) / 2)
-        moment = self._frames.query.moment(start_s, end_s, time_s, score, verdict)
-        return replace(moment, words=self._excerpt(page), found_by="text")
+    def _explain(self, text_number: int) -> tuple[str, str]:
+        return self._excerpt(text_number), "text"
 
     def _score_quotations(self) -> np.ndarray:
         """Score the pages that hold every quoted phrase. The others get minus infinity: (P,)."""
