@@ -15,9 +15,9 @@ import crossview
 from crossview.cli.hit_printers import HitPrinter, JsonPrinter, LinePrinter, PathPrinter
 from crossview.cli.library import note_scan_report
 from crossview.cli.options import AsJson, Exclusions, IndexFolder, KindFilter, ModelName, Rerank
-from crossview.cli.output import note, results_reach_a_terminal, show
+from crossview.cli.output import counted, note, results_reach_a_terminal, show
 from crossview.cli.thumbnails import picture_terminal
-from crossview.errors import UsageError
+from crossview.errors import CrossviewError, UsageError
 from crossview.hits import Hit
 from crossview.index.search.relay import ask_server, understanding_note
 from crossview.storage import absolute, index_location
@@ -94,9 +94,20 @@ CloserChoice = Annotated[
         help="Let a larger model score the best few again. Default: as the index was made.",
     ),
 ]
-ExportFile = Annotated[
+ExportTarget = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Also write the hits to a new .otio, .edl or .csv."),
+    Option(
+        metavar="FILE|FOLDER",
+        help="Save the good matches as a new .otio, .xml, .edl or .csv, or as clips in a folder.",
+    ),
+]
+Handles = Annotated[
+    float,
+    Option(
+        metavar="SECONDS",
+        show_default=False,
+        help="Export this much more before and after each moment.",
+    ),
 ]
 
 
@@ -143,7 +154,8 @@ def search(
     as_paths: AsPaths = False,
     as_nul_paths: AsNulPaths = False,
     thumbnails: Thumbnails = None,
-    export: ExportFile = None,
+    export: ExportTarget = None,
+    handles: Handles = 0,
     rerank: Rerank = True,
     closer: CloserChoice = None,
     exclude: Exclusions = None,
@@ -173,7 +185,7 @@ def search(
 
     looks = _looks_to_print(closer, output.printer)
 
-    server_can_answer = not any([like, span, scan_folder, export, exclude, model])
+    server_can_answer = not any([like, span, scan_folder, export, handles, exclude, model])
     if server_can_answer and not _would_download(closer):
         looks = _show_served_hits(looks, index_folder, arguments, output)
         if not looks:
@@ -187,7 +199,8 @@ def search(
     if closer and like:
         raise UsageError("--closer is for a description alone, without --like.")
     _check_request(text, like or [], span_s, without or [], filters, k)
-    _check_options(scan_folder, under or [], export, exclude)
+    _check_options(scan_folder, under or [], exclude)
+    _check_export(export, handles)
 
     library = crossview.Index(index_folder, model)
     if scan_folder:
@@ -210,7 +223,7 @@ def search(
             break
         hits = output.show(hits, look.heading)
     if export:
-        export.write_bytes(library.timeline(hits, export.name))
+        _export(library, hits, export, handles, text)
 
 
 def _refuse_empty_text(text: str) -> None:
@@ -312,27 +325,38 @@ def _check_request(
     Request(text, like, span_s, without, Filters.parse(**filters), k)
 
 
-def _check_options(
-    scan_folder: Path | None, under: list[Path], export: Path | None, exclude: list[str] | None
-) -> None:
+def _check_options(scan_folder: Path | None, under: list[Path], exclude: list[str] | None) -> None:
     if scan_folder:
         is_inside = all(absolute(path).is_relative_to(absolute(scan_folder)) for path in under)
         if not is_inside:
             raise UsageError("--under has to lie inside the folder given with --in.")
-    if export:
-        _check_export_file(export)
     if exclude and not scan_folder:
         raise UsageError("--exclude needs a folder to apply to; give one with --in.")
 
 
-def _check_export_file(export: Path) -> None:
-    from crossview.export.timelines import timeline_format
+def _check_export(target: Path | None, handles_s: float) -> None:
+    if target is None:
+        if handles_s:
+            raise UsageError("--handles is for an export; add --export FILE or --export FOLDER.")
+        return
+    from crossview.export.excerpts import check_handles
+    from crossview.export.saving import check_target
 
-    timeline_format(export.name)  # refuses a suffix that names no format
-    if export.exists() or not export.parent.is_dir():
-        raise UsageError(
-            f"{export} exists already, or its folder does not; give --export a new file."
-        )
+    check_handles(handles_s)
+    check_target(absolute(target))
+
+
+def _export(
+    library: "crossview.Index", hits: list[Hit], target: Path, handles_s: float, text: str
+) -> None:
+    """Export the good matches among the hits that were printed."""
+    good_hits = [hit for hit in hits if hit.confident or hit.marked]
+    if not good_hits:
+        raise CrossviewError("Nothing was exported, because there is no good match.")
+    report = library.export(good_hits, target, handles_s, text)
+    for line in report.notes:
+        note(line)
+    note(f"Exported {counted(report.moments, 'moment')} to {target}.")
 
 
 def _update_folder(library: "crossview.Index", folder: Path, exclude: list[str] | None) -> None:

@@ -14,6 +14,8 @@ from crossview.media.recordings import SOUND_RATE, Recording
 from crossview.media.sampling import TimedFrame
 from crossview.media.videos import Video
 
+FULL_SHORT_SIDE_PX = 4320  # for a clip that is kept: nothing up to 8K is shrunk
+
 _TICK_S = Fraction(1, 90_000)  # the unit in which the clip's frames are timed
 _TOLERANCE_S = 1e-3  # for times that differ only by rounding
 _DEFAULT_FRAME_RATE = 25
@@ -39,7 +41,7 @@ def write_clip(
 
     Args:
         short_side: the size, in pixels, to which larger frames are shrunk.
-        fast: trade the file's size and quality for speed.
+        fast: trade the file's size and quality for speed, and keep only the first sound track.
         length_s: the length of the source, as it was indexed.
         on_progress: is called for each frame that is decoded, and can stop the work by raising.
     """
@@ -53,15 +55,16 @@ def write_clip(
         picture_stream = clip.add_stream("libx264", rate, dict(options), time_base=_TICK_S)
         picture_stream.codec_context.colorspace = _BT601
         # Every stream has to be added before anything is written.
-        sound_stream = _add_sound_stream(clip) if video.has_sound else None
+        sound_streams = _add_sound_streams(clip, video, all_tracks=not fast)
 
         timeline = video.timeline(short_side, start_s)
         pictures = _pictures_in_span(timeline, start_s, end_s, float(1 / rate), on_progress)
         if not _write_pictures(clip, picture_stream, pictures):
             raise UnreadableError(source, f"it has no picture at {start_s:.0f} s")
-        if sound_stream:
+        for track, stream in enumerate(sound_streams):
             with Video(source, length_s) as reopened:
-                _write_samples(clip, sound_stream, reopened.sound(start_s, end_s), on_progress)
+                pieces = reopened.sound(start_s, end_s, track=track)
+                _write_samples(clip, stream, pieces, on_progress)
 
 
 def write_sound(
@@ -70,6 +73,7 @@ def write_sound(
     start_s: float,
     end_s: float,
     on_progress: Callable[[], None] = lambda: None,
+    all_tracks: bool = False,
 ) -> None:
     """Do the same as `write_clip` for a file that has no pictures."""
     with (
@@ -77,8 +81,10 @@ def write_sound(
         recording.naming_errors(),
         av.open(str(target), "w", format="mp4") as clip,
     ):
-        stream = _add_sound_stream(clip)
-        _write_samples(clip, stream, recording.sound(start_s, end_s), on_progress)
+        for track, stream in enumerate(_add_sound_streams(clip, recording, all_tracks)):
+            with Recording(source) as reopened:
+                pieces = reopened.sound(start_s, end_s, track=track)
+                _write_samples(clip, stream, pieces, on_progress)
 
 
 def _pictures_in_span(
@@ -136,8 +142,18 @@ def _even(side: int) -> int:
     return max(2, side // 2 * 2)
 
 
-def _add_sound_stream(clip: OutputContainer) -> av.AudioStream:
-    return clip.add_stream("aac", SOUND_RATE, layout="stereo")
+def _add_sound_streams(
+    clip: OutputContainer, source: Recording, all_tracks: bool
+) -> list[av.AudioStream]:
+    """Add a stereo stream for the source's first sound track, or for each, in its language."""
+    tracks = source.sound_tracks if all_tracks else source.sound_tracks[:1]
+    streams = []
+    for track in tracks:
+        stream = clip.add_stream("aac", SOUND_RATE, layout="stereo")
+        if track.language:
+            stream.metadata["language"] = track.language
+        streams.append(stream)
+    return streams
 
 
 def _write_samples(

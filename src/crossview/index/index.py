@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crossview.errors import NotFoundError, UsageError
-from crossview.export.timelines import timeline_format, write_timeline
 from crossview.hits import Hit, HitList, Moment, Span
 from crossview.hits.notebook import offer_thumbnails
 from crossview.index.arguments import check_query_text, checked
@@ -34,8 +34,11 @@ from crossview.index.writer import IndexWriter
 from crossview.media.facts import Facts
 from crossview.models.alignment import Alignment
 from crossview.models.encoder import Encoder
-from crossview.storage import PathLike, index_location, listed
+from crossview.storage import PathLike, absolute, index_location, listed
 from crossview.understanding.parser import Understanding
+
+if TYPE_CHECKING:
+    from crossview.export.saving import ExportReport
 
 
 class Index:
@@ -261,6 +264,17 @@ class Index:
                 return snapshot.path(entry)
         return None
 
+    @checked
+    def indexed_path(self, content_id: str) -> Path | None:
+        """Return a path at which this content was indexed, even if the file has gone since."""
+        if not self.store.exists():
+            return None
+        snapshot = self._snapshot()
+        if content_id not in snapshot.items:
+            return None
+        entries = snapshot.entries_of(snapshot.items[content_id])
+        return snapshot.path(entries[0]) if entries else None
+
     def status(self) -> Status:
         """Return a summary: the model, the counts, the folders and the unreadable files."""
         return read_status(self.store)
@@ -306,9 +320,32 @@ class Index:
         return stack_leaders(self._snapshot(), hits)
 
     @checked
-    def timeline(self, hits: Sequence[Hit], form: str) -> bytes:
-        """Return a file for an editing program. form is "otio", "edl" or "csv"."""
-        return write_timeline(hits, self.facts, timeline_format(form))
+    def timeline(
+        self, hits: Sequence[Hit], form: str, handles: float = 0, query: str | None = None
+    ) -> bytes:
+        """Return what `export` would write as "otio", "xml", "edl" or "csv", and warn its notes."""
+        from crossview.export.excerpts import collect_excerpts
+        from crossview.export.timelines import timeline_format, write_timeline
+
+        form = timeline_format(form)
+        excerpts, failures = collect_excerpts(self, hits, [query] * len(hits), handles)
+        timeline = write_timeline(excerpts, failures, form)
+        timeline.warn()
+        return timeline.content
+
+    @checked
+    def export(
+        self, hits: Sequence[Hit], to: PathLike, handles: float = 0, query: str | None = None
+    ) -> "ExportReport":
+        """Save each hit's moment, and its other confident ones, for an editing program.
+
+        to: a new .otio, .xml, .edl or .csv file, or a folder for the clips themselves.
+        handles: the seconds to add before and after each moment.
+        query: the name of the marker that each moment gets in a timeline.
+        """
+        from crossview.export.saving import export_hits
+
+        return export_hits(self, hits, absolute(to), handles, query)
 
     def _snapshot(self) -> Snapshot:
         snapshot, _ = self._reader.current()

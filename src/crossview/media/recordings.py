@@ -97,10 +97,20 @@ class Recording:
         """Whether the file has a sound track that can be decoded."""
         return bool(self._sound_streams())
 
+    @property
+    def sound_tracks(self) -> list[av.AudioStream]:
+        """The sound tracks that can be decoded, in the order in which `sound` numbers them."""
+        return self._sound_streams()
+
     def sound(
-        self, start_s: float, end_s: float, rate: int = SOUND_RATE, layout: str = "stereo"
+        self,
+        start_s: float,
+        end_s: float,
+        rate: int = SOUND_RATE,
+        layout: str = "stereo",
+        track: int = 0,
     ) -> Iterator[np.ndarray]:
-        """Yield a span of the first sound track, in pieces of shape (channels, samples).
+        """Yield a span of one sound track, in pieces of shape (channels, samples).
 
         Silence fills what the track lacks, at its start or in a gap, and sound that overlaps
         earlier sound is left out. So every sample keeps its time. `end_s` may be infinite.
@@ -110,7 +120,7 @@ class Recording:
         resampler = _Resampler(layout, rate)
         position = 0  # of the next piece, in samples from start_s; negative while before it
         given_samples = 0
-        for frame, step_s in self._sound_frames(start_s):
+        for frame, step_s in self._sound_frames(start_s, track):
             position += round(step_s * rate)
             while given_samples < min(position, wanted_samples):
                 count = min(position, wanted_samples, given_samples + rate) - given_samples
@@ -147,13 +157,13 @@ class Recording:
         streams = self.container.streams.audio
         return [stream for stream in streams if stream.codec_context is not None]
 
-    def _sound_frames(self, from_s: float) -> Iterator[tuple[av.AudioFrame, float]]:
+    def _sound_frames(self, from_s: float, track: int = 0) -> Iterator[tuple[av.AudioFrame, float]]:
         """Yield each frame of sound with the step to it from the end of the one before.
 
         The step is above 0 after a gap, below 0 at an overlap, and otherwise exactly 0. The first
         frame's step is counted from `from_s`.
         """
-        frames = self._decode_from(self._sound_streams()[0], from_s)
+        frames = self._decode_from(self._sound_streams()[track], from_s)
         expected_s = None  # the timestamp at which the next frame would follow on
         for frame, following in itertools.pairwise(itertools.chain(frames, [None])):
             assert frame is not None

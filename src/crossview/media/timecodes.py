@@ -24,17 +24,17 @@ class Timecodes:
         """The number of frames that is counted as one second: 30 for a rate of 29.97."""
         return max(1, round(self.rate))
 
-    def frame(self, timecode: str | None, fields_per_second: int | None = None) -> int:
-        """Return the number of the frame that a timecode names, or 0 if there is no timecode.
+    @property
+    def skips_numbers(self) -> bool:
+        """Whether this is drop-frame counting, at one of the rates that have it."""
+        return self._skipped_per_minute > 0
 
-        `fields_per_second` is the nominal rate that the timecode was written for, if it is another.
-        """
+    def frame(self, timecode: str | None) -> int:
+        """Return the number of the frame that a timecode names, or 0 if there is no timecode."""
         match = _TIMECODE.fullmatch((timecode or "").strip())
         if match is None:
             return 0
         hours, minutes, seconds, frames = map(int, match.groups())
-        if fields_per_second:
-            frames = frames * self.nominal // fields_per_second
 
         total_minutes = 60 * hours + minutes
         total_seconds = 60 * total_minutes + seconds
@@ -45,7 +45,7 @@ class Timecodes:
     def text(self, frame: int) -> str:
         """Return the timecode of a frame. In drop-frame counting, a semicolon comes last."""
         separator = ":"
-        if self._skipped_per_minute:
+        if self.skips_numbers:
             separator = ";"
             frame += self._skipped_before(frame)
 

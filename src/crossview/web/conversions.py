@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from crossview.errors import CrossviewError, NotFoundError
-from crossview.export.clips import write_clip, write_sound
+from crossview.export.clips import FULL_SHORT_SIDE_PX, write_clip, write_sound
 from crossview.hits import Hit
 from crossview.media import DECODER_VERSION
 from crossview.media.converted import (
@@ -26,7 +26,6 @@ CACHE_BYTES = 2_000_000_000
 PHOTO_SHORT_SIDE_PX = 1500
 PHOTO_LONG_SIDE_PX = 16_384  # for panoramas; browsers draw no more
 PLAYBACK_SHORT_SIDE_PX = 720
-CLIP_SHORT_SIDE_PX = 4320
 
 _JPEG_QUALITY = 88
 _CONVERSIONS_AT_A_TIME = 4
@@ -92,12 +91,12 @@ class Conversions:
         """
         start_s = hit.start or 0.0
         end_s = hit.end or 0.0
-        short_side = CLIP_SHORT_SIDE_PX if to_keep else PLAYBACK_SHORT_SIDE_PX
+        short_side = FULL_SHORT_SIDE_PX if to_keep else PLAYBACK_SHORT_SIDE_PX
         fast = not to_keep
 
         def write_mp4(draft: Path, on_progress: Callable[[], None]) -> None:
             if hit.kind == "audio":
-                write_sound(source, draft, start_s, end_s, on_progress)
+                write_sound(source, draft, start_s, end_s, on_progress, all_tracks=to_keep)
                 return
             write_clip(source, draft, start_s, end_s, short_side, fast, hit.duration, on_progress)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from crossview.export.excerpts import MAX_HANDLES_S
 from crossview.hits import Hit, Moment, Precision
 from crossview.index.arguments import MAX_QUERY_CHARACTERS
 from crossview.index.copies.duplicates import Duplicates
@@ -41,6 +42,10 @@ def _surrogates_to_uri(path: object) -> object:
 Printable = Annotated[str, BeforeValidator(printable)]
 ContentId = Annotated[str, Field(pattern="^[0-9a-f]{32}$", description="A file's content id.")]
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS, allow_inf_nan=False)]
+Handles = Annotated[
+    float,
+    Field(ge=0, le=MAX_HANDLES_S, description="The seconds to add before and after a moment."),
+]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
 PathText = Annotated[
     str,
@@ -174,11 +179,18 @@ class FileSpan(Schema):
     end: Seconds | None = None
 
 
+class ChosenMoment(FileSpan):
+    """A moment to export."""
+
+    query: QueryText | None = Field(None, description="The name of its marker.")
+
+
 class Selection(Schema):
     """The moments to export for an editing program, in their order."""
 
-    format: Literal["otio", "edl", "csv"]
-    moments: list[FileSpan] = Field(min_length=1, max_length=999)
+    format: Literal["otio", "xml", "edl", "csv"]
+    moments: list[ChosenMoment] = Field(min_length=1, max_length=999)
+    handles: Handles = 0
 
 
 # The library

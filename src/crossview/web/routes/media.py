@@ -13,6 +13,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from crossview.errors import CrossviewError, UsageError
+from crossview.export.excerpts import span_with_handles
 from crossview.hits import Hit
 from crossview.index.index import Index
 from crossview.index.store.roots import why_file_is_offline
@@ -20,7 +21,7 @@ from crossview.media import audio, photos
 from crossview.media.videos import Video
 from crossview.storage import printable
 from crossview.web.conversions import Client
-from crossview.web.schemas import MAX_SECONDS, ContentId, Details, FileSpan, Seconds
+from crossview.web.schemas import MAX_SECONDS, ContentId, Details, FileSpan, Handles, Seconds
 from crossview.web.services import AppServices, Services
 
 # A long video is converted a piece at a time, so that it starts soon wherever it is opened.
@@ -107,8 +108,12 @@ def clip(
     id: ContentId,
     start: Annotated[Seconds, Query()],
     end: Annotated[Seconds, Query()],
+    handles: Annotated[Handles, Query()] = 0,
 ) -> FileResponse:
-    """Return a span of up to ten minutes as an MP4 to keep."""
+    """Return a span of up to ten minutes as an MP4 to keep, with all its sound tracks."""
+    if handles:
+        hit = hit_for_span(services.index, FileSpan(id=id, start=start, end=end))
+        start, end = span_with_handles(hit, services.index.facts(hit), handles)
     if end - start > MAX_CLIP_S:
         raise UsageError(f"A clip can be at most {MAX_CLIP_S // 60} minutes long.")
     span = FileSpan(id=id, start=start, end=end)

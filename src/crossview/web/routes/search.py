@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +12,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from crossview.errors import NotFoundError, UnreadableError, UsageError
+from crossview.export.excerpts import collect_excerpts
+from crossview.export.timelines import write_timeline
 from crossview.hits import Hit, Moment
 from crossview.index.index import Index
 from crossview.index.search.request import MAX_EXAMPLES, MAX_UNWANTED, Like
@@ -18,6 +21,7 @@ from crossview.index.snapshot.filters import Filters
 from crossview.media.photos import read_photo
 from crossview.models.alignment import Alignment
 from crossview.models.text import clean_text
+from crossview.storage import printable
 from crossview.web.guard import MAX_UPLOAD_BYTES
 from crossview.web.routes.media import hit_for_span
 from crossview.web.schemas import (
@@ -34,6 +38,7 @@ from crossview.web.services import AppServices, Services
 
 MAX_RESULTS = 1000  # of a search without `all`; browsing has no end
 
+_MAX_NOTES = 20
 _UPLOAD_SHORT_SIDE_PX = 512
 _ID_CHARACTERS = 32  # an upload's id has the form of a content id, so that `like` takes both
 _UPLOAD_DESCRIPTION = (
@@ -251,8 +256,43 @@ async def upload_picture(services: AppServices, request: Request) -> dict[str, s
 
 @router.post("/timeline", response_class=Response)
 def export_timeline(services: AppServices, selection: Selection) -> Response:
-    """Return these moments, end to end, as a file for an editing program."""
-    hits = [hit_for_span(services.index, span) for span in selection.moments]
-    timeline = services.index.timeline(hits, selection.format)
-    headers = {"Content-Disposition": f'attachment; filename="moments.{selection.format}"'}
-    return Response(timeline, headers=headers, media_type="application/octet-stream")
+    """Return these moments, end to end, as a file for an editing program.
+
+    The header `Crossview-Notes` is a JSON list of sentences, which name the files left out.
+    """
+    hits, queries, notes = _chosen_hits(services.index, selection)
+    excerpts, failures = collect_excerpts(services.index, hits, queries, selection.handles)
+    timeline = write_timeline(excerpts, failures, selection.format)
+    headers = {
+        "Content-Disposition": f'attachment; filename="moments.{selection.format}"',
+        "Crossview-Notes": _notes_header(notes + timeline.notes),
+    }
+    return Response(timeline.content, headers=headers, media_type="application/octet-stream")
+
+
+def _chosen_hits(
+    index: Index, selection: Selection
+) -> tuple[list[Hit], list[str | None], list[str]]:
+    """Return the chosen moments, their queries, and notes on the files that have gone since."""
+    hits = []
+    queries = []
+    notes = []
+    for moment in selection.moments:
+        try:
+            hits.append(hit_for_span(index, moment))
+        except NotFoundError:
+            name = index.indexed_path(moment.id) or f"the file {moment.id}"
+            notes.append(f"Left out {name}: it was deleted, or is no longer in the index.")
+            continue
+        queries.append(moment.query)
+    if not hits:
+        raise NotFoundError("These files were deleted, or are no longer in the index.")
+    return hits, queries, list(dict.fromkeys(notes))
+
+
+def _notes_header(notes: list[str]) -> str:
+    """Return the notes as JSON in ASCII, and only the first few, as a header has little room."""
+    shown = [printable(note) for note in notes[:_MAX_NOTES]]
+    if len(notes) > _MAX_NOTES:
+        shown.append(f"There are {len(notes) - _MAX_NOTES} more notes.")
+    return json.dumps(shown)

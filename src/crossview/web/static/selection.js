@@ -2,9 +2,9 @@
 // They stay chosen from one search to the next.
 
 import { post } from "./api.js";
-import { button, byId, counted, download, element, fill } from "./dom.js";
+import { button, byId, counted, download, element, fill, toast } from "./dom.js";
 
-const FORMAT_NAMES = { otio: "OpenTimelineIO", edl: "EDL", csv: "CSV" };
+const FORMAT_NAMES = { otio: "OpenTimelineIO", xml: "Final Cut XML", edl: "EDL", csv: "CSV" };
 
 const bar = byId("selection");
 const chosen = new Map(); // from a key to { id, start, end }, in the order of choosing
@@ -42,6 +42,8 @@ export function createChooseBox(hit) {
 async function exportAs(format) {
   const response = await post("/timeline", { format, moments: [...chosen.values()] });
   download(await response.blob(), `moments.${format}`);
+  const notes = JSON.parse(response.headers.get("Crossview-Notes"));
+  if (notes.length > 0) toast(notes.join(" "));
 }
 
 function clearSelection() {
