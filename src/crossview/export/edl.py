@@ -39,7 +39,9 @@ def write_edl(edit: Edit) -> str:
 
 def _frame_code_mode(timecodes: Timecodes) -> str:
     """Return the line that says how the sources of the events below it count their frames."""
-    return "FCM: DROP FRAME" if timecodes.skips_numbers else "FCM: NON-DROP FRAME"
+    if timecodes.skips_numbers:
+        return "FCM: DROP FRAME"
+    return "FCM: NON-DROP FRAME"
 
 
 def _channels(clip: TimelineClip) -> str:

@@ -16,8 +16,8 @@ def write_otio(edit: Edit) -> str:
     pictures = []
     sounds = []
     for number, clip in enumerate(edit.clips, start=1):
-        pictures.append(_clip(clip, number) if clip.has_picture else _gap(clip))
-        sounds.append(_clip(clip, number) if clip.channel_count else _gap(clip))
+        pictures.append(_clip_or_gap(clip, number, is_on_track=clip.has_picture))
+        sounds.append(_clip_or_gap(clip, number, is_on_track=clip.channel_count > 0))
 
     tracks = [_item("Track.1", "Moments") | {"children": pictures, "kind": "Video"}]
     if any(clip.channel_count for clip in edit.clips):
@@ -29,7 +29,9 @@ def write_otio(edit: Edit) -> str:
     return json.dumps(timeline, indent=4, ensure_ascii=False)
 
 
-def _clip(clip: TimelineClip, number: int) -> Json:
+def _clip_or_gap(clip: TimelineClip, number: int, is_on_track: bool) -> Json:
+    if not is_on_track:
+        return _gap(clip)
     media = _object("ExternalReference.1", clip.name) | {
         "available_range": _range(clip.file_frames, clip),
         "available_image_bounds": None,

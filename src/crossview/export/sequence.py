@@ -89,9 +89,10 @@ class Edit:
         sequence_timecodes = _sequence_timecodes(excerpts)
         clips = []
         for excerpt in excerpts:
-            is_video = excerpt.hit.kind == "video"
-            timecodes = source_timecodes(excerpt) if is_video else sequence_timecodes
-            clips.append(TimelineClip(excerpt, timecodes))
+            if excerpt.hit.kind == "video":
+                clips.append(TimelineClip(excerpt, source_timecodes(excerpt)))
+            else:
+                clips.append(TimelineClip(excerpt, sequence_timecodes))
         return cls(clips, sequence_timecodes)
 
     @property
