@@ -95,6 +95,7 @@ def test_search_in_korean_and_play_from_the_moment(page, library, serve):
     otio = pytest.importorskip("opentimelineio", reason="it has no wheels for Python 3.14")
     timeline = otio.adapters.read_from_string(timeline_file.path().read_text())
     assert [clip.name for clip in timeline.find_clips()] == [ODD_NAME]
+    assert len(timeline.find_clips()[0].markers) == 1
 
     # This lies 40 s into a video that has to be converted, and so 10 s into its second piece.
     search(page, BLUE_TRIANGLE_IN_KOREAN)

@@ -3,11 +3,12 @@
 
 import { post } from "./api.js";
 import { button, byId, counted, download, element, fill, toast } from "./dom.js";
+import { currentQuery } from "./route.js";
 
 const FORMAT_NAMES = { otio: "OpenTimelineIO", xml: "Final Cut XML", edl: "EDL", csv: "CSV" };
 
 const bar = byId("selection");
-const chosen = new Map(); // from a key to { id, start, end }, in the order of choosing
+const chosen = new Map(); // from a key to { id, start, end, query }, in the order of choosing
 
 function keyOf({ id, start, end }) {
   return `${id} ${start} ${end}`;
@@ -20,7 +21,7 @@ export function isChosen(moment) {
 
 /** Choose a moment, or take it back if it is chosen already. */
 export function toggleChosen({ id, start, end }) {
-  const moment = { id, start, end };
+  const moment = { id, start, end, query: currentQuery()?.q }; // the query names its marker
   const key = keyOf(moment);
   if (chosen.has(key)) chosen.delete(key);
   else chosen.set(key, moment);
