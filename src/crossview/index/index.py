@@ -24,6 +24,7 @@ from crossview.index.marks.naming import NameExample, TaughtName, teach_name
 from crossview.index.reader import IndexReader
 from crossview.index.search.request import Like, Request, listed_examples
 from crossview.index.search.searcher import Searcher
+from crossview.index.shots import best_moment, snapped
 from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
@@ -305,6 +306,16 @@ class Index:
     ) -> list[Moment]:
         """Return how well each sampled frame of a video matches, in order of time."""
         return self._searcher.curve(hit, Request(text or "", listed_examples(like)))
+
+    @checked
+    def shot(self, hit: Hit, moment: Moment | None = None) -> Moment:
+        """Return a video's best moment, or another of `hit.moments`, snapped to its shot's cuts.
+
+        That is the whole shot, or the matching part of a long one. A moment that was found by
+        words or as footage is returned as it is. The first call decodes that part of the file.
+        """
+        self.facts(hit)  # refuses a file that was forgotten
+        return snapped(self.store, hit, moment or best_moment(hit), self.locate)
 
     @checked
     def alignment(self, hit: Hit, text: str) -> Alignment | None:

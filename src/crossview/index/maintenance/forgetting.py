@@ -28,6 +28,7 @@ from crossview.index.ingest.forgotten_paths import (
 from crossview.index.ingest.pairing import paired_with
 from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.ingest.targets import path_in_root
+from crossview.index.shots import erase_cuts
 from crossview.index.snapshot.folder import SnapshotFolder
 from crossview.index.store.roots import Root, enclosing
 from crossview.index.store.schemas import FileEntry
@@ -260,6 +261,7 @@ def _erase(catalog: Catalog, planned: set[FileEntry], paths: Sequence[Path]) -> 
     store.upkeep(force=True)
     SnapshotFolder(store).erase()
     _erase_training(store.folder)
+    erase_cuts(store.folder, keep=contents_in_use)
     for folder, _, _ in os.walk(store.folder):  # or a power cut could bring deleted files back
         sync_folder(Path(folder))
 
