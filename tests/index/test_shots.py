@@ -30,6 +30,10 @@ def span_of(moment):
 def test_a_moment_is_a_shot_or_the_matching_part_of_a_long_one(index, hit):
     assert span_of(index.shot(replace(hit, start=3, end=9, time=4))) == (3.2, 7.4)
     assert span_of(index.shot(hit, Moment(1, 2, 1))) == (0, 3.2)
+    others = (Moment(6, 7, 6), Moment(1, 2, 1))
+    (snapped,) = index.snap([replace(hit, start=3, end=5, time=4, moments=others)])
+    assert span_of(snapped) == (3.2, 7.4)
+    assert [span_of(moment) for moment in snapped.moments] == [(0, 3.2)]
     assert span_of(index.shot(hit, Moment(3, 5, 3.1999))) == (3.2, 7.4)
     assert span_of(index.shot(hit, Moment(20, 24, 21))) == (20, 24)
     assert span_of(index.shot(hit, Moment(8, 12, 9))) == (7.4, 12)

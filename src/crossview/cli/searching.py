@@ -353,7 +353,7 @@ def _export(
     good_hits = [hit for hit in hits if hit.confident or hit.marked]
     if not good_hits:
         raise CrossviewError("Nothing was exported, because there is no good match.")
-    report = library.export(good_hits, target, handles_s, text)
+    report = library.export(library.snap(good_hits), target, handles_s, text)
     for line in report.notes:
         note(line)
     note(f"Exported {counted(report.moments, 'moment')} to {target}.")

@@ -24,7 +24,7 @@ from crossview.index.marks.naming import NameExample, TaughtName, teach_name
 from crossview.index.reader import IndexReader
 from crossview.index.search.request import Like, Request, listed_examples
 from crossview.index.search.searcher import Searcher
-from crossview.index.shots import best_moment, snapped
+from crossview.index.shots import best_moment, snapped, with_shots
 from crossview.index.snapshot.filters import DateLike, Filters
 from crossview.index.snapshot.hit_maker import HitMaker
 from crossview.index.snapshot.snapshot import Snapshot
@@ -316,6 +316,11 @@ class Index:
         """
         self.facts(hit)  # refuses a file that was forgotten
         return snapped(self.store, hit, moment or best_moment(hit), self.locate)
+
+    @checked
+    def snap(self, hits: Sequence[Hit]) -> list[Hit]:
+        """Return the hits with each confident moment of their videos as `shot` gives it."""
+        return [with_shots(hit, self.shot) for hit in hits]
 
     @checked
     def alignment(self, hit: Hit, text: str) -> Alignment | None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from crossview.errors import NotFoundError, UsageError
+from crossview.errors import NotFoundError, UnreadableError, UsageError
 from crossview.hits import Hit, Moment, Span
 from crossview.index.store.descriptions import read_facts
 from crossview.index.store.store import Store
@@ -148,3 +148,24 @@ def _read_sections(file: Path) -> dict[int, list[Span]]:
     except (AttributeError, KeyError, TypeError, ValueError):
         return {}
     return sections
+
+
+def with_shots(hit: Hit, shot_of: Callable[[Hit, Moment], Moment]) -> Hit:
+    """Return a hit whose confident moments end at their cuts. Two in one shot become one.
+
+    A photo stays as it is, and so does a video that cannot be read, which an export then names.
+    """
+    if hit.kind != "video":
+        return hit
+    moments = [best_moment(hit), *(moment for moment in hit.moments if moment.confident)]
+    try:
+        shots = [shot_of(hit, moment) for moment in moments]
+    except (NotFoundError, UnreadableError):
+        return hit
+
+    apart: list[Moment] = []
+    for shot in shots:
+        if not any(shot.start < better.end and better.start < shot.end for better in apart):
+            apart.append(shot)
+    best, *others = apart
+    return replace(hit, start=best.start, end=best.end, time=best.time, moments=tuple(others))
