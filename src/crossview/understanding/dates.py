@@ -5,7 +5,7 @@ from typing import NamedTuple
 from crossview.errors import UsageError
 from crossview.understanding.date_phrases import DatePhrase, DateReader
 from crossview.understanding.periods import Period, union
-from crossview.understanding.sentence import Sentence
+from crossview.understanding.sentence import FILE_ROLES, Sentence
 
 # An earlier year with no more words is more often that of a car or a film than that of a photo.
 _FIRST_DIGITAL_YEAR = 2000
@@ -26,15 +26,7 @@ class DateMention(NamedTuple):
 
 def find_dates(sentence: Sentence, reader: DateReader, place_edges: set[int]) -> list[DateMention]:
     """Return the dates in a sentence. `place_edges` are the positions where places begin or end."""
-    finder = _DateFinder(sentence, reader, place_edges)
-    mentions = []
-    position = 0
-    while position < len(sentence):
-        mention = None if sentence.is_inside_word(position) else finder.mention_at(position)
-        if mention:
-            mentions.append(mention)
-        position = mention.end if mention else position + 1
-    return mentions
+    return sentence.find_all(_DateFinder(sentence, reader, place_edges).mention_at)
 
 
 class _DateFinder:
@@ -44,12 +36,12 @@ class _DateFinder:
         self._place_edges = place_edges
 
     def mention_at(self, position: int) -> DateMention | None:
-        phrase = self._reader.date_at(position)
-        mention = self._range_from(position, phrase)
-        if mention is None and phrase is not None:
-            mention = self._open_ended(phrase) or self._single(phrase)
-        if mention is None:
+        if self._sentence.is_inside_word(position):
             return None
+        phrase = self._reader.date_at(position)
+        if phrase is None:
+            return None
+        mention = self._range_from(phrase) or self._open_ended(phrase) or self._single(phrase)
         negated_span = self._sentence.with_negation(mention.start, mention.end)
         if negated_span:
             return DateMention(*negated_span, mention.period, is_clear=True, is_negated=True)
@@ -75,11 +67,10 @@ class _DateFinder:
                 end = following
         return end
 
-    def _range_from(self, position: int, first: DatePhrase | None) -> DateMention | None:
+    def _range_from(self, first: DatePhrase) -> DateMention | None:
         """Read "2018-2020", "from June to August 2019" or "between 2015 and 2018"."""
         sentence = self._sentence
-        if first is None:
-            return None
+        position = first.start
         start = self._lead_in(position)
         second_start = sentence.skip(first.end, "range", "and")
         is_joined_by_and = sentence.starting(first.end, "range") is None
@@ -153,7 +144,7 @@ class _DateFinder:
             return self._is_clear_whole_date(phrase)
 
         # "Photos from 1965", "1965년에" and "in May" say when. A noun after the date would not.
-        is_of_files = sentence.ending(opening, "files", "photos", "videos", "taken") is not None
+        is_of_files = sentence.ending(opening, *FILE_ROLES) is not None
         is_of_files |= self._are_files_next(self._lead_out(phrase.end))
         has_particle = sentence.starting(phrase.end, "in_after") is not None
         has_preposition = sentence.ending(start, "in") is not None
@@ -201,4 +192,4 @@ class _DateFinder:
         return self._sentence.is_break(end) or end in self._place_edges
 
     def _are_files_next(self, position: int) -> bool:
-        return self._sentence.starting(position, "files", "photos", "videos", "taken") is not None
+        return self._sentence.starting(position, *FILE_ROLES) is not None

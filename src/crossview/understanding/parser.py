@@ -19,21 +19,11 @@ from crossview.understanding.places import (
     find_place_names,
     judge_places,
 )
-from crossview.understanding.sentence import Sentence
+from crossview.understanding.sentence import FILE_ROLES, HasSpan, Sentence, positions_of
 
 MAX_CHARACTERS = 500  # a longer query is a pasted text, and is searched for as it is
 
-_FILLER_ROLES = (
-    "files",
-    "photos",
-    "videos",
-    "taken",
-    "article",
-    "determiner",
-    "from",
-    "from_after",
-    "and",
-)
+_FILLER_ROLES = (*FILE_ROLES, "article", "determiner", "from", "from_after", "and")
 
 
 @dataclass(frozen=True)
@@ -103,19 +93,22 @@ def understand(
     dates = find_dates(sentence, reader, _edges(sure_names))
     clear_dates = [mention for mention in dates if mention.is_clear]
 
-    in_dates = _positions(clear_dates)  # there are towns named March and Winter
+    in_dates = positions_of(clear_dates)  # there are towns named March and Winter
     names = [name for name in names if in_dates.isdisjoint(range(name.start, name.end))]
     places = judge_places(sentence, names, _edges(clear_dates), is_personal_name)
     clear_places = [mention for mention in places if mention.is_clear]
 
-    description, kind = _description(sentence, _positions([*clear_dates, *clear_places]))
+    description = text
+    kind = None
+    if clear_dates or clear_places:
+        description, kind = _description(sentence, in_dates | positions_of(clear_places))
     return Understanding(
-        text=description if clear_dates or clear_places else text,
+        text=description,
         period=combined([mention.period for mention in clear_dates if not mention.is_negated]),
         places=_apart_as_alternatives([each for each in clear_places if not each.is_negated]),
         excluded_periods=tuple(mention.period for mention in clear_dates if mention.is_negated),
         excluded_places=tuple(mention for mention in clear_places if mention.is_negated),
-        kind=kind if clear_dates or clear_places else None,
+        kind=kind,
         doubtful_periods=tuple(mention.period for mention in dates if not mention.is_clear),
         doubtful_places=tuple(mention for mention in places if not mention.is_clear),
     )
@@ -130,14 +123,9 @@ def _apart_as_alternatives(mentions: list[PlaceMention]) -> tuple[PlaceMention, 
     return tuple(places)
 
 
-def _edges(spans: Sequence[tuple]) -> set[int]:
+def _edges(spans: Sequence[HasSpan]) -> set[int]:
     """Return the positions at which these mentions begin or end."""
-    return {edge for start, end, *_ in spans for edge in (start, end)}
-
-
-def _positions(spans: Sequence[tuple]) -> set[int]:
-    """Return the positions that these mentions take up."""
-    return {position for start, end, *_ in spans for position in range(start, end)}
+    return {edge for span in spans for edge in (span.start, span.end)}
 
 
 def _description(sentence: Sentence, removed: set[int]) -> tuple[str, str | None]:
@@ -146,12 +134,7 @@ def _description(sentence: Sentence, removed: set[int]) -> tuple[str, str | None
     kept = [position for position in range(len(sentence)) if position not in removed]
     if _are_only_fillers(sentence, kept):
         return "", "video" if sentence.asks_only_for_videos(kept) else None
-
-    pieces = []
-    for position in kept:
-        is_joined = sentence.touches_previous(position) and position - 1 not in removed
-        pieces += ["" if is_joined else " ", sentence.typed(position, position + 1)]
-    return "".join(pieces).strip(" ,、"), None
+    return sentence.without(removed), None
 
 
 def _orphaned_positions(sentence: Sentence, removed: set[int]) -> set[int]:

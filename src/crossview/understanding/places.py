@@ -7,13 +7,12 @@ files there, and even then "a turkey" and "a Boston terrier" stay descriptions.
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from crossview.understanding.sentence import Sentence
+from crossview.understanding.sentence import FILE_ROLES, Sentence
 
 _LONGEST_NAME_CHARACTERS = 11  # as in ニューサウスウェールズ, where each is a token
 _LONGEST_NAME_WORDS = 6
 _MAX_OTHER_KEYWORDS = 3
 _COLOURS = ("orange", "rosa", "lila", "beige", "bordeaux", "magenta")  # "ein Kind in Orange"
-_KATAKANA = ("\u30a1", "\u30fc")
 
 
 class KnownPlace(Protocol):
@@ -57,14 +56,7 @@ class PlaceMention(NamedTuple):
 
 def find_place_names(sentence: Sentence, look_up: PlaceLookup) -> list[PlaceName]:
     """Return the names of known places in a sentence. Of two that overlap, the longer counts."""
-    names = []
-    position = 0
-    while position < len(sentence):
-        name = _longest_name_at(sentence, position, look_up)
-        if name:
-            names.append(name)
-        position = name.end if name else position + 1
-    return names
+    return sentence.find_all(lambda position: _longest_name_at(sentence, position, look_up))
 
 
 def _longest_name_at(sentence: Sentence, start: int, look_up: PlaceLookup) -> PlaceName | None:
@@ -83,12 +75,7 @@ def _longest_name_at(sentence: Sentence, start: int, look_up: PlaceLookup) -> Pl
 
 
 def _splits_a_word(sentence: Sentence, position: int) -> bool:
-    """Tell whether a position lies within a word. A run of katakana is one word."""
-    if sentence.is_inside_word(position):
-        return True
-    first, last = _KATAKANA
-    neighbours = [sentence.key(position - 1), sentence.key(position)]
-    return sentence.touches_previous(position) and all(first <= key <= last for key in neighbours)
+    return sentence.is_inside_word(position) or sentence.is_inside_katakana(position)
 
 
 def _lead_out(sentence: Sentence, end: int) -> int:
@@ -181,8 +168,8 @@ class _PlaceJudge:
     def _is_clear(self, name: PlaceName, opening: int, says_where: bool) -> bool:
         sentence = self._sentence
         end = _lead_out(sentence, name.end)
-        is_of_files = sentence.ending(opening, "files", "photos", "videos", "taken") is not None
-        is_of_files |= sentence.starting(end, "files", "photos", "videos", "taken") is not None
+        is_of_files = sentence.ending(opening, *FILE_ROLES) is not None
+        is_of_files |= sentence.starting(end, *FILE_ROLES) is not None
         is_of_files |= end > name.end and sentence.ending(end, "files", "photos") is not None
         is_dated = not self._date_edges.isdisjoint({opening, end})
         is_complete = sentence.is_break(name.end) or end in self._date_edges | self._place_starts

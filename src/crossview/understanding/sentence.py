@@ -11,9 +11,9 @@ import re
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib import resources
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 _RUN_ON = "\u3005\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _QUOTATION = r'["“„「«][^"“”„「」«»]+["”“」»]'  # it is one token, so nothing in it is read
@@ -23,6 +23,9 @@ _TOKEN = re.compile(rf"{_QUOTATION}|[0-9]+|[{_RUN_ON}]|{_WORD}|\S")
 _RUN_ON_CHARACTER = re.compile(f"[{_RUN_ON}]")
 _HANGUL = re.compile("[\uac00-\ud7a3]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+FILE_ROLES = ("files", "photos", "videos", "taken")  # words for the files themselves
+
+_KATAKANA = re.compile("[\u30a1-\u30fc]")
 _LONGEST_PHRASE_TOKENS = 6
 _FUNCTION_ROLES = (
     *("in", "from", "to", "and", "linking", "taken", "article", "determiner"),
@@ -74,6 +77,24 @@ class Phrase(NamedTuple):
     value: str
 
 
+class HasSpan(Protocol):
+    """Anything that lies in a sentence from one position up to another."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def end(self) -> int: ...
+
+
+Found = TypeVar("Found", bound=HasSpan)
+
+
+def positions_of(spans: Iterable[HasSpan]) -> set[int]:
+    """Return the positions that these spans take up."""
+    return {position for span in spans for position in range(span.start, span.end)}
+
+
 class Sentence:
     """The tokens of one query. A position outside it holds nothing, and raises no error."""
 
@@ -97,6 +118,29 @@ class Sentence:
                 for role in _roles_by_phrase().get(keys[start : start + length], ()):
                     name, _, value = role.partition(":")
                     yield name, Phrase(start, start + length, value)
+
+    def find_all(self, read_at: Callable[[int], Found | None]) -> list[Found]:
+        """Return what a reader finds from left to right. It goes on after each find's end."""
+        finds = []
+        position = 0
+        while position < len(self):
+            find = read_at(position)
+            if find is None:
+                position += 1
+            else:
+                finds.append(find)
+                position = find.end
+        return finds
+
+    def without(self, removed: Collection[int]) -> str:
+        """Return the sentence as it was typed, less the tokens at these positions."""
+        pieces = []
+        for position in range(len(self)):
+            if position not in removed:
+                is_joined = self.touches_previous(position) and position - 1 not in removed
+                pieces.append("" if is_joined else " ")
+                pieces.append(self.typed(position, position + 1))
+        return "".join(pieces).strip(" ,、")
 
     def starting(self, position: int, *roles: str) -> Phrase | None:
         """Return the longest phrase that begins at a position and has one of these roles."""
@@ -156,6 +200,11 @@ class Sentence:
         if self.is_run_on(position - 1) or self.is_run_on(position):
             return False
         return all(key[:1].isalnum() or key[:1] in "_-/#" for key in (left, right))
+
+    def is_inside_katakana(self, position: int) -> bool:
+        """Tell whether a position lies within a run of katakana, which is one word."""
+        neighbours = [self.key(position - 1), self.key(position)]
+        return self.touches_previous(position) and all(map(_KATAKANA.match, neighbours))
 
     def is_break(self, position: int) -> bool:
         """Tell whether a part of the sentence ends here, so that no noun follows."""

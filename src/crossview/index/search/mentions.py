@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crossview.index.search.word_forms import KOREAN_ENDINGS, UNSPACED_FUNCTION_WORDS, telling_words
 from crossview.models.text import clean_text
-from crossview.understanding.sentence import Sentence, keys_of
+from crossview.understanding.sentence import Sentence, keys_of, positions_of
 
 _LONGEST_NAME_TOKENS = 100
 _WITHOUT_BEFORE = ("without", "except", "not", "ohne", "sans", "sin")
@@ -19,7 +19,6 @@ _WITHOUT_AFTER = re.compile("없이|없는|빼고|なし|以外")
 _OR = ("or", "oder", "ou", "o", "或", "或者", "か", "이나", "나", "또는")
 _KOREAN_PARTICLES = re.compile(f"이?(?:{KOREAN_ENDINGS}|없이|빼고|나|야|아)?")
 _HANGUL_RUN = re.compile("[\uac00-\ud7a3]+")
-_KATAKANA = re.compile("[\u30a1-\u30fc]")
 _HAN = re.compile("[\u3400-\u9fff]")
 _PARTICLES_AFTER = "がのはをともかや的和"
 
@@ -62,7 +61,7 @@ def key_of(name: str) -> NameKey:
 def read_names(text: str, is_name: Callable[[Candidate], bool]) -> NamesRead | None:
     """Split a description, or return None if it has no name. Quoted words are never a name."""
     sentence = Sentence(text)
-    mentions = _mentions_in(sentence, is_name)
+    mentions = sentence.find_all(lambda start: _longest_mention_at(sentence, start, is_name))
     if not mentions:
         return None
 
@@ -77,8 +76,8 @@ def read_names(text: str, is_name: Callable[[Candidate], bool]) -> NamesRead | N
 
     links = [_link_between(sentence, first, second) for first, second in pairwise(wanted)]
     any_will_do = any(_says_or(sentence, first, link) for first, link in zip(wanted, links))
-    removed = _positions(wanted + unwanted).union(*links)
-    rest = _without(sentence, removed)
+    removed = positions_of(wanted + unwanted).union(*links)
+    rest = sentence.without(removed)
     asks_for_videos = False
     if not telling_words(rest):
         kept = set(range(len(sentence))) - removed
@@ -88,21 +87,10 @@ def read_names(text: str, is_name: Callable[[Candidate], bool]) -> NamesRead | N
         wanted=tuple(dict.fromkeys(mention.key for mention in wanted)),
         unwanted=tuple(mention.key for mention in unwanted),
         any_will_do=any_will_do,
-        words=_without(sentence, _positions(unwanted)) if wanted else rest,
+        words=sentence.without(positions_of(unwanted)) if wanted else rest,
         rest=rest,
         asks_for_videos=asks_for_videos,
     )
-
-
-def _mentions_in(sentence: Sentence, is_name: Callable[[Candidate], bool]) -> list[Mention]:
-    mentions = []
-    position = 0
-    while position < len(sentence):
-        mention = _longest_mention_at(sentence, position, is_name)
-        if mention:
-            mentions.append(mention)
-        position = mention.end if mention else position + 1
-    return mentions
 
 
 def _longest_mention_at(
@@ -145,7 +133,7 @@ def _is_part_of_a_run(sentence: Sentence, start: int, end: int) -> bool:
         if not sentence.touches_previous(boundary):
             continue
         neighbours = [sentence.key(boundary - 1), sentence.key(boundary)]
-        if all(_KATAKANA.match(key) for key in neighbours):
+        if sentence.is_inside_katakana(boundary):
             return True
         is_one_word = all(_HAN.match(key) for key in neighbours)
         is_one_word &= not any(key in UNSPACED_FUNCTION_WORDS for key in neighbours)
@@ -181,17 +169,3 @@ def _says_or(sentence: Sentence, first: Mention, link: range) -> bool:
         return True
     particle = sentence.typed(first.start + len(first.key), first.end)
     return particle in _OR
-
-
-def _positions(mentions: list[Mention]) -> set[int]:
-    return {position for mention in mentions for position in range(mention.start, mention.end)}
-
-
-def _without(sentence: Sentence, removed: set[int]) -> str:
-    pieces = []
-    for position in range(len(sentence)):
-        if position not in removed:
-            is_joined = sentence.touches_previous(position) and position - 1 not in removed
-            pieces.append("" if is_joined else " ")
-            pieces.append(sentence.typed(position, position + 1))
-    return "".join(pieces).strip(" ,、")
