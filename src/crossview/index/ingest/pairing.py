@@ -5,7 +5,7 @@ entry is "paired". `media/companions.py` tells which files belong together.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from crossview.index.ingest.catalog import Catalog
 from crossview.index.store.roots import Root
@@ -95,15 +95,18 @@ class Pairing:
         return belongs_to(self._catalog.path_of(candidate), still_path)
 
 
-def paired_with(catalog: Catalog, root: Root, still: str) -> list[FileEntry]:
-    """Return the entries of the companions of the still at this path in the root."""
-    if not is_still(still):
-        return []
-    folder, _, _ = still.rpartition("/")
-    shot = shot_name(still)
-    paired = _paired_entries(catalog.below(root, folder))
-    return [entry for entry in paired if shot in shot_names(entry.relative)]
+class PairedEntries:
+    """The companions that an index has, by the stills that stand for them."""
 
+    def __init__(self, catalog: Catalog) -> None:
+        self._by_shot: dict[_Key, list[FileEntry]] = defaultdict(list)
+        for entry in catalog.all_entries():
+            if entry.state == "paired":
+                for shot in shot_names(entry.relative):
+                    self._by_shot[entry.root, shot].append(entry)
 
-def _paired_entries(entries: Iterable[FileEntry]) -> list[FileEntry]:
-    return [entry for entry in entries if entry.state == "paired"]
+    def of(self, root: Root, still: str) -> list[FileEntry]:
+        """Return the entries of the companions of the still at this path in the root."""
+        if not is_still(still):
+            return []
+        return self._by_shot.get((root.id, shot_name(still)), [])

@@ -25,7 +25,7 @@ from crossview.index.ingest.forgotten_paths import (
     folder_id,
     sampled_id_or_none,
 )
-from crossview.index.ingest.pairing import paired_with
+from crossview.index.ingest.pairing import PairedEntries
 from crossview.index.ingest.skipped import SkippedPaths
 from crossview.index.ingest.targets import path_in_root
 from crossview.index.shots import erase_cuts
@@ -160,7 +160,7 @@ class _ForgetPlan:
             self.entries_to_drop.update(entries)
             self._rules.add(Path(holder.path, below), ids | _stored_ids(entries), holder)
             # Without its still, a RAW file or the video of a Live Photo would be indexed by itself.
-            for companion in paired_with(self._catalog, holder, below):
+            for companion in self._paired.of(holder, below):
                 self._rules.add(self._catalog.path_of(companion), self._ids_of([companion]), holder)
 
     def _ids_to_follow(
@@ -212,6 +212,10 @@ class _ForgetPlan:
         for entry in self._catalog.all_entries():
             by_stamp[entry.inode, entry.size, entry.mtime_ns].append(entry)
         return by_stamp
+
+    @cached_property
+    def _paired(self) -> PairedEntries:
+        return PairedEntries(self._catalog)
 
     @cached_property
     def _absent_roots(self) -> AbsentRoots:
